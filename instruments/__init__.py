@@ -1,0 +1,1 @@
+"""Roles, the bench and its guards, and the instrument drivers."""

@@ -1,0 +1,173 @@
+"""What a procedure can ask of a source, in SI units and by terminal name.
+
+A request describes a whole sweep or train, so the instrument does the timing and the bench can
+check the request before any output turns on.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+
+class Stress(NamedTuple):
+    """The most that a request can do to one terminal."""
+
+    terminal: str
+    low: float
+    high: float
+    compliance: float | None  # None for a source that cannot limit its current
+    pulses: int = 0
+
+
+def _stress(terminal: str, compliance: float | None, *levels: float, pulses: int = 0) -> Stress:
+    return Stress(terminal, min(levels), max(levels), compliance, pulses)
+
+
+@dataclass(frozen=True)
+class Acquisition:
+    """How an SMU takes each current reading."""
+
+    current_range: float | None = None  # the fixed range that holds this current; None autoranges
+    integration: float = 1e-3
+
+
+@dataclass(frozen=True)
+class Bias:
+    """Hold a terminal at a voltage until further notice."""
+
+    terminal: str
+    voltage: float
+    compliance: float
+
+    def stress(self) -> list[Stress]:
+        return [_stress(self.terminal, self.compliance, self.voltage)]
+
+
+@dataclass(frozen=True)
+class Spot:
+    """Apply a voltage, wait `delay`, take one reading and return to 0 V."""
+
+    terminal: str
+    voltage: float
+    compliance: float
+    delay: float = 0.0
+    also: tuple[str, ...] = ()  # other terminals whose currents are recorded
+    acquisition: Acquisition = Acquisition()
+
+    def stress(self) -> list[Stress]:
+        return [_stress(self.terminal, self.compliance, self.voltage)]
+
+
+@dataclass(frozen=True)
+class SweepPulse:
+    """Makes each point of a sweep a pulse from `base`, read at the pulse's end."""
+
+    width: float
+    period: float
+    base: float = 0.0
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """A linear staircase that ends with the terminal back at 0 V.
+
+    A double sweep returns to `start` and reads its turning point twice. With `stop_on_compliance`
+    the instrument ends the sweep itself, and the point in compliance is the last one delivered.
+    """
+
+    terminal: str
+    start: float
+    stop: float
+    points: int
+    compliance: float
+    double: bool = False
+    hold: float = 0.0  # at `start`, before the first point
+    delay: float = 0.0  # at each level, before its reading
+    also: tuple[str, ...] = ()
+    acquisition: Acquisition = Acquisition()
+    stop_on_compliance: bool = False
+    pulse: SweepPulse | None = None
+
+    @property
+    def readings(self) -> int:
+        return self.points * (2 if self.double else 1)
+
+    def stress(self) -> list[Stress]:
+        base, pulses = (self.pulse.base, self.readings) if self.pulse else (self.start, 0)
+        return [_stress(self.terminal, self.compliance, self.start, self.stop, base, pulses=pulses)]
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """Current against time at one voltage, ending with the terminal back at 0 V."""
+
+    terminal: str
+    voltage: float
+    compliance: float
+    interval: float
+    count: int
+    hold: float = 0.0
+    also: tuple[str, ...] = ()
+    acquisition: Acquisition = Acquisition()
+
+    def stress(self) -> list[Stress]:
+        return [_stress(self.terminal, self.compliance, self.voltage)]
+
+
+@dataclass(frozen=True)
+class PulseTrain:
+    """`count` equal pulses from 0 V. The width is taken at half height."""
+
+    terminal: str
+    amplitude: float
+    width: float
+    count: int = 1
+    period: float | None = None  # None: the driver leaves a gap at least as long as the pulse
+    edge: float = 20e-9
+
+    def stress(self) -> list[Stress]:
+        return [_stress(self.terminal, None, 0.0, self.amplitude, pulses=self.count)]
+
+
+@dataclass(frozen=True)
+class Waveform:
+    """Straight lines through `levels` at `times`, from 0 s and 0 V back to 0 V, played `repeats`
+    times. `current_range` and `sample_interval` matter only when the waveform is captured."""
+
+    times: tuple[float, ...]
+    levels: Mapping[str, tuple[float, ...]]
+    repeats: int = 1
+    current_range: float = 10e-3
+    sample_interval: float | None = None  # None: as fast as the instrument's memory allows
+
+    def stress(self) -> list[Stress]:
+        return [
+            _stress(terminal, None, *levels, pulses=self.repeats * _excursions(levels))
+            for terminal, levels in self.levels.items()
+        ]
+
+
+def _excursions(levels: tuple[float, ...]) -> int:
+    """How many times the level leaves 0 V or changes sign."""
+    return sum(now != 0 and before * now <= 0 for before, now in pairwise(levels))
+
+
+@dataclass(frozen=True)
+class ImpedanceSweep:
+    """Complex impedance at each frequency, at one bias, ending back at 0 V."""
+
+    terminal: str
+    frequencies: tuple[float, ...]
+    bias: float = 0.0
+    rms: float = 0.03
+    hold: float = 0.0
+
+    def stress(self) -> list[Stress]:
+        peak = self.rms * 2**0.5
+        return [_stress(self.terminal, None, self.bias - peak, self.bias + peak)]
+
+
+SmuRequest = Bias | Spot | Sweep | Sampling
+PulseRequest = PulseTrain | Waveform
+Request = SmuRequest | PulseRequest | ImpedanceSweep

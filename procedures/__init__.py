@@ -1,0 +1,1 @@
+"""What to apply to a device and what to record. Acquisition only."""

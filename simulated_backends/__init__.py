@@ -1,0 +1,1 @@
+"""Device physics, the circuit that holds it, and instruments that behave like real ones."""

@@ -1,0 +1,1 @@
+"""Device models: state equations over arrays of cells."""

@@ -1,0 +1,107 @@
+"""What every device model provides."""
+
+from abc import abstractmethod
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from instruments.roles import Floats
+
+CHARGE = 1.602176634e-19
+BOLTZMANN = 1.380649e-23
+VACUUM_PERMITTIVITY = 8.8541878188e-12
+ROOM_TEMPERATURE = 298.15
+
+Cells = dict[str, Floats]
+"""The state and individual parameters of some cells: one array for each quantity."""
+
+MODELS: dict[str, type["DeviceModel"]] = {}
+
+
+class Stimulus(NamedTuple):
+    """What cells are exposed to. Voltages are taken from the bottom electrode or source."""
+
+    voltage: Floats | float
+    gate: Floats | float = 0.0
+    temperature: float = ROOM_TEMPERATURE
+
+    @property
+    def thermal_voltage(self) -> float:
+        return BOLTZMANN * self.temperature / CHARGE
+
+
+class Noise(NamedTuple):
+    """One-sided current noise density: white + flicker / f, in A²/Hz."""
+
+    white: Floats
+    flicker: Floats
+
+
+class DeviceModel(BaseModel):
+    """State equations over arrays of cells. Fields are the parameters that a preset gives.
+
+    Methods never change `cells`: those that move the state return the quantities that changed.
+    A subclass that sets `name` can be used in presets.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    name: ClassVar[str]
+    terminals: ClassVar[tuple[str, ...]] = ("top", "bottom")  # a third one is the gate
+    steady_for: ClassVar[float] = 0.0  # idle time in which the state changes too little to matter
+
+    stuck_fraction: float = Field(0.0, ge=0, le=1)
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if "name" in cls.__dict__:
+            MODELS[cls.name] = cls
+
+    @abstractmethod
+    def create(self, level: Floats, rng: np.random.Generator) -> Cells:
+        """New cells with their device-to-device spread. Level 0 is as made, 1 is fully on."""
+
+    @abstractmethod
+    def current(self, cells: Cells, at: Stimulus) -> Floats:
+        """Conduction from the top electrode or drain to the bottom electrode or source."""
+
+    @abstractmethod
+    def noise(self, cells: Cells, at: Stimulus) -> Noise: ...
+
+    def advance(self, cells: Cells, at: Stimulus, duration: Floats | float) -> Cells:
+        """The state after a constant stimulus. It must hold for any duration, however long."""
+        return {}
+
+    def redraw(self, cells: Cells, rng: np.random.Generator) -> Cells:
+        """Cycle-to-cycle variation, drawn whenever the bias leaves 0 V or changes sign."""
+        return {}
+
+    def charge(self, cells: Cells, at: Stimulus) -> Floats | float:
+        """Charge on the top electrode or drain."""
+        return 0.0
+
+    def gate_current(self, cells: Cells, at: Stimulus) -> Floats | float:
+        return 0.0
+
+    def gate_charge(self, cells: Cells, at: Stimulus) -> Floats | float:
+        return 0.0
+
+    def populate(self, count: int, rng: np.random.Generator) -> Cells:
+        """Cells as they come from the fab: in arrays of over 100, some stuck on or off."""
+        stuck, level = np.zeros(count), np.zeros(count)
+        if count > 100:
+            chosen = rng.choice(count, int(np.ceil(self.stuck_fraction * count)), replace=False)
+            stuck[chosen] = 1.0
+            level[chosen[::2]] = 1.0
+        return {**self.create(level, rng), "stuck": stuck}
+
+    def evolve(self, cells: Cells, at: Stimulus, duration: Floats | float) -> Cells:
+        """`advance`, for the cells that are not stuck."""
+        return self.advance(cells, at, duration * (1.0 - cells["stuck"]))
+
+
+def spread(relative: float, count: int, rng: np.random.Generator) -> Floats:
+    """Log-normal factors with mean 1 and the given standard deviation."""
+    variance = np.log1p(relative**2)
+    return rng.lognormal(-variance / 2, np.sqrt(variance), count)

@@ -1,0 +1,66 @@
+"""An instrument as its bus sees it, and the in-process connection to one."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+
+class Reply(NamedTuple):
+    data: bytes
+    end: bool  # the last byte carried EOI
+
+
+class Emulator(ABC):
+    """Operations take time on the emulator's clock, with `Clock.wait`."""
+
+    @abstractmethod
+    def write(self, data: bytes) -> None:
+        """Receive one whole message, with its terminator."""
+
+    @abstractmethod
+    def read(self, count: int, timeout: float, terminator: bytes | None = None) -> Reply:
+        """Talk until `count` bytes, EOI or the terminator, whichever comes first.
+
+        Raises TimeoutError, once `timeout` seconds have passed, if none of them does.
+        """
+
+    @abstractmethod
+    def clear(self) -> None:
+        """Device clear."""
+
+    @abstractmethod
+    def status_byte(self) -> int:
+        """Serial poll."""
+
+
+class InProcessSession:
+    """Offers an emulator through the calls of a pyvisa resource that drivers use."""
+
+    _EVERYTHING = 2**31
+
+    def __init__(self, emulator: Emulator) -> None:
+        self.emulator = emulator
+        self.timeout: float = 2000.0  # milliseconds
+        self.read_termination: str | None = None
+
+    def write_raw(self, message: bytes) -> int:
+        self.emulator.write(message)
+        return len(message)
+
+    def read_raw(self) -> bytes:
+        terminator = self.read_termination[-1].encode() if self.read_termination else None
+        return self.emulator.read(self._EVERYTHING, self.timeout / 1000, terminator).data
+
+    def read_bytes(self, count: int) -> bytes:
+        data = bytearray()
+        while len(data) < count:
+            data += self.emulator.read(count - len(data), self.timeout / 1000).data
+        return bytes(data)
+
+    def clear(self) -> None:
+        self.emulator.clear()
+
+    def read_stb(self) -> int:
+        return self.emulator.status_byte()
+
+    def close(self) -> None:
+        """The instrument keeps its state, as a real one does."""

@@ -1,0 +1,116 @@
+"""The voltages and currents of cells between nodes, for a frozen device state."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from instruments.roles import Floats, Indices
+from simulated_backends.devices.base import Cells, DeviceModel, Stimulus
+
+_LEAK = 1e-18  # siemens from every node to ground, so that a floating one has a voltage
+_PROBE = 1e-6  # volts, for derivatives
+_SOLVED = 1e-7  # volts
+_LARGEST_MOVE = 0.5  # volts in one Newton step: currents are exponential
+_ITERATIONS = 200
+
+
+class Sources(NamedTuple):
+    """A voltage source on each node. An open node has a limit of 0."""
+
+    voltage: Floats
+    resistance: Floats
+    limit: Floats
+
+
+class Solution(NamedTuple):
+    """For each node: its voltage, the current its source delivers, and whether that is limited."""
+
+    voltage: Floats
+    current: Floats
+    limited: NDArray[np.bool_]
+
+
+class Network:
+    def __init__(self, model: DeviceModel, pins: Indices) -> None:
+        """`pins` is terminals × cells: the node that each terminal of each cell is on."""
+        self.model = model
+        self.pins = pins
+        self.nodes = int(pins.max()) + 1
+        self._gated = len(pins) > 2
+        # Nodes × cells: +1 where a branch leaves a node, -1 where it returns.
+        on_node = np.arange(self.nodes)[:, None, None] == pins
+        self._channel = on_node[:, 0] * 1.0 - on_node[:, 1]
+        self._gate = on_node[:, -1] * 1.0 - on_node[:, 1]
+
+    def stimulus(self, voltage: Floats, temperature: float) -> Stimulus:
+        gate = voltage @ self._gate if self._gated else 0.0
+        return Stimulus(voltage @ self._channel, gate, temperature)
+
+    def on_nodes(self, channel: Floats | float, gate: Floats | float = 0.0) -> Floats:
+        """Sum a quantity of each cell's two branches onto the nodes."""
+        total: Floats = (self._channel * channel + self._gate * gate).sum(axis=1)
+        return total
+
+    def solve(self, cells: Cells, sources: Sources, temperature: float, guess: Floats) -> Solution:
+        """Start with every source at its voltage, then limit the most overloaded in turn."""
+        forced = np.where(sources.limit == 0, 0.0, np.nan)  # the current of each limited source
+        voltage = np.where(sources.limit == 0, guess, sources.voltage)
+        for _ in range(self.nodes + 1):
+            voltage, current = self._newton(cells, sources, temperature, voltage, forced)
+            free = np.isnan(forced)
+            overload = np.abs(current) * free / np.maximum(sources.limit, _LEAK)
+            worst = overload.argmax()
+            if overload[worst] <= 1 + 1e-6:
+                break
+            forced[worst] = np.copysign(sources.limit[worst], current[worst])
+            if 0 < guess[worst] * np.sign(voltage[worst]) < abs(voltage[worst]):
+                voltage[worst] = guess[worst]
+        return Solution(voltage, current, ~np.isnan(forced) & (sources.limit > 0))
+
+    def _drawn(self, cells: Cells, at: Stimulus) -> Floats:
+        drawn: Floats = self._channel @ self.model.current(cells, at)
+        if self._gated:
+            drawn += self.on_nodes(0.0, self.model.gate_current(cells, at))
+        return drawn
+
+    def _newton(
+        self, cells: Cells, sources: Sources, temperature: float, voltage: Floats, forced: Floats
+    ) -> tuple[Floats, Floats]:
+        free = np.isnan(forced)
+        # A node obeys V + R I = source if its source is free, and I = forced if not.
+        weight = np.where(free, sources.resistance, 1.0)
+        target = np.where(free, sources.voltage, forced)
+        diagonal = np.where(free, 1.0, _LEAK)
+        # Passive cells keep every node between the extreme sources.
+        low, high = min(sources.voltage.min(), 0.0), max(sources.voltage.max(), 0.0)
+        reach, last_move = _LARGEST_MOVE, np.zeros_like(voltage)
+        for _ in range(_ITERATIONS):
+            at = self.stimulus(voltage, temperature)
+            current = self._drawn(cells, at)
+            error = diagonal * voltage + weight * current - target
+            if free.all() and np.abs(error).max() < _SOLVED:
+                break
+            slope = weight[:, None] * self.conductance(cells, at) + np.diag(diagonal)
+            move = np.clip(voltage - np.linalg.solve(slope, error), low, high) - voltage
+            size = np.abs(move).max()
+            if size < _SOLVED:
+                break
+            if move @ last_move < 0:
+                reach /= 2
+            last_move = move * min(1.0, reach / size)
+            voltage = voltage + last_move
+        return voltage, current
+
+    def conductance(self, cells: Cells, at: Stimulus) -> Floats:
+        """The derivative of each node's current with each node's voltage."""
+        model = self.model
+        base = model.current(cells, at)
+        slope = (model.current(cells, at._replace(voltage=at.voltage + _PROBE)) - base) / _PROBE
+        matrix: Floats = (self._channel * slope) @ self._channel.T
+        if self._gated:
+            nudged = at._replace(gate=at.gate + _PROBE)
+            transconductance = (model.current(cells, nudged) - base) / _PROBE
+            leakage = (model.gate_current(cells, nudged) - model.gate_current(cells, at)) / _PROBE
+            matrix += (self._channel * transconductance + self._gate * leakage) @ self._gate.T
+        return matrix
