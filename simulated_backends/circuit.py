@@ -1,20 +1,20 @@
 """The sample under the probes: cells, the sources that drive them, and their passage in time."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from instruments.roles import Cost, Floats, Indices
-from simulated_backends.devices.base import ROOM_TEMPERATURE, DeviceModel, Stimulus
+from simulated_backends.devices.base import ROOM_TEMPERATURE, Cells, DeviceModel, Stimulus
 from simulated_backends.network import Network, Solution, Sources
 from simulated_backends.noise import NoiseSource
 
 _AT_REST = 1e-3  # volts across a cell that count as no bias
 _SHORTEST_STEP = 1e-13
-_RECORD_PIECES = 24
+_STRAIGHT = 0.05  # a record is interpolated over relative changes up to this
 
 
 class Drive(NamedTuple):
@@ -48,6 +48,15 @@ class Player(Protocol):
 
 class ShortCircuit(RuntimeError):
     """Two sources met on one node. No correct driver lets this happen."""
+
+
+def _moved(before: Mapping[str, PortState], after: Mapping[str, PortState]) -> bool:
+    return any(
+        a.limited != b.limited
+        or not math.isclose(a.current, b.current, rel_tol=_STRAIGHT, abs_tol=1e-16)
+        or not math.isclose(a.voltage, b.voltage, rel_tol=_STRAIGHT, abs_tol=_AT_REST)
+        for a, b in zip(before.values(), after.values(), strict=True)
+    )
 
 
 class Circuit:
@@ -111,9 +120,11 @@ class Circuit:
         solution = self._solve(first)
         current = solution.current
         if duration > 0:
-            before = self._charge(solution)
+            start, cells = solution, self.cells
             solution = self._integrate(first, last, solution, duration)
-            current = solution.current + (self._charge(solution) - before) / duration
+            if solution is not start:
+                moved = self._charge(self.cells, solution) - self._charge(cells, start)
+                current = solution.current + moved / duration
             self.time += duration
         return {port: self._port_state(port, solution, current) for port in self.drives}
 
@@ -131,10 +142,31 @@ class Circuit:
             for port in self.drives
         }
 
-    def record(self, count: int, interval: float, aperture: float) -> dict[str, Trace]:
-        """Noisy samples at constant drive, one at the end of each interval."""
-        knots = np.unique(np.geomspace(1, count, _RECORD_PIECES).round())
-        states = [self.run(steps * interval) for steps in np.diff(knots, prepend=0)]
+    def record(
+        self,
+        count: int,
+        interval: float,
+        aperture: float,
+        until: Callable[[dict[str, PortState]], bool] | None = None,
+    ) -> dict[str, Trace]:
+        """Noisy samples at constant drive, one at the end of each interval.
+
+        The record ends early, with the sample for which `until` first holds.
+        """
+        knots, states = [1], [self.run(interval)]
+        steps = count
+        while knots[-1] < count and not (until and until(states[-1])):
+            steps = min(steps, count - knots[-1])
+            before = self.cells, self.time, self.cost.energy
+            state = self.run(steps * interval)
+            if steps > 1 and (_moved(states[-1], state) or (until and until(state))):
+                self.cells, self.time, self.cost.energy = before
+                steps = max(steps // 4, 1)
+                continue
+            knots.append(knots[-1] + steps)
+            states.append(state)
+            steps *= 2
+        count = knots[-1]
         samples = np.arange(1, count + 1)
         traces = {}
         for port, noise in self.noise(count, interval, aperture).items():
@@ -144,6 +176,22 @@ class Circuit:
             )
             traces[port] = Trace(voltage, current + noise * (limited < 0.5), limited >= 0.5)
         return traces
+
+    def admittance(self, driven: str, sensed: str, frequency: float) -> complex:
+        """The small-signal current into the port `sensed`, for each volt on the port `driven`.
+
+        Every other source holds its node still, through its resistance.
+        """
+        if not all(port in self.wiring and port in self.drives for port in (driven, sensed)):
+            return 0j
+        sources = self._sources()
+        at = self._stimulus(self._solve(sources).voltage)
+        matrix = self.network.admittance(self.cells, at, frequency)
+        held = sources.limit > 0
+        equations = np.where(held, sources.resistance, 1.0)[:, None] * matrix + np.diag(held)
+        signal = np.arange(self.network.nodes) == self.wiring[driven]
+        equations += np.diag(1e-12 * np.abs(np.diag(equations)) + 1e-30)  # for unconnected nodes
+        return complex(-(matrix @ np.linalg.solve(equations, signal))[self.wiring[sensed]])
 
     def _sources(self) -> Sources:
         voltage, resistance, limit = np.zeros((3, self.network.nodes))
@@ -163,10 +211,10 @@ class Circuit:
         self._voltage = solution.voltage
         return solution
 
-    def _charge(self, solution: Solution) -> Floats:
+    def _charge(self, cells: Cells, solution: Solution) -> Floats:
         at = self._stimulus(solution.voltage)
         return self.network.on_nodes(
-            self.model.charge(self.cells, at), self.model.gate_charge(self.cells, at)
+            self.model.charge(cells, at), self.model.gate_charge(cells, at)
         )
 
     def _integrate(self, first: Sources, last: Sources, now: Solution, duration: float) -> Solution:
@@ -186,8 +234,12 @@ class Circuit:
             at = self._stimulus(start.voltage)
             self._redraw_on_new_bias(at)
             cells = self.cells
-            self.cells = cells | self.model.evolve(cells, at, step)
-            end = self._solve(sources)
+            changed = self.model.evolve(cells, at, step)
+            if not changed and last is first:
+                self.cost.energy += float(now.voltage @ now.current) * left
+                break
+            self.cells = cells | changed
+            end = self._solve(sources) if changed else start
             drift = np.abs(end.voltage - start.voltage).max()
             if drift > allowed and step > max(_SHORTEST_STEP, 1e-15 * elapsed):
                 self.cells, step = cells, step / 4
@@ -205,8 +257,8 @@ class Circuit:
         fresh = (polarity != self._polarity) & (polarity != 0)
         self._polarity = polarity
         if fresh.any():
-            for name, drawn in self.model.redraw(self.cells, self._rng).items():
-                self.cells[name] = np.where(fresh, drawn, self.cells[name])
+            drawn = self.model.redraw(self.cells, self._rng)
+            self.cells = self.cells | {n: np.where(fresh, drawn[n], self.cells[n]) for n in drawn}
 
     def _port_state(self, port: str, solution: Solution, current: Floats) -> PortState:
         drive, node = self.drives[port], self.wiring.get(port)

@@ -54,6 +54,11 @@ class Network:
 
     def solve(self, cells: Cells, sources: Sources, temperature: float, guess: Floats) -> Solution:
         """Start with every source at its voltage, then limit the most overloaded in turn."""
+        if sources.limit.all() and not sources.resistance.any():  # the usual case needs no search
+            current = self._drawn(cells, self.stimulus(sources.voltage, temperature))
+            overloaded = np.abs(current) > sources.limit
+            if not overloaded.any():
+                return Solution(sources.voltage, current, overloaded)
         forced = np.where(sources.limit == 0, 0.0, np.nan)  # the current of each limited source
         voltage = np.where(sources.limit == 0, guess, sources.voltage)
         for _ in range(self.nodes + 1):
@@ -92,6 +97,7 @@ class Network:
             if free.all() and np.abs(error).max() < _SOLVED:
                 break
             slope = weight[:, None] * self.conductance(cells, at) + np.diag(diagonal)
+            slope += np.diag(1e-12 * np.diag(slope))  # rounding can swallow the leak
             move = np.clip(voltage - np.linalg.solve(slope, error), low, high) - voltage
             size = np.abs(move).max()
             if size < _SOLVED:
@@ -114,3 +120,19 @@ class Network:
             leakage = (model.gate_current(cells, nudged) - model.gate_current(cells, at)) / _PROBE
             matrix += (self._channel * transconductance + self._gate * leakage) @ self._gate.T
         return matrix
+
+    def admittance(self, cells: Cells, at: Stimulus, frequency: float) -> NDArray[np.complex128]:
+        """`conductance` for a small signal at a frequency."""
+        model = self.model
+        matrix = (self._channel * model.admittance(cells, at, frequency)) @ self._channel.T
+        if self._gated:
+            nudged, j_omega = at._replace(gate=at.gate + _PROBE), 2j * np.pi * frequency
+            for branch, current, charge in (
+                (self._channel, model.current, model.charge),
+                (self._gate, model.gate_current, model.gate_charge),
+            ):
+                before, after = (
+                    current(cells, s) + j_omega * charge(cells, s) for s in (at, nudged)
+                )
+                matrix += (branch * (after - before) / _PROBE) @ self._gate.T
+        return np.asarray(matrix, complex)

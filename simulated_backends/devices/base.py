@@ -4,6 +4,7 @@ from abc import abstractmethod
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
 from instruments.roles import Floats
@@ -86,6 +87,15 @@ class DeviceModel(BaseModel):
 
     def gate_charge(self, cells: Cells, at: Stimulus) -> Floats | float:
         return 0.0
+
+    def admittance(self, cells: Cells, at: Stimulus, frequency: float) -> NDArray[np.complex128]:
+        """Small-signal dI/dV + jω dQ/dV, with the state too slow to follow the signal."""
+        probe = 1e-6
+        below, above = (
+            self.current(cells, nudged) + 2j * np.pi * frequency * self.charge(cells, nudged)
+            for nudged in (at._replace(voltage=at.voltage + side * probe) for side in (-1, 1))
+        )
+        return np.asarray((above - below) / (2 * probe), complex)
 
     def populate(self, count: int, rng: np.random.Generator) -> Cells:
         """Cells as they come from the fab: in arrays of over 100, some stuck on or off."""
