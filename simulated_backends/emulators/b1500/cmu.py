@@ -28,7 +28,7 @@ _CURRENT_NOISE = 2e-12  # A/√Hz
 _CHARGE_NOISE = 1e-18  # C/√Hz, which takes over above 300 kHz
 _RELATIVE_NOISE = 1e-4
 
-# The two parameters that each IMP mode gives, and the type letters that are not their first.
+# The two parameters that each IMP mode gives. A type letter not listed is the name's first.
 _MODELS = {
     1: "R X", 2: "G B", 10: "Z rad", 11: "Z deg", 20: "Y -rad", 21: "Y -deg",
     100: "Cp G", 101: "Cp D", 102: "Cp Q", 103: "Cp Rp", 200: "Cs R", 201: "Cs D", 202: "Cs Q",

@@ -1,6 +1,7 @@
 """Measurement data as bytes, in each `FMT` format."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -49,7 +50,7 @@ class Format(NamedTuple):
         text = np.full((*value.shape, self.stride), ord(","), np.uint8)
         if self.head:
             for n, column in enumerate(columns):
-                text[:, n, : self.head] = _head(column, status[:, n], self.head)
+                text[:, n, : self.head] = _heads(column, self.head)[status[:, n]]
         _write_numbers(text[..., self.head : -1], value, scale, status & OVERFLOW > 0, self.digits)
         return text.tobytes()
 
@@ -75,14 +76,13 @@ _BY_SEVERITY = (OTHER_COMPLIANCE, COMPLIANCE, OVERFLOW, UNSETTLED)
 _SEVERITY = np.array(
     [max((n for n, bit in enumerate(_BY_SEVERITY, 1) if s & bit), default=0) for s in _STATUSES]
 )
-_HEADS: dict[tuple[Column, int], _Bytes] = {}
 
 
-def _head(column: Column, status: _Integers, width: int) -> _Bytes:
-    if (column, width) not in _HEADS:
-        text = "".join(_spell_head(column, s, width) for s in _STATUSES).encode()
-        _HEADS[column, width] = np.frombuffer(text, np.uint8).reshape(-1, width)
-    return _HEADS[column, width][status]
+@cache
+def _heads(column: Column, width: int) -> _Bytes:
+    """The characters before the number, for each status."""
+    text = "".join(_spell_head(column, status, width) for status in _STATUSES)
+    return np.frombuffer(text.encode(), np.uint8).reshape(-1, width)
 
 
 def _spell_head(column: Column, status: int, width: int) -> str:
@@ -128,7 +128,7 @@ _PARAMETERS = {"V": 0, "I": 1, "X": 6, "F": 7, "Z": 12}  # a CMU sends R and X, 
 
 def _range_code(letter: str, scale: Floats) -> _Integers:
     if letter == "V":
-        return np.take(_VOLTAGE_CODES, np.searchsorted(_VOLTAGE_SCALES, scale))
+        return np.asarray(_VOLTAGE_CODES[np.searchsorted(_VOLTAGE_SCALES, scale)])
     decade: _Integers = np.rint(np.log10(np.where(scale > 0, scale, 1.0))).astype(np.int64)
     return decade + 20 * (letter == "I")
 
