@@ -138,7 +138,7 @@ def _count(value: Floats, scale: Floats, per_range: int, status: _Integers, bits
     count = np.divide(value * per_range, scale, out=value.copy(), where=scale > 0)
     most = 2 ** (bits - 1) - 1
     count = np.where(status & OVERFLOW, most, np.clip(np.rint(count), -most, most))
-    return count.astype(np.int64) & (2**bits - 1)
+    return count.astype(np.int64) & ((1 << bits) - 1)
 
 
 def _four_bytes(column: Column, value: Floats, scale: Floats, status: _Integers) -> _Integers:
