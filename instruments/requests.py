@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
+import numpy as np
+
 
 class Stress(NamedTuple):
     """The most that a request can do to one terminal."""
@@ -21,7 +23,8 @@ class Stress(NamedTuple):
 
 
 def _stress(terminal: str, compliance: float | None, *levels: float, pulses: int = 0) -> Stress:
-    return Stress(terminal, min(levels), max(levels), compliance, pulses)
+    # Unlike min and max, NumPy passes a NaN on to the limit check.
+    return Stress(terminal, float(np.min(levels)), float(np.max(levels)), compliance, pulses)
 
 
 @dataclass(frozen=True)
@@ -168,6 +171,19 @@ class ImpedanceSweep:
         return [_stress(self.terminal, None, self.bias - peak, self.bias + peak)]
 
 
+@dataclass(frozen=True)
+class ArrayPulses:
+    """Announces, in a procedure's plan, pulses that it will give to the cells of an array."""
+
+    terminal: str
+    amplitude: float
+    width: float
+    count: int = 1  # the least that some cell will get
+
+    def stress(self) -> list[Stress]:
+        return [_stress(self.terminal, None, 0.0, self.amplitude, pulses=self.count)]
+
+
 SmuRequest = Bias | Spot | Sweep | Sampling
 PulseRequest = PulseTrain | Waveform
-Request = SmuRequest | PulseRequest | ImpedanceSweep
+Request = SmuRequest | PulseRequest | ImpedanceSweep | ArrayPulses

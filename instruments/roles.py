@@ -5,7 +5,7 @@ nothing. Long operations yield blocks as they arrive and raise Aborted when a st
 Times are on the bench's clock.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import IntFlag
 from typing import NamedTuple, Protocol
@@ -47,7 +47,7 @@ class Cost:
     bus_messages: int = 0
     pulses: int = 0
     reads: int = 0
-    energy: float = 0.0
+    energy: float = 0.0  # NaN where it cannot be known, as on hardware
 
 
 @dataclass(frozen=True)
@@ -178,11 +178,6 @@ class Array(Protocol):
     def pulse(self, cells: Indices, amplitude: Floats, width: Floats, count: Indices) -> None:
         """Give each cell, named once, `count` pulses of its own amplitude and width."""
 
-    def pulse_and_read(
-        self, cells: Indices, amplitudes: Sequence[float], width: float
-    ) -> Iterator[Conductances]:
-        """Give every cell one pulse of each amplitude in turn, and read after each."""
-
     def multiply(self, tile: Tile, inputs: Singles) -> Singles:
         """`inputs` (vectors × rows, none negative) times the tile's weights, in siemens."""
 
@@ -193,5 +188,36 @@ class Entropy(Protocol):
     @property
     def size(self) -> int: ...
 
+    @property
+    def voltage_range(self) -> tuple[float, float]:
+        """Read voltages at which the noise is white and the sources are not disturbed."""
+
     def sample(self, sources: Indices, voltage: float, rounds: int) -> Singles:
         """Fluctuations about the mean current, in amperes, as rounds × sources."""
+
+
+class Instrument(Protocol):
+    """A connected instrument, as the bench sees it."""
+
+    @property
+    def identity(self) -> str: ...
+
+    def make_safe(self) -> None:
+        """Stop, turn every output off and confirm it. Raises if that cannot be confirmed."""
+
+    def close(self) -> None: ...
+
+
+@dataclass
+class Roles:
+    """The roles that a bench's instruments fill."""
+
+    smu: Smu | None = None
+    pulser: Pulser | None = None
+    digitiser: Digitiser | None = None
+    impedance: ImpedanceMeter | None = None
+    scope: Scope | None = None
+    matrix: Matrix | None = None
+    thermal: Thermal | None = None
+    array: Array | None = None
+    entropy: Entropy | None = None

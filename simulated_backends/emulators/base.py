@@ -47,10 +47,12 @@ class InProcessSession:
         return len(message)
 
     def read_raw(self) -> bytes:
-        terminator = self.read_termination[-1].encode() if self.read_termination else None
-        return self.emulator.read(self._EVERYTHING, self.timeout / 1000, terminator).data
+        return self.read_bytes(self._EVERYTHING, break_on_termchar=True)
 
-    def read_bytes(self, count: int) -> bytes:
+    def read_bytes(self, count: int, *, break_on_termchar: bool = False) -> bytes:
+        if break_on_termchar:
+            terminator = self.read_termination[-1].encode() if self.read_termination else None
+            return self.emulator.read(count, self.timeout / 1000, terminator).data
         data = bytearray()
         while len(data) < count:
             data += self.emulator.read(count - len(data), self.timeout / 1000).data

@@ -1,0 +1,186 @@
+"""The B1500A's mainframe: batched commands, the error queue, the selector and shutting down."""
+
+import re
+from collections.abc import Container, Iterator, Mapping
+from contextlib import suppress
+
+from pymeasure.instruments import Instrument
+
+from instruments.b1500.modules import SMU_MODULES, SPGU
+from instruments.clock import Clock
+from instruments.errors import InstrumentError, Refused
+from instruments.link import Link
+from instruments.wiring import Terminal
+
+TO_SMU, TO_PULSER = 1, 2
+
+_LINE_LENGTH = 254  # 256 with CR LF
+_ERROR_QUEUE_DEPTH = 30
+_RELAY_SETTLING = 0.03
+_ERROR = re.compile(r'([+-]?\d+),\s*"(.*)"')
+_INTERLOCK_ERRORS = (202, 310)
+
+
+def number(value: float) -> str:
+    """The B1500A cuts surplus digits off, so 0.39999999999999997 would land a step low."""
+    return f"{value:.8g}"
+
+
+class B1500(Instrument):
+    """Built on pymeasure's Instrument, not its AgilentB1500, whose pulse timing loses digits
+    and whose parser drops the status of each reading."""
+
+    adapter: Link
+
+    def __init__(self, link: Link, clock: Clock, line_frequency: float = 50.0) -> None:
+        super().__init__(link, "Keysight B1500A", includeSCPI=False)
+        link.write_termination = "\r\n"
+        self.link = link
+        self.clock = clock
+        self.line_frequency = line_frequency
+        self.enabled: list[int] = []  # in the order that they came on
+        self._routes: dict[int, int] = {}
+        self._prepared = False
+        self._untouched = False
+        self.identity = self._identify()
+        self.modules = self._discover_modules()
+        self.make_safe()
+        self.write("*RST")
+        self.errors()  # an earlier program's are not ours
+
+    def _identify(self) -> str:
+        self.write("AB")  # a dead process may have left a sweep running, and its replies waiting
+        self.write("BC")
+        try:
+            identity = self.ask("*IDN?")
+        except InstrumentError:
+            self.link.device_clear()
+            identity = self.ask("*IDN?")
+        if "B1500" not in identity:
+            raise InstrumentError(
+                f"{self.link.address} is '{identity}', not a B1500A. Correct the bench file."
+            )
+        return str(identity)
+
+    def _discover_modules(self) -> dict[int, str]:
+        reply = self.ask("UNT?")
+        models = [slot.split(",")[0].split("/")[0].strip() for slot in reply.split(";")]
+        if len(models) != 10:
+            raise self.link.garbled(reply)
+        return {slot: model for slot, model in enumerate(models, 1) if model != "0"}
+
+    def check_wiring(self, terminals: Mapping[str, Terminal]) -> None:
+        fitted = ", ".join(f"{model} in slot {slot}" for slot, model in self.modules.items())
+        pulsers = [100 * slot + n for slot, m in self.modules.items() if m == SPGU for n in (1, 2)]
+        for name, terminal in terminals.items():
+            if terminal.smu and self.modules.get(terminal.smu) not in SMU_MODULES:
+                raise Refused(
+                    f"Terminal '{name}' names an SMU in slot {terminal.smu}, but the B1500A has "
+                    f"{fitted}. Give the slot number, not EasyEXPERT's SMU number."
+                )
+            if terminal.pulser and terminal.pulser not in pulsers:
+                raise Refused(
+                    f"Terminal '{name}' names pulse channel {terminal.pulser}, but the B1500A has "
+                    f"{fitted}. An HV-SPGU in slot 1 has channels 101 and 102."
+                )
+            if terminal.smu and terminal.pulser and terminal.selector not in range(4):
+                raise Refused(
+                    f"Terminal '{name}' has both an SMU and a pulse channel, so it needs the "
+                    "16440A port that switches between them: add selector = 0, 1, 2 or 3."
+                )
+
+    def send(self, *commands: str, tolerated: Container[int] = ()) -> None:
+        """Send commands in as few lines as they fit, then check the error queue once."""
+        self._untouched = False
+        if not self._prepared:
+            self.write("FMT 21,1")  # must stand alone
+            commands = ("CM 0", *commands)  # self-calibration puts spikes on the terminals
+            self._prepared = True
+        for line in _lines(commands):
+            self.write(line)
+        for code, text in self.errors():
+            if code not in tolerated:
+                advice = " Close the interlock." if code in _INTERLOCK_ERRORS else ""
+                raise InstrumentError(
+                    f"The B1500A reported error {code} ({text}) after "
+                    f"'{';'.join(commands)[:120]}'.{advice}"
+                )
+
+    def errors(self) -> list[tuple[int, str]]:
+        """Empty the error queue."""
+        found = []
+        for _ in range(_ERROR_QUEUE_DEPTH + 1):
+            reply = self.ask("ERRX?")
+            if (match := _ERROR.fullmatch(reply.strip())) is None:
+                raise self.link.garbled(reply)
+            if int(match[1]) == 0:
+                break
+            found.append((int(match[1]), match[2]))
+        return found
+
+    def enabling(self, channel: int) -> list[str]:
+        """The command, if one is needed, that closes a channel's output switch at 0 V."""
+        if channel in self.enabled:
+            return []
+        self.enabled.append(channel)
+        return [f"CN {channel}"]
+
+    def route(self, terminals: list[Terminal], state: int) -> None:
+        """Move the selector ports of these terminals, whose sources must be at 0 V."""
+        ports = [each.selector for each in terminals if each.selector is not None]
+        moves = [port for port in ports if self._routes.get(port) != state]
+        if moves:
+            self.send("ERMOD 1", *(f"ERSSP {port},{state}" for port in moves))
+            self._routes |= dict.fromkeys(moves, state)
+            self.clock.sleep(_RELAY_SETTLING)
+
+    def pulses_running(self) -> bool:
+        reply = self.ask("SPST?")
+        if reply.strip().lstrip("+") not in ("0", "1"):
+            raise self.link.garbled(reply)
+        return bool(int(reply))
+
+    def make_safe(self) -> None:
+        if self._untouched:
+            return
+        # Channels go to 0 V in the reverse of the order that they came on, so the gate is last.
+        smus = [str(ch) for ch in reversed(self.enabled) if self.modules.get(ch) in SMU_MODULES]
+        self.enabled, self._routes, self._prepared = [], {}, False
+        for attempt in ("command", "clear", "reconnect"):
+            try:
+                if attempt == "reconnect":
+                    self.link.reopen()
+                if attempt != "command":
+                    self.link.device_clear()
+                self._turn_off(smus if attempt == "command" else [])
+                break
+            except InstrumentError:
+                if attempt == "reconnect":
+                    raise
+        self._untouched = True
+
+    def _turn_off(self, smus: list[str]) -> None:
+        has_spgu = SPGU in self.modules.values()
+        self.write("AB")
+        # AB leaves DC bias on, and DZ does not stop the pulse generator.
+        for command in ["SPP"] * has_spgu + [f"DZ {','.join(smus)}".strip(), "CL", "BC"]:
+            self.write(command)
+        state = self.ask("LOP?")
+        if not re.fullmatch(r"LOP\s*00(,00){9}", state) or (has_spgu and self.pulses_running()):
+            raise InstrumentError(f"The B1500A still reports an output on ({state}).")
+        with suppress(InstrumentError):
+            self.errors()  # an aborted sweep leaves one behind
+
+    def close(self) -> None:
+        self.link.close()
+
+
+def _lines(commands: tuple[str, ...]) -> Iterator[str]:
+    line = ""
+    for command in commands:
+        if line and len(line) + 1 + len(command) > _LINE_LENGTH:
+            yield line
+            line = ""
+        line = f"{line};{command}" if line else command
+    if line:
+        yield line

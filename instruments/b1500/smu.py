@@ -1,0 +1,262 @@
+"""The B1500A's SMUs: spot readings, staircase and pulsed sweeps, and sampling."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from instruments.b1500.mainframe import B1500, TO_SMU, number
+from instruments.b1500.modules import SMU_MODULES, SmuModule
+from instruments.b1500.replies import ELEMENT_BYTES, Elements, parse_elements
+from instruments.b1500.transfer import Pace, fetch_points
+from instruments.checks import channel_of, check_range
+from instruments.errors import InstrumentError, Refused
+from instruments.requests import Bias, Sampling, SmuRequest, Spot, Sweep
+from instruments.roles import Flags, Floats, Readings, Status
+from instruments.units import format_quantity
+from instruments.wiring import Terminal
+
+_OWNER = "the B1500A"
+_SAMPLES_PER_LINE_CYCLE = 128
+_FAST_SAMPLING_BELOW = 2e-3
+_SWEEP_ABORTED = 227
+
+Measurement = Spot | Sweep | Sampling
+
+
+class _Adc(NamedTuple):
+    commands: list[str]
+    time: float  # for one channel
+
+
+class B1500Smu:
+    def __init__(self, b1500: B1500, terminals: Mapping[str, Terminal]) -> None:
+        self._b1500 = b1500
+        self._terminals = terminals
+
+    def check(self, request: SmuRequest) -> None:
+        stress = request.stress()[0]
+        peak = max(-stress.low, stress.high)
+        module = self._module(request.terminal)
+        check_range("The voltage", peak, 0, module.envelope[-1][0], "V", "this SMU")
+        least, most = 10.0 ** (module.current_codes[0] - 21), module.most_current(peak) or 0.0
+        check_range("The compliance", request.compliance, least, most, "A", "this SMU")
+        if isinstance(request, Bias):
+            return
+        for terminal in _measured(request):
+            self._range_code(terminal, request)
+        longest = 100 / self._b1500.line_frequency
+        check_range(
+            "The integration time", request.acquisition.integration, 0, longest, "s", _OWNER
+        )
+        if isinstance(request, Sweep):
+            _check_sweep(request)
+        elif isinstance(request, Sampling):
+            _check_sampling(request)
+
+    def bias(self, *biases: Bias) -> None:
+        b1500 = self._b1500
+        b1500.route([self._terminals[bias.terminal] for bias in biases], TO_SMU)
+        b1500.send(*(command for bias in biases for command in self._forcing(bias)))
+
+    def spot(self, request: Spot) -> Readings:
+        b1500, measured = self._b1500, _measured(request)
+        adc = self._adc(request)
+        level = Bias(request.terminal, request.voltage, request.compliance)
+        # The set-up is confirmed before the voltage goes on.
+        self._prepare(request, 1, "TSC 0", *adc.commands)
+        if request.delay:
+            b1500.send(*self._forcing(level))
+            b1500.clock.sleep(request.delay)
+        start = b1500.clock.now()
+        b1500.write(";".join([*self._forcing(level), "XE"]))
+        pace = Pace(0.0, adc.time * len(measured), steady=True)
+        (data,) = fetch_points(b1500, 1, ELEMENT_BYTES * len(measured), pace)
+        _, currents, status = self._parse(data, request, len(measured), first=0, stride=1)
+        self._finish(request)
+        return Readings(np.array([start]), np.array([request.voltage]), currents, status)
+
+    def sweep(self, request: Sweep) -> Iterator[Readings]:
+        b1500, channels = self._b1500, len(_measured(request))
+        adc = self._adc(request)
+        self._prepare(
+            request, 4 if request.pulse else 2, "TSC 1", *adc.commands, *self._staircase(request)
+        )
+        start = b1500.clock.now()
+        b1500.write("TSR;XE")
+        per_point = request.pulse.period if request.pulse else request.delay + adc.time * channels
+        steady = bool(request.pulse or request.acquisition.current_range)
+        per_block = 2 * channels + 1  # a time and a current for each channel, then the source
+        blocks = fetch_points(
+            b1500,
+            request.readings,
+            per_block * ELEMENT_BYTES,
+            Pace(request.hold, per_point, steady),
+        )
+        received, stopped = 0, False
+        for data in blocks:
+            if stopped:
+                continue  # the instrument pads the rest of an aborted sweep
+            elements, currents, status = self._parse(data, request, per_block, first=1, stride=2)
+            flagged = np.flatnonzero(status * request.stop_on_compliance)
+            stopped = len(flagged) > 0
+            kept = slice(flagged[0] + 1 if stopped else None)
+            received += len(status)
+            yield Readings(
+                start + elements.values[kept, 0],
+                elements.values[kept, -1],
+                {terminal: current[kept] for terminal, current in currents.items()},
+                status[kept],
+            )
+        self._finish(request, _SWEEP_ABORTED if stopped else 0)
+        if received < request.readings and not stopped:
+            raise InstrumentError(
+                f"The B1500A ended the sweep after {received} of {request.readings} points."
+            )
+
+    def sample(self, request: Sampling) -> Iterator[Readings]:
+        b1500, channel = self._b1500, self._channel(request.terminal)
+        interval = _sampling_interval(request.interval)
+        hold = round(request.hold, 2)
+        self._prepare(
+            request,
+            10,
+            "TSC 0",
+            *self._adc(request).commands,
+            "MCC",
+            "ML 1",
+            "MSC 1,1",  # by default the bias would stay on afterwards
+            f"MT {number(hold)},{number(interval)},{request.count}",
+            f"MV {channel},0,0,{number(request.voltage)},{number(request.compliance)}",
+        )
+        start = b1500.clock.now() + hold
+        b1500.write("XE")
+        steady = interval < _FAST_SAMPLING_BELOW or bool(request.acquisition.current_range)
+        per_block = len(_measured(request)) + 1
+        pace = Pace(hold, interval, steady, overhead=0.0)
+        last = 0.0
+        for data in fetch_points(b1500, request.count, per_block * ELEMENT_BYTES, pace):
+            elements, currents, status = self._parse(data, request, per_block, first=1, stride=1)
+            # Only the index shows that samples were skipped.
+            index = elements.values[:, 0]
+            steps = np.diff(index, prepend=last)
+            if not (steps >= 1).all():
+                raise b1500.link.garbled(data)
+            last = index[-1]
+            status[steps > 1] |= np.uint8(Status.GAP)
+            voltage = np.full(len(index), request.voltage)
+            yield Readings(start + (index - 1) * interval, voltage, currents, status)
+        self._finish(request)
+
+    def _channel(self, terminal: str) -> int:
+        return channel_of(self._terminals, terminal, "smu")
+
+    def _module(self, terminal: str) -> SmuModule:
+        return SMU_MODULES[self._b1500.modules[self._channel(terminal)]]
+
+    def _forcing(self, bias: Bias) -> list[str]:
+        channel = self._channel(bias.terminal)
+        force = f"DV {channel},0,{number(bias.voltage)},{number(bias.compliance)}"
+        return [*self._b1500.enabling(channel), force]
+
+    def _range_code(self, terminal: str, request: Measurement) -> int:
+        """Negative for a fixed range, 0 for autoranging."""
+        module, wanted = self._module(terminal), request.acquisition.current_range
+        if wanted is None:
+            return 0
+        if not wanted > 0 or (code := module.current_code(wanted)) is None:
+            raise Refused(f"No current range of this SMU holds {format_quantity(wanted, 'A')}.")
+        return -code
+
+    def _adc(self, request: Measurement) -> _Adc:
+        """The high-resolution converter for a line cycle or more, else the high-speed one."""
+        measured, cycle = _measured(request), 1 / self._b1500.line_frequency
+        time = request.acquisition.integration
+        if isinstance(request, Sampling):
+            time = min(time, request.interval / len(measured) / 2)
+        elif isinstance(request, Sweep) and request.pulse:
+            time = 0.0  # pulsed modes choose their own converter
+        cycles = round(time / cycle)
+        if cycles and all(self._module(terminal).high_resolution for terminal in measured):
+            kind, setting, time = 1, f"AIT 1,2,{cycles}", cycles * cycle
+        elif cycles:
+            kind, setting, time = 0, f"AIT 0,2,{cycles}", cycles * cycle
+        else:
+            samples = max(1, round(time / cycle * _SAMPLES_PER_LINE_CYCLE))
+            kind, setting = 0, f"AIT 0,1,{samples}"
+        choices = [f"AAD {self._channel(terminal)},{kind}" for terminal in measured]
+        return _Adc([*choices, setting], time)
+
+    def _staircase(self, sweep: Sweep) -> list[str]:
+        source = f"{self._channel(sweep.terminal)},{3 if sweep.double else 1},0"
+        steps = (
+            f"{number(sweep.start)},{number(sweep.stop)},{sweep.points},{number(sweep.compliance)}"
+        )
+        ending = f"WM {2 if sweep.stop_on_compliance else 1},1"
+        hold = number(round(sweep.hold, 2))
+        if pulse := sweep.pulse:
+            timing = f"PT {hold},{number(round(pulse.width, 4))},{number(round(pulse.period, 4))}"
+            return [timing, ending, f"PWV {source},{number(pulse.base)},{steps}"]
+        return [f"WT {hold},{number(round(sweep.delay, 4))}", ending, f"WV {source},{steps}"]
+
+    def _prepare(self, request: Measurement, mode: int, *commands: str) -> None:
+        measured = _measured(request)
+        channels = [self._channel(terminal) for terminal in measured]
+        self._b1500.route([self._terminals[terminal] for terminal in measured], TO_SMU)
+        self._b1500.send(
+            *self._forcing(Bias(request.terminal, 0.0, request.compliance)),
+            f"MM {mode},{','.join(map(str, channels))}",
+            *(f"CMM {channel},1" for channel in channels),
+            *(f"RI {self._channel(each)},{self._range_code(each, request)}" for each in measured),
+            *commands,
+        )
+
+    def _finish(self, request: Measurement, *tolerated: int) -> None:
+        at_rest = Bias(request.terminal, 0.0, request.compliance)
+        self._b1500.send(*self._forcing(at_rest), tolerated=tolerated)
+
+    def _parse(
+        self, data: bytes, request: Measurement, per_point: int, first: int, stride: int
+    ) -> tuple[Elements, dict[str, Floats], Flags]:
+        """Currents stand in every `stride`-th element of a point, from element `first`."""
+        try:
+            elements = parse_elements(data, per_point)
+            columns = {
+                terminal: elements.currents(first + stride * position, self._channel(terminal))
+                for position, terminal in enumerate(_measured(request))
+            }
+        except ValueError:
+            raise self._b1500.link.garbled(data) from None
+        status = columns[request.terminal][1]
+        for terminal in request.also:
+            # Another terminal's own compliance already shows as OTHER_COMPLIANCE.
+            status |= columns[terminal][1] & np.uint8(Status.OVERFLOW | Status.UNSETTLED)
+        return elements, {terminal: column[0] for terminal, column in columns.items()}, status
+
+
+def _measured(request: Measurement) -> tuple[str, ...]:
+    return (request.terminal, *request.also)
+
+
+def _sampling_interval(wanted: float) -> float:
+    return round(wanted, 5 if wanted < _FAST_SAMPLING_BELOW else 3)
+
+
+def _check_sweep(sweep: Sweep) -> None:
+    check_range("The number of points", sweep.points, 1, 10001, "", _OWNER)
+    check_range("The hold time", sweep.hold, 0, 655.35, "s", _OWNER)
+    check_range("The delay", sweep.delay, 0, 65.535, "s", _OWNER)
+    if pulse := sweep.pulse:
+        check_range("The pulse width", pulse.width, 500e-6, 2, "s", "a B1500A SMU")
+        shortest = max(5e-3, pulse.width + (10e-3 if pulse.width > 0.1 else 2e-3))
+        check_range("The pulse period", pulse.period, shortest, 5, "s", "a B1500A SMU")
+        if sweep.also:
+            raise Refused("A pulsed sweep on the B1500A can record only the swept terminal.")
+
+
+def _check_sampling(sampling: Sampling) -> None:
+    channels = len(_measured(sampling))
+    shortest = 100e-6 + 20e-6 * (channels - 1)
+    check_range("The sampling interval", sampling.interval, shortest, 65.535, "s", _OWNER)
+    check_range("The number of samples", sampling.count, 1, 100001 // channels, "", _OWNER)
+    check_range("The hold time", sampling.hold, 0, 655.35, "s", _OWNER)

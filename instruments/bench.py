@@ -1,0 +1,232 @@
+"""A connected bench: guarded roles, named terminals and the device profile."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Self, TypeVar
+
+import numpy as np
+
+from instruments.clock import Clock, never
+from instruments.errors import OutputsUnknown, Refused
+from instruments.guards import (
+    Guard,
+    GuardedArray,
+    GuardedDigitiser,
+    GuardedImpedanceMeter,
+    GuardedPulser,
+    GuardedSmu,
+)
+from instruments.limits import Exposure, Limiter
+from instruments.profile import Profile
+from instruments.requests import (
+    ArrayPulses,
+    Bias,
+    ImpedanceSweep,
+    PulseTrain,
+    Request,
+    Spot,
+    Waveform,
+)
+from instruments.roles import Cost, Entropy, Instrument, Matrix, Roles, Scope, Thermal
+from instruments.units import format_quantity
+from instruments.wired_array import WiredArray
+from instruments.wiring import PulseProtection, Terminal
+
+T = TypeVar("T")
+
+_ROLE_NAMES = {
+    "smu": "a terminal on an SMU",
+    "pulser": "a terminal on a pulse generator",
+    "digitiser": "a pulse unit that also measures, such as the Keithley 4225-PMU",
+    "impedance": "terminals on a capacitance unit",
+    "scope": "an oscilloscope",
+    "matrix": "a switch matrix",
+    "thermal": "a temperature source",
+    "array": "an array, or a cell wired to both an SMU and a pulse generator",
+    "entropy": "an entropy source",
+}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the bench file says."""
+
+    name: str
+    text: str
+    simulated: bool
+    profile: Profile
+    terminals: Mapping[str, Terminal]
+    protection: PulseProtection | None
+
+
+class Bench:
+    def __init__(
+        self,
+        layout: Layout,
+        instruments: Mapping[str, Instrument],
+        roles: Roles,
+        clock: Clock,
+        cost: Cost,
+        seed: int,
+    ) -> None:
+        self.layout = layout
+        self.name = layout.name
+        self.simulated = layout.simulated
+        self.profile = layout.profile
+        self.instruments = instruments
+        self.clock = clock
+        self.cost = cost
+        self.seed = seed
+        self.on_close = ExitStack()
+        self.closed = False
+        self.limiter = Limiter(layout.profile, layout.terminals, layout.protection)
+        self._seeds = np.random.SeedSequence([seed, 1])
+        self._roles = roles
+        self._guard = Guard(self.limiter, layout.terminals, roles.smu, clock, cost, self.make_safe)
+        if roles.array is None and roles.smu and roles.pulser:
+            roles.array = WiredArray(self.smu, self.pulser, self.profile)
+        self._array = GuardedArray(roles.array, self._guard) if roles.array else None
+
+    def has(self, role: str) -> bool:
+        return getattr(self._roles, role) is not None
+
+    def require(self, role: str) -> None:
+        self._role(role, getattr(self._roles, role))
+
+    @property
+    def smu(self) -> GuardedSmu:
+        return GuardedSmu(self._role("smu", self._roles.smu), self._guard)
+
+    @property
+    def pulser(self) -> GuardedPulser:
+        return GuardedPulser(self._role("pulser", self._roles.pulser), self._guard)
+
+    @property
+    def digitiser(self) -> GuardedDigitiser:
+        return GuardedDigitiser(self._role("digitiser", self._roles.digitiser), self._guard)
+
+    @property
+    def impedance(self) -> GuardedImpedanceMeter:
+        return GuardedImpedanceMeter(self._role("impedance", self._roles.impedance), self._guard)
+
+    @property
+    def array(self) -> GuardedArray:
+        return self._role("array", self._array)
+
+    @property
+    def entropy(self) -> Entropy:
+        return self._role("entropy", self._roles.entropy)
+
+    @property
+    def scope(self) -> Scope:
+        return self._role("scope", self._roles.scope)
+
+    @property
+    def matrix(self) -> Matrix:
+        return self._role("matrix", self._roles.matrix)
+
+    @property
+    def thermal(self) -> Thermal:
+        return self._role("thermal", self._roles.thermal)
+
+    def _role(self, name: str, role: T | None) -> T:
+        if self.closed:
+            raise Refused(f"The bench '{self.name}' is closed. Open it again with open_bench.")
+        if role is None:
+            raise Refused(
+                f"This needs {_ROLE_NAMES[name]}, and the bench '{self.name}' has none. "
+                "Choose another bench, or add one to the bench file."
+            )
+        return role
+
+    def new_rng(self) -> np.random.Generator:
+        """A generator that follows from the seed, apart from those of the simulated devices."""
+        return np.random.default_rng(self._seeds.spawn(1)[0])
+
+    def check(self, plan: Iterable[Request]) -> Exposure:
+        """Refuse a plan that the device or an instrument cannot take. Nothing is sent."""
+        total = Exposure()
+        held: dict[str, float] = {}
+        for request in plan:
+            self.limiter.admit(request.stress(), held, total)
+            self._check_instrument(request)
+            if isinstance(request, Bias):
+                held[request.terminal] = request.voltage
+        return total
+
+    def _check_instrument(self, request: Request) -> None:
+        match request:
+            case ArrayPulses():
+                self._check_array(request)
+            case Waveform() if self.has("digitiser"):
+                self.digitiser.check(request)
+            case PulseTrain() | Waveform():
+                self.pulser.check(request)
+            case ImpedanceSweep():
+                self.impedance.check(request)
+            case _:
+                self.smu.check(request)
+
+    def _check_array(self, request: ArrayPulses) -> None:
+        if request.width < self.array.shortest_width:
+            shortest = format_quantity(self.array.shortest_width, "s")
+            raise Refused(f"Pulses on this bench must be at least {shortest} wide.")
+        profile = self.profile
+        read = Spot(profile.drive, profile.need("read.voltage"), profile.need("read.compliance"))
+        self.limiter.admit(read.stress(), {}, Exposure())
+        if self.has("pulser"):
+            self.pulser.check(PulseTrain(request.terminal, request.amplitude, request.width))
+            self.smu.check(read)
+
+    def begin_run(self, *, forming: bool = False) -> None:
+        """Start the count of stress afresh."""
+        self.limiter.forming = forming
+        self.limiter.exposure = Exposure()
+        if self._array:
+            self._array.restart_budget()
+
+    @contextmanager
+    def holding(self, *biases: Bias) -> Iterator[None]:
+        """Keep terminals biased around a measurement: the gate goes on first and off last."""
+        ordered = sorted(biases, key=lambda bias: bias.terminal != self.profile.gate)
+        try:
+            for bias in ordered:
+                self.smu.bias(bias)
+            yield
+            for bias in reversed(ordered):
+                self.smu.bias(Bias(bias.terminal, 0.0, bias.compliance))
+        except BaseException:
+            self.make_safe()
+            raise
+
+    def make_safe(self) -> None:
+        """Turn every output off, trying each instrument whatever happens to the others."""
+        self._guard.held.clear()
+        should_stop, self.clock.should_stop = self.clock.should_stop, never
+        failures = []
+        for name, instrument in self.instruments.items():
+            try:
+                instrument.make_safe()
+            except Exception as error:
+                failures.append(f"{name}: {error}")
+        self.clock.should_stop = should_stop
+        if failures:
+            raise OutputsUnknown(
+                "OUTPUTS MAY STILL BE ON. Turn them off at the instrument before you touch the "
+                f"probes. {' '.join(failures)}"
+            )
+
+    def close(self) -> None:
+        if not self.closed:
+            with self.on_close:
+                try:
+                    self.make_safe()
+                finally:
+                    self.closed = True
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

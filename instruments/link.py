@@ -1,0 +1,137 @@
+"""The connection to one instrument: framing, time-outs, counts and clear errors."""
+
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, Protocol, cast
+
+import pyvisa
+from pymeasure.adapters import Adapter
+
+from instruments.errors import Aborted, InstrumentError
+from instruments.roles import Cost
+
+REPLY_TIMEOUT = 5.0
+
+
+class Session(Protocol):
+    """The part of a pyvisa resource that drivers use."""
+
+    timeout: float
+    read_termination: str | None
+
+    def write_raw(self, message: bytes) -> int: ...
+    def read_raw(self) -> bytes: ...
+    def read_bytes(self, count: int, *, break_on_termchar: bool = False) -> bytes: ...
+    def read_stb(self) -> int: ...
+    def clear(self) -> None: ...
+    def close(self) -> None: ...
+
+
+def open_visa(address: str, library: str = "") -> Session:
+    """With no `library`, pyvisa takes the vendor's VISA if there is one, and pyvisa-py if not."""
+    resource = pyvisa.ResourceManager(library).open_resource(address)
+    # pyvisa-py leaves Nagle's algorithm on, which stalls each write-then-query for 40 ms,
+    # and it rejects the VISA attribute that would turn it off.
+    backend = getattr(resource.visalib, "sessions", {}).get(resource.session)
+    if isinstance(connection := getattr(backend, "interface", None), socket.socket):
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return cast(Session, resource)
+
+
+class Link(Adapter):
+    """Never sends a message twice: what follows a failure is the driver's decision."""
+
+    connection: Session
+
+    def __init__(self, address: str, opener: Callable[[], Session], cost: Cost) -> None:
+        super().__init__()
+        self.address = address
+        self.write_termination = "\n"
+        self.read_termination = "\n"
+        self._opener = opener
+        self._cost = cost
+        self._last = ""
+        self._timeout = REPLY_TIMEOUT
+        self._connect()
+
+    def reopen(self) -> None:
+        self.close()
+        self._connect()
+
+    def close(self) -> None:
+        with suppress(Exception):  # a link that is already dead needs no closing
+            super().close()
+
+    def device_clear(self) -> None:
+        with self._explaining("clearing it"):
+            self.connection.clear()
+
+    def status_byte(self) -> int:
+        with self._explaining("polling it"):
+            self._cost.bus_messages += 1
+            return self.connection.read_stb()
+
+    @contextmanager
+    def allowing(self, planned: float) -> Iterator[None]:
+        """Give replies the time that the planned operation needs."""
+        before, self._timeout = self._timeout, REPLY_TIMEOUT + 1.5 * planned
+        try:
+            yield
+        finally:
+            self._timeout = before
+
+    def _connect(self) -> None:
+        with self._explaining("connecting"):
+            self.connection = self._opener()
+        self._applied: tuple[float, str | None] | None = None
+
+    def _write(self, command: str, **kwargs: Any) -> None:
+        self._last = command
+        self._write_bytes((command + self.write_termination).encode("ascii"))
+
+    def _write_bytes(self, content: bytes, **kwargs: Any) -> None:
+        with self._explaining(f"sending '{self._last[:60]}'"):
+            self._apply(self.read_termination)
+            self._cost.bus_messages += 1
+            self.connection.write_raw(content)
+
+    def _read(self, **kwargs: Any) -> str:
+        """One reply without its line end. One that lacks the terminator was cut short."""
+        reply = self._read_bytes(-1, break_on_termchar=True).decode("latin-1")
+        if not reply.endswith(self.read_termination):
+            raise self.garbled(reply)
+        return reply.removesuffix(self.read_termination).rstrip("\r\n")
+
+    def _read_bytes(self, count: int, break_on_termchar: bool, **kwargs: Any) -> bytes:
+        with self._explaining(f"waiting for the reply to '{self._last[:60]}'"):
+            self._apply(self.read_termination if break_on_termchar else None)
+            self._cost.bus_messages += 1
+            if count < 0:
+                return self.connection.read_raw()
+            return self.connection.read_bytes(count, break_on_termchar=break_on_termchar)
+
+    def _apply(self, terminator: str | None) -> None:
+        if self._applied != (self._timeout, terminator):
+            self.connection.timeout = self._timeout * 1000
+            self.connection.read_termination = terminator
+            self._applied = (self._timeout, terminator)
+
+    def garbled(self, reply: str | bytes) -> InstrumentError:
+        return InstrumentError(
+            f"{self.address} answered '{self._last[:60]}' with {reply[:60]!r}, which is cut short "
+            "or out of step. Check the cable, and that no other program is using the instrument."
+        )
+
+    @contextmanager
+    def _explaining(self, doing: str) -> Iterator[None]:
+        try:
+            yield
+        except Aborted:
+            raise
+        except Exception as error:  # VISA back ends raise anything, down to a bare Exception
+            cause = str(error).rstrip(".") or type(error).__name__
+            raise InstrumentError(
+                f"{self.address} failed while {doing}: {cause}. "
+                "Check that the instrument is on, cabled and at this address."
+            ) from error

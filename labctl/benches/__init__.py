@@ -1,0 +1,1 @@
+"""From a bench file or a `sim:` name to a connected Bench."""

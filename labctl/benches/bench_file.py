@@ -1,0 +1,131 @@
+"""What a bench file may say. docs/benches.md describes each table."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field, PositiveInt, model_validator
+
+from instruments.bench import Layout
+from instruments.errors import Refused, unknown
+from instruments.profile import Profile
+from instruments.settings import Hertz, Settings
+from instruments.wiring import PulseProtection, Terminal
+from labctl.benches.presets import Preset, load_preset
+from labctl.benches.tables import parse_toml, read_text, validate
+from labctl.resources import data_folder
+
+
+class Analyser(Settings):
+    model: Literal["b1500"]
+    address: str
+    line_frequency: Hertz = 50.0
+
+
+class BulkArray(Settings):
+    """An array that exists only in simulation."""
+
+    rows: PositiveInt
+    columns: PositiveInt
+    converter_bits: int = Field(8, ge=2, le=16)
+    entropy_device: str = "fe-diode-pad"
+    entropy_sources: PositiveInt = 512
+
+
+class Simulation(Settings):
+    device: str  # a preset's name or path
+
+
+class BenchFile(Settings):
+    description: str = ""
+    simulated: bool = False
+    visa_library: str = ""
+    analyser: Analyser | None = None
+    bulk_array: BulkArray | None = None
+    terminals: dict[str, Terminal] = Field(default_factory=dict)
+    pulses: PulseProtection | None = None
+    device: Profile | None = None
+    simulation: Simulation | None = None
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if self.analyser is None and self.bulk_array is None:
+            raise ValueError("there is no [analyser] table")
+        if self.bulk_array and not self.simulated:
+            raise ValueError("[bulk_array] exists only in simulation, so it needs simulated = true")
+        for kind in ("smu", "pulser", "selector"):
+            uses = Counter(getattr(terminal, kind) for terminal in self.terminals.values())
+            for channel, count in uses.items():
+                if channel is not None and count > 1:
+                    raise ValueError(f"{kind} {channel} is wired to more than one terminal")
+        return self
+
+
+@dataclass(frozen=True)
+class BenchPlan:
+    """A bench file that has been read and checked. Nothing is connected yet."""
+
+    file: BenchFile
+    layout: Layout
+    preset: Preset | None  # the device, when the instruments are emulated in this process
+    folder: Path
+
+
+def simulated_instruments() -> dict[str, str]:
+    """The INSTRUMENT part of `sim:INSTRUMENT:DEVICE`, with a description of each."""
+    paths = sorted(data_folder("benches").glob("*.toml"))
+    return {path.stem: parse_toml(read_text(path), path)["description"] for path in paths}
+
+
+def read_bench(name: str | Path) -> BenchPlan:
+    if isinstance(name, str) and name.split(":")[0] == "sim":
+        return _built_in(name)
+    path = Path(name).expanduser()
+    if not path.is_file():
+        raise Refused(
+            f"There is no bench file '{name}'. Give the path of one, or a simulated bench "
+            "such as sim:b1500:fe-diode."
+        )
+    text = read_text(path)
+    file = validate(BenchFile, parse_toml(text, path), path)
+    preset = None
+    if file.simulated and file.simulation:
+        preset = load_preset(file.simulation.device, path.parent)
+    return _plan(str(name), text, file, preset, path.parent)
+
+
+def _built_in(name: str) -> BenchPlan:
+    if name.count(":") < 2:
+        raise Refused(
+            f"'{name}' is not complete. Write sim:INSTRUMENT:DEVICE, as in sim:b1500:fe-diode."
+        )
+    _, instrument, device = name.split(":", 2)
+    if instrument not in simulated_instruments():
+        raise unknown("simulated instrument", instrument, simulated_instruments())
+    text = read_text(data_folder("benches") / f"{instrument}.toml")
+    file = validate(BenchFile, parse_toml(text, name), name)
+    preset = load_preset(device)
+    profile = preset.device
+    names = {"top": profile.drive, "bottom": profile.reference, "gate": profile.gate}
+    terminals = {new: wired for old, wired in file.terminals.items() if (new := names[old])}
+    return _plan(name, text, file.model_copy(update={"terminals": terminals}), preset, Path())
+
+
+def _plan(name: str, text: str, file: BenchFile, preset: Preset | None, folder: Path) -> BenchPlan:
+    profile = file.device or (preset.device if preset else None)
+    if profile is None:
+        raise Refused(
+            f"{name} does not state the device's limits. Add a [device.limits] table, such as "
+            'top = { voltage = ["-2 V", "2 V"], current = "1 mA" }.'
+        )
+    if file.bulk_array and preset is None:
+        raise Refused(f'{name} needs a [simulation] table, such as device = "fe-diode".')
+    named = {profile.drive, profile.reference, profile.gate, profile.pulsed, *profile.limits}
+    if file.analyser and (unwired := sorted(filter(None, named - file.terminals.keys()))):
+        raise Refused(
+            f"In {name}, terminal '{unwired[0]}' of the device is not under [terminals]. Wire it, "
+            "or name the terminals in use as device.drive and device.reference."
+        )
+    layout = Layout(name, text, file.simulated, profile, file.terminals, file.pulses)
+    return BenchPlan(file, layout, preset, folder)

@@ -1,0 +1,51 @@
+"""Simulated devices: a model, its parameters and the device profile that goes with it."""
+
+from pathlib import Path
+from typing import Any
+
+from instruments.errors import Refused, unknown
+from instruments.profile import Profile
+from instruments.settings import Settings
+from labctl.benches.tables import merged, parse_toml, read_text, validate
+from labctl.discovery import import_modules_of
+from labctl.resources import data_folder
+from simulated_backends import devices
+from simulated_backends.devices.base import MODELS, DeviceModel
+
+
+class Preset(Settings):
+    description: str = ""
+    basis: str = ""  # what it was fitted to, and how well
+    model: str
+    parameters: dict[str, Any]
+    device: Profile
+
+    def build(self) -> DeviceModel:
+        import_modules_of(devices)
+        if self.model not in MODELS:
+            raise unknown("device model", self.model, MODELS)
+        return validate(MODELS[self.model], self.parameters, f"the parameters of '{self.model}'")
+
+
+def preset_names() -> list[str]:
+    return sorted(path.stem for path in data_folder("presets").glob("*.toml"))
+
+
+def load_preset(name: str, folder: Path = Path()) -> Preset:
+    """A built-in preset, or a file whose path counts from `folder`."""
+    return validate(Preset, _table(name, folder, ()), name)
+
+
+def _table(name: str, folder: Path, extended_by: tuple[Path, ...]) -> dict[str, Any]:
+    if name in preset_names():
+        path = data_folder("presets") / f"{name}.toml"
+    elif name.lower().endswith(".toml"):
+        path = (folder / Path(name).expanduser()).resolve()
+    else:
+        raise unknown("simulated device", name, preset_names())
+    if path in extended_by:
+        raise Refused(f"The preset {path} extends itself. Remove one 'extends' line.")
+    table = parse_toml(read_text(path), path)
+    if (parent := table.pop("extends", None)) is None:
+        return table
+    return merged(_table(str(parent), path.parent, (*extended_by, path)), table)

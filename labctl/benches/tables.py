@@ -1,0 +1,59 @@
+"""Reads TOML that people wrote, and says in a sentence what is wrong with it."""
+
+import tomllib
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from instruments.errors import Refused
+
+Model = TypeVar("Model", bound=BaseModel)
+
+_LARGEST_FILE = 1_000_000
+
+
+def read_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > _LARGEST_FILE:
+            raise Refused(f"{path} is over 1 MB, which is too large for a settings file.")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise Refused(f"{path} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise Refused(f"{path} is not UTF-8 text. Save it again with UTF-8 encoding.") from None
+
+
+def parse_toml(text: str, source: object) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise Refused(
+            f'{source} is not valid TOML: {error}. Values with units need quotes, as in "2 V".'
+        ) from None
+
+
+def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """`base` with `changes` laid over it, table by table."""
+    result = dict(base)
+    for key, value in changes.items():
+        both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
+        result[key] = merged(base[key], value) if both_tables else value
+    return result
+
+
+def validate(model: type[Model], table: dict[str, Any], source: object) -> Model:
+    try:
+        return model.model_validate(table)
+    except ValidationError as error:
+        problems = []
+        for problem in error.errors():
+            place = ".".join(map(str, problem["loc"]))
+            if problem["type"] == "missing":
+                problems.append(f"{place} is missing")
+            elif problem["type"] == "extra_forbidden":
+                problems.append(f"{place} is not a known setting")
+            else:
+                reason = problem["msg"].removeprefix("Value error, ").rstrip(".")
+                problems.append(f"{place}: {reason}" if place else reason)
+        raise Refused(f"In {source}, {'; '.join(problems)}.") from None

@@ -1,0 +1,67 @@
+"""The command line. Each command is a module with `configure(parser)` and `main(arguments)`,
+imported only when it is used."""
+
+import argparse
+import importlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from instruments.errors import LabctlError, Refused, unknown
+
+COMMANDS = {
+    "demo": ("demo", "measure, program and train on a simulated bench, and write a report"),
+    "list": ("listing", "list procedures, networks and simulated benches"),
+    "describe": ("describe", "show the parameters of a procedure, or a bench"),
+    "run": ("running", "run a procedure"),
+    "train": ("running", "train a network in situ"),
+    "show": ("show", "show a stored run"),
+    "report": ("report", "write runs as one self-contained HTML page"),
+}
+
+DONE, FAILED, REFUSED, INTERRUPTED = 0, 1, 2, 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")  # a Windows pipe may have no Ω
+    try:
+        return _dispatch(list(sys.argv[1:] if argv is None else argv))
+    except LabctlError as error:
+        print(f"labctl: {error}", file=sys.stderr)
+        return REFUSED if isinstance(error, Refused) else FAILED
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # as in `labctl list | head`
+        return FAILED
+
+
+def _dispatch(argv: list[str]) -> int:
+    if not argv or argv[0] in ("-h", "--help"):
+        print(_usage())
+        return DONE
+    if argv[0] == "--version":
+        from importlib.metadata import version
+
+        print(f"labctl {version('labctl')}")
+        return DONE
+    if argv[0] not in COMMANDS:
+        raise unknown("command", argv[0], COMMANDS)
+    module_name, purpose = COMMANDS[argv[0]]
+    command = importlib.import_module(f"labctl.cli.{module_name}")
+    parser = argparse.ArgumentParser(f"labctl {argv[0]}", description=purpose, allow_abbrev=False)
+    command.configure(parser)
+    return command.main(parser.parse_intermixed_args(argv[1:])) or DONE
+
+
+def _usage() -> str:
+    commands = "\n".join(f"  {name:<12}{purpose}" for name, (_, purpose) in COMMANDS.items())
+    return (
+        "usage: labctl COMMAND [--help]\n\n"
+        "Measure memristive devices, program arrays and train networks on them in situ.\n\n"
+        f"commands:\n{commands}\n\n"
+        "Real instruments are used only when a bench file is named, by --bench or LABCTL_BENCH."
+    )

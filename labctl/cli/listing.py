@@ -1,0 +1,24 @@
+"""`labctl list`."""
+
+from argparse import ArgumentParser, Namespace
+
+from labctl.benches.bench_file import simulated_instruments
+from labctl.benches.presets import load_preset, preset_names
+from labctl.cli.output import print_table
+from labctl.registry import NETWORKS, all_procedures
+
+
+def configure(parser: ArgumentParser) -> None:
+    pass
+
+
+def main(arguments: Namespace) -> None:
+    rows = [(name, (kind.__doc__ or "").split("\n")[0]) for name, kind in all_procedures().items()]
+    print_table((row for row in rows if row[0] not in NETWORKS), "Procedures (labctl run NAME)")
+    print_table((row for row in rows if row[0] in NETWORKS), "Networks (labctl train NAME)")
+    print_table(
+        simulated_instruments().items(), "Simulated instruments (--bench sim:INSTRUMENT:DEVICE)"
+    )
+    print_table(
+        ((name, load_preset(name).description) for name in preset_names()), "Simulated devices"
+    )

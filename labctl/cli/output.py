@@ -1,0 +1,38 @@
+"""Runs and tables on stdout."""
+
+import shutil
+import textwrap
+from collections.abc import Iterable, Sequence
+
+from labctl.storage.layout import to_json
+from labctl.storage.reader import Run
+from labctl.wording import origin, result_rows
+
+
+def print_table(rows: Iterable[Sequence[str]], title: str = "") -> None:
+    """Aligned columns, of which the last wraps."""
+    table = list(rows)
+    if not table:
+        return
+    if title:
+        print(f"\n{title}")
+    widths = [max(map(len, column)) + 2 for column in zip(*table, strict=True)][:-1]
+    room = max(shutil.get_terminal_size((120, 24)).columns - 2 - sum(widths), 40)
+    for *cells, last in table:
+        lead = "  " + "".join(cell.ljust(width) for cell, width in zip(cells, widths, strict=True))
+        wrapped = textwrap.wrap(last, room, break_long_words=False, break_on_hyphens=False)
+        print((lead + f"\n{' ' * len(lead)}".join(wrapped)).rstrip())
+
+
+def print_outcome(run: Run) -> None:
+    print(f"{run.procedure} on {run.bench}: {run.status} ({origin(run.simulated)} data)")
+    print(run.path)
+    print_table(result_rows(run.summary), "Summary")
+    print_table(result_rows(run.cost), "Cost")
+
+
+def print_json(run: Run, **extra: object) -> None:
+    fields = ("procedure", "status", "simulated", "seed", "parameters", "summary", "cost")
+    print(
+        to_json({"file": str(run.path), **{name: getattr(run, name) for name in fields}, **extra})
+    )

@@ -1,0 +1,51 @@
+"""The hierarchical part of the network: one σ and one prior for each layer."""
+
+import math
+
+import numpy as np
+
+from instruments.roles import Entropy, Singles
+from procedures.calibration import NoiseCurve
+
+_LARGEST = 0.2  # σ at the top of the calibration curve, as a share of the layer's weight scale
+_FIRST = 0.05
+_MEMORY = 0.99
+
+
+class WeightNoise:
+    """Every weight of a layer is N(its pair's conductance, σ²), under the prior N(0, prior²).
+
+    The amplifier's gain is fixed, so σ can be changed only through the entropy cells' voltage.
+    """
+
+    def __init__(self, entropy: Entropy, curve: NoiseCurve, scale: float) -> None:
+        self._entropy = entropy
+        self._curve = curve
+        self._gain = _LARGEST * scale / float(curve.noise.max())
+        self._reach = float(curve.noise.min()) * self._gain, _LARGEST * scale
+        self._mean_square_gradient = 0.0
+        self.prior = scale
+        self._set(_FIRST * scale)
+
+    def draw(self, rows: int, columns: int) -> Singles:
+        """Samples of N(0, σ²), all from the entropy source."""
+        sources, count = self._curve.sources, rows * columns
+        samples = self._entropy.sample(sources, self.voltage, math.ceil(count / len(sources)))
+        samples *= self._gain
+        return samples.ravel()[:count].reshape(rows, columns)
+
+    def learn(self, loss_gradient: float, kl_weight: float, rate: float) -> None:
+        """One RMSprop step on ln σ, given the data loss's gradient with respect to it."""
+        gradient = loss_gradient + kl_weight * ((self.sigma / self.prior) ** 2 - 1)
+        previous = self._mean_square_gradient or gradient**2
+        self._mean_square_gradient = _MEMORY * previous + (1 - _MEMORY) * gradient**2
+        step = rate * gradient / (math.sqrt(self._mean_square_gradient) + 1e-12)
+        self._set(self.sigma * math.exp(-step))
+
+    def update_prior(self, weight_rms: float) -> None:
+        """The M step: the prior that best explains the present posterior."""
+        self.prior = math.hypot(weight_rms, self.sigma)
+
+    def _set(self, sigma: float) -> None:
+        self.sigma = float(np.clip(sigma, *self._reach))
+        self.voltage = self._curve.voltage_for(self.sigma / self._gain)

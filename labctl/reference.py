@@ -1,0 +1,15 @@
+"""A procedure's declaration in words, for `labctl describe` and the reference page."""
+
+from procedures.base import Procedure
+
+
+def parameter_rows(kind: type[Procedure]) -> list[tuple[str, str, str]]:
+    """The name, default and meaning of each parameter."""
+    rows = []
+    for name, parameter in kind.declared().items():
+        default = parameter.automatic or "none"
+        if parameter.default is not None:
+            default = parameter.text(parameter.default)
+        limits = "; ".join(filter(None, (parameter.units, parameter.allowed())))
+        rows.append((name, default, f"{parameter.description}{f' ({limits})' if limits else ''}"))
+    return rows

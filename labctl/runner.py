@@ -1,0 +1,102 @@
+"""Runs a procedure on a bench: check, record, make safe, summarise."""
+
+import os
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from instruments.bench import Bench
+from instruments.errors import Aborted, Refused
+from labctl.analysis.catalogue import analyse
+from labctl.benches.connect import open_bench
+from labctl.progress import progress_bar
+from labctl.registry import find_procedure
+from labctl.sessions import Session, session
+from labctl.storage.create import Labels
+from labctl.storage.reader import Run, load
+from procedures.base import Procedure
+
+
+def run(
+    procedure: str | type[Procedure],
+    bench: Bench | str | Path | None = None,
+    *,
+    out: str | Path | None = None,
+    seed: int | None = None,
+    sample: str = "",
+    device: str = "",
+    operator: str = "",
+    notes: str = "",
+    progress: bool = True,
+    **parameters: object,
+) -> Run:
+    """Run a procedure or a training, and return its stored run.
+
+    `bench` is an open bench, or the name of one to open with `seed` for this run alone. The
+    default is `LABCTL_BENCH`, or else the procedure's simulated bench.
+    """
+    kind = find_procedure(procedure) if isinstance(procedure, str) else procedure
+    kind(None, **parameters)  # a misspelt parameter is refused before anything is connected
+    with ExitStack() as opened:
+        if not isinstance(bench, Bench):
+            bench = opened.enter_context(open_bench(bench or default_bench(kind), seed))
+        elif seed is not None:
+            raise Refused("This bench is already open. Give the seed to open_bench.")
+        ready = kind(bench, **parameters)
+        if progress:
+            opened.enter_context(progress_bar(ready))
+        return execute(ready, out, Labels(sample, device, operator, notes))
+
+
+def make_procedure(name: str, bench: Bench, **parameters: object) -> Procedure:
+    """A procedure that is ready to run, for instance in pymeasure's own Worker."""
+    return find_procedure(name)(bench, **parameters)
+
+
+def default_bench(kind: type[Procedure]) -> str:
+    return os.environ.get("LABCTL_BENCH") or kind.default_bench
+
+
+def execute(
+    procedure: Procedure,
+    out: str | Path | None = None,
+    labels: Labels | None = None,
+    stop: threading.Event | None = None,
+    on_start: Callable[[Session], None] | None = None,
+) -> Run:
+    """Setting `stop` ends the run as aborted. An error is raised once the file is closed."""
+    procedure.check()
+    with (
+        suppress(Aborted),
+        session(
+            procedure.bench,
+            procedure.name,
+            procedure.declare_streams(),
+            out=out,
+            parameters=procedure.values(),
+            plots=procedure.declare_plots(),
+            labels=labels,
+            stop=stop,
+        ) as recording,
+    ):
+        procedure.sink = recording
+        procedure.summary = recording.summary
+        recording.summarise = partial(_summarise, recording, procedure.analyses)
+        if on_start:
+            on_start(recording)
+        procedure.perform()
+    return load(recording.path)
+
+
+def _summarise(recording: Session, analyses: tuple[str, ...]) -> dict[str, Any]:
+    """An analysis that fails is logged. It cannot cost the measurement."""
+    summary: dict[str, Any] = {}
+    for name in analyses:
+        try:
+            summary |= analyse(load(recording.path), name)
+        except Exception as error:
+            recording.log(f"The analysis '{name}' gave no result: {error}")
+    return summary

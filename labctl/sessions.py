@@ -1,0 +1,139 @@
+"""A recording session: one run file, with the bench made safe however the session ends."""
+
+import re
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from instruments.bench import Bench
+from instruments.clock import never
+from instruments.errors import Aborted, OutputsUnknown
+from labctl.shutdown import stopping_on_signals
+from labctl.storage.create import Header, Labels
+from labctl.storage.recorder import FileTaken, Recorder
+from procedures.streams import Column, Plot
+
+RUNS_FOLDER = Path("runs")
+
+
+class Session:
+    """Records into one file. What is put in `summary` is stored when the session ends."""
+
+    def __init__(self, recorder: Recorder, bench: Bench) -> None:
+        self.path = recorder.path
+        self.record = recorder.record
+        self.record_row = recorder.record_row
+        self.log = recorder.log
+        self.subscribers = recorder.subscribers
+        self.summary: dict[str, Any] = {}
+        self.summarise: Callable[[], Mapping[str, Any]] = dict  # runs once the data is safe
+        self._bench = bench
+        self._began = time.perf_counter(), bench.clock.now(), replace(bench.cost)
+
+    def cost(self) -> dict[str, float]:
+        wall, bench_time, before = self._began
+        now = self._bench.cost
+        return {
+            "wall_s": time.perf_counter() - wall,
+            "bench_s": self._bench.clock.now() - bench_time,
+            "bus_messages": now.bus_messages - before.bus_messages,
+            "pulses": now.pulses - before.pulses,
+            "reads": now.reads - before.reads,
+            "energy_J": now.energy - before.energy,
+        }
+
+
+@contextmanager
+def session(
+    bench: Bench,
+    name: str,
+    streams: Mapping[str, Mapping[str, Column | str]],
+    *,
+    out: str | Path | None = None,
+    parameters: Mapping[str, Any] | None = None,
+    plots: tuple[Plot, ...] = (),
+    labels: Labels | None = None,
+    stop: threading.Event | None = None,
+) -> Iterator[Session]:
+    """Record your own loop as a run. A column given as a unit, such as "V", holds floats.
+
+    Setting `stop` makes the next call to the bench raise Aborted. Ctrl-C and SIGTERM do the same,
+    and leave the session as KeyboardInterrupt and SystemExit.
+    """
+    header = Header(
+        procedure=name,
+        streams={
+            stream: {key: Column(c) if isinstance(c, str) else c for key, c in columns.items()}
+            for stream, columns in streams.items()
+        },
+        simulated=bench.simulated,
+        seed=bench.seed,
+        parameters=parameters or {},
+        plots=plots,
+        labels=labels or Labels(),
+        bench=bench.name,
+        bench_file=bench.layout.text,
+        profile=bench.profile.model_dump(exclude_none=True),
+        instruments={key: instrument.identity for key, instrument in bench.instruments.items()},
+    )
+    stop = stop or threading.Event()
+    with stopping_on_signals(stop, bench.clock) as signals:
+        recorder = Recorder(Path(out).expanduser(), header) if out else _record_to_new_name(header)
+        current = Session(recorder, bench)
+        error: BaseException | None = None
+        try:
+            bench.begin_run()
+            bench.clock.should_stop = stop.is_set
+            yield current
+        except BaseException as raised:
+            error = raised
+        finally:
+            bench.clock.should_stop = never
+            error = _end(current, recorder, bench, error)
+    if signals and not isinstance(error, OutputsUnknown):
+        raise KeyboardInterrupt if signals[0] == signal.SIGINT else SystemExit(128 + signals[0])
+    if error:
+        raise error
+
+
+def _end(
+    current: Session, recorder: Recorder, bench: Bench, error: BaseException | None
+) -> BaseException | None:
+    """Outputs first, then the data, then the analysis. Returns the error that matters most."""
+    if error:
+        recorder.log(str(error) or type(error).__name__)
+    try:
+        bench.make_safe()
+    except OutputsUnknown as unsafe:
+        recorder.log(str(unsafe))
+        unsafe.__cause__, error = error, unsafe
+    stopped = isinstance(error, Aborted | KeyboardInterrupt | SystemExit)
+    status = "finished" if error is None else "aborted" if stopped else "failed"
+    try:
+        with closing(recorder):
+            cost = current.cost()
+            recorder.conclude(status, current.summary, cost)
+            if analysed := current.summarise():
+                recorder.conclude(status, current.summary | dict(analysed), cost)
+    except Exception as unwritten:
+        error = error if isinstance(error, OutputsUnknown) else unwritten
+    return error
+
+
+def _record_to_new_name(header: Header) -> Recorder:
+    labels = header.labels
+    words = [f"{datetime.now():%Y%m%d-%H%M%S}", labels.sample, labels.device, header.procedure]
+    words += ["simulated"] if header.simulated else []
+    stem = "_".join(re.sub(r"[^\w-]+", "-", word)[:24] for word in words if word)
+    name, attempt = stem, 1
+    while True:
+        with suppress(FileTaken):
+            return Recorder(RUNS_FOLDER / f"{name}.h5", header)
+        attempt += 1
+        name = f"{stem}_{attempt}"

@@ -1,0 +1,1 @@
+"""One HDF5 file a run. docs/file-format.md describes it."""

@@ -1,0 +1,111 @@
+"""Makes a run file with every dataset in place, because SWMR allows none to be added later."""
+
+import importlib.metadata
+import math
+import os
+import platform
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from labctl.storage.layout import FORMAT, TEXT_PIECE, to_json
+from procedures.streams import Column, Plot, Streams
+
+_CHUNK_BYTES = 16384
+_LIBRARY_VERSIONS = ("v110", "v110")  # the oldest with SWMR, so that old HDF5 builds can read
+
+
+@dataclass(frozen=True)
+class Labels:
+    """What the user says about a run."""
+
+    sample: str = ""
+    device: str = ""
+    operator: str = ""
+    notes: str = ""
+
+
+@dataclass(frozen=True)
+class Header:
+    """Everything that is known before the first row."""
+
+    procedure: str
+    streams: Streams
+    simulated: bool
+    seed: int = 0
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    plots: tuple[Plot, ...] = ()
+    labels: Labels = Labels()
+    bench: str = ""
+    bench_file: str = ""
+    profile: Mapping[str, Any] = field(default_factory=dict)
+    instruments: Mapping[str, str] = field(default_factory=dict)
+
+
+def create(path: Path, header: Header) -> None:
+    with h5py.File(path, "w", libver=_LIBRARY_VERSIONS, track_order=True) as file:
+        packages = ("labctl", "numpy", "h5py", "pymeasure", "pyvisa")
+        versions = {name: importlib.metadata.version(name) for name in packages}
+        file.attrs.update(
+            labctl_format=FORMAT,
+            procedure=header.procedure,
+            simulated=header.simulated,
+            seed=header.seed,
+            start_time=datetime.now().astimezone().isoformat(timespec="milliseconds"),
+            versions=to_json(versions | {"python": platform.python_version()}),
+            default="streams",
+            **{name: _storable(text) for name, text in vars(header.labels).items()},
+        )
+        file["parameters"] = to_json(dict(header.parameters))
+        file["plots"] = to_json([plot._asdict() for plot in header.plots])
+        file["bench/name"] = _storable(header.bench)
+        file["bench/file"] = header.bench_file
+        file["bench/profile"] = to_json(dict(header.profile))
+        file["bench/instruments"] = to_json(dict(header.instruments))
+        file.create_dataset("status", data=b"running", dtype="S16")
+        for name in ("summary", "cost", "log"):
+            _create_column(file, name, Column(dtype=f"S{TEXT_PIECE}"))
+        _create_streams(file.create_group("streams", track_order=True), header)
+
+
+def reopen_for_swmr(path: Path) -> h5py.File:
+    """Opening and entering SWMR mode in one step leaves no moment at which a kill would make
+    the file unreadable."""
+    access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
+    access.set_libver_bounds(h5py.h5f.LIBVER_V110, h5py.h5f.LIBVER_V110)
+    access.set_fclose_degree(h5py.h5f.CLOSE_WEAK)
+    flags = h5py.h5f.ACC_RDWR | h5py.h5f.ACC_SWMR_WRITE
+    return h5py.File(h5py.h5f.open(os.fsencode(path), flags, access))
+
+
+def _storable(text: str) -> str:
+    """HDF5 strings cannot hold NUL, nor the stand-ins for undecodable bytes in a command line."""
+    return text.replace("\0", "\ufffd").encode(errors="replace").decode()
+
+
+def _create_streams(parent: h5py.Group, header: Header) -> None:
+    parent.attrs["NX_class"] = "NXentry"
+    for name, columns in header.streams.items():
+        group = parent.create_group(name, track_order=True)
+        for column_name, column in columns.items():
+            _create_column(group, column_name, column).attrs["units"] = column.units
+        plot = next((plot for plot in header.plots if plot.stream == name), None)
+        if plot and not columns[plot.y[0]].shape:
+            group.attrs.update(NX_class="NXdata", signal=plot.y[0], axes=plot.x)
+            parent.attrs.setdefault("default", name)
+
+
+def _create_column(group: h5py.Group, name: str, column: Column) -> h5py.Dataset:
+    row_bytes = np.dtype(column.dtype).itemsize * math.prod(column.shape)
+    return group.create_dataset(
+        name,
+        shape=(0, *column.shape),
+        maxshape=(None, *column.shape),
+        chunks=(max(1, _CHUNK_BYTES // row_bytes), *column.shape),
+        dtype=column.dtype,
+    )

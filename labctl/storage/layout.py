@@ -1,0 +1,33 @@
+"""What the writer and the reader of a run file agree on."""
+
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+FORMAT = 1
+TEXT_PIECE = 1024  # SWMR allows only fixed-length strings, so longer text takes several
+
+
+def lock_path(path: Path) -> Path:
+    """Locked for as long as the writing process lives."""
+    return path.with_name(path.name + ".lock")
+
+
+def plain(value: Any) -> Any:
+    """The same value in JSON's types. JSON has no NaN or infinity, so those become None."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value
+
+
+def to_json(value: Any) -> str:
+    return json.dumps(plain(value), default=str)

@@ -1,0 +1,152 @@
+"""Opens a run, whether it is finished, still being written or was cut off."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import h5py
+from filelock import FileLock, Timeout
+from numpy.typing import NDArray
+
+from instruments.errors import Refused, unknown
+from labctl.storage.layout import FORMAT, lock_path
+from procedures.streams import Plot
+
+_LOADED_AT_ONCE = 128 * 2**20  # bytes; a larger stream stays on disk until it is asked for
+
+
+class Stream(Mapping[str, NDArray[Any]]):
+    """Columns of equal length, by name."""
+
+    def __init__(self, path: Path, group: h5py.Group) -> None:
+        self._path, self._name = path.resolve(), group.name
+        datasets = dict(group)
+        # A kill can fall between two columns of one block.
+        self.rows: int = min(map(len, datasets.values()), default=0)
+        self.units: dict[str, str] = {name: data.attrs["units"] for name, data in datasets.items()}
+        self._loaded: dict[str, NDArray[Any]] = {}
+        if sum(data.nbytes for data in datasets.values()) <= _LOADED_AT_ONCE:
+            self._loaded = {name: data[: self.rows] for name, data in datasets.items()}
+
+    def read(self, column: str, rows: slice) -> NDArray[Any]:
+        """Part of a column, for records too long to hold in memory."""
+        if column not in self.units:
+            raise KeyError(str(unknown("column", column, self.units)))
+        if self._loaded:
+            return self._loaded[column][rows]
+        with _opened(self._path) as file:
+            part: NDArray[Any] = file[self._name][column][slice(*rows.indices(self.rows))]
+            return part
+
+    def __getitem__(self, column: str) -> NDArray[Any]:
+        return self.read(column, slice(None))
+
+    def __contains__(self, column: object) -> bool:
+        return column in self.units
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.units)
+
+    def __len__(self) -> int:
+        return len(self.units)
+
+    def __repr__(self) -> str:
+        return f"<Stream of {self.rows} rows: {', '.join(self)}>"
+
+
+@dataclass(frozen=True)
+class Run:
+    path: Path
+    procedure: str
+    status: str  # running, finished, aborted, failed or interrupted
+    simulated: bool
+    seed: int
+    start_time: str
+    sample: str
+    device: str
+    operator: str
+    notes: str
+    bench: str
+    parameters: dict[str, Any]
+    summary: dict[str, Any]
+    cost: dict[str, Any]
+    streams: dict[str, Stream]
+    plots: tuple[Plot, ...] = field(repr=False)
+    log: str = field(repr=False)
+    bench_file: str = field(repr=False)
+    profile: dict[str, Any] = field(repr=False)
+    instruments: dict[str, str] = field(repr=False)
+    versions: dict[str, str] = field(repr=False)
+
+
+def load(path: str | Path) -> Run:
+    path = Path(path)
+    # Asked first: a writer that ends in between has then already stored its status.
+    has_writer = _has_writer(path)
+    with _opened(path) as file:
+        attributes = file.attrs
+        if "labctl_format" not in attributes:
+            raise Refused(f"{path} is an HDF5 file, but not a labctl run.")
+        if attributes["labctl_format"] > FORMAT:
+            raise Refused(f"{path} was written by a newer labctl. Upgrade labctl to open it.")
+        status = file["status"][()].decode()
+        plots = json.loads(file["plots"][()])
+        return Run(
+            path=path,
+            procedure=attributes["procedure"],
+            status="interrupted" if status == "running" and not has_writer else status,
+            simulated=bool(attributes["simulated"]),
+            seed=int(attributes["seed"]),
+            start_time=attributes["start_time"],
+            sample=attributes["sample"],
+            device=attributes["device"],
+            operator=attributes["operator"],
+            notes=attributes["notes"],
+            bench=file["bench/name"][()].decode(),
+            parameters=json.loads(file["parameters"][()]),
+            summary=_last_record(file["summary"]),
+            cost=_last_record(file["cost"]),
+            streams={name: Stream(path, group) for name, group in file["streams"].items()},
+            plots=tuple(Plot(**plot | {"y": tuple(plot["y"])}) for plot in plots),
+            log=_text(file["log"]),
+            bench_file=file["bench/file"][()].decode(),
+            profile=json.loads(file["bench/profile"][()]),
+            instruments=json.loads(file["bench/instruments"][()]),
+            versions=json.loads(attributes["versions"]),
+        )
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[h5py.File]:
+    if not path.is_file():
+        raise Refused(f"There is no file {path}.")
+    try:
+        with h5py.File(path, "r", swmr=True) as file:
+            yield file
+    except (OSError, KeyError) as error:
+        raise Refused(f"{path} is not a run file, or is damaged: {error}") from None
+
+
+def _has_writer(path: Path) -> bool:
+    if not lock_path(path).exists():
+        return False
+    try:
+        # The wait outlasts another reader that is asking the same.
+        with FileLock(lock_path(path), timeout=0.05, poll_interval=0.01):
+            return False
+    except Timeout:
+        return True
+    except OSError:
+        return False  # a read-only copy
+
+
+def _text(dataset: h5py.Dataset) -> str:
+    return b"".join(dataset[:]).decode(errors="replace")
+
+
+def _last_record(dataset: h5py.Dataset) -> dict[str, Any]:
+    record: dict[str, Any] = json.loads((_text(dataset).splitlines() or ["{}"])[-1])
+    return record

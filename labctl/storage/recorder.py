@@ -1,0 +1,231 @@
+"""The single writer of a run file."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import datetime
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from filelock import FileLock, Timeout
+from numpy.typing import ArrayLike, NDArray
+
+from instruments.errors import LabctlError, Refused, unknown
+from labctl.storage.create import Header, create, reopen_for_swmr
+from labctl.storage.layout import TEXT_PIECE, lock_path, to_json
+from procedures.streams import Column
+
+_FLUSH_INTERVAL = 0.25
+_MOST_WAITING = 64 * 2**20  # bytes, beyond which the caller waits for the disk
+_ROW_BYTES = 400  # about what Python holds for one waiting row
+
+Block = dict[str, NDArray[Any]]
+Subscriber = Callable[[str, Block], None]
+
+
+class FileTaken(Refused):
+    """The path already holds a file, and a run never overwrites one."""
+
+
+class StorageError(LabctlError):
+    """Data could not be written."""
+
+
+class Recorder:
+    """Rows wait in memory, and a thread of its own takes them to disk four times a second.
+
+    Subscribers get each block on that thread once it is stored. They must return at once.
+    """
+
+    def __init__(self, path: Path, header: Header) -> None:
+        self.path = path
+        self.subscribers: list[Subscriber] = []
+        self._streams = header.streams
+        self._waiting: dict[str, deque[Block | list[Any]]] = {
+            name: deque() for name in header.streams
+        }
+        self._waiting_bytes = 0
+        self._log: deque[str] = deque()
+        self._writing = threading.RLock()
+        self._failure: BaseException | None = None
+        self._closing = threading.Event()
+        with ExitStack() as opened:
+            self._open(header, opened)
+            self._opened = opened.pop_all()
+        self._flusher = threading.Thread(target=self._flush_regularly, name="recorder", daemon=True)
+        self._flusher.start()
+
+    def _open(self, header: Header, opened: ExitStack) -> None:
+        path, taken = self.path, FileTaken(f"{self.path} already exists. Choose another name.")
+        # The file gets its name only when it is complete, so whatever has that name opens.
+        draft = path.with_name(f".{path.name}.new")
+        try:
+            if os.path.lexists(path):
+                raise taken
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._lock = FileLock(lock_path(path), timeout=0, thread_local=False)
+            self._lock.acquire()
+            opened.callback(self._unlock)
+            opened.callback(draft.unlink, missing_ok=True)
+            create(draft, header)
+            if os.path.lexists(path):
+                raise taken
+            draft.rename(path)
+            self._file = opened.enter_context(reopen_for_swmr(path))
+            self._descriptor = opened.enter_context(path.open("r+b")).fileno()
+        except Timeout:
+            raise taken from None
+        except OSError as error:
+            raise Refused(
+                f"{path} cannot be written: {_cause(error)}. Choose another folder."
+            ) from None
+        self._datasets = {name: dict(group) for name, group in self._file["streams"].items()}
+
+    def _unlock(self) -> None:
+        self._lock.release()
+        with suppress(OSError):  # on Windows a reader may have it open
+            lock_path(self.path).unlink()
+
+    def record(self, stream: str, /, **columns: ArrayLike) -> None:
+        """Append a block of rows. A single value is repeated down its column."""
+        declared = self._declared(stream, columns)
+        arrays = {name: _as_rows(columns[name], column) for name, column in declared.items()}
+        lengths = {len(array) for array in arrays.values()}
+        rows = min(lengths - {1}, default=1)
+        if lengths - {1, rows}:
+            raise Refused(f"The columns given for '{stream}' differ in length: {sorted(lengths)}.")
+        block = {
+            name: a if len(a) == rows else a.repeat(rows, axis=0) for name, a in arrays.items()
+        }
+        self._waiting[stream].append(block)
+        self._accepted(sum(array.nbytes for array in block.values()) + 3 * _ROW_BYTES)
+
+    def record_row(self, stream: str, /, **values: float) -> None:
+        """Append one row of plain numbers. Several times faster than `record` for that."""
+        self._waiting[stream].append([+values[name] for name in self._declared(stream, values)])
+        self._accepted(_ROW_BYTES)
+
+    def log(self, message: str) -> None:
+        self._log.append(f"{datetime.now().astimezone().isoformat(timespec='seconds')} {message}\n")
+
+    def conclude(self, status: str, summary: Mapping[str, Any], cost: Mapping[str, Any]) -> None:
+        """Store the outcome. The status goes last, so that it vouches for the rest."""
+        with self._writing:
+            self._write_waiting()
+            with self._explaining():
+                for name, value in (("summary", summary), ("cost", cost)):
+                    # SWMR readers cannot follow a dataset that shrinks, so the last line counts.
+                    _append(self._file[name], _pieces(to_json(dict(value)) + "\n"))
+                self._file.flush()
+                self._file["status"][()] = status.encode()
+                self._sync()
+
+    def flush(self) -> None:
+        with self._writing:
+            if self._write_waiting():
+                with self._explaining():
+                    self._sync()
+
+    def close(self) -> None:
+        self._closing.set()
+        self._flusher.join()
+        with self._explaining(), self._opened:
+            self.flush()
+
+    def _declared(self, stream: str, given: Mapping[str, object]) -> Mapping[str, Column]:
+        if (declared := self._streams.get(stream)) is None:
+            raise unknown("stream", stream, self._streams)
+        if given.keys() != declared.keys():
+            raise Refused(f"Stream '{stream}' takes {', '.join(declared)}, not {', '.join(given)}.")
+        return declared
+
+    def _accepted(self, size: int) -> None:
+        self._waiting_bytes += size
+        if self._failure:
+            raise self._failure
+        if self._waiting_bytes > _MOST_WAITING:
+            self.flush()
+
+    def _flush_regularly(self) -> None:
+        while not self._closing.wait(_FLUSH_INTERVAL):
+            try:
+                self.flush()
+            except Exception as error:
+                self._failure = error
+                return
+
+    def _write_waiting(self) -> bool:
+        self._waiting_bytes = 0
+        blocks = {name: self._take(name) for name, waiting in self._waiting.items() if waiting}
+        lines = [self._log.popleft() for _ in range(len(self._log))]
+        with self._explaining():
+            for stream, block in blocks.items():
+                for name, rows in block.items():
+                    _append(self._datasets[stream][name], rows)
+            for line in lines:
+                _append(self._file["log"], _pieces(line))
+        for stream, block in blocks.items():
+            for subscriber in self.subscribers:
+                subscriber(stream, block)
+        return bool(blocks or lines)
+
+    def _take(self, stream: str) -> Block:
+        waiting, declared = self._waiting[stream], self._streams[stream]
+        items = [waiting.popleft() for _ in range(len(waiting))]
+        blocks: list[Any] = []
+        for kind, group in groupby(items, type):
+            if kind is list:
+                blocks.append(dict(zip(declared, zip(*group, strict=True), strict=True)))
+            else:
+                blocks.extend(group)
+        return {
+            name: np.concatenate([np.asarray(block[name], column.dtype) for block in blocks])
+            for name, column in declared.items()
+        }
+
+    def _sync(self) -> None:
+        self._file.flush()
+        os.fsync(self._descriptor)
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, RuntimeError) as error:
+            raise StorageError(
+                f"Writing {self.path} failed: {_cause(error)}. Earlier rows are kept. "
+                "Free some space, or record to another disk."
+            ) from error
+
+
+def _cause(error: Exception) -> str:
+    number = getattr(error, "errno", None)
+    return os.strerror(number) if number else str(error)
+
+
+def _as_rows(values: ArrayLike, column: Column) -> NDArray[Any]:
+    """A copy, since the caller may reuse its array before it is written."""
+    array = np.array(values, column.dtype, ndmin=1 + len(column.shape))
+    if array.shape[1:] != column.shape:
+        raise Refused(
+            f"Rows of shape {array.shape[1:]} do not fit a column of shape {column.shape}."
+        )
+    return array
+
+
+def _pieces(text: str) -> NDArray[np.bytes_]:
+    data = text.encode(errors="replace")
+    return np.array(
+        [data[i : i + TEXT_PIECE] for i in range(0, len(data), TEXT_PIECE)], f"S{TEXT_PIECE}"
+    )
+
+
+def _append(dataset: h5py.Dataset, rows: NDArray[Any]) -> None:
+    length = len(dataset)
+    dataset.resize(length + len(rows), axis=0)
+    dataset[length:] = rows

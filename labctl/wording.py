@@ -1,0 +1,45 @@
+"""How results read, on the command line and in reports alike."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from instruments.units import format_quantity
+
+_UNIT_SUFFIXES = ("V", "A", "S", "ohm", "s", "J", "W", "F", "C", "Hz", "degC")
+_SHARES = ("accuracy", "yield", "share")
+_LONGEST_LIST = 12
+
+
+def result_rows(results: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """A name and a value for each result. A key's last word may give its unit, as in `energy_J`."""
+    rows = []
+    for key, value in results.items():
+        if isinstance(value, Mapping):
+            rows += [
+                (f"{key.replace('_', ' ')}: {name}", text) for name, text in result_rows(value)
+            ]
+            continue
+        *words, last = key.split("_")
+        is_unit = bool(words) and last in _UNIT_SUFFIXES and words[-1] != "per"
+        name = " ".join(words if is_unit else [*words, last])
+        rows.append((name, _text(value, last if is_unit else "%" if last in _SHARES else "")))
+    return rows
+
+
+def _text(value: Any, unit: str) -> str:
+    if value is None:
+        return "none"
+    if isinstance(value, list | tuple):
+        more = f", … ({len(value)} in all)" if len(value) > _LONGEST_LIST else ""
+        return ", ".join(_text(item, unit) for item in value[:_LONGEST_LIST]) + more
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return str(value)
+    if unit == "%":
+        return f"{100 * value:.4g} %"
+    if not unit and (isinstance(value, int) or 1e3 <= abs(value) < 1e9):
+        return f"{value:,.0f}"
+    return format_quantity(value, unit)
+
+
+def origin(simulated: bool) -> str:
+    return "SIMULATED" if simulated else "measured"

@@ -1,0 +1,72 @@
+"""Measurements that a training makes of its own hardware before it starts."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from instruments.errors import InstrumentError
+from instruments.guards import GuardedArray
+from instruments.roles import Entropy, Floats, Indices
+from procedures.write_verify import NominalPulses
+
+_PULSES_TO_SATURATE = 64
+
+
+class PulseResponse(NamedTuple):
+    """The conductance range, and the share of it that one pulse moves a cell at mid-range."""
+
+    low: float
+    high: float
+    step: float
+
+
+def measure_pulse_response(
+    array: GuardedArray, pulses: NominalPulses, cells: Indices
+) -> PulseResponse:
+    """Take some cells up and down their range. Medians keep stuck cells out of the result."""
+    array.pulse(cells, pulses.amplitude[0], pulses.width[0], _PULSES_TO_SATURATE)
+    curve = [np.median(array.read(cells).conductance)]
+    for up in (1, 0):
+        for _ in range(_PULSES_TO_SATURATE):
+            reading = array.pulse_and_read(cells, pulses.amplitude[up], pulses.width[up])
+            curve.append(np.median(reading.conductance))
+    low, high = float(curve[0]), float(curve[_PULSES_TO_SATURATE])
+    if not high - low > 0.05 * abs(high):
+        raise InstrumentError(
+            "The cells' conductance does not rise under the profile's set pulses, so they cannot "
+            "hold weights. Check device.set and device.reset with `labctl run pulse`."
+        )
+    levels = (np.array(curve) - low) / (high - low)
+    crossing = (np.maximum(levels[1:], levels[:-1]) > 0.3) & (
+        np.minimum(levels[1:], levels[:-1]) < 0.7
+    )
+    return PulseResponse(low, high, float(np.abs(np.diff(levels))[crossing].mean()))
+
+
+class NoiseCurve(NamedTuple):
+    """RMS noise current against read voltage, for the sources that behave like the rest."""
+
+    sources: Indices
+    voltage: Floats
+    noise: Floats
+
+    def voltage_for(self, noise: float) -> float:
+        """The nearest that the sources can come."""
+        rising = np.maximum.accumulate(self.noise)
+        return float(np.interp(np.log(noise), np.log(rising), self.voltage))
+
+
+def measure_noise_curve(entropy: Entropy, points: int = 25, samples: int = 131072) -> NoiseCurve:
+    """Sources that are silent, or far louder than the median as shorted cells are, are left out."""
+    voltages = np.linspace(*entropy.voltage_range, points)
+    sources = np.arange(entropy.size)
+    rounds = max(samples // entropy.size, 256)
+    spread = entropy.sample(sources, float(voltages[-1]), rounds).std(axis=0, dtype=np.float64)
+    typical = np.median(spread)
+    sources = sources[(spread > typical / 1.5) & (spread < typical * 1.5)]
+    if sources.size == 0:
+        raise InstrumentError(
+            "The entropy source gives no noise. Check its bias and its amplifier."
+        )
+    noise = [entropy.sample(sources, float(v), rounds).std(dtype=np.float64) for v in voltages]
+    return NoiseCurve(sources, voltages, np.array(noise))

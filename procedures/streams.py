@@ -1,0 +1,45 @@
+"""How a procedure declares what it records, and how that is best drawn."""
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple, Protocol
+
+from numpy.typing import ArrayLike
+
+
+class Column(NamedTuple):
+    units: str = ""
+    dtype: str = "f8"
+    shape: tuple[int, ...] = ()  # of one row
+
+
+Streams = Mapping[str, Mapping[str, Column]]
+
+TIME = Column("s")
+VOLTS = Column("V")
+AMPERES = Column("A")
+SIEMENS = Column("S")
+NUMBER = Column()
+INDEX = Column(dtype="i8")
+STATUS = Column(dtype="u1")
+
+
+class Plot(NamedTuple):
+    """One view of a stream. It is stored with the run, so any program can draw it later."""
+
+    title: str
+    stream: str
+    x: str
+    y: tuple[str, ...]
+    kind: Literal["line", "points", "counts"] = "line"  # counts: a table of x against y
+    log_x: bool = False
+    log_y: bool = False  # of the magnitude
+    split: str | None = None  # one curve for each value of this column
+
+
+class Sink(Protocol):
+    """Where a procedure's output goes."""
+
+    def record(self, stream: str, /, **columns: ArrayLike) -> None:
+        """Append a block of rows. A single value is repeated down its column."""
+
+    def log(self, message: str) -> None: ...
