@@ -1,11 +1,12 @@
 """A connected bench: guarded roles, named terminals and the device profile."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Self, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from instruments.clock import Clock, never
 from instruments.errors import OutputsUnknown, Refused
@@ -80,6 +81,8 @@ class Bench:
         self.seed = seed
         self.on_close = ExitStack()
         self.closed = False
+        # The hidden state of a simulated sample, for checkpoints. A real one keeps its own.
+        self.snapshot: Callable[[], Mapping[str, ArrayLike]] = dict
         self.limiter = Limiter(layout.profile, layout.terminals, layout.protection)
         self._seeds = np.random.SeedSequence([seed, 1])
         self._roles = roles

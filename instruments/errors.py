@@ -24,9 +24,16 @@ class Aborted(LabctlError):
     """The user asked the run to stop."""
 
 
+class Terminated(SystemExit):
+    """The process was told to end, as by SIGTERM."""
+
+    def __init__(self, signal: int) -> None:
+        super().__init__(128 + signal)
+
+
 def unknown(kind: str, name: str, choices: Iterable[str]) -> Refused:
     """The refusal for a name that is not among the choices, with the nearest one."""
     known = sorted(choices)
     nearest = difflib.get_close_matches(name.lower(), known, n=1, cutoff=0.5)
     hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
-    return Refused(f"There is no {kind} '{name}'.{hint} Choose from: {', '.join(known)}.")
+    return Refused(f"There is no {kind} '{name}'.{hint} Choose from: {', '.join(known) or 'none'}.")

@@ -1,10 +1,10 @@
 """How a device's terminals reach the instruments, and what protects it from pulses."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
-from instruments.settings import Ohms, PositiveVolts, Settings
+from instruments.settings import Hertz, Ohms, PositiveVolts, Settings, measured_in
 
 
 class Terminal(Settings):
@@ -13,6 +13,7 @@ class Terminal(Settings):
     smu: PositiveInt | None = None
     pulser: PositiveInt | None = None
     selector: NonNegativeInt | None = None  # the port that switches between the two
+    cmu: Literal["high", "low"] | None = None  # the side of the capacitance unit
     ground: bool = False
 
     @model_validator(mode="before")
@@ -26,8 +27,23 @@ class Terminal(Settings):
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
-        if self.ground and (self.smu or self.pulser):
+        if self.ground and (self.smu or self.pulser or self.cmu):
             raise ValueError("a grounded terminal cannot also have a source")
+        return self
+
+
+class Amplifier(Settings):
+    """The transimpedance amplifier between the device's reference terminal and the scope."""
+
+    gain: Annotated[float, measured_in("V/A")]  # negative if it inverts
+    bandwidth: Hertz
+    noise: Annotated[float, Field(ge=0), measured_in("A/rtHz")]  # referred to its input
+    output_limit: PositiveVolts = 10.0
+
+    @model_validator(mode="after")
+    def _has_gain(self) -> Self:
+        if self.gain == 0:
+            raise ValueError("gain cannot be 0")
         return self
 
 

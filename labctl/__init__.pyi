@@ -29,6 +29,7 @@ from .building_blocks import Tile as Tile
 from .learning.update import pulse_earned as pulse_earned
 from .learning.weights import ArrayWeights as ArrayWeights
 from .reports.html import write_report as write_report
+from .resuming import resume as resume
 from .runner import make_procedure as make_procedure
 from .runner import run as run
 from .sessions import session as session

@@ -15,6 +15,7 @@ from labctl.benches.connect import open_bench
 from labctl.progress import progress_bar
 from labctl.registry import find_procedure
 from labctl.sessions import Session, session
+from labctl.storage.checkpoints import checkpoint_path
 from labctl.storage.create import Labels
 from labctl.storage.reader import Run, load
 from procedures.base import Procedure
@@ -80,6 +81,7 @@ def execute(
             plots=procedure.declare_plots(),
             labels=labels,
             stop=stop,
+            parent=procedure.resumption.parent if procedure.resumption else "",
         ) as recording,
     ):
         procedure.sink = recording
@@ -88,6 +90,7 @@ def execute(
         if on_start:
             on_start(recording)
         procedure.perform()
+        checkpoint_path(recording.path).unlink(missing_ok=True)
     return load(recording.path)
 
 

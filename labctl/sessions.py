@@ -1,5 +1,6 @@
 """A recording session: one run file, with the bench made safe however the session ends."""
 
+import json
 import re
 import signal
 import threading
@@ -11,10 +12,14 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from instruments.bench import Bench
 from instruments.clock import never
-from instruments.errors import Aborted, OutputsUnknown
+from instruments.errors import Aborted, OutputsUnknown, Terminated
 from labctl.shutdown import stopping_on_signals
+from labctl.storage.checkpoints import save_checkpoint
 from labctl.storage.create import Header, Labels
 from labctl.storage.recorder import FileTaken, Recorder
 from procedures.streams import Column, Plot
@@ -33,8 +38,23 @@ class Session:
         self.subscribers = recorder.subscribers
         self.summary: dict[str, Any] = {}
         self.summarise: Callable[[], Mapping[str, Any]] = dict  # runs once the data is safe
+        self._recorder = recorder
         self._bench = bench
         self._began = time.perf_counter(), bench.clock.now(), replace(bench.cost)
+
+    def checkpoint(
+        self, state: Mapping[str, ArrayLike], rng: np.random.Generator | None = None
+    ) -> None:
+        """Save `state` and the bench's snapshot beside the run, after the rows recorded so far."""
+        self._recorder.flush()
+        run: dict[str, ArrayLike] = {
+            "time": time.time(),
+            "rng": json.dumps(rng.bit_generator.state if rng else None),
+        }
+        with self._recorder.explaining():
+            save_checkpoint(
+                self.path, {"procedure": state, "bench": self._bench.snapshot(), "run": run}
+            )
 
     def cost(self) -> dict[str, float]:
         wall, bench_time, before = self._began
@@ -60,6 +80,7 @@ def session(
     plots: tuple[Plot, ...] = (),
     labels: Labels | None = None,
     stop: threading.Event | None = None,
+    parent: str = "",
 ) -> Iterator[Session]:
     """Record your own loop as a run. A column given as a unit, such as "V", holds floats.
 
@@ -77,6 +98,7 @@ def session(
         parameters=parameters or {},
         plots=plots,
         labels=labels or Labels(),
+        parent=parent,
         bench=bench.name,
         bench_file=bench.layout.text,
         profile=bench.profile.model_dump(exclude_none=True),
@@ -97,7 +119,7 @@ def session(
             bench.clock.should_stop = never
             error = _end(current, recorder, bench, error)
     if signals and not isinstance(error, OutputsUnknown):
-        raise KeyboardInterrupt if signals[0] == signal.SIGINT else SystemExit(128 + signals[0])
+        raise KeyboardInterrupt if signals[0] == signal.SIGINT else Terminated(signals[0])
     if error:
         raise error
 

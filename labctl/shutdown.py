@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager
 
 from instruments.bench import Bench
 from instruments.clock import Clock
+from instruments.errors import Terminated
 
 _GRACE = 0.5
 _ENDINGS = [
@@ -89,6 +90,10 @@ def _interrupt_main_thread(received: list[int]) -> None:
         signal.pthread_kill(threading.main_thread().ident or 0, received[0])
 
 
+def _terminate(number: int) -> None:
+    raise Terminated(number)
+
+
 @contextmanager
 def closed_at_exit(bench: Bench) -> Iterator[None]:
     """Between runs, let SIGTERM unwind the program, and close a bench that was left open."""
@@ -96,7 +101,7 @@ def closed_at_exit(bench: Bench) -> Iterator[None]:
     atexit.register(bench.close)
     try:
         with (
-            _handling(unhandled, lambda number: sys.exit(128 + number)),
+            _handling(unhandled, _terminate),
             _console_close(bench.make_safe),
         ):
             yield

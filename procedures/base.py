@@ -1,11 +1,11 @@
 """What every procedure is: declared parameters, roles and streams, a plan and an acquisition."""
 
 import logging
-from collections.abc import Callable, Iterable
-from typing import Any, ClassVar
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from pymeasure.experiment import Procedure as PymeasureProcedure
 
 from instruments.bench import Bench
@@ -17,6 +17,15 @@ from procedures.parameters import Parameter
 from procedures.streams import Plot, Sink, Streams
 
 PROCEDURES: dict[str, type["Procedure"]] = {}
+
+
+class Resumption(NamedTuple):
+    """Where a resumed run goes on from."""
+
+    parent: str
+    state: dict[str, NDArray[Any]]  # as given to `checkpoint`
+    gap: float  # seconds from that checkpoint until now
+    rng: dict[str, Any]
 
 
 class Procedure(PymeasureProcedure):
@@ -50,6 +59,7 @@ class Procedure(PymeasureProcedure):
         self.fraction_done = 0.0
         self.activity = ""
         self.sink: Sink = _WorkerSink(self)
+        self.resumption: Resumption | None = None
         self._bench = bench
         if bench is not None:
             self._bind(bench)
@@ -105,6 +115,10 @@ class Procedure(PymeasureProcedure):
     def log(self, message: str) -> None:
         self.sink.log(message)
 
+    def checkpoint(self, **state: ArrayLike) -> None:
+        """Save what `acquire` needs to go on from here. It comes back in `resumption.state`."""
+        self.sink.checkpoint(state, self.rng)
+
     def progress(self, fraction: float, activity: str = "") -> None:
         self.fraction_done, self.activity = fraction, activity
         if isinstance(self.sink, _WorkerSink):
@@ -127,6 +141,9 @@ class Procedure(PymeasureProcedure):
 
     def perform(self) -> None:
         self.rng = self.bench.new_rng()
+        if self.resumption:
+            self.rng.bit_generator.state = self.resumption.rng
+            self.log(f"Resumed from {self.resumption.parent} after {self.resumption.gap:.0f} s.")
         self.start_time = self.bench.clock.now()
         self.bench.begin_run(forming=self.may_form)
         try:
@@ -189,3 +206,6 @@ class _WorkerSink:
 
     def log(self, message: str) -> None:
         logging.getLogger(__name__).info(message)
+
+    def checkpoint(self, state: Mapping[str, ArrayLike], rng: np.random.Generator) -> None:
+        """A Worker's run cannot be resumed."""

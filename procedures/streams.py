@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Literal, NamedTuple, Protocol
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 
@@ -43,3 +44,5 @@ class Sink(Protocol):
         """Append a block of rows. A single value is repeated down its column."""
 
     def log(self, message: str) -> None: ...
+
+    def checkpoint(self, state: Mapping[str, ArrayLike], rng: np.random.Generator) -> None: ...

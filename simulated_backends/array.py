@@ -8,6 +8,7 @@ import numpy as np
 from instruments.clock import Clock
 from instruments.roles import Conductances, Cost, Floats, Indices, Singles, Tile
 from simulated_backends.devices.base import ROOM_TEMPERATURE, Cells, DeviceModel, Stimulus
+from simulated_backends.noise import gaussian
 
 _CHUNK = 16384  # cells handled together, few enough to stay in the processor's cache
 _SAMPLE = 512  # cells that stand for a tile's mean conductance and noise
@@ -54,8 +55,7 @@ class SimulatedArray:
         padded = size + size % 2
         self._conductance, self._white, self._flicker = np.zeros((3, padded), np.float32)
         self._weights = np.zeros(padded // 2, np.float32)
-        for chunk in _chunks(np.arange(size)):
-            self._store(chunk, self._gather(chunk), ())
+        self._refresh()
 
     def read(self, cells: Indices) -> Conductances:
         self._age(cells)
@@ -95,7 +95,7 @@ class SimulatedArray:
         white, flicker = _rms(self._white[sample]), _rms(self._flicker[sample])
         squares = np.einsum("ij,ij->i", durations, durations)
         spread = np.hypot(white * np.sqrt(2 * ticks * total), flicker * np.sqrt(2 * squares))
-        noise = self._rng.standard_normal(sums.shape, np.float32)
+        noise = gaussian(self._rng, *sums.shape)
         noise *= spread[:, None]
         sums += noise
 
@@ -109,6 +109,20 @@ class SimulatedArray:
         )
         self._spend(len(inputs) * tile.columns, float(conducting), len(inputs))
         return sums
+
+    def snapshot(self) -> Cells:
+        tiles = np.array([(*tile, time) for tile, time in self._tiles_aged.items()])
+        return {**self._cells, "_aged": self._aged, "_tiles_aged": tiles}
+
+    def restore(self, snapshot: Cells) -> None:
+        self._cells = {name: snapshot[name] for name in self._cells}
+        self._aged = snapshot["_aged"]
+        self._tiles_aged = {Tile(*map(int, row[:3])): row[3] for row in snapshot["_tiles_aged"]}
+        self._refresh()
+
+    def _refresh(self) -> None:
+        for chunk in _chunks(np.arange(self.size)):
+            self._store(chunk, self._gather(chunk), ())
 
     def _spend(self, reads: int, conductance: float, read_times: int) -> None:
         self._cost.reads += reads

@@ -6,6 +6,7 @@ from instruments.clock import Clock
 from instruments.roles import Cost, Indices, Singles
 from simulated_backends.array import read_variance
 from simulated_backends.devices.base import ROOM_TEMPERATURE, DeviceModel, Stimulus
+from simulated_backends.noise import gaussian
 
 _AMPLIFIER_NOISE = 13e-15  # A/√Hz: the thermal floor at a gain of 1e8 V/A
 _SAMPLE_TIME = 100e-6  # within that amplifier's 7 kHz
@@ -35,7 +36,7 @@ class SimulatedEntropy:
         at = Stimulus(voltage, 0.0, self.temperature)
         white, flicker = read_variance(self._model, cells, at, _SAMPLE_TIME)
         spread = np.sqrt(white + flicker + _AMPLIFIER_NOISE**2 * 0.5 / _SAMPLE_TIME)
-        samples = self._rng.standard_normal((rounds, len(sources)), np.float32)
+        samples = gaussian(self._rng, rounds, len(sources))
         samples *= spread.astype(np.float32)
         duration = rounds * _SAMPLE_TIME
         self._cost.reads += samples.size

@@ -2,13 +2,25 @@
 
 import numpy as np
 
-from instruments.roles import Floats
+from instruments.roles import Floats, Singles
 
 # Relaxations half a decade apart add up to 1/f from 1 mHz to 100 MHz.
 _CORNERS = 10.0 ** np.arange(-3, 8.5, 0.5)
 _RATES = 2 * np.pi * _CORNERS
 _VARIANCE_EACH = np.log(10) / 2
 _FORGOTTEN = 1e-3  # a relaxation that keeps less than this between samples is white
+
+
+def gaussian(rng: np.random.Generator, rows: int, columns: int) -> Singles:
+    """Standard normal samples by Box-Muller, which vectorises and so outruns NumPy's own."""
+    count = rows * columns
+    pairs = rng.random((2, (count + 1) // 2), np.float32)
+    radius = np.sqrt(np.float32(-2) * np.log(1 - pairs[0]))
+    angle = pairs[1] * np.float32(2 * np.pi)
+    np.cos(angle, out=pairs[0])
+    np.sin(angle, out=pairs[1])
+    pairs *= radius
+    return pairs.ravel()[:count].reshape(rows, columns)
 
 
 class NoiseSource:

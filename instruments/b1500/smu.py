@@ -85,7 +85,7 @@ class B1500Smu:
         start = b1500.clock.now()
         b1500.write("TSR;XE")
         per_point = request.pulse.period if request.pulse else request.delay + adc.time * channels
-        steady = bool(request.pulse or request.acquisition.current_range)
+        steady = bool(request.pulse) or _on_quick_range(request)
         per_block = 2 * channels + 1  # a time and a current for each channel, then the source
         blocks = fetch_points(
             b1500,
@@ -131,7 +131,7 @@ class B1500Smu:
         )
         start = b1500.clock.now() + hold
         b1500.write("XE")
-        steady = interval < _FAST_SAMPLING_BELOW or bool(request.acquisition.current_range)
+        steady = interval < _FAST_SAMPLING_BELOW or _on_quick_range(request)
         per_block = len(_measured(request)) + 1
         pace = Pace(hold, interval, steady, overhead=0.0)
         last = 0.0
@@ -236,6 +236,11 @@ class B1500Smu:
 
 def _measured(request: Measurement) -> tuple[str, ...]:
     return (request.terminal, *request.also)
+
+
+def _on_quick_range(request: Measurement) -> bool:
+    """Autoranging, and settling on the ranges below 1 µA, take times that cannot be planned."""
+    return (request.acquisition.current_range or 0.0) >= 1e-6
 
 
 def _sampling_interval(wanted: float) -> float:

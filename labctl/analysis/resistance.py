@@ -2,6 +2,7 @@ import numpy as np
 
 from instruments.roles import Status
 from labctl.analysis.catalogue import Result, register_analysis
+from labctl.analysis.columns import columns
 from labctl.storage.reader import Run
 
 _OHMIC = 0.999  # the least R² at which one resistance describes the curve
@@ -10,7 +11,7 @@ _OHMIC = 0.999  # the least R² at which one resistance describes the curve
 @register_analysis("resistance")
 def resistance(run: Run) -> Result:
     """A straight line through the unflagged points. A curved sweep gets no resistance."""
-    stream = run.streams["iv"]
+    stream = columns(run, "voltage", "current")
     status = stream["status"]
     voltage, current = stream["voltage"][status == 0], stream["current"][status == 0]
     result: Result = {

@@ -3,24 +3,45 @@
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
 from instruments.bench import Layout
 from instruments.errors import Refused, unknown
 from instruments.profile import Profile
-from instruments.settings import Hertz, Settings
-from instruments.wiring import PulseProtection, Terminal
+from instruments.settings import Celsius, Hertz, Settings, measured_in, validate
+from instruments.wiring import Amplifier, PulseProtection, Terminal
 from labctl.benches.presets import Preset, load_preset
-from labctl.benches.tables import parse_toml, read_text, validate
+from labctl.benches.tables import parse_toml, read_text
 from labctl.resources import data_folder
 
 
 class Analyser(Settings):
-    model: Literal["b1500"]
+    model: Literal["b1500", "k4200"]
     address: str
     line_frequency: Hertz = 50.0
+    binary: bool = False  # B1500A: fetch samples in the binary format
+
+
+class ScopeTable(Settings):
+    model: Literal["infiniivision", "tektronix"]
+    address: str
+    channel: int = Field(1, ge=1, le=8)
+    amplifier: Amplifier
+
+
+class MatrixTable(Settings):
+    model: Literal["b2200", "707b"]
+    address: str
+
+
+class ThermalTable(Settings):
+    model: Literal["temptronic"]
+    address: str
+    range: tuple[Celsius, Celsius]  # that the sample may be given
+    window: Annotated[float, Field(ge=0.1, le=9.9), measured_in("K")] = 1.0
+    soak: Annotated[float, Field(ge=0, le=9999), measured_in("s")] = 60.0
 
 
 class BulkArray(Settings):
@@ -35,18 +56,29 @@ class BulkArray(Settings):
 
 class Simulation(Settings):
     device: str  # a preset's name or path
+    clarius: str = "1.13"  # the software version of an emulated 4200A
 
 
 class BenchFile(Settings):
     description: str = ""
     simulated: bool = False
+    clock: str | None = None  # the address of a served bench's virtual clock
     visa_library: str = ""
     analyser: Analyser | None = None
+    scope: ScopeTable | None = None
+    matrix: MatrixTable | None = None
+    thermal: ThermalTable | None = None
     bulk_array: BulkArray | None = None
     terminals: dict[str, Terminal] = Field(default_factory=dict)
     pulses: PulseProtection | None = None
     device: Profile | None = None
     simulation: Simulation | None = None
+
+    def addresses(self) -> dict[str, str]:
+        """Each instrument's VISA address, by its name."""
+        tables = {"scope": self.scope, "matrix": self.matrix, "thermal": self.thermal}
+        others = {name: table.address for name, table in tables.items() if table}
+        return {self.analyser.model: self.analyser.address, **others} if self.analyser else others
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
@@ -54,7 +86,9 @@ class BenchFile(Settings):
             raise ValueError("there is no [analyser] table")
         if self.bulk_array and not self.simulated:
             raise ValueError("[bulk_array] exists only in simulation, so it needs simulated = true")
-        for kind in ("smu", "pulser", "selector"):
+        if self.clock and not self.simulated:
+            raise ValueError("a virtual clock needs simulated = true")
+        for kind in ("smu", "pulser", "selector", "cmu"):
             uses = Counter(getattr(terminal, kind) for terminal in self.terminals.values())
             for channel, count in uses.items():
                 if channel is not None and count > 1:
@@ -109,6 +143,9 @@ def _built_in(name: str) -> BenchPlan:
     profile = preset.device
     names = {"top": profile.drive, "bottom": profile.reference, "gate": profile.gate}
     terminals = {new: wired for old, wired in file.terminals.items() if (new := names[old])}
+    if profile.gate:  # a transistor's impedance is that of its gate stack
+        for terminal, side in ((profile.drive, None), (profile.gate, "high")):
+            terminals[terminal] = terminals[terminal].model_copy(update={"cmu": side})
     return _plan(name, text, file.model_copy(update={"terminals": terminals}), preset, Path())
 
 

@@ -5,21 +5,22 @@ import math
 import secrets
 import tempfile
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 from pyvisa import rname
 
-from instruments import b1500
 from instruments.bench import Bench
 from instruments.clock import Clock, VirtualClock, WallClock
 from instruments.errors import Refused
 from instruments.link import Link, Session, open_visa
 from instruments.roles import Cost, Instrument, Roles
 from labctl.benches.bench_file import BenchPlan, read_bench
-from labctl.benches.rig import build_rig
+from labctl.benches.drivers import attach
+from labctl.benches.rig import Rig, Snapshot
 from labctl.shutdown import closed_at_exit
 from simulated_backends.emulators.base import InProcessSession
 
@@ -32,32 +33,46 @@ def open_bench(name: str | Path, seed: int | None = None) -> Bench:
 
     On a simulated bench, the same seed and the same calls give the same data.
     """
-    plan = read_bench(name)
+    return open_plan(read_bench(name), seed)
+
+
+def open_plan(plan: BenchPlan, seed: int | None, snapshot: Snapshot | None = None) -> Bench:
     seed = checked_seed(seed)
-    if plan.preset:
-        clock, cost = VirtualClock(), Cost()
-        rig = build_rig(plan, plan.preset, clock, cost, seed)
-        return connect(
-            plan,
-            lambda name, _: InProcessSession(rig.emulators[name]),
-            rig.roles,
-            clock,
-            cost,
-            seed,
-        )
-    with ExitStack() as locks:
-        if plan.file.analyser:
-            locks.enter_context(_claim(plan.file.analyser.address))
-        library = plan.file.visa_library
-        bench = connect(
-            plan,
-            lambda _, address: open_visa(address, library),
-            Roles(),
-            WallClock(),
-            Cost(energy=math.nan),
-            seed,
-        )
-        bench.on_close.push(locks.pop_all())
+    if plan.preset is None:
+        return _open_over_visa(plan, seed)
+    rig = Rig(plan, plan.preset, VirtualClock(), seed)
+    if snapshot:
+        rig.restore(snapshot)
+    return open_rig(plan, rig, seed)
+
+
+def open_rig(plan: BenchPlan, rig: Rig, seed: int) -> Bench:
+    """Connect the real drivers to emulators in this process."""
+
+    def opener(name: str, address: str) -> Session:
+        return InProcessSession(rig.emulators[name])
+
+    bench = connect(plan, opener, replace(rig.roles), rig.clock, rig.cost, seed)
+    bench.snapshot = rig.snapshot
+    return bench
+
+
+def _open_over_visa(plan: BenchPlan, seed: int) -> Bench:
+    def opener(name: str, address: str) -> Session:
+        return open_visa(address, plan.file.visa_library)
+
+    with ExitStack() as held:
+        for address in plan.file.addresses().values():
+            held.enter_context(_claim(address))
+        clock: Clock = WallClock()
+        if plan.file.clock:
+            from instruments.remote_clock import RemoteClock
+
+            clock = held.enter_context(closing(RemoteClock(plan.file.clock)))
+        bench = connect(plan, opener, Roles(), clock, Cost(energy=math.nan), seed)
+        # The instruments are released last, after their links have closed.
+        held.push(bench.on_close.pop_all())
+        bench.on_close.push(held.pop_all())
         bench.on_close.enter_context(closed_at_exit(bench))
         return bench
 
@@ -75,11 +90,11 @@ def connect(
 ) -> Bench:
     instruments: dict[str, Instrument] = {}
     with ExitStack() as links:
-        if analyser := plan.file.analyser:
-            link = Link(analyser.address, partial(opener, analyser.model, analyser.address), cost)
+        # The analyser is first: its sources must be off before any relay moves.
+        for name, address in plan.file.addresses().items():
+            link = Link(address, partial(opener, name, address), cost)
             links.callback(link.close)
-            instruments["b1500"] = mainframe = b1500.B1500(link, clock, analyser.line_frequency)
-            b1500.fill_roles(roles, mainframe, plan.file.terminals)
+            instruments[name] = attach(name, plan.file, link, clock, roles)
         bench = Bench(plan.layout, instruments, roles, clock, cost, seed)
         bench.on_close.push(links.pop_all())
         return bench

@@ -5,8 +5,8 @@ from typing import Any
 
 from instruments.errors import Refused, unknown
 from instruments.profile import Profile
-from instruments.settings import Settings
-from labctl.benches.tables import merged, parse_toml, read_text, validate
+from instruments.settings import Settings, validate
+from labctl.benches.tables import merged, parse_toml, read_text
 from labctl.discovery import import_modules_of
 from labctl.resources import data_folder
 from simulated_backends import devices

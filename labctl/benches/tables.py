@@ -2,13 +2,9 @@
 
 import tomllib
 from pathlib import Path
-from typing import Any, TypeVar
-
-from pydantic import BaseModel, ValidationError
+from typing import Any
 
 from instruments.errors import Refused
-
-Model = TypeVar("Model", bound=BaseModel)
 
 _LARGEST_FILE = 1_000_000
 
@@ -40,20 +36,3 @@ def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
         both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
         result[key] = merged(base[key], value) if both_tables else value
     return result
-
-
-def validate(model: type[Model], table: dict[str, Any], source: object) -> Model:
-    try:
-        return model.model_validate(table)
-    except ValidationError as error:
-        problems = []
-        for problem in error.errors():
-            place = ".".join(map(str, problem["loc"]))
-            if problem["type"] == "missing":
-                problems.append(f"{place} is missing")
-            elif problem["type"] == "extra_forbidden":
-                problems.append(f"{place} is not a known setting")
-            else:
-                reason = problem["msg"].removeprefix("Value error, ").rstrip(".")
-                problems.append(f"{place}: {reason}" if place else reason)
-        raise Refused(f"In {source}, {'; '.join(problems)}.") from None

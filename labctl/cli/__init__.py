@@ -8,7 +8,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from instruments.errors import LabctlError, Refused, unknown
+from instruments.errors import LabctlError, Refused, Terminated, unknown
 
 COMMANDS = {
     "demo": ("demo", "measure, program and train on a simulated bench, and write a report"),
@@ -16,8 +16,11 @@ COMMANDS = {
     "describe": ("describe", "show the parameters of a procedure, or a bench"),
     "run": ("running", "run a procedure"),
     "train": ("running", "train a network in situ"),
+    "resume": ("resume", "continue a run that was cut off, from its last checkpoint"),
+    "analyze": ("analyze", "run an analysis on a stored run"),
     "show": ("show", "show a stored run"),
     "report": ("report", "write runs as one self-contained HTML page"),
+    "serve": ("serve", "serve a bench's emulated instruments on loopback"),
 }
 
 DONE, FAILED, REFUSED, INTERRUPTED = 0, 1, 2, 130
@@ -32,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except LabctlError as error:
         print(f"labctl: {error}", file=sys.stderr)
         return REFUSED if isinstance(error, Refused) else FAILED
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, Terminated):
         return INTERRUPTED
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # as in `labctl list | head`

@@ -3,22 +3,27 @@
 import inspect
 from argparse import ArgumentParser, Namespace
 
+from labctl.analysis.catalogue import all_analyses
 from labctl.benches.bench_file import read_bench
 from labctl.benches.presets import Preset, load_preset, preset_names
 from labctl.cli.output import print_table
 from labctl.reference import parameter_rows
-from labctl.registry import find_procedure
+from labctl.registry import all_procedures, find_procedure
 from labctl.wording import result_rows
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("name", help="a procedure, a network, a simulated device or a bench")
+    parser.add_argument(
+        "name", help="a procedure, a network, an analysis, a simulated device or a bench"
+    )
 
 
 def main(arguments: Namespace) -> None:
     name: str = arguments.name
     if name in preset_names():
         _describe_preset(load_preset(name))
+    elif name not in all_procedures() and name in all_analyses():
+        _describe_analysis(name)
     elif name.startswith("sim:") or name.lower().endswith(".toml"):
         _describe_bench(name)
     else:
@@ -29,6 +34,16 @@ def main(arguments: Namespace) -> None:
             ((n, f"{meaning}. Default: {default}.") for n, default, meaning in rows), "Parameters"
         )
         print(f"\nNeeds: {', '.join(kind.roles)}. Default bench: {kind.default_bench}.")
+
+
+def _describe_analysis(name: str) -> None:
+    function = all_analyses()[name]
+    print(f"{name}: {inspect.getdoc(function)}")
+    _, *options = inspect.signature(function).parameters.values()
+    rows = (
+        (o.name, "required" if o.default is o.empty else f"default: {o.default}") for o in options
+    )
+    print_table(rows, "Options")
 
 
 def _describe_bench(name: str) -> None:

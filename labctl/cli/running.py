@@ -2,14 +2,12 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable
 from pathlib import Path
 
-from instruments.errors import Refused
 from instruments.limits import Exposure
 from instruments.units import format_quantity
 from labctl.benches.connect import open_bench
-from labctl.cli import DONE, INTERRUPTED
+from labctl.cli.assignments import parse_assignments
 from labctl.cli.output import print_json, print_outcome
 from labctl.progress import progress_bar
 from labctl.registry import find_procedure
@@ -25,51 +23,40 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "values", nargs="*", metavar="NAME=VALUE", help="see `labctl describe NAME`"
     )
-    parser.add_argument("--bench", help="a bench file, or sim:INSTRUMENT:DEVICE")
-    parser.add_argument("--out", type=Path, metavar="FILE.h5", help="default: a new name in runs/")
+    add_run_options(parser)
     parser.add_argument("--seed", type=int, help="repeats a simulated run exactly")
     for label in vars(Labels()):
         parser.add_argument(f"--{label}", default="", help="stored with the run")
+
+
+def add_run_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--bench", help="a bench file, or sim:INSTRUMENT:DEVICE")
+    parser.add_argument("--out", type=Path, metavar="FILE.h5", help="default: a new name in runs/")
     parser.add_argument("--json", action="store_true", help="print the outcome as one JSON object")
     parser.add_argument("--yes", action="store_true", help="start a live run without asking")
 
 
-def main(arguments: Namespace) -> int:
+def main(arguments: Namespace) -> None:
     kind = find_procedure(arguments.name)
     values = parse_assignments(arguments.values)
     kind(None, **values)  # a misspelt parameter is refused before anything is connected
     labels = Labels(**{label: getattr(arguments, label) for label in vars(Labels())})
+    with open_bench(arguments.bench or default_bench(kind), arguments.seed) as bench:
+        run_and_print(kind(bench, **values), labels, arguments)
+
+
+def run_and_print(procedure: Procedure, labels: Labels, arguments: Namespace) -> None:
+    """The outcome is printed however the run ends."""
+    exposure = procedure.check()
+    if not (procedure.bench.simulated or arguments.yes) and sys.stdin and sys.stdin.isatty():
+        _confirm(procedure, exposure)
     started: list[Session] = []
     try:
-        with open_bench(arguments.bench or default_bench(kind), arguments.seed) as bench:
-            procedure = kind(bench, **values)
-            exposure = procedure.check()
-            if not (bench.simulated or arguments.yes) and sys.stdin and sys.stdin.isatty():
-                _confirm(procedure, exposure)
-            with progress_bar(procedure):
-                execute(procedure, arguments.out, labels, on_start=started.append)
-    except (KeyboardInterrupt, SystemExit):
-        return INTERRUPTED
+        with progress_bar(procedure):
+            execute(procedure, arguments.out, labels, on_start=started.append)
     finally:
         for recording in started:
             (print_json if arguments.json else print_outcome)(load(recording.path))
-    return DONE
-
-
-def parse_assignments(words: Iterable[str]) -> dict[str, str]:
-    values: dict[str, str] = {}
-    for word in words:
-        name, sign, value = word.partition("=")
-        name = name.strip().replace("-", "_")
-        if not (sign and name and value.strip()):
-            raise Refused(
-                f"'{word}' is not NAME=VALUE. Leave no space around '=', and quote a value that "
-                'has one, as in stop="2 V".'
-            )
-        if name in values:
-            raise Refused(f"{name} is given twice. Give it once.")
-        values[name] = value
-    return values
 
 
 def _confirm(procedure: Procedure, exposure: Exposure) -> None:

@@ -7,7 +7,7 @@ from labctl.cli.output import print_json, print_outcome, print_table
 from labctl.storage.reader import load
 from labctl.wording import result_rows
 
-_DETAILS = ("start_time", "sample", "device", "operator", "notes", "bench", "instruments")
+_DETAILS = ("start_time", "sample", "device", "operator", "notes", "parent", "bench", "instruments")
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -19,7 +19,7 @@ from procedures.streams import AMPERES, INDEX, NUMBER, TIME, VOLTS, Column, Plot
 from procedures.write_verify import NominalPulses
 
 _SHAPES = list(pairwise((784, 480, 240, 120, 10)))
-_WEIGHT_SCALE = 6.0  # times 1/√inputs
+_WEIGHT_SCALE = 4.5  # times 1/√inputs
 _PRIOR_EVERY = 25  # steps
 _WARM_UP = 100  # steps
 _PER_LAYER = Column(shape=(len(_SHAPES),))
@@ -63,15 +63,15 @@ class BayesNN(Procedure):
         Plot("Test predictions", "predictions", "label", ("predicted",), "counts"),
     )
 
-    epochs = Count("Passes over the training images", 12, maximum=10000)
+    epochs = Count("Passes over the training images", 10, maximum=10000)
     batch = Count("Images in a step", 64, maximum=10000)
     learning_rate = Quantity(
-        "Highest step size; it falls along a cosine", "", 0.15, positive=True, maximum=10
+        "Highest step size; it falls along a cosine", "", 0.4, positive=True, maximum=10
     )
     kl_weight = Quantity(
         "Weight in the loss of each layer's mean KL divergence from its prior",
         "",
-        0.01,
+        0.005,
         minimum=0,
         maximum=1,
     )
@@ -178,8 +178,12 @@ class BayesNN(Procedure):
             "predictions", label=test.labels, predicted=predicted, probabilities=probabilities
         )
         votes = passes.argmax(axis=2)
+        with network.entropy_stuck():
+            stuck = network.predict(test.inputs, 1)[0].argmax(axis=1)
         self.summary |= {
             "test_accuracy": float(np.mean(predicted == test.labels)),
             "disputed_share": float(np.mean((votes != votes[0]).any(axis=0))),
+            "stuck_entropy_accuracy": float(np.mean(stuck == test.labels)),
+            "stuck_entropy_changed_share": float(np.mean(stuck != predicted)),
             "sigma_over_rms": [layer.noise.sigma / layer.weight_rms() for layer in network.layers],
         }

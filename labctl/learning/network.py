@@ -1,7 +1,8 @@
 """A Bayesian multilayer perceptron whose products and noise come from the bench."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -42,6 +43,7 @@ class BayesianMlp:
 
     def __init__(self, weights: ArrayWeights, noises: Sequence[WeightNoise]) -> None:
         self.weights = weights
+        self._stuck = False
         self.layers = [
             Layer(matrix, noise, np.zeros(matrix.tile.columns, np.float32))
             for matrix, noise in zip(weights.matrices, noises, strict=True)
@@ -89,6 +91,15 @@ class BayesianMlp:
                 error *= seen.inputs > 0
         return loss, right
 
+    @contextmanager
+    def entropy_stuck(self) -> Iterator[None]:
+        """A control: what the network does when every noise sample is the same +1 σ."""
+        self._stuck = True
+        try:
+            yield
+        finally:
+            self._stuck = False
+
     def update_priors(self) -> None:
         for layer in self.layers:
             layer.noise.update_prior(layer.weight_rms())
@@ -106,7 +117,11 @@ class BayesianMlp:
         for layer in self.layers:
             sums = self.weights.multiply(layer.matrix, inputs)
             norms = np.sqrt(np.einsum("ij,ij->i", inputs, inputs) + np.float32(1e-12))
-            noise = layer.noise.draw(*sums.shape)
+            noise = (
+                np.full_like(sums, layer.noise.sigma)
+                if self._stuck
+                else layer.noise.draw(*sums.shape)
+            )
             passes.append(_Pass(inputs, norms, noise))
             sums += noise * norms[:, None]
             sums += layer.bias

@@ -41,6 +41,7 @@ class Header:
     parameters: Mapping[str, Any] = field(default_factory=dict)
     plots: tuple[Plot, ...] = ()
     labels: Labels = Labels()
+    parent: str = ""  # the run that this one continues
     bench: str = ""
     bench_file: str = ""
     profile: Mapping[str, Any] = field(default_factory=dict)
@@ -58,6 +59,7 @@ def create(path: Path, header: Header) -> None:
             seed=header.seed,
             start_time=datetime.now().astimezone().isoformat(timespec="milliseconds"),
             versions=to_json(versions | {"python": platform.python_version()}),
+            parent=_storable(header.parent),
             default="streams",
             **{name: _storable(text) for name, text in vars(header.labels).items()},
         )

@@ -69,6 +69,7 @@ class Run:
     device: str
     operator: str
     notes: str
+    parent: str
     bench: str
     parameters: dict[str, Any]
     summary: dict[str, Any]
@@ -105,6 +106,7 @@ def load(path: str | Path) -> Run:
             device=attributes["device"],
             operator=attributes["operator"],
             notes=attributes["notes"],
+            parent=attributes["parent"],
             bench=file["bench/name"][()].decode(),
             parameters=json.loads(file["parameters"][()]),
             summary=_last_record(file["summary"]),

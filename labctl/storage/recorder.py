@@ -117,7 +117,7 @@ class Recorder:
         """Store the outcome. The status goes last, so that it vouches for the rest."""
         with self._writing:
             self._write_waiting()
-            with self._explaining():
+            with self.explaining():
                 for name, value in (("summary", summary), ("cost", cost)):
                     # SWMR readers cannot follow a dataset that shrinks, so the last line counts.
                     _append(self._file[name], _pieces(to_json(dict(value)) + "\n"))
@@ -128,13 +128,13 @@ class Recorder:
     def flush(self) -> None:
         with self._writing:
             if self._write_waiting():
-                with self._explaining():
+                with self.explaining():
                     self._sync()
 
     def close(self) -> None:
         self._closing.set()
         self._flusher.join()
-        with self._explaining(), self._opened:
+        with self.explaining(), self._opened:
             self.flush()
 
     def _declared(self, stream: str, given: Mapping[str, object]) -> Mapping[str, Column]:
@@ -163,7 +163,7 @@ class Recorder:
         self._waiting_bytes = 0
         blocks = {name: self._take(name) for name, waiting in self._waiting.items() if waiting}
         lines = [self._log.popleft() for _ in range(len(self._log))]
-        with self._explaining():
+        with self.explaining():
             for stream, block in blocks.items():
                 for name, rows in block.items():
                     _append(self._datasets[stream][name], rows)
@@ -193,7 +193,7 @@ class Recorder:
         os.fsync(self._descriptor)
 
     @contextmanager
-    def _explaining(self) -> Iterator[None]:
+    def explaining(self) -> Iterator[None]:
         try:
             yield
         except (OSError, RuntimeError) as error:

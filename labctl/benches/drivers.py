@@ -1,0 +1,32 @@
+"""The driver for each table of a bench file. Each is imported only when it is needed."""
+
+from instruments.clock import Clock
+from instruments.link import Link
+from instruments.roles import Instrument, Roles
+from labctl.benches.bench_file import BenchFile
+
+
+def attach(name: str, file: BenchFile, link: Link, clock: Clock, roles: Roles) -> Instrument:
+    """Connect one instrument, with its outputs off, and let it fill its roles."""
+    return _DRIVERS[name](file, link, clock, roles)
+
+
+def _b1500(file: BenchFile, link: Link, clock: Clock, roles: Roles) -> Instrument:
+    from instruments import b1500
+
+    assert file.analyser
+    mainframe = b1500.B1500(link, clock, file.analyser.line_frequency)
+    b1500.fill_roles(roles, mainframe, file.terminals)
+    return mainframe
+
+
+def _k4200(file: BenchFile, link: Link, clock: Clock, roles: Roles) -> Instrument:
+    from instruments import k4200
+
+    assert file.analyser
+    mainframe = k4200.K4200(link, clock, file.analyser.line_frequency)
+    k4200.fill_roles(roles, mainframe, file.terminals)
+    return mainframe
+
+
+_DRIVERS = {"b1500": _b1500, "k4200": _k4200}

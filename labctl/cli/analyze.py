@@ -1,0 +1,28 @@
+"""`labctl analyze`."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from labctl.analysis.catalogue import analyse
+from labctl.cli.assignments import parse_assignments
+from labctl.cli.output import print_table
+from labctl.storage.layout import to_json
+from labctl.storage.reader import load
+from labctl.wording import origin, result_rows
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE.h5")
+    parser.add_argument("analysis", help="a name from `labctl list`")
+    parser.add_argument("options", nargs="*", metavar="NAME=VALUE")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def main(arguments: Namespace) -> None:
+    run, name = load(arguments.file), arguments.analysis
+    summary = analyse(run, name, **parse_assignments(arguments.options))
+    if arguments.json:
+        about = {"file": str(run.path), "procedure": run.procedure, "simulated": run.simulated}
+        print(to_json(about | {"analysis": name, "summary": summary}))
+    else:
+        print_table(result_rows(summary), f"{name} of {run.path} ({origin(run.simulated)} data)")

@@ -1,0 +1,55 @@
+"""Continues a run from its last checkpoint, in a new file that names its parent."""
+
+import json
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from instruments.errors import Refused
+from labctl.benches.bench_file import read_bench
+from labctl.benches.connect import open_plan
+from labctl.progress import progress_bar
+from labctl.registry import find_procedure
+from labctl.runner import execute
+from labctl.storage.checkpoints import load_checkpoint
+from labctl.storage.create import Labels
+from labctl.storage.reader import Run, load
+from procedures.base import Procedure, Resumption
+
+
+def resume(
+    path: str | Path, bench: str | Path | None = None, *, out: str | Path | None = None
+) -> Run:
+    """A run on real hardware needs its bench file named again."""
+    parent = load(path)
+    with resumed_procedure(parent, bench) as procedure, progress_bar(procedure):
+        return execute(procedure, out, labels_of(parent))
+
+
+def labels_of(run: Run) -> Labels:
+    return Labels(run.sample, run.device, run.operator, run.notes)
+
+
+@contextmanager
+def resumed_procedure(parent: Run, bench: str | Path | None) -> Iterator[Procedure]:
+    if parent.status in ("finished", "running"):
+        raise Refused(f"{parent.path} is {parent.status}, so there is nothing to resume.")
+    checkpoint = load_checkpoint(parent.path)
+    bench = bench or (parent.bench if parent.simulated else os.environ.get("LABCTL_BENCH"))
+    if not bench:
+        raise Refused(f"{parent.path} ran on real instruments. Name their bench file with --bench.")
+    plan = read_bench(bench)
+    if plan.layout.simulated != parent.simulated:
+        raise Refused("One run cannot mix simulated and measured data. Resume on the same bench.")
+    with open_plan(plan, parent.seed, checkpoint["bench"]) as opened:
+        procedure = find_procedure(parent.procedure)(opened, **parent.parameters)
+        procedure.resumption = Resumption(
+            parent=str(parent.path.resolve()),
+            state=checkpoint["procedure"],
+            # A simulated sample stands still while nothing runs.
+            gap=0.0 if plan.preset else max(time.time() - float(checkpoint["run"]["time"]), 0.0),
+            rng=json.loads(str(checkpoint["run"]["rng"])),
+        )
+        yield procedure

@@ -1,0 +1,85 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import labctl
+from instruments.clock import VirtualClock
+from labctl.benches.bench_file import read_bench
+from labctl.benches.connect import open_rig
+from labctl.benches.rig import Rig
+from labctl.cli import main
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """Each test has its own folder, and can never reach the user's real bench."""
+    monkeypatch.delenv("LABCTL_BENCH", raising=False)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def shared():
+    """Reference files that are kept beside the checkout and cannot be distributed with it."""
+    folder = Path(__file__).resolve().parents[2] / "shared"
+    if not folder.is_dir():
+        pytest.skip("there is no shared folder beside the checkout")
+    return folder
+
+
+@pytest.fixture
+def measure():
+    """`measure("iv", "sim:b1500:resistor", stop="1 V")` gives the stored run."""
+    return lambda name, bench=None, seed=1, **values: labctl.run(name, bench, seed=seed, **values)
+
+
+@pytest.fixture
+def rigged():
+    """Opens a simulated bench together with its rig, where a test can see hidden state."""
+
+    def open_with_rig(name, seed=1, prepare=lambda rig: None):
+        plan = read_bench(name)
+        rig = Rig(plan, plan.preset, VirtualClock(), seed)
+        prepare(rig)
+        return open_rig(plan, rig, seed), rig
+
+    return open_with_rig
+
+
+class Outcome:
+    def __init__(self, code, out, err):
+        self.code, self.out, self.err = code, out, err
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command line in this process."""
+
+    def run(*words):
+        code = main([str(word) for word in words])
+        return Outcome(code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def spawn():
+    """Starts `labctl WORDS...` as a process of its own."""
+    started = []
+
+    def start(*words):
+        command = [sys.executable, "-m", "labctl", *map(str, words)]
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        started.append(subprocess.Popen(command, text=True, **pipes))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.communicate()
