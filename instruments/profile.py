@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from instruments.errors import Refused
 from instruments.settings import Amperes, PositiveVolts, Seconds, Settings, Siemens, Volts
@@ -55,6 +55,8 @@ class Profile(Settings):
     reset: Switching = Field(default_factory=Switching)
     forming: Forming | None = None
     conductance: tuple[Siemens, Siemens] | None = None  # the nominal range at the read voltage
+    levels: tuple[Siemens, ...] | None = None  # the states of a multi-level cell, lowest first
+    area: PositiveFloat | None = None  # in m²
     entropy_voltage: tuple[Volts, Volts] | None = None
     disturb_limit: PositiveVolts | None = None
     pulse_budget: PositiveInt | None = None  # for one cell in one run
