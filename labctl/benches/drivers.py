@@ -29,4 +29,13 @@ def _k4200(file: BenchFile, link: Link, clock: Clock, roles: Roles) -> Instrumen
     return mainframe
 
 
-_DRIVERS = {"b1500": _b1500, "k4200": _k4200}
+def _thermal(file: BenchFile, link: Link, clock: Clock, roles: Roles) -> Instrument:
+    from instruments.temptronic import Temptronic
+
+    assert file.thermal
+    table = file.thermal
+    roles.thermal = source = Temptronic(link, clock, table.range, table.window, table.soak)
+    return source
+
+
+_DRIVERS = {"b1500": _b1500, "k4200": _k4200, "thermal": _thermal}

@@ -73,4 +73,10 @@ def _k4200(file: BenchFile, circuit: Circuit, clock: Clock, rng: np.random.Gener
     )
 
 
-_BUILDERS = {"b1500": _b1500, "k4200": _k4200}
+def _thermal(file: BenchFile, circuit: Circuit, clock: Clock, rng: np.random.Generator) -> Emulator:
+    from simulated_backends.emulators.temptronic import TemptronicEmulator
+
+    return TemptronicEmulator(circuit, clock)
+
+
+_BUILDERS = {"b1500": _b1500, "k4200": _k4200, "thermal": _thermal}
