@@ -1,13 +1,16 @@
-"""A hafnium-zirconium oxide ferroelectric diode. docs/device-models.md gives the equations."""
+"""A hafnium-zirconium oxide ferroelectric diode. docs/devices/fe-diode.md gives the equations."""
 
+import math
 from typing import ClassVar
 
 import numpy as np
-from pydantic import NonNegativeFloat, PositiveFloat
+from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from instruments.roles import Floats
 from simulated_backends.devices.base import (
+    BOLTZMANN,
     CHARGE,
+    ROOM_TEMPERATURE,
     VACUUM_PERMITTIVITY,
     Cells,
     DeviceModel,
@@ -17,16 +20,18 @@ from simulated_backends.devices.base import (
 )
 
 _TINY_VOLTAGE = 1e-9  # keeps 1/V finite
+_HOTTEST = 398.15  # kelvin: the top of the working range
+_UNNOTICED = 1e-3  # a share of the state, less than the noise of one read
 
 
 class FeDiode(DeviceModel):
-    """The state `switched` is the share of the area that is polarised up.
+    """The state `switched` is the share of the free regions that is polarised up.
 
-    That share conducts by Schottky emission, and the rest by trap-assisted tunnelling.
+    They conduct by Schottky emission, and the rest of the area by trap-assisted tunnelling.
+    `cycles` counts all switching so far, which first frees pinned regions and later pins more.
     """
 
     name: ClassVar[str] = "fe-diode"
-    steady_for: ClassVar[float] = 1000.0
 
     area: PositiveFloat
     thickness: PositiveFloat
@@ -37,6 +42,13 @@ class FeDiode(DeviceModel):
     activation_up: PositiveFloat
     activation_down: PositiveFloat
     rate_shape: PositiveFloat
+    softening: NonNegativeFloat
+
+    retention_time: PositiveFloat
+    retention_energy: NonNegativeFloat
+    pinned: float = Field(ge=0, lt=1)
+    wake_up_cycles: PositiveFloat
+    fatigue_cycles: PositiveFloat
 
     richardson: PositiveFloat
     barrier: PositiveFloat
@@ -55,9 +67,14 @@ class FeDiode(DeviceModel):
     step_spread: NonNegativeFloat
     cycle_spread: NonNegativeFloat
 
+    @property
+    def steady_for(self) -> float:  # type: ignore[override]
+        return _UNNOTICED / self._back_switching(_HOTTEST)
+
     def create(self, level: Floats, rng: np.random.Generator) -> Cells:
         return {
             "switched": level.copy(),
+            "cycles": np.zeros_like(level),
             "size": spread(self.range_spread, len(level), rng),
             "speed": spread(self.step_spread, len(level), rng),
             "luck": np.ones_like(level),
@@ -67,23 +84,25 @@ class FeDiode(DeviceModel):
         return {"luck": spread(self.cycle_spread, len(cells["luck"]), rng)}
 
     def advance(self, cells: Cells, at: Stimulus, duration: Floats | float) -> Cells:
-        up = np.greater(at.voltage, 0)
-        activation = np.where(up, self.activation_up, self.activation_down)
-        rate = np.exp(-((activation / (np.abs(at.voltage) + _TINY_VOLTAGE)) ** 2))
-        dose = rate * duration * cells["speed"] * cells["luck"] / self.attempt_time
+        activation = np.where(at.voltage > 0.0, self.activation_up, self.activation_down)
+        softer = math.exp(-self.softening * (at.temperature - ROOM_TEMPERATURE))
+        barrier = (activation * softer / (np.abs(at.voltage) + _TINY_VOLTAGE)) ** 2
+        driven = np.copysign(np.exp(-barrier), at.voltage) / self.attempt_time
+        rate = driven * cells["speed"] * cells["luck"] - self._back_switching(at.temperature)
         # Regions nucleate at gamma-distributed rates, which leaves (1 + dose / k)^-k of them.
-        shape = self.rate_shape
+        up, dose, shape = rate > 0.0, np.abs(rate) * duration, self.rate_shape
         waiting = np.abs(up - cells["switched"])
-        waiting = waiting * (1 + dose / shape * waiting ** (1 / shape)) ** -shape
-        return {"switched": np.abs(up - waiting)}
+        left = waiting * (1.0 + dose * waiting ** (1 / shape) / shape) ** -shape
+        return {"switched": np.abs(up - left), "cycles": cells["cycles"] + (waiting - left) / 2}
 
     def current(self, cells: Cells, at: Stimulus) -> Floats:
         emission, tunnelling = self._conduction(cells, at)
         return emission + tunnelling
 
     def charge(self, cells: Cells, at: Stimulus) -> Floats:
-        dielectric = VACUUM_PERMITTIVITY * self.permittivity * at.voltage / self.thickness
-        return self.area * (dielectric + self.remanent_polarisation * (2 * cells["switched"] - 1))
+        capacitance = self.area * VACUUM_PERMITTIVITY * self.permittivity / self.thickness
+        switchable = 2 * self.area * self.remanent_polarisation
+        return capacitance * at.voltage + switchable * self._polarised_up(cells)
 
     def noise(self, cells: Cells, at: Stimulus) -> Noise:
         emission, tunnelling = self._conduction(cells, at)
@@ -94,18 +113,31 @@ class FeDiode(DeviceModel):
         flicker = self.flicker_on * emission**2 + self.flicker_off * slow_traps * tunnelling**2
         return Noise(shot, flicker / self.area)
 
+    def _back_switching(self, temperature: float) -> float:
+        """The rate at which the depolarising field turns regions down again."""
+        warmer = 1 / ROOM_TEMPERATURE - 1 / temperature
+        return math.exp(self.retention_energy * CHARGE / BOLTZMANN * warmer) / self.retention_time
+
+    def _polarised_up(self, cells: Cells) -> Floats:
+        """The share of the whole area. Pinned regions point down."""
+        cycles, waking, tiring = cells["cycles"], self.wake_up_cycles, self.fatigue_cycles
+        woken = 1.0 - self.pinned * waking / (waking + cycles)
+        return cells["switched"] * woken * tiring / (tiring + cycles)
+
     def _conduction(self, cells: Cells, at: Stimulus) -> tuple[Floats, Floats]:
         """The emission and tunnelling currents."""
         magnitude = np.abs(at.voltage) + _TINY_VOLTAGE
-        direction = np.where(np.less(at.voltage, 0), -1 / self.rectification, np.sign(at.voltage))
+        direction = np.where(at.voltage < 0.0, -1 / self.rectification, np.sign(at.voltage))
         image_force = CHARGE / (4 * np.pi * VACUUM_PERMITTIVITY * self.optical_permittivity)
         lowering = np.minimum(np.sqrt(image_force / self.thickness * magnitude), self.barrier)
+        thermal = at.thermal_voltage
         emission = (
-            self.richardson
+            -self.richardson
             * at.temperature**2
-            * np.exp((lowering - self.barrier) / at.thermal_voltage)
-            * -np.expm1(-magnitude / at.thermal_voltage)
+            * np.exp((lowering - self.barrier) / thermal)
+            * np.expm1(magnitude / -thermal)
         )
         tunnelling = self.tunnelling_density * np.exp(-self.tunnelling_voltage / magnitude)
-        area, switched = self.area * direction * cells["size"], cells["switched"]
-        return area * switched * emission, area * (1 - switched) * tunnelling
+        area = self.area * direction * cells["size"]
+        up = area * self._polarised_up(cells)
+        return up * emission, (area - up) * tunnelling
