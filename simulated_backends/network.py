@@ -6,10 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from instruments.roles import Floats, Indices
-from simulated_backends.devices.base import Cells, DeviceModel, Stimulus
+from simulated_backends.devices.base import PROBE, Cells, DeviceModel, Stimulus
 
 _LEAK = 1e-18  # siemens from every node to ground, so that a floating one has a voltage
-_PROBE = 1e-6  # volts, for derivatives
 _SOLVED = 1e-7  # volts
 _LARGEST_MOVE = 0.5  # volts in one Newton step: currents are exponential
 _ITERATIONS = 200
@@ -112,12 +111,12 @@ class Network:
         """The derivative of each node's current with each node's voltage."""
         model = self.model
         base = model.current(cells, at)
-        slope = (model.current(cells, at._replace(voltage=at.voltage + _PROBE)) - base) / _PROBE
+        slope = (model.current(cells, at._replace(voltage=at.voltage + PROBE)) - base) / PROBE
         matrix: Floats = (self._channel * slope) @ self._channel.T
         if self._gated:
-            nudged = at._replace(gate=at.gate + _PROBE)
-            transconductance = (model.current(cells, nudged) - base) / _PROBE
-            leakage = (model.gate_current(cells, nudged) - model.gate_current(cells, at)) / _PROBE
+            nudged = at._replace(gate=at.gate + PROBE)
+            transconductance = (model.current(cells, nudged) - base) / PROBE
+            leakage = (model.gate_current(cells, nudged) - model.gate_current(cells, at)) / PROBE
             matrix += (self._channel * transconductance + self._gate * leakage) @ self._gate.T
         return matrix
 
@@ -126,13 +125,6 @@ class Network:
         model = self.model
         matrix = (self._channel * model.admittance(cells, at, frequency)) @ self._channel.T
         if self._gated:
-            nudged, j_omega = at._replace(gate=at.gate + _PROBE), 2j * np.pi * frequency
-            for branch, current, charge in (
-                (self._channel, model.current, model.charge),
-                (self._gate, model.gate_current, model.gate_charge),
-            ):
-                before, after = (
-                    current(cells, s) + j_omega * charge(cells, s) for s in (at, nudged)
-                )
-                matrix += (branch * (after - before) / _PROBE) @ self._gate.T
+            channel, gate = model.gate_admittance(cells, at, frequency)
+            matrix += (self._channel * channel + self._gate * gate) @ self._gate.T
         return np.asarray(matrix, complex)

@@ -13,6 +13,9 @@ CHARGE = 1.602176634e-19
 BOLTZMANN = 1.380649e-23
 VACUUM_PERMITTIVITY = 8.8541878188e-12
 ROOM_TEMPERATURE = 298.15
+PROBE = 1e-6  # volts, for derivatives
+
+Complexes = NDArray[np.complex128]
 
 Cells = dict[str, Floats]
 """The state and individual parameters of some cells: one array for each quantity."""
@@ -88,14 +91,26 @@ class DeviceModel(BaseModel):
     def gate_charge(self, cells: Cells, at: Stimulus) -> Floats | float:
         return 0.0
 
-    def admittance(self, cells: Cells, at: Stimulus, frequency: float) -> NDArray[np.complex128]:
+    def admittance(self, cells: Cells, at: Stimulus, frequency: float) -> Complexes:
         """Small-signal dI/dV + jω dQ/dV, with the state too slow to follow the signal."""
-        probe = 1e-6
         below, above = (
             self.current(cells, nudged) + 2j * np.pi * frequency * self.charge(cells, nudged)
-            for nudged in (at._replace(voltage=at.voltage + side * probe) for side in (-1, 1))
+            for nudged in (at._replace(voltage=at.voltage + side * PROBE) for side in (-1, 1))
         )
-        return np.asarray((above - below) / (2 * probe), complex)
+        return np.asarray((above - below) / (2 * PROBE), complex)
+
+    def gate_admittance(
+        self, cells: Cells, at: Stimulus, frequency: float
+    ) -> tuple[Complexes, Complexes]:
+        """The channel's and the gate's answer to a small signal on the gate, at a frozen state."""
+        nudged, j_omega = at._replace(gate=at.gate + PROBE), 2j * np.pi * frequency
+        answers = np.zeros((2, len(cells["stuck"])), complex)
+        for sign, each in ((1, nudged), (-1, at)):
+            answers[0] += sign * (self.current(cells, each) + j_omega * self.charge(cells, each))
+            answers[1] += sign * (
+                self.gate_current(cells, each) + j_omega * self.gate_charge(cells, each)
+            )
+        return answers[0] / PROBE, answers[1] / PROBE
 
     def populate(self, count: int, rng: np.random.Generator) -> Cells:
         """Cells as they come from the fab: in arrays of over 100, some stuck on or off."""
