@@ -1,5 +1,6 @@
 """A connected bench: guarded roles, named terminals and the device profile."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from instruments.guards import (
     GuardedArray,
     GuardedDigitiser,
     GuardedImpedanceMeter,
+    GuardedMatrix,
     GuardedPulser,
     GuardedSmu,
 )
@@ -29,7 +31,7 @@ from instruments.requests import (
     Spot,
     Waveform,
 )
-from instruments.roles import Cost, Entropy, Instrument, Matrix, Roles, Scope, Thermal
+from instruments.roles import Cost, Entropy, Instrument, Roles, Scope, Thermal
 from instruments.units import format_quantity
 from instruments.wired_array import WiredArray
 from instruments.wiring import PulseProtection, Terminal
@@ -83,6 +85,7 @@ class Bench:
         self.closed = False
         # The hidden state of a simulated sample, for checkpoints. A real one keeps its own.
         self.snapshot: Callable[[], Mapping[str, ArrayLike]] = dict
+        self.transcript: deque[str] = deque()  # bus traffic not yet stored, if it is being kept
         self.limiter = Limiter(layout.profile, layout.terminals, layout.protection)
         self._seeds = np.random.SeedSequence([seed, 1])
         self._roles = roles
@@ -126,8 +129,8 @@ class Bench:
         return self._role("scope", self._roles.scope)
 
     @property
-    def matrix(self) -> Matrix:
-        return self._role("matrix", self._roles.matrix)
+    def matrix(self) -> GuardedMatrix:
+        return GuardedMatrix(self._role("matrix", self._roles.matrix), self._guard)
 
     @property
     def thermal(self) -> Thermal:
@@ -205,7 +208,7 @@ class Bench:
 
     def make_safe(self) -> None:
         """Turn every output off, trying each instrument whatever happens to the others."""
-        self._guard.held.clear()
+        self._guard.forget()
         should_stop, self.clock.should_stop = self.clock.should_stop, never
         failures = []
         for name, instrument in self.instruments.items():

@@ -30,6 +30,7 @@ from instruments.roles import (
     ImpedanceMeter,
     Impedances,
     Indices,
+    Matrix,
     Pulser,
     Readings,
     Singles,
@@ -55,6 +56,7 @@ class Guard:
         self.clock = clock
         self.cost = cost
         self.held: dict[str, float] = {}
+        self._driving: list[str] = []
         self._smu = smu
         self._make_safe = make_safe
         # The return path comes on first, then the gate, and the driven terminal last.
@@ -72,15 +74,28 @@ class Guard:
         self.limiter.admit(stresses, self.held, Exposure())
         check(request)
         self.limiter.admit(stresses, self.held, self.limiter.exposure)
+        if self._driving:
+            raise Refused("A sweep is still running. Read all its blocks before the next request.")
         try:
+            self._driving = [stress.terminal for stress in stresses]
             self._hold_idle_terminals()
             self.cost.pulses += sum(stress.pulses for stress in stresses)
             yield
         except BaseException:
             self._make_safe()
             raise
+        finally:
+            self._driving = []
         for stress in stresses:
             self.held[stress.terminal] = request.voltage if isinstance(request, Bias) else 0.0
+
+    def forget(self) -> None:
+        """The outputs are being turned off."""
+        self.held.clear()
+        self._driving = []
+
+    def live_terminals(self) -> list[str]:
+        return [*self._driving, *(name for name, voltage in self.held.items() if voltage)]
 
     def _hold_idle_terminals(self) -> None:
         idle = [name for name in self._on_smus if name not in self.held]
@@ -163,6 +178,20 @@ class GuardedImpedanceMeter:
         with self._guard.applying(request, self.check):
             self._guard.cost.reads += len(request.frequencies)
             yield from self._meter.measure(request)
+
+
+class GuardedMatrix:
+    def __init__(self, matrix: Matrix, guard: Guard) -> None:
+        self._matrix = matrix
+        self._guard = guard
+
+    def connect(self, routes: Mapping[int, int]) -> None:
+        self._guard.clock.check_stop()
+        if live := self._guard.live_terminals():
+            raise Refused(
+                f"Relays move only at 0 V, and '{live[0]}' is biased. Bring it to 0 V first."
+            )
+        self._matrix.connect(routes)
 
 
 class GuardedArray:

@@ -28,6 +28,7 @@ from .building_blocks import Sweep as Sweep
 from .building_blocks import Tile as Tile
 from .learning.update import pulse_earned as pulse_earned
 from .learning.weights import ArrayWeights as ArrayWeights
+from .replaying import replay as replay
 from .reports.html import write_report as write_report
 from .resuming import resume as resume
 from .runner import make_procedure as make_procedure

@@ -6,7 +6,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -105,8 +105,8 @@ def session(
         instruments={key: instrument.identity for key, instrument in bench.instruments.items()},
     )
     stop = stop or threading.Event()
-    with stopping_on_signals(stop, bench.clock) as signals:
-        recorder = Recorder(Path(out).expanduser(), header) if out else _record_to_new_name(header)
+    with stopping_on_signals(stop, bench.clock) as signals, _staying_awake(bench):
+        recorder = _start_recording(out, header, bench)
         current = Session(recorder, bench)
         error: BaseException | None = None
         try:
@@ -122,6 +122,15 @@ def session(
         raise KeyboardInterrupt if signals[0] == signal.SIGINT else Terminated(signals[0])
     if error:
         raise error
+
+
+def _staying_awake(bench: Bench) -> AbstractContextManager[object]:
+    """A PC that sleeps in the middle of a live run leaves the sample biased."""
+    if bench.simulated:
+        return nullcontext()
+    from wakepy import keep
+
+    return keep.running(on_fail="warn")
 
 
 def _end(
@@ -148,7 +157,9 @@ def _end(
     return error
 
 
-def _record_to_new_name(header: Header) -> Recorder:
+def _start_recording(out: str | Path | None, header: Header, bench: Bench) -> Recorder:
+    if out:
+        return Recorder(Path(out).expanduser(), header, bench.transcript)
     labels = header.labels
     words = [f"{datetime.now():%Y%m%d-%H%M%S}", labels.sample, labels.device, header.procedure]
     words += ["simulated"] if header.simulated else []
@@ -156,6 +167,6 @@ def _record_to_new_name(header: Header) -> Recorder:
     name, attempt = stem, 1
     while True:
         with suppress(FileTaken):
-            return Recorder(RUNS_FOLDER / f"{name}.h5", header)
+            return Recorder(RUNS_FOLDER / f"{name}.h5", header, bench.transcript)
         attempt += 1
         name = f"{stem}_{attempt}"

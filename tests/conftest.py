@@ -17,6 +17,7 @@ from labctl.cli import main
 def isolated(tmp_path, monkeypatch):
     """Each test has its own folder, and can never reach the user's real bench."""
     monkeypatch.delenv("LABCTL_BENCH", raising=False)
+    monkeypatch.setenv("WAKEPY_FAKE_SUCCESS", "yes")  # leaves the power settings alone
     monkeypatch.chdir(tmp_path)
 
 

@@ -13,6 +13,8 @@ from instruments.link import Link
 from instruments.wiring import Terminal
 
 TO_SMU, TO_PULSER = 1, 2
+SWEEP_ABORTED = 227
+TEXT_FORMAT, BINARY_FORMAT = "FMT 21,1", "FMT 13,1"
 
 _LINE_LENGTH = 254  # 256 with CR LF
 _ERROR_QUEUE_DEPTH = 30
@@ -40,13 +42,14 @@ class B1500(Instrument):
         self.line_frequency = line_frequency
         self.enabled: list[int] = []  # in the order that they came on
         self._routes: dict[int, int] = {}
+        self._compliance: dict[int, float] = {}
         self._prepared = False
         self._untouched = False
         self.identity = self._identify()
         self.modules = self._discover_modules()
         self.make_safe()
         self.write("*RST")
-        self.errors()  # an earlier program's are not ours
+        self.errors()
 
     def _identify(self) -> str:
         self.write("AB")  # a dead process may have left a sweep running, and its replies waiting
@@ -93,18 +96,23 @@ class B1500(Instrument):
         """Send commands in as few lines as they fit, then check the error queue once."""
         self._untouched = False
         if not self._prepared:
-            self.write("FMT 21,1")  # must stand alone
+            self.write(TEXT_FORMAT)  # must stand alone
             commands = ("CM 0", *commands)  # self-calibration puts spikes on the terminals
             self._prepared = True
         for line in _lines(commands):
             self.write(line)
-        for code, text in self.errors():
-            if code not in tolerated:
-                advice = " Close the interlock." if code in _INTERLOCK_ERRORS else ""
-                raise InstrumentError(
-                    f"The B1500A reported error {code} ({text}) after "
-                    f"'{';'.join(commands)[:120]}'.{advice}"
-                )
+        if unexpected := [error for error in self.errors() if error[0] not in tolerated]:
+            raise InstrumentError(
+                f"{_explain(unexpected)} It had been sent '{';'.join(commands)[:120]}'."
+            )
+
+    def abort_and_explain(self) -> str:
+        """What the error queue says about data that did not come, if it can be reached."""
+        with suppress(InstrumentError):
+            self.write("AB")
+            self.write("BC")
+            return _explain([error for error in self.errors() if error[0] != SWEEP_ABORTED])
+        return ""
 
     def errors(self) -> list[tuple[int, str]]:
         """Empty the error queue."""
@@ -124,6 +132,20 @@ class B1500(Instrument):
             return []
         self.enabled.append(channel)
         return [f"CN {channel}"]
+
+    def disabling(self, channel: int) -> list[str]:
+        if channel not in self.enabled:
+            return []
+        self.enabled.remove(channel)
+        return [f"CL {channel}"]
+
+    def forcing(self, channel: int, voltage: float, compliance: float) -> list[str]:
+        self._compliance[channel] = compliance
+        return [*self.enabling(channel), f"DV {channel},0,{number(voltage)},{number(compliance)}"]
+
+    def resuming(self, channel: int) -> list[str]:
+        """Back on at 0 V, with the compliance that it had."""
+        return self.forcing(channel, 0.0, self._compliance[channel])
 
     def route(self, terminals: list[Terminal], state: int) -> None:
         """Move the selector ports of these terminals, whose sources must be at 0 V."""
@@ -173,6 +195,13 @@ class B1500(Instrument):
 
     def close(self) -> None:
         self.link.close()
+
+
+def _explain(errors: list[tuple[int, str]]) -> str:
+    sentences = [f"The B1500A reported error {code} ({text})." for code, text in errors]
+    if any(code in _INTERLOCK_ERRORS for code, _ in errors):
+        sentences.append("Close the interlock.")
+    return " ".join(sentences)
 
 
 def _lines(commands: tuple[str, ...]) -> Iterator[str]:

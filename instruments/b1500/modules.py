@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 SPGU = "B1525A"
+CMU = "B1520A"
 
 
 class SmuModule(NamedTuple):

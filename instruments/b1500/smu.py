@@ -5,9 +5,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from instruments.b1500.mainframe import B1500, TO_SMU, number
+from instruments.b1500.mainframe import (
+    B1500,
+    BINARY_FORMAT,
+    SWEEP_ABORTED,
+    TEXT_FORMAT,
+    TO_SMU,
+    number,
+)
 from instruments.b1500.modules import SMU_MODULES, SmuModule
-from instruments.b1500.replies import ELEMENT_BYTES, Elements, parse_elements
+from instruments.b1500.replies import (
+    BINARY_ELEMENT_BYTES,
+    ELEMENT_BYTES,
+    Elements,
+    parse_binary_samples,
+    parse_elements,
+)
 from instruments.b1500.transfer import Pace, fetch_points
 from instruments.checks import channel_of, check_range
 from instruments.errors import InstrumentError, Refused
@@ -19,7 +32,6 @@ from instruments.wiring import Terminal
 _OWNER = "the B1500A"
 _SAMPLES_PER_LINE_CYCLE = 128
 _FAST_SAMPLING_BELOW = 2e-3
-_SWEEP_ABORTED = 227
 
 Measurement = Spot | Sweep | Sampling
 
@@ -30,7 +42,8 @@ class _Adc(NamedTuple):
 
 
 class B1500Smu:
-    def __init__(self, b1500: B1500, terminals: Mapping[str, Terminal]) -> None:
+    def __init__(self, b1500: B1500, terminals: Mapping[str, Terminal], binary: bool) -> None:
+        self._binary = binary
         self._b1500 = b1500
         self._terminals = terminals
 
@@ -108,7 +121,7 @@ class B1500Smu:
                 {terminal: current[kept] for terminal, current in currents.items()},
                 status[kept],
             )
-        self._finish(request, _SWEEP_ABORTED if stopped else 0)
+        self._finish(request, SWEEP_ABORTED if stopped else 0)
         if received < request.readings and not stopped:
             raise InstrumentError(
                 f"The B1500A ended the sweep after {received} of {request.readings} points."
@@ -129,13 +142,16 @@ class B1500Smu:
             f"MT {number(hold)},{number(interval)},{request.count}",
             f"MV {channel},0,0,{number(request.voltage)},{number(request.compliance)}",
         )
+        if self._binary:
+            b1500.write(BINARY_FORMAT)
         start = b1500.clock.now() + hold
         b1500.write("XE")
         steady = interval < _FAST_SAMPLING_BELOW or _on_quick_range(request)
         per_block = len(_measured(request)) + 1
         pace = Pace(hold, interval, steady, overhead=0.0)
         last = 0.0
-        for data in fetch_points(b1500, request.count, per_block * ELEMENT_BYTES, pace):
+        size = per_block * (BINARY_ELEMENT_BYTES if self._binary else ELEMENT_BYTES)
+        for data in fetch_points(b1500, request.count, size, pace, self._binary):
             elements, currents, status = self._parse(data, request, per_block, first=1, stride=1)
             # Only the index shows that samples were skipped.
             index = elements.values[:, 0]
@@ -146,6 +162,8 @@ class B1500Smu:
             status[steps > 1] |= np.uint8(Status.GAP)
             voltage = np.full(len(index), request.voltage)
             yield Readings(start + (index - 1) * interval, voltage, currents, status)
+        if self._binary:
+            b1500.write(TEXT_FORMAT)
         self._finish(request)
 
     def _channel(self, terminal: str) -> int:
@@ -155,9 +173,7 @@ class B1500Smu:
         return SMU_MODULES[self._b1500.modules[self._channel(terminal)]]
 
     def _forcing(self, bias: Bias) -> list[str]:
-        channel = self._channel(bias.terminal)
-        force = f"DV {channel},0,{number(bias.voltage)},{number(bias.compliance)}"
-        return [*self._b1500.enabling(channel), force]
+        return self._b1500.forcing(self._channel(bias.terminal), bias.voltage, bias.compliance)
 
     def _range_code(self, terminal: str, request: Measurement) -> int:
         """Negative for a fixed range, 0 for autoranging."""
@@ -220,7 +236,8 @@ class B1500Smu:
     ) -> tuple[Elements, dict[str, Floats], Flags]:
         """Currents stand in every `stride`-th element of a point, from element `first`."""
         try:
-            elements = parse_elements(data, per_point)
+            binary = self._binary and isinstance(request, Sampling)
+            elements = (parse_binary_samples if binary else parse_elements)(data, per_point)
             columns = {
                 terminal: elements.currents(first + stride * position, self._channel(terminal))
                 for position, terminal in enumerate(_measured(request))

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from instruments.b1500.mainframe import B1500
-from instruments.errors import LabctlError
+from instruments.errors import Aborted, InstrumentError
+from instruments.link import Link
 
 _BLOCK_TIME = 0.25
 _POINT_OVERHEAD = 1e-3
@@ -16,46 +17,64 @@ class Pace(NamedTuple):
 
     lead: float
     per_point: float
-    steady: bool  # False when autoranging can make any point far slower
+    steady: bool  # False when ranging can make any point far slower
     overhead: float = _POINT_OVERHEAD  # what a steady point may take beyond `per_point`
 
 
-def fetch_points(b1500: B1500, points: int, point_bytes: int, pace: Pace) -> Iterator[bytes]:
+def fetch_points(
+    b1500: B1500, points: int, point_bytes: int, pace: Pace, binary: bool = False
+) -> Iterator[bytes]:
     """Whole points, a few times a second, until `points` have come or the reply ends.
 
     Nothing is written meanwhile: a command waiting behind XE would keep AB from acting.
     """
     clock, link = b1500.clock, b1500.link
+    read = _read_binary if binary else _read_text
     per_read = max(1, int(_BLOCK_TIME / (pace.per_point + pace.overhead))) if pace.steady else 1
     delivered = clock.now()
     due = delivered + pace.lead
-    waiting = bytearray()
+    waiting, ended = bytearray(), False
     try:
-        while points > 0:
+        while not ended:
             count = min(per_read, points)
+            points -= count
             due += count * pace.per_point
             if pace.per_point > _BLOCK_TIME:
                 due = max(due, clock.now() + pace.per_point)
             clock.sleep(due - clock.now())
             with link.allowing(count * pace.per_point + _SLOWEST_RANGING):
-                data = link.read_bytes(count * point_bytes, break_on_termchar=True)
-                if data.endswith(b"\r"):
-                    data += link.read_bytes(1)
-            ended = data.endswith(b"\r\n")
-            data = data.removesuffix(b"\n")
-            points -= count
+                data, ended = read(link, count * point_bytes, points == 0)
             if len(data) % point_bytes or not (
                 ended or (points and len(data) == count * point_bytes)
             ):
                 raise link.garbled(data[-60:])
             waiting += data
-            if ended:
-                break
-            if clock.now() + per_read * pace.per_point - delivered >= _BLOCK_TIME:
+            if waiting and (
+                ended or clock.now() + per_read * pace.per_point - delivered >= _BLOCK_TIME
+            ):
                 yield bytes(waiting)
                 waiting, delivered = bytearray(), clock.now()
-    except LabctlError:
+    except (Aborted, InstrumentError) as error:
         if waiting:
             yield bytes(waiting)
+        if isinstance(error, InstrumentError) and (reported := b1500.abort_and_explain()):
+            raise InstrumentError(f"The measurement stopped. {reported}") from error
         raise
-    yield bytes(waiting)
+
+
+def _read_text(link: Link, size: int, last: bool) -> tuple[bytes, bool]:
+    data = link.read_bytes(size, break_on_termchar=True)
+    if data.endswith(b"\r"):
+        data += link.read_bytes(1)
+    return data.removesuffix(b"\n"), data.endswith(b"\r\n")
+
+
+def _read_binary(link: Link, size: int, last: bool) -> tuple[bytes, bool]:
+    """The data may hold line feeds, so only EOI can end a read early."""
+    terminator, link.read_termination = link.read_termination, ""
+    try:
+        data = link.read_bytes(size + 2 * last, break_on_termchar=True)
+    finally:
+        link.read_termination = terminator
+    ended = len(data) % 8 == 2 and data.endswith(b"\r\n")
+    return data[:-2] if ended else data, ended

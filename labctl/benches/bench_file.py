@@ -1,9 +1,9 @@
 """What a bench file may say. docs/benches.md describes each table."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
@@ -113,7 +113,7 @@ def simulated_instruments() -> dict[str, str]:
 
 
 def read_bench(name: str | Path) -> BenchPlan:
-    if isinstance(name, str) and name.split(":")[0] == "sim":
+    if isinstance(name, str) and _is_built_in(name):
         return _built_in(name)
     path = Path(name).expanduser()
     if not path.is_file():
@@ -129,6 +129,29 @@ def read_bench(name: str | Path) -> BenchPlan:
     return _plan(str(name), text, file, preset, path.parent)
 
 
+def simulated_counterpart(plan: BenchPlan, device: str | None = None) -> BenchPlan:
+    """The same wiring and limits on emulators, with the file's [simulation] device or this one."""
+    if plan.preset:
+        return plan
+    if (device := plan.file.simulation.device if plan.file.simulation else device) is None:
+        raise Refused(f'{plan.layout.name} needs a [simulation] table, such as device = "rram".')
+    preset = load_preset(device, plan.folder)
+    return replace(plan, preset=preset, layout=replace(plan.layout, simulated=True))
+
+
+def stored_bench(name: str, text: str, profile: dict[str, Any]) -> BenchPlan:
+    """The bench of a stored run, without any file that it named."""
+    file = validate(BenchFile, parse_toml(text, name) | {"device": profile}, name)
+    assert file.device
+    return _plan(
+        name, text, _wired_to(file, file.device) if _is_built_in(name) else file, None, Path()
+    )
+
+
+def _is_built_in(name: str) -> bool:
+    return name.split(":")[0] == "sim"
+
+
 def _built_in(name: str) -> BenchPlan:
     if name.count(":") < 2:
         raise Refused(
@@ -140,13 +163,17 @@ def _built_in(name: str) -> BenchPlan:
     text = read_text(data_folder("benches") / f"{instrument}.toml")
     file = validate(BenchFile, parse_toml(text, name), name)
     preset = load_preset(device)
-    profile = preset.device
+    return _plan(name, text, _wired_to(file, preset.device), preset, Path())
+
+
+def _wired_to(file: BenchFile, profile: Profile) -> BenchFile:
+    """A built-in bench, with its terminals under the names that the device gives them."""
     names = {"top": profile.drive, "bottom": profile.reference, "gate": profile.gate}
     terminals = {new: wired for old, wired in file.terminals.items() if (new := names[old])}
     if profile.gate:  # a transistor's impedance is that of its gate stack
         for terminal, side in ((profile.drive, None), (profile.gate, "high")):
             terminals[terminal] = terminals[terminal].model_copy(update={"cmu": side})
-    return _plan(name, text, file.model_copy(update={"terminals": terminals}), preset, Path())
+    return file.model_copy(update={"terminals": terminals})
 
 
 def _plan(name: str, text: str, file: BenchFile, preset: Preset | None, folder: Path) -> BenchPlan:

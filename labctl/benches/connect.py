@@ -4,6 +4,7 @@ import hashlib
 import math
 import secrets
 import tempfile
+from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -18,6 +19,7 @@ from instruments.clock import Clock, VirtualClock, WallClock
 from instruments.errors import Refused
 from instruments.link import Link, Session, open_visa
 from instruments.roles import Cost, Instrument, Roles
+from instruments.transcript import TranscribedSession
 from labctl.benches.bench_file import BenchPlan, read_bench
 from labctl.benches.drivers import attach
 from labctl.benches.rig import Rig, Snapshot
@@ -28,53 +30,57 @@ Opener = Callable[[str, str], Session]
 """Opens a session, given an instrument's name and its address."""
 
 
-def open_bench(name: str | Path, seed: int | None = None) -> Bench:
+def open_bench(name: str | Path, seed: int | None = None, *, transcript: bool = False) -> Bench:
     """Connect to a bench file or to `sim:INSTRUMENT:DEVICE`, with every output off.
 
-    On a simulated bench, the same seed and the same calls give the same data.
+    On a simulated bench, the same seed and the same calls give the same data. With `transcript`,
+    each run also stores the bus traffic since the one before.
     """
-    return open_plan(read_bench(name), seed)
+    return open_plan(read_bench(name), seed, transcript=transcript)
 
 
-def open_plan(plan: BenchPlan, seed: int | None, snapshot: Snapshot | None = None) -> Bench:
+def open_plan(
+    plan: BenchPlan, seed: int | None, snapshot: Snapshot | None = None, *, transcript: bool = False
+) -> Bench:
     seed = checked_seed(seed)
-    if plan.preset is None:
-        return _open_over_visa(plan, seed)
-    rig = Rig(plan, plan.preset, VirtualClock(), seed)
-    if snapshot:
-        rig.restore(snapshot)
-    return open_rig(plan, rig, seed)
-
-
-def open_rig(plan: BenchPlan, rig: Rig, seed: int) -> Bench:
-    """Connect the real drivers to emulators in this process."""
-
-    def opener(name: str, address: str) -> Session:
-        return InProcessSession(rig.emulators[name])
-
-    bench = connect(plan, opener, replace(rig.roles), rig.clock, rig.cost, seed)
-    bench.snapshot = rig.snapshot
-    return bench
-
-
-def _open_over_visa(plan: BenchPlan, seed: int) -> Bench:
-    def opener(name: str, address: str) -> Session:
-        return open_visa(address, plan.file.visa_library)
-
+    if plan.preset:
+        rig = Rig(plan, plan.preset, VirtualClock(), seed)
+        if snapshot:
+            rig.restore(snapshot)
+        return open_rig(plan, rig, seed, transcript)
     with ExitStack() as held:
-        for address in plan.file.addresses().values():
-            held.enter_context(_claim(address))
-        clock: Clock = WallClock()
-        if plan.file.clock:
-            from instruments.remote_clock import RemoteClock
-
-            clock = held.enter_context(closing(RemoteClock(plan.file.clock)))
-        bench = connect(plan, opener, Roles(), clock, Cost(energy=math.nan), seed)
+        opener, clock = reach_over_visa(plan, held)
+        bench = connect(plan, opener, Roles(), clock, Cost(energy=math.nan), seed, transcript)
         # The instruments are released last, after their links have closed.
         held.push(bench.on_close.pop_all())
         bench.on_close.push(held.pop_all())
         bench.on_close.enter_context(closed_at_exit(bench))
         return bench
+
+
+def open_rig(plan: BenchPlan, rig: Rig, seed: int, transcript: bool = False) -> Bench:
+    """Connect the real drivers to emulators in this process."""
+    bench = connect(
+        plan, in_process_opener(rig), replace(rig.roles), rig.clock, rig.cost, seed, transcript
+    )
+    bench.snapshot = rig.snapshot
+    return bench
+
+
+def in_process_opener(rig: Rig) -> Opener:
+    return lambda name, address: InProcessSession(rig.emulators[name])
+
+
+def reach_over_visa(plan: BenchPlan, held: ExitStack) -> tuple[Opener, Clock]:
+    """Claim the bench's instruments for as long as `held` is open."""
+    for address in plan.file.addresses().values():
+        held.enter_context(_claim(address))
+    clock: Clock = WallClock()
+    if plan.file.clock:
+        from instruments.remote_clock import RemoteClock
+
+        clock = held.enter_context(closing(RemoteClock(plan.file.clock)))
+    return lambda name, address: open_visa(address, plan.file.visa_library), clock
 
 
 def checked_seed(seed: int | None) -> int:
@@ -86,16 +92,30 @@ def checked_seed(seed: int | None) -> int:
 
 
 def connect(
-    plan: BenchPlan, opener: Opener, roles: Roles, clock: Clock, cost: Cost, seed: int
+    plan: BenchPlan,
+    opener: Opener,
+    roles: Roles,
+    clock: Clock,
+    cost: Cost,
+    seed: int,
+    transcript: bool = False,
 ) -> Bench:
+    traffic: deque[str] = deque()
+
+    def open_session(name: str, address: str) -> Session:
+        session = opener(name, address)
+        return TranscribedSession(session, name, clock, traffic) if transcript else session
+
     instruments: dict[str, Instrument] = {}
     with ExitStack() as links:
         # The analyser is first: its sources must be off before any relay moves.
         for name, address in plan.file.addresses().items():
-            link = Link(address, partial(opener, name, address), cost)
+            link = Link(address, partial(open_session, name, address), cost)
             links.callback(link.close)
             instruments[name] = attach(name, plan.file, link, clock, roles)
+            links.callback(instruments[name].close)
         bench = Bench(plan.layout, instruments, roles, clock, cost, seed)
+        bench.transcript = traffic
         bench.on_close.push(links.pop_all())
         return bench
 

@@ -20,6 +20,9 @@ COMMANDS = {
     "analyze": ("analyze", "run an analysis on a stored run"),
     "show": ("show", "show a stored run"),
     "report": ("report", "write runs as one self-contained HTML page"),
+    "init": ("init", "write a bench file for your instruments"),
+    "doctor": ("doctor", "check a bench file against the instruments"),
+    "replay": ("replay", "run the drivers against the bus traffic stored with a run"),
     "serve": ("serve", "serve a bench's emulated instruments on loopback"),
 }
 

@@ -3,18 +3,22 @@
 import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import Any
 
 from instruments.limits import Exposure
 from instruments.units import format_quantity
 from labctl.benches.connect import open_bench
 from labctl.cli.assignments import parse_assignments
-from labctl.cli.output import print_json, print_outcome
+from labctl.cli.output import print_json, print_outcome, print_table
 from labctl.progress import progress_bar
 from labctl.registry import find_procedure
+from labctl.rehearsal import rehearse
 from labctl.runner import default_bench, execute
 from labctl.sessions import Session
 from labctl.storage.create import Labels
+from labctl.storage.layout import to_json
 from labctl.storage.reader import load
+from labctl.wording import result_rows
 from procedures.base import Procedure
 
 
@@ -25,6 +29,12 @@ def configure(parser: ArgumentParser) -> None:
     )
     add_run_options(parser)
     parser.add_argument("--seed", type=int, help="repeats a simulated run exactly")
+    parser.add_argument(
+        "--dry-run", action="store_true", help="rehearse in simulation, and send nothing"
+    )
+    parser.add_argument(
+        "--transcript", action="store_true", help="store the bus traffic with the run"
+    )
     for label in vars(Labels()):
         parser.add_argument(f"--{label}", default="", help="stored with the run")
 
@@ -41,7 +51,13 @@ def main(arguments: Namespace) -> None:
     values = parse_assignments(arguments.values)
     kind(None, **values)  # a misspelt parameter is refused before anything is connected
     labels = Labels(**{label: getattr(arguments, label) for label in vars(Labels())})
-    with open_bench(arguments.bench or default_bench(kind), arguments.seed) as bench:
+    name = arguments.bench or default_bench(kind)
+    if arguments.dry_run:
+        _print_rehearsal(
+            kind.name, name, rehearse(kind, name, values, arguments.seed), arguments.json
+        )
+        return
+    with open_bench(name, arguments.seed, transcript=arguments.transcript) as bench:
         run_and_print(kind(bench, **values), labels, arguments)
 
 
@@ -57,6 +73,15 @@ def run_and_print(procedure: Procedure, labels: Labels, arguments: Namespace) ->
     finally:
         for recording in started:
             (print_json if arguments.json else print_outcome)(load(recording.path))
+
+
+def _print_rehearsal(procedure: str, bench: str, summary: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        about = {"file": None, "procedure": procedure, "status": "rehearsed", "simulated": True}
+        print(to_json(about | {"summary": summary}))
+    else:
+        print(f"Dry run of {procedure} on a SIMULATED counterpart of {bench}. Nothing was sent.")
+        print_table(result_rows(summary))
 
 
 def _confirm(procedure: Procedure, exposure: Exposure) -> None:

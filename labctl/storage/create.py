@@ -70,7 +70,7 @@ def create(path: Path, header: Header) -> None:
         file["bench/profile"] = to_json(dict(header.profile))
         file["bench/instruments"] = to_json(dict(header.instruments))
         file.create_dataset("status", data=b"running", dtype="S16")
-        for name in ("summary", "cost", "log"):
+        for name in ("summary", "cost", "log", "transcript"):
             _create_column(file, name, Column(dtype=f"S{TEXT_PIECE}"))
         _create_streams(file.create_group("streams", track_order=True), header)
 

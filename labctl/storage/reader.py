@@ -121,6 +121,11 @@ def load(path: str | Path) -> Run:
         )
 
 
+def load_transcript(path: str | Path) -> list[str]:
+    with _opened(Path(path)) as file:
+        return _text(file["transcript"]).splitlines()
+
+
 @contextmanager
 def _opened(path: Path) -> Iterator[h5py.File]:
     if not path.is_file():

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import h5py
 import numpy as np
@@ -24,6 +24,7 @@ _FLUSH_INTERVAL = 0.25
 _MOST_WAITING = 64 * 2**20  # bytes, beyond which the caller waits for the disk
 _ROW_BYTES = 400  # about what Python holds for one waiting row
 
+T = TypeVar("T")
 Block = dict[str, NDArray[Any]]
 Subscriber = Callable[[str, Block], None]
 
@@ -42,7 +43,7 @@ class Recorder:
     Subscribers get each block on that thread once it is stored. They must return at once.
     """
 
-    def __init__(self, path: Path, header: Header) -> None:
+    def __init__(self, path: Path, header: Header, transcript: deque[str] | None = None) -> None:
         self.path = path
         self.subscribers: list[Subscriber] = []
         self._streams = header.streams
@@ -50,7 +51,10 @@ class Recorder:
             name: deque() for name in header.streams
         }
         self._waiting_bytes = 0
-        self._log: deque[str] = deque()
+        self._lines = {
+            "log": deque[str](),
+            "transcript": deque() if transcript is None else transcript,
+        }
         self._writing = threading.RLock()
         self._failure: BaseException | None = None
         self._closing = threading.Event()
@@ -111,7 +115,9 @@ class Recorder:
         self._accepted(_ROW_BYTES)
 
     def log(self, message: str) -> None:
-        self._log.append(f"{datetime.now().astimezone().isoformat(timespec='seconds')} {message}\n")
+        self._lines["log"].append(
+            f"{datetime.now().astimezone().isoformat(timespec='seconds')} {message}\n"
+        )
 
     def conclude(self, status: str, summary: Mapping[str, Any], cost: Mapping[str, Any]) -> None:
         """Store the outcome. The status goes last, so that it vouches for the rest."""
@@ -162,23 +168,22 @@ class Recorder:
     def _write_waiting(self) -> bool:
         self._waiting_bytes = 0
         blocks = {name: self._take(name) for name, waiting in self._waiting.items() if waiting}
-        lines = [self._log.popleft() for _ in range(len(self._log))]
+        texts = {name: "".join(_drained(lines)) for name, lines in self._lines.items() if lines}
         with self.explaining():
             for stream, block in blocks.items():
                 for name, rows in block.items():
                     _append(self._datasets[stream][name], rows)
-            for line in lines:
-                _append(self._file["log"], _pieces(line))
+            for name, text in texts.items():
+                _append(self._file[name], _pieces(text))
         for stream, block in blocks.items():
             for subscriber in self.subscribers:
                 subscriber(stream, block)
-        return bool(blocks or lines)
+        return bool(blocks or texts)
 
     def _take(self, stream: str) -> Block:
-        waiting, declared = self._waiting[stream], self._streams[stream]
-        items = [waiting.popleft() for _ in range(len(waiting))]
+        declared = self._streams[stream]
         blocks: list[Any] = []
-        for kind, group in groupby(items, type):
+        for kind, group in groupby(_drained(self._waiting[stream]), type):
             if kind is list:
                 blocks.append(dict(zip(declared, zip(*group, strict=True), strict=True)))
             else:
@@ -201,6 +206,11 @@ class Recorder:
                 f"Writing {self.path} failed: {_cause(error)}. Earlier rows are kept. "
                 "Free some space, or record to another disk."
             ) from error
+
+
+def _drained(queue: deque[T]) -> list[T]:
+    """Safe while another thread appends."""
+    return [queue.popleft() for _ in range(len(queue))]
 
 
 def _cause(error: Exception) -> str:

@@ -31,6 +31,9 @@ class Emulator(ABC):
     def status_byte(self) -> int:
         """Serial poll."""
 
+    def hang_up(self) -> None:  # noqa: B027
+        """The client closed its link. An instrument keeps its state."""
+
 
 class InProcessSession:
     """Offers an emulator through the calls of a pyvisa resource that drivers use."""
@@ -65,4 +68,4 @@ class InProcessSession:
         return self.emulator.status_byte()
 
     def close(self) -> None:
-        """The instrument keeps its state, as a real one does."""
+        self.emulator.hang_up()
