@@ -1,108 +1,111 @@
-from collections.abc import Iterable
-from dataclasses import replace
-from typing import ClassVar
+from collections.abc import Iterable, Iterator
+from typing import ClassVar, NamedTuple
 
 from instruments.errors import Refused
-from instruments.requests import Acquisition, PulseTrain, Request, Spot
-from procedures.measurement import Measurement
-from procedures.parameters import Count, Quantity
-from procedures.streams import AMPERES, INDEX, SIEMENS, STATUS, TIME, VOLTS, Plot, Streams
+from instruments.requests import PulseTrain, Request
+from procedures.parameters import Count, OptionalQuantity, Quantity
+from procedures.reading import ReadingMeasurement
+from procedures.streams import INDEX, TIME, VOLTS, Plot, Streams
 
 
-class Pulse(Measurement):
+class _Train(NamedTuple):
+    pulses: int
+    amplitude: float
+    width: float
+    last_amplitude: float | None
+    last_width: float | None
+
+
+class Pulse(ReadingMeasurement):
     """Potentiation and depression: trains of set and reset pulses, with a read after each.
 
-    The first row is a read before any pulse, with amplitude 0.
+    The first row is a read before any pulse, with amplitude 0. Amplitudes step evenly, and widths
+    by a constant factor, from one read to the next.
     """
 
     name: ClassVar[str] = "pulse"
     roles = ("smu", "pulser")
-    analyses = ("pulse-response",)
+    analyses = ("pulse-response", "nonlinearity", "state-count")
     plots = (Plot("Pulse response", "pulse", "pulse", ("conductance",)),)
 
     set_pulses = Count("Potentiating pulses in a cycle", 32, minimum=0)
     set_amplitude = Quantity("Their amplitude", "V", profile="set.amplitude")
     set_width = Quantity("Their width", "s", positive=True, profile="set.width")
+    set_last_amplitude = OptionalQuantity("Amplitude that they step to", "V", automatic="no steps")
+    set_last_width = OptionalQuantity(
+        "Width that they step to", "s", positive=True, automatic="no steps"
+    )
     reset_pulses = Count("Depressing pulses in a cycle", 32, minimum=0)
     reset_amplitude = Quantity("Their amplitude", "V", profile="reset.amplitude")
     reset_width = Quantity("Their width", "s", positive=True, profile="reset.width")
-    cycles = Count("Times to repeat both trains", 1)
-    edge = Quantity("Rise and fall time", "s", "20 ns", positive=True)
-    read_voltage = Quantity("Voltage of each read", "V", profile="read.voltage")
-    read_compliance = Quantity(
-        "Current limit of each read", "A", positive=True, profile="read.compliance"
+    reset_last_amplitude = OptionalQuantity(
+        "Amplitude that they step to", "V", automatic="no steps"
     )
-    read_delay = Quantity("Wait at the read voltage before the reading", "s", "10 ms", minimum=0)
-    integration = Quantity("Integration time of a read", "s", "1 ms", positive=True)
+    reset_last_width = OptionalQuantity(
+        "Width that they step to", "s", positive=True, automatic="no steps"
+    )
+    cycles = Count("Times to repeat both trains", 1)
+    pulses_per_read = Count("Pulses in the burst between two reads", 1)
+    gap = OptionalQuantity(
+        "Time at 0 V after each pulse of a burst", "s", positive=True, automatic="about its width"
+    )
+    rest = Quantity("Further time at 0 V before each read", "s", 0, minimum=0)
+    edge = Quantity("Rise and fall time", "s", "20 ns", positive=True)
 
     def declare_streams(self) -> Streams:
-        columns = {
-            "time": TIME,
-            "pulse": INDEX,
-            "cycle": INDEX,
-            "amplitude": VOLTS,
-            "width": TIME,
-            "voltage": VOLTS,
-            "current": AMPERES,
-            "conductance": SIEMENS,
-            "status": STATUS,
-        }
-        return {"pulse": columns | self.bias_columns()}
+        return {"pulse": self.read_columns(pulse=INDEX, cycle=INDEX, amplitude=VOLTS, width=TIME)}
 
     def requests(self) -> Iterable[Request]:
-        if self.read_voltage == 0:
-            raise Refused("read_voltage is 0 V, which gives no conductance. Use a small voltage.")
-        yield self._read()
-        for pulse, repeats in self._trains():
-            yield replace(pulse, count=repeats * self.cycles)
+        yield self.read_request()
+        for train in self._trains():
+            if train.amplitude * (train.last_amplitude or 0.0) < 0:
+                raise Refused(
+                    "A train cannot step through 0 V. Give its first and last amplitude one sign."
+                )
+            # The steps lie between the first burst and the last, so those two are the worst.
+            count = train.pulses * self.cycles
+            if count > 1:
+                yield self._burst(train, self._reads(train) - 1, count - 1)
+            yield self._burst(train, 0, 1)
 
     def measure_device(self) -> None:
         done, total = 0, self.cycles * (self.set_pulses + self.reset_pulses)
         self._record_read(0, 0, 0.0, 0.0)
         for cycle in range(self.cycles):
-            for pulse, repeats in self._trains():
-                for _ in range(repeats):
-                    self.bench.pulser.fire(pulse)
-                    done += 1
-                    self._record_read(done, cycle, pulse.amplitude, pulse.width)
-                    self.progress(done / total, f"cycle {cycle + 1} of {self.cycles}")
+            for burst in self._bursts():
+                self.bench.pulser.fire(burst)
+                self.bench.clock.sleep(self.rest)
+                done += burst.count
+                self._record_read(done, cycle, burst.amplitude, burst.width)
+                self.progress(done / total, f"cycle {cycle + 1} of {self.cycles}")
 
-    def _trains(self) -> list[tuple[PulseTrain, int]]:
-        terminal = self.bench.profile.pulse_terminal
+    def _trains(self) -> list[_Train]:
         trains = (
-            (self.set_amplitude, self.set_width, self.set_pulses),
-            (self.reset_amplitude, self.reset_width, self.reset_pulses),
+            _Train(*(getattr(self, f"{kind}_{field}") for field in _Train._fields))
+            for kind in ("set", "reset")
         )
-        return [
-            (PulseTrain(terminal, volts, width, edge=self.edge), n)
-            for volts, width, n in trains
-            if n
-        ]
+        return [train for train in trains if train.pulses]
 
-    def _read(self) -> Spot:
-        return Spot(
-            self.bench.profile.drive,
-            self.read_voltage,
-            self.read_compliance,
-            self.read_delay,
-            self.biased,
-            Acquisition(integration=self.integration),
-        )
+    def _reads(self, train: _Train) -> int:
+        return -(-train.pulses // self.pulses_per_read)
+
+    def _bursts(self) -> Iterator[PulseTrain]:
+        for train in self._trains():
+            for step in range(self._reads(train)):
+                left = train.pulses - step * self.pulses_per_read
+                yield self._burst(train, step, min(left, self.pulses_per_read))
+
+    def _burst(self, train: _Train, step: int, count: int) -> PulseTrain:
+        along = step / max(self._reads(train) - 1, 1)
+        amplitude, width = train.amplitude, train.width
+        if train.last_amplitude is not None:
+            amplitude += along * (train.last_amplitude - amplitude)
+        if train.last_width is not None:
+            width = float(f"{width * (train.last_width / width) ** along:.12g}")
+        period = width + self.gap if self.gap else None
+        terminal = self.bench.profile.pulse_terminal
+        return PulseTrain(terminal, amplitude, width, count, period, self.edge)
 
     def _record_read(self, pulse: int, cycle: int, amplitude: float, width: float) -> None:
-        request = self._read()
-        reading = self.bench.smu.spot(request)
-        current = reading.current[request.terminal]
-        self.record(
-            "pulse",
-            time=reading.time - self.start_time,
-            pulse=pulse,
-            cycle=cycle,
-            amplitude=amplitude,
-            width=width,
-            voltage=reading.voltage,
-            current=current,
-            conductance=current / request.voltage,
-            status=reading.status,
-            **self.bias_currents(reading),
-        )
+        row = self.read(self.start_time)
+        self.record("pulse", pulse=pulse, cycle=cycle, amplitude=amplitude, width=width, **row)

@@ -1,0 +1,72 @@
+"""The charge and energy of each pulse in a captured waveform."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from instruments.roles import Floats, Status
+from labctl.analysis.columns import Columns
+from labctl.analysis.pulse_trains import scatter
+
+_AT_REST, _ON, _FULLY_ON = 0.02, 0.1, 0.3  # shares of the highest voltage
+_MOST_BRIDGED = 0.1  # the share of a pulse's samples that may be unsettled
+_FEWEST_SAMPLES = 5
+
+
+class CapturedPulse(NamedTuple):
+    """Integrals are NaN if flagged samples hide too much of the pulse."""
+
+    amplitude: float
+    charge: float
+    charge_error: float
+    energy: float
+    energy_error: float
+
+
+def _rows_of_pulses(voltage: Floats) -> list[NDArray[np.intp]]:
+    """Cut halfway between pulses. Noise on an edge makes runs that never get fully on."""
+    rows, peak = np.arange(len(voltage)), np.abs(voltage).max()
+    side = np.sign(voltage) * (np.abs(voltage) > _ON * peak)
+    runs = np.split(rows, np.flatnonzero(np.diff(side)) + 1)
+    cores = [run for run in runs if np.abs(voltage[run]).max() > _FULLY_ON * peak]
+    cuts = [(cores[n - 1][-1] + cores[n][0] + 1) // 2 for n in range(1, len(cores))]
+    return np.split(rows, cuts) if cores else []
+
+
+def _integrate(time: Floats, voltage: Floats, current: Floats, status: Floats) -> CapturedPulse:
+    good = status == 0
+    amplitude = float(np.median(voltage[np.abs(voltage) >= 0.9 * np.abs(voltage).max()]))
+    cut_off = (status[~good] != Status.UNSETTLED).any()
+    if cut_off or good.sum() < max(_FEWEST_SAMPLES, (1 - _MOST_BRIDGED) * len(good)):
+        return CapturedPulse(amplitude, np.nan, np.nan, np.nan, np.nan)
+    time, voltage, current = time[good], voltage[good], current[good]
+    noise = scatter(current) * np.gradient(time)
+    return CapturedPulse(
+        amplitude,
+        float(np.trapezoid(current, time)),
+        float(np.linalg.norm(noise)),
+        float(np.trapezoid(voltage * current, time)),
+        float(np.linalg.norm(noise * voltage)),
+    )
+
+
+def _record(table: Columns) -> list[CapturedPulse]:
+    time, status = table["time"], table["status"]
+    voltage = np.nan_to_num(table["voltage"])
+    resting = (np.abs(voltage) <= _AT_REST * np.abs(voltage).max()) & (status == 0)
+    current = table["current"] - (np.median(table["current"][resting]) if resting.any() else 0.0)
+    return [
+        _integrate(time[rows], voltage[rows], current[rows], status[rows])
+        for rows in _rows_of_pulses(voltage)
+    ]
+
+
+def captured_pulses(table: Columns) -> list[list[CapturedPulse]]:
+    """The pulses of each record, with the current at 0 V taken off as the meter's offset.
+
+    A new record starts wherever a `pulse` or `cycle` column changes.
+    """
+    label = table.get("pulse", table.get("cycle", np.zeros(len(table["time"]))))
+    records = np.split(np.arange(len(label)), np.flatnonzero(np.diff(label)) + 1)
+    return [_record({name: values[rows] for name, values in table.items()}) for rows in records]

@@ -1,0 +1,54 @@
+"""Splits the reads of a pulse measurement into potentiation and depression."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from instruments.roles import Floats
+from labctl.analysis.columns import columns
+from labctl.storage.reader import Run
+
+DIRECTIONS = ("potentiation", "depression")
+
+_FEWEST_READS = 5
+_CLEAR_CHANGE = 5.0  # standard deviations of the scatter
+
+
+class Train(NamedTuple):
+    """Unflagged reads under pulses of one sign, starting with the read before the first pulse."""
+
+    pulse: Floats  # from 0
+    amplitude: Floats
+    conductance: Floats
+
+    @property
+    def change(self) -> float:
+        return float(self.conductance[-1] - self.conductance[0])
+
+
+def scatter(values: Floats) -> float:
+    """The standard deviation about a smooth curve, from the median second difference."""
+    return float(np.median(np.abs(np.diff(values, 2))) / (0.6745 * np.sqrt(6)))
+
+
+def pulse_trains(run: Run) -> dict[str, list[Train]]:
+    """The trains of each polarity, by the way it moved the device. One that did not is left out."""
+    table = columns(run, "conductance", optional=("pulse", "amplitude"))
+    rows = np.arange(len(table["status"]))
+    pulse, amplitude = table.get("pulse", rows), table.get("amplitude", np.ones(len(rows)))
+    good = (table["status"] == 0) & np.isfinite(table["conductance"])
+    by_sign: dict[float, list[Train]] = {}
+    for part in np.split(rows, np.flatnonzero(np.diff(np.sign(amplitude))) + 1):
+        start = max(part[0] - 1, 0)
+        kept = np.flatnonzero(good[start : part[-1] + 1]) + start
+        if (sign := np.sign(amplitude[part[0]])) and len(kept) >= _FEWEST_READS:
+            count = (pulse[kept] - pulse[start]).astype(float)
+            train = Train(count, amplitude[kept], table["conductance"][kept])
+            by_sign.setdefault(sign, []).append(train)
+    found: dict[str, list[Train]] = {}
+    for trains in by_sign.values():
+        moved = [t for t in trains if abs(t.change) > _CLEAR_CHANGE * scatter(t.conductance)]
+        if 2 * len(moved) >= len(trains):
+            rising = sum(train.change for train in moved) > 0
+            found.setdefault(DIRECTIONS[0 if rising else 1], moved)
+    return found

@@ -1,0 +1,165 @@
+import math
+from collections.abc import Iterable
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from instruments.errors import InstrumentError, Refused
+from instruments.requests import PulseTrain, Request, Sweep
+from instruments.roles import Floats
+from instruments.units import format_quantity
+from procedures.parameters import Choice, Count, OptionalQuantity, Quantity
+from procedures.reading import ReadingMeasurement
+from procedures.streams import TIME, Plot, Streams
+from procedures.write_verify import NominalPulses, Outcome, WriteVerify
+
+_CHECKPOINTS = 100  # in a run, at most
+_SWEEP_POINTS = 51
+_SWEEP_DELAY = 10e-3
+_VERIFY_ROUNDS = 40
+
+
+class Retention(ReadingMeasurement):
+    """How a state lasts: reads at set times, with the device at 0 V between them.
+
+    Time counts from the end of programming. A resumed run starts with the earlier reads, does not
+    program again, and counts the time for which it was stopped. `gap` gives that time in the row
+    that follows it. Reads that fell due meanwhile are replaced by one.
+    """
+
+    name: ClassVar[str] = "retention"
+    roles = ("smu",)
+    analyses = ("retention",)
+
+    state = Choice(
+        "State to program first",
+        ("keep", "set", "reset", "target"),
+        automatic="target if that is given, else keep",
+    )
+    pulses = Count(
+        "Set or reset by this many of the device's pulses; 0 uses its DC sweep", 0, minimum=0
+    )
+    target = OptionalQuantity(
+        "Conductance to program by write-verify", "S", positive=True, automatic="none"
+    )
+    tolerance = Quantity(
+        "Allowed error of target, as a share of the range", "", 0.02, positive=True, maximum=1
+    )
+    duration = Quantity("Time of the last read", "s", "1 h", positive=True)
+    first = Quantity(
+        "Time of the first read", "s", positive=True, automatic="1 s, or less in a short run"
+    )
+    points = Count("Number of reads", 41, minimum=2, maximum=1_000_000)
+    spacing = Choice("How the reads are spread in time", ("log", "linear"), "log")
+
+    def complete(self) -> None:
+        self.state = self.state or ("keep" if self.target is None else "target")
+        self.first = self.first or min(1.0, self.duration / self.points)
+
+    def needs(self) -> tuple[str, ...]:
+        array = ("array",) if self.target is not None else ()
+        return super().needs() + array + (("pulser",) if self.pulses else ())
+
+    def declare_streams(self) -> Streams:
+        return {"retention": self.read_columns(gap=TIME)}
+
+    def declare_plots(self) -> tuple[Plot, ...]:
+        log = self.spacing == "log"
+        return (Plot("Retention", "retention", "time", ("conductance",), log_x=log),)
+
+    def requests(self) -> Iterable[Request]:
+        if self.first >= self.duration:
+            raise Refused("first is not before duration. Read earlier, or run for longer.")
+        if (self.state == "target") != (self.target is not None):
+            raise Refused("state=target and target go together. Give target alone, or state alone.")
+        if self.pulses and self.state not in ("set", "reset"):
+            raise Refused("pulses needs a direction. Give state=set or state=reset with it.")
+        yield self.read_request()
+        profile = self.bench.profile
+        if self.target is not None:
+            lowest, highest = profile.need("conductance")
+            if not lowest <= self.target <= highest:
+                span = " to ".join(format_quantity(each, "S") for each in (lowest, highest))
+                raise Refused(f"target is outside the device's range. Choose one from {span}.")
+            yield from NominalPulses.of(profile).requests(profile)
+        elif self.state != "keep":
+            yield self._switching()
+
+    def measure_device(self) -> None:
+        clock, times = self.bench.clock, self._times()
+        # The reads so far travel in the checkpoint, so that a resumed file holds the whole curve.
+        self._rows: dict[str, list[ArrayLike]] = {
+            name: [] for name in self.declare_streams()["retention"]
+        }
+        if self.resumption:
+            saved, gap = self.resumption.state, self.resumption.gap
+            origin = self.start_time - float(saved["elapsed"]) - gap
+            overdue = int(np.searchsorted(times, clock.now() - origin)) - 1
+            done, gaps = max(int(saved["done"]), overdue), [*saved["gaps"], gap]
+            self._keep({name: saved[f"rows.{name}"] for name in self._rows})
+        else:
+            self._program()
+            origin, done, gap, gaps = clock.now(), 0, 0.0, []
+        self.summary["stopped_for_s"] = sum(gaps)
+        every = math.ceil(self.points / _CHECKPOINTS)
+        for count, point in enumerate(range(done, self.points)):
+            if count % every == 0:
+                rows = {f"rows.{name}": self._joined(name) for name in self._rows}
+                self.checkpoint(done=point, elapsed=clock.now() - origin, gaps=gaps, **rows)
+            self._wait_until(times[point], origin)
+            self._keep(self.read(origin) | {"gap": [0.0 if count else gap]})
+        self.progress(1)
+
+    def _times(self) -> Floats:
+        if self.spacing == "log":
+            return np.geomspace(self.first, self.duration, self.points)
+        return np.linspace(self.first, self.duration, self.points)
+
+    def _wait_until(self, due: float, origin: float) -> None:
+        """In pieces, so that progress moves during the long waits at the end."""
+        clock = self.bench.clock
+        while (left := due - (clock.now() - origin)) > 1e-6:
+            activity = f"next read at {format_quantity(due, 's', 3)}"
+            self.progress((due - left) / self.duration, activity)
+            clock.sleep(min(left, self.duration / 200))
+
+    def _keep(self, block: dict[str, ArrayLike]) -> None:
+        if np.size(block["time"]):
+            self.record("retention", **block)
+            for name, values in block.items():
+                self._rows[name].append(values)
+
+    def _joined(self, name: str) -> ArrayLike:
+        return np.concatenate(self._rows[name]) if self._rows[name] else []
+
+    def _switching(self) -> Sweep | PulseTrain:
+        profile, state = self.bench.profile, self.state
+        if self.pulses:
+            amplitude, width = profile.need(f"{state}.amplitude"), profile.need(f"{state}.width")
+            return PulseTrain(profile.pulse_terminal, amplitude, width, self.pulses)
+        stop, compliance = profile.need(f"{state}.voltage"), profile.need(f"{state}.compliance")
+        terminal = profile.pulse_terminal
+        return Sweep(terminal, 0, stop, _SWEEP_POINTS, compliance, double=True, delay=_SWEEP_DELAY)
+
+    def _program(self) -> None:
+        if self.target is not None:
+            self._write_verify(self.target)
+        elif self.state != "keep":
+            request = self._switching()
+            if isinstance(request, PulseTrain):
+                self.bench.pulser.fire(request)
+            else:
+                list(self.bench.smu.sweep(request))
+
+    def _write_verify(self, target: float) -> None:
+        profile = self.bench.profile
+        writer = WriteVerify(
+            self.bench.array, NominalPulses.of(profile), *profile.need("conductance")
+        )
+        result = writer.program(np.array([0]), np.array([target]), self.tolerance, _VERIFY_ROUNDS)
+        if result.outcome[0] != Outcome.ON_TARGET:
+            raise InstrumentError(
+                f"The cell reads {format_quantity(result.conductance[0], 'S')} and did not reach "
+                "the target. Choose a target nearer to that, or a wider tolerance."
+            )
