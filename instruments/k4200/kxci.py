@@ -1,0 +1,106 @@
+"""Talking to KXCI: the two framings, the status byte, errors and getting back in step."""
+
+import re
+from collections.abc import Callable
+from typing import TypeVar
+
+from pymeasure.instruments import Instrument
+
+from instruments.errors import InstrumentError
+from instruments.k4200.replies import parse_error
+from instruments.link import Link
+
+T = TypeVar("T")
+
+_SYNTAX_ERROR, _BUSY = 2, 16
+_UNNAMED_ERROR = (-992, "KXCI command error; its window on the instrument names the command")
+_MOST_STALE_REPLIES = 100
+_MODEL = re.compile(r"KI4200A?\s.*|.*4145.*")
+_OPTIONS = re.compile(r"(?:HP)?(?:SMU|PMU|CVU|VS|VM)(?:PA)?\d.*", re.DOTALL)
+
+
+def number(value: float, digits: int = 6) -> str:
+    """KXCI takes at most 12 characters."""
+    return f"{value + 0.0:.{digits}G}"
+
+
+class Kxci(Instrument):
+    """Built on pymeasure's Instrument, not its Keithley4200, which has only Ethernet and user
+    mode, checks no errors and drops the status of each reading."""
+
+    adapter: Link
+
+    def __init__(self, link: Link) -> None:
+        super().__init__(link, "Keithley 4200", includeSCPI=False)
+        self.link = link
+        self.ethernet = link.address.upper().endswith("SOCKET")
+        # On GPIB a reply ends at EOI alone, as KCon may put line ends between its readings.
+        link.write_termination = "\0" if self.ethernet else "\r\n"
+        link.read_termination = "\0" if self.ethernet else ""
+        self.modern = False  # has the :PMU: and :ERROR: commands of Clarius 1.13
+        self.untouched = False
+        self._rejected = False
+
+    def command(self, *commands: str) -> None:
+        """Send each as a message of its own. That shows it arrived, not that it was accepted."""
+        self.untouched = False
+        for command in commands:
+            self.write(command)
+            if self.ethernet and (reply := self.read().strip()) not in ("ACK", ""):
+                raise self.link.garbled(reply)
+
+    def send(self, *commands: str) -> None:
+        """Send commands, then check once that all were accepted."""
+        self.command(*commands)
+        self.confirm("; ".join(commands))
+
+    def confirm(self, doing: str) -> None:
+        for code, text in self.errors():
+            raise InstrumentError(f"The 4200 reported error {code} ({text}) after '{doing[:120]}'.")
+
+    def fetch(self, query: str, parse: Callable[[str], T]) -> T:
+        reply = self.ask(query).strip()
+        try:
+            return parse(reply)
+        except ValueError:
+            raise self.link.garbled(reply) from None
+
+    def busy(self) -> bool:
+        status = self.fetch("SP", int) if self.ethernet else self.link.status_byte()
+        self._rejected |= bool(status & _SYNTAX_ERROR)  # a poll clears the bit
+        return bool(status & _BUSY)
+
+    def errors(self) -> list[tuple[int, str]]:
+        """Take the last error, which is all that the 4200 keeps. Not while the PMU runs."""
+        self.busy()
+        rejected, self._rejected = self._rejected, False
+        # A bad argument sets no status bit, so only this query shows it.
+        found = self.fetch(":ERROR:LAST:GET", parse_error) if self.modern else []
+        if found:
+            self.command(":ERROR:LAST:CLEAR")
+        return found or [_UNNAMED_ERROR] * rejected
+
+    def interrupt(self, *commands: str) -> None:
+        """Send commands although replies may be out of step. `resynchronise` must follow."""
+        for command in commands:
+            self.write(command)
+            if self.ethernet:
+                self.read()
+
+    def resynchronise(self) -> tuple[str, str]:
+        """Discard replies that are owed from before, and give those to ID and *OPT?.
+
+        It takes two questions, because a stale reply may itself be the answer to one of them.
+        """
+        return self._skip_to("ID", _MODEL), self._skip_to("*OPT?", _OPTIONS)
+
+    def _skip_to(self, query: str, answer: re.Pattern[str]) -> str:
+        self.write(query)
+        for _ in range(_MOST_STALE_REPLIES):
+            reply = self.read().strip()
+            if match := answer.search(reply):
+                return match[0]
+        raise self.link.garbled(reply)
+
+    def close(self) -> None:
+        self.link.close()

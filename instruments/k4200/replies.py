@@ -1,0 +1,95 @@
+"""What KXCI's replies mean. Each parser raises ValueError for one that is cut short or foreign."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from instruments.roles import Flags, Floats, Status
+
+NOT_MEASURED = "0"
+
+# The exponent is required: on GPIB nothing else shows that a number arrived whole.
+_NUMBER = r"\s*([+-]?\s*\d+\.?\d*)\s*[Ee]([+-]\d{2,3})"
+_READING = re.compile(rf"([NLVXCT]?){_NUMBER}")
+_SPOT = re.compile(rf"([NLVXCT])([A-I])I({_NUMBER})")
+_ERROR = re.compile(r"(.*?)\s*\(([+-]?\d+)\)\.?", re.DOTALL)
+_OVERFLOW_MARK = 1e20  # far above any reading, and below the values that stand for overflow
+_LETTERS = {
+    "V": Status.OVERFLOW,
+    "X": Status.UNSETTLED,
+    "C": Status.COMPLIANCE,
+    "T": Status.OTHER_COMPLIANCE,
+}  # L, a late sample, shows in its timestamp
+_OVERFLOW_DIGIT, _VOLTAGE_BITS, _CURRENT_BITS = 5, 0b0011, 0b1100
+
+
+class Column(NamedTuple):
+    values: Floats
+    status: Flags
+
+
+class Samples(NamedTuple):
+    """One PMU channel's record, with NaN where it overflowed."""
+
+    voltage: Floats
+    current: Floats
+    time: Floats
+
+
+def parse_column(reply: str) -> Column:
+    """Numbers, with or without status letters, whichever delimiter KCon sets."""
+    items = [item.strip() for item in re.split(r"[,;\r\n]", reply) if item.strip()]
+    while items and items[-1] == NOT_MEASURED:
+        items.pop()
+    values, status = np.empty(len(items)), np.empty(len(items), np.uint8)
+    for position, item in enumerate(items):
+        if (match := _READING.fullmatch(item)) is None:
+            raise ValueError(item)
+        values[position] = float(f"{match[2].replace(' ', '')}e{match[3]}")
+        status[position] = _LETTERS.get(match[1], 0)
+    status[np.abs(values) > _OVERFLOW_MARK] |= np.uint8(Status.OVERFLOW)
+    values[(status & Status.OVERFLOW) > 0] = np.nan
+    return Column(values, status)
+
+
+def parse_numbers(reply: str, count: int) -> Column:
+    column = parse_column(reply)
+    if len(column.values) != count:
+        raise ValueError(reply)
+    return column
+
+
+def parse_spot(reply: str, smu: int) -> Column:
+    """The reply to TI, such as `NAI 2.994974E-09`. Its second letter names the SMU."""
+    match = _SPOT.fullmatch(reply)
+    if match is None or ord(match[2]) - ord("A") + 1 != smu:
+        raise ValueError(reply)
+    return parse_column(match[1] + match[3])
+
+
+def parse_error(reply: str) -> list[tuple[int, str]]:
+    if reply in ("", "ACK"):
+        return []
+    if (match := _ERROR.fullmatch(reply)) is None:
+        raise ValueError(reply)
+    return [(int(match[2]), match[1].rstrip("."))] if int(match[2]) else []
+
+
+def parse_samples(reply: str, count: int) -> Samples:
+    """A page of `V,I,t,status` points."""
+    fields = reply.replace(",", " ").replace(";", " ").split()
+    words = fields[3::4]
+    if len(fields) != 4 * count or any(len(word) != 8 for word in words):
+        raise ValueError(reply)
+    voltage, current, time = (np.array(fields[first::4], float) for first in range(3))
+    overflow = np.array([int(word[_OVERFLOW_DIGIT], 16) for word in words], int)
+    for values, bits in ((voltage, _VOLTAGE_BITS), (current, _CURRENT_BITS)):
+        values[((overflow & bits) > 0) | (np.abs(values) > _OVERFLOW_MARK)] = np.nan
+    return Samples(voltage, current, time)
+
+
+def parse_version(identity: str) -> tuple[int, int]:
+    if (match := re.search(r"[\s,]V?(\d+)\.(\d+)[^,]*$", identity)) is None:
+        raise ValueError(identity)
+    return int(match[1]), int(match[2])

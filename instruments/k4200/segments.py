@@ -1,0 +1,152 @@
+"""Turns pulses and waveforms into what the PMU can play and record. Nothing here is sent."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from instruments.checks import check_range
+from instruments.errors import Refused
+from instruments.requests import PulseTrain, Waveform
+from instruments.roles import Floats
+from instruments.units import format_quantity
+
+OWNER = "the 4225-PMU"
+SHORTEST_WIDTH = 40e-9
+FASTEST_RATE = 200e6
+
+_TICKS = 1e8  # a second holds this many steps of the timing grid
+_SHORTEST_SEGMENT = {10: 20e-9, 40: 50e-9}  # by source range
+_SLOWEST_RAMP = {10: 362.0, 40: 1800.0}
+_FEWEST_SEGMENTS, _MOST_SEGMENTS = 3, 2048
+_MOST_LOOPS = 10**12 - 1
+_MOST_SAMPLES = 65536
+_LONGEST_INTERVAL = 1e-3
+
+
+def source_range(levels: Iterable[float]) -> int:
+    return 10 if max(map(abs, levels)) <= 10 else 40
+
+
+def on_grid(seconds: float) -> float:
+    return round(seconds * _TICKS) / _TICKS
+
+
+def timed(train: PulseTrain, least_gap: float = 0.0) -> PulseTrain:
+    """The train as it will be played: checked, on the timing grid, and with a period."""
+    check_range("The amplitude", train.amplitude, -40, 40, "V", OWNER)
+    check_range("The edge time", train.edge, _SHORTEST_SEGMENT[10], 33e-3, "s", OWNER)
+    shortest = _SHORTEST_SEGMENT[source_range([train.amplitude])]
+    edge = on_grid(max(train.edge, shortest))
+    check_range("The pulse width", train.width, edge + shortest, 1000, "s", OWNER)
+    width = on_grid(train.width)
+    gap = max(shortest, least_gap)
+    period = train.period or width + edge + max(width, gap)
+    check_range("The period", period, width + edge + gap, 2001, "s", OWNER)
+    check_range("The number of pulses", train.count, 1, _MOST_LOOPS, "", OWNER)
+    return replace(train, width=width, edge=edge, period=on_grid(period))
+
+
+def as_waveform(train: PulseTrain) -> Waveform:
+    train = timed(train)
+    assert train.period
+    times = (0.0, train.edge, train.width, train.width + train.edge, train.period)
+    levels = (0.0, train.amplitude, train.amplitude, 0.0, 0.0)
+    return Waveform(times, {train.terminal: levels}, train.count)
+
+
+@dataclass(frozen=True)
+class Segments:
+    """One Segment Arb sequence. All channels share its times."""
+
+    times: Floats
+    levels: dict[str, Floats]
+    loops: int
+
+    @property
+    def lengths(self) -> Floats:
+        return np.diff(self.times).round(8)
+
+    @property
+    def duration(self) -> float:
+        return float(self.times[-1]) * self.loops
+
+    def corners(self) -> Floats:
+        """The times, over all loops, at which some terminal's voltage changes its slope."""
+        slopes = np.diff(list(self.levels.values())) / self.lengths
+        slopes = np.pad(np.tile(slopes, self.loops), ((0, 0), (1, 0)))
+        bends = ~np.isclose(slopes[:, 1:], slopes[:, :-1], rtol=1e-2).all(axis=0)
+        starts = np.add.outer(np.arange(self.loops) * self.times[-1], self.times[:-1])
+        return np.asarray(starts.ravel()[bends])
+
+
+def segmented(waveform: Waveform) -> Segments:
+    _check_shape(waveform)
+    check_range("The number of repeats", waveform.repeats, 1, _MOST_LOOPS, "", OWNER)
+    shortest = max(_SHORTEST_SEGMENT[source_range(each)] for each in waveform.levels.values())
+    ticks = np.rint(np.array(waveform.times) * _TICKS)
+    steps = np.diff(ticks)
+    check_range("The shortest segment", steps.min() / _TICKS, shortest, math.inf, "s", OWNER)
+    pieces = np.ceil(steps / _TICKS)  # none may be over 1 s
+    pieces[steps.argmax()] += max(0, _FEWEST_SEGMENTS - pieces.sum())
+    check_range("The number of segments", pieces.sum(), 1, _MOST_SEGMENTS, "", OWNER)
+    knots = np.interp(np.arange(pieces.sum() + 1), np.r_[0, pieces.cumsum()], ticks).round()
+    if np.diff(knots).min() < round(shortest * _TICKS):
+        raise Refused(f"This waveform is too brief for {OWNER}. End it with a rest at 0 V.")
+    for levels in waveform.levels.values():
+        _check_ramps(np.array(levels), steps / _TICKS)
+    split = {name: np.interp(knots, ticks, each).round(6) for name, each in waveform.levels.items()}
+    return Segments(knots / _TICKS, split, waveform.repeats)
+
+
+def _check_shape(waveform: Waveform) -> None:
+    times, rows = waveform.times, waveform.levels.values()
+    if not (
+        len(times) > 1
+        and times[0] == 0
+        and np.isfinite(times).all()
+        and rows
+        and all(len(row) == len(times) and row[0] == row[-1] == 0 for row in rows)
+    ):
+        raise Refused(
+            "A waveform needs times that start at 0 s, and for each terminal a level at every "
+            "time, starting and ending at 0 V."
+        )
+    for row in rows:
+        check_range("The peak voltage", float(np.abs(row).max()), 0, 40, "V", OWNER)
+
+
+def _check_ramps(levels: Floats, lengths: Floats) -> None:
+    rates = np.abs(np.diff(levels.round(6))) / lengths
+    slowest = _SLOWEST_RAMP[source_range(levels)]
+    if len(slow := rates[(rates > 0) & (rates < slowest)]):
+        raise Refused(
+            f"A ramp of {slow.min():.4g} V/s is too slow for {OWNER}, whose slowest is "
+            f"{slowest:g} V/s. Use a faster ramp, steps, or an SMU sweep."
+        )
+
+
+def sample_interval(segments: Segments, wanted: float | None) -> float:
+    """A whole number of the converter's periods, long enough for the record to fit."""
+    # Each segment may take one sample more than its length accounts for.
+    room = _MOST_SAMPLES - len(segments.lengths) * segments.loops
+    least = segments.duration / room if room > 0 else math.inf
+    if least > _LONGEST_INTERVAL:
+        raise Refused(
+            f"This waveform cannot be recorded in the {_MOST_SAMPLES:,} samples of {OWNER}, "
+            "which takes at least 1,000 a second. Make it shorter, or use fewer repeats."
+        )
+    periods = math.ceil(least * FASTEST_RATE)
+    if wanted is not None:
+        check_range("The sample interval", wanted, 1 / FASTEST_RATE, _LONGEST_INTERVAL, "s", OWNER)
+        if round(wanted * FASTEST_RATE) < periods:
+            raise Refused(
+                f"Sampling every {format_quantity(wanted, 's')} needs more than the "
+                f"{_MOST_SAMPLES:,} samples of {OWNER}. Use an interval of at least "
+                f"{format_quantity(periods / FASTEST_RATE, 's', 6)}, or a shorter waveform."
+            )
+        periods = round(wanted * FASTEST_RATE)
+    if periods / FASTEST_RATE > segments.lengths.max():
+        raise Refused("The sample interval is longer than every segment. Use a shorter one.")
+    return periods / FASTEST_RATE

@@ -1,0 +1,231 @@
+"""The 4200's SMUs: biases and spot readings in user mode, sweeps and sampling in system mode."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+
+import numpy as np
+
+from instruments.checks import channel_of, check_range
+from instruments.errors import InstrumentError, Refused
+from instruments.k4200.kxci import number
+from instruments.k4200.mainframe import K4200, TO_SMU
+from instruments.k4200.modules import SmuCard
+from instruments.k4200.replies import parse_spot
+from instruments.k4200.system_mode import (
+    MOST_READINGS,
+    SLOWEST_RANGING,
+    Points,
+    RunningTest,
+    Test,
+    merged_status,
+)
+from instruments.requests import Bias, Sampling, SmuRequest, Spot, Sweep
+from instruments.roles import Floats, Readings, Status
+from instruments.units import format_quantity
+from instruments.wiring import Terminal
+
+_OWNER = "the 4200"
+_FEWEST_CYCLES, _MOST_CYCLES = 0.01, 10
+_MOST_POINTS = 1_000_000
+_LATE = 1.5  # intervals since the last sample, from which one counts as skipped
+_LIMITING = np.uint8(Status.COMPLIANCE | Status.OTHER_COMPLIANCE)
+
+Measurement = Spot | Sweep | Sampling
+
+
+class K4200Smu:
+    def __init__(self, k4200: K4200, terminals: Mapping[str, Terminal]) -> None:
+        self._k4200 = k4200
+        self._terminals = terminals
+
+    def check(self, request: SmuRequest) -> None:
+        stress, card = request.stress()[0], self._card(request.terminal)
+        peak = max(-stress.low, stress.high)
+        check_range("The voltage", peak, 0, 210, "V", "this SMU")
+        least, most = card.least_compliance, card.most_current(peak)
+        check_range("The compliance", request.compliance, least, most, "A", "this SMU")
+        if isinstance(request, Bias):
+            return
+        for terminal in _measured(request):
+            self._lowest_range(terminal, request)
+        longest = _MOST_CYCLES / self._k4200.line_frequency
+        check_range(
+            "The integration time", request.acquisition.integration, 0, longest, "s", _OWNER
+        )
+        if isinstance(request, Sweep):
+            _check_sweep(request)
+        elif isinstance(request, Sampling):
+            check_range("The sampling interval", request.interval, 0.01, 10, "s", _OWNER)
+            check_range("The number of samples", request.count, 1, _MOST_POINTS, "", _OWNER)
+            check_range("The hold time", request.hold, 0, 100, "s", _OWNER)
+
+    def bias(self, *biases: Bias) -> None:
+        self._connect(*(bias.terminal for bias in biases))
+        self._k4200.send("US", *map(self._forcing, biases))
+
+    def spot(self, request: Spot) -> Readings:
+        k4200, driven = self._k4200, self._smu(request.terminal)
+        self._connect(*_measured(request))
+        # The set-up is confirmed before the voltage goes on.
+        if settings := k4200.changed(self._settings(request)):
+            k4200.send(*settings)
+        level = self._forcing(Bias(request.terminal, request.voltage, request.compliance))
+        if request.delay:
+            k4200.send("US", level)
+            k4200.clock.sleep(request.delay)
+        else:
+            k4200.command("US", level)
+        start = k4200.clock.now()
+        smus = {terminal: self._smu(terminal) for terminal in _measured(request)}
+        with k4200.link.allowing(request.acquisition.integration + SLOWEST_RANGING):
+            columns = {n: k4200.fetch(f"TI{n}", partial(parse_spot, smu=n)) for n in smus.values()}
+        self._rest(request)
+        return Readings(
+            np.array([start]),
+            np.array([request.voltage]),
+            {terminal: columns[smu].values for terminal, smu in smus.items()},
+            merged_status(driven, columns),
+        )
+
+    def sweep(self, request: Sweep) -> Iterator[Readings]:
+        levels = np.linspace(request.start, request.stop, request.points).round(6)
+        return self._run(request, np.r_[levels, levels[::-1]] if request.double else levels)
+
+    def sample(self, request: Sampling) -> Iterator[Readings]:
+        last = np.nan
+        for block in self._run(request, np.full(request.count, request.voltage)):
+            late = np.diff(block.time, prepend=last) > _LATE * request.interval
+            block.status[late] |= np.uint8(Status.GAP)
+            last = block.time[-1]
+            yield block
+
+    def _run(self, request: Sweep | Sampling, levels: Floats) -> Iterator[Readings]:
+        """As many tests as the readings need, with the outputs on between them."""
+        self._prepare(request)
+        stopping = isinstance(request, Sweep) and request.stop_on_compliance
+        done, status = 0, np.zeros(1, np.uint8)
+        for first in range(0, len(levels), MOST_READINGS):
+            end = min(first + MOST_READINGS, len(levels))
+            test = self._set_up(request, levels[first:end], first == 0, end == len(levels))
+            running = RunningTest(self._k4200, test)
+            for points in running.early_points():
+                yield self._readings(request, levels[done:], points)
+                done, status = done + len(points.time), points.status
+            points = running.last_points()
+            status = np.r_[status, points.status]
+            stopped = stopping and bool(status[-1] & _LIMITING)
+            if done + len(points.time) < end and not stopped:
+                raise InstrumentError(
+                    f"The 4200 ended the test after {done + len(points.time)} of {len(levels)} "
+                    "points."
+                )
+            if stopped or end == len(levels):
+                self._rest(request)
+            if len(points.time):
+                yield self._readings(request, levels[done:], points)
+            if stopped:
+                return
+            done = end
+
+    def _prepare(self, request: Sweep | Sampling) -> None:
+        """Every SMU that is on takes part in the test, or it would lose its bias."""
+        k4200, driven = self._k4200, self._smu(request.terminal)
+        self._connect(*_measured(request))
+        self._rest(request)
+        swept = driven if isinstance(request, Sweep) else None
+        channels = [
+            f"CH{n}, 'V{n}', 'I{n}', 1, {1 if n == swept else 3}" if n in k4200.biases else f"CH{n}"
+            for n in k4200.cards.smus
+        ]
+        # The SMUs that are read only for their compliance stay on its range, which is quick.
+        unrecorded = {
+            f"RG {n}, ": number(k4200.cards.smus[n].range_for(bias.compliance) or 0.0)
+            for n, bias in k4200.biases.items()
+        }
+        stopping = isinstance(request, Sweep) and request.stop_on_compliance
+        settings = unrecorded | self._settings(request) | {"EC ": str(int(stopping))}
+        listed = ", ".join(f"'I{n}'" for n in k4200.biases)
+        k4200.send("DE", *channels, *k4200.changed(settings), "SM", "DM2", f"LI {listed}")
+
+    def _set_up(self, request: Sweep | Sampling, levels: Floats, first: bool, last: bool) -> Test:
+        k4200, driven = self._k4200, self._smu(request.terminal)
+        hold, limit = request.hold * first, number(request.compliance)
+        standing = [
+            f"VC{n}, {number(bias.voltage)}, {number(bias.compliance)}"
+            for n, bias in k4200.biases.items()
+            if n != driven
+        ]
+        # Standby takes the driven terminal off its last level without waiting for the computer.
+        standby = [f"ST {n}, {int(last and n == driven)}" for n in k4200.biases]
+        if isinstance(request, Sweep):
+            per_point = request.delay + self._integration(request)
+            source = f"VL{driven}, 1, {limit}, {','.join(map(number, levels.tolist()))}"
+            timing = [f"HT {number(hold)}", f"DT {number(request.delay)}"]
+        else:
+            per_point = request.interval
+            source = f"VC{driven}, {number(request.voltage)}, {limit}"
+            sampling = [f"WT {number(hold)}", f"IN {number(per_point)}", f"NR {len(levels)}"]
+            timing = ["HT 0", "DT 0", "SM", *sampling]
+        k4200.send("BC", "SS", *standing, source, *standby, *timing, "MD")
+        recorded = [self._smu(terminal) for terminal in _measured(request)]
+        limits = {n: bias.compliance for n, bias in k4200.biases.items()}
+        return Test(driven, recorded, limits, len(levels), hold, per_point)
+
+    def _readings(self, request: Measurement, levels: Floats, points: Points) -> Readings:
+        currents = {each: points.current[self._smu(each)] for each in _measured(request)}
+        return Readings(points.time, levels[: len(points.time)], currents, points.status)
+
+    def _smu(self, terminal: str) -> int:
+        return channel_of(self._terminals, terminal, "smu")
+
+    def _card(self, terminal: str) -> SmuCard:
+        return self._k4200.cards.smus[self._smu(terminal)]
+
+    def _connect(self, *terminals: str) -> None:
+        """Also gives back to their SMUs the terminals that a pulse or the CVU has borrowed."""
+        held = (bias.terminal for bias in self._k4200.biases.values())
+        self._k4200.route([self._terminals[name] for name in (*held, *terminals)], TO_SMU)
+
+    def _forcing(self, bias: Bias) -> str:
+        return self._k4200.forcing(self._smu(bias.terminal), bias)
+
+    def _rest(self, request: Measurement) -> None:
+        self._k4200.send("US", self._forcing(Bias(request.terminal, 0.0, request.compliance)))
+
+    def _lowest_range(self, terminal: str, request: Measurement) -> float:
+        card, wanted = self._card(terminal), request.acquisition.current_range
+        if wanted is None:
+            return card.lowest_autorange
+        if (found := card.range_for(wanted)) is None:
+            raise Refused(f"No current range of this SMU holds {format_quantity(wanted, 'A')}.")
+        return found
+
+    def _integration(self, request: Measurement) -> float:
+        time = request.acquisition.integration
+        if isinstance(request, Sampling):
+            time = min(time, request.interval / len(self._k4200.biases) / 2)
+        return max(time, _FEWEST_CYCLES / self._k4200.line_frequency)
+
+    def _settings(self, request: Measurement) -> dict[str, str]:
+        cycles = self._integration(request) * self._k4200.line_frequency
+        ranges = {
+            f"RG {self._smu(terminal)}, ": number(self._lowest_range(terminal, request))
+            for terminal in _measured(request)
+        }
+        # The usual settling delay, and no filter: that would lengthen the integration.
+        return {"RS ": "7", "IT4, ": f"1, 0, {number(cycles, 4)}"} | ranges
+
+
+def _measured(request: Measurement) -> tuple[str, ...]:
+    return (request.terminal, *request.also)
+
+
+def _check_sweep(sweep: Sweep) -> None:
+    if sweep.pulse:
+        raise Refused(
+            "KXCI cannot pulse the 4200's SMUs, and its PMU has no compliance to take their "
+            "place. Use a sweep without pulses, or a procedure that captures PMU pulses."
+        )
+    check_range("The number of points", sweep.points, 1, _MOST_POINTS, "", _OWNER)
+    check_range("The hold time", sweep.hold, 0, 655.3, "s", _OWNER)
+    check_range("The delay", sweep.delay, 0, 6.553, "s", _OWNER)

@@ -1,0 +1,147 @@
+"""Runs one system-mode test and fetches its readings, while it runs if it takes long."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from instruments.errors import InstrumentError, LabctlError
+from instruments.k4200.mainframe import K4200
+from instruments.k4200.replies import NOT_MEASURED, Column, parse_column, parse_numbers
+from instruments.roles import Flags, Floats, Status
+
+MOST_READINGS = 4096
+SLOWEST_RANGING = 2.0
+
+_BLOCK_TIME = 0.25
+_FIRST_BLOCK = 0.5
+_SHORTEST_POLL = 0.01
+_PATIENCE = 10.0
+_TRANSFER_TIME = 1e-3  # for one reading
+_AT_LIMIT = 0.995
+
+
+class Test(NamedTuple):
+    """A test that has been set up, and the least time that it takes."""
+
+    driven: int
+    recorded: list[int]
+    limits: Mapping[int, float]  # the compliance of each SMU that is on; all are measured
+    readings: int
+    lead: float
+    per_point: float
+
+
+class Points(NamedTuple):
+    time: Floats
+    current: dict[int, Floats]
+    status: Flags
+
+
+def merged_status(driven: int, columns: Mapping[int, Column]) -> Flags:
+    """Another terminal's own compliance already shows as OTHER_COMPLIANCE."""
+    status = columns[driven].status.copy()
+    for column in columns.values():
+        status |= column.status & np.uint8(Status.OVERFLOW | Status.UNSETTLED)
+    return status
+
+
+class RunningTest:
+    """Only DO gives status letters, and only after the test. RD gives bare numbers during it, so
+    their status is worked out from the currents, and held against the letters at the end."""
+
+    def __init__(self, k4200: K4200, test: Test) -> None:
+        self._k4200 = k4200
+        self._test = test
+        self._delivered: list[int] = []  # the status of each point
+        self._lead_uncounted: bool | None = None
+        k4200.testing = True
+        self._start = k4200.clock.now()
+        k4200.command("ME1")
+
+    def early_points(self) -> Iterator[Points]:
+        """Blocks until the test ends. There are none from firmware whose RD waits for the end."""
+        clock, test = self._k4200.clock, self._test
+        planned = test.lead + test.readings * test.per_point
+        patience = 1.5 * planned + _PATIENCE + test.readings * len(test.limits) * SLOWEST_RANGING
+        behind = False
+        while self._k4200.busy():
+            elapsed = clock.now() - self._start
+            if elapsed > patience:
+                raise InstrumentError("The 4200 is still measuring long after it was due to end.")
+            if elapsed >= max(_FIRST_BLOCK, test.lead):
+                yield from self._catch_up()
+                behind = clock.now() - self._start - elapsed >= _BLOCK_TIME
+            pause = planned - elapsed if elapsed < planned else (elapsed - planned) / 4
+            longest = max(_BLOCK_TIME, test.per_point / 2)
+            clock.sleep(0.0 if behind else min(max(pause, _SHORTEST_POLL), longest))
+        self._k4200.testing = False
+
+    def last_points(self) -> Points:
+        k4200, test, done = self._k4200, self._test, len(self._delivered)
+        k4200.confirm("ME1")
+        with k4200.link.allowing(test.readings * _TRANSFER_TIME):
+            stamps = k4200.fetch(f"DO 'CH{test.driven}T'", parse_column).values
+            parse = partial(parse_numbers, count=len(stamps))
+            columns = {smu: k4200.fetch(f"DO 'I{smu}'", parse) for smu in test.recorded}
+        status = merged_status(test.driven, columns)
+        if not max(done, 1) <= len(status) <= test.readings:
+            raise InstrumentError(f"The 4200 gave {len(status)} of {test.readings} readings.")
+        missed = np.flatnonzero((status[:done] > 0) & (np.array(self._delivered) == 0))
+        if len(missed):
+            raise InstrumentError(
+                f"After the test the 4200 flagged {len(missed)} readings, from number "
+                f"{missed[0] + 1}, as {Status(int(status[missed[0]])).name}. They had already been "
+                "recorded as good, so do not use them. Check the probes and cables for oscillation."
+            )
+        currents = {smu: column.values[done:] for smu, column in columns.items()}
+        return Points(self._times(stamps)[done:], currents, status[done:])
+
+    def _catch_up(self) -> Iterator[Points]:
+        clock, rows = self._k4200.clock, list[list[float]]()
+        until = clock.now() + _BLOCK_TIME
+        try:
+            while clock.now() < until and (row := self._row(len(self._delivered) + len(rows) + 1)):
+                rows.append(row)
+                clock.check_stop()
+        except LabctlError:
+            if rows:
+                yield self._judged(np.array(rows))
+            raise
+        if rows:
+            yield self._judged(np.array(rows))
+
+    def _row(self, index: int) -> list[float]:
+        """Each current and then the timestamp, or nothing if the point is yet to be measured."""
+        test, row = self._test, list[float]()
+        if index > test.readings:
+            return []
+        for smu in test.limits:
+            if (current := self._k4200.fetch(f"RD 'I{smu}', {index}", _parse_reading)) is None:
+                return []
+            row.append(current)
+        stamp = self._k4200.fetch(f"RD 'CH{test.driven}T', {index}", _parse_reading)
+        return [] if stamp is None and index > 1 else [*row, stamp or 0.0]
+
+    def _judged(self, rows: Floats) -> Points:
+        test = self._test
+        currents = {smu: rows[:, position] for position, smu in enumerate(test.limits)}
+        limited = {smu: np.abs(currents[smu]) >= _AT_LIMIT * at for smu, at in test.limits.items()}
+        status = np.zeros(len(rows), np.uint8)
+        status[np.any(list(limited.values()), axis=0)] = Status.OTHER_COMPLIANCE
+        status[limited[test.driven]] = Status.COMPLIANCE
+        for smu in test.recorded:
+            status[np.isnan(currents[smu])] |= np.uint8(Status.OVERFLOW)
+        self._delivered += status.tolist()
+        return Points(self._times(rows[:, -1]), currents, status)
+
+    def _times(self, stamps: Floats) -> Floats:
+        """Timestamps may count from the start of the test or from its first reading."""
+        if self._lead_uncounted is None:
+            self._lead_uncounted = bool(stamps[0] < 0.99 * self._test.lead)
+        return self._start + self._lead_uncounted * self._test.lead + stamps
+
+
+def _parse_reading(reply: str) -> float | None:
+    return None if reply == NOT_MEASURED else float(parse_numbers(reply, 1).values[0])
