@@ -17,7 +17,7 @@ class Iv(Measurement):
 
     name: ClassVar[str] = "iv"
     roles = ("smu",)
-    analyses = ("resistance",)
+    analyses = ("resistance", "switching")
     plots = (
         Plot("Current", "iv", "voltage", ("current",), split="cycle"),
         Plot("Current magnitude", "iv", "voltage", ("current",), log_y=True, split="cycle"),
