@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import ClassVar, TypeVar
 
@@ -99,8 +99,8 @@ class ScpiInstrument(Instrument):
             found.append((code, text))
         return found
 
-    def raise_errors(self, doing: str) -> None:
-        if found := self.errors():
+    def raise_errors(self, doing: str, tolerated: Container[int] = ()) -> None:
+        if found := [error for error in self.errors() if error[0] not in tolerated]:
             listed = ", ".join(f"{code} ({text})" for code, text in found[:3])
             raise InstrumentError(
                 f"The {self.title} reported error {listed} while {doing}. "

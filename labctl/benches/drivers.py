@@ -16,7 +16,7 @@ def _b1500(file: BenchFile, link: Link, clock: Clock, roles: Roles) -> Instrumen
 
     assert file.analyser
     mainframe = b1500.B1500(link, clock, file.analyser.line_frequency)
-    b1500.fill_roles(roles, mainframe, file.terminals)
+    b1500.fill_roles(roles, mainframe, file.terminals, file.analyser.binary)
     return mainframe
 
 
@@ -29,6 +29,25 @@ def _k4200(file: BenchFile, link: Link, clock: Clock, roles: Roles) -> Instrumen
     return mainframe
 
 
+def _scope(file: BenchFile, link: Link, clock: Clock, roles: Roles) -> Instrument:
+    from instruments.scopes.infiniivision import InfiniiVision
+    from instruments.scopes.tektronix import Tektronix
+
+    assert file.scope
+    driver = InfiniiVision if file.scope.model == "infiniivision" else Tektronix
+    roles.scope = scope = driver(link, clock, file.scope.channel, file.scope.amplifier)
+    return scope
+
+
+def _matrix(file: BenchFile, link: Link, clock: Clock, roles: Roles) -> Instrument:
+    from instruments.matrices.b2200 import B2200
+    from instruments.matrices.k707b import Keithley707B
+
+    assert file.matrix
+    roles.matrix = matrix = (B2200 if file.matrix.model == "b2200" else Keithley707B)(link, clock)
+    return matrix
+
+
 def _thermal(file: BenchFile, link: Link, clock: Clock, roles: Roles) -> Instrument:
     from instruments.temptronic import Temptronic
 
@@ -38,4 +57,10 @@ def _thermal(file: BenchFile, link: Link, clock: Clock, roles: Roles) -> Instrum
     return source
 
 
-_DRIVERS = {"b1500": _b1500, "k4200": _k4200, "thermal": _thermal}
+_DRIVERS = {
+    "b1500": _b1500,
+    "k4200": _k4200,
+    "scope": _scope,
+    "matrix": _matrix,
+    "thermal": _thermal,
+}

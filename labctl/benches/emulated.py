@@ -73,10 +73,38 @@ def _k4200(file: BenchFile, circuit: Circuit, clock: Clock, rng: np.random.Gener
     )
 
 
+def _scope(file: BenchFile, circuit: Circuit, clock: Clock, rng: np.random.Generator) -> Emulator:
+    from simulated_backends.amplifier import TransimpedanceAmplifier
+    from simulated_backends.emulators.scopes.infiniivision import InfiniiVisionEmulator
+    from simulated_backends.emulators.scopes.tektronix import TektronixEmulator
+
+    assert file.analyser and file.scope
+    table, mains = file.scope.amplifier, file.analyser.line_frequency
+    amplifier = TransimpedanceAmplifier(
+        circuit, rng, table.gain, table.bandwidth, table.noise, table.output_limit, mains
+    )
+    emulator = InfiniiVisionEmulator if file.scope.model == "infiniivision" else TektronixEmulator
+    return emulator(amplifier, clock, rng, file.scope.channel)
+
+
+def _matrix(file: BenchFile, circuit: Circuit, clock: Clock, rng: np.random.Generator) -> Emulator:
+    from simulated_backends.emulators.matrices.b2200 import B2200Emulator
+    from simulated_backends.emulators.matrices.k707b import Keithley707BEmulator
+
+    assert file.matrix
+    return (B2200Emulator if file.matrix.model == "b2200" else Keithley707BEmulator)(circuit, clock)
+
+
 def _thermal(file: BenchFile, circuit: Circuit, clock: Clock, rng: np.random.Generator) -> Emulator:
     from simulated_backends.emulators.temptronic import TemptronicEmulator
 
     return TemptronicEmulator(circuit, clock)
 
 
-_BUILDERS = {"b1500": _b1500, "k4200": _k4200, "thermal": _thermal}
+_BUILDERS = {
+    "b1500": _b1500,
+    "k4200": _k4200,
+    "scope": _scope,
+    "matrix": _matrix,
+    "thermal": _thermal,
+}

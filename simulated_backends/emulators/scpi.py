@@ -15,6 +15,7 @@ Answer = str | bytes | None
 
 SYNTAX, WRONG_TYPE, SURPLUS, MISSING, UNDEFINED = -102, -104, -108, -109, -113
 CONFLICT, OUT_OF_RANGE, ILLEGAL_VALUE, NO_DATA = -221, -222, -224, -230
+PROGRAM_SYNTAX, PROGRAM_RUNTIME = -285, -286
 OVERFLOW, INTERRUPTED, UNTERMINATED = -350, -410, -420
 
 _TEXTS = {
@@ -28,6 +29,8 @@ _TEXTS = {
     OUT_OF_RANGE: "Data out of range",
     ILLEGAL_VALUE: "Illegal parameter value",
     NO_DATA: "Data corrupt or stale",
+    PROGRAM_SYNTAX: "Program syntax error",
+    PROGRAM_RUNTIME: "Program runtime error",
     OVERFLOW: "Queue overflow",
     INTERRUPTED: "Query INTERRUPTED",
     UNTERMINATED: "Query UNTERMINATED",
@@ -134,7 +137,9 @@ class LineEmulator(Emulator):
             try:
                 for answer in self.execute(line):
                     if answer is not None:
-                        answers.append(answer.encode() if isinstance(answer, str) else answer)
+                        answers.append(
+                            answer.encode("latin-1") if isinstance(answer, str) else answer
+                        )
             except Rejected as rejected:
                 self.queue_error(rejected.code)
             if answers:
@@ -173,12 +178,12 @@ class ScpiEmulator(LineEmulator):
     def __init__(self, clock: Clock) -> None:
         super().__init__(clock)
         self.settings: dict[str, Any] = {}  # by the short form of their header
-        self._defaults: dict[str, Any] = {}
+        self.defaults: dict[str, Any] = {}
         self._commands: dict[str, _Command] = {}
         self.on("*IDN?", lambda: self.identity)
         self.on("*RST", self.reset)
         self.on("*CLS", self.clear_status)
-        self.on("*ESR?", self._take_events)
+        self.on("*ESR?", self.take_events)
         self.on("*STB?", lambda: str(self.status_byte()))
         self.on("*WAI", self.finish)
         self.on("*OPC?", self._complete)
@@ -201,7 +206,7 @@ class ScpiEmulator(LineEmulator):
         self, header: str, default: Any, parse: Parser, show: Callable[[Any], str] = str
     ) -> None:
         key = short(re.sub(r"\[.*?\]:", "", header))
-        self.settings[key] = self._defaults[key] = default
+        self.settings[key] = self.defaults[key] = default
         self.on(header, lambda value: self.change(key, value), parse)
         self.on(f"{header}?", lambda: show(self.settings[key]))
 
@@ -209,7 +214,7 @@ class ScpiEmulator(LineEmulator):
         self.settings[key] = value
 
     def reset(self) -> None:
-        self.settings |= self._defaults
+        self.settings |= self.defaults
 
     def finish(self) -> None:
         """Wait for operations that go on after their command."""
@@ -233,7 +238,7 @@ class ScpiEmulator(LineEmulator):
             values = [parse(text) for parse, text in zip(command.parsers, texts, strict=False)]
             yield self.labelled(command.header, command.handler(*values))
 
-    def _take_events(self) -> str:
+    def take_events(self) -> str:
         events, self.events = self.events, 0
         return str(events)
 

@@ -1,0 +1,1 @@
+"""Switch matrices. Not yet tried on hardware."""

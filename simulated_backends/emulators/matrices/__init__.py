@@ -1,0 +1,1 @@
+"""Switch matrices. What their relays join is left to `on_change`."""

@@ -1,0 +1,1 @@
+"""Oscilloscopes that record an amplifier's output."""
