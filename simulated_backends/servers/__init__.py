@@ -1,0 +1,1 @@
+"""Emulators on loopback ports, for clients in other processes."""
