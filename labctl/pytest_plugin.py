@@ -1,14 +1,17 @@
 """A pytest fixture for testing procedures on simulated benches."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pytest
 
+from instruments.errors import OutputsUnknown
+
 if TYPE_CHECKING:
     from instruments.bench import Bench
+    from simulated_backends.emulators.faults import Fault
 
 
 @pytest.fixture
@@ -16,16 +19,35 @@ def sim_bench(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[Calla
     """`sim_bench(name, seed=0)` opens a bench that is closed after the test.
 
     A bench file that describes real instruments gives its simulated counterpart. Runs go to the
-    test's temporary folder, and LABCTL_BENCH is ignored.
+    test's temporary folder, and LABCTL_BENCH is ignored. `fault` strikes the analyser `after` so
+    many messages.
     """
+    from instruments.clock import VirtualClock
     from labctl.benches.bench_file import read_bench, simulated_counterpart
-    from labctl.benches.connect import open_plan
+    from labctl.benches.connect import open_rig
+    from labctl.benches.rig import Rig
+    from simulated_backends.emulators.faults import FAULTS, Faulty
+
+    def open_simulated(
+        name: str | Path = "sim:b1500:fe-diode",
+        seed: int = 0,
+        fault: "Fault | None" = None,
+        after: int = 0,
+    ) -> "Bench":
+        plan = simulated_counterpart(read_bench(name))
+        assert plan.preset
+        rig = Rig(plan, plan.preset, VirtualClock(), seed)
+        if fault is None:
+            return benches.enter_context(open_rig(plan, rig, seed))
+        assert fault in FAULTS, f"choose a fault from {FAULTS}"
+        assert plan.file.analyser, "faults need a bench with an analyser"
+        model = plan.file.analyser.model
+        rig.emulators[model] = faulty = Faulty(rig.emulators[model], rig.clock)
+        bench = benches.enter_context(open_rig(plan, rig, seed))
+        faulty.inject(fault, after)
+        return bench
 
     monkeypatch.delenv("LABCTL_BENCH", raising=False)
     monkeypatch.setattr("labctl.sessions.RUNS_FOLDER", tmp_path / "runs")
-    with ExitStack() as benches:
-
-        def open_simulated(name: str | Path = "sim:b1500:fe-diode", seed: int = 0) -> "Bench":
-            return benches.enter_context(open_plan(simulated_counterpart(read_bench(name)), seed))
-
+    with suppress(OutputsUnknown), ExitStack() as benches:  # an unplugged emulator harms nothing
         yield open_simulated

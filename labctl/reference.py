@@ -1,4 +1,7 @@
-"""A procedure's declaration in words, for `labctl describe` and the reference page."""
+"""Declarations in words, for `labctl describe` and the reference page."""
+
+import inspect
+from collections.abc import Callable
 
 from procedures.base import Procedure
 
@@ -13,3 +16,10 @@ def parameter_rows(kind: type[Procedure]) -> list[tuple[str, str, str]]:
         limits = "; ".join(filter(None, (parameter.units, parameter.allowed())))
         rows.append((name, default, f"{parameter.description}{f' ({limits})' if limits else ''}"))
     return rows
+
+
+def option_rows(analysis: Callable[..., object]) -> list[tuple[str, str]]:
+    """The name and default of each option."""
+    _, *options = inspect.signature(analysis).parameters.values()
+    words = {inspect.Parameter.empty: "required", None: "automatic"}
+    return [(each.name, words.get(each.default, str(each.default))) for each in options]

@@ -154,6 +154,10 @@ class Procedure(PymeasureProcedure):
     def check_parameters(self) -> None:
         self.check()
 
+    def refresh_parameters(self) -> None:
+        """pymeasure's own would fail on an optional parameter that is not set."""
+        PymeasureProcedure.parameter_objects(self)
+
     def execute(self) -> None:
         self.bench.clock.should_stop = self.should_stop
         try:

@@ -156,8 +156,8 @@ class Quantities(_Numeric[tuple[float, ...]]):
             return self._span(value)
         if isinstance(value, str):
             items = value.strip("[]() ").split(",")
-            # Only some with a unit, as in `1,5 V`, is more likely a decimal comma than a list.
-            if len({item.strip()[-1:].isalpha() for item in items if item.strip() != "0"}) > 1:
+            # Only some with a unit, as in `1,5 V`, may be a decimal comma and not a list.
+            if len({item.strip()[-1:].isdigit() for item in items}) > 1:
                 raise Refused(
                     f"'{value}' is ambiguous. Write decimals with a point, "
                     "and give every value its unit."

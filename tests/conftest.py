@@ -13,6 +13,21 @@ from labctl.benches.rig import Rig
 from labctl.cli import main
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--hardware", metavar="BENCH.toml", help="run the contract tests on this bench"
+    )
+
+
+def pytest_generate_tests(metafunc):
+    if "bench_name" in metafunc.fixturenames:
+        hardware = metafunc.config.getoption("--hardware")
+        simulated = ["sim:b1500:resistor", "sim:k4200:resistor"]
+        metafunc.parametrize(
+            "bench_name", [str(Path(hardware).resolve())] if hardware else simulated
+        )
+
+
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
     """Each test has its own folder, and can never reach the user's real bench."""

@@ -20,6 +20,7 @@ COMMANDS = {
     "analyze": ("analyze", "run an analysis on a stored run"),
     "show": ("show", "show a stored run"),
     "report": ("report", "write runs as one self-contained HTML page"),
+    "recover": ("recover", "copy a run that was cut off into a file that any HDF5 program opens"),
     "init": ("init", "write a bench file for your instruments"),
     "doctor": ("doctor", "check a bench file against the instruments"),
     "replay": ("replay", "run the drivers against the bus traffic stored with a run"),

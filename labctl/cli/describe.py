@@ -7,7 +7,7 @@ from labctl.analysis.catalogue import all_analyses
 from labctl.benches.bench_file import read_bench
 from labctl.benches.presets import Preset, load_preset, preset_names
 from labctl.cli.output import print_table
-from labctl.reference import parameter_rows
+from labctl.reference import option_rows, parameter_rows
 from labctl.registry import all_procedures, find_procedure
 from labctl.wording import result_rows
 
@@ -39,11 +39,7 @@ def main(arguments: Namespace) -> None:
 def _describe_analysis(name: str) -> None:
     function = all_analyses()[name]
     print(f"{name}: {inspect.getdoc(function)}")
-    _, *options = inspect.signature(function).parameters.values()
-    rows = (
-        (o.name, "required" if o.default is o.empty else f"default: {o.default}") for o in options
-    )
-    print_table(rows, "Options")
+    print_table(option_rows(function), "Options, with their defaults")
 
 
 def _describe_bench(name: str) -> None:

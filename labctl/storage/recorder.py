@@ -1,5 +1,6 @@
 """The single writer of a run file."""
 
+import math
 import os
 import threading
 from collections import deque
@@ -111,8 +112,14 @@ class Recorder:
 
     def record_row(self, stream: str, /, **values: float) -> None:
         """Append one row of plain numbers. Several times faster than `record` for that."""
-        self._waiting[stream].append([+values[name] for name in self._declared(stream, values)])
-        self._accepted(_ROW_BYTES)
+        declared = self._declared(stream, values)
+        try:
+            # Checked now, so that one bad value cannot spoil the rows that wait with it.
+            math.fsum(row := [values[name] for name in declared])
+        except (TypeError, ValueError, OverflowError):
+            return self.record(stream, **values)
+        self._waiting[stream].append(row)
+        return self._accepted(_ROW_BYTES)
 
     def log(self, message: str) -> None:
         self._lines["log"].append(
@@ -220,7 +227,10 @@ def _cause(error: Exception) -> str:
 
 def _as_rows(values: ArrayLike, column: Column) -> NDArray[Any]:
     """A copy, since the caller may reuse its array before it is written."""
-    array = np.array(values, column.dtype, ndmin=1 + len(column.shape))
+    try:
+        array = np.array(values, column.dtype, ndmin=1 + len(column.shape))
+    except (TypeError, ValueError, OverflowError) as error:
+        raise Refused(f"A value does not fit a column of type {column.dtype}: {error}.") from None
     if array.shape[1:] != column.shape:
         raise Refused(
             f"Rows of shape {array.shape[1:]} do not fit a column of shape {column.shape}."
