@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from instruments.roles import Floats, Status
+from instruments.roles import Flags, Floats, Status
 from labctl.analysis.columns import Columns
 from labctl.analysis.pulse_trains import scatter
 
 _AT_REST, _ON, _FULLY_ON = 0.02, 0.1, 0.3  # shares of the highest voltage
-_MOST_BRIDGED = 0.1  # the share of a pulse's samples that may be unsettled
+_MOST_UNSETTLED = 0.25  # of the samples of a pulse and its gap
 _FEWEST_SAMPLES = 5
 
 
@@ -34,13 +34,16 @@ def _rows_of_pulses(voltage: Floats) -> list[NDArray[np.intp]]:
     return np.split(rows, cuts) if cores else []
 
 
-def _integrate(time: Floats, voltage: Floats, current: Floats, status: Floats) -> CapturedPulse:
-    good = status == 0
+def _integrate(time: Floats, voltage: Floats, current: Floats, status: Flags) -> CapturedPulse:
     amplitude = float(np.median(voltage[np.abs(voltage) >= 0.9 * np.abs(voltage).max()]))
-    cut_off = (status[~good] != Status.UNSETTLED).any()
-    if cut_off or good.sum() < max(_FEWEST_SAMPLES, (1 - _MOST_BRIDGED) * len(good)):
+    # A settling meter delays charge but loses none, so a few such samples belong in the sum.
+    unsettled = status == Status.UNSETTLED
+    if (
+        status[~unsettled].any()
+        or unsettled.mean() > _MOST_UNSETTLED
+        or len(time) < _FEWEST_SAMPLES
+    ):
         return CapturedPulse(amplitude, np.nan, np.nan, np.nan, np.nan)
-    time, voltage, current = time[good], voltage[good], current[good]
     noise = scatter(current) * np.gradient(time)
     return CapturedPulse(
         amplitude,

@@ -4,7 +4,6 @@ import math
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field, NonNegativeInt
 
 from instruments.errors import Refused
@@ -12,6 +11,7 @@ from instruments.roles import Floats
 from instruments.settings import Celsius, PositiveVolts, measured_in
 from labctl.analysis.catalogue import Result, register_analysis
 from labctl.analysis.columns import columns
+from labctl.analysis.excursions import Branch, split_cycles
 from labctl.analysis.fitting import Line, fit_line
 from labctl.storage.reader import Run
 
@@ -68,11 +68,18 @@ def optical_permittivity(fit: Mechanism, kelvin: float, thickness: float) -> flo
     return e / (image * math.pi * epsilon_0 * thickness * lowering**2)
 
 
-def _branch(drive: Floats, returning: bool) -> NDArray[np.intp]:
-    """The rows on the way out to the largest drive, or on the way back as far as 0 V."""
-    peak = int(drive.argmax())
-    rows = np.arange(peak, len(drive)) if returning else np.arange(peak, -1, -1)
-    return rows[np.logical_and.accumulate(drive[rows] > 0)]
+def _find_branch(run: Run, cycle: int, polarity: str, branch: str) -> Branch:
+    table = columns(run, "voltage", "current", optional=("cycle",))
+    cycles = split_cycles(table["voltage"], table["current"], table["status"], table.get("cycle"))
+    for excursion in cycles[cycle] if cycle < len(cycles) else ():
+        found = excursion.out if branch == "out" else excursion.back
+        if found and (excursion.polarity > 0) == (polarity == "positive"):
+            # The turning point was read on the way out, perhaps in the other state.
+            return found if branch == "out" else Branch._make(each[:-1] for each in found)
+    raise Refused(
+        f"Cycle {cycle} has no {polarity} '{branch}' branch. Choose another cycle, polarity or "
+        "branch."
+    )
 
 
 def _describe(fit: Mechanism, kelvin: float, thickness: float | None) -> Result:
@@ -110,20 +117,11 @@ def conduction(
     disturb limit, or else where the sweep turns, and starts at half of that. `temperature` is the
     run's own, or 25 °C. With `thickness`, emission slopes also give the optical permittivity.
     """
-    table = columns(run, "voltage", "current", optional=("cycle",))
-    chosen = table.get("cycle", np.zeros(len(table["status"]))) == cycle
-    drive = table["voltage"][chosen] * (1 if polarity == "positive" else -1)
-    if not (drive > 0).any():
-        raise Refused(f"Cycle {cycle} has no {polarity} sweep. Choose another cycle or polarity.")
-    rows = _branch(drive, branch == "back")
-    voltage, current = drive[rows], table["current"][chosen][rows]
+    voltage, current, limited = _find_branch(run, cycle, polarity, branch)
     high = high or min(run.profile.get("disturb_limit", math.inf), voltage.max())
     low = low or high / 2
     inside = (low <= voltage * (1 + 1e-9)) & (voltage <= high * (1 + 1e-9))
-    inside &= table["status"][chosen][rows] == 0
-    # Files differ in the current's sign. Points against the prevailing one are noise.
-    current = current * np.sign(np.nansum(current[inside]))
-    inside &= current > 0
+    inside &= ~limited & (current > 0)
     if len(np.unique(voltage[inside])) < _FEWEST_POINTS:
         raise Refused(
             f"The '{branch}' branch has under {_FEWEST_POINTS} good points from {low:g} V to "

@@ -27,7 +27,7 @@ class Switched(NamedTuple):
     @property
     def problem(self) -> str | None:
         if np.isnan(self.charge):
-            return "flagged samples; use a larger current range or slower edges"
+            return "flagged samples; use a larger current range or longer pulses"
         if abs(self.leaked) > _LEAKY * max(self.charge, _CLEAR * self.error):
             return "leakage hides any switching"
         return "did not switch" if self.charge <= _CLEAR * self.error else None

@@ -30,7 +30,7 @@ def pulse_energy(run: Run) -> Result:
     """Energy per pulse, from the voltage and current during the pulses.
 
     A captured waveform is integrated. One reading for each pulse gives V × I × width, with no
-    error. Pulses that flagged samples hide are left out.
+    error. A pulse is left out if it overflows, is in compliance, or is largely unsettled.
     """
     # A stream with a conductance holds reads, whose current is not that of the pulse.
     during = [
@@ -52,7 +52,7 @@ def pulse_energy(run: Run) -> Result:
         "pulses_flagged": pulses.shape[1] - len(energy),
     }
     if not len(energy):
-        return result | {"pulse_energy": "no pulse without flagged samples"}
+        return result | {"pulse_energy": "all flagged; use a larger current range or longer pulses"}
     return result | {
         "energy_per_pulse_J": energy.mean(),
         "energy_per_pulse_error_J": np.linalg.norm(error) / len(energy),
