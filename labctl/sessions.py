@@ -47,6 +47,7 @@ class Session:
     ) -> None:
         """Save `state` and the bench's snapshot beside the run, after the rows recorded so far."""
         self._recorder.flush()
+        self._recorder.sync()
         run: dict[str, ArrayLike] = {
             "time": time.time(),
             "rng": json.dumps(rng.bit_generator.state if rng else None),

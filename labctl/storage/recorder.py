@@ -58,12 +58,18 @@ class Recorder:
         }
         self._writing = threading.RLock()
         self._failure: BaseException | None = None
+        self._unsynced = True
         self._closing = threading.Event()
         with ExitStack() as opened:
             self._open(header, opened)
             self._opened = opened.pop_all()
-        self._flusher = threading.Thread(target=self._flush_regularly, name="recorder", daemon=True)
-        self._flusher.start()
+        # A busy disk can hold up fsync for seconds. Rows must reach the system meanwhile.
+        self._threads = [
+            threading.Thread(target=self._repeat, args=(job,), name="recorder", daemon=True)
+            for job in (self.flush, self.sync)
+        ]
+        for thread in self._threads:
+            thread.start()
 
     def _open(self, header: Header, opened: ExitStack) -> None:
         path, taken = self.path, FileTaken(f"{self.path} already exists. Choose another name.")
@@ -136,19 +142,28 @@ class Recorder:
                     _append(self._file[name], _pieces(to_json(dict(value)) + "\n"))
                 self._file.flush()
                 self._file["status"][()] = status.encode()
-                self._sync()
+            self._flush_file()
 
     def flush(self) -> None:
+        """Hand the waiting rows to the system, where they outlive this process."""
         with self._writing:
             if self._write_waiting():
-                with self.explaining():
-                    self._sync()
+                self._flush_file()
+
+    def sync(self) -> None:
+        """Have the system put them on the disk, where they outlive a power cut."""
+        if self._unsynced:
+            self._unsynced = False
+            with self.explaining():
+                os.fsync(self._descriptor)
 
     def close(self) -> None:
         self._closing.set()
-        self._flusher.join()
+        for thread in self._threads:
+            thread.join()
         with self.explaining(), self._opened:
             self.flush()
+            self.sync()
 
     def _declared(self, stream: str, given: Mapping[str, object]) -> Mapping[str, Column]:
         if (declared := self._streams.get(stream)) is None:
@@ -164,10 +179,10 @@ class Recorder:
         if self._waiting_bytes > _MOST_WAITING:
             self.flush()
 
-    def _flush_regularly(self) -> None:
+    def _repeat(self, job: Callable[[], None]) -> None:
         while not self._closing.wait(_FLUSH_INTERVAL):
             try:
-                self.flush()
+                job()
             except Exception as error:
                 self._failure = error
                 return
@@ -200,9 +215,10 @@ class Recorder:
             for name, column in declared.items()
         }
 
-    def _sync(self) -> None:
-        self._file.flush()
-        os.fsync(self._descriptor)
+    def _flush_file(self) -> None:
+        with self.explaining():
+            self._file.flush()
+        self._unsynced = True
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
