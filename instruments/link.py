@@ -28,14 +28,28 @@ class Session(Protocol):
     def close(self) -> None: ...
 
 
+class _Socket(socket.socket):
+    """pyvisa-py takes a closed connection for a silent one. A read then spins until its
+    time-out, which may be an hour, and a device clear spins for ever."""
+
+    def recv(self, size: int, flags: int = 0, /) -> bytes:
+        if not (data := super().recv(size, flags)) and size:
+            raise ConnectionResetError("the instrument closed the connection")
+        return data
+
+
 def open_visa(address: str, library: str = "") -> Session:
     """With no `library`, pyvisa takes the vendor's VISA if there is one, and pyvisa-py if not."""
     resource = pyvisa.ResourceManager(library).open_resource(address)
-    # pyvisa-py leaves Nagle's algorithm on, which stalls each write-then-query for 40 ms,
-    # and it rejects the VISA attribute that would turn it off.
     backend = getattr(resource.visalib, "sessions", {}).get(resource.session)
-    if isinstance(connection := getattr(backend, "interface", None), socket.socket):
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    # Where pyvisa-py keeps the connection of a raw socket, and that of VXI-11.
+    for owner, name in ((backend, "interface"), (getattr(backend, "interface", None), "sock")):
+        if isinstance(plain := getattr(owner, name, None), socket.socket):
+            connection = _Socket(plain.family, plain.type, fileno=plain.detach())
+            setattr(owner, name, connection)
+            # pyvisa-py leaves Nagle's algorithm on, which stalls each write-then-query for
+            # 40 ms, and it rejects the VISA attribute that would turn it off.
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return cast(Session, resource)
 
 
