@@ -1,0 +1,207 @@
+"""Bursts of gate pulses, with the drain current recorded throughout."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from itertools import repeat
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from instruments.errors import InstrumentError, Refused
+from instruments.requests import Acquisition, Request, Sampling, Waveform
+from instruments.roles import Floats, Readings
+from procedures.gated import GatedMeasurement
+from procedures.parameters import Choice, OptionalQuantity, Quantity
+from procedures.spikes import Spikes, count_pulses, find_spikes
+from procedures.streams import AMPERES, INDEX, STATUS, TIME, VOLTS, Column
+
+_BASELINE = 0.1
+_EDGE = 10e-6
+_SMU_INTERVALS = (10e-3, 5e-3, 2e-3, 1e-3, 0.5e-3, 0.2e-3, 0.1e-3)
+_PULSE_SAMPLES = 15  # more take long to fetch, and fewer leave a long wait after the last
+_REST_SAMPLES = 4000
+_SMU_INTEGRATION = 0.2e-3  # each channel's reading makes a pulse this much longer
+
+
+class Burst(NamedTuple):
+    count: int
+    interval: float  # from the end of one pulse to the start of the next
+    tail: float  # recorded after the last
+
+
+class _Delays(NamedTuple):
+    lead: float  # from a call to the SMUs until its first sample
+    between: float  # from the last sample of one call to the first of the next
+
+
+class Spiking(GatedMeasurement):
+    """A digitiser times a whole burst. SMUs time each pulse, and the computer the gaps."""
+
+    amplitude = Quantity("Amplitude of the gate pulses", "V", profile="set.amplitude")
+    width = Quantity("Their width", "s", positive=True, profile="set.width")
+    drain_voltage = Quantity("Drain bias", "V", profile="read.voltage")
+    compliance = Quantity(
+        "Limit of the drain current", "A", positive=True, profile="read.compliance"
+    )
+    current_range = OptionalQuantity(
+        "Fixed range for the drain current", "A", positive=True, automatic="compliance"
+    )
+    instrument = Choice(
+        "What makes the pulses and reads the current; best is the digitiser if it can",
+        ("best", "smu", "digitiser"),
+        "best",
+    )
+
+    def bursts(self) -> list[Burst]:
+        raise NotImplementedError
+
+    def requests(self) -> Iterator[Request]:
+        if self.amplitude == 0:
+            raise Refused("amplitude is 0 V, which makes no pulse. Give the pulses a height.")
+        if self._digitised:
+            self.bench.require("digitiser")
+            if self.biased:
+                raise Refused("The digitiser cannot record bias terminals. Give instrument=smu.")
+            yield from map(self._waveform, self.bursts())
+            return
+        yield self.drain_bias(self.drain_voltage)
+        yield self._pulse()
+        for burst in self.bursts():
+            yield from map(self._rest, (_BASELINE, burst.interval, burst.tail))
+
+    def trace_columns(self, **own: Column) -> dict[str, Column]:
+        trace = {"time": TIME, "gate_voltage": VOLTS, "current": AMPERES, "status": STATUS}
+        return trace | {"pulse": INDEX, "burst_time": TIME} | own | self.bias_columns()
+
+    def play(self, burst: Burst, share: tuple[float, float], **labels: ArrayLike) -> Spikes:
+        """Record a burst in the stream `trace`. It takes the progress from one share to another."""
+        began, kept = self.elapsed(), []
+        duration = _BASELINE + burst.count * (self.width + burst.interval) + burst.tail
+        self.summary["instrument"] = "digitiser" if self._digitised else "smu"
+        with self.bench.holding(
+            *([] if self._digitised else [self.drain_bias(self.drain_voltage)])
+        ):
+            for block, pulse in self._capture(burst) if self._digitised else self._sample(burst):
+                rows = {
+                    "time": block.time - self.start_time,
+                    "gate_voltage": block.voltage,
+                    "current": block.current[self.drain],
+                    "status": block.status,
+                    "pulse": np.broadcast_to(pulse, len(block)),
+                }
+                kept.append(rows)
+                since = rows["time"] - kept[0]["time"][0]
+                self.record(
+                    "trace", **rows, burst_time=since, **labels, **self.bias_currents(block)
+                )
+                self.progress(float(np.interp(self.elapsed() - began, (0, duration), share)))
+        spikes = find_spikes({name: np.concatenate([e[name] for e in kept]) for name in kept[0]})
+        if len(spikes.peak) != burst.count:
+            raise InstrumentError(
+                f"The gate voltage shows {len(spikes.peak)} of {burst.count} pulses. Check the "
+                "gate for a short circuit."
+            )
+        return spikes
+
+    def shortest_interval(self) -> float:
+        return 0.0 if self._digitised else self._delays.between
+
+    @cached_property
+    def _digitised(self) -> bool:
+        if self.instrument != "best":
+            return self.instrument == "digitiser"
+        try:
+            self.bench.require("digitiser")
+            self.bench.check(map(self._waveform, self.bursts()))
+        except Refused:
+            return False
+        return not self.biased
+
+    def _capture(self, burst: Burst) -> Iterator[tuple[Readings, ArrayLike]]:
+        gate: Floats = np.zeros(0)
+        for block in self.bench.digitiser.capture(self._waveform(burst)):
+            gate = np.r_[gate, block.voltage]
+            yield block, count_pulses(gate, self.amplitude)[-len(block) :]
+
+    def _waveform(self, burst: Burst) -> Waveform:
+        edge = min(_EDGE, self.width / 10, burst.interval / 10)
+        corners = [(0.0, 0.0), (_EDGE, 0.0)]
+        for pulse in range(burst.count):
+            start = _BASELINE + pulse * (self.width + burst.interval)
+            end = start + self.width
+            corners += [(start, 0), (start + edge, self.amplitude)]
+            corners += [(end, self.amplitude), (end + edge, 0)]
+        last = corners[-1][0] + burst.tail
+        times, gate = zip(*corners, (last, 0.0), (last + _EDGE, 0.0), strict=True)
+        drain = (0.0, *[self.drain_voltage] * (len(times) - 2), 0.0)
+        return Waveform(
+            times,
+            {self.gate: gate, self.drain: drain},
+            current_range=self.current_range or self.compliance,
+            sample_interval=min(1e-3, self.width / 20, burst.interval / 4),
+        )
+
+    def _sample(self, burst: Burst) -> Iterator[tuple[Readings, ArrayLike]]:
+        smu, clock = self.bench.smu, self.bench.clock
+        delays = self._delays if burst.count > 1 else _Delays(0.0, 0.0)
+        yield from zip(smu.sample(self._rest(_BASELINE)), repeat(0))
+        for pulse in range(1, burst.count + 1):
+            for block in smu.sample(self._pulse()):
+                due = block.time[-1] + burst.interval
+                yield block, pulse
+            if pulse < burst.count:
+                if (spare := due - clock.now() - 3 * delays.between) > 0:
+                    yield from zip(smu.sample(self._rest(spare)), repeat(pulse))
+                clock.sleep(due - delays.lead - clock.now())
+        yield from zip(smu.sample(self._rest(burst.tail)), repeat(burst.count))
+
+    @cached_property
+    def _delays(self) -> _Delays:
+        """Timed with two pulses of 0 V."""
+        smu, trial = self.bench.smu, replace(self._pulse(), voltage=0.0)
+        *_, first = smu.sample(trial)
+        called = self.bench.clock.now()
+        second, *_ = smu.sample(trial)
+        return _Delays(second.time[0] - called, second.time[0] - first.time[-1])
+
+    @cached_property
+    def _pulse_samples(self) -> tuple[float, int]:
+        """An interval that divides the width, since a pulse lasts from first sample to last."""
+        fitting = [
+            (interval, steps + 1)
+            for interval in _SMU_INTERVALS
+            if (steps := round(self.width / interval))
+            and math.isclose(steps * interval, self.width, rel_tol=0.01)
+        ]
+        fitting.sort(key=lambda each: abs(math.log(each[1] / _PULSE_SAMPLES)))
+        for interval, count in fitting:
+            with suppress(Refused):
+                self.bench.smu.check(self._sampling(0.0, interval, count))
+                return interval, count
+        if not fitting:
+            raise Refused(
+                "On SMUs, width must be a multiple of 100 µs. Round it, or use a 4225-PMU."
+            )
+        return max(fitting)  # the plan's check gives the reason
+
+    def _pulse(self) -> Sampling:
+        return self._sampling(self.amplitude, *self._pulse_samples)
+
+    def _rest(self, duration: float) -> Sampling:
+        interval = _SMU_INTERVALS[0] * math.ceil(duration / _SMU_INTERVALS[0] / _REST_SAMPLES)
+        return self._sampling(0.0, interval, int(duration / interval) + 1)
+
+    def _sampling(self, voltage: float, interval: float, count: int) -> Sampling:
+        return Sampling(
+            self.gate,
+            voltage,
+            self.gate_compliance,
+            interval,
+            count,
+            also=(self.drain, *self.biased),
+            acquisition=Acquisition(self.current_range or self.compliance, _SMU_INTEGRATION),
+        )

@@ -1,0 +1,109 @@
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import ClassVar
+
+import numpy as np
+
+from instruments.errors import Refused
+from instruments.requests import Acquisition, Request, Sweep
+from instruments.units import format_quantity
+from procedures.gated import GatedMeasurement
+from procedures.parameters import Choice, Count, Quantity
+from procedures.streams import AMPERES, INDEX, STATUS, TIME, VOLTS, Plot, Streams
+
+_TIMING_POINTS = 6
+_RATE_TOLERANCE = 1.1
+
+
+class Transfer(GatedMeasurement):
+    """Drain and gate current against gate voltage.
+
+    A few readings at `start` first show how long one takes, and the wait at each level is chosen
+    to give `rate`. The summary has the rate that was achieved.
+    """
+
+    name: ClassVar[str] = "transfer"
+    analyses = ("transfer",)
+    plots = (
+        Plot("Transfer curve", "transfer", "gate_voltage", ("drain_current",), split="cycle"),
+        Plot("Current", "transfer", "gate_voltage", ("drain_current", "gate_current"), log_y=True),
+    )
+
+    start = Quantity("Gate voltage at the start", "V", profile="reset.voltage")
+    stop = Quantity("Gate voltage where the sweep turns or ends", "V", profile="set.voltage")
+    # An even count steps over 0 V, where autoranging on the gate current would stall the sweep.
+    points = Count("Points from start to stop", 80, minimum=2)
+    shape = Choice("Path of one cycle", ("single", "double"), "double")
+    rate = Quantity("Speed of the sweep", "V/s", 0.4, positive=True)
+    drain_voltage = Quantity("Drain bias", "V", profile="read.voltage")
+    cycles = Count("Times to repeat", 1)
+    hold = Quantity("Wait at start before each cycle", "s", "1 s", minimum=0)
+    integration = Quantity("Integration time of a reading", "s", "1 ms", positive=True)
+
+    def declare_streams(self) -> Streams:
+        columns = {
+            "time": TIME,
+            "gate_voltage": VOLTS,
+            "drain_voltage": VOLTS,
+            "drain_current": AMPERES,
+            "gate_current": AMPERES,
+            "status": STATUS,
+            "cycle": INDEX,
+        }
+        return {"transfer": columns | self.bias_columns()}
+
+    def requests(self) -> Iterable[Request]:
+        if self.start == self.stop:
+            raise Refused("start and stop are the same voltage. Give a range to sweep.")
+        return self.drain_bias(self.drain_voltage), self._sweep(self._step_time)
+
+    def measure_device(self) -> None:
+        with self.bench.holding(self.drain_bias(self.drain_voltage)):
+            sweep, done = self._paced_sweep(), 0
+            for cycle in range(self.cycles):
+                for block in self.bench.smu.sweep(sweep):
+                    self.record(
+                        "transfer",
+                        time=block.time - self.start_time,
+                        gate_voltage=block.voltage,
+                        drain_voltage=self.drain_voltage,
+                        drain_current=block.current[self.drain],
+                        gate_current=block.current[self.gate],
+                        status=block.status,
+                        cycle=cycle,
+                        **self.bias_currents(block),
+                    )
+                    done += len(block)
+                    self.progress(
+                        done / (self.cycles * sweep.readings), f"cycle {cycle + 1} of {self.cycles}"
+                    )
+
+    @property
+    def _step_time(self) -> float:
+        return abs(self.stop - self.start) / (self.points - 1) / self.rate
+
+    def _sweep(self, delay: float) -> Sweep:
+        return Sweep(
+            self.gate,
+            self.start,
+            self.stop,
+            self.points,
+            self.gate_compliance,
+            double=self.shape == "double",
+            hold=self.hold,
+            delay=delay,
+            also=(self.drain, *self.biased),
+            acquisition=Acquisition(integration=self.integration),
+        )
+
+    def _paced_sweep(self) -> Sweep:
+        step = self._step_time
+        trial = replace(self._sweep(step), stop=self.start, points=_TIMING_POINTS, double=False)
+        times = np.concatenate([block.time for block in self.bench.smu.sweep(trial)])
+        reading = float(np.median(np.diff(times))) - step
+        if reading > step * _RATE_TOLERANCE:
+            raise Refused(
+                f"A reading takes {format_quantity(reading, 's', 2)} on this bench, which allows "
+                f"at most {self.rate * step / reading:.2g} V/s. Lower rate, points or integration."
+            )
+        return self._sweep(float(np.clip(step - reading, 0, step)))
