@@ -3,6 +3,7 @@
 import math
 import os
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -58,6 +59,7 @@ class Recorder:
         }
         self._writing = threading.RLock()
         self._failure: BaseException | None = None
+        self._overdue_at = time.monotonic() + 1.5 * _FLUSH_INTERVAL
         self._unsynced = True
         self._closing = threading.Event()
         with ExitStack() as opened:
@@ -149,6 +151,7 @@ class Recorder:
         with self._writing:
             if self._write_waiting():
                 self._flush_file()
+            self._overdue_at = time.monotonic() + 1.5 * _FLUSH_INTERVAL
 
     def sync(self) -> None:
         """Have the system put them on the disk, where they outlive a power cut."""
@@ -176,7 +179,8 @@ class Recorder:
         self._waiting_bytes += size
         if self._failure:
             raise self._failure
-        if self._waiting_bytes > _MOST_WAITING:
+        # A busy caller can starve the flushing thread of the interpreter, and then does its work.
+        if self._waiting_bytes > _MOST_WAITING or time.monotonic() > self._overdue_at:
             self.flush()
 
     def _repeat(self, job: Callable[[], None]) -> None:
