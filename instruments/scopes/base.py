@@ -55,7 +55,8 @@ class Oscilloscope(ScpiInstrument, ABC):
         """Record currents from `centre - span / 2` to `centre + span / 2`.
 
         A scope has only certain sample rates, so take the interval from the record. It has
-        `points` samples, or down to half as many if the scope's memory holds no more.
+        `points` samples, or down to half as many if the scope's memory holds no more. Its start
+        is good to about 0.1 s.
         """
         self._check(duration, points, span, centre)
         self.clock.check_stop()
@@ -66,7 +67,7 @@ class Oscilloscope(ScpiInstrument, ABC):
         wanted = interval * length / (length // points)
         window = self._set_window(wanted)
         self.raise_errors("being set up")
-        if not 0.5 <= window / wanted <= 2:
+        if not 0.6 <= window / wanted <= 2.6:  # further than the steps of a time base explain
             raise self._cannot(duration, points)
         start = self._acquire(window)
         trace = self._fetch(length)

@@ -30,22 +30,30 @@ def _k4200(file: BenchFile, link: Link, clock: Clock, roles: Roles) -> Instrumen
 
 
 def _scope(file: BenchFile, link: Link, clock: Clock, roles: Roles) -> Instrument:
-    from instruments.scopes.infiniivision import InfiniiVision
+    assert file.scope
+    setup = (link, clock, file.scope.channel, file.scope.amplifier)
+    if file.scope.model == "infiniivision":
+        from instruments.scopes.infiniivision import InfiniiVision
+
+        roles.scope = keysight = InfiniiVision(*setup)
+        return keysight
     from instruments.scopes.tektronix import Tektronix
 
-    assert file.scope
-    driver = InfiniiVision if file.scope.model == "infiniivision" else Tektronix
-    roles.scope = scope = driver(link, clock, file.scope.channel, file.scope.amplifier)
-    return scope
+    roles.scope = tektronix = Tektronix(*setup)
+    return tektronix
 
 
 def _matrix(file: BenchFile, link: Link, clock: Clock, roles: Roles) -> Instrument:
-    from instruments.matrices.b2200 import B2200
+    assert file.matrix
+    if file.matrix.model == "b2200":
+        from instruments.matrices.b2200 import B2200
+
+        roles.matrix = keysight = B2200(link, clock)
+        return keysight
     from instruments.matrices.k707b import Keithley707B
 
-    assert file.matrix
-    roles.matrix = matrix = (B2200 if file.matrix.model == "b2200" else Keithley707B)(link, clock)
-    return matrix
+    roles.matrix = keithley = Keithley707B(link, clock)
+    return keithley
 
 
 def _thermal(file: BenchFile, link: Link, clock: Clock, roles: Roles) -> Instrument:

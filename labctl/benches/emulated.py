@@ -75,24 +75,30 @@ def _k4200(file: BenchFile, circuit: Circuit, clock: Clock, rng: np.random.Gener
 
 def _scope(file: BenchFile, circuit: Circuit, clock: Clock, rng: np.random.Generator) -> Emulator:
     from simulated_backends.amplifier import TransimpedanceAmplifier
-    from simulated_backends.emulators.scopes.infiniivision import InfiniiVisionEmulator
-    from simulated_backends.emulators.scopes.tektronix import TektronixEmulator
 
     assert file.analyser and file.scope
     table, mains = file.scope.amplifier, file.analyser.line_frequency
     amplifier = TransimpedanceAmplifier(
         circuit, rng, table.gain, table.bandwidth, table.noise, table.output_limit, mains
     )
-    emulator = InfiniiVisionEmulator if file.scope.model == "infiniivision" else TektronixEmulator
-    return emulator(amplifier, clock, rng, file.scope.channel)
+    if file.scope.model == "infiniivision":
+        from simulated_backends.emulators.scopes.infiniivision import InfiniiVisionEmulator
+
+        return InfiniiVisionEmulator(amplifier, clock, rng, file.scope.channel)
+    from simulated_backends.emulators.scopes.tektronix import TektronixEmulator
+
+    return TektronixEmulator(amplifier, clock, rng, file.scope.channel)
 
 
 def _matrix(file: BenchFile, circuit: Circuit, clock: Clock, rng: np.random.Generator) -> Emulator:
-    from simulated_backends.emulators.matrices.b2200 import B2200Emulator
+    assert file.matrix
+    if file.matrix.model == "b2200":
+        from simulated_backends.emulators.matrices.b2200 import B2200Emulator
+
+        return B2200Emulator(circuit, clock)
     from simulated_backends.emulators.matrices.k707b import Keithley707BEmulator
 
-    assert file.matrix
-    return (B2200Emulator if file.matrix.model == "b2200" else Keithley707BEmulator)(circuit, clock)
+    return Keithley707BEmulator(circuit, clock)
 
 
 def _thermal(file: BenchFile, circuit: Circuit, clock: Clock, rng: np.random.Generator) -> Emulator:

@@ -5,6 +5,7 @@ import math
 import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any, ClassVar, NamedTuple
 
 from instruments.clock import Clock
@@ -47,6 +48,7 @@ class Rejected(Exception):
         self.code = code
 
 
+@cache
 def short(keyword: str) -> str:
     return re.sub("[a-z]", "", keyword)
 
