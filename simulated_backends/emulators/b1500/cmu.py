@@ -1,6 +1,5 @@
 """The MFCMU: spot readings, C-V and C-f sweeps. Its noise and reading times are estimates."""
 
-import cmath
 import math
 from collections.abc import Generator
 
@@ -20,13 +19,11 @@ from simulated_backends.emulators.b1500.output import Element
 from simulated_backends.emulators.b1500.settings import CmuSource, Steps
 from simulated_backends.emulators.b1500.sweeps import Point, dwell, step_through
 from simulated_backends.emulators.b1500.syntax import Job, command, on_grid, one_of
+from simulated_backends.emulators.impedance import parameters, with_noise
 
 _ADC = 2
 _BIAS_RANGE = 40.0
 _AUTOMATIC_TIME = 2e-3
-_CURRENT_NOISE = 2e-12  # A/√Hz
-_CHARGE_NOISE = 1e-18  # C/√Hz, which takes over above 300 kHz
-_RELATIVE_NOISE = 1e-4
 
 # The two parameters that each IMP mode gives. A type letter not listed is the name's first.
 _MODELS = {
@@ -38,18 +35,6 @@ _LETTERS = {
     "R": "Z", "X": "Z", "Rp": "Z", "G": "Y", "B": "Y",
     "rad": "R", "-rad": "R", "deg": "P", "-deg": "P",
 }  # fmt: skip
-
-
-def _parameters(y: complex, omega: float) -> dict[str, float]:
-    z = 1 / y
-    angle = cmath.phase(z)
-    return {
-        "R": z.real, "X": z.imag, "Z": abs(z), "rad": angle, "deg": math.degrees(angle),
-        "G": y.real, "B": y.imag, "Y": abs(y), "-rad": -angle, "-deg": -math.degrees(angle),
-        "Cp": y.imag / omega, "Lp": -1 / (omega * y.imag), "Rp": 1 / y.real,
-        "Cs": -1 / (omega * z.imag), "Ls": z.imag / omega,
-        "D": y.real / abs(y.imag), "Q": abs(y.imag) / y.real,
-    }  # fmt: skip
 
 
 def _bias(voltage: float) -> float:
@@ -120,12 +105,10 @@ class _Bridge:
 
         omega = 2 * math.pi * cmu.frequency
         y = frame.circuit.admittance(port(cmu.number), cmu.low_port, cmu.frequency)
-        floor = math.hypot(_CURRENT_NOISE, omega * _CHARGE_NOISE) / math.sqrt(2 * duration)
-        noise = math.hypot(floor / max(cmu.amplitude, 1e-3), _RELATIVE_NOISE * abs(y))
-        y += complex(*frame.rng.normal(0, noise, 2))
+        y = with_noise(y, cmu.frequency, cmu.amplitude, duration, frame.rng)
         status = 0 if cmu.amplitude else OVERFLOW | UNSETTLED  # no signal to balance on
         scale = 10.0 ** max(math.ceil(-math.log10(abs(y))), 0) if self._binary else 0.0
-        values = _parameters(y, omega)
+        values = parameters(y, omega)
         bias = frame.cabling.seen_by(cmu.number, states).voltage
         monitor = [Element(cmu.amplitude, 0.5), Element(bias, _BIAS_RANGE)]
         return (
