@@ -1,7 +1,7 @@
 """Serves a bench's emulated instruments on loopback, and writes the bench file that finds them."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -10,12 +10,13 @@ from pathlib import Path
 import tomli_w
 
 from instruments.errors import Refused
+from instruments.wiring import Terminal
 from labctl.benches.bench_file import BenchPlan, read_bench, simulated_counterpart
 from labctl.benches.connect import checked_seed
 from labctl.benches.rig import Rig
 from simulated_backends.servers.clock_endpoint import clock_address, converse_clock
 from simulated_backends.servers.listener import Listener, Peer
-from simulated_backends.servers.raw_socket import KXCI, LINES, converse_raw, socket_address
+from simulated_backends.servers.raw_socket import converse_raw, socket_address
 from simulated_backends.servers.station import SharedEmulator, Station
 from simulated_backends.servers.vxi11 import converse_vxi11, vxi11_address
 
@@ -64,14 +65,27 @@ def serve(
         for name, address in plan.file.addresses().items():
             instrument = SharedEmulator(rig.emulators[name], station)
             # The B1500A has no socket of its own: it must be told when its client reads.
-            if address.upper().endswith("SOCKET") and name != "b1500":
-                framing = KXCI if name == "k4200" else LINES
-                addresses[name] = socket_address(listen(partial(converse_raw, instrument, framing)))
+            raw = address.upper().endswith("SOCKET") and name != "b1500"
+            ending = b"\0" if raw and name == "k4200" else b"\n"
+            for command in _switching_to_smus(name, plan.file.terminals.values()):
+                instrument.exchange(command.encode() + ending)
+            if raw:
+                addresses[name] = socket_address(listen(partial(converse_raw, instrument, ending)))
             else:
                 addresses[name] = vxi11_address(listen(partial(converse_vxi11, instrument)))
         clock = None if realtime else clock_address(listen(partial(converse_clock, station)))
         running.callback(station.close)
         yield Served(addresses, _bench_text(plan, addresses, clock, seed), rig, station)
+
+
+def _switching_to_smus(name: str, terminals: Iterable[Terminal]) -> Iterator[str]:
+    """A driver that knows nothing of selectors and RPMs would measure an open circuit."""
+    for each in terminals:
+        if name == "b1500" and each.selector is not None:
+            yield f"ERMOD 1;ERSSP {each.selector},1"
+        elif name == "k4200" and each.smu and each.pulser:
+            card, channel = divmod(each.pulser - 1, 2)
+            yield f"SS;RP PMU{card + 1}-{channel + 1},2;DE"
 
 
 def _bench_text(plan: BenchPlan, addresses: dict[str, str], clock: str | None, seed: int) -> str:

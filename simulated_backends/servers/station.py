@@ -9,6 +9,7 @@ from instruments.clock import Clock, never
 from simulated_backends.emulators.base import Emulator, Reply
 from simulated_backends.servers.listener import Peer
 
+_EVERYTHING = 2**31
 _POLL = 0.002
 _LONGEST_SLEEP = 0.05
 _LONGEST_SETTLING = 1.0
@@ -130,6 +131,15 @@ class SharedEmulator:
                 return self._emulator.read(count, 0.0 if realtime else timeout, terminator)
             if not realtime or time.perf_counter() >= deadline or peer.speaks_within(_POLL):
                 return None
+
+    def exchange(self, message: bytes) -> bytes:
+        """A message and what it brings, in one turn, so that no other client gets the reply."""
+        replies = b""
+        with suppress(TimeoutError), self._lock, self.station.turn():
+            self._emulator.write(message)
+            while True:
+                replies += self._emulator.read(_EVERYTHING, 0.0).data
+        return replies
 
     def status_byte(self) -> int:
         with self._lock, self.station.turn():
