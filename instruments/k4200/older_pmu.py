@@ -56,6 +56,7 @@ class OlderPmu:
                 k4200.send(f"PG {driven}, 0, {count}")
             clock.sleep(count * period + _START_TIME)  # nothing reports the end of a burst
             k4200.testing = False
+        k4200.confirm(f"PG {driven}")
 
     def _timed(self, request: PulseRequest) -> tuple[PulseTrain, float]:
         software = self._k4200.software
