@@ -86,6 +86,8 @@ class Bench:
         # The hidden state of a simulated sample, for checkpoints. A real one keeps its own.
         self.snapshot: Callable[[], Mapping[str, ArrayLike]] = dict
         self.transcript: deque[str] = deque()  # bus traffic not yet stored, if it is being kept
+        # Opens `sim:array:DEVICE` beside this bench, for the layers that do not fit on the wire.
+        self.open_companion: Callable[[str], Bench] | None = None
         self.limiter = Limiter(layout.profile, layout.terminals, layout.protection)
         self._seeds = np.random.SeedSequence([seed, 1])
         self._roles = roles

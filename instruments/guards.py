@@ -210,6 +210,13 @@ class GuardedArray:
     def shortest_width(self) -> float:
         return self._array.shortest_width
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self._array.shape
+
+    def sums_physically(self, tile: Tile) -> bool:
+        return self._array.sums_physically(tile)
+
     def restart_budget(self) -> None:
         self._pulses[:] = 0
 

@@ -171,7 +171,14 @@ class Array(Protocol):
     def size(self) -> int: ...
 
     @property
+    def shape(self) -> tuple[int, int]:
+        """Rows and columns. Cells are numbered row by row."""
+
+    @property
     def shortest_width(self) -> float: ...
+
+    def sums_physically(self, tile: Tile) -> bool:
+        """False if `multiply` reads the cells one by one and adds up digitally."""
 
     def read(self, cells: Indices) -> Conductances: ...
 

@@ -9,6 +9,7 @@ from instruments.roles import Conductances, Floats, Indices, Pulser, Singles, Sm
 
 class WiredArray:
     size = 1
+    shape = (1, 1)
 
     def __init__(self, smu: Smu, pulser: Pulser, profile: Profile) -> None:
         self._smu = smu
@@ -18,6 +19,9 @@ class WiredArray:
     @property
     def shortest_width(self) -> float:
         return self._pulser.shortest_width
+
+    def sums_physically(self, tile: Tile) -> bool:
+        return False
 
     def read(self, cells: Indices) -> Conductances:
         profile = self._profile

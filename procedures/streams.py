@@ -25,13 +25,17 @@ STATUS = Column(dtype="u1")
 
 
 class Plot(NamedTuple):
-    """One view of a stream. It is stored with the run, so any program can draw it later."""
+    """One view of a stream, or of a table that an analysis works out. It is stored with the run.
+
+    Besides curves, `counts` is a table of how often each x met each y, `map` colours y over the
+    columns x and `split`, and `images` shows rows of a two-dimensional y, each captioned by x.
+    """
 
     title: str
     stream: str
     x: str
     y: tuple[str, ...]
-    kind: Literal["line", "points", "counts"] = "line"  # counts: a table of x against y
+    kind: Literal["line", "points", "counts", "map", "images"] = "line"
     log_x: bool = False
     log_y: bool = False  # of the magnitude
     split: str | None = None  # one curve for each value of this column

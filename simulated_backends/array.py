@@ -31,7 +31,7 @@ class SimulatedArray:
     def __init__(
         self,
         model: DeviceModel,
-        size: int,
+        shape: tuple[int, int],
         read_voltage: float,
         read_time: float,
         clock: Clock,
@@ -39,7 +39,8 @@ class SimulatedArray:
         rng: np.random.Generator,
         converter_bits: int = 8,
     ) -> None:
-        self.size = size
+        self.shape = shape
+        self.size = size = math.prod(shape)
         self.temperature = ROOM_TEMPERATURE
         self._model = model
         self._read_voltage = read_voltage
@@ -109,6 +110,14 @@ class SimulatedArray:
         )
         self._spend(len(inputs) * tile.columns, float(conducting), len(inputs))
         return sums
+
+    def sums_physically(self, tile: Tile) -> bool:
+        return True
+
+    def set_temperature(self, kelvin: float) -> None:
+        self._age(np.arange(self.size))
+        self.temperature = kelvin
+        self._refresh()
 
     def snapshot(self) -> Cells:
         tiles = np.array([(*tile, time) for tile, time in self._tiles_aged.items()])

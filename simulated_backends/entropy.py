@@ -31,6 +31,9 @@ class SimulatedEntropy:
         self._cost = cost
         self._rng = rng
 
+    def set_temperature(self, kelvin: float) -> None:
+        self.temperature = kelvin
+
     def sample(self, sources: Indices, voltage: float, rounds: int) -> Singles:
         cells = {name: values[sources] for name, values in self._cells.items()}
         at = Stimulus(voltage, 0.0, self.temperature)

@@ -5,13 +5,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, model_validator
 
 from instruments.bench import Layout
 from instruments.errors import Refused, unknown
 from instruments.profile import Profile
 from instruments.settings import Celsius, Hertz, Settings, measured_in, validate
 from instruments.wiring import Amplifier, PulseProtection, Terminal
+from labctl.benches.bulk import BulkArray
+from labctl.benches.entropy import EntropyTable
 from labctl.benches.presets import Preset, load_preset
 from labctl.benches.tables import parse_toml, read_text
 from labctl.resources import data_folder
@@ -44,16 +46,6 @@ class ThermalTable(Settings):
     soak: Annotated[float, Field(ge=0, le=9999), measured_in("s")] = 60.0
 
 
-class BulkArray(Settings):
-    """An array that exists only in simulation."""
-
-    rows: PositiveInt
-    columns: PositiveInt
-    converter_bits: int = Field(8, ge=2, le=16)
-    entropy_device: str = "fe-diode-pad"
-    entropy_sources: PositiveInt = 512
-
-
 class Simulation(Settings):
     device: str  # a preset's name or path
     clarius: str = "1.13"  # the software version of an emulated 4200A
@@ -69,6 +61,7 @@ class BenchFile(Settings):
     matrix: MatrixTable | None = None
     thermal: ThermalTable | None = None
     bulk_array: BulkArray | None = None
+    entropy: EntropyTable = Field(default_factory=EntropyTable)
     terminals: dict[str, Terminal] = Field(default_factory=dict)
     pulses: PulseProtection | None = None
     device: Profile | None = None

@@ -116,6 +116,7 @@ def connect(
             links.callback(instruments[name].close)
         bench = Bench(plan.layout, instruments, roles, clock, cost, seed)
         bench.transcript = traffic
+        bench.open_companion = lambda device: open_bench(f"sim:array:{device}", seed)
         bench.on_close.push(links.pop_all())
         return bench
 

@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 from instruments.clock import Clock
 from instruments.errors import Refused
 from instruments.roles import Cost, Roles
-from labctl.benches.bench_file import BenchPlan, BulkArray
+from labctl.benches.bench_file import BenchPlan
 from labctl.benches.emulated import analyser_ports, emulate
-from labctl.benches.presets import Preset, load_preset
+from labctl.benches.presets import Preset
 from simulated_backends.array import SimulatedArray
 from simulated_backends.circuit import Circuit, Drive
 from simulated_backends.devices.base import DeviceModel
 from simulated_backends.emulators.base import Emulator
-from simulated_backends.entropy import SimulatedEntropy
+from simulated_backends.oven import Oven
 
 Snapshot = dict[str, NDArray[Any]]
 
@@ -39,7 +39,10 @@ class Rig:
             for name in plan.file.addresses():
                 self.emulators[name] = emulate(name, plan.file, self.circuit, clock, self._rng())
         if plan.file.bulk_array:
-            self._fill_bulk_roles(plan, plan.file.bulk_array, model)
+            profile = plan.layout.profile
+            self.array = plan.file.bulk_array.build(model, profile, clock, self.cost, self._rng())
+            entropy = plan.file.entropy.build(plan.folder, clock, self.cost, self._rng())
+            self.roles = Roles(array=self.array, entropy=entropy, thermal=Oven(self.array, entropy))
 
     def snapshot(self) -> Snapshot:
         parts = {
@@ -82,21 +85,3 @@ class Rig:
         if file.pulses and file.pulses.series_resistor:
             circuit.series_resistance[0] = file.pulses.series_resistor
         return circuit
-
-    def _fill_bulk_roles(self, plan: BenchPlan, table: BulkArray, model: DeviceModel) -> None:
-        profile = plan.layout.profile
-        self.roles.array = self.array = SimulatedArray(
-            model,
-            table.rows * table.columns,
-            profile.need("read.voltage"),
-            profile.read.time,
-            self.clock,
-            self.cost,
-            self._rng(),
-            table.converter_bits,
-        )
-        source = load_preset(table.entropy_device, plan.folder)
-        voltages = source.device.need("entropy_voltage")
-        self.roles.entropy = SimulatedEntropy(
-            source.build(), table.entropy_sources, voltages, self.clock, self.cost, self._rng()
-        )

@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import jinja2
@@ -31,8 +32,11 @@ def write_report(runs: Sequence[Run], path: str | Path, title: str = "labctl rep
 
 
 def _figures(run: Run) -> list[tuple[str, str]]:
-    drawable = (plot for plot in run.plots if run.streams[plot.stream].rows)
-    return [(plot.title, _data_url(draw(run, plot))) for plot in drawable]
+    figures = []
+    for plot in run.plots:
+        with suppress(Refused):  # a run that was cut short has nothing for some of its plots
+            figures.append((plot.title, _data_url(draw(run, plot))))
+    return figures
 
 
 def _data_url(figure: Figure) -> str:

@@ -97,7 +97,7 @@ def _create_streams(parent: h5py.Group, header: Header) -> None:
         for column_name, column in columns.items():
             _create_column(group, column_name, column).attrs["units"] = column.units
         plot = next((plot for plot in header.plots if plot.stream == name), None)
-        if plot and not columns[plot.y[0]].shape:
+        if plot and plot.kind in ("line", "points") and not columns[plot.y[0]].shape:
             group.attrs.update(NX_class="NXdata", signal=plot.y[0], axes=plot.x)
             parent.attrs.setdefault("default", name)
 

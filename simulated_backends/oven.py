@@ -1,0 +1,30 @@
+"""The temperature of what is simulated in bulk."""
+
+from typing import Protocol
+
+from simulated_backends.devices.base import ROOM_TEMPERATURE
+
+_ZERO_CELSIUS = 273.15
+
+
+class Heated(Protocol):
+    def set_temperature(self, kelvin: float) -> None: ...
+
+
+class Oven:
+    """An ideal temperature source: exact, and there at once."""
+
+    def __init__(self, *contents: Heated) -> None:
+        self._contents = contents
+        self._kelvin = ROOM_TEMPERATURE
+
+    def check(self, celsius: float) -> None:
+        """It reaches any temperature."""
+
+    def settle(self, celsius: float) -> None:
+        self._kelvin = celsius + _ZERO_CELSIUS
+        for each in self._contents:
+            each.set_temperature(self._kelvin)
+
+    def temperature(self) -> float:
+        return self._kelvin - _ZERO_CELSIUS
