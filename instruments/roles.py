@@ -23,6 +23,7 @@ from instruments.requests import (
     Sweep,
     Waveform,
 )
+from instruments.wiring import Amplifier
 
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
@@ -123,8 +124,11 @@ class Record(NamedTuple):
 class Scope(Protocol):
     """An oscilloscope behind a transimpedance amplifier."""
 
+    @property
+    def amplifier(self) -> Amplifier: ...
+
     def capture(self, duration: float, points: int, span: float, centre: float = 0.0) -> Record:
-        """Record currents within `span` around `centre`. Averaged or clipped records raise."""
+        """Record currents within `centre` ± `span` / 2. Averaged or clipped records raise."""
 
 
 class Matrix(Protocol):
