@@ -50,7 +50,7 @@ _VOLTAGE_NOISE = 1e-4  # of the source range
 _SATURATION = 1.5  # of the range
 _OVER_RANGE = 1.02
 _COUNTS = 2**13  # from zero to full scale
-_MEAN_POINTS = (np.arange(16) + 0.5) / 16
+_MEAN_POINTS: Floats = (np.arange(16) + 0.5) / 16
 # Points are rows. Until they are stored, the status column holds the range's full scale.
 VOLTS, AMPS, TIME, STATUS, _SPOT, _DEVICE_NOISE = range(6)
 
@@ -120,7 +120,7 @@ class Digitiser:
             times = length * _MEAN_POINTS
         else:
             first = start + (window.start - start) % self.interval
-            times = np.arange(first - start, stop - start, self.interval) * TICK
+            times = np.arange(first - start, stop - start, self.interval).astype(float) * TICK
         rows = np.zeros((len(times), 6))
         rows[:, VOLTS] = np.interp(times, knots.time, knots.voltage)
         rows[:, AMPS] = self._lagged(knots, scale, times)

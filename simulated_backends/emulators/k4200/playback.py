@@ -87,14 +87,14 @@ class Playback:
         measured = any(piece.windows for piece in pieces)
         one_by_one, share = _MEASURED_PACE if measured else _UNMEASURED_PACE
         if any(piece.ramps.keys() != pieces[0].ramps.keys() for piece in pieces):
-            one_by_one = cycle.count  # a stretch cannot work the relays
+            one_by_one = cycle.loops  # a stretch cannot work the relays
         done = 0
-        while done < cycle.count:
+        while done < cycle.loops:
             self._hold(cycle, pieces[0])
             count = 1
             if done >= one_by_one:
                 passed = yield 0.0
-                count = max(int(min(done * share, cycle.count - done, passed / TICK / period)), 1)
+                count = max(int(min(done * share, cycle.loops - done, passed / TICK / period)), 1)
             if skipped := count - measured if count > 1 else 0:
                 segments = [
                     Segment(piece.duration, self._targets(piece, 1.0))
@@ -106,7 +106,7 @@ class Playback:
             done += count
             self._elapsed += count * period
         for digitiser in self._digitisers.values():
-            digitiser.end_cycle(cycle.count)
+            digitiser.end_cycle(cycle.loops)
         for channel, shape in cycle.shapes.items():
             hold(self._frame, channel, shape.levels[-1])
 

@@ -18,6 +18,7 @@ from simulated_backends.emulators.k4200.settings import (
     PulseChannel,
     Timing,
 )
+from simulated_backends.emulators.k4200.source_only import halt
 from simulated_backends.emulators.k4200.syntax import command, look_up, one_of, staircase, within
 
 _HIGHEST_LEVEL = 40.0
@@ -46,9 +47,8 @@ def _level(volts: float) -> float:
 
 
 def _turn_off(frame: Mainframe) -> None:
-    for number, channel in frame.pmu.channels.items():
-        channel.enabled = False
-        hold(frame, number, None)
+    for number in frame.pmu.channels:
+        set_output(frame, number, 0)
 
 
 @command(":PMU:INIT")
@@ -192,6 +192,7 @@ def set_play_list(frame: Mainframe, channel: int, *pairs: int) -> None:
 def set_output(frame: Mainframe, channel: int, on: int) -> None:
     _channel(frame, channel).enabled = bool(one_of(on, (0, 1)))
     if not on:
+        halt(frame, channel)
         hold(frame, channel, None)
 
 

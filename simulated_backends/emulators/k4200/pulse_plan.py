@@ -188,7 +188,7 @@ def sample_interval(cycles: Sequence[Cycle], rate: float, one_record: bool) -> i
         for channel, shape in cycle.shapes.items():
             count = counts.setdefault(channel, {})
             for window in shape.windows:
-                count[window] = count.get(window, 0) + (1 if shape.averaged else cycle.count)
+                count[window] = count.get(window, 0) + (1 if shape.averaged else cycle.loops)
 
     def fits(interval: int) -> bool:
         for count in counts.values():

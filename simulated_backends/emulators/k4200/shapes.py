@@ -33,7 +33,7 @@ class Shape(NamedTuple):
 
 class Cycle(NamedTuple):
     shapes: dict[int, Shape]  # by channel
-    count: int
+    loops: int
 
     @property
     def period(self) -> int:

@@ -126,4 +126,5 @@ class Smu:
         gain, offset = _ACCURACY[quantity][full_scale]
         value += value * gain * self._gain + offset * self._offset
         step = max(1e-6 * full_scale, _FINEST_STEP)
-        return round(self._rng.normal(value, math.sqrt(variance)) / step) * step
+        counts: int = round(self._rng.normal(value, math.sqrt(variance)) / step)
+        return counts * step

@@ -21,6 +21,7 @@ class Rig:
         rng = np.random.default_rng(seed)
         self.clock = VirtualClock()
         self.circuit = Circuit(model or Resistor(resistance=ohms), wiring, rng)
+        self.circuit.resolution = 0.1  # two solver steps to an edge do for a resistor
         self.emulator = K4200Emulator(self.circuit, self.clock, rng, **FITTED | options)
 
     def raw(self, message):

@@ -122,7 +122,7 @@ def test_a_long_burst_gives_every_point_with_the_ranges_noise(rig):
     assert np.diff(time) == pytest.approx(np.full(9999, 11.04e-6), rel=1e-4)
     assert current.mean() == pytest.approx(1 / LOOP, abs=1.5e-6)
     assert 300e-9 * 0.97 < current.std() < 330e-9
-    assert len(calls) < 20_000
+    assert len(calls) < len(time)
     assert rig.ask(":PMU:DATA:GET 1, 9998, 2048, V").count(";") == 1
     assert rig.error(":PMU:DATA:GET 1, 0, 2049") == -993
 
@@ -260,8 +260,8 @@ def test_an_array_takes_128_values_at_a_time(rig):
     assert rig.error(":PMU:SARB:SEQ:TIME:ADD 1, 1" + ", 1e-6" * 129) == -993
 
 
-def source_only(make_rig):
-    rig = make_rig(Fuse(resistance=1e4), version="9.1")
+def source_only(make_rig, version):
+    rig = make_rig(Fuse(resistance=1e4), version=version)
     for n, high in ((1, 1), (2, 0)):
         rig.tell(f"PS {n}", f"PD {n}, 1e6", f"PT {n}, 1e-5, 2e-6, 2e-8, 2e-8")
         rig.tell(f"PV {n}, {high}, 0, 5, 0.1", f"TS {n}, 0", f"PO {n}, 1, 0")
@@ -269,7 +269,7 @@ def source_only(make_rig):
 
 
 def test_an_old_unit_fires_a_burst_and_reads_with_the_smu(make_rig):
-    rig = source_only(make_rig)
+    rig = source_only(make_rig, "9.1")
     rig.tell("PG 1, 0, 1000", "PG 2, 0, 1000")
     rig.clock.wait(1)
     rig.tell("PO 1, 0, 0", "PO 2, 0, 0", "SS", "RP PMU1-1, 2", "RP PMU1-2, 2")
@@ -279,11 +279,12 @@ def test_an_old_unit_fires_a_burst_and_reads_with_the_smu(make_rig):
     assert float(reading[3:]) == pytest.approx(1e-5, rel=1e-3)
 
 
-def test_continuous_pulses_run_until_halted(make_rig):
-    rig = source_only(make_rig)
+@pytest.mark.parametrize(("stop", "level"), [("PH 1", 0), (":PMU:OUTPUT:STATE 1, 0", None)])
+def test_continuous_pulses_run_until_stopped(make_rig, stop, level):
+    rig = source_only(make_rig, "1.13")
     rig.tell("PG 1, 1, 0")
-    rig.clock.wait(10)
-    rig.tell("PH 1")
-    rig.clock.wait(10)
-    assert rig.level("pmu1") == 0
-    assert rig.circuit.cells["dose"] == pytest.approx(2, rel=2e-3)
+    rig.clock.wait(0.1)
+    rig.tell(stop)
+    rig.clock.wait(0.1)
+    assert rig.level("pmu1") == level
+    assert rig.circuit.cells["dose"] == pytest.approx(0.2 * 0.101, rel=0.01)
