@@ -14,6 +14,7 @@ from labctl.cli import main
 
 
 def pytest_addoption(parser):
+    parser.addoption("--exhaustive", action="store_true", help="every fault at every message")
     parser.addoption(
         "--hardware", metavar="BENCH.toml", help="run the contract tests on this bench"
     )

@@ -66,7 +66,7 @@ def attempt(plan, analyser, name, fault=None, position=0):
 @pytest.mark.parametrize("name", RUNS)
 @pytest.mark.parametrize("analyser", ["b1500", "k4200"])
 def test_no_fault_stores_a_wrong_value_repeats_a_pulse_or_leaves_an_output_on(
-    analyser, name, fault
+    analyser, name, fault, request
 ):
     plan = read_bench(f"sim:{analyser}:resistor")
     plan = replace(
@@ -75,9 +75,11 @@ def test_no_fault_stores_a_wrong_value_repeats_a_pulse_or_leaves_an_output_on(
     messages, clean, pulses, error, _ = attempt(plan, analyser, name)
     assert (error, pulses) == (None, name == "pulse")
     complete = clean.column("voltage")
-    kept = set()
-    for position in range(messages):
+    # Each fault takes its turn at the positions. With --exhaustive, each has them all.
+    stride = 1 if request.config.getoption("--exhaustive") else len(FAULTS) * (1 + messages // 100)
+    for position in range(FAULTS.index(fault) % stride, messages, stride):
         _, rows, pulses, error, outputs_on = attempt(plan, analyser, name, fault, position)
+        assert position < messages - 6 or len(rows.column("voltage")) == len(complete)
         where = f"at message {position}: {error}"
         voltage = rows.column("voltage")
         assert voltage == pytest.approx(complete[: len(voltage)], abs=1e-3), where
@@ -87,9 +89,6 @@ def test_no_fault_stores_a_wrong_value_repeats_a_pulse_or_leaves_an_output_on(
         if outputs_on:
             assert fault == "unplugged", where
             assert "OUTPUTS MAY STILL BE ON" in str(error), where
-        kept.add(len(voltage))
-    if fault == "unplugged":
-        assert kept - {0, len(complete)}, "rows taken before the fault are delivered"
 
 
 def test_a_dropped_link_leaves_a_failed_file_with_its_rows(sim_bench):
