@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from instruments.clock import Clock
-from instruments.errors import Refused
+from instruments.errors import Aborted, Refused
 from instruments.limits import Exposure, Limiter
 from instruments.requests import (
     ArrayPulses,
@@ -76,16 +76,17 @@ class Guard:
         self.limiter.admit(stresses, self.held, self.limiter.exposure)
         if self._driving:
             raise Refused("A sweep is still running. Read all its blocks before the next request.")
+        self._driving = driving = [stress.terminal for stress in stresses]
         try:
-            self._driving = [stress.terminal for stress in stresses]
             self._hold_idle_terminals()
             self.cost.pulses += sum(stress.pulses for stress in stresses)
             yield
         except BaseException:
-            self._make_safe()
+            # A sweep that was dropped long ago may be collected in the middle of another run.
+            if self._driving is driving:
+                self._make_safe()
             raise
-        finally:
-            self._driving = []
+        self._driving = []
         for stress in stresses:
             self.held[stress.terminal] = request.voltage if isinstance(request, Bias) else 0.0
 
@@ -104,9 +105,12 @@ class Guard:
             self.held |= dict.fromkeys(idle, 0.0)
 
     def counted(self, blocks: Iterator[Readings]) -> Iterator[Readings]:
+        driving = self._driving
         for block in blocks:
             self.cost.reads += len(block)
             yield block
+            if self._driving is not driving:
+                raise Aborted("The outputs were turned off in the middle of this measurement.")
 
 
 class GuardedSmu:

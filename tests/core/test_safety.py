@@ -117,6 +117,16 @@ def test_leaving_a_sweep_early_turns_outputs_off(opened):
     assert not emulator.outputs_on
 
 
+def test_a_forgotten_sweep_cannot_disturb_later_work(opened):
+    bench, emulator = opened()
+    forgotten = bench.smu.sweep(Sweep("top", 0, 1, 1000, 1e-3, delay=0.1))
+    next(forgotten)
+    bench.make_safe()
+    bench.smu.bias(Bias("top", 1, 1e-3))
+    del forgotten
+    assert emulator.outputs_on
+
+
 def test_a_stop_request_aborts_and_keeps_the_rows(opened):
     bench, emulator = opened()
     stop = threading.Event()

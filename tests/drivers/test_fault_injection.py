@@ -40,13 +40,13 @@ def attempt(plan, analyser, name, fault=None, position=0):
     bench = open_rig(plan, rig, 1)
     pulses, run = [], rig.circuit.run
 
-    def count_pulses(duration, ramp_to=None):
+    def count_pulses(duration, ramp_to=None, *others):
         pulses.extend(
             port
             for port, level in (ramp_to or {}).items()
             if level > 1.5 > rig.circuit.drives[port].voltage
         )
-        return run(duration, ramp_to)
+        return run(duration, ramp_to, *others)
 
     rig.circuit.run = count_pulses
     procedure = labctl.make_procedure(name, bench, **RUNS[name])
