@@ -57,7 +57,7 @@ class PulseIv(ReadingMeasurement):
         "Largest current to expect during a pulse; on an SMU also its limit",
         "A",
         positive=True,
-        profile="set.compliance",
+        automatic="device.set.compliance, or the terminal's limit if that is less",
     )
 
     def complete(self) -> None:
@@ -72,7 +72,8 @@ class PulseIv(ReadingMeasurement):
         if given["start"] is None:
             self.start = self.stop / self.points
         self.width = self.width or profile.need("set.width")
-        self.current_range = self.current_range or profile.need("set.compliance")
+        limit = self.bench.limiter.limits(profile.pulse_terminal).current
+        self.current_range = self.current_range or min(profile.set.compliance or limit, limit)
         self.gap = self.gap or max(self.width, 200e-9)
         self.sense = self.sense or ("after" if self._obstacle() else "both")
 

@@ -27,11 +27,13 @@ class Pund(Measurement):
             "current": AMPERES,
             "status": STATUS,
             "cycle": INDEX,
+            "time_in_cycle": TIME,
         }
     }
     plots = (
-        Plot("PUND voltage", "pund", "time", ("voltage",), split="cycle"),
-        Plot("PUND current", "pund", "time", ("current",), split="cycle"),
+        Plot("PUND voltage", "pund", "time_in_cycle", ("voltage",), split="cycle"),
+        Plot("PUND current", "pund", "time_in_cycle", ("current",), split="cycle"),
+        Plot("Current magnitude", "pund", "time_in_cycle", ("current",), log_y=True, split="cycle"),
     )
 
     amplitude = Quantity(
@@ -43,7 +45,7 @@ class Pund(Measurement):
         automatic="minus amplitude if that is given, else the device's negative pulse",
     )
     width = Quantity("Width of each pulse at half height", "s", "500 us", positive=True)
-    edge = Quantity("Rise and fall time", "s", positive=True, automatic="a tenth of the width")
+    edge = Quantity("Rise and fall time", "s", positive=True, automatic="2 % of the width")
     gap = Quantity("Time at 0 V between pulses", "s", positive=True, automatic="half the width")
     cycles = Count("Times to repeat all five pulses", 1)
     current_range = Quantity("Largest current to expect", "A", "10 mA", positive=True)
@@ -64,7 +66,7 @@ class Pund(Measurement):
             lower = -self.amplitude
         if given["negative_amplitude"] is None:
             self.negative_amplitude = lower
-        self.edge = self.edge or max(round(self.width / 10, 8), 20e-9)
+        self.edge = self.edge or max(round(self.width / 50, 8), 20e-9)
         self.gap = self.gap or self.width / 2
 
     def requests(self) -> Iterable[Request]:
@@ -75,7 +77,9 @@ class Pund(Measurement):
     def measure_device(self) -> None:
         waveform, terminal = self._waveform(), self.bench.profile.pulse_terminal
         for cycle in range(self.cycles):
+            began = None
             for block in self.bench.digitiser.capture(waveform):
+                began = block.time[0] if began is None else began
                 self.record(
                     "pund",
                     time=block.time - self.start_time,
@@ -83,6 +87,7 @@ class Pund(Measurement):
                     current=block.current[terminal],
                     status=block.status,
                     cycle=cycle,
+                    time_in_cycle=block.time - began,
                 )
             self.progress((cycle + 1) / self.cycles)
 

@@ -138,9 +138,15 @@ class Retention(ReadingMeasurement):
         if self.pulses:
             amplitude, width = profile.need(f"{state}.amplitude"), profile.need(f"{state}.width")
             return PulseTrain(profile.pulse_terminal, amplitude, width, self.pulses)
+        if profile.pulse_terminal != profile.drive:
+            raise Refused(
+                f"This device is programmed by pulses on '{profile.pulse_terminal}'. "
+                "Give their number, such as pulses=10."
+            )
         stop, compliance = profile.need(f"{state}.voltage"), profile.need(f"{state}.compliance")
-        terminal = profile.pulse_terminal
-        return Sweep(terminal, 0, stop, _SWEEP_POINTS, compliance, double=True, delay=_SWEEP_DELAY)
+        return Sweep(
+            profile.drive, 0, stop, _SWEEP_POINTS, compliance, double=True, delay=_SWEEP_DELAY
+        )
 
     def _program(self) -> None:
         if self.target is not None:

@@ -36,7 +36,6 @@ def _rows_of_pulses(voltage: Floats) -> list[NDArray[np.intp]]:
 
 def _integrate(time: Floats, voltage: Floats, current: Floats, status: Flags) -> CapturedPulse:
     amplitude = float(np.median(voltage[np.abs(voltage) >= 0.9 * np.abs(voltage).max()]))
-    # A settling meter delays charge but loses none, so a few such samples belong in the sum.
     unsettled = status == Status.UNSETTLED
     if (
         status[~unsettled].any()
@@ -44,12 +43,15 @@ def _integrate(time: Floats, voltage: Floats, current: Floats, status: Flags) ->
         or len(time) < _FEWEST_SAMPLES
     ):
         return CapturedPulse(amplitude, np.nan, np.nan, np.nan, np.nan)
+    # A settling meter delays charge but loses none, so those samples belong in the charge. In the
+    # energy they would count what a capacitor takes on one edge, and miss what it gives back.
+    settled = ~unsettled
     noise = scatter(current) * np.gradient(time)
     return CapturedPulse(
         amplitude,
         float(np.trapezoid(current, time)),
         float(np.linalg.norm(noise)),
-        float(np.trapezoid(voltage * current, time)),
+        float(np.trapezoid((voltage * current)[settled], time[settled])),
         float(np.linalg.norm(noise * voltage)),
     )
 

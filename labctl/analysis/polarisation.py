@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from instruments.errors import Refused
+from instruments.units import format_quantity
 from labctl.analysis.captured_pulses import CapturedPulse, captured_pulses
 from labctl.analysis.catalogue import Result, register_analysis
 from labctl.analysis.columns import columns
@@ -30,7 +31,9 @@ class Switched(NamedTuple):
             return "flagged samples; use a larger current range or longer pulses"
         if abs(self.leaked) > _LEAKY * max(self.charge, _CLEAR * self.error):
             return "leakage hides any switching"
-        return "did not switch" if self.charge <= _CLEAR * self.error else None
+        if self.charge <= (least := _CLEAR * self.error):
+            return f"did not switch more than {format_quantity(least, 'C', 2)}"
+        return None
 
 
 def _pairs(records: list[list[CapturedPulse]], sign: int) -> list[Switched]:
@@ -73,6 +76,8 @@ def polarisation(run: Run, area: PositiveFloat | None = None) -> Result:
             result |= {f"{name}_charge_C": side.charge, f"{name}_charge_error_C": side.error}
     if not (usable := [side for side in sides.values() if not side.problem]):
         return result
+    if any(side.charge < -_CLEAR * side.error for side in sides.values()):
+        result["switched_charge_note"] = "an upper bound, as the leakage depends on the state"
     charge, error, _ = _mean(usable)
     result |= {"switched_charge_C": charge, "switched_charge_error_C": error}
     if area := area or run.parameters.get("area") or run.profile.get("area"):

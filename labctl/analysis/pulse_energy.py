@@ -29,8 +29,9 @@ def _rectangular(table: Columns) -> Floats:
 def pulse_energy(run: Run) -> Result:
     """Energy per pulse, from the voltage and current during the pulses.
 
-    A captured waveform is integrated. One reading for each pulse gives V × I × width, with no
-    error. A pulse is left out if it overflows, is in compliance, or is largely unsettled.
+    A captured waveform is integrated, bridging its unsettled samples. One reading for each pulse
+    gives V × I × width, with no error. A pulse is left out if it overflows, is in compliance, or
+    is largely unsettled.
     """
     # A stream with a conductance holds reads, whose current is not that of the pulse.
     during = [

@@ -201,7 +201,7 @@ def test_polarisation_is_half_the_switched_charge_over_the_area():
 
 def test_polarisation_says_why_a_polarity_gives_nothing():
     plain = analyse(run_of(**pund_of(0, leak=(0, 0))), "polarisation", area=1e-8)
-    assert plain["positive_pulses"] == plain["negative_pulses"] == "did not switch"
+    assert all("did not switch" in plain[f"{side}_pulses"] for side in ("positive", "negative"))
     assert "switched_charge_C" not in plain
     diode = analyse(run_of(**pund_of(3e-9, leak=(1e-3, 0))), "polarisation")
     assert "leakage" in diode["positive_pulses"]

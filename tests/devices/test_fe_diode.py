@@ -22,7 +22,7 @@ class Chip:
     def __init__(self):
         self.clock, self.cost = VirtualClock(), Cost()
         rng = np.random.default_rng(3)
-        self.array = SimulatedArray(MODEL, SIZE, 1.5, 1e-4, self.clock, self.cost, rng)
+        self.array = SimulatedArray(MODEL, (128, 64), 1.5, 1e-4, self.clock, self.cost, rng)
 
     def pulse(self, volts, count=1, width=1e-6):
         self.array.pulse(ALL, np.full(SIZE, volts), np.full(SIZE, width), np.full(SIZE, count))
@@ -141,7 +141,7 @@ def test_retention_is_thermally_activated():
 
 def test_idle_cells_of_a_hot_array_age():
     chip = Chip()
-    chip.array.temperature = HOT
+    chip.array.set_temperature(HOT)
     fresh = np.median(chip.saturate(3.5))
     chip.clock.wait(36000)
     assert np.median(chip.read()) / fresh == pytest.approx(0.967, abs=0.005)
@@ -168,8 +168,8 @@ def test_wear_is_carried_through_a_long_burst():
             Segment(2e-8, {"top": 0.0}),
         )
     ]
-    repeat(circuit, period, 1)
-    repeat(circuit, period, 10**9)
+    for count in np.diff(np.r_[0, 1, 2, 10 ** np.arange(1, 10)]).tolist():
+        repeat(circuit, period, count)
     assert circuit.cells["cycles"][0] == pytest.approx(1e9, rel=0.01)
 
 
@@ -216,7 +216,8 @@ def pulsed_on_the_wire(rigged, preset, resolution=0.01):
 
 def test_bulk_agrees_with_the_wire_and_the_solver_step_does_not_matter(rigged, uniform):
     cost, rng, cells = Cost(), np.random.default_rng(0), np.arange(50)
-    bulk = SimulatedArray(load_preset(uniform).build(), 50, 1.5, 1e-4, VirtualClock(), cost, rng)
+    model = load_preset(uniform).build()
+    bulk = SimulatedArray(model, (5, 10), 1.5, 1e-4, VirtualClock(), cost, rng)
     for volts in [3.5] * 8 + [-3.5] * 2:
         bulk.pulse(cells, np.full(50, volts), np.full(50, 1e-6), np.ones(50, int))
     energy = cost.energy / 50 * 1e15
