@@ -11,7 +11,7 @@ from pathlib import Path
 from labctl.benches.serving import serve
 
 REPEATS = 3
-SWEEPS = {"10 ms a point": "delay=10ms", "30 s a point": "delay=30s"}
+PACES = ["delay=10ms", "delay=6s", "integration=200ms"]
 
 
 def wait_for_bias(served, on, client):
@@ -27,13 +27,13 @@ def wait_for_bias(served, on, client):
         time.sleep(0.005)
 
 
-def latency(analyser, delay, ending):
+def latency(analyser, pace, ending):
     with (
         tempfile.TemporaryDirectory() as folder,
         serve(f"sim:{analyser}:resistor", realtime=True) as served,
     ):
         bench = served.write_bench(Path(folder, "served.toml"))
-        words = ["run", "iv", "start=0.5", "stop=1", "points=1001", delay, "--bench", bench]
+        words = ["run", "iv", "start=0.5", "stop=1", "points=1001", pace, "--bench", bench]
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         client = subprocess.Popen([sys.executable, "-m", "labctl", *words], cwd=folder, **quiet)
         wait_for_bias(served, True, client)
@@ -49,7 +49,7 @@ def latency(analyser, delay, ending):
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would ignore it
     for analyser in sys.argv[1:] or ["b1500", "k4200"]:
-        for title, delay in SWEEPS.items():
+        for pace in PACES:
             for ending in (signal.SIGINT, signal.SIGTERM):
-                worst = max(latency(analyser, delay, ending) for _ in range(REPEATS))
-                print(f"{analyser}, {title}, {ending.name}: {worst:.3f} s, worst of {REPEATS}")
+                worst = max(latency(analyser, pace, ending) for _ in range(REPEATS))
+                print(f"{analyser}, {pace}, {ending.name}: {worst:.3f} s, worst of {REPEATS}")

@@ -11,6 +11,7 @@ import pytest
 
 import labctl
 from instruments.errors import Refused
+from instruments.requests import Bias
 from labctl.benches.bench_file import read_bench
 from labctl.benches.presets import preset_names
 
@@ -56,6 +57,18 @@ def test_pulses_change_a_served_device_as_one_in_process(serving, measure, analy
     )
     assert served[-1] > 1.2 * served[0]
     assert served == pytest.approx(local, rel=0.05)
+
+
+@pytest.mark.parametrize("analyser", ANALYSERS)
+def test_the_scope_and_the_temperature_source(serving, analyser):
+    served = serving(f"sim:{analyser}:resistor")
+    with labctl.open_bench(served.write_bench("served.toml")) as bench:
+        bench.thermal.settle(85)
+        assert served.rig.circuit.temperature == pytest.approx(358.15, abs=1)
+        with bench.holding(Bias("top", 0.5e-3, 1e-6)):
+            record = bench.scope.capture(1.0, 100_000, span=40e-9, centre=50e-9)
+    assert len(record.current) >= 100_000
+    assert record.current.mean() == pytest.approx(0.5e-3 / 10e3, rel=0.05)
 
 
 @pytest.mark.parametrize("device", preset_names())
@@ -131,8 +144,7 @@ def test_a_killed_client_leaves_bias_that_the_next_removes(
 
 @posix_signals
 @pytest.mark.parametrize(
-    ("analyser", "ending"),
-    [("b1500", signal.SIGINT), ("b1500", signal.SIGTERM), ("k4200", signal.SIGINT)],
+    ("analyser", "ending"), [("b1500", signal.SIGINT), ("k4200", signal.SIGTERM)]
 )
 def test_a_signal_ends_a_sweep_safely(serving, spawn, eventually, bias, analyser, ending):
     served = serving(f"sim:{analyser}:resistor", realtime=True)
