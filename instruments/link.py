@@ -69,6 +69,9 @@ class Link(Adapter):
         self._timeout = REPLY_TIMEOUT
         self._connect()
 
+    def __del__(self) -> None:
+        """The bench closes its links. Doing so inside the garbage collector can crash Python."""
+
     def reopen(self) -> None:
         self.close()
         self._connect()
