@@ -1,5 +1,6 @@
 """A silver conductive-bridge cell. docs/devices/cbram.md gives the equations."""
 
+import math
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -147,6 +148,8 @@ class Cbram(DeviceModel):
         mobility = np.exp(self.diffusion_barrier * warming)
 
         def drift(law: Drift, push: Floats) -> Floats:
+            if push.max(initial=0) <= law.onset:
+                return np.zeros_like(push)
             # The field can flatten the barrier, and no more.
             flat = self.hopping_barrier / _ROOM_THERMAL_VOLTAGE
             tilt = np.minimum(np.maximum(push - law.onset, 0) / law.scale, flat)
@@ -154,19 +157,19 @@ class Cbram(DeviceModel):
             return rate
 
         thinness = np.exp(-np.minimum((section / self.stable_section) ** 2, 200))
-        diffusion = mobility * thinness * np.exp(-np.maximum(voltage, 0) / self.holding_voltage)
+        diffusion = mobility * thinness * np.exp(-np.abs(voltage) / self.holding_voltage)
         dissolution = drift(self.dissolution, -voltage)
         soret = self.thermodiffusion * mobility * rise / (ambient + rise)
         gain = drift(self.growth, voltage), drift(self.thickening, voltage) * contact
         loss = (
-            diffusion / self.height_lifetime + dissolution * thinness,
+            diffusion / self.height_lifetime + dissolution * thinness * contact,
             diffusion / self.section_lifetime + dissolution + soret,
         )
         return _Rates(np.array(gain), np.array(loss))
 
     def _contact(self, height: Floats) -> Floats:
         """Transmission across the gap at the filament's tip: 0 with no filament, 1 with no gap."""
-        contact: Floats = np.expm1(self.tunnelling * height) / np.expm1(self.tunnelling)
+        contact: Floats = np.expm1(self.tunnelling * height) / math.expm1(self.tunnelling)
         return contact
 
     def _filament(self, cells: Cells) -> Floats:
@@ -176,7 +179,8 @@ class Cbram(DeviceModel):
 
     def _contact_share(self, at: Stimulus) -> float:
         """How much of the filament's conductance the contact lets through at 0 V."""
-        return float(1 / (1 + np.exp(self.contact_barrier / (self.ideality * at.thermal_voltage))))
+        barrier = self.contact_barrier / (self.ideality * at.thermal_voltage)
+        return math.exp(-barrier) / (1 + math.exp(-barrier))
 
     def _rectified(self, at: Stimulus) -> Floats:
         """The voltage left for the filament by the rectifying contact in series with it."""
