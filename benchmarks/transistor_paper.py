@@ -5,7 +5,7 @@ Usage: python benchmarks/transistor_paper.py [b1500 | k4200]
 """
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -94,17 +94,27 @@ def capacitances(measure: Measure) -> Iterator[Row]:
 
 
 def weights(measure: Measure) -> Iterator[Row]:
-    def conductances(**pulses: object) -> list[float]:
-        return list(measure("pulse", reset_pulses=0, **pulses).streams["pulse"]["conductance"])
-
-    trained = conductances(set_pulses=30, read_delay=3)
-    yield Row("conductance as made", "S", "10-80 nS", trained[0], True)
-    yield Row("after 30 pulses of 3 V, 90 ms", "S", "1-5 µS", trained[-1], True)
-    mapped = conductances(set_pulses=3, set_amplitude=10, set_width=0.05, read_delay=10)
-    yield Row("contrast after 3 pulses of 10 V, 50 ms", "", 1e4, mapped[-1] / mapped[0], True)
+    run = measure("pulse", set_pulses=30, reset_pulses=0, read_delay=3)
+    made, *_, trained = run.streams["pulse"]["conductance"]
+    yield Row("conductance as made", "S", "10-80 nS", made, True)
+    yield Row("after 30 pulses of 3 V, 90 ms", "S", "1-5 µS", trained, True)
 
 
-def reproduce(folder: Path, instrument: str = "b1500", seed: int = 1) -> list[Row]:
+def contrast(measure: Measure) -> Iterator[Row]:
+    pulses = {"set_pulses": 3, "set_amplitude": 10, "set_width": 0.05, "reset_pulses": 0}
+    off, *_, on = measure("pulse", read_delay=10, **pulses).streams["pulse"]["conductance"]
+    yield Row("contrast after 3 pulses of 10 V, 50 ms", "", 1e4, on / off, True)
+
+
+EXPERIMENTS = (transfer, trains, facilitation, decays, capacitances, weights, contrast)
+
+
+def reproduce(
+    folder: Path,
+    instrument: str = "b1500",
+    seed: int = 1,
+    experiments: Iterable[Callable[[Measure], Iterator[Row]]] = EXPERIMENTS,
+) -> list[Row]:
     """Each run has a fresh device without spread, and is stored in `folder`."""
     preset, numbers = folder / "typical-transistor.toml", count(1)
     preset.write_text(TYPICAL_DEVICE, encoding="utf-8")
@@ -113,7 +123,6 @@ def reproduce(folder: Path, instrument: str = "b1500", seed: int = 1) -> list[Ro
         bench, out = f"sim:{instrument}:{preset}", folder / f"transistor-{next(numbers)}-{name}.h5"
         return labctl.run(name, bench, out=out, seed=seed, progress=False, **values)
 
-    experiments = (transfer, trains, facilitation, decays, capacitances, weights)
     return [row for experiment in experiments for row in experiment(measure)]
 
 

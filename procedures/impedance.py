@@ -57,6 +57,7 @@ class Impedance(Measurement):
             "reactance": _OHMS,
             "magnitude": _OHMS,
             "capacitance": _FARADS,
+            "capacitance_error": _FARADS,  # NaN from the capacitance unit, which gives none
             "parallel_conductance": SIEMENS,
             "added_capacitance": _FARADS,
             "status": STATUS,
@@ -95,7 +96,7 @@ class Impedance(Measurement):
             self.progress(done / len(self.voltages), f"at {voltage:g} V")
             if self._high:
                 for block in self.bench.impedance.measure(self._sweep(voltage, self._high)):
-                    self._record(voltage, block, 0.0)
+                    self._record(voltage, block)
             if self._low:
                 left_out |= self._measure_by_sine(voltage)
         self.summary["frequencies_not_covered_Hz"] = sorted(left_out)
@@ -152,13 +153,17 @@ class Impedance(Measurement):
                         status=step.reading.status,
                         **self.bias_currents(step.reading),
                     )
-                admittance, status = sine.admittance(frequency, steps)
-                admittance += 2j * math.pi * frequency * fast
-                values = (self.bench.clock.now(), frequency, 1 / admittance, status | flags)
-                self._record(voltage, Impedances(*(np.array([each]) for each in values)), fast)
+                siemens, error, status = sine.admittance(frequency, steps)
+                omega = 2 * math.pi * frequency
+                ohms = 1 / (siemens + 1j * omega * fast)
+                row = (self.bench.clock.now(), frequency, ohms, status | flags)
+                point = Impedances(*(np.array([each]) for each in row))
+                self._record(voltage, point, fast, error / omega)
         return set(self._low) - set(covered)
 
-    def _record(self, voltage: float, block: Impedances, added: float) -> None:
+    def _record(
+        self, voltage: float, block: Impedances, added: float = 0.0, error: float = math.nan
+    ) -> None:
         self.record(
             "impedance",
             time=block.time - self.start_time,
@@ -168,6 +173,7 @@ class Impedance(Measurement):
             reactance=block.impedance.imag,
             magnitude=np.abs(block.impedance),
             capacitance=_capacitance(block),
+            capacitance_error=error,
             parallel_conductance=_admittance(block).real,
             added_capacitance=added,
             status=block.status,

@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from itertools import repeat
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from instruments.errors import InstrumentError, Refused
 from instruments.requests import Acquisition, Request, Sampling, Waveform
@@ -28,7 +28,7 @@ _SMU_INTEGRATION = 0.2e-3  # each channel's reading makes a pulse this much long
 
 
 class Burst(NamedTuple):
-    count: int
+    pulses: int
     interval: float  # from the end of one pulse to the start of the next
     tail: float  # recorded after the last
 
@@ -45,7 +45,10 @@ class Spiking(GatedMeasurement):
     width = Quantity("Their width", "s", positive=True, profile="set.width")
     drain_voltage = Quantity("Drain bias", "V", profile="read.voltage")
     compliance = Quantity(
-        "Limit of the drain current", "A", positive=True, profile="read.compliance"
+        "Limit of the drain current on SMUs; a digitiser has none",
+        "A",
+        positive=True,
+        profile="read.compliance",
     )
     current_range = OptionalQuantity(
         "Fixed range for the drain current", "A", positive=True, automatic="compliance"
@@ -68,6 +71,7 @@ class Spiking(GatedMeasurement):
                 raise Refused("The digitiser cannot record bias terminals. Give instrument=smu.")
             yield from map(self._waveform, self.bursts())
             return
+        self.bench.limiter.check_budget(sum(burst.pulses for burst in self.bursts()))
         yield self.drain_bias(self.drain_voltage)
         yield self._pulse()
         for burst in self.bursts():
@@ -80,13 +84,13 @@ class Spiking(GatedMeasurement):
     def play(self, burst: Burst, share: tuple[float, float], **labels: ArrayLike) -> Spikes:
         """Record a burst in the stream `trace`. It takes the progress from one share to another."""
         began, kept = self.elapsed(), []
-        duration = _BASELINE + burst.count * (self.width + burst.interval) + burst.tail
+        duration = _BASELINE + burst.pulses * (self.width + burst.interval) + burst.tail
         self.summary["instrument"] = "digitiser" if self._digitised else "smu"
         with self.bench.holding(
             *([] if self._digitised else [self.drain_bias(self.drain_voltage)])
         ):
             for block, pulse in self._capture(burst) if self._digitised else self._sample(burst):
-                rows = {
+                rows: dict[str, NDArray[Any]] = {
                     "time": block.time - self.start_time,
                     "gate_voltage": block.voltage,
                     "current": block.current[self.drain],
@@ -100,9 +104,9 @@ class Spiking(GatedMeasurement):
                 )
                 self.progress(float(np.interp(self.elapsed() - began, (0, duration), share)))
         spikes = find_spikes({name: np.concatenate([e[name] for e in kept]) for name in kept[0]})
-        if len(spikes.peak) != burst.count:
+        if len(spikes.peak) != burst.pulses:
             raise InstrumentError(
-                f"The gate voltage shows {len(spikes.peak)} of {burst.count} pulses. Check the "
+                f"The gate voltage shows {len(spikes.peak)} of {burst.pulses} pulses. Check the "
                 "gate for a short circuit."
             )
         return spikes
@@ -130,7 +134,7 @@ class Spiking(GatedMeasurement):
     def _waveform(self, burst: Burst) -> Waveform:
         edge = min(_EDGE, self.width / 10, burst.interval / 10)
         corners = [(0.0, 0.0), (_EDGE, 0.0)]
-        for pulse in range(burst.count):
+        for pulse in range(burst.pulses):
             start = _BASELINE + pulse * (self.width + burst.interval)
             end = start + self.width
             corners += [(start, 0), (start + edge, self.amplitude)]
@@ -147,17 +151,17 @@ class Spiking(GatedMeasurement):
 
     def _sample(self, burst: Burst) -> Iterator[tuple[Readings, ArrayLike]]:
         smu, clock = self.bench.smu, self.bench.clock
-        delays = self._delays if burst.count > 1 else _Delays(0.0, 0.0)
+        delays = self._delays if burst.pulses > 1 else _Delays(0.0, 0.0)
         yield from zip(smu.sample(self._rest(_BASELINE)), repeat(0))
-        for pulse in range(1, burst.count + 1):
+        for pulse in range(1, burst.pulses + 1):
             for block in smu.sample(self._pulse()):
                 due = block.time[-1] + burst.interval
                 yield block, pulse
-            if pulse < burst.count:
+            if pulse < burst.pulses:
                 if (spare := due - clock.now() - 3 * delays.between) > 0:
                     yield from zip(smu.sample(self._rest(spare)), repeat(pulse))
                 clock.sleep(due - delays.lead - clock.now())
-        yield from zip(smu.sample(self._rest(burst.tail)), repeat(burst.count))
+        yield from zip(smu.sample(self._rest(burst.tail)), repeat(burst.pulses))
 
     @cached_property
     def _delays(self) -> _Delays:

@@ -10,21 +10,29 @@ import numpy as np
 
 from instruments.bench import Bench
 from instruments.requests import Acquisition, Bias, Request, Spot
-from instruments.roles import Readings
+from instruments.roles import Floats, Readings
 
 HIGHEST_FREQUENCY = 50.0  # beyond any bench; `highest_frequency` is what one can time
 
 _FEWEST_STEPS, _USUAL_STEPS = 8, 32  # in a period
-_LONGEST_STEP = 0.1  # a relaxation much faster than a step goes unseen
+# A relaxation much faster than a step goes unseen.
+_LONGEST_STEP, _SLOWEST_STEP = 0.1, 0.125  # by choice, and for the sake of a finer range
+_INTEGRATION = 4e-3
 _RUN_IN = 1.0  # seconds of sine that are not fitted, while the response to its start fades
-_HEADROOM = 3.0
-_LOWEST_RANGE = 1e-9  # lower ones settle too slowly
+_RANGES = (3, 30, 300)  # multiples of the largest current
+_LEAST_CURRENT = 3e-10  # ranges below 1 nA settle too slowly
 
 
 class Step(NamedTuple):
     time: float  # when the level was asked for
     level: float
     reading: Readings
+
+
+class Admittance(NamedTuple):
+    siemens: complex
+    error: float  # of its imaginary part, from the scatter of the readings
+    status: int
 
 
 @dataclass
@@ -39,11 +47,9 @@ class SteppedSine:
     also: tuple[str, ...]
     _range: float | None = field(default=None, init=False)
     _shortest_step: float = field(default=math.inf, init=False)
-    _reading_delay: float = field(default=0.0, init=False)
 
     def requests(self) -> list[Request]:
-        # The last level stands while the rest of a plan is checked.
-        return [self._level(self.peak), self._level(-self.peak), self._spot(), self._level(0.0)]
+        return [self._level(self.peak), self._level(-self.peak), self._spot()]
 
     @property
     def highest_frequency(self) -> float:
@@ -55,43 +61,54 @@ class SteppedSine:
         clock, smu = self.bench.clock, self.bench.smu
         with self.bench.holding(self._level(0.0)):
             clock.sleep(hold)
-            currents = []
+            currents: list[Floats] = []
             for signal in (self.peak, -self.peak):
                 smu.bias(self._level(signal))
                 currents += smu.spot(self._spot()).current.values()
             largest = float(np.nan_to_num(np.abs(currents), nan=self.compliance).max())
-            self._range = min(max(_HEADROOM * largest, _LOWEST_RANGE), self.compliance)
-            for _ in range(2):  # the first changes the range
-                began = clock.now()
-                smu.bias(self._level(0.0))
-                called = clock.now()
-                self._reading_delay = smu.spot(self._spot()).time[0] - called
-                self._shortest_step = clock.now() - began
+            # A coarser range is noisier, but may be the only one that reads in time.
+            for share in _RANGES:
+                self._range = min(share * max(largest, _LEAST_CURRENT), self.compliance)
+                self._time_a_step()  # this one changes the range
+                self._time_a_step()
+                if self._shortest_step <= _SLOWEST_STEP:
+                    break
             yield
 
     def steps(self, frequency: float, periods: int) -> Iterator[Step]:
         clock, smu = self.bench.clock, self.bench.smu
         length = max(min(1 / (_USUAL_STEPS * frequency), _LONGEST_STEP), self._shortest_step)
-        wait = min(length / 2 - self._reading_delay, length - self._shortest_step)
         origin = clock.now()
         while (began := clock.now()) < origin + _RUN_IN + periods / frequency:
             signal = self.peak * math.sin(2 * math.pi * frequency * (began + length / 2 - origin))
             smu.bias(self._level(signal))
-            clock.sleep(wait)
+            clock.sleep((length - self._shortest_step) / 2)
             yield Step(began, self.bias + signal, smu.spot(self._spot()))
             clock.sleep(began + length - clock.now())
 
-    def admittance(self, frequency: float, steps: list[Step]) -> tuple[complex, int]:
-        """From sines fitted to level and current, on a drifting offset, and the readings' flags."""
+    def admittance(self, frequency: float, steps: list[Step]) -> Admittance:
+        """From sines fitted to the levels and the currents, each on a drifting offset."""
         kept = [step for step in steps if step.time >= steps[0].time + _RUN_IN]
         time = np.array([step.time for step in kept]) - kept[0].time
         phase = 2 * np.pi * frequency * time
         basis = np.column_stack([np.cos(phase), -np.sin(phase), np.ones_like(time), time])
-        signals = [(step.level, step.reading.current[self.terminal][0]) for step in kept]
-        real, imaginary, *_ = np.linalg.pinv(basis) @ np.array(signals)
-        voltage, current = map(complex, real, imaginary)
+        signals = np.array([(step.level, step.reading.current[self.terminal][0]) for step in kept])
+        inverse = np.linalg.pinv(basis)
+        fitted = inverse @ signals
+        voltage, current = map(complex, fitted[0], fitted[1])
+        scatter = (signals - basis @ fitted)[:, 1].std(ddof=len(fitted))
+        error = scatter * np.linalg.norm(inverse[:2], axis=1).max() / abs(voltage)
         status = np.bitwise_or.reduce([step.reading.status[0] for step in kept])
-        return current / voltage, int(status)
+        return Admittance(current / voltage, float(error), int(status))
+
+    def _time_a_step(self) -> None:
+        """The terminal is read last, and then one message, much like a bias, ends the call."""
+        clock, smu = self.bench.clock, self.bench.smu
+        began = clock.now()
+        smu.bias(self._level(0.0))
+        applied = clock.now()
+        smu.spot(self._spot())
+        self._shortest_step = max(2 * (clock.now() - applied), clock.now() - began)
 
     def _level(self, signal: float) -> Bias:
         return Bias(self.terminal, self.bias + signal, self.compliance)
@@ -104,5 +121,5 @@ class SteppedSine:
             0.0,
             self.bench.limiter.limits(reference).current,
             also=(self.terminal, *self.also),
-            acquisition=Acquisition(self._range),
+            acquisition=Acquisition(self._range, _INTEGRATION),
         )

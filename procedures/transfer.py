@@ -8,7 +8,7 @@ from instruments.errors import Refused
 from instruments.requests import Acquisition, Request, Sweep
 from instruments.units import format_quantity
 from procedures.gated import GatedMeasurement
-from procedures.parameters import Choice, Count, Quantity
+from procedures.parameters import Choice, Count, OptionalQuantity, Quantity
 from procedures.streams import AMPERES, INDEX, STATUS, TIME, VOLTS, Plot, Streams
 
 _TIMING_POINTS = 6
@@ -32,13 +32,16 @@ class Transfer(GatedMeasurement):
     start = Quantity("Gate voltage at the start", "V", profile="reset.voltage")
     stop = Quantity("Gate voltage where the sweep turns or ends", "V", profile="set.voltage")
     # An even count steps over 0 V, where autoranging on the gate current would stall the sweep.
-    points = Count("Points from start to stop", 80, minimum=2)
+    points = Count("Points from start to stop", 40, minimum=2)
     shape = Choice("Path of one cycle", ("single", "double"), "double")
     rate = Quantity("Speed of the sweep", "V/s", 0.4, positive=True)
     drain_voltage = Quantity("Drain bias", "V", profile="read.voltage")
     cycles = Count("Times to repeat", 1)
     hold = Quantity("Wait at start before each cycle", "s", "1 s", minimum=0)
     integration = Quantity("Integration time of a reading", "s", "1 ms", positive=True)
+    current_range = OptionalQuantity(
+        "Fixed current range, which keeps the rate even", "A", positive=True, automatic="autorange"
+    )
 
     def declare_streams(self) -> Streams:
         columns = {
@@ -93,7 +96,7 @@ class Transfer(GatedMeasurement):
             hold=self.hold,
             delay=delay,
             also=(self.drain, *self.biased),
-            acquisition=Acquisition(integration=self.integration),
+            acquisition=Acquisition(self.current_range, self.integration),
         )
 
     def _paced_sweep(self) -> Sweep:

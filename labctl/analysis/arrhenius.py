@@ -35,7 +35,7 @@ def fit_arrhenius(celsius: ArrayLike, values: ArrayLike) -> Arrhenius:
 
 
 def _coldness(celsius: ArrayLike) -> Floats:
-    return 1 / (BOLTZMANN_EV * (np.asarray(celsius, float) + ZERO_CELSIUS))
+    return np.asarray(1 / (BOLTZMANN_EV * np.add(celsius, ZERO_CELSIUS)))
 
 
 @register_analysis("arrhenius")

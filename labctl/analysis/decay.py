@@ -68,7 +68,7 @@ def decay(run: Run, start: Seconds | None = None, duration: Seconds | None = Non
     time, current = table["time"], table["current"]
     good = (table["status"] == 0) & np.isfinite(current)
     if start is None:
-        ends = find_spikes(table).end if "gate_voltage" in table else []
+        ends = find_spikes(table).end if "gate_voltage" in table else time[:0]
         start = ends[-1] if len(ends) else time[np.where(good, np.abs(current), -1).argmax()]
     good &= (time > start) & (time <= start + (duration or np.inf))
     result: Result = {"decay_method": "least squares of one exponential and a constant"}

@@ -20,6 +20,7 @@ Spectrum = NDArray[np.complex128]
 _MARGIN = 30.0  # trial time constants reach this far beyond the measured ones
 _TRIAL_TIMES = 22
 _WORTHWHILE = 0.5  # a further element must leave at most this share of the misfit
+_WORST_MISFIT = 0.2
 _REACH = 20.0  # in the natural logarithm of a value, around its guess
 
 
@@ -61,6 +62,10 @@ def fit_circuit(frequency: Floats, impedance: Spectrum, most: int = 3) -> Elemen
                 more := fit_elements(frequency, impedance, count)
             ).misfit < _WORTHWHILE * best.misfit:
                 best = more
+    if best.misfit > _WORST_MISFIT:
+        raise NoFit(
+            f"No circuit comes within {_WORST_MISFIT:.0%} of the spectrum. It may be noise."
+        )
     return best
 
 

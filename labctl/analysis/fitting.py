@@ -77,9 +77,13 @@ def fit_curve(
     weights = np.broadcast_to(1 / np.asarray(sigma, float), y.shape)
     size = np.abs(y * weights).max() or 1.0
     low, high = (np.asarray(bound, float) / scale for bound in bounds)
+
+    def misfit(values: Floats) -> Floats:
+        return np.asarray((function(x, *values * scale) - y) * weights / size)
+
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):  # trial steps may stray
         found = least_squares(
-            lambda values: (function(x, *values * scale) - y) * weights / size,
+            misfit,
             np.clip(start / scale, low, high),
             bounds=(low, high),
             gtol=1e-12,
@@ -87,7 +91,8 @@ def fit_curve(
     if not found.success:
         raise NoFit("The fit did not converge. Check that the data have the shape being fitted.")
     residuals = -found.fun * size
-    covariance = _covariance(found.jac, _variance(found.fun, len(start))) * np.outer(scale, scale)
+    variance = _variance(found.fun, len(start))
+    covariance = _covariance(np.asarray(found.jac), variance) * np.outer(scale, scale)
     errors = np.sqrt(np.diag(covariance))
     return Curve(found.x * scale, errors, _r_squared(y, residuals, weights), covariance, residuals)
 

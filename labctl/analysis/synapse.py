@@ -64,9 +64,9 @@ def ppf(run: Run) -> Result:
     table = unflagged(columns(run, "interval", "facilitation"))
     interval, facilitation = table["interval"], table["facilitation"]
     if fit := _determined_fit(interval, facilitation, 2, 1.0):
-        method, names = "two exponentials", ("ppf_fast", "ppf_slow")
+        method, names = "two exponentials", ["ppf_fast", "ppf_slow"]
     elif fit := _determined_fit(interval, facilitation, 1, 1.0):
-        method, names = "one exponential, as two were not determined", ("ppf",)
+        method, names = "one exponential, as two were not determined", ["ppf"]
     else:
         return {"ppf_method": "least squares of exponentials", "ppf": "no facilitation found"}
     keys = tuple(name + part for name in names for part in ("_amplitude{}", "_time{}_s"))

@@ -13,7 +13,7 @@ from labctl.storage.reader import Run
 
 _WINDOW = 5  # the fewest points in a local line
 _LEAST_ON_OFF = 3.0
-_OFF_SHARE = 0.1  # of the points: the lowest, whose median is the off current
+_OFF_SHARE = 0.05  # of the points lie below the off current
 _HYSTERESIS_LEVEL = 0.1  # of the largest current
 
 
@@ -70,7 +70,8 @@ def transfer(
     if not (branches := _branches(gate)):
         raise NoFit(f"A transfer curve needs {_WINDOW} unflagged points. Measure more of them.")
     result |= _extremes(table)
-    if result["on_current_A"] <= _LEAST_ON_OFF * result["off_current_A"]:
+    scatter = np.median(np.abs(np.diff(table["drain_current"], 2)))
+    if result["on_current_A"] <= _LEAST_ON_OFF * max(result["off_current_A"], scatter):
         return result | {"transfer": "did not turn on"}
     drive = np.sqrt(current) if regime == "saturation" else current
     for name, rows in branches.items():
@@ -106,7 +107,7 @@ def _extremes(table: Columns) -> Result:
     gate, current = table["gate_voltage"], np.abs(table["drain_current"])
     # In a loop the current goes on rising after the turn, so "on" is at the end of the sweep.
     on = max(gate.argmax(), gate.argmin(), key=lambda row: current[row])
-    off = np.quantile(current, _OFF_SHARE / 2)
+    off = np.quantile(current, _OFF_SHARE)
     result: Result = {"on_voltage_V": gate[on], "on_current_A": current[on], "off_current_A": off}
     if off:
         result["on_off_ratio"] = current[on] / off

@@ -137,7 +137,8 @@ class Transistor(DeviceModel):
         )
         width = 2 * self.ideality * at.thermal_voltage
         overdrive = _mean_overdrive(at, self.threshold - shift, width)
-        return cells["film"] + self.transconductance * cells["size"] * overdrive
+        conductance: Floats = cells["film"] + self.transconductance * cells["size"] * overdrive
+        return conductance
 
     def _drive(self, at: Stimulus) -> Floats:
         return _mean_overdrive(at, self.onset, self.onset_width)
@@ -163,11 +164,12 @@ class Transistor(DeviceModel):
         reach = np.clip(bias, 0, self.full_voltage) / self.nominal_voltage
         balance = self.nominal_shift * reach**self.isotherm_power * gain / (gain + loss)
         adsorbed = cells["adsorbed"]
-        return np.where(
+        after: Floats = np.where(
             adsorbed < balance,
             adsorbed + (adsorbed - balance) * np.expm1(-(gain + loss) * duration),
             np.maximum(adsorbed * np.exp(-loss * duration), balance),
         )
+        return after
 
 
 def _mean_overdrive(at: Stimulus, threshold: Floats | float, width: float) -> Floats:
