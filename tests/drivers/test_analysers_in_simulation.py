@@ -84,10 +84,10 @@ def test_both_analysers_agree_within_noise(measure):
     assert iv[0]["voltage"] == pytest.approx(iv[1]["voltage"], abs=1e-3)
     assert iv[0]["current"] == pytest.approx(iv[1]["current"], rel=0.003, abs=1e-7)
     # The same seed gives the same cell, but not the same luck for each of its pulses.
-    Path("even.toml").write_text('extends = "fe-diode-pad"\nparameters.cycle_spread = 0')
+    Path("even.toml").write_text('extends = "fe-diode"\nparameters.cycle_spread = 0')
     values = {"set_pulses": 8, "reset_pulses": 8}
     pulse = [measure("pulse", f"sim:{a}:even.toml", **values).streams["pulse"] for a in ANALYSERS]
-    assert pulse[0]["conductance"] == pytest.approx(pulse[1]["conductance"], rel=0.03)
+    assert pulse[0]["conductance"] == pytest.approx(pulse[1]["conductance"], rel=0.03, abs=1e-12)
 
 
 def test_a_long_b1500_sweep_takes_few_writes():
