@@ -7,9 +7,11 @@ import numpy as np
 from instruments.errors import InstrumentError
 from instruments.guards import GuardedArray
 from instruments.roles import Entropy, Floats, Indices
+from procedures.entropy_sources import VOLTAGE_LEVELS, OutOfReach, ProbedCell
 from procedures.write_verify import NominalPulses
 
 _PULSES_TO_SATURATE = 64
+_NOISE_SAMPLES = 131072  # at each voltage, over all sources
 
 
 class PulseResponse(NamedTuple):
@@ -56,17 +58,33 @@ class NoiseCurve(NamedTuple):
         return float(np.interp(np.log(noise), np.log(rising), self.voltage))
 
 
-def measure_noise_curve(entropy: Entropy, points: int = 25, samples: int = 131072) -> NoiseCurve:
-    """Sources that are silent, or far louder than the median as shorted cells are, are left out."""
-    voltages = np.linspace(*entropy.voltage_range, points)
+def measure_noise_curve(entropy: Entropy) -> NoiseCurve:
+    """Sources that are silent, or far louder than the median as shorted cells are, are left out.
+
+    The curve ends early if the instruments lose sight of the noise, as an amplifier does when
+    the current saturates it.
+    """
+    voltages = np.linspace(*entropy.voltage_range, VOLTAGE_LEVELS)
     sources = np.arange(entropy.size)
-    rounds = max(samples // entropy.size, 256)
-    spread = entropy.sample(sources, float(voltages[-1]), rounds).std(axis=0, dtype=np.float64)
+    rounds = max(_NOISE_SAMPLES // entropy.size, 256)
+    if isinstance(entropy, ProbedCell):
+        rounds = entropy.shortest_record
+    variances: list[Floats] = []
+    for voltage in voltages:
+        try:
+            samples = entropy.sample(sources, float(voltage), rounds)
+        except OutOfReach:
+            if len(variances) < 3:
+                raise
+            variances.pop()  # so near the edge, a later record could fall beyond it
+            break
+        variances.append(samples.var(axis=0, dtype=np.float64))
+    spread = np.sqrt(variances[-1])
     typical = np.median(spread)
     sources = sources[(spread > typical / 1.5) & (spread < typical * 1.5)]
     if sources.size == 0:
         raise InstrumentError(
             "The entropy source gives no noise. Check its bias and its amplifier."
         )
-    noise = [entropy.sample(sources, float(v), rounds).std(dtype=np.float64) for v in voltages]
-    return NoiseCurve(sources, voltages, np.array(noise))
+    noise = np.sqrt(np.array(variances)[:, sources].mean(axis=1))
+    return NoiseCurve(sources, voltages[: len(noise)], noise)
