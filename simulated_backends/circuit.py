@@ -106,11 +106,12 @@ class Circuit:
             self.drives[port] = drive
 
     def run(
-        self, duration: float, ramp_to: Mapping[str, float] | None = None
+        self, duration: float, ramp_to: Mapping[str, float] | None = None, weight: float = 1.0
     ) -> dict[str, PortState]:
         """Let time pass, with some sources ramping linearly, and say what each source then sees.
 
-        Currents include the charge that moved during this call, spread over its duration.
+        Currents include the charge that moved during this call, spread over its duration. A ramp
+        with a small `weight` in the result, such as the edge of a long pulse, takes fewer steps.
         """
         first = last = self._sources()
         if ramp_to:
@@ -121,7 +122,7 @@ class Circuit:
         current = solution.current
         if duration > 0:
             start, cells = solution, self.cells
-            solution = self._integrate(first, last, solution, duration)
+            solution = self._integrate(first, last, solution, duration, weight)
             if solution is not start:
                 moved = self._charge(self.cells, solution) - self._charge(cells, start)
                 current = solution.current + moved / duration
@@ -217,13 +218,15 @@ class Circuit:
             self.model.charge(cells, at), self.model.gate_charge(cells, at)
         )
 
-    def _integrate(self, first: Sources, last: Sources, now: Solution, duration: float) -> Solution:
+    def _integrate(
+        self, first: Sources, last: Sources, now: Solution, duration: float, weight: float
+    ) -> Solution:
         """Step through time, shortening steps in which a node's voltage moves too far."""
         swing = last.voltage - first.voltage
         scale = max(np.abs(first.voltage).max(), np.abs(last.voltage).max(), _AT_REST)
         allowed = self.resolution * scale
         # A ramp is cut into steps of five tolerances, each taken at its midpoint.
-        longest = duration / max(1, math.ceil(np.abs(swing).max() / (5 * allowed)))
+        longest = duration / max(1, math.ceil(weight * np.abs(swing).max() / (5 * allowed)))
         elapsed, step = 0.0, longest
         while (left := duration - elapsed) > 1e-12 * duration:
             step = min(step, left)
