@@ -88,7 +88,7 @@ def kaplan_meier(values: ArrayLike, censored: ArrayLike | None = None) -> Surviv
     known, failed = _known(values, censored)
     value, failures = np.unique(known[failed], return_counts=True)
     at_risk = known.size - np.searchsorted(np.sort(known), value)
-    return Survival(value, np.cumprod(1 - failures / at_risk))
+    return Survival(value, np.cumprod(1 - failures / at_risk, dtype=np.float64))
 
 
 def _known(values: ArrayLike, censored: ArrayLike | None) -> tuple[Floats, NDArray[np.bool_]]:

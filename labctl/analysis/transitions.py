@@ -43,7 +43,7 @@ def find_transition(excursion: Excursion, min_ratio: float) -> Transition | None
         at_peak = signed[peak] if peak < len(size) - 1 else math.nan
         return Transition("reset", excursion, at_peak, signed[drop], step=step)
     after = int(np.diff(size).argmax()) + 1
-    jump = _jump(out.voltage, steady, after)
+    jump = _jump(out.voltage, _despiked(size), after, floor)
     if jump >= min_ratio or (opened >= min_ratio and (jump >= _ABRUPT or _is_step(size, after))):
         hold = _hold_voltage(out, back, after, floor, min_ratio) if back else math.nan
         return Transition("set", excursion, signed[after], math.nan, polarity * hold, step)
@@ -106,14 +106,16 @@ def _hysteresis(out: Branch, back: Branch, floor: float) -> tuple[float, float]:
     return float(gain.max()), float(1 / gain.min())
 
 
-def _jump(voltage: Floats, size: Floats, after: int) -> float:
+def _jump(voltage: Floats, size: Floats, after: int, floor: float) -> float:
     """The factor gained around a step, beyond what the points before it would lead to."""
     biased = int(np.argmax(voltage > 0))
     first, last = max(after - 2, biased + 1), min(after + 1, len(size) - 1)
     if first >= after or size[last] - size[first] < _JUMP_SHARE * size.max():
         return 1.0
-    trend = float(np.median(np.diff(np.log(size[max(first - _TREND_STEPS, biased) : first + 1]))))
-    return float(size[last] / size[first] * math.exp(-max(trend, 0.0) * (last - first)))
+    before = size[max(first - _TREND_STEPS, biased) : first + 1]
+    steps = np.diff(np.log(before[before > 0]))
+    trend = max(float(np.median(steps)), 0.0) if steps.size else 0.0
+    return float(size[last] / max(size[first], floor) * math.exp(-trend * (last - first)))
 
 
 def _is_step(size: Floats, after: int) -> bool:

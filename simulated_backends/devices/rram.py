@@ -1,0 +1,177 @@
+"""A bipolar oxide RRAM with one filament. docs/devices/rram.md gives the equations."""
+
+import math
+from typing import ClassVar, Literal
+
+import numpy as np
+from pydantic import NonNegativeFloat, PositiveFloat
+
+from instruments.roles import Floats
+from simulated_backends.devices.base import (
+    BOLTZMANN,
+    CHARGE,
+    ROOM_TEMPERATURE,
+    Cells,
+    DeviceModel,
+    Noise,
+    Stimulus,
+    spread,
+)
+
+_QUANTUM = 7.748e-5  # siemens: a filament thinner than this conducts by tunnelling
+_LOG_ATTEMPTS = math.log(1e13)  # lattice vibrations in a second
+_LARGEST_EXPONENT = 50.0
+_DEEPEST = 0.03  # of the off conductance: no reset undoes forming
+_TINY = 1e-300  # keeps logarithms and quotients finite
+
+
+class Rram(DeviceModel):
+    """The state `filament` is a conductance in series with a fixed resistance.
+
+    `gap` is the logarithm of the factor by which reset has thinned it, and `wear` reaches 1 at
+    breakdown. Ions hop at a rate of exp((|V| - threshold) / slope) a second, where the threshold
+    follows the state, and no faster than they can drift. Each rate law has an exact solution, and
+    the slowest step of a sequence decides how far the state gets.
+    """
+
+    name: ClassVar[str] = "rram"
+    steady_for: ClassVar[float] = 10.0
+
+    set_polarity: Literal[-1, 1]
+    formed: bool
+    series_resistance: PositiveFloat
+    pristine_conductance: PositiveFloat
+    off_conductance: PositiveFloat
+    on_conductance: PositiveFloat
+    tunnelling_voltage: PositiveFloat
+
+    slope: PositiveFloat
+    set_voltage: PositiveFloat
+    set_feedback: PositiveFloat
+    growth_voltage: PositiveFloat
+    growth_rate: PositiveFloat
+    thinning_voltage: PositiveFloat
+    thinning_feedback: PositiveFloat
+    rupture_voltage: PositiveFloat
+    rupture_feedback: PositiveFloat
+    dissolution_time: PositiveFloat
+
+    endurance: PositiveFloat
+    wear_voltage: PositiveFloat
+    worn_conductance: PositiveFloat
+    breakdown_conductance: PositiveFloat
+    flicker: NonNegativeFloat
+
+    set_deviation: NonNegativeFloat
+    growth_deviation: NonNegativeFloat
+    rupture_deviation: NonNegativeFloat
+    thinning_spread: NonNegativeFloat
+    cycle_spread: NonNegativeFloat
+    range_spread: NonNegativeFloat
+    step_spread: NonNegativeFloat
+    pristine_spread: NonNegativeFloat
+    endurance_shape: PositiveFloat
+
+    def create(self, level: Floats, rng: np.random.Generator) -> Cells:
+        count = len(level)
+        off = np.full(count, self.off_conductance)
+        if not self.formed:
+            off = self.pristine_conductance * spread(self.pristine_spread, count, rng)
+        filament = off + level * (self.on_conductance - off)
+        cells = {
+            "filament": filament,
+            "gap": np.log(self.on_conductance / filament),
+            "wear": np.zeros(count),
+            "lifetime": self.endurance * rng.weibull(self.endurance_shape, count),
+            "size": spread(self.range_spread, count, rng),
+            "speed": spread(self.step_spread, count, rng),
+        }
+        return cells | self.redraw(cells, rng)
+
+    def redraw(self, cells: Cells, rng: np.random.Generator) -> Cells:
+        count = len(cells["filament"])
+        return {
+            "luck": spread(self.cycle_spread, count, rng),
+            "set_shift": rng.laplace(0, self.set_deviation / math.sqrt(2), count),
+            "growth_shift": rng.laplace(0, self.growth_deviation / math.sqrt(2), count),
+            "rupture_shift": rng.normal(0, self.rupture_deviation, count),
+            "toughness": spread(self.thinning_spread, count, rng),
+        }
+
+    def advance(self, cells: Cells, at: Stimulus, duration: Floats | float) -> Cells:
+        before, magnitude = cells["filament"], np.abs(at.voltage)
+        warmth = at.temperature / ROOM_TEMPERATURE
+        slope = self.slope * warmth
+        # Time and heat act as extra voltage: `drive` does in 1 s at 25 °C what this stimulus does.
+        heat = self.slope * (warmth - 1) * _LOG_ATTEMPTS
+        drive = magnitude + heat + slope * np.log(np.maximum(duration, _TINY))
+        drift = duration * cells["speed"] * cells["luck"]
+        setting = np.greater(at.voltage * self.set_polarity, 0)
+        if setting.all():
+            after = self._grow(cells, drive, slope, drift)
+        elif setting.any():
+            grown = self._grow(cells, drive, slope, drift)
+            after = np.where(setting, grown, self._dissolve(cells, drive, slope, drift))
+        else:
+            after = self._dissolve(cells, drive, slope, drift)
+
+        stress = np.exp(np.minimum(magnitude / self.wear_voltage, _LARGEST_EXPONENT))
+        swing = np.abs(after - before) / (2 * self.on_conductance)
+        wear = cells["wear"] + swing * stress / cells["lifetime"]
+        broken = (wear >= 1) | (after >= self.breakdown_conductance)
+        after = np.where(broken, self.breakdown_conductance, after)
+        # Growth fills the gap from both sides, so it closes twice as fast as it opened.
+        gap = np.maximum(cells["gap"] + (1 + setting) * np.log(before / after), 0.0)
+        return {"filament": after, "gap": gap, "wear": np.where(broken, 1.0, wear)}
+
+    def current(self, cells: Cells, at: Stimulus) -> Floats:
+        return self._conductance(cells, at) * at.voltage
+
+    def noise(self, cells: Cells, at: Stimulus) -> Noise:
+        conductance = self._conductance(cells, at)
+        current = conductance * at.voltage
+        # One trap matters most in a filament of a few atoms.
+        thin = _QUANTUM / (_QUANTUM + cells["filament"])
+        white = 4 * BOLTZMANN * at.temperature * conductance + 2 * CHARGE * thin * np.abs(current)
+        return Noise(white, self.flicker * (thin * current) ** 2)
+
+    def _conductance(self, cells: Cells, at: Stimulus) -> Floats:
+        filament, series = cells["filament"], self.series_resistance
+        bias = np.abs(at.voltage) / self.tunnelling_voltage / (1 + series * filament)
+        bias = np.minimum(bias + 1e-9, _LARGEST_EXPONENT)
+        inner = filament * (1 + (np.sinh(bias) / bias - 1) * _QUANTUM / (_QUANTUM + filament))
+        conductance: Floats = cells["size"] * inner / (1 + series * inner)
+        return conductance
+
+    def _grow(self, cells: Cells, drive: Floats, slope: float, drift: Floats) -> Floats:
+        """The gap closes ever faster, then the filament widens until too little voltage is left."""
+        filament, feedback = cells["filament"], self.set_feedback
+        threshold = self.set_voltage + feedback * np.log(self.off_conductance / filament)
+        dose = np.exp(np.minimum((drive - threshold - cells["set_shift"]) / slope, 0.0))
+        bridged = filament * np.maximum(1 - dose, 1e-30) ** (-min(slope / feedback, 9.0))
+
+        holding = self.growth_voltage + cells["growth_shift"]
+        per_siemens = self.growth_voltage * self.series_resistance
+        widened = filament + _creep(drive - holding - per_siemens * filament, slope) / per_siemens
+        drifted: Floats = filament + self.growth_rate * drift
+        return np.minimum(np.minimum(bridged, widened), drifted)
+
+    def _dissolve(self, cells: Cells, drive: Floats, slope: float, drift: Floats) -> Floats:
+        """The filament thins at a nearly constant current, until a higher voltage ruptures it."""
+        filament, gap = cells["filament"], cells["gap"]
+        left = drive - self.growth_voltage * self.series_resistance * filament * np.exp(gap)
+        feedback = self.thinning_feedback * cells["toughness"]
+        thinned = _creep(left - self.thinning_voltage - feedback * gap, slope) / feedback
+
+        beyond_off = self.rupture_feedback * np.log(self.off_conductance / filament)
+        threshold = self.rupture_voltage + cells["rupture_shift"] + beyond_off
+        ruptured = _creep(left - threshold, slope) / self.rupture_feedback
+        depth = np.minimum(np.maximum(thinned, ruptured), drift / self.dissolution_time)
+        # Vacancies that cycling has made stay behind, and close the window.
+        residue = _DEEPEST * self.off_conductance + self.worn_conductance * cells["wear"] ** 4
+        return np.maximum(filament * np.exp(-depth), np.minimum(filament, residue))
+
+
+def _creep(excess: Floats, slope: float) -> Floats:
+    """How far a threshold rises, when its rise slows the motion that causes it."""
+    return slope * np.logaddexp(0.0, excess / slope)
