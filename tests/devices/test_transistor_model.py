@@ -77,13 +77,13 @@ def test_an_array_meets_the_reference_conditions_and_serves_the_network():
 
     made = array.read(cells).conductance
     first, trained, full = settled(3, 4), settled(3, 28), settled(3, 64)
-    half_depressed, erased = settled(-3, 5), settled(-3, 60)
+    depressed, erased = settled(-3, 4), settled(-3, 60)
     assert np.quantile(made, [0.01, 0.98]) == pytest.approx([10e-9, 80e-9], rel=0.1)
     assert 1e-6 < np.median(first) < np.median(trained) < 5e-6
     assert np.median(trained / full) > 0.9
     assert np.median(full) == pytest.approx(PRESET.device.conductance[1], rel=0.05)
     assert np.std(full[full > 1e-6]) / np.median(full) >= 0.095
-    assert np.median(half_depressed / full) < 0.5  # five set pulses make under 0.4 of the range
+    assert 1 - np.median(depressed / full) > 1.2 * np.median(first / full)
     assert np.median(erased / made) == pytest.approx(1, abs=0.1)
 
 
