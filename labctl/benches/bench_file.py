@@ -163,7 +163,7 @@ def _wired_to(file: BenchFile, profile: Profile) -> BenchFile:
     """A built-in bench, with its terminals under the names that the device gives them."""
     names = {"top": profile.drive, "bottom": profile.reference, "gate": profile.gate}
     terminals = {new: wired for old, wired in file.terminals.items() if (new := names[old])}
-    if profile.gate:  # a transistor's impedance is that of its gate stack
+    if profile.gate and terminals:  # a transistor's impedance is that of its gate stack
         for terminal, side in ((profile.drive, None), (profile.gate, "high")):
             terminals[terminal] = terminals[terminal].model_copy(update={"cmu": side})
     return file.model_copy(update={"terminals": terminals})
