@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 from instruments.bench import Bench
 from instruments.errors import Aborted, Refused
@@ -19,6 +19,13 @@ from labctl.storage.checkpoints import checkpoint_path
 from labctl.storage.create import Labels
 from labctl.storage.reader import Run, load
 from procedures.base import Procedure
+
+
+@runtime_checkable
+class PartlySimulated(Protocol):
+    """A procedure that may use a simulated array beside its bench, as a training may."""
+
+    def partly_simulated(self) -> bool: ...
 
 
 def run(
@@ -82,6 +89,7 @@ def execute(
             labels=labels,
             stop=stop,
             parent=procedure.resumption.parent if procedure.resumption else "",
+            simulated=isinstance(procedure, PartlySimulated) and procedure.partly_simulated(),
         ) as recording,
     ):
         procedure.sink = recording

@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 
 from instruments.bench import Bench
 from instruments.clock import never
-from instruments.errors import Aborted, OutputsUnknown, Terminated
+from instruments.errors import Aborted, OutputsUnknown, Refused, Terminated
 from labctl.shutdown import stopping_on_signals
 from labctl.storage.checkpoints import save_checkpoint
 from labctl.storage.create import Header, Labels
@@ -82,11 +82,13 @@ def session(
     labels: Labels | None = None,
     stop: threading.Event | None = None,
     parent: str = "",
+    simulated: bool = False,
 ) -> Iterator[Session]:
     """Record your own loop as a run. A column given as a unit, such as "V", holds floats.
 
     Setting `stop` makes the next call to the bench raise Aborted. Ctrl-C and SIGTERM do the same,
-    and leave the session as KeyboardInterrupt and SystemExit.
+    and leave the session as KeyboardInterrupt and SystemExit. Give `simulated=True` if any of the
+    data will come from a simulated array beside the bench.
     """
     header = Header(
         procedure=name,
@@ -94,7 +96,7 @@ def session(
             stream: {key: Column(c) if isinstance(c, str) else c for key, c in columns.items()}
             for stream, columns in streams.items()
         },
-        simulated=bench.simulated,
+        simulated=bench.simulated or simulated,
         seed=bench.seed,
         parameters=parameters or {},
         plots=plots,
@@ -106,7 +108,11 @@ def session(
         instruments={key: instrument.identity for key, instrument in bench.instruments.items()},
     )
     stop = stop or threading.Event()
-    with stopping_on_signals(stop, bench.clock) as signals, _staying_awake(bench):
+    with (
+        stopping_on_signals(stop, bench.clock) as signals,
+        _staying_awake(bench),
+        nullcontext() if header.simulated else _without_companions(bench),
+    ):
         recorder = _start_recording(out, header, bench)
         current = Session(recorder, bench)
         error: BaseException | None = None
@@ -123,6 +129,20 @@ def session(
         raise KeyboardInterrupt if signals[0] == signal.SIGINT else Terminated(signals[0])
     if error:
         raise error
+
+
+@contextmanager
+def _without_companions(bench: Bench) -> Iterator[None]:
+    """A run that is labelled as measured cannot take in simulated data."""
+
+    def refuse(device: str) -> Bench:
+        raise Refused("This run has simulated layers. Give simulated=True to labctl.session.")
+
+    allowed, bench.open_companion = bench.open_companion, refuse
+    try:
+        yield
+    finally:
+        bench.open_companion = allowed
 
 
 def _staying_awake(bench: Bench) -> AbstractContextManager[object]:

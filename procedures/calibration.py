@@ -5,44 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from instruments.errors import InstrumentError
-from instruments.guards import GuardedArray
 from instruments.roles import Entropy, Floats, Indices
 from procedures.entropy_sources import VOLTAGE_LEVELS, OutOfReach, ProbedCell
-from procedures.write_verify import NominalPulses
 
-_PULSES_TO_SATURATE = 64
 _NOISE_SAMPLES = 131072  # at each voltage, over all sources
-
-
-class PulseResponse(NamedTuple):
-    """The conductance range, and the share of it that one pulse moves a cell at mid-range."""
-
-    low: float
-    high: float
-    step: float
-
-
-def measure_pulse_response(
-    array: GuardedArray, pulses: NominalPulses, cells: Indices
-) -> PulseResponse:
-    """Take some cells up and down their range. Medians keep stuck cells out of the result."""
-    array.pulse(cells, pulses.amplitude[0], pulses.width[0], _PULSES_TO_SATURATE)
-    curve = [np.median(array.read(cells).conductance)]
-    for up in (1, 0):
-        for _ in range(_PULSES_TO_SATURATE):
-            reading = array.pulse_and_read(cells, pulses.amplitude[up], pulses.width[up])
-            curve.append(np.median(reading.conductance))
-    low, high = float(curve[0]), float(curve[_PULSES_TO_SATURATE])
-    if not high - low > 0.05 * abs(high):
-        raise InstrumentError(
-            "The cells' conductance does not rise under the profile's set pulses, so they cannot "
-            "hold weights. Check device.set and device.reset with `labctl run pulse`."
-        )
-    levels = (np.array(curve) - low) / (high - low)
-    crossing = (np.maximum(levels[1:], levels[:-1]) > 0.3) & (
-        np.minimum(levels[1:], levels[:-1]) < 0.7
-    )
-    return PulseResponse(low, high, float(np.abs(np.diff(levels))[crossing].mean()))
 
 
 class NoiseCurve(NamedTuple):

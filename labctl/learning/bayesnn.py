@@ -10,8 +10,9 @@ from threadpoolctl import threadpool_limits
 from instruments.requests import Request
 from labctl.learning.datasets import Examples, load_mnist
 from labctl.learning.network import BayesianMlp
+from labctl.learning.placement import check_fits
 from labctl.learning.weight_noise import WeightNoise
-from labctl.learning.weights import ArrayWeights, check_fits
+from labctl.learning.weights import ArrayWeights
 from procedures.base import Procedure
 from procedures.calibration import measure_noise_curve
 from procedures.parameters import Count, Quantity
@@ -93,7 +94,8 @@ class BayesNN(Procedure):
             try:
                 self._train(network, train.take(slice(split)), train.take(slice(split, None)))
             finally:
-                self.record("cells", conductance=network.weights.conductances())
+                for matrix in network.weights.matrices:
+                    self.record("cells", conductance=matrix.conductances().ravel())
             self._test(network, test)
 
     def _build(self) -> BayesianMlp:
@@ -112,7 +114,7 @@ class BayesNN(Procedure):
         steps_each = math.ceil(count / self.batch)
         steps, kl_weight = self.epochs * steps_each, self.kl_weight
         step, all_pulsed, busy = 0, 0, 0.0
-        cells = len(network.weights.levels)
+        cells = network.weights.cells
         for epoch in range(1, self.epochs + 1):
             began, loss, right, pulsed = time.perf_counter(), 0.0, 0, 0
             order = self.rng.permutation(count)
@@ -165,7 +167,7 @@ class BayesNN(Procedure):
             pulsed_share=pulsed,
             sigma=[layer.noise.sigma for layer in network.layers],
             prior=[layer.noise.prior for layer in network.layers],
-            weight_rms=[layer.weight_rms() for layer in network.layers],
+            weight_rms=[layer.matrix.rms() for layer in network.layers],
             entropy_voltage=[layer.noise.voltage for layer in network.layers],
         )
 
@@ -185,5 +187,5 @@ class BayesNN(Procedure):
             "disputed_share": float(np.mean((votes != votes[0]).any(axis=0))),
             "stuck_entropy_accuracy": float(np.mean(stuck == test.labels)),
             "stuck_entropy_changed_share": float(np.mean(stuck != predicted)),
-            "sigma_over_rms": [layer.noise.sigma / layer.weight_rms() for layer in network.layers],
+            "sigma_over_rms": [layer.noise.sigma / layer.matrix.rms() for layer in network.layers],
         }

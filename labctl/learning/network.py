@@ -1,6 +1,5 @@
 """A Bayesian multilayer perceptron whose products and noise come from the bench."""
 
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg.blas import sgemm
 
 from instruments.roles import Singles
+from labctl.learning.matrix import Matrix
 from labctl.learning.weight_noise import WeightNoise
-from labctl.learning.weights import ArrayWeights, Matrix
+from labctl.learning.weights import ArrayWeights
 
 _SIGMA_RATE = 0.01
 _EVALUATION_BATCH = 500
@@ -23,10 +22,6 @@ class Layer:
     matrix: Matrix
     noise: WeightNoise
     bias: Singles  # digital
-
-    def weight_rms(self) -> float:
-        flat = self.matrix.read_back.ravel()
-        return self.matrix.scale * math.sqrt(float(flat @ flat) / flat.size)
 
 
 class _Pass(NamedTuple):
@@ -45,7 +40,7 @@ class BayesianMlp:
         self.weights = weights
         self._stuck = False
         self.layers = [
-            Layer(matrix, noise, np.zeros(matrix.tile.columns, np.float32))
+            Layer(matrix, noise, np.zeros(matrix.shape[1], np.float32))
             for matrix, noise in zip(weights.matrices, noises, strict=True)
         ]
         self.update_priors()
@@ -71,24 +66,15 @@ class BayesianMlp:
         error[truth] -= 1
         error /= len(labels)
         for layer, seen in zip(reversed(self.layers), reversed(passes), strict=True):
-            matrix = layer.matrix
-            pulses = -rate * self.weights.pulses_per_weight(matrix)
-            sgemm(
-                pulses,
-                error.T,
-                seen.inputs.T,
-                1.0,
-                matrix.pending.T,
-                trans_b=True,
-                overwrite_c=True,
-            )
             layer.bias[:] -= rate * error.sum(axis=0)
             along_noise = np.einsum("ij,ij->i", error, seen.noise)
             layer.noise.learn(float(along_noise @ seen.norms), kl_weight, _SIGMA_RATE)
+            at_outputs = error
             if layer is not self.layers[0]:
-                error = (error * matrix.scale) @ matrix.read_back.T
+                error = layer.matrix.backward(error)
                 error += seen.inputs * (along_noise / seen.norms)[:, None]
                 error *= seen.inputs > 0
+            layer.matrix.descend(seen.inputs, at_outputs, rate)
         return loss, right
 
     @contextmanager
@@ -102,20 +88,18 @@ class BayesianMlp:
 
     def update_priors(self) -> None:
         for layer in self.layers:
-            layer.noise.update_prior(layer.weight_rms())
+            layer.noise.update_prior(layer.matrix.rms())
 
     def pull_towards_priors(self, summed_rate: float, kl_weight: float) -> None:
         """The KL term's gradient on the means, for several steps at once."""
         for layer in self.layers:
             shrink = summed_rate * kl_weight / (layer.matrix.pending.size * layer.noise.prior**2)
-            layer.matrix.pending[:] -= layer.matrix.read_back * (
-                shrink / self.weights.response.step
-            )
+            layer.matrix.change(layer.matrix.read_back * (-shrink * layer.matrix.scale))
 
     def _forward(self, inputs: Singles) -> tuple[Singles, list[_Pass]]:
         passes = []
         for layer in self.layers:
-            sums = self.weights.multiply(layer.matrix, inputs)
+            sums = layer.matrix.multiply(inputs)
             norms = np.sqrt(np.einsum("ij,ij->i", inputs, inputs) + np.float32(1e-12))
             noise = (
                 np.full_like(sums, layer.noise.sigma)

@@ -1,93 +1,156 @@
-"""Weight matrices that live in an array as differential pairs."""
+"""A network's weights, each layer on the bench's array, on a simulated one or in software."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from instruments.bench import Bench
 from instruments.errors import Refused
-from instruments.roles import Singles, Tile
-from labctl.learning.update import pulse_earned
-from procedures.calibration import measure_pulse_response
-from procedures.write_verify import NominalPulses, WriteVerify, growing_blocks
-
-_CALIBRATION_CELLS = 128
+from labctl.learning.banks import Bank, CellBank, SoftwareBank, State
+from labctl.learning.matrix import Matrix
+from labctl.learning.placement import ARRAY, SIMULATED, SOFTWARE, Shapes, check_fits, places_of
+from procedures.pulse_calibration import PulseResponse
 
 
-@dataclass(frozen=True)
-class Matrix:
-    """One layer's share of the flat arrays."""
-
-    tile: Tile
-    scale: float  # the weight of a pair that is a whole range apart
-    read_back: Singles  # rows × columns, as shares of the range
-    pending: Singles  # rows × columns, in pulses
+def within(state: Mapping[str, NDArray[Any]], part: str) -> State:
+    """The entries of a checkpoint that `named(part, ...)` made."""
+    prefix = f"{part}."
+    return {k.removeprefix(prefix): v for k, v in state.items() if k.startswith(prefix)}
 
 
-def check_fits(bench: Bench, shapes: Sequence[tuple[int, int]]) -> None:
-    cells = 2 * sum(rows * columns for rows, columns in shapes)
-    if cells > bench.array.size:
-        raise Refused(
-            f"This network needs {cells:,} cells, and the array of '{bench.name}' has "
-            f"{bench.array.size:,}. Use smaller layers, or a bench such as sim:array:fe-diode."
-        )
+def named(part: str, state: Mapping[str, ArrayLike]) -> State:
+    return {f"{part}.{name}": np.asarray(value) for name, value in state.items()}
 
 
 class ArrayWeights:
-    """Digitally there is only the last read of each cell and less than a pulse for each weight."""
+    """Calibrates the cells, and gives one `Matrix` for each shape. Use it in a `with` block.
+
+    A training step is `multiply`, `backward` and `descend` on the `matrices`, and then `apply`.
+
+    - `placement`: `array`, `simulated` or `software`, for all layers or for each.
+    - `companion`: the device of the simulated layers.
+    - `signed`: a weight is a pair of cells. Otherwise it is one cell, and positive.
+    - `verified`: cells hold only the profile's `levels`, each reached by write-verify.
+    - `tile_rows`: the most rows in one sum. It is never more than the array has.
+    - `response`: the pulse response of the bench's own cells, which spares their calibration.
+    - `state`: what `state()` gave, to go on from a checkpoint. Real cells are read again.
+    """
 
     def __init__(
         self,
         bench: Bench,
-        shapes: Sequence[tuple[int, int]],
+        shapes: Shapes,
         scales: Sequence[float],
         rng: np.random.Generator,
+        placement: str | Sequence[str] = ARRAY,
+        *,
+        companion: str = "fe-diode",
+        signed: bool = True,
+        verified: bool = False,
+        tile_rows: int | None = None,
+        response: PulseResponse | None = None,
+        state: Mapping[str, NDArray[Any]] | None = None,
     ) -> None:
-        check_fits(bench, shapes)
-        count = sum(rows * columns for rows, columns in shapes)
-        self._array = bench.array
-        self._pulses = NominalPulses.of(bench.profile)
-        self.levels = np.zeros(2 * count, np.float32)
-        self._read_back = np.zeros(count, np.float32)
-        # Starting at random remainders keeps weights from all earning a pulse at once.
-        self._pending = rng.uniform(-0.5, 0.5, count).astype(np.float32)
-        self.matrices: list[Matrix] = []
-        first = 0
-        for (rows, columns), scale in zip(shapes, scales, strict=True):
-            part, tile = slice(first, first + rows * columns), Tile(2 * first, rows, columns)
-            views = (flat[part].reshape(rows, columns) for flat in (self._read_back, self._pending))
-            self.matrices.append(Matrix(tile, scale, *views))
-            first = part.stop
-        probes = np.arange(min(_CALIBRATION_CELLS, 2 * count))
-        self.response = measure_pulse_response(self._array, self._pulses, probes)
+        self.places = places = places_of(placement, len(shapes))
+        check_fits(bench, shapes, places, signed=signed)
+        self.companion: Bench | None = None
+        if SIMULATED in places:
+            self.companion = open_companion(bench, companion, within(state or {}, "companion"))
+            beside = [ARRAY if place == SIMULATED else SOFTWARE for place in places]
+            check_fits(self.companion, shapes, beside, signed=signed)
+
+        firsts, counts = [], dict.fromkeys(places, 0)
+        for (rows, columns), place in zip(shapes, places, strict=True):
+            firsts.append(counts[place])
+            counts[place] += rows * columns
+        self.banks: dict[str, Bank] = {}
+        for place, count in counts.items():
+            saved = within(state or {}, place)
+            if place == SOFTWARE:
+                self.banks[place] = SoftwareBank(count, signed)
+            else:
+                host = bench if place == ARRAY or self.companion is None else self.companion
+                known = response if place == ARRAY else None
+                known = PulseResponse(*saved["response"].tolist()) if saved else known
+                states = host.profile.need("levels") if verified else None
+                self.banks[place] = CellBank(host, count, signed, rng, known, states)
+            if saved:
+                self.banks[place].restore(saved)
+        self.matrices = [
+            Matrix(self.banks[place], first, shape, scale, tile_rows)
+            for place, first, shape, scale in zip(places, firsts, shapes, scales, strict=True)
+        ]
+
+    @property
+    def cells(self) -> int:
+        return sum(len(bank.levels) for bank in self.banks.values() if isinstance(bank, CellBank))
 
     def scatter(self, rng: np.random.Generator, lowest: float, highest: float) -> None:
-        """Program every cell roughly to a random level."""
-        low, span = self.response.low, self.response.high - self.response.low
-        writer = WriteVerify(self._array, self._pulses, low, self.response.high)
-        for cells in growing_blocks(len(self.levels)):
-            targets = low + span * rng.uniform(lowest, highest, len(cells))
-            result = writer.program(cells, targets, tolerance=0.15, max_rounds=2)
-            self.levels[cells] = np.nan_to_num((result.conductance - low) / span)
-        self._read_back[:] = self.levels[::2] - self.levels[1::2]
+        """Program every cell roughly to a random level, given as a share of the range."""
+        for bank in self.banks.values():
+            bank.scatter(rng, lowest, highest)
 
-    def multiply(self, matrix: Matrix, inputs: Singles) -> Singles:
-        """The product with what the array holds now."""
-        sums = self._array.multiply(matrix.tile, inputs)
-        sums *= matrix.scale / (self.response.high - self.response.low)
-        return sums
-
-    def conductances(self) -> Singles:
-        """The last read of every cell."""
-        return self.response.low + self.levels * (self.response.high - self.response.low)
-
-    def pulses_per_weight(self, matrix: Matrix) -> float:
-        """How many pulses change one of this matrix's weights by 1."""
-        return 1 / (matrix.scale * self.response.step)
+    def program(self, values: Sequence[ArrayLike]) -> None:
+        """Write-verify one matrix of weights into each layer. Those beyond its scale are cut."""
+        shares: dict[str, list[NDArray[np.float32]]] = {place: [] for place in self.banks}
+        for matrix, place, given in zip(self.matrices, self.places, values, strict=True):
+            weights = np.asarray(given, np.float32)
+            if weights.shape != matrix.shape or not np.isfinite(weights).all():
+                raise Refused(f"A layer needs finite weights in the shape {matrix.shape}.")
+            shares[place].append(weights.ravel() / np.float32(matrix.scale))
+        for place, bank in self.banks.items():
+            bank.program(np.concatenate(shares[place]))
 
     def apply(self) -> int:
-        """Turn pending changes into pulses. Returns how many cells were pulsed."""
-        due = pulse_earned(self._array, self._pulses, self.response, self._pending, self.levels)
-        self._read_back[due] = self.levels[2 * due] - self.levels[2 * due + 1]
-        return len(due)
+        """Turn the changes asked for into pulses. Returns how many cells were pulsed."""
+        return sum(bank.apply() for bank in self.banks.values())
+
+    def refresh(self) -> None:
+        """Read wired cells again, for drift and disturb. Call it each epoch, before `state`."""
+        for bank in self.banks.values():
+            bank.refresh()
+
+    def state(self) -> State:
+        """For a checkpoint."""
+        state = named("companion", self.companion.snapshot() if self.companion else {})
+        for place, bank in self.banks.items():
+            state |= named(place, bank.state())
+        return state
+
+    def summary(self) -> dict[str, Any]:
+        """For a run's summary. A run's own cost leaves out that of the simulated array."""
+        summary: dict[str, Any] = {
+            "placement": self.places,
+            "products": [matrix.products for matrix in self.matrices],
+        }
+        if self.companion:
+            cost = self.companion.cost
+            summary["companion_cost"] = {
+                "bench_s": self.companion.clock.now(),
+                "pulses": cost.pulses,
+                "reads": cost.reads,
+                "energy_J": cost.energy,
+            }
+        return summary
+
+    def close(self) -> None:
+        if self.companion:
+            self.companion.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def open_companion(bench: Bench, device: str, snapshot: State) -> Bench:
+    if bench.open_companion is None:
+        raise Refused(f"The bench '{bench.name}' cannot have simulated layers beside it.")
+    companion = bench.open_companion(device)
+    if snapshot:
+        # A bench has no call to take a snapshot back; the maker of the snapshot has.
+        companion.snapshot.__self__.restore(snapshot)  # type: ignore[attr-defined]
+    return companion

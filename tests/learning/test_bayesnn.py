@@ -45,9 +45,9 @@ def test_the_forward_pass_follows_the_cells_and_not_the_bookkeeping(bench):
     weights.scatter(np.random.default_rng(0), 0.2, 0.8)
     (matrix,) = weights.matrices
     inputs = np.eye(20, dtype=np.float32)
-    assert weights.multiply(matrix, inputs) == pytest.approx(matrix.read_back, abs=0.04)
+    assert matrix.multiply(inputs) == pytest.approx(matrix.read_back, abs=0.04)
     bench.array.pulse(np.arange(0, 200, 2), 3.5, 1e-6, 30)
-    assert np.median(weights.multiply(matrix, inputs) - matrix.read_back) > 0.25
+    assert np.median(matrix.multiply(inputs) - matrix.read_back) > 0.25
 
 
 def test_only_weights_that_earned_a_pulse_get_one(bench):
@@ -58,7 +58,7 @@ def test_only_weights_that_earned_a_pulse_get_one(bench):
     matrix.pending[:] = 0.9
     matrix.pending[:10], matrix.pending[10:20] = 1.2, -7
     assert weights.apply() == bench.cost.pulses - pulses == 500
-    moved = (matrix.read_back - before) / weights.response.step
+    moved = (matrix.read_back - before) / matrix.bank.step
     assert (moved[:10].mean(), moved[10:20].mean()) == pytest.approx((1, -1), abs=0.35)
     assert not moved[20:].any()
     assert np.abs(matrix.pending).max() < 1
@@ -93,9 +93,8 @@ def test_a_silent_entropy_source_is_refused(bench, monkeypatch):
 def test_backpropagation_matches_finite_differences(bench):
     """With exact products and frozen noise, so that the loss is a plain function."""
     rng = np.random.default_rng(1)
-    weights = labctl.ArrayWeights(bench, [(6, 5), (5, 3)], [1.5, 2.0], rng)
+    weights = labctl.ArrayWeights(bench, [(6, 5), (5, 3)], [1.5, 2.0], rng, "software")
     weights.scatter(rng, 0.1, 0.9)
-    weights.multiply = lambda matrix, x: x @ matrix.read_back * np.float32(matrix.scale)
 
     class Frozen:
         def __init__(self, columns):
@@ -130,8 +129,8 @@ def test_backpropagation_matches_finite_differences(bench):
         for at in np.ndindex(6, 5)
     ]
     expected_sigma = slope(lambda d: setattr(first.noise, "sigma", first.noise.sigma * np.exp(d)))
-    first.matrix.pending[:] = 0
+    before = first.matrix.values()
     network.learn(inputs, labels, rate=1.0, kl_weight=0.0)
-    gradient = -first.matrix.pending.ravel() / weights.pulses_per_weight(first.matrix)
+    gradient = (before - first.matrix.values()).ravel()
     assert gradient == pytest.approx(expected, abs=2e-3)
     assert first.noise.gradient == pytest.approx(expected_sigma, abs=2e-3)

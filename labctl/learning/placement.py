@@ -1,0 +1,44 @@
+"""Where each layer's weights live, and whether they fit there."""
+
+from collections.abc import Sequence
+
+from instruments.bench import Bench
+from instruments.errors import Refused, unknown
+
+ARRAY = "array"  # the bench's own
+SIMULATED = "simulated"  # a simulated array beside the bench
+SOFTWARE = "software"  # floating-point numbers
+PLACES = ARRAY, SIMULATED, SOFTWARE
+
+Shapes = Sequence[tuple[int, int]]
+
+
+def places_of(placement: str | Sequence[str], layers: int) -> list[str]:
+    """One place for each layer, from one for all or a list such as `simulated,array`."""
+    words = placement.split(",") if isinstance(placement, str) else placement
+    places = [word.strip().lower() for word in words]
+    for place in places:
+        if place not in PLACES:
+            raise unknown("placement", place, PLACES)
+    if len(places) not in (1, layers):
+        raise Refused(
+            f"The placement names {len(places)} places, and the network has {layers} layers of "
+            "weights. Give one place for each, or one for all."
+        )
+    return places * (layers // len(places))
+
+
+def check_fits(
+    bench: Bench, shapes: Shapes, placement: str | Sequence[str] = ARRAY, *, signed: bool = True
+) -> None:
+    """Refuse layers that are too large for the bench's array. Nothing is sent."""
+    places = places_of(placement, len(shapes))
+    placed = [shape for shape, place in zip(shapes, places, strict=True) if place == ARRAY]
+    cells = (1 + signed) * sum(rows * columns for rows, columns in placed)
+    if placed and cells > bench.array.size:
+        sizes = ", ".join(f"{rows} × {columns}" for rows, columns in placed)
+        raise Refused(
+            f"Weights of {sizes} need {cells:,} cells, and the array of '{bench.name}' has "
+            f"{bench.array.size:,}. Use smaller layers, or place some elsewhere, as in "
+            "placement=simulated,array."
+        )
