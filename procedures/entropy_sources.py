@@ -17,6 +17,7 @@ VOLTAGE_LEVELS = 25  # across the voltage range: of the noise curve, and of the 
 _SETTLE = 0.05  # seconds at the bias before a record
 _FEWEST_STEPS = 2.5  # of the converter in one σ; a scope's own noise is about one step
 _SPACING = 1.5  # over the amplifier's bandwidth; one pole then leaves a correlation of 1e-4
+_READINGS_EACH = 2.25  # a pair for each sample, and some to make up for ties
 _SPAN = 14  # in σ
 _WIDENINGS = 12
 _SMU_INTERVAL = 10e-3
@@ -61,7 +62,7 @@ class ProbedCell(ABC):
 
     size = 1
     shortest_record: int  # enough samples to give σ within a few per cent
-    _longest_record: int
+    longest_record: int
 
     def __init__(self, bench: Bench, pool: int | None = None) -> None:
         self.voltage_range: tuple[float, float] = bench.profile.need("entropy_voltage")
@@ -97,7 +98,7 @@ class ProbedCell(ABC):
 
     @abstractmethod
     def _record(self, voltage: float, count: int) -> Floats:
-        """Independent samples of the current: `count` of them, or at least half as many."""
+        """Independent readings of the current: `count` of them, or as many as fit."""
 
     def _pooled(self, voltage: float, count: int, most: int) -> Singles:
         levels = np.linspace(*self.voltage_range, VOLTAGE_LEVELS)
@@ -113,8 +114,9 @@ class ProbedCell(ABC):
         samples = np.empty(count, np.float32)
         done = 0
         while done < count:
-            wanted = min(max(count - done, self.shortest_record), self._longest_record)
-            noise = _fluctuations(self._record(voltage, wanted), voltage)[: count - done]
+            wanted = min(max(count - done, self.shortest_record), self.longest_record)
+            record = self._record(voltage, round(_READINGS_EACH * wanted))
+            noise = _fluctuations(record, voltage)[: count - done]
             samples[done : done + len(noise)] = noise
             done += len(noise)
         self._captured += count
@@ -125,7 +127,7 @@ class ScopedCell(ProbedCell):
     """Biased by the SMU, and captured through the amplifier and the oscilloscope."""
 
     shortest_record = 2000
-    _longest_record = 20_000
+    longest_record = 8192
 
     def request(self, voltage: float) -> Spot:
         return Spot(self._terminal, voltage, self._compliance, _SETTLE)
@@ -160,10 +162,10 @@ class ScopedCell(ProbedCell):
 
 
 class SampledCell(ProbedCell):
-    """Sampled by the SMU itself, at 100 samples a second."""
+    """Sampled by the SMU itself, at 100 readings a second."""
 
-    shortest_record = 250
-    _longest_record = 4000
+    shortest_record = 150
+    longest_record = 1024
 
     def request(self, voltage: float, count: int = shortest_record) -> Sampling:
         return Sampling(self._terminal, voltage, self._compliance, _SMU_INTERVAL, count, _SETTLE)
@@ -184,14 +186,17 @@ def _check_flags(status: np.uint8, voltage: float) -> None:
 
 
 def _fluctuations(current: Floats, voltage: float) -> Floats:
-    """A record less its mean and its drift."""
-    position = np.linspace(-1, 1, len(current))
-    noise: Floats = current - current.mean()
-    noise -= position * (position @ noise / (position @ position))
+    """The differences within pairs of samples, scaled to the σ of one.
+
+    They have no mean and no drift, and either sign is exactly as likely once ties are left out.
+    Subtracting the record's mean would bias the signs, since it falls between converter steps.
+    """
+    noise = (current[1::2] - current[:-1:2]) / math.sqrt(2)
     step = np.diff(np.unique(current)).min(initial=np.inf)
+    untied: Floats = noise[noise != 0]
     if noise.std() < _FEWEST_STEPS * step:
         raise OutOfReach(
             f"At {format_quantity(voltage, 'V')} the cell's noise is too small beside its current "
             "for the instrument to resolve. Lower the voltage."
         )
-    return noise
+    return untied * math.sqrt(untied.size / noise.size)

@@ -1,0 +1,1 @@
+"""Statistical tests and min-entropy estimates for streams of bits."""
