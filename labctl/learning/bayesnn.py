@@ -1,191 +1,208 @@
+import json
 import math
 import time
-from collections.abc import Iterable
-from itertools import pairwise
+from contextlib import ExitStack
 from typing import ClassVar
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from instruments.requests import Request
-from labctl.learning.datasets import Examples, load_mnist
+from instruments.roles import Entropy
+from labctl.learning.banks import State
+from labctl.learning.bayesnn_scoring import Scoring, accuracy
+from labctl.learning.bayesnn_setup import BayesSetup
+from labctl.learning.datasets import Examples
 from labctl.learning.network import BayesianMlp
-from labctl.learning.placement import check_fits
-from labctl.learning.weight_noise import WeightNoise
-from labctl.learning.weights import ArrayWeights
-from procedures.base import Procedure
-from procedures.calibration import measure_noise_curve
-from procedures.parameters import Count, Quantity
-from procedures.streams import AMPERES, INDEX, NUMBER, TIME, VOLTS, Column, Plot
-from procedures.write_verify import NominalPulses
+from labctl.learning.placement import SOFTWARE
+from labctl.learning.trainer import Schedule, Tally, Trainer
+from labctl.learning.weight_noise import SoftwareEntropy, WeightNoise
+from labctl.learning.weights import ArrayWeights, named, within
+from procedures.calibration import NoiseCurve, measure_noise_curve
+from procedures.entropy_sources import reuse_of
 
-_SHAPES = list(pairwise((784, 480, 240, 120, 10)))
-_WEIGHT_SCALE = 4.5  # times 1/√inputs
-_PRIOR_EVERY = 25  # steps
-_WARM_UP = 100  # steps
-_PER_LAYER = Column(shape=(len(_SHAPES),))
+CHECKPOINT_INTERVAL = 3.0  # seconds, at the least
+
+_IN_SITU, _SOFTWARE, _DETERMINISTIC = "in_situ", "software", "deterministic"
+_FIRST_LEVELS = 0.3, 0.6
 
 
-class BayesNN(Procedure):
-    """The 784-480-240-120-10 hierarchical Bayesian network, trained in situ on MNIST.
+class BayesNN(BayesSetup):
+    """A hierarchical Bayesian network trained in situ; by default 784-480-240-120-10 on MNIST.
 
     Weights are pairs of cells and change only through pulses. Each layer's σ is learned, and set
     through the read voltage of the entropy cells. The test set is scored once, at the end.
     """
 
     name: ClassVar[str] = "bayesnn"
-    default_bench = "sim:array:fe-diode"
-    roles = ("array", "entropy")
-    streams: ClassVar = {
-        "epochs": {
-            "epoch": INDEX,
-            "time": TIME,
-            "loss": NUMBER,
-            "train_accuracy": NUMBER,
-            "validation_accuracy": NUMBER,
-            "pulsed_share": NUMBER,
-            "sigma": _PER_LAYER,
-            "prior": _PER_LAYER,
-            "weight_rms": _PER_LAYER,
-            "entropy_voltage": _PER_LAYER._replace(units="V"),
-        },
-        "calibration": {"voltage": VOLTS, "noise": AMPERES},
-        "predictions": {
-            "label": INDEX,
-            "predicted": INDEX,
-            "probabilities": Column(dtype="f4", shape=(10,)),
-        },
-        "cells": {"conductance": Column("S", "f4")},
-    }
-    plots = (
-        Plot("Accuracy", "epochs", "epoch", ("train_accuracy", "validation_accuracy")),
-        Plot("Weight noise of each layer", "epochs", "epoch", ("sigma",)),
-        Plot("Entropy calibration", "calibration", "voltage", ("noise",), log_y=True),
-        Plot("Test predictions", "predictions", "label", ("predicted",), "counts"),
-    )
-
-    epochs = Count("Passes over the training images", 10, maximum=10000)
-    batch = Count("Images in a step", 64, maximum=10000)
-    learning_rate = Quantity(
-        "Highest step size; it falls along a cosine", "", 0.4, positive=True, maximum=10
-    )
-    kl_weight = Quantity(
-        "Weight in the loss of each layer's mean KL divergence from its prior",
-        "",
-        0.005,
-        minimum=0,
-        maximum=1,
-    )
-    passes = Count("Noisy passes averaged in a prediction", 10, maximum=1000)
-    validation = Count(
-        "Training images held back to follow progress", 5000, minimum=0, maximum=59000
-    )
-
-    def plan(self) -> Iterable[Request]:
-        check_fits(self.bench, _SHAPES)
-        return NominalPulses.of(self.bench.profile).requests(self.bench.profile)
 
     def acquire(self) -> None:
+        if self.temperature is not None:
+            self.progress(0, "settling the temperature")
+            self.bench.thermal.settle(self.temperature)
+            self.summary["temperature_degC"] = self.bench.thermal.temperature()
         # These products are too small to gain from threads, and one thread repeats exactly.
-        with threadpool_limits(1, "blas"):
-            train, test = load_mnist()
-            split = len(train.labels) - self.validation
-            network = self._build()
-            try:
-                self._train(network, train.take(slice(split)), train.take(slice(split, None)))
-            finally:
-                for matrix in network.weights.matrices:
-                    self.record("cells", conductance=matrix.conductances().ravel())
-            self._test(network, test)
+        with threadpool_limits(1, "blas"), ExitStack() as ending:
+            self._build(self.resumption.state if self.resumption else {}, ending)
+            self._train()
+            self._test()
 
-    def _build(self) -> BayesianMlp:
+    def _build(self, saved: State, ending: ExitStack) -> None:
         self.progress(0, "calibrating")
-        curve = measure_noise_curve(self.bench.entropy)
+        first_rng, self._software_rng = self.bench.new_rng(), self.bench.new_rng()
+        if saved:
+            self._software_rng.bit_generator.state = json.loads(str(saved["software_rng"]))
+            self.start_time -= float(saved["elapsed"])
+        weights = ending.enter_context(self._weights(self.places, first_rng, saved, _IN_SITU))
+        self._entropy = self.own_entropy or weights.beside().entropy
+        self._curve = curve = (
+            NoiseCurve(**within(saved, "curve")) if saved else measure_noise_curve(self._entropy)
+        )
         self.record("calibration", voltage=curve.voltage, noise=curve.noise)
-        scales = [_WEIGHT_SCALE / math.sqrt(rows) for rows, _ in _SHAPES]
-        weights = ArrayWeights(self.bench, _SHAPES, scales, self.rng)
+
+        inputs, labels = self.data.train.take(slice(self.train_images))
+        framed, split = Examples(self.framing(inputs), labels), len(labels) - self.validation
+        self._held_back = framed.take(slice(split, None))
+        seed = int(saved["order_seed"] if saved else self.rng.integers(2**63))
+        self._schedule = Schedule(
+            framed.take(slice(split)),
+            self.epochs,
+            self.batch,
+            self.learning_rate,
+            self.kl_weight,
+            seed,
+        )
         self.progress(0, "programming the first weights")
-        weights.scatter(self.rng, 0.3, 0.6)
-        noises = [WeightNoise(self.bench.entropy, curve, scale) for scale in scales]
-        return BayesianMlp(weights, noises)
+        self._trainers: dict[str, Trainer] = {}
+        self._add(_IN_SITU, weights, self._entropy, first_rng, saved)
+        ending.callback(self._record_network)
+        if self.compare:
+            for name, rng in ((_SOFTWARE, self._software_rng), (_DETERMINISTIC, None)):
+                numbers = self._weights([SOFTWARE], first_rng, saved, name)
+                self._add(name, numbers, SoftwareEntropy(curve, rng), first_rng, saved)
 
-    def _train(self, network: BayesianMlp, train: Examples, validation: Examples) -> None:
-        count = len(train.labels)
-        steps_each = math.ceil(count / self.batch)
-        steps, kl_weight = self.epochs * steps_each, self.kl_weight
-        step, all_pulsed, busy = 0, 0, 0.0
-        cells = network.weights.cells
-        for epoch in range(1, self.epochs + 1):
-            began, loss, right, pulsed = time.perf_counter(), 0.0, 0, 0
-            order = self.rng.permutation(count)
-            for first in range(0, count, self.batch):
-                step += 1
-                rate = self.learning_rate * min(
-                    step / _WARM_UP, math.cos(math.pi / 2 * step / steps) ** 2
-                )
-                batch_loss, batch_right = network.learn(
-                    *train.take(order[first : first + self.batch]), rate, kl_weight
-                )
-                if step % _PRIOR_EVERY == 0:
-                    network.update_priors()
-                    network.pull_towards_priors(rate * _PRIOR_EVERY, kl_weight)
-                    self.progress(step / steps, f"epoch {epoch} of {self.epochs}")
-                loss, right, pulsed = (
-                    loss + batch_loss,
-                    right + batch_right,
-                    pulsed + network.weights.apply(),
-                )
-            busy, all_pulsed = busy + time.perf_counter() - began, all_pulsed + pulsed
-            self._record_epoch(
-                network, validation, epoch, loss / count, right / count, pulsed / steps_each / cells
-            )
-            self.summary |= {
-                "train_samples_per_s": epoch * count / busy,
-                "pulsed_share": all_pulsed / step / cells,
-            }
+    def _weights(
+        self, places: list[str], rng: np.random.Generator, saved: State, name: str
+    ) -> ArrayWeights:
+        return ArrayWeights(
+            self.bench,
+            self.shapes,
+            self.scales,
+            rng,
+            places,
+            companion=self.companion,
+            verified=bool(self.levels),
+            tile_rows=self.tile_rows or None,
+            state=within(saved, f"{name}.weights"),
+        )
 
-    def _record_epoch(
+    def _add(
         self,
-        network: BayesianMlp,
-        validation: Examples,
-        epoch: int,
-        loss: float,
-        accuracy: float,
-        pulsed: float,
+        name: str,
+        weights: ArrayWeights,
+        entropy: Entropy,
+        rng: np.random.Generator,
+        saved: State,
     ) -> None:
-        validated = math.nan
-        if self.validation:
-            guesses = network.predict(validation.inputs, 1)[0].argmax(axis=1)
-            validated = float(np.mean(guesses == validation.labels))
+        if self.imported and not saved:
+            weights.program([layer.weights for layer in self.imported])
+        elif not saved:
+            weights.scatter(rng, *_FIRST_LEVELS)
+        network = BayesianMlp(weights, [WeightNoise(entropy, self._curve, s) for s in self.scales])
+        for layer, trained in zip(network.layers, self.imported, strict=False):
+            layer.bias[:] = trained.biases
+        self._trainers[name] = Trainer(network, self._schedule)
+        if saved:
+            self._trainers[name].restore(within(saved, name))
+
+    def _train(self) -> None:
+        in_situ, *others = self._trainers.values()
+        steps, steps_each = self._schedule.steps, self._schedule.steps_each
+        # An epoch on real cells can take hours, and they cannot go back to its start.
+        within_epochs = not self.bench.snapshot()
+        self._checkpoint_due = -math.inf
+        if not self.resumption:
+            self._record_map(0)
+        for epoch in range(in_situ.step // steps_each + 1, self.epochs + 1):
+            activity = f"epoch {epoch} of {self.epochs}"
+            for step in in_situ.steps(epoch):
+                self.progress(step / steps, activity)
+                if within_epochs and step % steps_each:
+                    self._checkpoint()
+            in_situ.network.weights.refresh()
+            for trainer in others:
+                for _ in trainer.steps(epoch):
+                    self.bench.clock.check_stop()
+            self._record_epoch(epoch, in_situ)
+            self._checkpoint()
+
+    def _checkpoint(self) -> None:
+        if time.monotonic() < self._checkpoint_due:
+            return
+        state = named("curve", self._curve._asdict())
+        for name, trainer in self._trainers.items():
+            state |= named(name, trainer.state())
+        self.checkpoint(
+            **state,
+            order_seed=self._schedule.seed,
+            software_rng=json.dumps(self._software_rng.bit_generator.state),
+            elapsed=self.elapsed(),
+        )
+        self._checkpoint_due = time.monotonic() + CHECKPOINT_INTERVAL
+
+    def _validated(self, name: str) -> float:
+        if not (self.validation and name in self._trainers):
+            return math.nan
+        return accuracy(self._trainers[name].network, self._held_back, 1)
+
+    def _pulsed_share(self, tally: Tally) -> float:
+        return tally.pulsed / tally.steps / max(self._trainers[_IN_SITU].network.weights.cells, 1)
+
+    def _record_epoch(self, epoch: int, trainer: Trainer) -> None:
+        tally, layers = trainer.epoch, trainer.network.layers
         self.record(
             "epochs",
             epoch=epoch,
             time=self.elapsed(),
-            loss=loss,
-            train_accuracy=accuracy,
-            validation_accuracy=validated,
-            pulsed_share=pulsed,
-            sigma=[layer.noise.sigma for layer in network.layers],
-            prior=[layer.noise.prior for layer in network.layers],
-            weight_rms=[layer.matrix.rms() for layer in network.layers],
-            entropy_voltage=[layer.noise.voltage for layer in network.layers],
+            loss=tally.loss / tally.examples,
+            train_accuracy=tally.right / tally.examples,
+            validation_accuracy=self._validated(_IN_SITU),
+            software_validation_accuracy=self._validated(_SOFTWARE),
+            pulsed_share=self._pulsed_share(tally),
+            sigma=[layer.noise.sigma for layer in layers],
+            prior=[layer.noise.prior for layer in layers],
+            weight_rms=[layer.matrix.rms() for layer in layers],
+            entropy_voltage=[layer.noise.voltage for layer in layers],
         )
+        self._record_map(epoch)
 
-    def _test(self, network: BayesianMlp, test: Examples) -> None:
+    def _record_map(self, epoch: int) -> None:
+        layer, (rows, columns) = self.mapped
+        cells = self._trainers[_IN_SITU].network.layers[layer].matrix.conductances()
+        if cells.size:
+            self.record("maps", epoch=epoch, map=cells[:rows, :columns])
+
+    def _record_network(self) -> None:
+        """However the run ends."""
+        trainer = self._trainers[_IN_SITU]
+        for number, layer in enumerate(trainer.network.layers, 1):
+            self.record("cells", layer=number, conductance=layer.matrix.conductances().ravel())
+            self.record("biases", layer=number, bias=layer.bias)
+        if trainer.step:
+            self.summary["train_samples_per_s"] = trainer.whole.examples / trainer.whole.seconds
+            self.summary["pulsed_share"] = self._pulsed_share(trainer.whole)
+        source = "the bench's own" if self.own_entropy else "simulated, as the bench has none"
+        self.summary |= trainer.network.weights.summary()
+        self.summary["entropy_source"] = f"{source}; {reuse_of(self._entropy)}"
+
+    def _test(self) -> None:
         self.progress(1, "testing")
-        passes = network.predict(test.inputs, self.passes)
-        probabilities = passes.mean(axis=0)
-        predicted = probabilities.argmax(axis=1)
-        self.record(
-            "predictions", label=test.labels, predicted=predicted, probabilities=probabilities
-        )
-        votes = passes.argmax(axis=2)
-        with network.entropy_stuck():
-            stuck = network.predict(test.inputs, 1)[0].argmax(axis=1)
-        self.summary |= {
-            "test_accuracy": float(np.mean(predicted == test.labels)),
-            "disputed_share": float(np.mean((votes != votes[0]).any(axis=0))),
-            "stuck_entropy_accuracy": float(np.mean(stuck == test.labels)),
-            "stuck_entropy_changed_share": float(np.mean(stuck != predicted)),
-            "sigma_over_rms": [layer.noise.sigma / layer.matrix.rms() for layer in network.layers],
-        }
+        networks = {name: trainer.network for name, trainer in self._trainers.items()}
+        test = self.data.test.take(slice(self.test_images))
+        scoring = Scoring(networks[_IN_SITU], self.passes, test, self.framing, self.sink)
+        self.summary |= scoring.predictions()
+        scoring.outliers(self.foreign, self.rng)
+        if self.compare:
+            self.summary |= {
+                "software_accuracy": accuracy(networks[_SOFTWARE], scoring.test, self.passes),
+                "deterministic_accuracy": accuracy(networks[_DETERMINISTIC], scoring.test, 1),
+            } | scoring.distortions(networks[_DETERMINISTIC], self.rng)

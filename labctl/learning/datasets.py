@@ -1,15 +1,39 @@
-"""Labelled images."""
+"""Labelled examples: MNIST, Fashion-MNIST, or a user's own IDX folder or NPZ file."""
 
 import gzip
 import struct
+import zipfile
+import zlib
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from instruments.errors import Refused
 from instruments.roles import Singles
 from labctl.resources import data_folder
+
+NAMES = "mnist", "fashion-mnist"
+FASHION_SOURCE = (
+    "https://raw.githubusercontent.com/zalandoresearch/fashion-mnist/master/data/fashion/"
+)
+FASHION_CHECKSUMS = {  # as its authors publish them
+    "train-images-idx3-ubyte.gz": "md5:8d4fb7e6c68d591d4c3dfef9ec88bf0d",
+    "train-labels-idx1-ubyte.gz": "md5:25c81989df183df01b3e8a0aad5dffbe",
+    "t10k-images-idx3-ubyte.gz": "md5:bef4ecab320f06d8554ea6380940ec79",
+    "t10k-labels-idx1-ubyte.gz": "md5:bb300cfdad3c16e7a12a480ee83cd310",
+}
+_IDX_FILES = {
+    "x_train": "train-images-idx3-ubyte",
+    "y_train": "train-labels-idx1-ubyte",
+    "x_test": "t10k-images-idx3-ubyte",
+    "y_test": "t10k-labels-idx1-ubyte",
+}
+_IDX_BYTES = b"\0\0\x08"
+_MOST_CLASSES = 256
+
+Arrays = dict[str, NDArray[Any]]
 
 
 class Examples(NamedTuple):
@@ -20,20 +44,106 @@ class Examples(NamedTuple):
         return self._replace(inputs=self.inputs[rows], labels=self.labels[rows])
 
 
+class Dataset(NamedTuple):
+    train: Examples
+    test: Examples
+    shape: tuple[int, ...]  # of one example, before it was flattened
+
+    @property
+    def classes(self) -> int:
+        return int(max(self.train.labels.max(), self.test.labels.max())) + 1
+
+
 def load_mnist() -> tuple[Examples, Examples]:
     """The training set and the test set."""
-    train, test = (_examples(data_folder("mnist"), part) for part in ("train", "t10k"))
-    return train, test
+    return load_dataset("mnist")[:2]
 
 
-def _examples(folder: Path, part: str) -> Examples:
-    images = _read_idx(folder / f"{part}-images-idx3-ubyte.gz")
-    labels = _read_idx(folder / f"{part}-labels-idx1-ubyte.gz")
-    return Examples(np.divide(images.reshape(len(images), -1), 255, dtype=np.float32), labels)
+def load_dataset(source: str) -> Dataset:
+    """One of `NAMES`, a folder of MNIST's four IDX files, or an NPZ file."""
+    path = _folder_of(source) if source in NAMES else Path(source).expanduser()
+    if path.is_dir():
+        arrays = {key: _read_idx(path, name) for key, name in _IDX_FILES.items()}
+    elif path.is_file():
+        arrays = read_npz(path)
+    else:
+        raise Refused(
+            f"There is no data set '{source}'. Give {', '.join(NAMES)}, a folder of IDX files or "
+            "an NPZ file."
+        )
+    if missing := [key for key in _IDX_FILES if key not in arrays]:
+        raise Refused(f"{path} has no '{missing[0]}'. It needs the arrays {', '.join(_IDX_FILES)}.")
+    train, test = (_examples(arrays, part, path) for part in ("train", "test"))
+    shape, other = arrays["x_train"].shape[1:], arrays["x_test"].shape[1:]
+    if shape != other:
+        raise Refused(
+            f"In {path}, training examples are {shape} and test ones {other}. Give them one shape."
+        )
+    return Dataset(train, test, shape)
 
 
-def _read_idx(path: Path) -> NDArray[np.uint8]:
-    data = gzip.decompress(path.read_bytes())
-    dimensions = data[3]
-    shape = struct.unpack_from(f">{dimensions}I", data, 4)
-    return np.frombuffer(data, np.uint8, offset=4 + 4 * dimensions).reshape(shape)
+def read_npz(path: Path) -> Arrays:
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+            return {name: np.asarray(array) for name, array in archive.items()}
+    except OSError as error:
+        raise Refused(f"{path} cannot be read: {error.strerror}. Check its name.") from None
+    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error):
+        raise Refused(
+            f"{path} is not an NPZ file of plain numbers. Write it with numpy.savez."
+        ) from None
+
+
+def _folder_of(name: str) -> Path:
+    if name == "mnist":
+        return data_folder("mnist")
+    import pooch  # type: ignore[import-untyped]
+
+    cache = pooch.create(
+        pooch.os_cache("labctl"), FASHION_SOURCE, registry=FASHION_CHECKSUMS, env="LABCTL_CACHE"
+    )
+    try:
+        for file in FASHION_CHECKSUMS:
+            cache.fetch(file)
+    except (OSError, ValueError) as error:
+        cause = "its checksum is wrong" if isinstance(error, ValueError) else "the download failed"
+        raise Refused(
+            f"{FASHION_SOURCE}{file} could not be fetched into {cache.abspath}: {cause}. Copy "
+            "Fashion-MNIST's four files into a folder, and give that folder in place of its name."
+        ) from None
+    return Path(cache.abspath)
+
+
+def _read_idx(folder: Path, name: str) -> NDArray[np.uint8]:
+    path = next((p for p in (folder / f"{name}.gz", folder / name) if p.is_file()), None)
+    if path is None:
+        raise Refused(
+            f"{folder} has no {name}. It needs {', '.join(_IDX_FILES.values())}, plain or as .gz."
+        )
+    try:
+        data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+        if not data.startswith(_IDX_BYTES):
+            raise ValueError("it is not an IDX file of unsigned bytes")
+        shape = struct.unpack_from(f">{data[3]}I", data, 4)
+        return np.frombuffer(data, np.uint8, offset=4 + 4 * len(shape)).reshape(shape)
+    except (OSError, EOFError, IndexError, ValueError, struct.error, zlib.error) as error:
+        raise Refused(f"{path} cannot be read: {error}. Copy it again.") from None
+
+
+def _examples(arrays: Arrays, part: str, path: Path) -> Examples:
+    inputs, labels = arrays[f"x_{part}"], arrays[f"y_{part}"]
+    if inputs.ndim < 2 or inputs.size == 0 or labels.shape != inputs.shape[:1]:
+        raise Refused(
+            f"In {path}, the {part} inputs are {inputs.shape} and their labels {labels.shape}. "
+            "Give one row or image, and one label, for each example."
+        )
+    if labels.dtype.kind not in "biuf" or not np.isin(labels, np.arange(_MOST_CLASSES)).all():
+        raise Refused(f"In {path}, labels must be whole numbers from 0 to {_MOST_CLASSES - 1}.")
+    full = 255 if inputs.dtype == np.uint8 else 1
+    if inputs.dtype.kind not in "biuf" or not 0 <= inputs.min() <= inputs.max() <= full:
+        raise Refused(
+            f"In {path}, inputs must be uint8 pixels or numbers from 0 to 1, as they become the "
+            "durations of read pulses. Scale them first."
+        )
+    flat = inputs.reshape(len(inputs), -1)
+    return Examples(np.divide(flat, full, dtype=np.float32), labels.astype(np.uint8))

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from instruments.roles import Singles
+from labctl.learning.banks import State
 from labctl.learning.matrix import Matrix
 from labctl.learning.weight_noise import WeightNoise
 from labctl.learning.weights import ArrayWeights
@@ -95,6 +96,16 @@ class BayesianMlp:
         for layer in self.layers:
             shrink = summed_rate * kl_weight / (layer.matrix.pending.size * layer.noise.prior**2)
             layer.matrix.change(layer.matrix.read_back * (-shrink * layer.matrix.scale))
+
+    def state(self) -> State:
+        """All that is not in the weights."""
+        biases = {f"bias{number}": layer.bias for number, layer in enumerate(self.layers)}
+        return biases | {"noises": np.array([layer.noise.state() for layer in self.layers])}
+
+    def restore(self, state: State) -> None:
+        for number, layer in enumerate(self.layers):
+            layer.bias[:] = state[f"bias{number}"]
+            layer.noise.restore(state["noises"][number])
 
     def _forward(self, inputs: Singles) -> tuple[Singles, list[_Pass]]:
         passes = []

@@ -4,12 +4,28 @@ import math
 
 import numpy as np
 
-from instruments.roles import Entropy, Singles
+from instruments.roles import Entropy, Floats, Indices, Singles
 from procedures.calibration import NoiseCurve
 
 _LARGEST = 0.2  # σ at the top of the calibration curve, as a share of the layer's weight scale
 _FIRST = 0.05
 _MEMORY = 0.99
+
+
+class SoftwareEntropy:
+    """Ideal noise that follows a measured curve. With no generator, it is silent."""
+
+    def __init__(self, curve: NoiseCurve, rng: np.random.Generator | None) -> None:
+        self.size = len(curve.sources)
+        self.voltage_range = float(curve.voltage[0]), float(curve.voltage[-1])
+        self._curve = curve
+        self._rng = rng
+
+    def sample(self, sources: Indices, voltage: float, rounds: int) -> Singles:
+        if self._rng is None:
+            return np.zeros((rounds, len(sources)), np.float32)
+        spread = np.exp(np.interp(voltage, self._curve.voltage, np.log(self._curve.noise)))
+        return self._rng.standard_normal((rounds, len(sources)), np.float32) * np.float32(spread)
 
 
 class WeightNoise:
@@ -45,6 +61,13 @@ class WeightNoise:
     def update_prior(self, weight_rms: float) -> None:
         """The M step: the prior that best explains the present posterior."""
         self.prior = math.hypot(weight_rms, self.sigma)
+
+    def state(self) -> list[float]:
+        return [self.sigma, self.prior, self._mean_square_gradient]
+
+    def restore(self, state: Floats) -> None:
+        sigma, self.prior, self._mean_square_gradient = state.tolist()
+        self._set(sigma)
 
     def _set(self, sigma: float) -> None:
         self.sigma = float(np.clip(sigma, *self._reach))

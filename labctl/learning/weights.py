@@ -1,6 +1,7 @@
 """A network's weights, each layer on the bench's array, on a simulated one or in software."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -56,10 +57,10 @@ class ArrayWeights:
         self.places = places = places_of(placement, len(shapes))
         check_fits(bench, shapes, places, signed=signed)
         self.companion: Bench | None = None
+        self._open = partial(_open_companion, bench, companion, within(state or {}, "companion"))
         if SIMULATED in places:
-            self.companion = open_companion(bench, companion, within(state or {}, "companion"))
-            beside = [ARRAY if place == SIMULATED else SOFTWARE for place in places]
-            check_fits(self.companion, shapes, beside, signed=signed)
+            there = [ARRAY if place == SIMULATED else SOFTWARE for place in places]
+            check_fits(self.beside(), shapes, there, signed=signed)
 
         firsts, counts = [], dict.fromkeys(places, 0)
         for (rows, columns), place in zip(shapes, places, strict=True):
@@ -71,7 +72,7 @@ class ArrayWeights:
             if place == SOFTWARE:
                 self.banks[place] = SoftwareBank(count, signed)
             else:
-                host = bench if place == ARRAY or self.companion is None else self.companion
+                host = bench if place == ARRAY else self.beside()
                 known = response if place == ARRAY else None
                 known = PulseResponse(*saved["response"].tolist()) if saved else known
                 states = host.profile.need("levels") if verified else None
@@ -86,6 +87,11 @@ class ArrayWeights:
     @property
     def cells(self) -> int:
         return sum(len(bank.levels) for bank in self.banks.values() if isinstance(bank, CellBank))
+
+    def beside(self) -> Bench:
+        """The simulated bench. It is opened when first needed, and is part of `state`."""
+        self.companion = self.companion or self._open()
+        return self.companion
 
     def scatter(self, rng: np.random.Generator, lowest: float, highest: float) -> None:
         """Program every cell roughly to a random level, given as a share of the range."""
@@ -146,7 +152,7 @@ class ArrayWeights:
         self.close()
 
 
-def open_companion(bench: Bench, device: str, snapshot: State) -> Bench:
+def _open_companion(bench: Bench, device: str, snapshot: State) -> Bench:
     if bench.open_companion is None:
         raise Refused(f"The bench '{bench.name}' cannot have simulated layers beside it.")
     companion = bench.open_companion(device)
