@@ -7,6 +7,8 @@ as CSV files with one heading line:
 
 - iv-threshold.csv and iv-bipolar.csv: voltage, measured current, and their model's current
 - relaxation-time.csv: amplitude, width and relaxation time
+
+It takes about 3 minutes of one core, nearly all for the pulse streams and relaxations.
 """
 
 import sys

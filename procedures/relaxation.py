@@ -21,7 +21,15 @@ class Relaxation(PulseThenRead):
         "waveform": WAVEFORM,
     }
     plots = (
-        Plot("Relaxation", "relaxation", "delay", ("current",), "points", split="condition"),
+        Plot(
+            "Relaxation",
+            "relaxation",
+            "delay",
+            ("current",),
+            "points",
+            log_y=True,
+            split="condition",
+        ),
         Plot("Whole shots", "waveform", "delay", ("current",), "points", split="condition"),
     )
 
