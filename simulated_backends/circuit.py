@@ -14,6 +14,7 @@ from simulated_backends.noise import NoiseSource
 
 _AT_REST = 1e-3  # volts across a cell that count as no bias
 _SHORTEST_STEP = 1e-13
+_STEADY = 0.01  # of the allowed change in voltage; less needs no check of its effect
 _STRAIGHT = 0.05  # a record is interpolated over relative changes up to this
 
 
@@ -221,7 +222,7 @@ class Circuit:
     def _integrate(
         self, first: Sources, last: Sources, now: Solution, duration: float, weight: float
     ) -> Solution:
-        """Step through time, shortening steps in which a node's voltage moves too far."""
+        """Step through time, shortening steps over which the voltages move enough to matter."""
         swing = last.voltage - first.voltage
         scale = max(np.abs(first.voltage).max(), np.abs(last.voltage).max(), _AT_REST)
         allowed = self.resolution * scale
@@ -244,15 +245,30 @@ class Circuit:
             self.cells = cells | changed
             end = self._solve(sources) if changed else start
             drift = np.abs(end.voltage - start.voltage).max()
-            if drift > allowed and step > max(_SHORTEST_STEP, 1e-15 * elapsed):
+            strain = drift / allowed
+            if _STEADY < strain <= 1:
+                strain = max(strain, self._correct(cells, end, step) / self.resolution)
+                end = self._solve(sources) if strain <= 1 else end
+            if strain > 1 and step > max(_SHORTEST_STEP, 1e-15 * elapsed):
                 self.cells, step = cells, step / 4
                 continue
             moved = self.model.charge(self.cells, at) - self.model.charge(cells, at)
             conducted = (start.voltage @ start.current + end.voltage @ end.current) / 2 * step
             self.cost.energy += float(conducted + np.sum(moved * at.voltage))
             now, elapsed = end, elapsed + step
-            step = min(step * (2 if drift < allowed / 2 else 1), longest)
+            step = min(step * (2 if strain < 0.5 else 1), longest)
         return now if last is first else self._solve(last)
+
+    def _correct(self, before: Cells, end: Solution, step: float) -> float:
+        """Average a step with the same one taken at its end voltage (Heun's method).
+
+        Gives the share by which the currents after the two differ.
+        """
+        at, early = self._stimulus(end.voltage), self.cells
+        late = self.model.evolve(before, at, step)
+        self.cells = early | {name: (early[name] + late[name]) / 2 for name in late}
+        first, second = (self.model.current(cells, at) for cells in (early, early | late))
+        return float(np.abs(second - first).sum() / max(np.abs(first).sum(), 1e-300))
 
     def _redraw_on_new_bias(self, at: Stimulus) -> None:
         bias = np.asarray(at.gate if len(self.model.terminals) > 2 else at.voltage)
