@@ -116,7 +116,7 @@ def switching(run: Run, read_voltage: Volts | None = None, min_ratio: Ratio = 2.
     cycles = cycles_of(run, read_voltage, min_ratio)
     modes = Counter(each.mode for each in cycles if each.mode != NO_SWITCH)
     if not modes:
-        return {"switching_mode": NO_SWITCH}
+        return {"switching_mode": NO_SWITCH, "reset": "no reset"}
     sets, resets = sum(each.has_set for each in cycles), sum(each.has_reset for each in cycles)
     result: Result = {"switching_mode": modes.most_common(1)[0][0]}
     if len(cycles) > 1:

@@ -33,7 +33,7 @@ def find_transition(excursion: Excursion, min_ratio: float) -> Transition | None
     floor, size = _noise_floor(out), np.abs(out.current)
     opened, closed = _hysteresis(out, back, floor) if back else (1.0, 1.0)
     signed = (polarity * out.voltage).tolist()
-    step = float(np.ptp(out.voltage)) / (len(size) - 1)
+    step = float(np.median(np.abs(np.diff(out.voltage))))
     steady = np.maximum(_despiked(size), floor)
     fallen = steady.max() / steady[steady.argmax() :].min()
     if opened < max(min_ratio, closed) and max(closed, fallen) >= min_ratio:

@@ -22,7 +22,8 @@ _QUANTUM = 7.748e-5  # siemens: a filament thinner than this conducts by tunnell
 _LOG_ATTEMPTS = math.log(1e13)  # lattice vibrations in a second
 _LARGEST_EXPONENT = 50.0
 _DEEPEST = 0.03  # of the off conductance: no reset undoes forming
-_TINY = 1e-300  # keeps logarithms and quotients finite
+_NEGLIGIBLE = 1e-3
+_TINY = 1e-200  # keeps logarithms and quotients finite
 
 
 class Rram(DeviceModel):
@@ -148,30 +149,54 @@ class Rram(DeviceModel):
         filament, feedback = cells["filament"], self.set_feedback
         threshold = self.set_voltage + feedback * np.log(self.off_conductance / filament)
         dose = np.exp(np.minimum((drive - threshold - cells["set_shift"]) / slope, 0.0))
-        bridged = filament * np.maximum(1 - dose, 1e-30) ** (-min(slope / feedback, 9.0))
+        waiting = np.log(np.maximum(1 - dose, _TINY))  # the gap snaps shut at a dose of 1
+        bridged = filament * np.exp(np.minimum(-waiting * slope / feedback, _LARGEST_EXPONENT))
 
         holding = self.growth_voltage + cells["growth_shift"]
         per_siemens = self.growth_voltage * self.series_resistance
-        widened = filament + _creep(drive - holding - per_siemens * filament, slope) / per_siemens
-        drifted: Floats = filament + self.growth_rate * drift
-        return np.minimum(np.minimum(bridged, widened), drifted)
+        scale = slope / per_siemens
+        hopping = _creep((drive - holding - per_siemens * filament) / slope)
+        widened = filament + scale * _with_drift(hopping, self.growth_rate * drift / scale)
+        grown: Floats = np.minimum(bridged, widened)
+        return grown
 
     def _dissolve(self, cells: Cells, drive: Floats, slope: float, drift: Floats) -> Floats:
         """The filament thins at a nearly constant current, until a higher voltage ruptures it."""
         filament, gap = cells["filament"], cells["gap"]
         left = drive - self.growth_voltage * self.series_resistance * filament * np.exp(gap)
         feedback = self.thinning_feedback * cells["toughness"]
-        thinned = _creep(left - self.thinning_voltage - feedback * gap, slope) / feedback
+        thinned = _creep((left - self.thinning_voltage - feedback * gap) / slope)
 
         beyond_off = self.rupture_feedback * np.log(self.off_conductance / filament)
         threshold = self.rupture_voltage + cells["rupture_shift"] + beyond_off
-        ruptured = _creep(left - threshold, slope) / self.rupture_feedback
-        depth = np.minimum(np.maximum(thinned, ruptured), drift / self.dissolution_time)
+        ruptured = _creep((left - threshold) / slope)
+
+        ruptures = ruptured * feedback > thinned * self.rupture_feedback
+        scale = slope / np.where(ruptures, self.rupture_feedback, feedback)
+        hopping = np.where(ruptures, ruptured, thinned)
+        depth = scale * _with_drift(hopping, drift / self.dissolution_time / scale)
         # Vacancies that cycling has made stay behind, and close the window.
         residue = _DEEPEST * self.off_conductance + self.worn_conductance * cells["wear"] ** 4
-        return np.maximum(filament * np.exp(-depth), np.minimum(filament, residue))
+        thinner: Floats = np.maximum(filament * np.exp(-depth), np.minimum(filament, residue))
+        return thinner
 
 
-def _creep(excess: Floats, slope: float) -> Floats:
-    """How far a threshold rises, when its rise slows the motion that causes it."""
-    return slope * np.logaddexp(0.0, excess / slope)
+def _creep(excess: Floats) -> Floats:
+    """How far a threshold rises, in slopes, when its rise slows the hopping that causes it."""
+    return np.logaddexp(0.0, excess) + _TINY
+
+
+def _with_drift(hopping: Floats, drifting: Floats) -> Floats:
+    """The rise when ions must both hop and drift, from the rise that each alone would give.
+
+    Their shares of the time add up to 1, which Newton's method solves on their logarithm.
+    """
+    rise = np.minimum(hopping, drifting)
+    if (hopping < _NEGLIGIBLE * drifting).all():
+        return rise
+    drifting, whole = drifting + _TINY, -np.expm1(-hopping)
+    for _ in range(4):
+        hop_rate = np.exp(rise - hopping) / whole
+        shares = rise / drifting - hop_rate * np.expm1(-rise) + _TINY
+        rise = np.maximum(rise - shares * np.log(shares) / (1 / drifting + hop_rate), 0.0)
+    return rise

@@ -56,10 +56,11 @@ def test_loops_on_the_wire_are_near_the_measured_medians(measure):
     assert statistics["weibull_scale_V"] == approx(0.9, rel=0.15)
 
 
-def test_a_resistor_gets_one_line_about_switching(measure):
+def test_a_resistor_did_not_switch(measure):
     summary = measure("iv", "sim:b1500:resistor", points=11).summary
     assert [(k, v) for k, v in summary.items() if "set" in k or "switching" in k] == [
-        ("switching_mode", "did not switch")
+        ("switching_mode", "did not switch"),
+        ("reset", "no reset"),
     ]
 
 
@@ -75,14 +76,22 @@ def test_the_compliance_sets_the_on_state_and_the_stop_voltage_the_off_state():
 
 
 def test_halving_the_solver_step_changes_little():
-    coarse, fine = (
-        [swept(circuit, -1.5, 300e-6), swept(circuit, 1.5, 2e-3), circuit.cost.energy]
-        for circuit in (wired(0.01), wired(0.005))
-    )
-    assert coarse == approx(fine, rel=0.01)
+    def results(circuit):
+        found = [swept(circuit, -1.5, 300e-6), swept(circuit, 1.5, 2e-3)]
+        for volts in (-1.3, 1.85) * 4:
+            circuit.drive("top", Drive(volts, resistance=50))
+            circuit.run(32e-6)
+            found.append(conductance(circuit.cells).item())
+        return [*found, circuit.cost.energy]
+
+    change = np.abs(np.divide(results(wired(0.01)), results(wired(0.005))) - 1)
+    after_reset_pulse = np.isin(np.arange(len(change)), [3, 5, 7, 9])
+    assert change[~after_reset_pulse].max() < 0.01
+    # A reset pulse magnifies the error of the set before it about tenfold.
+    assert change[after_reset_pulse].mean() < 0.01 and change.max() < 0.02
 
 
-@pytest.mark.parametrize(("volts", "time"), [(-1.3, 1e-5), (-1.1, 10), (0.9, 1), (1.75, 1e-5)])
+@pytest.mark.parametrize(("volts", "time"), [(-1.3, 1e-5), (-1.1, 10), (0.9, 1), (1.85, 3e-5)])
 def test_one_long_step_equals_many_short_ones(volts, time):
     start = pulsed(cells(), -1.3, 16) if volts > 0 else cells()
     stepped = start

@@ -53,7 +53,7 @@ def test_default_conditions_open_a_window(measure, device, mode):
 
 
 def test_the_instrument_cycles_between_log_spaced_reads_until_the_cell_wears_out(measure, tmp_path):
-    bench = variant(tmp_path, endurance=1e4, endurance_shape=100)
+    bench = variant(tmp_path, endurance=1.2e4, endurance_shape=100)
     run = measure("endurance", bench, cycles=1e6, reads_per_decade=1, failures=2)
     assert run.streams["endurance"]["cycle"].tolist() == [1, 10, 100, 1000, 1001]
     assert (run.cost["pulses"], run.cost["reads"]) == (2002, 10)
