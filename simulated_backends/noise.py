@@ -1,6 +1,7 @@
 """Current noise as a time series."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from instruments.roles import Floats, Singles
 
@@ -8,7 +9,9 @@ from instruments.roles import Floats, Singles
 _CORNERS = 10.0 ** np.arange(-3, 8.5, 0.5)
 _RATES = 2 * np.pi * _CORNERS
 _VARIANCE_EACH = np.log(10) / 2
-_FORGOTTEN = 1e-3  # a relaxation that keeps less than this between samples is white
+_FORGOTTEN = 7.0  # lifetimes, after which a relaxation has lost its memory
+_SMOOTH = 0.02  # lifetimes, over which a relaxation is as good as straight
+_MOST_KNOTS = 4096
 
 
 def gaussian(rng: np.random.Generator, rows: int, columns: int) -> Singles:
@@ -42,7 +45,8 @@ class NoiseSource:
     ) -> Floats:
         """Samples of the density `white + flicker / f`, each averaged over `aperture`."""
         rng = self._rng
-        kept = np.exp(-_RATES * abs(start - self._time))
+        began = start - interval * (count > 1)
+        kept = np.exp(-_RATES * abs(began - self._time))
         self._traps = kept * self._traps + np.sqrt(1 - kept**2) * rng.standard_normal(len(kept))
         self._time = start + (count - 1) * interval
         weights = np.sqrt(flicker * _VARIANCE_EACH * _surviving_average(_RATES * aperture))
@@ -50,22 +54,63 @@ class NoiseSource:
         if count == 1 or flicker == 0:
             return rng.normal(float(weights @ self._traps), float(np.sqrt(variance)), count)
 
-        from scipy.signal import lfilter  # slow to import, and single readings do without it
-
-        memory = np.exp(-_RATES * interval)
-        variance += np.sum(weights[memory < _FORGOTTEN] ** 2)
-        total: Floats = np.sqrt(variance) * rng.standard_normal(count)
-        for trap in np.flatnonzero(memory >= _FORGOTTEN):
-            kicks = np.sqrt(1 - memory[trap] ** 2) * rng.standard_normal(count)
-            kicks[0] = self._traps[trap]
-            series = lfilter([1.0], [1.0, -memory[trap]], kicks)
-            self._traps[trap] = series[-1]
-            total += weights[trap] * series
+        # A trap's mean over an aperture has the statistics of a share of its value at each end
+        # of the interval, plus white noise.
+        aperture = min(aperture, interval)
+        relaxing = _RATES * interval < _FORGOTTEN
+        memory, half = np.exp(-_RATES[relaxing] * interval), _RATES[relaxing] * aperture / 2
+        shares = np.zeros_like(weights)
+        shares[relaxing] = np.sqrt(flicker * _VARIANCE_EACH * memory) / (1 + memory)
+        shares[relaxing] *= np.sinh(half) / half
+        variance += max(weights @ weights - 2 * shares[relaxing] ** 2 @ (1 + memory), 0.0)
+        ends = self._trap_sum(shares, count + 1, interval)
+        total: Floats = rng.normal(ends[:-1] + ends[1:], np.sqrt(variance))
         return total
+
+    def _trap_sum(self, weights: Floats, count: int, interval: float) -> Floats:
+        if count <= _MOST_KNOTS:
+            return self._follow(weights > 0, weights, count, interval)
+        # In a long record the slow traps need few points, and the quick ones have no memory that
+        # matters beyond it, so they can be drawn together from their spectrum.
+        knots = np.linspace(0, count - 1, _MOST_KNOTS)
+        slow = _RATES * interval * knots[1] < _SMOOTH
+        followed = self._follow(slow, weights, _MOST_KNOTS, knots[1] * interval)
+        memory = np.exp(-_RATES[~slow] * interval)
+        quick = _from_spectrum(self._rng, count, weights[~slow] ** 2, memory)
+        return quick + np.interp(np.arange(count), knots, followed)
+
+    def _follow(
+        self, chosen: NDArray[np.bool_], weights: Floats, count: int, interval: float
+    ) -> Floats:
+        """The sum of some traps, each stepped on from where it stands."""
+        memory = np.exp(-_RATES[chosen] * interval)[:, None]
+        series = np.sqrt(1 - memory**2) * self._rng.standard_normal((len(memory), count))
+        series[:, 0] = self._traps[chosen]
+        # Each pass doubles how far back a sample remembers.
+        for lag in 2 ** np.arange((count - 1).bit_length()):
+            series[:, lag:] += memory**lag * series[:, :-lag]
+        self._traps[chosen] = series[:, -1]
+        total: Floats = weights[chosen] @ series
+        return total
+
+
+def _from_spectrum(
+    rng: np.random.Generator, count: int, variances: Floats, memory: Floats
+) -> Floats:
+    """A sum of relaxations that each keep the share `memory` from sample to sample."""
+    from scipy.fft import irfft, next_fast_len  # slow to import, and short records do without it
+
+    length = 2 * next_fast_len((count + 1) // 2, real=True)
+    bins = np.r_[0, np.geomspace(1, length // 2, 400)]
+    apart = (1 - memory) ** 2 + 4 * memory * np.sin(np.pi * bins / length)[:, None] ** 2
+    power = (variances * (1 - memory**2) / apart).sum(axis=1)
+    size = np.interp(np.arange(length // 2 + 1), bins, np.sqrt(power * length / 2))
+    series: Floats = irfft(size * gaussian(rng, len(size), 2).view(np.complex64)[:, 0], length)
+    return series[:count]
 
 
 def _surviving_average(lifetimes: Floats) -> Floats:
     """The share of a relaxation's variance left after averaging over so many lifetimes."""
-    x = np.maximum(lifetimes, 1e-6)
-    share: Floats = 2 * (x + np.expm1(-x)) / x**2
+    x = np.maximum(lifetimes, 1e-4)  # below this the formula is lost in rounding
+    share: Floats = np.where(x > lifetimes, 1 - lifetimes / 3, 2 * (x + np.expm1(-x)) / x**2)
     return share

@@ -1,0 +1,128 @@
+"""The distribution of a current's samples, and the levels and dwell times of telegraph noise."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from instruments.roles import Floats
+
+_BINS = 200
+_APART = 4.5  # standard deviations; splitting a Gaussian gives 2.7, and a sine wave 4.1
+_LEAST_SHARE = 0.005
+_FEWEST_JUMPS = 5  # each way
+_MOST_DWELLS_KEPT = 100_000
+
+
+class Extent(NamedTuple):
+    good: int
+    longest_piece: int
+    mean: float
+    deviation: float
+    low: float
+    high: float
+    step: float  # the meter's resolution, if the samples show one
+    drift: float  # from the start to the end
+
+
+class Histogram(NamedTuple):
+    current: Floats
+    share: Floats
+
+
+class Telegraph(NamedTuple):
+    """Each pair is for the low level and then the high one."""
+
+    levels: Floats
+    dwell: Floats
+    dwell_error: Floats
+    jumps: int
+    dwells: tuple[Floats, Floats]  # those seen from start to end
+
+
+def extent(pieces: Iterable[Floats]) -> Extent:
+    parts, step, ends = [], 0.0, []
+    for piece in pieces:
+        if len(good := piece[np.isfinite(piece)]):
+            parts.append((len(good), len(piece), good.mean(), good.var(), good.min(), good.max()))
+            tenth = 1 + len(good) // 10
+            ends += [good[:tenth].mean(), good[-tenth:].mean()]
+            step = step or _resolution(good[:20_000])
+    if not parts:
+        return Extent(0, 0, math.nan, 0.0, math.nan, math.nan, 0.0, math.nan)
+    counts, lengths, means, variances, lows, highs = np.array(parts).T
+    mean = np.average(means, weights=counts)
+    deviation = math.sqrt(np.average(variances + (means - mean) ** 2, weights=counts))
+    low, high, drift = lows.min(), highs.max(), ends[-1] - ends[0]
+    return Extent(int(counts.sum()), int(lengths.max()), mean, deviation, low, high, step, drift)
+
+
+def _resolution(current: Floats) -> float:
+    """Only values that come again and again show the meter's step. A drift skips steps."""
+    levels = np.unique(current)
+    return float(np.diff(levels).min()) if 1 < len(levels) < len(current) / 2 else 0.0
+
+
+def histogram(pieces: Iterable[Floats], span: Extent) -> Histogram:
+    """Each bin is a whole number of the meter's steps, or some would catch more than others."""
+    width = (span.high - span.low) / min(_BINS, 2 * math.sqrt(span.good)) or 1.0
+    if span.step:
+        width = span.step * math.ceil(width / span.step)
+    first = span.low - (span.step or width) / 2
+    counts = np.zeros(int((span.high - first) / width) + 1)
+    for piece in pieces:
+        bins = ((piece[np.isfinite(piece)] - first) / width).astype(int)
+        counts += np.bincount(bins, minlength=len(counts))
+    return Histogram(first + width * (np.arange(len(counts)) + 0.5), counts / span.good)
+
+
+def two_levels(found: Histogram) -> Floats | None:
+    """The means on each side of the clearest split, if they stand well apart."""
+    current, share = found
+    if len(current) < 2:
+        return None
+    scaled = (current - current[0]) / (current[1] - current[0])
+    moments = np.cumsum([share, share * scaled, share * scaled**2], axis=1)
+    sides = np.array([moments[:, :-1], moments[:, -1:] - moments[:, :-1]])
+    sides = sides[:, :, sides[:, 0].min(axis=0) > _LEAST_SHARE]
+    if sides.size == 0:
+        return None
+    means = sides[:, 1] / sides[:, 0]
+    variances = sides[:, 2] / sides[:, 0] - means**2 + 1 / 12
+    apart = (means[1] - means[0]) / np.sqrt(variances.max(axis=0))
+    if apart.max() < _APART:
+        return None
+    return np.asarray(current[0] + means[:, apart.argmax()] * (current[1] - current[0]))
+
+
+def telegraph(pieces: Iterable[Floats], interval: float, levels: Floats) -> Telegraph | None:
+    """None if there are too few jumps, or they come too fast for the samples to follow.
+
+    A jump counts once the current is three quarters of the way across. The dwell times come from
+    the chance of a jump in one interval, so gaps, unfinished dwells and pairs of jumps between two
+    samples do not bias them.
+    """
+    waited, jumps, seen, total = np.zeros((4, 2))
+    dwells: tuple[list[float], list[float]] = ([], [])
+    for piece in pieces:
+        across = (piece - levels[0]) / (levels[1] - levels[0])
+        clear = np.flatnonzero(np.abs(across - 0.5) > 0.25)
+        high = (across[clear] > 0.5).astype(int)
+        changes = np.flatnonzero(np.diff(high))
+        waited += np.bincount(high[:-1], np.diff(clear), 2)
+        jumps += np.bincount(high[changes], minlength=2)
+        good = piece[np.isfinite(piece)]
+        upper = (good > levels.mean()).astype(int)
+        seen += np.bincount(upper, minlength=2)
+        total += np.bincount(upper, good, 2)
+        lengths = interval * np.diff(clear[changes + 1])
+        for level, kept in enumerate(dwells):
+            kept += lengths[high[changes[1:]] == level][: _MOST_DWELLS_KEPT - len(kept)].tolist()
+    if jumps.min() < _FEWEST_JUMPS or (either := (jumps / waited).sum()) > 0.5:
+        return None
+    dwell = interval * waited / jumps * either / -math.log1p(-either)
+    low_dwells, high_dwells = map(np.array, dwells)
+    return Telegraph(
+        total / seen, dwell, dwell / np.sqrt(jumps), int(jumps.sum()), (low_dwells, high_dwells)
+    )
