@@ -1,5 +1,6 @@
 from .analysis.catalogue import analyse as analyse
 from .analysis.catalogue import register_analysis as register_analysis
+from .analysis.columns import choose as choose
 from .benches.connect import open_bench as open_bench
 from .building_blocks import Aborted as Aborted
 from .building_blocks import Acquisition as Acquisition
@@ -26,6 +27,7 @@ from .building_blocks import Spot as Spot
 from .building_blocks import Status as Status
 from .building_blocks import Sweep as Sweep
 from .building_blocks import Tile as Tile
+from .importers.importing import import_file as import_file
 from .learning.update import pulse_earned as pulse_earned
 from .learning.weights import ArrayWeights as ArrayWeights
 from .replaying import replay as replay

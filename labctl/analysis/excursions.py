@@ -76,13 +76,13 @@ def _excursions(
             return None
         return Branch(sign * voltage[rows], sign * current[rows], limited[rows])
 
-    turns = _turning_points(voltage, wiggle)
+    turns = turning_points(voltage, wiggle)
     for (before, tip), after in zip(pairwise(turns), [*turns[2:], turns[-1]], strict=False):
         if abs(voltage[tip]) > wiggle and (out := branch(before, tip)):
             yield Excursion(int(np.sign(voltage[tip])), out, branch(after, tip))
 
 
-def _turning_points(voltage: Floats, wiggle: float) -> list[int]:
+def turning_points(voltage: Floats, wiggle: float) -> list[int]:
     """The first point, and each extreme that the voltage reaches by more than `wiggle`."""
     steps = np.diff(voltage, append=voltage[-1])
     candidates = np.flatnonzero(steps[:-1] * steps[1:] <= 0) + 1

@@ -3,14 +3,17 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from instruments.roles import Floats
 from labctl.analysis.columns import columns
+from labctl.analysis.excursions import turning_points
 from labctl.storage.reader import Run
 
 DIRECTIONS = ("potentiation", "depression")
 
 _FEWEST_READS = 5
+_TURN = 0.6  # of the range: a smaller reversal is scatter
 _CLEAR_CHANGE = 5.0  # standard deviations of the scatter
 
 
@@ -31,12 +34,26 @@ def scatter(values: Floats) -> float:
     return float(np.median(np.abs(np.diff(values, 2))) / (0.6745 * np.sqrt(6)))
 
 
+def _directions(conductance: Floats, good: NDArray[np.bool_]) -> Floats:
+    """Where the pulses are not recorded: +1 up to each high point, and −1 down to each low one."""
+    rows, reads = np.flatnonzero(good), conductance[good]
+    if len(reads) < _FEWEST_READS:
+        return np.zeros(len(good))
+    turns = turning_points(reads, _TURN * float(np.ptp(reads)))
+    if len(turns) < 2:
+        return np.ones(len(good))
+    stretch = np.searchsorted(rows[turns[1:-1]], np.arange(len(good)))
+    return np.asarray(np.sign(np.diff(reads[turns]))[stretch])
+
+
 def pulse_trains(run: Run) -> dict[str, list[Train]]:
     """The trains of each polarity, by the way it moved the device. One that did not is left out."""
-    table = columns(run, "conductance", optional=("pulse", "amplitude"))
+    table = columns(run, "conductance", optional=("pulse", "amplitude", "polarity"))
     rows = np.arange(len(table["status"]))
-    pulse, amplitude = table.get("pulse", rows), table.get("amplitude", np.ones(len(rows)))
     good = (table["status"] == 0) & np.isfinite(table["conductance"])
+    pulse, amplitude = table.get("pulse", rows), table.get("amplitude", table.get("polarity"))
+    if amplitude is None:
+        pulse, amplitude = rows, _directions(table["conductance"], good)
     by_sign: dict[float, list[Train]] = {}
     for part in np.split(rows, np.flatnonzero(np.diff(np.sign(amplitude))) + 1):
         start = max(part[0] - 1, 0)

@@ -1,9 +1,12 @@
 """`labctl analyze`."""
 
+import inspect
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from labctl.analysis.catalogue import analyse
+from labctl.analysis.catalogue import all_analyses, analyse
+from labctl.analysis.columns import choose
+from labctl.analysis.quantities import QUANTITIES
 from labctl.cli.assignments import parse_assignments
 from labctl.cli.output import print_table
 from labctl.storage.layout import to_json
@@ -14,13 +17,23 @@ from labctl.wording import origin, result_rows
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("file", type=Path, metavar="FILE.h5")
     parser.add_argument("analysis", help="a name from `labctl list`")
-    parser.add_argument("options", nargs="*", metavar="NAME=VALUE")
+    parser.add_argument(
+        "options",
+        nargs="*",
+        metavar="NAME=VALUE",
+        help="its options, and record=, voltage=, current=... to choose the data",
+    )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
 def main(arguments: Namespace) -> None:
     run, name = load(arguments.file), arguments.analysis
-    summary = analyse(run, name, **parse_assignments(arguments.options))
+    options = parse_assignments(arguments.options)
+    own = inspect.signature(all_analyses()[name]).parameters if name in all_analyses() else {}
+    choices = {
+        key: options.pop(key) for key in ("record", *QUANTITIES) if key in options.keys() - own
+    }
+    summary = analyse(choose(run, **choices), name, **options)
     if arguments.json:
         about = {"file": str(run.path), "procedure": run.procedure, "simulated": run.simulated}
         print(to_json(about | {"analysis": name, "summary": summary}))

@@ -3,15 +3,18 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from labctl.analysis.quantities import split_heading
 from labctl.cli.output import print_json, print_outcome, print_table
-from labctl.storage.reader import load
+from labctl.storage.reader import Run, load
 from labctl.wording import result_rows
 
 _DETAILS = ("start_time", "sample", "device", "operator", "notes", "parent", "bench", "instruments")
+_MOST_COLUMNS = 24
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("file", type=Path, metavar="FILE.h5")
+    parser.add_argument("--settings", action="store_true", help="list an import's settings too")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
@@ -19,22 +22,33 @@ def main(arguments: Namespace) -> None:
     run = load(arguments.file)
     details = {name: getattr(run, name) for name in _DETAILS}
     if arguments.json:
-        streams = {name: {"rows": s.rows, "units": s.units} for name, s in run.streams.items()}
-        print_json(run, **details, streams=streams, log=run.log.splitlines())
+        print_json(run, **details, streams=stream_details(run), log=run.log.splitlines())
         return
     print_outcome(run)
     stated = {name: value for name, value in details.items() if value}
     print_table(result_rows(stated | {"seed": str(run.seed)}), "Run")
     print_table(result_rows(run.parameters), "Parameters, in SI units")
-    print_table(
-        (
-            (
-                name,
-                f"{stream.rows:,} rows",
-                ", ".join(f"{c} ({u})" if u else c for c, u in stream.units.items()),
-            )
-            for name, stream in run.streams.items()
-        ),
-        "Streams",
-    )
+    print_table(stream_rows(run), "Streams")
+    for name, stream in run.streams.items():
+        if arguments.settings and stream.source:
+            print_table(stream.source.settings.items(), f"Settings of {name}")
     print_table(([line] for line in run.log.splitlines()), "Log")
+
+
+def stream_details(run: Run) -> dict[str, dict[str, object]]:
+    return {
+        name: {"rows": each.rows, "units": each.units} | (vars(each.source) if each.source else {})
+        for name, each in run.streams.items()
+    }
+
+
+def stream_rows(run: Run) -> list[tuple[str, str, str]]:
+    rows = []
+    for name, stream in run.streams.items():
+        listed = [
+            f"{c} ({u})" if u and u != split_heading(c)[1] else c for c, u in stream.units.items()
+        ]
+        if len(listed) > _MOST_COLUMNS:
+            listed[_MOST_COLUMNS:] = [f"… ({len(listed)} in all)"]
+        rows.append((name, f"{stream.rows:,} rows", ", ".join(listed)))
+    return rows

@@ -6,14 +6,23 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 FORMAT = 1
+FLAGS = "labctl_status"  # an import's flags as a column, under a name that its source will not use
 TEXT_PIECE = 1024  # SWMR allows only fixed-length strings, so longer text takes several
 
 
 def lock_path(path: Path) -> Path:
     """Locked for as long as the writing process lives."""
     return path.with_name(path.name + ".lock")
+
+
+def text_pieces(text: str) -> NDArray[np.bytes_]:
+    data = text.encode(errors="replace")
+    return np.array(
+        [data[i : i + TEXT_PIECE] for i in range(0, len(data), TEXT_PIECE)], f"S{TEXT_PIECE}"
+    )
 
 
 def plain(value: Any) -> Any:

@@ -5,15 +5,20 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import h5py
+import numpy as np
 from filelock import FileLock, Timeout
 from numpy.typing import NDArray
 
 from instruments.errors import Refused, unknown
-from labctl.storage.layout import FORMAT, lock_path
+from labctl.storage.layout import FLAGS, FORMAT, lock_path
+from labctl.storage.sources import Source
 from procedures.streams import Plot
+
+if TYPE_CHECKING:
+    import pandas
 
 _LOADED_AT_ONCE = 128 * 2**20  # bytes; a larger stream stays on disk until it is asked for
 
@@ -27,9 +32,13 @@ class Stream(Mapping[str, NDArray[Any]]):
         # A kill can fall between two columns of one block.
         self.rows: int = min(map(len, datasets.values()), default=0)
         self.units: dict[str, str] = {name: data.attrs["units"] for name, data in datasets.items()}
+        source = group.attrs.get("source")
+        self.source = Source(**json.loads(source)) if source else None  # of an imported record
+        flags = group.file.get(f"flags/{group.name.rpartition('/')[2]}") if source else None
+        self.flags: NDArray[Any] | None = None if flags is None else flags[:]  # row, curve
         self._loaded: dict[str, NDArray[Any]] = {}
         if sum(data.nbytes for data in datasets.values()) <= _LOADED_AT_ONCE:
-            self._loaded = {name: data[: self.rows] for name, data in datasets.items()}
+            self._loaded = {name: _rows(data, slice(self.rows)) for name, data in datasets.items()}
 
     def read(self, column: str, rows: slice) -> NDArray[Any]:
         """Part of a column, for records too long to hold in memory."""
@@ -38,8 +47,25 @@ class Stream(Mapping[str, NDArray[Any]]):
         if self._loaded:
             return self._loaded[column][rows]
         with _opened(self._path) as file:
-            part: NDArray[Any] = file[self._name][column][slice(*rows.indices(self.rows))]
-            return part
+            return _rows(file[self._name][column], slice(*rows.indices(self.rows)))
+
+    def flat(self, rows: slice) -> Iterator[tuple[str, str, NDArray[Any]]]:
+        """Names, units and values, with a column of arrays spread over `name[0]`, `name[1]`..."""
+        for name, units in self.units.items():
+            values = self.read(name, rows)
+            for index in np.ndindex(values.shape[1:]):
+                yield name + "".join(f"[{i}]" for i in index), units, values[:, *index]
+        for curve, status in enumerate(() if self.flags is None else self.flags[rows].T, 1):
+            yield FLAGS + (f"({curve})" if self.source and self.source.curves else ""), "", status
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """The units are in the table's `attrs["units"]`."""
+        import pandas
+
+        columns = list(self.flat(slice(None)))
+        table = pandas.DataFrame({name: values for name, _, values in columns})
+        table.attrs["units"] = {name: units for name, units, _ in columns}
+        return table
 
     def __getitem__(self, column: str) -> NDArray[Any]:
         return self.read(column, slice(None))
@@ -148,6 +174,11 @@ def _has_writer(path: Path) -> bool:
         return True
     except OSError:
         return False  # a read-only copy
+
+
+def _rows(dataset: h5py.Dataset, rows: slice) -> NDArray[Any]:
+    values: NDArray[Any] = (dataset.asstr() if dataset.dtype == object else dataset)[rows]
+    return values
 
 
 def _text(dataset: h5py.Dataset) -> str:

@@ -19,7 +19,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from instruments.errors import LabctlError, Refused, unknown
 from labctl.storage.create import Header, create, reopen_for_swmr
-from labctl.storage.layout import TEXT_PIECE, lock_path, to_json
+from labctl.storage.layout import lock_path, text_pieces, to_json
 from procedures.streams import Column
 
 _FLUSH_INTERVAL = 0.25
@@ -141,7 +141,7 @@ class Recorder:
             with self.explaining():
                 for name, value in (("summary", summary), ("cost", cost)):
                     # SWMR readers cannot follow a dataset that shrinks, so the last line counts.
-                    _append(self._file[name], _pieces(to_json(dict(value)) + "\n"))
+                    _append(self._file[name], text_pieces(to_json(dict(value)) + "\n"))
                 self._file.flush()
                 self._file["status"][()] = status.encode()
             self._flush_file()
@@ -200,7 +200,7 @@ class Recorder:
                 for name, rows in block.items():
                     _append(self._datasets[stream][name], rows)
             for name, text in texts.items():
-                _append(self._file[name], _pieces(text))
+                _append(self._file[name], text_pieces(text))
         for stream, block in blocks.items():
             for subscriber in self.subscribers:
                 subscriber(stream, block)
@@ -256,13 +256,6 @@ def _as_rows(values: ArrayLike, column: Column) -> NDArray[Any]:
             f"Rows of shape {array.shape[1:]} do not fit a column of shape {column.shape}."
         )
     return array
-
-
-def _pieces(text: str) -> NDArray[np.bytes_]:
-    data = text.encode(errors="replace")
-    return np.array(
-        [data[i : i + TEXT_PIECE] for i in range(0, len(data), TEXT_PIECE)], f"S{TEXT_PIECE}"
-    )
 
 
 def _append(dataset: h5py.Dataset, rows: NDArray[Any]) -> None:

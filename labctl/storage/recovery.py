@@ -19,7 +19,8 @@ def recover(path: Path, out: Path) -> None:
                 source.copy(name, copy)
             for name, stream in run.streams.items():
                 for column in copy["streams"][name].values():
-                    column.resize(stream.rows, axis=0)
+                    if len(column) > stream.rows:
+                        column.resize(stream.rows, axis=0)
     except FileExistsError:
         raise Refused(f"{out} already exists. Choose another name.") from None
     except OSError as error:

@@ -1,0 +1,52 @@
+"""The tables that an imported run's plots show: its records joined, by quantity."""
+
+import numpy as np
+
+from labctl.analysis.columns import choose, find_stream
+from labctl.analysis.tables import Table, register_table
+from labctl.storage.reader import Run
+
+
+def _curves(run: Run, *names: str) -> Table:
+    found = find_stream(choose(run, "*"), *names)
+    cycle = found["cycle"] if "cycle" in found else found["curve"] + 1
+    shown = {name: (found[name], found.units[name]) for name in (*names, "status")}
+    return Table(**shown, cycle=(cycle, ""))
+
+
+@register_table("sweeps")
+def sweeps(run: Run) -> Table:
+    return _curves(run, "voltage", "current")
+
+
+@register_table("transfer curves")
+def transfer_curves(run: Run) -> Table:
+    return _curves(run, "gate_voltage", "drain_current")
+
+
+@register_table("output curves")
+def output_curves(run: Run) -> Table:
+    return _curves(run, "drain_voltage", "gate_voltage", "drain_current")
+
+
+@register_table("reads")
+def reads(run: Run) -> Table:
+    """A response that was saved with no names may have been rescaled, so it gets no units."""
+    found = _curves(run, "conductance")
+    is_named = any(each.source and each.source.quantities for each in run.streams.values())
+    return Table(
+        read=(np.arange(found.rows), ""),
+        conductance=(found["conductance"], "S" if is_named else ""),
+        status=(found["status"], ""),
+    )
+
+
+@register_table("first column")
+def first_column(run: Run) -> Table:
+    values, units = next(
+        (stream[name], stream.units[name])
+        for stream in run.streams.values()
+        for name in stream
+        if stream.rows and stream[name].dtype == float
+    )
+    return Table(row=(np.arange(len(values)) + 1, ""), value=(values, units))

@@ -1,0 +1,49 @@
+"""A JSON object whose longest arrays are the columns. Everything else in it is a setting."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+from instruments.errors import Refused
+from labctl.analysis.quantities import split_heading
+from labctl.importers.names import is_quantity
+from labctl.importers.records import Record
+
+
+def read_arrays(text: str) -> list[Record]:
+    try:
+        content = json.loads(text, parse_int=float)
+    except json.JSONDecodeError as error:
+        raise Refused(f"line {error.lineno} is not valid JSON: {error.msg}.") from None
+    except RecursionError:
+        raise Refused("the JSON is nested too deeply to be a table.") from None
+    arrays = {
+        key: value
+        for key, value in content.items()
+        if isinstance(value, list) and not any(isinstance(each, list | dict) for each in value)
+    }
+    if not arrays:
+        raise Refused('the JSON object has no arrays of values, as in {"V": [0, 1], "I": [0, 2]}.')
+    record, rows = Record(layout="JSON arrays"), max(map(len, arrays.values()))
+    for key, value in content.items():
+        if key in arrays and len(value) == rows:
+            record.add(key, _column(key, value), split_heading(key)[1])
+        else:
+            record.source.settings[key] = value if isinstance(value, str) else json.dumps(value)
+            if key in arrays and is_quantity(key) and 2 * len(value) > rows:
+                record.warnings.append(
+                    f"{key} has {len(value)} values where other arrays have {rows}, "
+                    "so it is kept as a setting."
+                )
+    return [record]
+
+
+def _column(key: str, values: list[Any]) -> np.ndarray:
+    try:
+        return np.array([np.nan if each == "" else each for each in values], float)
+    except ValueError as error:
+        if is_quantity(key) and any(isinstance(each, float) for each in values):
+            raise Refused(f"{key} holds text among its numbers: {error}.") from None
+        written = ("" if each is None else str(each).replace("\0", "") for each in values)
+        return np.array([each.encode(errors="replace").decode() for each in written], object)

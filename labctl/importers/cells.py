@@ -1,0 +1,119 @@
+"""Turns the cells of a table into columns of numbers or of text."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from instruments.errors import Refused
+from labctl.importers.blocks import not_a_number
+from labctl.importers.lines import MISSING, NUMBER, Lines, matches
+
+_MOST_COLUMNS = 200_000
+_MOST_CELLS = 200_000_000
+_GROUPED = r"^[-+−]?[1-9][0-9]{0,2},[0-9]{3}$"
+_NEARLY_A_NUMBER = r"^[-+−(]?[0-9][0-9.,\s\x{a0}\x{202f}]*(?:[eE][-+]?[0-9]+)?[^0-9]{0,8}$"
+
+
+class Cells:
+    def __init__(self, table: Lines, decimal: str | None) -> None:
+        self.lines = table.numbers
+        self._decimal = decimal
+        self.columns: list[pa.Array] = []
+        if not len(table):
+            return
+        rows = table.cells()
+        offsets, cells = rows.offsets.to_numpy(), pc.utf8_trim_whitespace(rows.values)
+        widths = np.diff(offsets)
+        if widths.max() > _MOST_COLUMNS or int(widths.max()) * len(widths) > _MOST_CELLS:
+            raise Refused(f"line {self.lines[widths.argmax()]} has too many cells for a table.")
+        for column in range(widths.max()):
+            if column < widths.min():
+                self.columns.append(cells.take(offsets[:-1] + column))
+            else:
+                places = pa.array(offsets[:-1] + column, mask=widths <= column)
+                self.columns.append(cells.take(places).fill_null(""))
+        while self.columns and not self.filled(len(self.columns) - 1).any():
+            self.columns.pop()
+        self._widths = np.minimum(widths, len(self.columns))
+
+    def filled(self, column: int) -> NDArray[np.bool_]:
+        return np.asarray(pc.binary_length(self.columns[column]).to_numpy() > 0)
+
+    def check_widths(self, named: int) -> None:
+        """Columns may end one after the other. Otherwise every row is as wide as the rest."""
+        if not self.columns or self._widths.min() == self._widths.max():
+            return
+        widths = self._widths
+        is_tapering = (np.diff(widths) <= 0).all() and widths[-1] == widths[-2]
+        usual = named if named in widths else int(np.median(widths))
+        if not is_tapering or 0 < named < widths[0]:
+            odd = int(np.argmax(widths != usual))
+            raise Refused(
+                f"line {self.lines[odd]} has {widths[odd]} cells where {usual} are expected. "
+                "The file is cut off or damaged there. Mend or remove that line."
+            )
+
+    def values(self, column: int, is_measured: bool | None) -> NDArray[Any]:
+        """Numbers if it can be. Text is refused in a column that is known to be measured, and in
+        an unnamed one (None) that is mostly numbers."""
+        if column >= len(self.columns):
+            return np.full(len(self.lines), np.nan)
+        cells = self.columns[column]
+        if matches(cells[:1], f"^{NUMBER}$")[0]:  # a cast that fails is slow
+            try:
+                return np.array(cells.cast(pa.float64()))
+            except pa.ArrowInvalid:
+                pass
+        numeric, missing = matches(cells, f"^{NUMBER}$"), matches(cells, f"^(?:{MISSING})?$")
+        other = ~(numeric | missing)
+        if other.any():
+            if is_measured is None:
+                is_measured = 2 * numeric.sum() > len(cells)
+            if is_measured and (numeric.any() or matches(cells, _NEARLY_A_NUMBER).any()):
+                first = int(other.argmax())
+                raise not_a_number(self.lines[first], cells[first].as_py())
+            return self.text(column)
+        if not numeric.any() and matches(cells, "^#").any():
+            return self.text(column)
+        values = np.full(len(cells), np.nan)
+        values[matches(cells, "(?i)^[-+]?inf")] = np.inf
+        written = pc.replace_substring(cells.filter(numeric), "−", "-")
+        if (commas := matches(written, ",")).any():
+            written = self._without_commas(written, commas, self.lines[numeric])
+        values[numeric] = np.asarray(written.cast(pa.float64()))
+        return values
+
+    def text(self, column: int) -> NDArray[Any]:
+        cells = pc.replace_substring(self.columns[column], "\0", "")
+        return np.array(cells.to_pylist(), object)
+
+    def _without_commas(
+        self, numbers: pa.Array, commas: NDArray[np.bool_], lines: NDArray[Any]
+    ) -> pa.Array:
+        first = int(commas.argmax())
+        line, cell = lines[first], numbers[first].as_py()
+        if self._decimal == ".":
+            if not matches(numbers, _GROUPED)[commas].all():
+                raise Refused(f"line {line}: '{cell}' has a decimal comma. Leave out decimal=.")
+            return pc.replace_substring(numbers, ",", "")
+        if (points := matches(numbers, r"\.")).any():
+            other = int(points.argmax())
+            raise Refused(
+                f"line {line} has '{cell}' and line {lines[other]} has '{numbers[other].as_py()}'. "
+                "Write the column with one kind of decimal mark and no thousands separators."
+            )
+        if self._decimal is None and not any(map(_has_decimal_comma, self.columns)):
+            raise Refused(
+                f"line {line}: the comma in '{cell}' may mark decimals or thousands. "
+                "Pass decimal=, or decimal=. to say which is the decimal mark."
+            )
+        self._decimal = ","
+        return pc.replace_substring(numbers, ",", ".")
+
+
+def _has_decimal_comma(cells: pa.Array) -> bool:
+    with_comma = cells.filter(matches(cells, r"^[-+−]?[0-9]*,[0-9]+(?:[eE][-+−]?[0-9]+)?$"))
+    return not matches(with_comma, _GROUPED).all()

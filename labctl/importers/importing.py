@@ -1,0 +1,171 @@
+"""Makes one run from the records of one file, or of several."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from instruments.errors import Refused, unknown
+from instruments.settings import validate
+from labctl.analysis.columns import assign
+from labctl.analysis.quantities import QUANTITIES
+from labctl.analysis.records import curve_names, resolve_choice
+from labctl.importers.plots import axes_of, plots_of
+from labctl.importers.reading import read_records
+from labctl.importers.recognition import flag, recognise
+from labctl.importers.records import Options, Record, unique_name
+from labctl.paths import unused
+from labctl.sessions import RUNS_FOLDER
+from labctl.storage.create import Header, Labels
+from labctl.storage.reader import Run, load
+from labctl.storage.whole import WholeStream, write_whole
+
+SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xls", ".xlsx", ".json")
+
+_SAME_SWEEP = 0.9  # of the currents
+
+
+def import_file(path: str | Path, out: str | Path | None = None, **options: object) -> Run:
+    """Turn another program's file into a run, with one stream for each of its records.
+
+    `out` is a new .h5 file or a folder, by default `runs`. Options name columns, as in
+    `current="I2"`, or give `compliance`, `delimiter`, `decimal`, `encoding`, `sample`, `device`,
+    `operator` or `notes`. All the files in a folder become one run.
+    """
+    path = Path(path)
+    files = files_in(path) if path.is_dir() else [path]
+    settings, _ = parse_options(options)
+    target = target_for(path, out)
+    return store({file: read_records(file, settings) for file in files}, target, options)
+
+
+def parse_options(options: Mapping[str, object]) -> tuple[Options, dict[str, str]]:
+    for name in options.keys() - QUANTITIES.keys() - Options.model_fields.keys():
+        raise unknown("import option", name, [*Options.model_fields, *QUANTITIES])
+    choices = {name: str(value) for name, value in options.items() if name in QUANTITIES}
+    rest = {name: value for name, value in options.items() if name not in choices}
+    return validate(Options, rest, "the options of the import"), choices
+
+
+def files_in(folder: Path) -> list[Path]:
+    """In the order that people number them: 2 before 10."""
+    files = [
+        path
+        for path in folder.rglob("*")
+        if path.suffix.lower() in SUFFIXES
+        and not path.is_dir()
+        and not any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
+    ]
+    if not files:
+        raise Refused(f"{folder} holds no file that ends in {', '.join(SUFFIXES)}.")
+    return sorted(files, key=lambda path: re.sub(r"\d+", lambda m: m[0].zfill(20), str(path)))
+
+
+def names_a_run(out: str | Path | None) -> bool:
+    return out is not None and Path(out).suffix.lower() in (".h5", ".hdf5")
+
+
+def target_for(path: Path, out: str | Path | None) -> Path:
+    if out is not None and names_a_run(out):
+        if os.path.lexists(out):
+            raise Refused(f"{out} already exists. Choose another name.")
+        return Path(out)
+    return unused(Path(out or RUNS_FOLDER) / f"{path.absolute().stem}.h5")
+
+
+def store(files: Mapping[Path, list[Record]], target: Path, options: Mapping[str, object]) -> Run:
+    settings, choices = parse_options(options)
+    records = _named(files)
+    for record in records:
+        recognise(record)
+    _apply_choices(records, choices)
+    for record in records:
+        if settings.compliance:
+            record.limits["current"] = (settings.compliance, settings.compliance)
+        flag(record)
+    _mark_repeats(records)
+    devices = {each.source.device for each in records} - {""}
+    device = settings.device or (devices.pop() if len(devices) == 1 else "")
+    header = Header(
+        procedure="import",
+        streams={},
+        simulated=False,
+        parameters={"files": [str(path) for path in files], **options},
+        plots=plots_of(records),
+        labels=Labels(settings.sample, device, settings.operator, settings.notes),
+        bench=", ".join(dict.fromkeys(each.layout for each in records)),
+    )
+    streams = [
+        WholeStream(r.name, r.columns, r.units, r.source, r.flags, axes_of(r)) for r in records
+    ]
+    warnings = [f"{each.name}: {text}" for each in records for text in each.warnings]
+    write_whole(target, header, streams, _summary(records), warnings)
+    return load(target)
+
+
+def _named(files: Mapping[Path, list[Record]]) -> list[Record]:
+    """In the order of the files, each with a name of its own and its place in time."""
+    named: dict[str, Record] = {}
+    oldest_first = []
+    for path, records in files.items():
+        oldest_first += sorted(records, key=lambda each: each.source.order)
+        for record in records:
+            name = path.stem if len(files) > 1 and len(records) == 1 else record.name
+            record.name, record.source.file = unique_name(name, named), path.name
+            named[record.name] = record
+    if all(each.source.time for each in oldest_first if each.rows):
+        oldest_first.sort(key=lambda each: each.source.time)
+    for order, record in enumerate(oldest_first):
+        record.source.order = order
+    return list(named.values())
+
+
+def _apply_choices(records: Sequence[Record], choices: Mapping[str, str]) -> None:
+    names = [[*curve_names(list(r.columns), r.source.curves), *r.source.levels] for r in records]
+    for quantity, choice in choices.items():
+        found = [resolve_choice(quantity, choice, each) for each in names]
+        if not any(found):
+            raise unknown("column", choice, {name for each in names for name in each})
+        for record, column in zip(records, found, strict=True):
+            name, _, units = (column or "").removesuffix(")").rpartition(" (")
+            if column not in record.columns and name in record.columns:
+                column, record.units[name] = name, units
+            if column:
+                assign(record.source, quantity, column)
+
+
+def _mark_repeats(records: Sequence[Record]) -> None:
+    """An application test may save the sweep of a test that it ran as its own."""
+    families: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
+    by_name = {each.name: each for each in records}
+    for record in records:
+        current = record.numbers().get(record.source.quantities.get("current", ""))
+        if record.family and current is not None and np.isfinite(current).any():
+            families[record.family][record.name] = np.abs(current[np.isfinite(current)])
+    for family in families.values():
+        children = {name: each for name, each in family.items() if not by_name[name].is_parent}
+        for parent in family.keys() - children.keys() if children else ():
+            own = family[parent]
+            shares = {name: np.isin(each, own).mean() for name, each in children.items()}
+            if np.isin(own, np.concatenate(list(children.values()))).mean() >= _SAME_SWEEP:
+                by_name[parent].source.repeats = max(shares, key=shares.__getitem__)
+                continue
+            for name in (name for name, share in shares.items() if share >= _SAME_SWEEP):
+                by_name[name].source.repeats = parent
+
+
+def _summary(records: Sequence[Record]) -> dict[str, object]:
+    rows = sum(each.rows for each in records)
+    summary: dict[str, object] = {"records": len(records), "rows": rows}
+    if not rows:
+        return summary | {"data": "no data"}
+    flagged = (each.flags for each in records if each.flags is not None)
+    summary["readings_flagged"] = sum(map(np.count_nonzero, flagged))
+    found: dict[str, dict[str, None]] = defaultdict(dict)
+    for record in records:
+        for quantity, column in record.source.quantities.items():
+            found[quantity][column] = None
+    return summary | {"columns": {quantity: ", ".join(each) for quantity, each in found.items()}}

@@ -1,0 +1,127 @@
+"""The lines of a text file, searched and split in bulk."""
+
+import csv
+import re
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from instruments.errors import Refused
+from labctl.importers.records import Options
+
+NUMBER = r"[-+−]?(?:[0-9]+(?:[.,][0-9]+|\.)?|[.,][0-9]+)(?:[eE][-+−]?[0-9]+)?"
+MISSING = r"(?i:[-+]?(?:nan|inf|infinity)|n/?a|null|none|-+|#[a-z/0]+[!?]?|-?1\.#[a-z]+0*)"
+
+_DELIMITERS = ("\t", ";", " ", ",", "|")  # a tie goes to the earlier
+_NAMED = {"tab": "\t", "space": " "}
+_SAMPLED_LINES = 60
+_SAMPLED_LENGTH = 2000
+_LONGEST_CELL = 100  # in lines
+
+is_number = re.compile(NUMBER).fullmatch
+
+
+@dataclass(frozen=True)
+class Lines:
+    text: pa.Array
+    numbers: NDArray[Any]  # as an editor counts them
+    delimiter: str
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __getitem__(self, which: slice | NDArray[Any]) -> "Lines":
+        text = self.text[which] if isinstance(which, slice) else self.text.take(which)
+        return replace(self, text=text, numbers=self.numbers[which])
+
+    def matching(self, pattern: str) -> NDArray[np.bool_]:
+        return matches(self.text, pattern)
+
+    def rows(self) -> list[list[str]]:
+        """Each line's cells, less the empty ones at its end."""
+        return [trimmed(split(line, self.delimiter)) for line in self.text.to_pylist()]
+
+    def cells(self) -> pa.Array:
+        """A list of cells for each line."""
+        text, delimiter = self.text, self.delimiter
+        if pc.any(pc.match_substring_regex(text, '"')).as_py():
+            between = re.escape(delimiter)
+            plain = f' *(?:"[^"{between}]*" *|[^"{between}]*)'
+            if not self.matching(f"^{plain}(?:{between}{plain})*$").all():
+                return pa.array([split(line, delimiter) for line in text.to_pylist()])
+            text = pc.replace_substring(text, '"', "")
+        if delimiter == " ":
+            return pc.ascii_split_whitespace(pc.ascii_trim_whitespace(text))
+        return pc.split_pattern(text, delimiter)
+
+
+def matches(text: pa.Array, pattern: str) -> NDArray[np.bool_]:
+    return np.asarray(pc.match_substring_regex(text, pattern).to_numpy(zero_copy_only=False))
+
+
+def split(line: str, delimiter: str) -> list[str]:
+    if '"' in line and len(line) < csv.field_size_limit():
+        line = line.strip() if delimiter == " " else line
+        quoted = csv.reader([line + "\n"], delimiter=delimiter, skipinitialspace=True)
+        return [cell.strip() for cell in next(quoted, [])]
+    return line.split() if delimiter == " " else [cell.strip() for cell in line.split(delimiter)]
+
+
+def trimmed(cells: list[str]) -> list[str]:
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def lines_of(text: str, options: Options) -> Lines:
+    """Without the empty ones."""
+    text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    whole = pc.split_pattern(pa.array([text]), "\n").flatten()
+    kept = matches(whole, r'[^\s,;|"\x00\x1a]')
+    if '"' in text:
+        whole = _with_broken_cells_joined(whole, kept)
+    numbers = np.flatnonzero(kept) + 1
+    if not len(numbers):
+        raise Refused("the file is empty. Export it again.")
+    whole = whole[: len(numbers)] if numbers[-1] == len(numbers) else whole.filter(kept)
+    stated = _NAMED.get(options.delimiter or "", options.delimiter)
+    if declared := re.fullmatch(r'"?sep=([,;|\t])"?', whole[0].as_py()):
+        return Lines(whole[1:], numbers[1:], stated or declared[1])
+    return Lines(whole, numbers, stated or _delimiter(whole))
+
+
+def _with_broken_cells_joined(lines: pa.Array, kept: NDArray[np.bool_]) -> pa.Array:
+    """A quoted cell may hold line breaks. The lines that it takes up are no longer `kept`."""
+    uneven = np.flatnonzero(pc.count_substring(lines, '"').to_numpy() % 2).tolist()
+    joined = {}
+    for first, last in pairwise(uneven):
+        if kept[first] and last - first < _LONGEST_CELL:
+            parts = lines[first : last + 1].to_pylist()
+            opens = re.search(r'(?:^|[,;\t|]) ?"(?:[^"]|"")*$', parts[0])
+            if opens and re.match(r'(?:[^"]|"")*"(?:$|[,;\t|])', parts[-1]):
+                joined[first], kept[first + 1 : last + 1] = "\n".join(parts), False
+    if not joined:
+        return lines
+    changed = np.isin(np.arange(len(lines)), list(joined))
+    return pc.replace_with_mask(lines, pa.array(changed), pa.array(joined.values(), pa.string()))
+
+
+def _delimiter(lines: pa.Array) -> str:
+    """The one that gives the most numbers and the fewest other pieces."""
+    chosen = np.unique(np.linspace(0, len(lines) - 1, _SAMPLED_LINES).astype(int))
+    sample = [line[:_SAMPLED_LENGTH] for line in lines.take(chosen).to_pylist()]
+
+    def score(delimiter: str) -> tuple[float, int]:
+        rows = [trimmed(split(line, delimiter)) for line in sample]
+        counts = [(sum(1 for cell in row if is_number(cell)), len(row)) for row in rows]
+        if delimiter == " ":  # words in a note are not cells
+            counts = [(found, cells) for found, cells in counts if 2 * found >= cells]
+        numbers = sum(found - 0.1 * (cells - found) for found, cells in counts if found)
+        return numbers, 0 if delimiter == " " else sum(len(row) > 1 for row in rows)
+
+    return max(_DELIMITERS, key=score)

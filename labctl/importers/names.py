@@ -1,0 +1,69 @@
+"""What the name of a column says that it holds."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from labctl.analysis.quantities import QUANTITIES, bare, base_of, scale_to, split_heading
+
+GATE = r"(?:b|t|back|top)?(?:gs?|gate)(?:source)?"
+DRAIN = r"(?:ds?|drain)(?:source)?"
+
+_TERMINAL = (
+    rf"(?:{GATE}|{DRAIN}|[a-cefs]|te|be|top|bot|bottom|source|src|sub|bulk|anode|cathode|hi|lo"
+    r"|meas|measured|force|app|appl|applied|bias|read|set|reset|out|dut|dev|cell|sweep|list"
+    r"|smu|port|pmu)?(?:ch)?\d*"
+)
+_UP, _DOWN = "set|up|pot|potentiation|ltp", "reset|down|dep|depression|ltd"
+_NOT_A_READING = r"err|std|sigma|limit|compl|range|density|offset|norm|noise|log|sqrt|step"
+_PATTERNS = {
+    "time": r"t|xaxis|(?:elapsed|rel|relative|meas|smu\d)?time(?:stamp|output|list)?s?\d*",
+    "cycle": r"(?:cycle|loop|sweep|iteration|repeat)s?(?:no|nr|num|number|index|count)?",
+    "pulse": rf"(?:n|no|number|numberof)?pulses?(?:no|nr|num|number|index|count)?|p(?:{_UP})",
+    "potentiation": rf"(?:g|conductance)(?:{_UP})|(?:{_UP})(?:g|conductance)|up|potentiation|ltp",
+    "depression": rf"(?:g|conductance)(?:{_DOWN})|(?:{_DOWN})(?:g|conductance)|down|depression|ltd",
+    "conductance": r"g|(?:read)?conductance",
+    "resistance": r"r|res|(?:read)?resistance",
+    "on_resistance": r"r?lrs|ron",
+    "off_resistance": r"r?hrs|roff",
+    "on_conductance": r"glrs|gon",
+    "off_conductance": r"ghrs|goff",
+    "frequency": r"f|freq",
+    "temperature": r"t|temp",
+    "amplitude": r"pulse(?:amplitude|voltage|height|v)|vpulse",
+    "width": r"pulsewidth",
+}
+_ELECTRICAL = {
+    "voltage": rf"[vu]({_TERMINAL})|({_TERMINAL})v|(.*?)(?:volt(?:age)?s?|potential)(.*)|bias",
+    "current": rf"(?!ide$)i({_TERMINAL})|({_TERMINAL})i|(.*?)(?:curr(?:ent)?s?|^amps)(.*)",
+}
+
+
+class Meaning(NamedTuple):
+    quantity: str = ""
+    terminal: str = ""
+    is_magnitude: bool = False
+
+
+@lru_cache(maxsize=4096)
+def meaning_of(heading: str, units: str = "") -> Meaning:
+    """`units` are those given apart from the heading, if any."""
+    label, own = split_heading(re.sub(r"\(\d+\)$", "", heading))
+    units, word = units or own, bare(label)
+    if re.search(_NOT_A_READING, word):
+        return Meaning()
+    for quantity, base in QUANTITIES.items():
+        named = word == bare(quantity) or re.fullmatch(_PATTERNS.get(quantity, "(?!)"), word)
+        if named and not re.search("voltage|current|bias", quantity) and scale_to(base, units):
+            return Meaning(quantity)
+    signed = re.sub("^abs|abs$", "", word)
+    for quantity, pattern in _ELECTRICAL.items():
+        if (match := re.fullmatch(pattern, signed)) and scale_to(QUANTITIES[quantity], units):
+            terminal = "".join(filter(None, match.groups()))
+            return Meaning(quantity, terminal, signed != word or "|" in label)
+    by_units = {"V": "voltage", "A": "current", "s": "time", "S": "conductance"}
+    return Meaning(by_units.get(base_of(units), ""), word or "?")
+
+
+def is_quantity(heading: str) -> bool:
+    return bool(meaning_of(heading).quantity)

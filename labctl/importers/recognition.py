@@ -1,0 +1,112 @@
+"""Decides which column is the voltage, the current and so on, and flags doubtful readings."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable
+
+import numpy as np
+
+from instruments.roles import Floats, Status
+from labctl.analysis.quantities import QUANTITIES, base_of, scale_to
+from labctl.analysis.records import curve_names
+from labctl.importers.names import DRAIN, GATE, Meaning, meaning_of
+from labctl.importers.records import Record
+
+_SENTINEL = 9.89e37  # SCPI instruments write 9.9e37 for over range, and the B1500 199.999e99
+_ELECTRICAL_SENTINEL = 0.99e22  # the 4200 writes 1e22 and 7e22
+_AT_LIMIT = 0.99
+_GROUNDED = 0.02  # of the largest voltage
+
+
+def recognise(record: Record) -> None:
+    """A quantity that more than one column could be is left for the user to name."""
+    values = _by_name(record)
+    found: dict[str, dict[str, Meaning]] = defaultdict(dict)
+    for name, readings in values.items():
+        units = record.units.get(name) or record.units.get(f"{name}(1)", "")
+        meaning = meaning_of(re.sub(r"(?<=\D)_\d+$", "", name), units)
+        whole = meaning.quantity == "current" and not units and (readings % 1 == 0).all()
+        if meaning.quantity and not (whole and readings.any()):  # an ID is not a drain current
+            role = meaning.quantity
+            if role in ("voltage", "current") and re.fullmatch(GATE, meaning.terminal):
+                role = f"gate_{role}"
+            found[role][name] = meaning
+    chosen = {}
+    for role in sorted(found, key=lambda role: role != "voltage"):
+        paired = found["voltage"][chosen["voltage"]].terminal if "voltage" in chosen else None
+        if name := _best(role, found[role], values, record.driven, paired):
+            chosen[role] = name
+            if role in ("voltage", "current") and re.fullmatch(DRAIN, found[role][name].terminal):
+                chosen[f"drain_{role}"] = name
+    record.source.quantities = chosen | record.source.quantities
+    for role, name in chosen.items():
+        for column in _columns_of(record, name):
+            record.units[column] = record.units[column] or QUANTITIES[role]
+
+
+def _best(
+    role: str,
+    meanings: dict[str, Meaning],
+    values: dict[str, Floats],
+    driven: tuple[str, ...],
+    paired: str | None,
+) -> str | None:
+    spans = {name: float(np.ptp(values[name])) if values[name].size else 0.0 for name in meanings}
+    sizes = {name: float(np.abs(values[name]).max(initial=0)) for name in meanings}
+    preferences: list[Callable[[str], object]] = [
+        lambda name: not meanings[name].is_magnitude,
+        lambda name: name in driven,
+        lambda name: role != "voltage" or sizes[name] > _GROUNDED * max(sizes.values()),
+        lambda name: role == "current" and meanings[name].terminal == paired,
+        lambda name: re.fullmatch(DRAIN, meanings[name].terminal),
+        lambda name: role == "voltage" and spans[name] > _GROUNDED * max(sizes.values()),
+        lambda name: not meanings[name].terminal,
+    ]
+    names = list(meanings)
+    for preferred in preferences:
+        names = list(filter(preferred, names)) or names
+    first = values[names[0]]
+    return names[0] if all(np.array_equal(values[name], first) for name in names[1:]) else None
+
+
+def _columns_of(record: Record, name: str) -> list[str]:
+    numbered = (f"{name}({number + 1})" for number in range(record.source.curves))
+    return [each for each in (name, *numbered) if each in record.columns]
+
+
+def _by_name(record: Record) -> dict[str, Floats]:
+    """The finite values of each column that has any, and of each level."""
+    numbers = record.numbers()
+    values = {}
+    for name in curve_names(list(numbers), record.source.curves):
+        joined = np.concatenate([numbers.get(each, ()) for each in _columns_of(record, name)])
+        if (finite := joined[np.abs(joined) < _ELECTRICAL_SENTINEL]).size or not record.rows:
+            values[name] = finite
+    return values | {name: np.array(each) for name, each in record.source.levels.items()}
+
+
+def flag(record: Record) -> None:
+    """Sentinels become NaN. They, and readings at their channel's limit, get a status."""
+    quantities, numbers = record.source.quantities, record.numbers()
+    if "current" in record.limits:  # for whichever column that turned out to be
+        record.limits[quantities.get("current", "")] = record.limits.pop("current")
+    curves = {f"({number + 1})": number for number in range(record.source.curves)} or {"": 0}
+    flags = np.zeros((record.rows, len(curves)), np.uint8)
+    for column, values in numbers.items():
+        name = curve_names([column], record.source.curves)[0]
+        units, ending = record.units[column], column[len(name) :]
+        is_electrical = base_of(units) or meaning_of(name).quantity or name.startswith("column")
+        over = np.abs(values) >= (_ELECTRICAL_SENTINEL if is_electrical else _SENTINEL)
+        values[over] = np.nan
+        status = flags[:, curves.get(ending, 0)]
+        if name in quantities.values() or not quantities:
+            status[over] |= Status.OVERFLOW.value
+        if name in record.limits:
+            voltage = numbers.get(quantities.get("voltage", "") + ending, values)
+            limit = np.where(voltage < 0, *np.abs(record.limits[name]))
+            scale = scale_to(base_of(units), units)
+            limited = np.abs(values) * (scale.factor if scale else 1) >= _AT_LIMIT * limit
+            own = name in (quantities.get("current", name), quantities.get("voltage"))
+            cause = Status.COMPLIANCE if own else Status.OTHER_COMPLIANCE
+            status[limited & (limit > 0)] |= cause.value
+    record.flags = flags if flags.any() else None

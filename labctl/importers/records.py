@@ -1,0 +1,84 @@
+"""What every reader takes and gives."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from instruments.settings import Amperes, Settings
+from labctl.storage.sources import Source
+
+LARGEST_INPUT = 500_000_000  # bytes, as stored or unpacked
+_LONGEST_NAME = 200
+
+
+class Options(Settings):
+    encoding: str = "utf-8-sig"
+    delimiter: Literal[",", ";", "|", "tab", "space"] | None = None
+    decimal: Literal[".", ","] | None = None
+    compliance: Amperes | None = None
+    sample: str = ""
+    device: str = ""
+    operator: str = ""
+    notes: str = ""
+
+
+@dataclass
+class Record:
+    """One table of a file, with its settings."""
+
+    name: str = "data"
+    layout: str = "delimited text"
+    columns: dict[str, NDArray[Any]] = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)
+    source: Source = field(default_factory=Source)
+    flags: NDArray[np.uint8] | None = None
+    limits: dict[str, tuple[float, float]] = field(default_factory=dict)  # at negative, positive V
+    driven: tuple[str, ...] = ()  # the columns of the swept terminal, where the settings say
+    family: str = ""  # shared by an application test and the tests that it ran
+    is_parent: bool = False
+    warnings: list[str] = field(default_factory=list)
+    run: dict[str, Any] = field(default_factory=dict)  # what an export says of its run
+
+    @property
+    def rows(self) -> int:
+        return len(next(iter(self.columns.values()), ()))
+
+    def add(self, heading: str, values: NDArray[Any], units: str = "") -> str:
+        """Returns the column's name, which is its heading wherever HDF5 allows that."""
+        name = unique_name(heading or f"column{len(self.columns) + 1}", self.columns)
+        self.columns[name], self.units[name] = values, units.replace("\0", "")
+        return name
+
+    def numbers(self) -> dict[str, NDArray[np.float64]]:
+        return {name: each for name, each in self.columns.items() if each.dtype == float}
+
+    def expect_rows(self, stated: float | None, setting: str) -> None:
+        if stated is not None and stated != self.rows:
+            self.warnings.append(
+                f"{setting} gives {stated:.0f} rows, but there are {self.rows}. "
+                "The measurement was stopped, or the file is cut off or edited."
+            )
+
+
+def unique_name(wanted: str, taken: dict[str, Any]) -> str:
+    stem = wanted[:_LONGEST_NAME].replace("/", "_").replace("\0", "").encode(errors="replace")
+    name = first = stem.decode() if stem.strip(b".") else "_"
+    number = len(taken) + 1 if f"{first}_{len(taken)}" in taken else 2
+    while name in taken:
+        name, number = f"{first}_{number}", number + 1
+    return name
+
+
+def add_setting(settings: dict[str, str], key: str, value: str) -> None:
+    """A key that comes again keeps both values."""
+    settings[key] = f"{settings[key]}\n{value}" if key in settings else value
+
+
+def number_in(text: str | None) -> float | None:
+    try:
+        value = float((text or "").replace(",", "."))
+    except ValueError:
+        return None
+    return value if np.isfinite(value) else None

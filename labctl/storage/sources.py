@@ -1,0 +1,19 @@
+"""What an imported stream keeps beside its columns."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Source:
+    """Where a record came from, and how its columns are to be read."""
+
+    file: str = ""
+    device: str = ""
+    time: str = ""  # ISO 8601
+    order: int = 0  # among the run's records, oldest first
+    repeats: str = ""  # the stream that holds the same readings
+    quantities: dict[str, str] = field(default_factory=dict)  # "current": "I1"
+    levels: dict[str, list[float]] = field(default_factory=dict)  # set, not recorded; one a curve
+    points: int = 0  # of each curve, where curves follow each other
+    curves: int = 0  # where they stand side by side, as NAME(1), NAME(2)...
+    settings: dict[str, str] = field(default_factory=dict)
