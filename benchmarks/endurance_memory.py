@@ -12,7 +12,7 @@ from pathlib import Path
 
 import labctl
 
-RUNS = (("log", 100), ("log", 10_000), ("log", 1_000_000), ("every", 100), ("every", 1000))
+RUNS = (("log", 100), ("log", 10_000), ("log", 1_000_000), ("every", 50), ("every", 400))
 
 
 def cycle(reads: str, cycles: int) -> None:
