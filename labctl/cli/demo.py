@@ -43,7 +43,7 @@ def main(arguments: Namespace) -> None:
         step("pulse", bench)
     with open_bench("sim:array:fe-diode", arguments.seed) as bench:
         step("program", bench, cells=8192)
-        step("bayesnn", bench, epochs=arguments.epochs)
+        step("bayesnn", bench, epochs=arguments.epochs, compare=False)
     report = write_report(runs, unused(folder / "report.html"), title="labctl demo")
     print_table(map(_row, runs), "SIMULATED results")
     print(f"\nReport: {report}")

@@ -20,10 +20,13 @@ from labctl.learning.weights import ArrayWeights, named, within
 from procedures.calibration import NoiseCurve, measure_noise_curve
 from procedures.entropy_sources import reuse_of
 
-CHECKPOINT_INTERVAL = 3.0  # seconds, at the least
-
 _IN_SITU, _SOFTWARE, _DETERMINISTIC = "in_situ", "software", "deterministic"
 _FIRST_LEVELS = 0.3, 0.6
+
+
+def checkpoint_pause(saving: float) -> float:
+    """Seconds until the next checkpoint, so that a large snapshot or a slow disk costs little."""
+    return max(3.0, 25 * saving)
 
 
 class BayesNN(BayesSetup):
@@ -136,7 +139,7 @@ class BayesNN(BayesSetup):
             self._checkpoint()
 
     def _checkpoint(self) -> None:
-        if time.monotonic() < self._checkpoint_due:
+        if (began := time.monotonic()) < self._checkpoint_due:
             return
         state = named("curve", self._curve._asdict())
         for name, trainer in self._trainers.items():
@@ -147,7 +150,7 @@ class BayesNN(BayesSetup):
             software_rng=json.dumps(self._software_rng.bit_generator.state),
             elapsed=self.elapsed(),
         )
-        self._checkpoint_due = time.monotonic() + CHECKPOINT_INTERVAL
+        self._checkpoint_due = began + checkpoint_pause(time.monotonic() - began)
 
     def _validated(self, name: str) -> float:
         if not (self.validation and name in self._trainers):

@@ -7,6 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from instruments.bench import Bench
 from instruments.errors import Refused
 from instruments.requests import Request
 from instruments.roles import Entropy, Singles
@@ -14,7 +15,14 @@ from labctl.learning.bayesnn_streams import PLOTS, streams_for
 from labctl.learning.datasets import NAMES, Dataset, load_dataset
 from labctl.learning.images import Framing
 from labctl.learning.imported import TrainedLayer, load_layers
-from labctl.learning.placement import ARRAY, SIMULATED, SOFTWARE, check_fits, places_of
+from labctl.learning.placement import (
+    ARRAY,
+    SIMULATED,
+    SOFTWARE,
+    check_fits,
+    open_companion,
+    places_of,
+)
 from procedures.base import Procedure
 from procedures.entropy_sources import entropy_of, entropy_requests
 from procedures.parameters import (
@@ -42,12 +50,12 @@ _NETWORKS: dict[str, dict[str, Any]] = {
         "weight_scale": 4.5,
     },
     "chip": {
-        "hidden": (42,),
+        "hidden": (51,),  # 3,774 weights
         "crop": 4,
-        "side": 9,
+        "side": 8,
         "epochs": 10,
-        "learning_rate": 0.4,
-        "weight_scale": 12,
+        "learning_rate": 0.8,
+        "weight_scale": 20,
     },
 }
 _WITH_LEVELS = {"weight_scale": 2.5}
@@ -152,10 +160,12 @@ class BayesSetup(Procedure):
             bench.thermal.check(self.temperature)
         if ARRAY in self.places:
             yield from NominalPulses.of(bench.profile).requests(bench.profile)
-        if self.levels and (states := len(bench.profile.need("levels"))) != self.levels:
-            raise Refused(
-                f"device.levels lists {states} states. Give levels={states}, or change it."
-            )
+            self._check_levels(bench)
+        if self.partly_simulated():
+            with open_companion(bench, self.companion) as beside:
+                check_fits(beside, self.shapes, self.places, place=SIMULATED)
+                if SIMULATED in self.places:
+                    self._check_levels(beside)
         if self.own_entropy:
             yield from entropy_requests(self.own_entropy)
 
@@ -209,6 +219,12 @@ class BayesSetup(Procedure):
         ranks = [(place == ARRAY, place != SOFTWARE, n) for n, place in enumerate(self.places)]
         rows, columns = self.shapes[layer := max(ranks)[-1]]
         return layer, (min(rows, _LARGEST_MAP), min(2 * columns, _LARGEST_MAP))
+
+    def _check_levels(self, bench: Bench) -> None:
+        if self.levels and (states := len(bench.profile.need("levels"))) != self.levels:
+            raise Refused(
+                f"device.levels of '{bench.name}' lists {states} states. Give levels={states}."
+            )
 
     def _fill(self, **defaults: object) -> None:
         for name, value in defaults.items():

@@ -1,6 +1,8 @@
 """Where each layer's weights live, and whether they fit there."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+
+from numpy.typing import ArrayLike
 
 from instruments.bench import Bench
 from instruments.errors import Refused, unknown
@@ -29,11 +31,16 @@ def places_of(placement: str | Sequence[str], layers: int) -> list[str]:
 
 
 def check_fits(
-    bench: Bench, shapes: Shapes, placement: str | Sequence[str] = ARRAY, *, signed: bool = True
+    bench: Bench,
+    shapes: Shapes,
+    placement: str | Sequence[str] = ARRAY,
+    *,
+    signed: bool = True,
+    place: str = ARRAY,
 ) -> None:
-    """Refuse layers that are too large for the bench's array. Nothing is sent."""
+    """Refuse the layers at `place` if they are too large for this bench. Nothing is sent."""
     places = places_of(placement, len(shapes))
-    placed = [shape for shape, place in zip(shapes, places, strict=True) if place == ARRAY]
+    placed = [shape for shape, at in zip(shapes, places, strict=True) if at == place]
     cells = (1 + signed) * sum(rows * columns for rows, columns in placed)
     if placed and cells > bench.array.size:
         sizes = ", ".join(f"{rows} × {columns}" for rows, columns in placed)
@@ -42,3 +49,15 @@ def check_fits(
             f"{bench.array.size:,}. Use smaller layers, or place some elsewhere, as in "
             "placement=simulated,array."
         )
+
+
+def open_companion(
+    bench: Bench, device: str, snapshot: Mapping[str, ArrayLike] | None = None
+) -> Bench:
+    if bench.open_companion is None:
+        raise Refused(f"The bench '{bench.name}' cannot have simulated layers beside it.")
+    companion = bench.open_companion(device)
+    if snapshot:
+        # A bench has no call to take a snapshot back; the maker of the snapshot has.
+        companion.snapshot.__self__.restore(snapshot)  # type: ignore[attr-defined]
+    return companion

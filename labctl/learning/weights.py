@@ -11,7 +11,15 @@ from instruments.bench import Bench
 from instruments.errors import Refused
 from labctl.learning.banks import Bank, CellBank, SoftwareBank, State
 from labctl.learning.matrix import Matrix
-from labctl.learning.placement import ARRAY, SIMULATED, SOFTWARE, Shapes, check_fits, places_of
+from labctl.learning.placement import (
+    ARRAY,
+    SIMULATED,
+    SOFTWARE,
+    Shapes,
+    check_fits,
+    open_companion,
+    places_of,
+)
 from procedures.pulse_calibration import PulseResponse
 
 
@@ -57,10 +65,9 @@ class ArrayWeights:
         self.places = places = places_of(placement, len(shapes))
         check_fits(bench, shapes, places, signed=signed)
         self.companion: Bench | None = None
-        self._open = partial(_open_companion, bench, companion, within(state or {}, "companion"))
+        self._open = partial(open_companion, bench, companion, within(state or {}, "companion"))
         if SIMULATED in places:
-            there = [ARRAY if place == SIMULATED else SOFTWARE for place in places]
-            check_fits(self.beside(), shapes, there, signed=signed)
+            check_fits(self.beside(), shapes, places, signed=signed, place=SIMULATED)
 
         firsts, counts = [], dict.fromkeys(places, 0)
         for (rows, columns), place in zip(shapes, places, strict=True):
@@ -150,13 +157,3 @@ class ArrayWeights:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
-
-
-def _open_companion(bench: Bench, device: str, snapshot: State) -> Bench:
-    if bench.open_companion is None:
-        raise Refused(f"The bench '{bench.name}' cannot have simulated layers beside it.")
-    companion = bench.open_companion(device)
-    if snapshot:
-        # A bench has no call to take a snapshot back; the maker of the snapshot has.
-        companion.snapshot.__self__.restore(snapshot)  # type: ignore[attr-defined]
-    return companion

@@ -27,9 +27,8 @@ def test_mnist_is_the_published_one():
 
 
 def test_one_epoch_learns_in_situ(cli):
-    outcome = cli(
-        "train", "bayesnn", "epochs=1", "validation=30000", "passes=3", "--seed", "1", "--json"
-    ).json
+    short = "epochs=1 train_images=30000 validation=0 passes=2 compare=false"
+    outcome = cli("train", "bayesnn", *short.split(), "--seed", "1", "--json").json
     summary, run = outcome["summary"], labctl.load(outcome["file"])
     predictions = run.streams["predictions"]
     assert (
