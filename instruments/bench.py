@@ -2,13 +2,14 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from instruments.array_lines import Lines, Selection
 from instruments.clock import Clock, never
 from instruments.errors import OutputsUnknown, Refused
 from instruments.guards import (
@@ -32,9 +33,10 @@ from instruments.requests import (
     Waveform,
 )
 from instruments.roles import Cost, Entropy, Instrument, Roles, Scope, Thermal
+from instruments.selected_cell import CellPulser, CellSmu
 from instruments.units import format_quantity
-from instruments.wired_array import WiredArray
-from instruments.wiring import PulseProtection, Terminal
+from instruments.wired_array import Sources, WiredArray
+from instruments.wiring import OTHER_COLUMNS, OTHER_ROWS, ArrayWiring, PulseProtection, Terminal
 
 T = TypeVar("T")
 
@@ -61,6 +63,7 @@ class Layout:
     profile: Profile
     terminals: Mapping[str, Terminal]
     protection: PulseProtection | None
+    array: ArrayWiring | None = None
 
 
 class Bench:
@@ -88,12 +91,17 @@ class Bench:
         self.transcript: deque[str] = deque()  # bus traffic not yet stored, if it is being kept
         # Opens `sim:array:DEVICE` beside this bench, for the layers that do not fit on the wire.
         self.open_companion: Callable[[str], Bench] | None = None
-        self.limiter = Limiter(layout.profile, layout.terminals, layout.protection)
+        self._lines = _behind_matrix(layout, roles, clock, cost) if layout.array else None
+        hidden = (OTHER_ROWS, OTHER_COLUMNS) if layout.array else ()
+        terminals = {name: each for name, each in layout.terminals.items() if name not in hidden}
+        self.limiter = Limiter(layout.profile, terminals, layout.protection)
         self._seeds = np.random.SeedSequence([seed, 1])
         self._roles = roles
-        self._guard = Guard(self.limiter, layout.terminals, roles.smu, clock, cost, self.make_safe)
-        if roles.array is None and roles.smu and roles.pulser:
-            roles.array = WiredArray(self.smu, self.pulser, self.profile)
+        self._guard = Guard(self.limiter, terminals, roles.smu, clock, cost, self.make_safe)
+        if roles.array is None and roles.smu and (roles.pulser or layout.array):
+            sources = Sources(self.smu, lambda: self.pulser, self._routing)
+            wiring = layout.array or ArrayWiring(rows=(1,), columns=(2,))
+            roles.array = WiredArray(sources, wiring, self.profile, clock, cost)
         self._array = GuardedArray(roles.array, self._guard) if roles.array else None
 
     def has(self, role: str) -> bool:
@@ -132,6 +140,8 @@ class Bench:
 
     @property
     def matrix(self) -> GuardedMatrix:
+        if self._lines:
+            raise Refused("This matrix belongs to the array. Use `with bench.selecting(cell):`.")
         return GuardedMatrix(self._role("matrix", self._roles.matrix), self._guard)
 
     @property
@@ -189,10 +199,50 @@ class Bench:
 
     def begin_run(self, *, forming: bool = False) -> None:
         """Start the count of stress afresh."""
-        self.limiter.forming = forming
-        self.limiter.exposure = Exposure()
+        self.limiter.restart(forming=forming)
         if self._array:
             self._array.restart_budget()
+
+    def cell_number(self, cell: int | tuple[int, int]) -> int:
+        """A cell behind the matrix, by its number or by its row and column, all from 0."""
+        if self._lines is None:
+            raise Refused(
+                f"The bench '{self.name}' has no array behind a matrix, so there is no cell to "
+                "choose. Leave cell out, or use a bench such as sim:b1500-crossbar:fe-diode."
+            )
+        rows, columns = self.array.shape
+        row, column = cell if isinstance(cell, tuple) else divmod(cell, columns)
+        if row not in range(rows) or column not in range(columns):
+            raise Refused(
+                f"There is no cell {cell} among {rows} × {columns}. Give a number from 0 to "
+                f"{rows * columns - 1}, or a row and a column that count from 0."
+            )
+        return int(row * columns + column)
+
+    def selecting(self, cell: int | tuple[int, int]) -> AbstractContextManager[None]:
+        """Let `smu` and `pulser` act on one cell behind the matrix, as if it were alone."""
+        number = self.cell_number(cell)
+        assert isinstance(self._roles.array, WiredArray)
+        return self._roles.array.selecting(number)
+
+    @contextmanager
+    def _routing(self, selection: Selection) -> Iterator[None]:
+        if (lines := self._lines) is None:
+            yield
+            return
+        before = lines.selection
+        self._choose(lines, selection)
+        try:
+            yield
+        finally:
+            lines.selection = None
+        if before:
+            self._choose(lines, before)
+
+    def _choose(self, lines: Lines, selection: Selection) -> None:
+        self._guard.check_relays_may_move()
+        lines.selection = selection
+        self.limiter.turn_to(selection.rows[0] * len(lines.wiring.columns) + selection.column)
 
     @contextmanager
     def holding(self, *biases: Bias) -> Iterator[None]:
@@ -211,6 +261,8 @@ class Bench:
     def make_safe(self) -> None:
         """Turn every output off, trying each instrument whatever happens to the others."""
         self._guard.forget()
+        if self._lines:
+            self._lines.forget()
         should_stop, self.clock.should_stop = self.clock.should_stop, never
         failures = []
         for name, instrument in self.instruments.items():
@@ -238,3 +290,14 @@ class Bench:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def _behind_matrix(layout: Layout, roles: Roles, clock: Clock, cost: Cost) -> Lines:
+    """Turn the sources' roles into those of the selected cell."""
+    smu = roles.smu
+    assert layout.array and smu and roles.matrix  # the bench file has been checked
+    lines = Lines(layout.array, layout.terminals, layout.profile, smu, roles.matrix, cost)
+    roles.smu = CellSmu(smu, lines, clock)
+    roles.pulser = CellPulser(roles.pulser, smu, lines) if roles.pulser else None
+    roles.digitiser = roles.impedance = None  # they would measure a whole row
+    return lines

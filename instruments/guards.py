@@ -37,6 +37,7 @@ from instruments.roles import (
     Smu,
     Tile,
 )
+from instruments.wired_array import Drift, WiredArray
 from instruments.wiring import Terminal
 
 
@@ -95,8 +96,12 @@ class Guard:
         self.held.clear()
         self._driving = []
 
-    def live_terminals(self) -> list[str]:
-        return [*self._driving, *(name for name, voltage in self.held.items() if voltage)]
+    def check_relays_may_move(self) -> None:
+        self.clock.check_stop()
+        if live := [*self._driving, *(name for name, voltage in self.held.items() if voltage)]:
+            raise Refused(
+                f"Relays move only at 0 V, and '{live[0]}' is biased. Bring it to 0 V first."
+            )
 
     def _hold_idle_terminals(self) -> None:
         idle = [name for name in self._on_smus if name not in self.held]
@@ -190,11 +195,7 @@ class GuardedMatrix:
         self._guard = guard
 
     def connect(self, routes: Mapping[int, int]) -> None:
-        self._guard.clock.check_stop()
-        if live := self._guard.live_terminals():
-            raise Refused(
-                f"Relays move only at 0 V, and '{live[0]}' is biased. Bring it to 0 V first."
-            )
+        self._guard.check_relays_may_move()
         self._matrix.connect(routes)
 
 
@@ -218,6 +219,11 @@ class GuardedArray:
     def shape(self) -> tuple[int, int]:
         return self._array.shape
 
+    @property
+    def drifted(self) -> list[Drift]:
+        """Wired cells that were found changed after their neighbours had been pulsed."""
+        return self._array.drifted if isinstance(self._array, WiredArray) else []
+
     def sums_physically(self, tile: Tile) -> bool:
         return self._array.sums_physically(tile)
 
@@ -231,22 +237,16 @@ class GuardedArray:
     def pulse(
         self, cells: ArrayLike, amplitude: ArrayLike, width: ArrayLike, count: ArrayLike = 1
     ) -> None:
-        self._guard.clock.check_stop()
-        chosen = self._indices(cells)
-        if chosen.size == 0:
-            return
-        if not (chosen[1:] > chosen[:-1]).all() and np.unique(chosen).size < chosen.size:
-            raise Refused("A cell is named twice. Name it once, and give a count of pulses.")
-        amplitudes = np.full(chosen.shape, amplitude, float)
-        widths = np.full(chosen.shape, width, float)
-        counts = np.full(chosen.shape, count, np.intp)
-        self._admit(chosen, amplitudes, widths, counts)
-        self._array.pulse(chosen, amplitudes, widths, counts)
+        if pulses := self._admitted(cells, amplitude, width, count):
+            self._array.pulse(*pulses)
 
     def pulse_and_read(
         self, cells: ArrayLike, amplitude: ArrayLike, width: ArrayLike, count: ArrayLike = 1
     ) -> Conductances:
-        self.pulse(cells, amplitude, width, count)
+        if pulses := self._admitted(cells, amplitude, width, count):
+            if isinstance(self._array, WiredArray):
+                return self._array.pulse_and_read(*pulses)
+            self._array.pulse(*pulses)
         return self.read(cells)
 
     def multiply(self, tile: Tile, inputs: ArrayLike) -> Singles:
@@ -269,6 +269,22 @@ class GuardedArray:
             raise Refused(f"Cells are whole numbers from 0 to {self.size - 1:,} on this bench.")
         return given.astype(np.intp, copy=False)
 
+    def _admitted(
+        self, cells: ArrayLike, amplitude: ArrayLike, width: ArrayLike, count: ArrayLike
+    ) -> tuple[Indices, Floats, Floats, Indices] | None:
+        """The pulses for each cell, or None if no cell is named."""
+        self._guard.clock.check_stop()
+        chosen = self._indices(cells)
+        if chosen.size == 0:
+            return None
+        if not (chosen[1:] > chosen[:-1]).all() and np.unique(chosen).size < chosen.size:
+            raise Refused("A cell is named twice. Name it once, and give a count of pulses.")
+        amplitudes = np.full(chosen.shape, amplitude, float)
+        widths = np.full(chosen.shape, width, float)
+        counts = np.full(chosen.shape, count, np.intp)
+        self._admit(chosen, amplitudes, widths, counts)
+        return chosen, amplitudes, widths, counts
+
     def _admit(self, cells: Indices, amplitudes: Floats, widths: Floats, counts: Indices) -> None:
         if not (self.shortest_width <= widths.min() <= widths.max() < np.inf and counts.min() > 0):
             raise Refused(
@@ -280,6 +296,8 @@ class GuardedArray:
         extremes = (float(amplitudes.min()), float(amplitudes.max()))
         for amplitude in extremes:
             limiter.admit(ArrayPulses(terminal, amplitude, 0).stress(), {}, Exposure())
+        if isinstance(self._array, WiredArray):
+            self._array.check_pulses(amplitudes, widths, counts)
         if self._pulses.size:
             limiter.check_budget(int((self._pulses[cells] + counts).max()))
             self._pulses[cells] += counts

@@ -33,6 +33,16 @@ class Limiter:
         self._protection = protection
         self.forming = False
         self.exposure = Exposure()
+        self._cell = 0
+        self._pulses_of: dict[int, int] = {}
+
+    def restart(self, *, forming: bool) -> None:
+        self.forming, self.exposure, self._pulses_of = forming, Exposure(), {}
+
+    def turn_to(self, cell: int) -> None:
+        """Each cell of an array has its own count of pulses."""
+        self._pulses_of[self._cell] = self.exposure.pulses
+        self._cell, self.exposure.pulses = cell, self._pulses_of.get(cell, 0)
 
     def limits(self, terminal: str) -> Limits:
         """A terminal with no stated limits may only be held at 0 V."""

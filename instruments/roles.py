@@ -49,6 +49,8 @@ class Cost:
     pulses: int = 0
     reads: int = 0
     energy: float = 0.0  # NaN where it cannot be known, as on hardware
+    relay_operations: int = 0  # of the matrix in front of an array
+    drifted_cells: int = 0  # times that a cell of it was found changed by its neighbours' pulses
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,16 @@
 """How a device's terminals reach the instruments, and what protects it from pulses."""
 
+from collections import Counter
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
+from instruments.profile import Profile
 from instruments.settings import Hertz, Ohms, PositiveVolts, Settings, measured_in
+
+# The terminals that hold the unselected lines of an array, where ground will not do.
+OTHER_ROWS, OTHER_COLUMNS = "other_rows", "other_columns"
 
 
 class Terminal(Settings):
@@ -14,6 +20,7 @@ class Terminal(Settings):
     pulser: PositiveInt | None = None
     selector: NonNegativeInt | None = None  # the port that switches between the two
     cmu: Literal["high", "low"] | None = None  # the side of the capacitance unit
+    input: PositiveInt | None = None  # of the switch matrix, on the way to an array
     ground: bool = False
 
     @model_validator(mode="before")
@@ -30,6 +37,56 @@ class Terminal(Settings):
         if self.ground and (self.smu or self.pulser or self.cmu):
             raise ValueError("a grounded terminal cannot also have a source")
         return self
+
+
+class ArrayWiring(Settings):
+    """The matrix outputs of an array's lines. Rows are top electrodes or drains."""
+
+    rows: tuple[PositiveInt, ...] = Field(min_length=1)
+    columns: tuple[PositiveInt, ...] = Field(min_length=1)
+    gates: tuple[PositiveInt, ...] = ()  # one for each transistor, row by row
+    ground: PositiveInt | None = None  # the matrix input that is grounded
+    scheme: Literal["V/2", "V/3"] = "V/2"
+    physical_sums: bool = False
+    recheck_every: PositiveInt = 32  # bursts between two looks at a neighbour
+    drift_tolerance: float = Field(0.05, gt=0)  # as a share of the nominal range
+
+    @model_validator(mode="after")
+    def _has_own_lines(self) -> Self:
+        if self.gates and len(self.gates) != (cells := len(self.rows) * len(self.columns)):
+            raise ValueError(f"gates must list one output for each of the {cells} transistors")
+        output, uses = Counter(self.outputs).most_common(1)[0]
+        if uses > 1:
+            raise ValueError(f"output {output} is wired to more than one line")
+        return self
+
+    @property
+    def outputs(self) -> tuple[int, ...]:
+        return self.rows + self.columns + self.gates
+
+    @property
+    def half_selected(self) -> float:
+        """The share of a cell's voltage that the others on its two lines get."""
+        return 1 / 2 if self.scheme == "V/2" else 1 / 3
+
+    def fault(self, terminals: Mapping[str, Terminal], profile: Profile) -> str | None:
+        """Why these sources cannot work the array for this device."""
+        if bool(self.gates) != bool(profile.gate):
+            return "an array needs gates if, and only if, the device has a gate"
+        others = [name for name in (OTHER_ROWS, OTHER_COLUMNS) if name in terminals]
+        needed = [profile.drive, profile.reference, *filter(None, [profile.gate]), *others]
+        if self.scheme == "V/3":
+            needed.append(OTHER_COLUMNS)
+        for name in needed:
+            if name not in terminals or not (terminals[name].smu and terminals[name].input):
+                return f"the array needs a terminal '{name}' with an smu and a matrix input"
+        if spare := terminals.keys() - needed:
+            return f"terminal '{min(spare)}' reaches no line of the array"
+        if self.ground is None and (self.gates or len(others) < 2):
+            return "unselected lines need array.ground, the matrix input that is grounded"
+        if self.ground in (terminal.input for terminal in terminals.values()):
+            return f"input {self.ground} is both grounded and wired to a source"
+        return None
 
 
 class Amplifier(Settings):

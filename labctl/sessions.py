@@ -60,6 +60,10 @@ class Session:
     def cost(self) -> dict[str, float]:
         wall, bench_time, before = self._began
         now = self._bench.cost
+        of_array = {
+            "relay_operations": now.relay_operations - before.relay_operations,
+            "drifted_cells": now.drifted_cells - before.drifted_cells,
+        }
         return {
             "wall_s": time.perf_counter() - wall,
             "bench_s": self._bench.clock.now() - bench_time,
@@ -67,7 +71,7 @@ class Session:
             "pulses": now.pulses - before.pulses,
             "reads": now.reads - before.reads,
             "energy_J": now.energy - before.energy,
-        }
+        } | (of_array if self._bench.layout.array else {})
 
 
 @contextmanager

@@ -1,12 +1,14 @@
 """What measurements of a single device have in common."""
 
+import re
 from collections.abc import Iterable
+from contextlib import nullcontext
 
 from instruments.errors import Refused
 from instruments.requests import Bias, Request
 from instruments.roles import Floats, Readings
 from procedures.base import Procedure
-from procedures.parameters import OptionalQuantity, TerminalVoltages
+from procedures.parameters import OptionalQuantity, OptionalText, TerminalVoltages
 from procedures.streams import AMPERES, Column
 
 
@@ -18,6 +20,9 @@ class Measurement(Procedure):
     )
     temperature = OptionalQuantity(
         "Temperature to settle at first", "degC", minimum=-273.15, automatic="left as it is"
+    )
+    cell = OptionalText(
+        "Cell of an array behind a matrix: its number, or row,column, from 0", automatic="none"
     )
 
     def requests(self) -> Iterable[Request]:
@@ -31,6 +36,7 @@ class Measurement(Procedure):
         return self.roles + (("thermal",) if self.temperature is not None else ())
 
     def plan(self) -> Iterable[Request]:
+        self._cell_number()
         if self.temperature is not None:
             self.bench.thermal.check(self.temperature)
         yield from self.biases()
@@ -41,6 +47,11 @@ class Measurement(Procedure):
                         f"{self.name} drives '{stress.terminal}', so bias cannot hold it too."
                     )
             yield request
+
+    def perform(self) -> None:
+        cell = self._cell_number()
+        with nullcontext() if cell is None else self.bench.selecting(cell):
+            super().perform()
 
     def acquire(self) -> None:
         if self.temperature is not None:
@@ -65,3 +76,17 @@ class Measurement(Procedure):
 
     def bias_currents(self, block: Readings) -> dict[str, Floats]:
         return {f"{terminal}_current": block.current[terminal] for terminal in self.biased}
+
+    def _cell_number(self) -> int | None:
+        if self.cell is None:
+            if self.bench.layout.array:
+                raise Refused(
+                    f"{self.name} measures one device, and this bench holds an array. Choose a "
+                    "cell, as in cell=0 or cell=2,5."
+                )
+            return None
+        match = re.fullmatch(r"(\d{1,9})(?:\s*,\s*(\d{1,9}))?", self.cell.strip("[]() "))
+        if match is None:
+            raise Refused(f"cell: '{self.cell}' is not a number or row,column, such as 7 or 2,5.")
+        first, second = match.groups()
+        return self.bench.cell_number(int(first) if second is None else (int(first), int(second)))

@@ -93,6 +93,12 @@ class Circuit:
         self._voltage: Floats = np.zeros(self.network.nodes)
         self._polarity: Floats = np.zeros(self.network.pins.shape[1])
 
+    def rewire(self, pins: Indices, nodes: int) -> None:
+        """Put the same cells between other nodes. Those of the ports keep their numbers."""
+        self.network = Network(self.model, pins, nodes)
+        self.series_resistance = np.r_[self.series_resistance, np.zeros(nodes)][:nodes]
+        self._voltage = np.zeros(nodes)
+
     def catch_up(self, now: float) -> None:
         """Bring the sample up to the clock. An instrument calls this before it acts."""
         busy = [player.play_until(now) for player in self.players]

@@ -31,11 +31,11 @@ class Solution(NamedTuple):
 
 
 class Network:
-    def __init__(self, model: DeviceModel, pins: Indices) -> None:
+    def __init__(self, model: DeviceModel, pins: Indices, nodes: int | None = None) -> None:
         """`pins` is terminals × cells: the node that each terminal of each cell is on."""
         self.model = model
         self.pins = pins
-        self.nodes = int(pins.max()) + 1
+        self.nodes = nodes or int(pins.max()) + 1
         self._gated = len(pins) > 2
         # Nodes × cells: +1 where a branch leaves a node, -1 where it returns.
         on_node = np.arange(self.nodes)[:, None, None] == pins
@@ -53,7 +53,8 @@ class Network:
 
     def solve(self, cells: Cells, sources: Sources, temperature: float, guess: Floats) -> Solution:
         """Start with every source at its voltage, then limit the most overloaded in turn."""
-        if sources.limit.all() and not sources.resistance.any():  # the usual case needs no search
+        stiff = sources.limit.all() and not sources.resistance.any()
+        if stiff or not sources.voltage.any():  # the usual cases need no search
             current = self._drawn(cells, self.stimulus(sources.voltage, temperature))
             overloaded = np.abs(current) > sources.limit
             if not overloaded.any():

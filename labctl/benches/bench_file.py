@@ -11,12 +11,14 @@ from instruments.bench import Layout
 from instruments.errors import Refused, unknown
 from instruments.profile import Profile
 from instruments.settings import Celsius, Hertz, Settings, measured_in, validate
-from instruments.wiring import Amplifier, PulseProtection, Terminal
+from instruments.wiring import Amplifier, ArrayWiring, PulseProtection, Terminal
 from labctl.benches.bulk import BulkArray
 from labctl.benches.entropy import EntropyTable
 from labctl.benches.presets import Preset, load_preset
 from labctl.benches.tables import parse_toml, read_text
 from labctl.resources import data_folder
+
+_MATRIX_SIZES = {"b2200": (14, 48), "707b": (8, 72)}  # inputs and outputs, with every card fitted
 
 
 class Analyser(Settings):
@@ -60,6 +62,7 @@ class BenchFile(Settings):
     scope: ScopeTable | None = None
     matrix: MatrixTable | None = None
     thermal: ThermalTable | None = None
+    array: ArrayWiring | None = None
     bulk_array: BulkArray | None = None
     entropy: EntropyTable = Field(default_factory=EntropyTable)
     terminals: dict[str, Terminal] = Field(default_factory=dict)
@@ -81,11 +84,31 @@ class BenchFile(Settings):
             raise ValueError("[bulk_array] exists only in simulation, so it needs simulated = true")
         if self.clock and not self.simulated:
             raise ValueError("a virtual clock needs simulated = true")
-        for kind in ("smu", "pulser", "selector", "cmu"):
+        for kind in ("smu", "pulser", "selector", "cmu", "input"):
             uses = Counter(getattr(terminal, kind) for terminal in self.terminals.values())
             for channel, count in uses.items():
                 if channel is not None and count > 1:
                     raise ValueError(f"{kind} {channel} is wired to more than one terminal")
+        return self
+
+    @model_validator(mode="after")
+    def _fits_the_matrix(self) -> Self:
+        inputs = [terminal.input for terminal in self.terminals.values() if terminal.input]
+        if (array := self.array) is None:
+            if inputs:
+                raise ValueError("a terminal has a matrix input, but there is no [array] table")
+            return self
+        if self.matrix is None or self.bulk_array:
+            raise ValueError("[array] needs a [matrix] table, and no [bulk_array]")
+        most_inputs, most_outputs = _MATRIX_SIZES[self.matrix.model]
+        if max(array.outputs) > most_outputs:
+            raise ValueError(
+                f"the {len(array.rows)} × {len(array.columns)} array has {len(array.outputs)} "
+                f"lines, up to output {max(array.outputs)}, and a {self.matrix.model} has "
+                f"{most_outputs} outputs. Wire a smaller part of it"
+            )
+        if (last := max([array.ground or 0, *inputs])) > most_inputs:
+            raise ValueError(f"there is no input {last}: a {self.matrix.model} has {most_inputs}")
         return self
 
 
@@ -162,8 +185,8 @@ def _built_in(name: str) -> BenchPlan:
 def _wired_to(file: BenchFile, profile: Profile) -> BenchFile:
     """A built-in bench, with its terminals under the names that the device gives them."""
     names = {"top": profile.drive, "bottom": profile.reference, "gate": profile.gate}
-    terminals = {new: wired for old, wired in file.terminals.items() if (new := names[old])}
-    if profile.gate and terminals:  # a transistor's impedance is that of its gate stack
+    terminals = {new: each for old, each in file.terminals.items() if (new := names.get(old, old))}
+    if profile.gate and terminals and not file.array:  # the impedance is that of the gate stack
         for terminal, side in ((profile.drive, None), (profile.gate, "high")):
             terminals[terminal] = terminals[terminal].model_copy(update={"cmu": side})
     return file.model_copy(update={"terminals": terminals})
@@ -178,11 +201,13 @@ def _plan(name: str, text: str, file: BenchFile, preset: Preset | None, folder: 
         )
     if file.bulk_array and preset is None:
         raise Refused(f'{name} needs a [simulation] table, such as device = "fe-diode".')
+    if file.array and (fault := file.array.fault(file.terminals, profile)):
+        raise Refused(f"In {name}, {fault}.")
     named = {profile.drive, profile.reference, profile.gate, profile.pulsed, *profile.limits}
     if file.analyser and (unwired := sorted(filter(None, named - file.terminals.keys()))):
         raise Refused(
             f"In {name}, terminal '{unwired[0]}' of the device is not under [terminals]. Wire it, "
             "or name the terminals in use as device.drive and device.reference."
         )
-    layout = Layout(name, text, file.simulated, profile, file.terminals, file.pulses)
+    layout = Layout(name, text, file.simulated, profile, file.terminals, file.pulses, file.array)
     return BenchPlan(file, layout, preset, folder)

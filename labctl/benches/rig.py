@@ -1,6 +1,7 @@
 """The simulated counterpart of a bench file: the device, its wiring and the emulators."""
 
 import json
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,17 @@ from numpy.typing import NDArray
 from instruments.clock import Clock
 from instruments.errors import Refused
 from instruments.roles import Cost, Roles
-from labctl.benches.bench_file import BenchPlan
+from instruments.wiring import ArrayWiring
+from labctl.benches.bench_file import BenchFile, BenchPlan
 from labctl.benches.emulated import analyser_ports, emulate
 from labctl.benches.presets import Preset
 from simulated_backends.array import SimulatedArray
 from simulated_backends.circuit import Circuit, Drive
 from simulated_backends.devices.base import DeviceModel
 from simulated_backends.emulators.base import Emulator
+from simulated_backends.emulators.matrices.base import MatrixEmulator
 from simulated_backends.oven import Oven
+from simulated_backends.patch_panel import lines_of, rewire
 
 Snapshot = dict[str, NDArray[Any]]
 
@@ -38,6 +42,8 @@ class Rig:
             self.circuit = self._wire(plan, model)
             for name in plan.file.addresses():
                 self.emulators[name] = emulate(name, plan.file, self.circuit, clock, self._rng())
+            if plan.file.array:
+                self._patch(plan.file, plan.file.array, _nodes(plan, model))
         if plan.file.bulk_array:
             profile = plan.layout.profile
             self.array = plan.file.bulk_array.build(model, profile, clock, self.cost, self._rng())
@@ -70,14 +76,14 @@ class Rig:
         return self._rngs[-1]
 
     def _wire(self, plan: BenchPlan, model: DeviceModel) -> Circuit:
-        profile, file = plan.layout.profile, plan.file
-        names = (profile.drive, profile.reference, profile.gate)[: len(model.terminals)]
-        if None in names:
-            raise Refused(f"The model '{model.name}' has a gate. Name its terminal as device.gate.")
-        circuit = Circuit(model, {}, self._rng(), cost=self.cost)
+        file, names = plan.file, _nodes(plan, model)
+        pins = (
+            lines_of(file.array.rows, file.array.columns, file.array.gates) if file.array else None
+        )
+        circuit = Circuit(model, {}, self._rng(), pins, self.cost)
         circuit.time = self.clock.now()
         for node, name in enumerate(names):
-            terminal = file.terminals[str(name)]
+            terminal = file.terminals[name]
             circuit.wiring |= dict.fromkeys(analyser_ports(file, terminal), node)
             if terminal.ground:
                 circuit.wiring[f"ground.{name}"] = node
@@ -85,3 +91,28 @@ class Rig:
         if file.pulses and file.pulses.series_resistor:
             circuit.series_resistance[0] = file.pulses.series_resistor
         return circuit
+
+    def _patch(self, file: BenchFile, array: ArrayWiring, names: list[str]) -> None:
+        """Let the matrix's relays decide which lines are on which source."""
+        circuit, matrix = self.circuit, self.emulators["matrix"]
+        assert circuit and isinstance(matrix, MatrixEmulator)
+        inputs = [file.terminals[name].input or 0 for name in names]
+        if array.ground:
+            circuit.wiring["ground"] = len(inputs)
+            circuit.drive("ground", Drive(0.0))
+            inputs.append(array.ground)
+        lines = lines_of(array.rows, array.columns, array.gates)
+        matrix.on_change = partial(rewire, circuit, lines, inputs)
+        matrix.on_change(matrix.closed)
+
+
+def _nodes(plan: BenchPlan, model: DeviceModel) -> list[str]:
+    """The terminal on each node: the model's in its order, then those of unselected lines."""
+    profile, array = plan.layout.profile, plan.file.array
+    names = [profile.drive, profile.reference, *filter(None, [profile.gate])]
+    if len(names) < len(model.terminals):
+        raise Refused(f"The model '{model.name}' has a gate. Name its terminal as device.gate.")
+    if array and len(names) > len(model.terminals):
+        raise Refused(f"The array has gates, and the model '{model.name}' has none.")
+    others = [name for name in plan.file.terminals if name not in names] if array else []
+    return names[: len(model.terminals)] + others

@@ -1,0 +1,147 @@
+"""The lines of an array behind a switch matrix: where each is routed, and what it may be given."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from instruments.errors import Refused
+from instruments.profile import Profile
+from instruments.requests import Bias
+from instruments.roles import Cost, Matrix, Smu
+from instruments.units import format_quantity
+from instruments.wiring import OTHER_COLUMNS, OTHER_ROWS, ArrayWiring, Terminal
+
+_ROUNDING = 1e-9
+
+
+class Selection(NamedTuple):
+    """One cell, or several of a column whose currents add up."""
+
+    rows: tuple[int, ...]
+    column: int
+
+
+class Lines:
+    """Relays move when a source is next used, and stay until another selection needs them."""
+
+    def __init__(
+        self,
+        wiring: ArrayWiring,
+        terminals: Mapping[str, Terminal],
+        profile: Profile,
+        smu: Smu,
+        matrix: Matrix,
+        cost: Cost,
+    ) -> None:
+        self.wiring = wiring
+        self.terminals = terminals
+        self.profile = profile
+        self.selection: Selection | None = None
+        # No line's source may give more than one cell can take.
+        self.most_current = profile.limits[profile.drive].current
+        # What every cell of a row may be given together.
+        self.harmless = max(profile.disturb_limit or 0.0, abs(profile.read.voltage or 0.0))
+        self._smu = smu
+        self._matrix = matrix
+        self._cost = cost
+        self._routes: dict[int, int] = {}
+        self._resting: dict[str, float] = {}  # the compliance of each SMU that holds lines at 0 V
+
+    def connect(self, column_compliance: float | None = None) -> None:
+        """Hold every line but the selected row at 0 V, and route the selection."""
+        if self.selection is None:
+            raise Refused(
+                "This bench holds an array, and no cell is chosen. Give the procedure a cell, "
+                "or use `with bench.selecting(cell):`."
+            )
+        reference = self.profile.reference
+        wanted = {n: self.most_current for n in (OTHER_ROWS, OTHER_COLUMNS) if n in self.terminals}
+        wanted[reference] = column_compliance or self._resting.get(reference, self.most_current)
+        self.rest({name: most for name, most in wanted.items() if self._resting.get(name) != most})
+        if (routes := self._routes_for(self.selection)) != self._routes:
+            self._matrix.connect(routes)
+            self._note(routes)
+
+    def rest(self, compliances: Mapping[str, float]) -> None:
+        if compliances:
+            self._smu.bias(*(Bias(name, 0.0, most) for name, most in compliances.items()))
+            self._resting |= compliances
+
+    def borrowed(self) -> None:
+        """The SMUs have been used for something else, or switched out for pulse channels."""
+        self._resting = {}
+
+    def forget(self) -> None:
+        """The outputs are being turned off, and the relays opened."""
+        self.borrowed()
+        self._note({})
+
+    def shares(self, *, centred: bool) -> dict[str, float]:
+        """Each source's level for one volt across the selected cell, the selected row's last.
+
+        They are centred on 0 V, or else the other rows are at 0 V. Then no cell is over its share
+        while they come on one at a time in this order, nor while they go off in reverse.
+        """
+        half = self.wiring.half_selected
+        shift = 0.5 - half if centred and OTHER_ROWS in self.terminals else 0.0
+        shares = {
+            OTHER_ROWS: -shift,
+            OTHER_COLUMNS: 1 - 2 * half - shift,
+            self.profile.reference: -half - shift,
+            self.profile.drive: 1 - half - shift,
+        }
+        return {name: share for name, share in shares.items() if share}
+
+    def check_half_select(self, *voltages: float) -> None:
+        """Refuse voltages on the selected cell that would disturb the others."""
+        limit, half = self.profile.disturb_limit, self.wiring.half_selected
+        if limit is None:
+            raise Refused(
+                "Cells without selectors feel what is done to their neighbours. State the most "
+                "that a half-selected cell may see as device.disturb_limit in the bench file."
+            )
+        low, high = self.profile.limits[self.profile.drive].voltage
+        for voltage in voltages:
+            given = f"{format_quantity(voltage, 'V')} on a cell puts"
+            if abs(voltage) * half > limit * (1 + _ROUNDING):
+                raise Refused(
+                    f"{given} {format_quantity(abs(voltage) * half, 'V', 3)} on the half-selected "
+                    f"ones under {self.wiring.scheme} biasing, over the disturb limit of "
+                    f"{format_quantity(limit, 'V')}. Stay within "
+                    f"{format_quantity(limit / half, 'V')}, or change array.scheme or "
+                    "device.disturb_limit in the bench file."
+                )
+            if not low <= (reverse := voltage * (2 * half - 1)) <= high:
+                raise Refused(
+                    f"{given} {format_quantity(reverse, 'V', 3)} on the unselected ones, outside "
+                    'the device\'s limits. Use a smaller voltage, or array.scheme = "V/2".'
+                )
+
+    def check_whole_row(self, peak: float) -> None:
+        if peak > self.harmless * (1 + _ROUNDING):
+            raise Refused(
+                f"This puts {format_quantity(peak, 'V')} on every cell of the selected row, and "
+                f"they may see {format_quantity(self.harmless, 'V')}. Use a smaller voltage, or "
+                "change device.disturb_limit in the bench file."
+            )
+
+    def _routes_for(self, selection: Selection) -> dict[int, int]:
+        wiring, profile = self.wiring, self.profile
+
+        def input_of(name: str | None) -> int:
+            found = self.terminals[name].input if name and name in self.terminals else wiring.ground
+            assert found  # the bench file has been checked
+            return found
+
+        routes = dict.fromkeys(wiring.rows, input_of(OTHER_ROWS))
+        routes |= dict.fromkeys(wiring.columns, input_of(OTHER_COLUMNS))
+        routes |= {gate: input_of(None) for gate in wiring.gates}
+        routes |= {wiring.rows[row]: input_of(profile.drive) for row in selection.rows}
+        routes[wiring.columns[selection.column]] = input_of(profile.reference)
+        if wiring.gates and len(selection.rows) == 1:
+            cell = selection.rows[0] * len(wiring.columns) + selection.column
+            routes[wiring.gates[cell]] = input_of(profile.gate)
+        return routes
+
+    def _note(self, routes: dict[int, int]) -> None:
+        self._cost.relay_operations += len(routes.items() ^ self._routes.items())
+        self._routes = routes
