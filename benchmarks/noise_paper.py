@@ -51,13 +51,11 @@ def within(values: Iterable[float], target: float, allowed: float) -> bool:
 def shot_noise(folder: Path) -> Iterator[Row]:
     fano = load_preset("fe-diode-pad").parameters["fano"]
     runs = {
-        "scope, 0.765 V, at −40, 25 and 125 °C": summary(
+        "scope, 0.71 V, at −40, 25 and 125 °C": summary(
             "scope-noise", PAD, folder / "shot_scope.h5", temperatures=TEMPERATURES
         ),
         "B1500A, 1 V": summary("noise", PAD, folder / "shot_b1500.h5", voltages=1),
-        "4200, 0.725 V": summary(
-            "noise", "sim:k4200:fe-diode-pad", folder / "shot_k4200.h5", voltages=0.725
-        ),
+        "4200, 0.71 V": summary("noise", "sim:k4200:fe-diode-pad", folder / "shot_k4200.h5"),
     }
     for how, found in runs.items():
         flat, near = within(found["slope"], 0, 0.1), within(found["fano"], fano, 0.1 * fano)
@@ -73,12 +71,16 @@ def flicker(folder: Path) -> Iterator[Row]:
     with labctl.open_bench(PAD, SEED) as bench:
         high = summary("noise", bench, folder / "flicker_hrs.h5", voltages=(1.5, 1.6))
         summary("iv", bench, folder / "set.h5", stop=3, points=11)
-        low = summary("noise", bench, folder / "flicker_lrs.h5", voltages=(0.7, 1.3))
-    for how, found in (("HRS, 1.5 and 1.6 V", high), ("LRS, 0.7 and 1.3 V", low)):
+        # Both currents are near the top of a range, where the SMU's floor matters least.
+        low = summary("noise", bench, folder / "flicker_lrs.h5", voltages=(0.6, 1.3))
+    for how, found in (("HRS, 1.5 and 1.6 V", high), ("LRS, 0.6 and 1.3 V", low)):
         met = within(found["slope"], 1, 0.2)
         yield Row(f"Slope β (B1500A, {how})", "1", listed(found, "slope"), BUILT_IN, met)
-    levels = np.divide(low["flicker_at_1Hz_A2_per_Hz"], np.square(low["current_A"]))
-    ours = f"{levels[0]:.2e} and {levels[1]:.2e} /Hz"
+    levels, errors = (
+        np.divide(low[f"flicker_at_1Hz{part}_A2_per_Hz"], np.square(low["current_A"]))
+        for part in ("", "_error")
+    )
+    ours = ", ".join(f"{a:.2e} ± {b:.1e}" for a, b in zip(levels, errors, strict=True)) + " /Hz"
     met = within([levels[0] / levels[1]], 1, 0.2)
     yield Row("LRS S/I² at 1 Hz, at those voltages", "nearly constant", ours, BUILT_IN, met)
 

@@ -13,6 +13,7 @@ from procedures.parameters import Quantities, Quantity, TerminalVoltages
 from procedures.streams import AMPERES, INDEX, SIEMENS, TIME, VOLTS, Column, Plot
 
 _SMALL_SIGNAL = 0.01  # volts: well under kT/q
+_LEVELS = ("low_level", "high_level")
 _READ = Acquisition(integration=0.02)
 
 RECORD_COLUMNS = {
@@ -53,7 +54,7 @@ class NoiseMeasurement(Measurement):
     voltages = Quantities(
         "Biases to record at",
         "V",
-        automatic="the middle of device.entropy_voltage, or else device.read.voltage",
+        automatic="two fifths of the way up device.entropy_voltage, or else device.read.voltage",
     )
     temperatures = OptionalQuantities(
         "Temperatures to repeat them at", "degC", minimum=-273.15, automatic="just one"
@@ -67,8 +68,10 @@ class NoiseMeasurement(Measurement):
 
     def complete(self) -> None:
         profile = self.bench.profile
-        usual = sum(profile.entropy_voltage) / 2 if profile.entropy_voltage else None
-        if self.voltages is None and (voltage := usual or profile.read.voltage):
+        window, voltage = profile.entropy_voltage, profile.read.voltage
+        if window:
+            voltage = round(0.6 * window[0] + 0.4 * window[1], 2)
+        if self.voltages is None and voltage is not None:
             self.voltages = (voltage,)
 
     def needs(self) -> tuple[str, ...]:
@@ -78,27 +81,30 @@ class NoiseMeasurement(Measurement):
         voltages, temperatures = len(self.voltages or ()), len(self.temperatures or ())
         split = "voltage" if temperatures <= 1 else "temperature" if voltages <= 1 else "condition"
 
-        def spectrum(title: str, *y: str) -> Plot:
-            return Plot(title, "spectrum", "frequency", y, log_x=True, log_y=True, split=split)
+        def spectrum(title: str, table: str, *y: str) -> Plot:
+            return Plot(title, table, "frequency", y, log_x=True, log_y=True, split=split)
 
+        def dwells(title: str, *y: str) -> Plot:
+            return Plot(title, "dwell_times", "dwell_time", y, log_y=True, split=split)
+
+        # Colours tell conditions apart, so with several each figure has one quantity.
         if max(voltages, temperatures) > 1:
-            densities = [spectrum("Noise density", "density"), spectrum("Floor", "floor")]
+            densities = [
+                spectrum("Noise density", "device_spectrum", "density"),
+                spectrum("Floor", "spectrum", "floor"),
+            ]
+            levels = [dwells("Share of longer dwells", y) for y in _LEVELS]
         else:
-            densities = [spectrum("Noise density", "density", "lower_95", "upper_95", "floor")]
+            band = ("density", "lower_95", "upper_95", "floor")
+            densities = [spectrum("Noise density", "spectrum", *band)]
+            levels = [dwells("Share of longer dwells", *_LEVELS)]
         return (
             *densities,
-            spectrum("Relative noise density", "S/I²"),
+            spectrum("Relative noise density", "relative_spectrum", "S/I²"),
             Plot("First samples", "noise_trace", "time", ("fluctuation",), split=split),
             Plot("Histogram", "noise_histogram", "fluctuation", ("share",), split=split),
             Plot("Autocorrelation", "autocorrelation", "lag", ("correlation",), split=split),
-            Plot(
-                "Share of longer dwells",
-                "dwell_times",
-                "dwell_time",
-                ("low_level", "high_level"),
-                log_y=True,
-                split=split,
-            ),
+            *levels,
         )
 
     def requests(self) -> Iterable[Request]:

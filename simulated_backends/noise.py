@@ -1,9 +1,12 @@
 """Current noise as a time series."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
 from instruments.roles import Floats, Singles
+from simulated_backends.devices.base import Trap
 
 # Relaxations half a decade apart add up to 1/f from 1 mHz to 100 MHz.
 _CORNERS = 10.0 ** np.arange(-3, 8.5, 0.5)
@@ -27,12 +30,13 @@ def gaussian(rng: np.random.Generator, rows: int, columns: int) -> Singles:
 
 
 class NoiseSource:
-    """White plus 1/f noise, whose slow parts carry on from one record to the next."""
+    """White, 1/f and telegraph noise, whose slow parts carry on from one record to the next."""
 
     def __init__(self, rng: np.random.Generator) -> None:
         self._rng = rng
         self._traps = rng.standard_normal(len(_RATES))
         self._time = 0.0
+        self._telegraph = _Telegraph(rng)
 
     def draw(
         self,
@@ -42,8 +46,25 @@ class NoiseSource:
         count: int,
         interval: float,
         aperture: float,
+        trap: Trap | None = None,
     ) -> Floats:
         """Samples of the density `white + flicker / f`, each averaged over `aperture`."""
+        series = self._gaussian_part(white, flicker, start, count, interval, aperture)
+        if trap:
+            # One trap stands for those of all cells, with the same spectrum.
+            step = math.copysign(float(np.linalg.norm(trap.step)), trap.step.sum())
+            series += step * self._telegraph.draw(trap, start, count, interval, aperture)
+        return series
+
+    def _gaussian_part(
+        self,
+        white: float,
+        flicker: float,
+        start: float,
+        count: int,
+        interval: float,
+        aperture: float,
+    ) -> Floats:
         rng = self._rng
         began = start - interval * (count > 1)
         kept = np.exp(-_RATES * abs(began - self._time))
@@ -92,6 +113,39 @@ class NoiseSource:
         self._traps[chosen] = series[:, -1]
         total: Floats = weights[chosen] @ series
         return total
+
+
+class _Telegraph:
+    """One trap, which keeps its state between records."""
+
+    def __init__(self, rng: np.random.Generator) -> None:
+        self._rng = rng
+        self._empty = False
+        self._time = -math.inf
+
+    def draw(
+        self, trap: Trap, start: float, count: int, interval: float, aperture: float
+    ) -> Floats:
+        """The share of each aperture for which the trap is empty, less the long-term share."""
+        rng, cycle = self._rng, trap.full_time + trap.empty_time
+        usual, lifetime = trap.empty_time / cycle, trap.full_time * trap.empty_time / cycle
+        if aperture > 2 * _FORGOTTEN * lifetime:  # many jumps average to a Gaussian
+            left = _surviving_average(np.array(aperture / lifetime))
+            return rng.normal(0.0, math.sqrt(usual * (1 - usual) * left), count)
+        if rng.random() > math.exp(-abs(start - aperture - self._time) / lifetime):
+            self._empty = rng.random() < usual
+        self._time = start + (count - 1) * interval
+        # Samples that are far apart are independent, so the jumps between them can be skipped.
+        ends = aperture + min(interval, aperture + _FORGOTTEN * lifetime) * np.arange(count)
+        means = (trap.full_time, trap.empty_time)[:: -1 if self._empty else 1]
+        dwells = np.empty(0)
+        while dwells.sum() <= ends[-1]:
+            dwells = np.r_[dwells, rng.exponential(means, (int(ends[-1] / cycle) + 4, 2)).ravel()]
+        empty = (np.arange(len(dwells)) + self._empty) % 2
+        jumps, so_far = np.r_[0, dwells.cumsum()], np.r_[0, (dwells * empty).cumsum()]
+        self._empty = bool(empty[np.searchsorted(jumps, ends[-1]) - 1])
+        within = np.interp(ends, jumps, so_far) - np.interp(ends - aperture, jumps, so_far)
+        return np.asarray(within / aperture - usual)
 
 
 def _from_spectrum(

@@ -6,13 +6,11 @@ import numpy as np
 from instruments.errors import Refused
 from instruments.settings import Hertz, Seconds
 from labctl.analysis.catalogue import Result, register_analysis
-from labctl.analysis.noise_conditions import Condition, Hidden, conditions
+from labctl.analysis.noise_conditions import FLOOR_ERROR, VISIBLE, Condition, Hidden, conditions
 from labctl.analysis.noise_fit import Terms, fit_tilt
 from labctl.storage.reader import Run
 
 CHARGE = 1.602176634e-19
-_VISIBLE = 0.5  # the least that the device must add to the floor
-_FLOOR_ERROR = 0.03
 _LIKE_THERMAL = 0.25
 _LARGEST_SHOT = 3.0  # Fano factor
 _MOST_FLAGGED = 0.2
@@ -58,7 +56,7 @@ def _describe(condition: Condition) -> Result:
 
 def _moments(condition: Condition) -> Result:
     extent = condition.biased.extent
-    drift = {"drift_share": extent.drift / condition.current} if _has_current(condition) else {}
+    drift = {"drift_share": extent.drift / condition.current} if condition.has_current else {}
     return drift | {
         "current_A": condition.current,
         "deviation_A": extent.deviation,
@@ -89,25 +87,28 @@ def _spectral(condition: Condition) -> Result:
     }
     if len(lines):
         result["lines_Hz"] = lines[:_MOST_LINES]
-    if np.count_nonzero(sampled(terms) > _VISIBLE * condition.floor) < 4:
+    if condition.hidden:
+        best = "an amplifier output just under 1 V" if chain.bandwidth else "nearly full scale"
         raise Hidden(
             f"The chain's floor is {result['floor_share']:.0%} of the noise, and hides the device. "
-            "Use a larger device, or a current nearer the top of the meter's range."
+            f"Use a larger device, or a current that gives {best}."
         )
 
     sloped = fit if terms.flicker else fit_tilt(bands, chain, condition.floor, terms.white)
     result |= {"slope": sloped.terms.slope, "slope_error": sloped.errors.slope}
     if terms.flicker:
         result["flicker_at_1Hz_A2_per_Hz"] = terms.flicker
+        result["flicker_at_1Hz_error_A2_per_Hz"] = errors.flicker
     if terms.plateau:
         result |= {"lorentzian_Hz": terms.knee, "lorentzian_error_Hz": errors.knee}
-    if _has_current(condition) and bands.frequency[0] <= 10 <= bands.frequency[-1]:
+    if condition.has_current and bands.frequency[0] <= 10 <= bands.frequency[-1]:
         result["relative_at_10Hz_per_Hz"] = terms.density(np.array(10.0)) / condition.current**2
 
     kinds = ["Lorentzian"] * bool(terms.plateau) + ["1/f"] * bool(terms.flicker)
-    above_floor = (sampled(Terms(white=terms.white)) / np.maximum(condition.floor, 1e-300)).max()
-    if above_floor > _VISIBLE and errors.white < terms.white / 3:
-        error = math.hypot(errors.white, terms.white * _FLOOR_ERROR / above_floor)
+    rest = sampled(terms._replace(white=0.0)) + condition.floor
+    clearance = (sampled(Terms(white=terms.white)) / np.maximum(rest, 1e-300)).max()
+    if clearance > VISIBLE and errors.white < terms.white / 3:
+        error = math.hypot(errors.white, terms.white * FLOOR_ERROR / clearance)
         result |= _white(condition, terms.white, error)
         kinds.append(result["noise_type"])
         if terms.flicker:
@@ -115,12 +116,6 @@ def _spectral(condition: Condition) -> Result:
     elif kinds:
         result["note"] = "No white noise stands clear of the floor and the slower noise."
     return result | {"noise_type": " + ".join(kinds) or "unknown"}
-
-
-def _has_current(condition: Condition) -> bool:
-    """Whether the mean stands clear of its own scatter."""
-    extent = condition.biased.extent
-    return condition.voltage != 0 and abs(condition.current) > 0.1 * extent.deviation
 
 
 def _white(condition: Condition, white: float, error: float) -> Result:
@@ -141,7 +136,7 @@ def _white(condition: Condition, white: float, error: float) -> Result:
         result["thermal_ratio"] = white / condition.thermal_noise(conductance)
         if abs(result["thermal_ratio"] - 1) < _LIKE_THERMAL:
             return result | {"noise_type": "thermal"}
-    if not _has_current(condition):
+    if not condition.has_current:
         return result
     shot = 2 * CHARGE * abs(condition.current)
     if "note" in result:

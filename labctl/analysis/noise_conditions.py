@@ -16,6 +16,7 @@ from labctl.analysis.fitting import NoFit
 from labctl.analysis.noise_fit import Chain, Fit, Terms, fit_noise
 from labctl.analysis.sampled import Samples
 from labctl.analysis.spectra import Welch, segment_length, welch
+from labctl.analysis.tables import Table
 from labctl.analysis.telegraph import (
     Extent,
     Histogram,
@@ -29,7 +30,9 @@ from labctl.storage.reader import Run, Stream
 
 BOLTZMANN = 1.380649e-23
 _ROOM = 25.0  # °C, for a bench with no thermometer
-_THERMAL_ERROR = 0.03
+FLOOR_ERROR = 0.03  # relative, beyond the scatter of a record
+VISIBLE = 0.5  # the least that the device must add to the floor
+_FEWEST_VISIBLE = 4  # bands
 _LEAST_DITHER = 0.6  # of a step: below this, rounding no longer acts as added white noise
 
 
@@ -99,6 +102,11 @@ class Condition:
         offset = self.reference.extent.mean if self.reference and has_offset else 0.0
         return self.biased.extent.mean - offset
 
+    @property
+    def has_current(self) -> bool:
+        """Whether the mean stands clear of its own scatter."""
+        return self.voltage != 0 and abs(self.current) > 0.1 * self.biased.extent.deviation
+
     def thermal_noise(self, conductance: float) -> float:
         celsius = _ROOM if math.isnan(self.temperature) else self.temperature
         return 4 * BOLTZMANN * (celsius + ZERO_CELSIUS) * conductance
@@ -120,7 +128,7 @@ class Condition:
             return None
         thermal = self.thermal_noise(self.zero_bias_conductance)
         excess = fit.terms.white - thermal
-        clear = excess > 3 * fit.errors.white + _THERMAL_ERROR * thermal
+        clear = excess > 3 * fit.errors.white + FLOOR_ERROR * thermal
         return fit.terms._replace(white=excess if clear else self.stated_floor)
 
     @cached_property
@@ -139,6 +147,11 @@ class Condition:
                 "or a longer interval."
             )
         return fit_noise(self.biased.welch.bands, self.biased.chain, self.floor)
+
+    @property
+    def hidden(self) -> bool:
+        device = self.biased.chain.sampler(self.biased.welch.bands.frequency)(self.fit.terms)
+        return bool(np.count_nonzero(device > VISIBLE * self.floor) < _FEWEST_VISIBLE)
 
 
 def conditions(
@@ -186,7 +199,7 @@ def conditions(
             )
 
 
-def _only_voltage(stream: Stream) -> float:
+def _only_voltage(stream: Stream | Table) -> float:
     if "voltage" not in stream:
         return math.nan
     voltage = stream.read("voltage", slice(None, None, 1 + stream.rows // 100_000))

@@ -8,7 +8,7 @@ import numpy as np
 
 from instruments.errors import Refused
 from instruments.roles import Floats
-from labctl.analysis.noise_conditions import Condition, conditions
+from labctl.analysis.noise_conditions import FLOOR_ERROR, Condition, conditions
 from labctl.analysis.tables import Derivation, Table, register_table
 from labctl.storage.reader import Run
 
@@ -45,20 +45,19 @@ def _for_each_condition(rows_of: Callable[[Condition], Rows]) -> Derivation:
     return derive
 
 
-@register_table("spectrum")
-@_for_each_condition
-def spectrum(condition: Condition) -> Rows:
+def _spectrum(condition: Condition) -> Rows:
     """The device's density, with the floor taken off and the chain's response undone.
 
     `measured` is the spectrum of the samples as they are.
     """
     terms, bands = condition.fit.terms, condition.biased.welch.bands
     undo = terms.density(bands.frequency) / condition.biased.chain.sampler(bands.frequency)(terms)
+    low, high = bands.band()
+    clear = (low > (1 + FLOOR_ERROR) * condition.floor) & (not condition.hidden)
     density, lower, upper = (
-        np.where(each > condition.floor, (each - condition.floor) * undo, np.nan)
-        for each in (bands.density, *bands.band())
+        np.where(clear, (each - condition.floor) * undo, np.nan)
+        for each in (bands.density, low, high)
     )
-    squared = condition.current**2 if condition.voltage != 0 and condition.current else np.nan
     return {
         "frequency": (bands.frequency, "Hz"),
         "density": (density, "A²/Hz"),
@@ -66,8 +65,26 @@ def spectrum(condition: Condition) -> Rows:
         "upper_95": (upper, "A²/Hz"),
         "floor": (condition.floor * undo, "A²/Hz"),
         "measured": (bands.density, "A²/Hz"),
-        "S/I²": (density / squared, "1/Hz"),
     }
+
+
+def _device_spectrum(condition: Condition) -> Rows:
+    rows = _spectrum(condition)
+    if np.isnan(rows["density"][0]).all():
+        raise Refused("No band stands clear of the floor.")
+    return rows
+
+
+def _relative_spectrum(condition: Condition) -> Rows:
+    if not condition.has_current:
+        raise Refused("There is no current to divide by.")
+    rows = _device_spectrum(condition)
+    return {**rows, "S/I²": (rows["density"][0] / condition.current**2, "1/Hz")}
+
+
+register_table("spectrum")(_for_each_condition(_spectrum))
+register_table("device_spectrum")(_for_each_condition(_device_spectrum))
+register_table("relative_spectrum")(_for_each_condition(_relative_spectrum))
 
 
 @register_table("noise_trace")

@@ -8,6 +8,7 @@ import numpy as np
 
 from instruments.errors import Refused
 from instruments.roles import Floats, Status
+from labctl.analysis.tables import Table
 from labctl.storage.reader import Stream
 
 _CHUNK = 2**20
@@ -19,7 +20,7 @@ _OFF_GRID, _MOST_OFF_GRID = 0.35, 0.2  # of an interval, and of the samples
 class Samples:
     """Some records of a stream. Without a `time` column they are `stated_interval` apart."""
 
-    stream: Stream
+    stream: Stream | Table
     records: Sequence[range]
     stated_interval: float = 1.0
 

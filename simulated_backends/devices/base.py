@@ -35,11 +35,20 @@ class Stimulus(NamedTuple):
         return BOLTZMANN * self.temperature / CHARGE
 
 
+class Trap(NamedTuple):
+    """Makes the current jump between two levels about its mean: random telegraph noise."""
+
+    step: Floats  # the current with the trap empty, less that with it full
+    full_time: float  # the mean dwell in each state
+    empty_time: float
+
+
 class Noise(NamedTuple):
     """One-sided current noise density: white + flicker / f, in A²/Hz."""
 
     white: Floats
     flicker: Floats
+    trap: Trap | None = None
 
 
 class DeviceModel(BaseModel):

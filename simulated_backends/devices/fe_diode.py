@@ -105,8 +105,11 @@ class FeDiode(DeviceModel):
         return capacitance * at.voltage + switchable * self._polarised_up(cells)
 
     def noise(self, cells: Cells, at: Stimulus) -> Noise:
-        emission, tunnelling = self._conduction(cells, at)
-        shot = 2 * CHARGE * np.abs(emission + self.fano * tunnelling)
+        biased = at._replace(voltage=np.where(at.voltage == 0.0, _TINY_VOLTAGE, at.voltage))
+        emission, tunnelling = self._conduction(cells, biased)
+        # Emission goes both ways over the barrier, which leaves 4kTG where the two cancel.
+        both_ways = 1 / np.tanh((np.abs(biased.voltage) + _TINY_VOLTAGE) / (2 * at.thermal_voltage))
+        shot = 2 * CHARGE * np.abs(both_ways * emission + self.fano * tunnelling)
         overdrive = (np.abs(at.voltage) - self.slow_trap_voltage) / self.slow_trap_width
         slow_traps = (1 + np.tanh(overdrive / 2)) / 2
         # Independent traps average out, so relative 1/f noise falls with area.

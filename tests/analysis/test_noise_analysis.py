@@ -22,7 +22,9 @@ def rng():
 
 
 def table(**columns):
-    return Table(**{name: (np.asarray(values), "") for name, values in columns.items()})
+    stream = Table(**{name: (np.asarray(values), "") for name, values in columns.items()})
+    stream.source = None
+    return stream
 
 
 def trace(current, time=None, **more):
@@ -114,7 +116,7 @@ def test_fano_factor_through_floor_offset_bandwidth_and_aliasing(rng):
     assert found["fano"] == approx(0.4, rel=0.06)
     assert 0.005 < found["fano_error"] < 0.04
     assert abs(found["slope"]) < 0.05
-    spectrum = table_of(run, "spectrum")
+    spectrum = table_of(run, "relative_spectrum")
     assert np.nanmedian(spectrum["density"]) == approx(shot, rel=0.1, abs=0)
     assert np.nanmedian(spectrum["S/I²"]) == approx(shot / 1e-18, rel=0.1, abs=0)
 

@@ -8,6 +8,7 @@ from pytest import approx
 
 import labctl
 from instruments.scopes import Clipped, Saturated
+from labctl.analysis.tables import table_of
 from labctl.benches.presets import load_preset
 
 PAD = "sim:b1500:fe-diode-pad"
@@ -35,7 +36,7 @@ def test_shot_noise_is_white_and_the_same_from_cold_to_hot(measure):
     assert run.streams["samples"]["current"].dtype == np.float32
 
 
-@pytest.mark.parametrize(("analyser", "samples"), [("b1500", 700), ("k4200", 400)])
+@pytest.mark.parametrize(("analyser", "samples"), [("b1500", 512), ("k4200", 300)])
 def test_an_smu_gives_the_fano_factor(measure, analyser, samples):
     found = measure(
         "noise", f"sim:{analyser}:fe-diode-pad", voltages=0.725, samples=samples
@@ -44,11 +45,16 @@ def test_an_smu_gives_the_fano_factor(measure, analyser, samples):
     assert found["fano_error"][0] < 0.1
 
 
+def test_the_default_bias_suits_the_other_scope_too(measure):
+    found = measure("scope-noise", "sim:k4200:fe-diode-pad", samples=20_000).summary
+    assert found["fano"] == approx([FANO], rel=0.1)
+
+
 def test_high_bias_and_the_low_resistance_state_show_flicker():
     with labctl.open_bench(PAD, seed=1) as bench:
         high = labctl.run("noise", bench, voltages=1.6, samples=600).summary
         labctl.run("iv", bench, stop=3, points=11)
-        low = labctl.run("noise", bench, voltages=1.3, samples=1000).summary
+        low = labctl.run("noise", bench, voltages=1.3, samples=600).summary
     assert low["current_A"][0] > 20 * high["current_A"][0]
     for found in (high, low):
         assert found["noise_type"] == ["1/f"] and found["fano"] == [None]
@@ -71,9 +77,13 @@ def test_an_overflow_raises_the_range_and_the_first_try_is_left_out(measure):
     assert run.summary["white_A2_per_Hz"][0] == approx(THERMAL, rel=0.25, abs=0)
 
 
-def test_a_single_cell_is_hidden_by_the_floor(measure):
-    found = measure("scope-noise", "sim:b1500:fe-diode", samples=20_000).summary
-    assert (found["noise_type"], found["fano"]) == (["hidden"], [None])
+@pytest.mark.parametrize("voltages", ["1.5", "0, 1"])
+def test_a_single_cell_is_hidden_by_the_floor(cli, voltages):
+    words = ("scope-noise", f"voltages={voltages}", "samples=4000", "--out", "cell.h5", "--json")
+    found = cli("run", *words, "--bench", "sim:b1500:fe-diode", "--seed", 1).json["summary"]
+    assert (set(found["noise_type"]), set(found["fano"])) == ({"hidden"}, {None})
+    run = labctl.load("cell.h5")
+    assert table_of(run, "spectrum").rows > 0 == table_of(run, "relative_spectrum").rows
 
 
 def test_fast_sampling_is_split_into_records_and_has_no_fano_factor(measure, monkeypatch):
