@@ -27,6 +27,7 @@ from .building_blocks import Spot as Spot
 from .building_blocks import Status as Status
 from .building_blocks import Sweep as Sweep
 from .building_blocks import Tile as Tile
+from .exporting import export_csv as export_csv
 from .importers.importing import import_file as import_file
 from .learning.update import pulse_earned as pulse_earned
 from .learning.weights import ArrayWeights as ArrayWeights

@@ -41,12 +41,8 @@ def reads(run: Run) -> Table:
     )
 
 
-@register_table("first column")
-def first_column(run: Run) -> Table:
-    values, units = next(
-        (stream[name], stream.units[name])
-        for stream in run.streams.values()
-        for name in stream
-        if stream.rows and stream[name].dtype == float
-    )
-    return Table(row=(np.arange(len(values)) + 1, ""), value=(values, units))
+@register_table("first record")
+def first_record(run: Run) -> Table:
+    stream = next(each for each in run.streams.values() if each.rows)
+    shown = {name: (stream[name], stream.units[name]) for name in stream if name != "status"}
+    return Table(**shown | {"row number": (np.arange(stream.rows) + 1, "")})

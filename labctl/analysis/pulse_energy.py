@@ -6,11 +6,12 @@ from instruments.errors import Refused
 from instruments.roles import Floats
 from labctl.analysis.captured_pulses import captured_pulses
 from labctl.analysis.catalogue import Result, register_analysis
-from labctl.analysis.columns import Columns
+from labctl.analysis.columns import Columns, find_stream
+from labctl.analysis.tables import Table
 from labctl.storage.reader import Run, Stream
 
 
-def _table(stream: Stream) -> Columns:
+def _table(stream: Stream | Table) -> Columns:
     return {"status": np.zeros(stream.rows, np.uint8)} | dict(stream)
 
 
@@ -34,11 +35,13 @@ def pulse_energy(run: Run) -> Result:
     is largely unsettled.
     """
     # A stream with a conductance holds reads, whose current is not that of the pulse.
-    during = [
+    during: list[Stream | Table] = [
         stream
         for stream in run.streams.values()
         if stream.rows and {"voltage", "current"} <= set(stream) and "conductance" not in stream
     ]
+    if any(stream.source for stream in run.streams.values()):
+        during = [find_stream(run, "voltage", "current")]
     if captured := [each for each in during if "time" in each and "width" not in each]:
         method, pulses = "integral of V × I", _integrated(_table(captured[0]))
     elif spots := [each for each in during if "width" in each]:

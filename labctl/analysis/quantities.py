@@ -24,7 +24,7 @@ _SPELLINGS = {
     "ohm": "ω|ohms?",
     "Hz": "hz|hertz",
     "F": "f|farads?",
-    "degC": "°c|c|deg ?c|celsius",
+    "degC": "°c|c|degc|celsius",
 }
 _PREFIXES = {
     "": 1.0,
@@ -57,7 +57,7 @@ class Scale(NamedTuple):
 def scale_to(base: str, units: str) -> Scale | None:
     """What turns `units` into `base`, or None if they measure different things."""
     units = unicodedata.normalize("NFKC", units).strip()
-    lower = units.lower()
+    lower = units.lower().replace(" ", "")
     if not units or not base:
         return Scale(1.0)
     if base == "s" and lower in _LONG_TIMES:
@@ -90,6 +90,10 @@ def split_heading(heading: str) -> tuple[str, str]:
     # In V_S, I_A or Gate V, one letter names a terminal or the quantity itself.
     is_unit = len(match[2]) > 1 or "/" in heading or bare(match[1]).endswith(_SPELT_OUT)
     return (match[1], match[2]) if is_unit else (heading, "")
+
+
+def heading_of(name: str, units: str) -> str:
+    return f"{name} ({units})" if units and split_heading(name)[1] != units else name
 
 
 def bare(label: str) -> str:

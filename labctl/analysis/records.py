@@ -72,8 +72,10 @@ class Record:
                 for quantity, column in self.source.quantities.items()
             }
             flags = self.stream.flags
-            status = table.get("status", np.zeros_like(rows) if flags is None else flags[:, number])
-            yield table | {"status": status.astype(np.uint8), "curve": curve}
+            status = table.get("status", np.zeros_like(rows)).astype(np.uint8)
+            if flags is not None:
+                status |= flags[:, number]
+            yield table | {"status": status, "curve": curve}
 
     def _values(self, quantity: str, column: str, number: int, curve: NDArray[Any]) -> Floats:
         base, units = QUANTITIES.get(quantity, ""), None

@@ -122,7 +122,8 @@ def _extremes(table: Columns) -> Result:
 @register_analysis("output")
 def output(run: Run) -> Result:
     """The channel conductance near 0 V, and the largest current, at each gate voltage."""
-    table = unflagged(columns(run, "drain_voltage", "gate_voltage", "drain_current"))
+    every = columns(run, "drain_voltage", "gate_voltage", "drain_current")
+    table = unflagged(every)
     gates, lines, largest = [], [], []
     for gate in np.unique(table["gate_voltage"]):
         rows = table["gate_voltage"] == gate
@@ -134,10 +135,11 @@ def output(run: Run) -> Result:
             largest.append(np.abs(current).max())
     if not gates:
         raise NoFit("No gate voltage has unflagged readings at three drain voltages.")
+    left_out = np.setdiff1d(every["gate_voltage"], gates)
     return {
         "output_method": "a line through the three drain voltages nearest 0 V",
         "gate_voltages_V": gates,
         "channel_conductance_S": [line.slope for line in lines],
         "channel_conductance_error_S": [line.slope_error for line in lines],
         "largest_current_A": largest,
-    }
+    } | ({"gate_voltages_left_out_V": left_out} if len(left_out) else {})

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from labctl.analysis.quantities import split_heading
+from labctl.analysis.quantities import heading_of
 from labctl.cli.output import print_json, print_outcome, print_table
 from labctl.storage.reader import Run, load
 from labctl.wording import result_rows
@@ -45,9 +45,7 @@ def stream_details(run: Run) -> dict[str, dict[str, object]]:
 def stream_rows(run: Run) -> list[tuple[str, str, str]]:
     rows = []
     for name, stream in run.streams.items():
-        listed = [
-            f"{c} ({u})" if u and u != split_heading(c)[1] else c for c, u in stream.units.items()
-        ]
+        listed = [heading_of(*column) for column in stream.units.items()]
         if len(listed) > _MOST_COLUMNS:
             listed[_MOST_COLUMNS:] = [f"… ({len(listed)} in all)"]
         rows.append((name, f"{stream.rows:,} rows", ", ".join(listed)))

@@ -26,14 +26,19 @@ class Block:
 
 
 def blocks_of(lines: Lines) -> list[Block]:
-    """Text between rows of numbers starts another table."""
-    is_row = _has_number(lines, 0)
+    """The rows of a table are the lines that have a number in one of its first columns."""
+    is_row = has_number(lines, 0)
     if _longest(is_row) <= _SHORT:
-        if turned := _turned(lines):
+        if turned := transposed(lines):
             return blocks_of(turned)
-        others = [_has_number(lines, column) for column in range(1, _LEADING_COLUMNS)]
+        others = [has_number(lines, column) for column in range(1, _LEADING_COLUMNS)]
         if _longest(best := max(others, key=_longest)) > _longest(is_row) + 1 or not is_row.any():
             is_row = best
+    return blocks_around(lines, is_row)
+
+
+def blocks_around(lines: Lines, is_row: NDArray[np.bool_]) -> list[Block]:
+    """Text between rows of numbers starts another table."""
     spans = _spans(is_row)
     if len(spans) > _MOST_TABLES:
         raise Refused(f"text breaks the numbers into over {_MOST_TABLES:,} tables. Split the file.")
@@ -52,7 +57,7 @@ def blocks_of(lines: Lines) -> list[Block]:
     return blocks
 
 
-def _has_number(lines: Lines, column: int) -> NDArray[np.bool_]:
+def has_number(lines: Lines, column: int) -> NDArray[np.bool_]:
     """Or an empty or NaN cell, in a line that has a number elsewhere."""
     between = r"\s+" if lines.delimiter == " " else re.escape(lines.delimiter)
     other = r"\S*" if lines.delimiter == " " else f"[^{between}]*"
@@ -65,7 +70,8 @@ def _has_number(lines: Lines, column: int) -> NDArray[np.bool_]:
     only_missing = others.matching(f'^(?: *"?(?:{MISSING})?{after})+$')
     lacking = others.matching(before + (MISSING if other == r"\S*" else f"(?:{MISSING})?") + after)
     is_rule = others.matching(r'^[-\s,;|"]+$') | others.matching("^#(?:[^A-Z]|[A-Z][a-z])")
-    found[rest] = ((lacking & numeric) | only_missing) & ~is_rule & ~(lacking & (column > 0))
+    is_setting = others.matching(f"[=:]{after}")
+    found[rest] = (only_missing | (lacking & numeric & (column == 0))) & ~is_rule & ~is_setting
     return found
 
 
@@ -113,23 +119,24 @@ def not_a_number(line: int, cell: str) -> Refused:
     )
 
 
-def _turned(lines: Lines) -> Lines | None:
+def transposed(lines: Lines) -> Lines | None:
     """A table with one quantity in each line, laid out again with one in each column."""
     between = re.escape(lines.delimiter)
     value = f" *(?:{NUMBER}|{MISSING})? *"
     across = lines.matching(f"^(?:[^{between}]*{between}){{1,3}} *{NUMBER} *(?:{between}{value})+$")
     for start, end in _spans(across):
+        start += int(lines[start:end].matching("^Dimension[12]").sum())
         rows = [row[row[0] in ("DataName", "DataValue") :] for row in lines[start:end].rows()]
         above = lines[max(start - 1, 0) : start].rows()
-        has_names = above and len(above[0]) == len(rows[0]) and "DataValue" not in above[0]
-        width = max(map(len, rows))
-        if has_names or width <= _FEWEST_ACROSS or not any(is_quantity(row[0]) for row in rows):
+        width = max(map(len, rows), default=0)
+        has_names = above and len(above[0]) >= width and "DataValue" not in above[0]
+        if has_names or width <= _FEWEST_ACROSS or not all(rows):
             continue
-        if any(is_number(row[0]) for row in rows) or len(rows[0]) < width / 2:
+        if any(is_number(row[0]) for row in rows) or not any(is_quantity(row[0]) for row in rows):
             continue
         padded = [row + [""] * (width - len(row)) for row in rows]
         table = [lines.delimiter.join(cells) for cells in zip(*padded, strict=True)]
-        before = lines[: start - bool(above and "DataValue" in above[0])]
+        before = lines[: start - bool(above and above[0][-1:] == ["DataValue"])]
         text = [*before.text.to_pylist(), *table, *lines[end:].text.to_pylist()]
         numbers = [before.numbers, np.full(width, lines.numbers[start]), lines.numbers[end:]]
         return replace(lines, text=pa.array(text), numbers=np.concatenate(numbers))

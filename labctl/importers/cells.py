@@ -18,26 +18,27 @@ _NEARLY_A_NUMBER = r"^[-+−(]?[0-9][0-9.,\s\x{a0}\x{202f}]*(?:[eE][-+]?[0-9]+)?
 
 
 class Cells:
-    def __init__(self, table: Lines, decimal: str | None) -> None:
+    def __init__(self, table: Lines, decimal: str | None, skip: int = 0) -> None:
+        """The first `skip` cells of each line are not part of the table."""
         self.lines = table.numbers
         self._decimal = decimal
         self.columns: list[pa.Array] = []
+        self.width = 0  # of most rows
         if not len(table):
             return
         rows = table.cells()
-        offsets, cells = rows.offsets.to_numpy(), pc.utf8_trim_whitespace(rows.values)
-        widths = np.diff(offsets)
+        offsets, cells = rows.offsets.to_numpy() + skip, rows.values
+        widths = np.diff(offsets) - skip
         if widths.max() > _MOST_COLUMNS or int(widths.max()) * len(widths) > _MOST_CELLS:
             raise Refused(f"line {self.lines[widths.argmax()]} has too many cells for a table.")
         for column in range(widths.max()):
-            if column < widths.min():
-                self.columns.append(cells.take(offsets[:-1] + column))
-            else:
-                places = pa.array(offsets[:-1] + column, mask=widths <= column)
-                self.columns.append(cells.take(places).fill_null(""))
+            is_lacking = widths <= column
+            places = pa.array(offsets[:-1] + column, mask=is_lacking if is_lacking.any() else None)
+            self.columns.append(pc.utf8_trim_whitespace(cells.take(places)).fill_null(""))
         while self.columns and not self.filled(len(self.columns) - 1).any():
             self.columns.pop()
         self._widths = np.minimum(widths, len(self.columns))
+        self.width = int(np.median(self._widths))
 
     def filled(self, column: int) -> NDArray[np.bool_]:
         return np.asarray(pc.binary_length(self.columns[column]).to_numpy() > 0)
@@ -48,7 +49,7 @@ class Cells:
             return
         widths = self._widths
         is_tapering = (np.diff(widths) <= 0).all() and widths[-1] == widths[-2]
-        usual = named if named in widths else int(np.median(widths))
+        usual = named if named in widths else self.width
         if not is_tapering or 0 < named < widths[0]:
             odd = int(np.argmax(widths != usual))
             raise Refused(
@@ -79,7 +80,8 @@ class Cells:
         if not numeric.any() and matches(cells, "^#").any():
             return self.text(column)
         values = np.full(len(cells), np.nan)
-        values[matches(cells, "(?i)^[-+]?inf")] = np.inf
+        values[matches(cells, r"(?i)^\+?inf")] = np.inf
+        values[matches(cells, "(?i)^-inf")] = -np.inf
         written = pc.replace_substring(cells.filter(numeric), "−", "-")
         if (commas := matches(written, ",")).any():
             written = self._without_commas(written, commas, self.lines[numeric])
@@ -87,8 +89,18 @@ class Cells:
         return values
 
     def text(self, column: int) -> NDArray[Any]:
+        if column >= len(self.columns):
+            return np.full(len(self.lines), "", object)
         cells = pc.replace_substring(self.columns[column], "\0", "")
         return np.array(cells.to_pylist(), object)
+
+    def whole_numbers(self, column: int, kind: str) -> NDArray[Any]:
+        """Exactly, which floats are not beyond 2**53."""
+        cells = self.columns[column] if column < len(self.columns) else pa.array(self.text(column))
+        try:
+            return np.asarray(cells.cast(pa.from_numpy_dtype(np.dtype(kind))), kind)
+        except pa.ArrowInvalid as error:
+            raise Refused(f"column {column + 1} no longer holds whole numbers: {error}.") from None
 
     def _without_commas(
         self, numbers: pa.Array, commas: NDArray[np.bool_], lines: NDArray[Any]

@@ -17,7 +17,8 @@ from labctl.importers.records import Options, Record, add_setting
 Row = list[str]
 
 _KEY_AND_VALUE = re.compile(r"([^=:]*?[^=:\d\s][^=:]*?)\s*[=:](?![\\/])\s*(.*)", re.DOTALL)
-_LONGEST_KEY = 100
+_LONGEST_KEY = 1000
+_LONGEST_NAME = 40
 
 
 def read_delimited(lines: Lines, options: Options) -> list[Record]:
@@ -27,7 +28,7 @@ def read_delimited(lines: Lines, options: Options) -> list[Record]:
     for block in _without_comments(blocks_of(lines)):
         cells = Cells(block.table, options.decimal)
         above = block.above.rows()
-        own_names, own_units = take_headings(above, block, len(cells.columns))
+        own_names, own_units = take_headings(above, block, cells.width)
         if own_names or len(names) < len(cells.columns):
             names, units = own_names, own_units
         record = record_of(cells, names, units)
@@ -46,7 +47,7 @@ def record_of(cells: Cells, names: Row, units: Row) -> Record:
     record = Record()
     for column in range(max(len(names), len(cells.columns))):
         name = names[column] if column < len(names) else ""
-        stated = units[column].strip("()[] ") if column < len(units) else ""
+        stated = units[column].strip("()[] -") if column < len(units) else ""
         unit = stated or split_heading(name)[1]
         is_measured = (is_quantity(name) or bool(base_of(unit))) if name else None
         record.add(name, cells.values(column, is_measured), unit)
@@ -62,17 +63,19 @@ def take_headings(above: list[Row], block: Block, width: int) -> tuple[Row, Row]
     last = _headings(above[-1], block.above.delimiter, width)
     before = _headings(above[-2], block.above.delimiter, width) if len(above) > 1 else []
     has_two_rows = len(before) >= max(len(last), width) and not _is_key(before)
-    if has_two_rows and _are_units(last):
+    if has_two_rows and are_units(last):
         del above[-2:]
         return before, last
     line = int(block.above.numbers[len(above) - 1])
+    if len(last) == width and all(re.match(r"[-+−(]?\d*[.,]\d", cell) for cell in last[:2]):
+        raise not_a_number(line, last[0])
     if any(map(is_number, last)) and not is_quantity(last[0]):
         spoilt = [cell for cell in last if re.search(r"\d", cell) and not is_number(cell)]
-        if len(before) == len(last) and any(map(is_quantity, before)):
-            raise not_a_number(line, (spoilt or last)[0])
+        if len(before) == len(last) and any(map(is_quantity, before)) and spoilt:
+            raise not_a_number(line, spoilt[0])
         if len(last) <= 2 or len(last) != width:
             return [], []
-    if _is_key(last) or not (width or any(map(is_quantity, last))):
+    if _is_key(last) or not (width or _are_names(last)):
         return [], []
     if len(last) < width and any(map(is_quantity, last)) and len(above[-1]) == len(last):
         if len(split(block.above.text[len(above) - 1].as_py(), block.above.delimiter)) < width:
@@ -100,7 +103,13 @@ def _headings(row: Row, delimiter: str, width: int) -> Row:
     return row
 
 
-def _are_units(row: Row) -> bool:
+def _are_names(row: Row) -> bool:
+    """With no rows below it, a line has to show for itself that it is not prose."""
+    named = [cell for cell in row if is_quantity(cell) and cell[0] not in "+-.0123456789"]
+    return 3 * len(named) >= len(row) and max(map(len, row)) <= _LONGEST_NAME
+
+
+def are_units(row: Row) -> bool:
     """Some of the cells are units, and none of the others names a quantity."""
     cells = [cell for cell in row if cell.strip("-")]
     known = sum(1 for cell in cells if base_of(cell.strip("()[] ")) or cell[0] in "([")
@@ -117,7 +126,7 @@ def settings_in(rows: list[Row]) -> dict[str, str]:
     settings: dict[str, str] = {}
     for first, *rest in filter(None, rows):
         first = first.lstrip("#% \t")
-        if len(first) < 10 * _LONGEST_KEY and (match := _KEY_AND_VALUE.fullmatch(first)):
+        if len(first) < _LONGEST_KEY and (match := _KEY_AND_VALUE.fullmatch(first)):
             add_setting(settings, match[1], ", ".join(filter(None, [match[2], *rest])))
         elif rest and first and first.count(" ") < 4 and any(map(is_number, rest)):
             add_setting(settings, first, ", ".join(rest))

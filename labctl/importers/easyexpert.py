@@ -1,42 +1,44 @@
 """Keysight EasyEXPERT's CSV, with or without the tags that start its rows."""
 
-import re
-from dataclasses import replace
 from datetime import datetime
 from itertools import pairwise
 
 import numpy as np
-import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from instruments.errors import Refused
-from labctl.importers.blocks import Block, blocks_of
+from labctl.analysis.quantities import base_of
+from labctl.importers.blocks import blocks_around, has_number, transposed
 from labctl.importers.cells import Cells
-from labctl.importers.delimited import Row, record_of, take_headings
-from labctl.importers.lines import Lines, is_number
+from labctl.importers.delimited import Row, are_units, record_of, take_headings
+from labctl.importers.lines import NUMBER, Lines, is_number
 from labctl.importers.records import Options, Record, add_setting, number_in
 
 _TITLE = r'(?i)^"?Setup ?Title"?\s*(?:[,;\t]|$)'
 _GROUPS = ("testparameter", "dutparameter", "metadata", "analysissetup", "test parameter")
 _TIME_FORMATS = ("%m/%d/%Y %H:%M:%S", "%m/%d/%Y %I:%M:%S %p", "%m/%d/%Y %H:%M", "%Y/%m/%d %H:%M:%S")
 _SEARCHED_LINES = 400
+_MOST_TRANSPOSED = 8  # tagged rows
 
 
 def is_easyexpert(lines: Lines) -> bool:
     opening = lines[:_SEARCHED_LINES]
-    return bool(opening.matching(rf'{_TITLE}|^"?(?:DataName|Channel\.VName)\b').any())
+    return bool(opening.matching(f"{_TITLE}|{_tag('(?:DataName|Channel.VName)')}").any())
 
 
 def read_easyexpert(lines: Lines, options: Options) -> list[Record]:
-    is_value = lines.matching(r'(?i)^"?DataValue\b')
+    is_value = lines.matching(_tag("DataValue"))
     text = np.flatnonzero(~is_value)
-    titles = text[lines[text].matching(_TITLE)]
-    starts = titles if len(titles) else text[lines[text].matching(r'(?i)^"?DataName\b')]
-    edges = [0, *starts[1:].tolist(), len(lines)]
+    others = lines[text]
+    titles = text[others.matching(_TITLE)]
+    starts = titles if len(titles) else text[others.matching(_tag("DataName"))]
     records = []
-    for start, end in pairwise(edges):
+    for start, end in pairwise([0, *starts[1:].tolist(), len(lines)]):
         part, tagged = lines[start:end], is_value[start:end]
-        if tagged.any() and (names := _data_names(part[np.flatnonzero(~tagged)])):
-            records.append(_tagged(part, tagged, names, options))
+        if tagged.sum() <= _MOST_TRANSPOSED and (turned := transposed(part)):
+            records += _untagged(turned, options)
+        elif tagged.any():
+            records.append(_tagged(part, tagged, options))
         else:
             records += _untagged(part, options)
     for order, record in enumerate(reversed(records) if len(titles) else records):
@@ -44,51 +46,57 @@ def read_easyexpert(lines: Lines, options: Options) -> list[Record]:
     return records
 
 
-def _data_names(text: Lines) -> list[Row]:
-    return text[np.flatnonzero(text.matching(r'(?i)^"?DataName\b'))].rows()
+def _tag(name: str) -> str:
+    return rf'(?i)^[ "]*{name}\b'
 
 
-def _tagged(lines: Lines, is_value: np.ndarray, names: list[Row], options: Options) -> Record:
+def _tagged(lines: Lines, is_value: NDArray[np.bool_], options: Options) -> Record:
     first, last = np.flatnonzero(is_value)[[0, -1]]
-    if not is_value[first:].all():
-        stray = first + int(is_value[first:].argmin())
-        if stray < last or len(names) > 1 or re.search(r"\d", lines.text[stray].as_py()):
-            raise Refused(
-                f"line {lines.numbers[stray]} is among the DataValue rows, but is not one. "
-                "The file is damaged there. Mend or remove that line."
-            )
-    rows = [*lines[:first].rows(), *lines[last + 1 :].rows()]
-    table = lines[first : last + 1]
-    tag = len(table.text[0].as_py().split(lines.delimiter)[0]) + 1
-    table = replace(table, text=pc.utf8_slice_codeunits(table.text, tag))
-    units = next((row[1:] for row in rows if row and re.match("(?i)DataUnit", row[0])), [])
-    opening = table[:1].rows()[0]
-    if opening and not any(is_number(cell) or cell == "NaN" for cell in opening):
-        units, table = opening, table[1:]
-    elif not units and rows[first - 2 : first - 1] == names[:1]:
-        units = rows[first - 1][-len(names[0]) + 1 :]
-    return _described(record_of(Cells(table, options.decimal), names[0][1:], units), rows)
+    rows, below = lines[:first].rows(), lines[last + 1 :].rows()
+    named = next((n for n in reversed(range(first)) if _has_tag(rows[n], "dataname")), first)
+    between = rows[named + 1 :]
+    strays = [first + n for n in np.flatnonzero(~is_value[first:last])[:1]]
+    for start, text in ((named + 1, between), (last + 1, below)):
+        strays += [n for n, row in enumerate(text, start) if _is_broken_value(row)]
+    if strays:
+        raise Refused(
+            f"line {lines.numbers[min(strays)]} is among the DataValue rows, but is not one. "
+            "The file is damaged there. Mend or remove that line."
+        )
+    cells = Cells(lines[first : last + 1], options.decimal, skip=1)
+    names, units = rows[named][1:] if named < first else [], between[-1][1:] if between else []
+    opening = lines[first : first + 1].rows()[0][1:]
+    if not any(map(is_number, opening)) and are_units(opening):
+        cells, units = Cells(lines[first + 1 : last + 1], options.decimal, skip=1), opening
+    if between and base_of(between[-1][0]):  # a row of units with no tag
+        units = between[-1]
+    return _described(record_of(cells, names, units), rows + below)
+
+
+def _has_tag(row: Row, tag: str) -> bool:
+    return bool(row) and row[0].lower() == tag
+
+
+def _is_broken_value(row: Row) -> bool:
+    is_known = not row or row[0].lower().startswith((*_GROUPS, "dimension"))
+    return not is_known and (any(map(is_number, row)) or "DataValue".startswith(row[0]))
 
 
 def _untagged(lines: Lines, options: Options) -> list[Record]:
-    is_tagged = lines.matching(r'(?i)^"?(?:MetaData|TestParameter|DataName)\b').any()
-    blocks = blocks_of(lines)
+    if not lines.matching(f'^[ "]*{NUMBER}').any():  # a record with settings only
+        rows = lines.rows()
+        named = next((n for n, row in enumerate(rows) if _has_tag(row, "dataname")), len(rows))
+        if any(map(_is_broken_value, rows[named + 1 :])):
+            raise Refused(f"line {lines.numbers[named + 1]} should start with DataValue.")
+        names = rows[named][1:] if named < len(rows) else []
+        return [_described(record_of(Cells(lines[:0], None), names, []), rows)]
     records = []
-    for block in blocks:
-        rows = block.above.rows()
-        is_table = len(block.table) and (not is_tagged or not _is_setting(block))
-        if not is_table:
-            names = next((row[1:] for row in _data_names(lines)), [])
-            return [_described(record_of(Cells(lines[:0], None), names, []), lines.rows())]
+    for block in blocks_around(lines, has_number(lines, 0)):
+        rows = [row[_has_tag(row, "dataname") :] for row in block.above.rows()]
         cells = Cells(block.table, options.decimal)
-        names, units = take_headings(rows, block, len(cells.columns))
-        names = names[1:] if names[:1] == ["DataName"] else names
+        names, units = take_headings(rows, block, cells.width)
         records.append(_described(record_of(cells, names, units), rows + block.below))
     return records
-
-
-def _is_setting(block: Block) -> bool:
-    return not is_number(block.table[:1].rows()[0][0])
 
 
 def _described(record: Record, rows: list[Row]) -> Record:

@@ -4,6 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -78,32 +79,48 @@ def target_for(path: Path, out: str | Path | None) -> Path:
 
 def store(files: Mapping[Path, list[Record]], target: Path, options: Mapping[str, object]) -> Run:
     settings, choices = parse_options(options)
+    names = [record.name for records in files.values() for record in records]
     records = _named(files)
+    # The streams of one of labctl's own runs come back as they were.
+    is_own = all(each.origin.is_measured_here for each in records) and not choices
+    is_own = is_own and len(set(names)) == len(names) and not settings.compliance
+    if not is_own:
+        _interpret(records, settings, choices)
+    first = records[0].origin
+    devices = {each.source.device or each.origin.labels.device for each in records} - {""}
+    labels = replace(first.labels, device=devices.pop() if len(devices) == 1 else "")
+    header = Header(
+        procedure="import",
+        streams={},
+        simulated=any(each.origin.simulated for each in records),
+        parameters={**first.parameters, "files": [str(path) for path in files], **options},
+        plots=tuple(p for r in records for p in r.origin.plots) if is_own else plots_of(records),
+        labels=Labels(**{key: getattr(settings, key) or own for key, own in vars(labels).items()}),
+        bench=", ".join(dict.fromkeys(each.layout for each in records)),
+        profile=first.profile,
+    )
+    streams = [
+        WholeStream(r.name, r.columns, r.units, None if is_own else r.source, r.flags, axes_of(r))
+        for r in records
+    ]
+    warnings = [f"{each.name}: {text}" for each in records for text in each.warnings]
+    write_whole(target, header, streams, _summary(records), warnings)
+    return load(target)
+
+
+def _interpret(records: Sequence[Record], settings: Options, choices: Mapping[str, str]) -> None:
     for record in records:
-        recognise(record)
+        if record.origin.is_measured_here:
+            own = (name for name in record.columns if name in (*QUANTITIES, "status"))
+            record.source.quantities = {name: name for name in own}
+        elif not record.origin.is_intact:
+            recognise(record)
     _apply_choices(records, choices)
     for record in records:
         if settings.compliance:
             record.limits["current"] = (settings.compliance, settings.compliance)
         flag(record)
     _mark_repeats(records)
-    devices = {each.source.device for each in records} - {""}
-    device = settings.device or (devices.pop() if len(devices) == 1 else "")
-    header = Header(
-        procedure="import",
-        streams={},
-        simulated=False,
-        parameters={"files": [str(path) for path in files], **options},
-        plots=plots_of(records),
-        labels=Labels(settings.sample, device, settings.operator, settings.notes),
-        bench=", ".join(dict.fromkeys(each.layout for each in records)),
-    )
-    streams = [
-        WholeStream(r.name, r.columns, r.units, r.source, r.flags, axes_of(r)) for r in records
-    ]
-    warnings = [f"{each.name}: {text}" for each in records for text in each.warnings]
-    write_whole(target, header, streams, _summary(records), warnings)
-    return load(target)
 
 
 def _named(files: Mapping[Path, list[Record]]) -> list[Record]:
@@ -113,9 +130,12 @@ def _named(files: Mapping[Path, list[Record]]) -> list[Record]:
     for path, records in files.items():
         oldest_first += sorted(records, key=lambda each: each.source.order)
         for record in records:
-            name = path.stem if len(files) > 1 and len(records) == 1 else record.name
-            record.name, record.source.file = unique_name(name, named), path.name
+            is_whole_file = len(files) > 1 and len(records) == 1 and not record.origin.is_intact
+            record.name = unique_name(path.stem if is_whole_file else record.name, named)
+            record.source.file = record.source.file or path.name
             named[record.name] = record
+    if all(each.origin.is_intact for each in oldest_first):
+        oldest_first.sort(key=lambda each: each.source.order)
     if all(each.source.time for each in oldest_first if each.rows):
         oldest_first.sort(key=lambda each: each.source.time)
     for order, record in enumerate(oldest_first):
@@ -162,8 +182,8 @@ def _summary(records: Sequence[Record]) -> dict[str, object]:
     summary: dict[str, object] = {"records": len(records), "rows": rows}
     if not rows:
         return summary | {"data": "no data"}
-    flagged = (each.flags for each in records if each.flags is not None)
-    summary["readings_flagged"] = sum(map(np.count_nonzero, flagged))
+    if flagged := [each.flags for each in records if each.flags is not None]:
+        summary["readings_flagged"] = sum(map(np.count_nonzero, flagged))
     found: dict[str, dict[str, None]] = defaultdict(dict)
     for record in records:
         for quantity, column in record.source.quantities.items():

@@ -1,6 +1,7 @@
 """The lines of a text file, searched and split in bulk."""
 
 import csv
+import io
 import re
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -18,6 +19,7 @@ NUMBER = r"[-+−]?(?:[0-9]+(?:[.,][0-9]+|\.)?|[.,][0-9]+)(?:[eE][-+−]?[0-9]+)
 MISSING = r"(?i:[-+]?(?:nan|inf|infinity)|n/?a|null|none|-+|#[a-z/0]+[!?]?|-?1\.#[a-z]+0*)"
 
 _DELIMITERS = ("\t", ";", " ", ",", "|")  # a tie goes to the earlier
+_FAVOUR = {"\t": 1.2, ";": 1.2}  # these are seldom in a file for any other reason
 _NAMED = {"tab": "\t", "space": " "}
 _SAMPLED_LINES = 60
 _SAMPLED_LENGTH = 2000
@@ -67,8 +69,8 @@ def matches(text: pa.Array, pattern: str) -> NDArray[np.bool_]:
 def split(line: str, delimiter: str) -> list[str]:
     if '"' in line and len(line) < csv.field_size_limit():
         line = line.strip() if delimiter == " " else line
-        quoted = csv.reader([line + "\n"], delimiter=delimiter, skipinitialspace=True)
-        return [cell.strip() for cell in next(quoted, [])]
+        quoted = csv.reader(io.StringIO(line), delimiter=delimiter, skipinitialspace=True)
+        return [cell.strip() for row in quoted for cell in row]
     return line.split() if delimiter == " " else [cell.strip() for cell in line.split(delimiter)]
 
 
@@ -122,6 +124,8 @@ def _delimiter(lines: pa.Array) -> str:
         if delimiter == " ":  # words in a note are not cells
             counts = [(found, cells) for found, cells in counts if 2 * found >= cells]
         numbers = sum(found - 0.1 * (cells - found) for found, cells in counts if found)
-        return numbers, 0 if delimiter == " " else sum(len(row) > 1 for row in rows)
+        return numbers * _FAVOUR.get(delimiter, 1), 0 if delimiter == " " else sum(
+            len(row) > 1 for row in rows
+        )
 
     return max(_DELIMITERS, key=score)

@@ -13,8 +13,13 @@ _MOST_CURVES = 6
 def plots_of(records: Sequence[Record]) -> tuple[Plot, ...]:
     """Most are of tables that join the records, which `labctl.analysis.imported_tables` makes."""
     plots = [plot for record in records if record.rows for plot in _by_quantity(record)]
-    plain = (plot for record in records if record.rows for plot in _as_written(record))
-    return tuple(dict.fromkeys(plots)) or tuple(plain)[:_MOST_CURVES]
+    plain = [
+        plot
+        for number, record in enumerate([each for each in records if each.rows][:_MOST_CURVES])
+        for plot in _as_written(record)
+        if number == 0 or plot.stream == record.name
+    ]
+    return tuple(dict.fromkeys(plots)) or tuple(plain[:_MOST_CURVES])
 
 
 def axes_of(record: Record) -> tuple[str, ...]:
@@ -53,13 +58,14 @@ def _linear_and_log(title: str, table: str, x: str, y: str) -> list[Plot]:
 
 def _as_written(record: Record) -> list[Plot]:
     """The other columns against time, or else the first column: one plot for each unit."""
-    names, quantities = list(record.numbers()), record.source.quantities
-    if len(names) < 2:
-        return [Plot(names[0], "first column", "row", ("value",))] if names else []
-    x = quantities["time"] if quantities.get("time") in names else names[0]
+    names = [name for name in record.numbers() if name != "status"]
+    time = record.source.quantities.get("time", "")
+    x = "row number" if len(names) < 2 else time if time in names else names[0]
+    # A plot would take another program's `status` column for labctl's flags.
+    table = "first record" if len(names) < 2 or "status" in record.columns else record.name
     by_units: dict[str, list[str]] = {}
     for name in names:
         if name != x:
             by_units.setdefault(record.units[name], []).append(name)
     shown = (tuple(each[:_MOST_CURVES]) for each in by_units.values())
-    return [Plot(", ".join(y), record.name, x, y) for y in shown]
+    return [Plot(", ".join(y), table, x, y) for y in shown]

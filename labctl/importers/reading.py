@@ -6,6 +6,7 @@ from instruments.errors import Refused
 from labctl.importers.arrays import read_arrays
 from labctl.importers.delimited import read_delimited
 from labctl.importers.easyexpert import is_easyexpert, read_easyexpert
+from labctl.importers.exports import is_export, read_export
 from labctl.importers.lines import lines_of
 from labctl.importers.records import LARGEST_INPUT, Options, Record
 from labctl.importers.scopes import describe_waveform, is_tektronix_tds, read_tektronix_tds
@@ -47,6 +48,8 @@ def _read_text(text: str, options: Options) -> list[Record]:
     if text[:100].lstrip().startswith("{"):
         return read_arrays(text)
     lines = lines_of(text, options)
+    if is_export(lines):
+        return read_export(lines, options)
     if is_easyexpert(lines):
         return read_easyexpert(lines, options)
     if is_tektronix_tds(lines):

@@ -14,7 +14,7 @@ from labctl.importers.records import Record
 
 _SENTINEL = 9.89e37  # SCPI instruments write 9.9e37 for over range, and the B1500 199.999e99
 _ELECTRICAL_SENTINEL = 0.99e22  # the 4200 writes 1e22 and 7e22
-_AT_LIMIT = 0.99
+_AT_LIMIT = 0.995
 _GROUNDED = 0.02  # of the largest voltage
 
 
@@ -25,11 +25,12 @@ def recognise(record: Record) -> None:
     for name, readings in values.items():
         units = record.units.get(name) or record.units.get(f"{name}(1)", "")
         meaning = meaning_of(re.sub(r"(?<=\D)_\d+$", "", name), units)
-        whole = meaning.quantity == "current" and not units and (readings % 1 == 0).all()
-        if meaning.quantity and not (whole and readings.any()):  # an ID is not a drain current
-            role = meaning.quantity
-            if role in ("voltage", "current") and re.fullmatch(GATE, meaning.terminal):
-                role = f"gate_{role}"
+        role = meaning.quantity
+        if role in ("voltage", "current") and re.fullmatch(GATE, meaning.terminal):
+            role = f"gate_{role}"
+        is_count = role == "current" and not units and readings.any() and not (readings % 1).any()
+        is_ground = role == "voltage" and readings.size and not readings.any()
+        if role and not is_count and not is_ground:  # an ID is not a drain current
             found[role][name] = meaning
     chosen = {}
     for role in sorted(found, key=lambda role: role != "voltage"):
@@ -38,9 +39,9 @@ def recognise(record: Record) -> None:
             chosen[role] = name
             if role in ("voltage", "current") and re.fullmatch(DRAIN, found[role][name].terminal):
                 chosen[f"drain_{role}"] = name
-    record.source.quantities = chosen | record.source.quantities
-    for role, name in chosen.items():
-        for column in _columns_of(record, name):
+    record.source.quantities = chosen
+    for role, meanings in found.items():
+        for column in (each for name in meanings for each in _columns_of(record, name)):
             record.units[column] = record.units[column] or QUANTITIES[role]
 
 
@@ -91,7 +92,7 @@ def flag(record: Record) -> None:
     if "current" in record.limits:  # for whichever column that turned out to be
         record.limits[quantities.get("current", "")] = record.limits.pop("current")
     curves = {f"({number + 1})": number for number in range(record.source.curves)} or {"": 0}
-    flags = np.zeros((record.rows, len(curves)), np.uint8)
+    flags = np.zeros((record.rows, len(curves)), np.uint8) if record.flags is None else record.flags
     for column, values in numbers.items():
         name = curve_names([column], record.source.curves)[0]
         units, ending = record.units[column], column[len(name) :]

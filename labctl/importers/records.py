@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from instruments.settings import Amperes, Settings
+from labctl.storage.create import Labels
 from labctl.storage.sources import Source
+from procedures.streams import Plot
 
 LARGEST_INPUT = 500_000_000  # bytes, as stored or unpacked
 _LONGEST_NAME = 200
@@ -22,6 +24,19 @@ class Options(Settings):
     device: str = ""
     operator: str = ""
     notes: str = ""
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What labctl's own CSV says of the run that it came from."""
+
+    simulated: bool = False
+    labels: Labels = field(default_factory=Labels)
+    parameters: dict[str, Any] = field(default_factory=dict)
+    profile: dict[str, Any] = field(default_factory=dict)
+    plots: tuple[Plot, ...] = ()
+    is_intact: bool = False  # its columns are still those that were exported
+    is_measured_here: bool = False  # so its columns already have the names that analyses use
 
 
 @dataclass
@@ -39,7 +54,7 @@ class Record:
     family: str = ""  # shared by an application test and the tests that it ran
     is_parent: bool = False
     warnings: list[str] = field(default_factory=list)
-    run: dict[str, Any] = field(default_factory=dict)  # what an export says of its run
+    origin: Origin = field(default_factory=Origin)
 
     @property
     def rows(self) -> int:
@@ -52,7 +67,7 @@ class Record:
         return name
 
     def numbers(self) -> dict[str, NDArray[np.float64]]:
-        return {name: each for name, each in self.columns.items() if each.dtype == float}
+        return {name: a for name, a in self.columns.items() if a.dtype == float and a.ndim == 1}
 
     def expect_rows(self, stated: float | None, setting: str) -> None:
         if stated is not None and stated != self.rows:

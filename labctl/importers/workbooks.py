@@ -9,10 +9,17 @@ from collections.abc import Callable
 from python_calamine import CalamineWorkbook
 
 from instruments.errors import Refused
-from labctl.importers.delimited import Row
+from labctl.importers.delimited import Row, settings_in
 from labctl.importers.easyexpert import iso_time
 from labctl.importers.lines import trimmed
-from labctl.importers.records import LARGEST_INPUT, Options, Record, add_setting, number_in
+from labctl.importers.records import (
+    LARGEST_INPUT,
+    Options,
+    Record,
+    add_setting,
+    number_in,
+    unique_name,
+)
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -30,7 +37,7 @@ def read_workbook(
     settings = next((name for name in sheets if name.lower() == "settings"), None)
     runs = _runs(sheets[settings], list(sheets)) if settings else {}
     records: list[Record] = []
-    notes = {}
+    notes: dict[str, str] = {}
     for name, rows in sheets.items():
         if name == settings or not any(rows):
             continue
@@ -47,8 +54,14 @@ def read_workbook(
         records += found
     if not records:
         raise Refused("no sheet holds a table of numbers.")
-    if runs:
-        _describe_runs([each for each in records if each.name.lower() != "calc"], runs)
+    measured = [each for each in records if each.name.lower() != "calc"]
+    if any(row[0] == "Device Terminal" for rows in runs.values() for row in rows):
+        _describe_runs(measured, runs)
+    elif settings:
+        notes |= settings_in(sheets[settings])
+    for record in records:
+        if measured and record.name.lower() == "calc":  # worked out from the other sheets
+            record.source.repeats = measured[0].name
     records[0].source.settings |= notes
     return records
 
@@ -107,18 +120,19 @@ def _runs(rows: list[Row], sheets: list[str]) -> dict[str, list[Row]]:
     """The Settings sheet's rows, by the name that heads each block of them."""
     runs: dict[str, list[Row]] = {}
     name, rows = "", [row for row in rows if row]
-    ruled = [bool(re.fullmatch("=+", row[0])) for row in rows]
+    ruled = [bool(re.fullmatch("=+", row[0])) for row in rows] + [False]
     for number, row in enumerate(rows):
-        is_heading = number and ruled[number - 1] and any(ruled[number + 1 : number + 3])
-        is_cycle = re.fullmatch(r"(?i)cycle\s*\d+", row[0]) and not is_heading
-        if is_heading and len(row) == 1 and (row[0] in sheets or len(runs.get(name, "ab")) > 1):
-            name = row[0] if row[0] not in runs else f"{row[0]} {number}"
-            runs[name] = []
-        elif is_cycle and row[0] in sheets:
-            name = row[0]
-        elif not ruled[number]:
+        is_cycle = re.fullmatch(r"(?i)cycle ?\d+", row[0])
+        is_heading = ruled[number - 1] and (ruled[number + 1] or row[0] != "Formulas")
+        if ruled[number]:
+            continue
+        if len(row) > 1 or not (is_heading or is_cycle):
             runs.setdefault(name, []).append(row)
-    return {name: each for name, each in runs.items() if each}
+        elif not is_cycle or not name or name in runs:
+            name = unique_name(row[0], runs)
+        elif name not in sheets and row[0] in sheets:
+            name = row[0]
+    return runs
 
 
 def _describe_runs(records: list[Record], runs: dict[str, list[Row]]) -> None:

@@ -7,6 +7,7 @@ import platform
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -50,15 +51,13 @@ class Header:
 
 def create(path: Path, header: Header) -> None:
     with h5py.File(path, "w", libver=_LIBRARY_VERSIONS, track_order=True) as file:
-        packages = ("labctl", "numpy", "h5py", "pymeasure", "pyvisa")
-        versions = {name: importlib.metadata.version(name) for name in packages}
         file.attrs.update(
             labctl_format=FORMAT,
             procedure=header.procedure,
             simulated=header.simulated,
             seed=header.seed,
             start_time=datetime.now().astimezone().isoformat(timespec="milliseconds"),
-            versions=to_json(versions | {"python": platform.python_version()}),
+            versions=_versions(),
             parent=_storable(header.parent),
             default="streams",
             **{name: _storable(text) for name, text in vars(header.labels).items()},
@@ -83,6 +82,13 @@ def reopen_for_swmr(path: Path) -> h5py.File:
     access.set_fclose_degree(h5py.h5f.CLOSE_WEAK)
     flags = h5py.h5f.ACC_RDWR | h5py.h5f.ACC_SWMR_WRITE
     return h5py.File(h5py.h5f.open(os.fsencode(path), flags, access))
+
+
+@cache
+def _versions() -> str:
+    packages = ("labctl", "numpy", "h5py", "pymeasure", "pyvisa")
+    versions = {name: importlib.metadata.version(name) for name in packages}
+    return to_json(versions | {"python": platform.python_version()})
 
 
 def _storable(text: str) -> str:
