@@ -162,7 +162,7 @@ class ScopedCell(ProbedCell):
 
 
 class SampledCell(ProbedCell):
-    """Sampled by the SMU itself, at 100 readings a second."""
+    """Sampled by the SMU itself, at up to 100 readings a second."""
 
     shortest_record = 150
     longest_record = 1024
