@@ -1,95 +1,209 @@
-from collections.abc import Iterable
-from typing import ClassVar
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from instruments.errors import Refused
 from instruments.requests import Request
-from instruments.roles import Floats
+from instruments.roles import Floats, Indices
 from instruments.units import format_quantity
-from procedures.base import Procedure
-from procedures.parameters import Count, OptionalQuantity, Quantity
+from procedures.array_job import PLACE, ArrayJob
+from procedures.parameters import (
+    Choice,
+    Count,
+    OptionalQuantity,
+    OptionalText,
+    Parameter,
+    Quantities,
+    Quantity,
+)
 from procedures.streams import SIEMENS, STATUS, Column, Plot
-from procedures.write_verify import NominalPulses, Outcome, WriteVerify, growing_blocks
+from procedures.target_files import read_targets
+from procedures.write_verify import Ispp, NominalPulses, Outcome, Ramp, WriteVerify
+
+_MOST_LISTED = 1000
+_MOST_LEVELS = 256
+_ROUNDING = 1e-6  # of the range, as in a file of single-precision numbers
 
 
-class Program(Procedure):
+def _mean(values: NDArray[Any]) -> float | None:
+    return float(values.mean()) if values.size else None
+
+
+class Levels(Parameter[str | int | tuple[float, ...] | None]):
+    """`profile`, a number of levels, or their conductances."""
+
+    optional = True
+
+    def parse(self, value: object) -> str | int | tuple[float, ...]:
+        if (word := str(value).strip().lower()) == "profile":
+            return word
+        if not word.isdecimal():
+            return Quantities("", "S", minimum=0).parse(value)
+        return Count("", minimum=2, maximum=_MOST_LEVELS).parse(word)
+
+    def text(self, value: Any) -> str:
+        return str(value) if isinstance(value, str | int) else Quantities("", "S").text(value)
+
+
+class Program(ArrayJob):
     """Write-verify: pulse and read cells until each holds its target conductance.
 
+    Targets come from `target`, from `file`, or from `pattern`, which `levels` can cut into states.
     The outcome is 0 on target, 1 missed, 2 dead, or 3 left alone because its read was flagged.
+    `yield` counts the cells that are not dead. `final_yield` does so from one more read at the end.
     """
 
     name: ClassVar[str] = "program"
-    default_bench = "sim:array:fe-diode"
-    roles = ("array",)
     streams: ClassVar = {
         "cells": {
-            "cell": Column(dtype="i4"),
+            **PLACE,
             "target": SIEMENS,
             "conductance": SIEMENS,
             "status": STATUS,
             "outcome": Column(dtype="u1"),
             "rounds": Column(dtype="i2"),
             "pulses": Column(dtype="i4"),
-        }
+        },
+        "final": {**PLACE, "conductance": SIEMENS, "status": STATUS},
     }
-    plots = (Plot("Programmed against target", "cells", "target", ("conductance",), "points"),)
+    plots = (
+        Plot("Programmed against target", "cells", "target", ("conductance",), "points"),
+        Plot("The array at the end", "final", "column", ("conductance",), "map", split="row"),
+    )
 
-    cells = Count("How many cells to program, from cell 0", automatic="all")
-    target = OptionalQuantity(
-        "Conductance for every cell", "S", positive=True, automatic="random, from low to high"
+    target = OptionalQuantity("Conductance for every cell", "S", positive=True, automatic="none")
+    file = OptionalText("CSV, NPY or NPZ matrix of targets; a blank skips a cell", automatic="none")
+    file_unit = Choice(
+        "What the file holds; a share is of the nominal range", ("siemens", "share"), "siemens"
+    )
+    pattern = Choice(
+        "How targets are laid out", ("random", "checkerboard", "stripes", "gradient"), "random"
+    )
+    levels = Levels(
+        "States for the pattern: profile, how many from low to high, or a list such as 2pS,60pS",
+        automatic="any value from low to high",
     )
     low = Quantity(
-        "Lowest random target, as a share of the nominal range", "", 0.1, minimum=0, maximum=1
+        "Lowest target of a pattern, as a share of the nominal range", "", 0.1, minimum=0, maximum=1
     )
-    high = Quantity("Highest random target", "", 0.7, minimum=0, maximum=1)
+    high = Quantity("Highest target of a pattern", "", 0.7, minimum=0, maximum=1)
     tolerance = Quantity(
         "Allowed error, as a share of the nominal range", "", 0.02, positive=True, maximum=1
     )
-    max_rounds = Count("Bursts after which a cell is given up", 20, maximum=10000)
+    method = Choice("How pulses are chosen", ("adaptive", "ispp"), "adaptive")
+    max_rounds = Count(
+        "Rounds after which a cell is given up", maximum=10000, automatic="30, or 200 for ispp"
+    )
+    ispp_start = Quantity(
+        "First amplitude of ispp, as a share of the profile's", "", Ramp().start, positive=True
+    )
+    ispp_step = Quantity("Rise from one pulse to the next", "", Ramp().step, minimum=0)
+    ispp_stop = Quantity("Highest amplitude of ispp", "", Ramp().stop, positive=True)
 
     def complete(self) -> None:
-        self.cells = self.cells or self.bench.array.size
+        super().complete()
+        self.max_rounds = self.max_rounds or (200 if self.method == "ispp" else 30)
+        if self.file:  # so that a run can be resumed from any folder
+            self.file = str(Path(self.file).expanduser().resolve())
+        if self.levels:
+            self.analyses = ("state-separation",)  # type: ignore[misc]
 
     def plan(self) -> Iterable[Request]:
-        profile, size = self.bench.profile, self.bench.array.size
-        lowest, highest = profile.need("conductance")
-        if self.cells > size:
-            raise Refused(f"cells is {self.cells:,}, but this array has {size:,}.")
+        super().plan()
         if self.low > self.high:
             raise Refused("low is above high. Swap them.")
-        if self.target is not None and not lowest <= self.target <= highest:
-            span = " to ".join(format_quantity(each, "S") for each in (lowest, highest))
-            raise Refused(
-                f"target is {format_quantity(self.target, 'S')}, but the device covers {span}."
-            )
-        return NominalPulses.of(profile).requests(profile)
+        if self.ispp_start > self.ispp_stop:
+            raise Refused("ispp_start is above ispp_stop. Start lower.")
+        patterned = self.levels is not None or self.pattern != "random"
+        if (self.target is not None) + bool(self.file) + patterned > 1:
+            raise Refused("Targets have one source. Give target, or file, or pattern and levels.")
+        self._job(np.random.default_rng(0))
+        pulses = NominalPulses.of(self.bench.profile)
+        if self.method == "ispp":
+            pulses = pulses._replace(amplitude=pulses.amplitude * self.ispp_stop)
+        return pulses.requests(self.bench.profile)
 
     def acquire(self) -> None:
-        profile = self.bench.profile
-        writer = WriteVerify(
-            self.bench.array, NominalPulses.of(profile), *profile.need("conductance")
-        )
-        outcomes, rounds = np.zeros(len(Outcome), int), 0
-        for cells in growing_blocks(self.cells):
-            targets = self._targets(len(cells))
-            result = writer.program(cells, targets, self.tolerance, self.max_rounds)
-            self.record("cells", cell=cells, target=targets, **result._asdict())
-            done = int(cells[-1]) + 1
-            outcomes += np.bincount(result.outcome, minlength=len(Outcome))
-            rounds += int(result.rounds[result.outcome != Outcome.DEAD].sum())
-            responding = done - int(outcomes[Outcome.DEAD])
-            self.summary |= {
-                "cells": done,
-                "yield": int(outcomes[Outcome.ON_TARGET]) / responding if responding else None,
-                "dead_cells": done - responding,
-                "mean_verify_rounds": rounds / responding if responding else None,
-            }
-            self.progress(done / self.cells)
+        self._writer = writer = self.make_writer(Ispp if self.method == "ispp" else WriteVerify)
+        if isinstance(writer, Ispp):
+            writer.ramp = Ramp(self.ispp_start, self.ispp_step, self.ispp_stop)
+        table = self.work_through(self._job(self.rng), self.largest_pulsed_block(), writer)
+        # Pulses to later cells, and time, may have moved the earlier ones.
+        final = self.bench.array.read(table["cell"])
+        self.record("final", **{name: table[name] for name in PLACE}, **final._asdict())
+        error = np.abs(self._share(final.conductance) - self._share(table["target"]))
+        good = (error <= self.tolerance) & (final.status == 0)
+        self.summary["final_yield"] = _mean(good[table["outcome"] != Outcome.DEAD])
 
-    def _targets(self, count: int) -> Floats:
+    def summarise(self, rows: Mapping[str, NDArray[Any]]) -> None:
+        dead = rows["outcome"] == Outcome.DEAD
+        self.summary |= {
+            "cells": len(dead),
+            "yield": _mean(rows["outcome"][~dead] == Outcome.ON_TARGET),
+            "dead_cells": int(dead.sum()),
+            "mean_verify_rounds": _mean(rows["rounds"][~dead]),
+        }
+        if dead.any():
+            self.summary["dead_cell_numbers"] = rows["cell"][dead][:_MOST_LISTED].tolist()
+
+    def handle(self, rows: Mapping[str, NDArray[Any]]) -> Mapping[str, ArrayLike]:
+        cells, targets = rows["cell"], rows["target"]
+        return self._writer.program(cells, targets, self.tolerance, self.max_rounds)._asdict()
+
+    def _job(self, rng: np.random.Generator) -> dict[str, NDArray[Any]]:
+        cells = self.chosen()
         if self.target is not None:
-            return np.full(count, self.target)
-        lowest, highest = self.bench.profile.need("conductance")
-        targets: Floats = lowest + (highest - lowest) * self.rng.uniform(self.low, self.high, count)
+            targets = self._in_range("target", np.full(len(cells), self.target))
+        elif self.file:
+            targets = self._from_file(Path(self.file))[cells]
+            cells, targets = cells[~np.isnan(targets)], targets[~np.isnan(targets)]
+            if cells.size == 0:
+                raise Refused(f"{self.file} has no target for the chosen cells. Choose others.")
+        else:
+            targets = self._from_pattern(cells, rng)
+        return {"cell": cells, "target": targets}
+
+    def _from_file(self, path: Path) -> Floats:
+        if self.file_unit == "siemens":
+            values = read_targets(path, "S", self.bench.array.shape)
+            return self._in_range(str(path), values, " For shares of that, add file_unit=share.")
+        shares = read_targets(path, "", self.bench.array.shape)
+        if (outside := shares[(shares < 0) | (shares > 1)]).size:
+            raise Refused(f"{path} holds {outside[0]:g}, which is no share. Scale it to 0 to 1.")
+        return self._siemens(shares)
+
+    def _from_pattern(self, cells: Indices, rng: np.random.Generator) -> Floats:
+        row, column = np.divmod(cells, self.bench.array.shape[1])
+        if self.pattern == "random":
+            height = rng.random(len(cells))
+        elif self.pattern == "gradient":
+            height = (column - column.min()) / max(np.ptp(column), 1)
+        else:
+            height = (column + row * (self.pattern == "checkerboard")) % 2.0
+        if self.levels is None:
+            return self._siemens(self.low + (self.high - self.low) * height)
+        if isinstance(self.levels, int):
+            levels = self._siemens(np.linspace(self.low, self.high, self.levels))
+        else:
+            given = self.bench.profile.need("levels") if self.levels == "profile" else self.levels
+            levels = self._in_range("levels", np.sort(given))
+        targets: Floats = levels[np.minimum(height * len(levels), len(levels) - 1).astype(int)]
+        return targets
+
+    def _siemens(self, shares: Floats) -> Floats:
+        lowest, highest = map(float, self.bench.profile.need("conductance"))
+        return lowest + (highest - lowest) * shares
+
+    def _share(self, siemens: Floats) -> Floats:
+        lowest, highest = map(float, self.bench.profile.need("conductance"))
+        return (siemens - lowest) / (highest - lowest)
+
+    def _in_range(self, source: str, targets: Floats, hint: str = "") -> Floats:
+        if (outside := targets[np.abs(self._share(targets) - 0.5) > 0.5 + _ROUNDING]).size:
+            ends = self.bench.profile.need("conductance")
+            span = " to ".join(format_quantity(end, "S") for end in ends)
+            raise Refused(f"{source} has {outside[0]:.4g} S, but the device covers {span}.{hint}")
         return targets

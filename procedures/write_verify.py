@@ -1,6 +1,7 @@
-"""Programs cells by pulsing and reading, sizing each burst from what earlier ones did."""
+"""Programs cells by pulsing and reading: adaptively, or by the usual ramp of amplitudes."""
 
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
 from enum import IntEnum
 from typing import NamedTuple, Self
 
@@ -12,9 +13,15 @@ from instruments.profile import Profile
 from instruments.requests import ArrayPulses
 from instruments.roles import Flags, Floats, Indices
 
-_LARGEST_BLOCK = 32768
+Mask = NDArray[np.bool_]
+
+LARGEST_BLOCK = 32768
 _LARGEST_DOSE = 32.0  # nominal pulses in one burst
+_MOVEMENT = 0.04  # of the range: more than read noise can feign
 _DEAD_AFTER = 8.0  # nominal pulses without any movement
+_PROBE = 4  # nominal pulses the other way, which tell a dead cell from one at the end of its range
+_STALLED_AFTER = 96.0  # nominal pulses without movement, for a cell that has moved before
+_AIM = 0.75  # of the tolerance: the rest is left for the noise of the verifying read
 _SPLIT = 8  # a burst of several short pulses averages out their cycle-to-cycle spread
 _TRUST = 0.7  # nominal pulses of a cell's own history that weigh as much as the whole array's
 
@@ -52,70 +59,128 @@ class Programmed(NamedTuple):
     pulses: Indices
 
 
-def growing_blocks(count: int) -> Iterator[Indices]:
+class Burst(NamedTuple):
+    amplitude: Floats
+    width: Floats
+    pulses: Indices
+    dose: Floats
+
+
+def growing_blocks(count: int, largest: int = LARGEST_BLOCK, done: int = 0) -> Iterator[Indices]:
     """Small blocks of cells come first, so that the large ones start from a learned response."""
-    done = 0
     while done < count:
-        size = min(1 + 3 * done, _LARGEST_BLOCK, count - done)
+        size = min(1 + 3 * done, largest, count - done)
         yield np.arange(done, done + size)
         done += size
 
 
-class WriteVerify:
-    """Dose is counted in nominal pulses, and progress on a scale where a saturating cell moves
-    evenly. The gain between the two is learned for the array and refined for each cell."""
+class Writer(ABC):
+    """The loop of pulses and verifying reads. Dose is counted in nominal pulses."""
 
-    def __init__(self, array: GuardedArray, pulses: NominalPulses, low: float, high: float) -> None:
+    def __init__(
+        self,
+        array: GuardedArray,
+        pulses: NominalPulses,
+        low: float,
+        high: float,
+        settle: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`settle` waits, before each verifying read, for what is volatile to fade."""
         self._array = array
         self._nominal = pulses
         self._low, self._span = low, high - low
-        # The first guess is a fast device, so that the first burst falls short, not long.
-        self._array_progress = np.full(2, 0.25e-3)
-        self._array_dose = np.full(2, 1e-3)
+        self._settle = settle
+        # Progress and dose so far, each way. The first guess is a fast device, so that the first
+        # burst falls short, not long.
+        self.experience = np.array([[0.25e-3] * 2, [1e-3] * 2])
 
     def program(
         self, cells: Indices, targets: Floats, tolerance: float, max_rounds: int
     ) -> Programmed:
         """`tolerance` is a share of the conductance range."""
         conductance, status = self._array.read(cells)
-        first = conductance.copy()
         rounds, pulses = np.zeros((2, len(cells)), np.intp)
-        own_progress, own_dose = np.zeros((2, 2, len(cells)))
-        moved = np.zeros(len(cells), bool)
+        resting, futile = conductance.copy(), np.zeros(len(cells))
+        moved, dead = np.zeros((2, len(cells)), bool)
         window = tolerance * self._span
-        for turn in range(max_rounds + 1):
-            off_target = ~(np.abs(conductance - targets) <= window)
-            dead = ~moved & (own_dose.sum(axis=0) >= _DEAD_AFTER)
-            active = np.flatnonzero(off_target & ~dead & (status == 0))
-            if turn == max_rounds or active.size == 0:
-                break
-            up = (targets[active] > conductance[active]).astype(np.intp)
-            before = self._position(conductance[active], up)
-            prior = (self._array_progress / self._array_dose)[up]
-            gain = (own_progress[up, active] + _TRUST * prior) / (own_dose[up, active] + _TRUST)
-            wanted = (self._position(targets[active], up) - before) / np.maximum(gain, 1e-6)
-            dose, count = self._burst(cells[active], up, wanted)
 
+        def verify(active: Indices, dose: Floats | float, count: Indices | int) -> None:
+            self._settle()
             conductance[active], status[active] = self._array.read(cells[active])
-            progress = np.nan_to_num(
-                np.maximum(self._position(conductance[active], up) - before, 0)
-            )
-            moved[active] |= np.abs(conductance[active] - first[active]) > min(
-                window, 0.05 * self._span
-            )
-            # Older bursts count for less, as the response changes along the range.
-            own_progress[up, active] = own_progress[up, active] / 2 + progress
-            own_dose[up, active] = own_dose[up, active] / 2 + dose
-            self._array_progress += np.bincount(up, progress * moved[active], 2)
-            self._array_dose += np.bincount(up, dose * moved[active], 2)
             rounds[active] += 1
             pulses[active] += count
+            futile[active] += dose
+            shifted = active[np.abs(conductance - resting)[active] > _MOVEMENT * self._span]
+            moved[shifted], resting[shifted], futile[shifted] = True, conductance[shifted], 0
+
+        self._begin(len(cells))
+        while True:
+            off_target = np.abs(conductance - targets) > _AIM * window
+            going = ~dead & (status == 0) & (rounds < max_rounds) & (futile < _STALLED_AFTER)
+            if (active := np.flatnonzero(off_target & going)).size == 0:
+                break
+            up = (targets[active] > conductance[active]).astype(np.intp)
+            if (suspect := ~moved[active] & (futile[active] >= _DEAD_AFTER)).any():
+                active, back = active[suspect], 1 - up[suspect]
+                amplitude, width = self._nominal.amplitude[back], self._nominal.width[back]
+                self._array.pulse(cells[active], amplitude, width, _PROBE)
+                verify(active, 0.0, _PROBE)
+                dead[active] = ~moved[active]
+                continue
+            before = conductance[active]
+            amplitude, width, count, dose = self._choose(active, up, before, targets[active])
+            self._array.pulse(cells[active], amplitude, width, count)
+            verify(active, dose, count)
+            self._learn(active, up, dose, before, conductance[active], moved[active])
         outcome = np.select(
-            [status > 0, ~off_target, dead],
-            [Outcome.UNREADABLE, Outcome.ON_TARGET, Outcome.DEAD],
+            [status > 0, dead, np.abs(conductance - targets) <= window],
+            [Outcome.UNREADABLE, Outcome.DEAD, Outcome.ON_TARGET],
             Outcome.MISSED,
         )
         return Programmed(conductance, status, outcome.astype(np.uint8), rounds, pulses)
+
+    @abstractmethod
+    def _begin(self, count: int) -> None:
+        """Start on new cells. The other methods name them by their place among these."""
+
+    @abstractmethod
+    def _choose(self, active: Indices, up: Indices, now: Floats, targets: Floats) -> Burst: ...
+
+    def _learn(  # noqa: B027
+        self, active: Indices, up: Indices, dose: Floats, old: Floats, new: Floats, alive: Mask
+    ) -> None:
+        """Take note of what the last burst did."""
+
+
+class WriteVerify(Writer):
+    """Sizes each burst to land on target. No pulse is wider or higher than the profile's.
+
+    Progress is counted on a scale where a saturating cell moves evenly. The gain from dose to
+    progress is learned for the array and refined for each cell.
+    """
+
+    def _begin(self, count: int) -> None:
+        self._own = np.zeros((2, 2, count))  # as `experience`, for each cell
+
+    def _choose(self, active: Indices, up: Indices, now: Floats, targets: Floats) -> Burst:
+        prior = (self.experience[0] / self.experience[1])[up]
+        progress, dose = self._own[:, up, active]
+        gain = np.maximum((progress + _TRUST * prior) / (dose + _TRUST), 1e-6)
+        wanted = (self._position(targets, up) - self._position(now, up)) / gain
+        nominal, shortest = self._nominal.width[up], self._array.shortest_width
+        time = np.minimum(wanted, _LARGEST_DOSE) * nominal
+        count = np.maximum(np.ceil(time / nominal), np.clip(time // (4 * shortest), 1, _SPLIT))
+        width = np.maximum(time / count, shortest)
+        amplitude = self._nominal.amplitude[up]
+        return Burst(amplitude, width, count.astype(np.intp), width * count / nominal)
+
+    def _learn(
+        self, active: Indices, up: Indices, dose: Floats, old: Floats, new: Floats, alive: Mask
+    ) -> None:
+        progress = np.nan_to_num(np.maximum(self._position(new, up) - self._position(old, up), 0))
+        # Older bursts count for less, as the response changes along the range.
+        self._own[:, up, active] = self._own[:, up, active] / 2 + [progress, dose]
+        self.experience += [np.bincount(up, each * alive, 2) for each in (progress, dose)]
 
     def _position(self, conductance: Floats, up: Indices) -> Floats:
         """Minus the logarithm of the way left to go, with room for cells beyond the range."""
@@ -124,12 +189,32 @@ class WriteVerify:
         position: Floats = -np.sign(left) * np.log1p(np.abs(left) / 0.02)
         return position
 
-    def _burst(self, cells: Indices, up: Indices, dose: Floats) -> tuple[Floats, Indices]:
-        """No pulse is wider or higher than the profile's. Returns the dose given and the counts."""
-        nominal, shortest = self._nominal.width[up], self._array.shortest_width
-        time = np.minimum(dose, _LARGEST_DOSE) * nominal
-        count = np.maximum(np.ceil(time / nominal), np.clip(time // (4 * shortest), 1, _SPLIT))
-        width = np.maximum(time / count, shortest)
-        counts = count.astype(np.intp)
-        self._array.pulse(cells, self._nominal.amplitude[up], width, counts)
-        return width * count / nominal, counts
+
+class Ramp(NamedTuple):
+    """Amplitudes, as shares of the profile's. The defaults are the best found for the Fe-diode."""
+
+    start: float = 0.95
+    step: float = 0.05
+    stop: float = 1.0
+
+
+class Ispp(Writer):
+    """Incremental step pulse programming: one pulse a round, each higher than the last.
+
+    After an overshoot, the ramp starts again in the other direction.
+    """
+
+    ramp = Ramp()
+
+    def _begin(self, count: int) -> None:
+        self._steps, self._direction = np.zeros((2, count), np.intp)
+
+    def _choose(self, active: Indices, up: Indices, now: Floats, targets: Floats) -> Burst:
+        steps = self._steps[active] * (up == self._direction[active])
+        self._steps[active], self._direction[active] = steps + 1, up
+        start, step, stop = self.ramp
+        share = np.minimum(start + step * steps, stop)
+        # Only pulses at the top of the ramp count as evidence that a cell is dead.
+        dose = (share >= min(stop, 1.0)).astype(float)
+        amplitude = share * self._nominal.amplitude[up]
+        return Burst(amplitude, self._nominal.width[up], np.ones_like(steps), dose)

@@ -13,6 +13,8 @@ from simulated_backends.noise import gaussian
 _CHUNK = 16384  # cells handled together, few enough to stay in the processor's cache
 _SAMPLE = 512  # cells that stand for a tile's mean conductance and noise
 _SLOWEST_NOISE = 1e-3  # hertz
+_STEPS_IF_VOLATILE = 2
+_VOLATILE_BELOW = 1.0  # seconds of steadiness, below which the time within one call matters
 
 
 def read_variance(
@@ -24,7 +26,7 @@ def read_variance(
 
 
 class SimulatedArray:
-    """Cells are pulsed and read one after another; a product takes one read time."""
+    """Isolated cells, pulsed and read one after another. A product takes one read time."""
 
     shortest_width = 50e-9
 
@@ -38,6 +40,7 @@ class SimulatedArray:
         cost: Cost,
         rng: np.random.Generator,
         converter_bits: int = 8,
+        drift: bool = True,
     ) -> None:
         self.shape = shape
         self.size = size = math.prod(shape)
@@ -49,6 +52,8 @@ class SimulatedArray:
         self._cost = cost
         self._rng = rng
         self._levels = 2**converter_bits
+        self._steady_for = model.steady_for if drift else math.inf
+        self._volatile = self._steady_for < _VOLATILE_BELOW
         self._cells = model.populate(size, rng)
         self._aged = np.full(size, clock.now())
         self._tiles_aged: dict[Tile, float] = {}
@@ -59,8 +64,14 @@ class SimulatedArray:
         self._refresh()
 
     def read(self, cells: Indices) -> Conductances:
-        self._age(cells)
-        mean = self._conductance[cells].astype(np.float64)
+        if not self._volatile:
+            self._age(cells)
+        elif np.unique(cells).size == cells.size:
+            self._age(cells, np.cumsum(np.full(len(cells), self._read_time)))
+        else:  # a cell has decayed further each time that it is named
+            each = map(self.read, np.split(cells, len(cells)))
+            return Conductances(*map(np.concatenate, zip(*each, strict=True)))
+        mean = self._sensed(cells)
         spread = np.hypot(self._white[cells], self._flicker[cells])
         noisy = mean + spread * self._rng.standard_normal(len(cells))
         # The converter picks a binary range for each reading.
@@ -72,7 +83,12 @@ class SimulatedArray:
         )
 
     def pulse(self, cells: Indices, amplitude: Floats, width: Floats, count: Indices) -> None:
-        self._age(cells)
+        if self._volatile:
+            bursts = 2 * width * count
+            self._age(cells, np.cumsum(bursts) - bursts)
+            self._aged[cells] += bursts
+        else:
+            self._age(cells)
         for first in range(0, len(cells), _CHUNK):
             part = slice(first, first + _CHUNK)
             self._pulse_chunk(cells[part], amplitude[part], width[part], count[part])
@@ -80,7 +96,7 @@ class SimulatedArray:
         self._clock.wait(2 * float(width @ count))
 
     def multiply(self, tile: Tile, inputs: Singles) -> Singles:
-        if self._clock.now() - self._tiles_aged.get(tile, -math.inf) >= self._model.steady_for:
+        if self._clock.now() - self._tiles_aged.get(tile, -math.inf) >= self._steady_for:
             self._age(np.arange(tile.first, tile.end))
             self._tiles_aged[tile] = self._clock.now()
         # Each input is the duration of a read pulse, in whole ticks; the largest is a read time.
@@ -88,8 +104,7 @@ class SimulatedArray:
         longest = np.maximum(inputs.max(axis=1, keepdims=True), np.float32(1e-30))
         durations = inputs * (ticks / longest)
         np.rint(durations, out=durations)
-        weights = self._weights[tile.first // 2 : tile.end // 2].reshape(tile.rows, tile.columns)
-        sums: Singles = durations @ weights
+        sums: Singles = durations @ self._weights_of(tile).reshape(tile.rows, tile.columns)
 
         sample = slice(tile.first, tile.end, (tile.end - tile.first) // _SAMPLE | 1)
         total = durations.sum(axis=1)
@@ -115,19 +130,29 @@ class SimulatedArray:
         return True
 
     def set_temperature(self, kelvin: float) -> None:
-        self._age(np.arange(self.size))
-        self.temperature = kelvin
-        self._refresh()
+        if kelvin != self.temperature:
+            self._age(np.arange(self.size))
+            self.temperature = kelvin
+            self._refresh()
 
     def snapshot(self) -> Cells:
         tiles = np.array([(*tile, time) for tile, time in self._tiles_aged.items()])
-        return {**self._cells, "_aged": self._aged, "_tiles_aged": tiles}
+        others = {"_aged": self._aged, "_tiles_aged": tiles, "_temperature": self.temperature}
+        return {name: np.array(values) for name, values in (self._cells | others).items()}
 
     def restore(self, snapshot: Cells) -> None:
-        self._cells = {name: snapshot[name] for name in self._cells}
-        self._aged = snapshot["_aged"]
+        self._cells = {name: snapshot[name].copy() for name in self._cells}
+        self._aged = snapshot["_aged"].copy()
         self._tiles_aged = {Tile(*map(int, row[:3])): row[3] for row in snapshot["_tiles_aged"]}
+        self.temperature = float(snapshot["_temperature"])
         self._refresh()
+
+    def _sensed(self, cells: Indices) -> Floats:
+        """What reading each cell gives, without noise."""
+        return self._conductance[cells].astype(np.float64)
+
+    def _weights_of(self, tile: Tile) -> Singles:
+        return self._weights[tile.first // 2 : tile.end // 2]
 
     def _refresh(self) -> None:
         for chunk in _chunks(np.arange(self.size)):
@@ -143,34 +168,41 @@ class SimulatedArray:
     ) -> None:
         model, state = self._model, self._gather(cells)
         gated = len(model.terminals) > 2
-        at = (
-            Stimulus(0.0, amplitude, self.temperature)
-            if gated
-            else Stimulus(amplitude, 0.0, self.temperature)
-        )
+        at_rest = Stimulus(0.0, 0.0, self.temperature)
+        at = at_rest._replace(gate=amplitude) if gated else at_rest._replace(voltage=amplitude)
         current, charge = (
             (model.gate_current, model.gate_charge) if gated else (model.current, model.charge)
         )
-        current_before, charge_before = current(state, at), charge(state, at)
+        # A volatile cell's current is far from linear in time, so each pulse is taken in steps.
+        steps = _STEPS_IF_VOLATILE if self._volatile else 1
+        before, flowed = current(state, at), -charge(state, at)
         changed: set[str] = set()
         for done in range(count.max()):
             state |= model.redraw(state, self._rng)
-            update = model.evolve(state, at, width * (count > done) if done else width)
-            state |= update
+            duration = width * (count > done) if done else width
+            for _ in range(steps):
+                update = model.evolve(state, at, duration / steps)
+                state |= update
+                after = current(state, at)
+                flowed += (before + after) * (duration / (2 * steps))
+                before = after
             changed |= update.keys()
-        flowed = (current_before + current(state, at)) / 2 * width * count
-        self._cost.energy += float(amplitude @ (flowed + charge(state, at) - charge_before))
+            if self._volatile:  # the gap after a pulse is as long as the pulse
+                flowed += charge(state, at)
+                state |= model.evolve(state, at_rest, duration)
+                before, flowed = current(state, at), flowed - charge(state, at)
+        self._cost.energy += float(amplitude @ (flowed + charge(state, at)))
         self._store(cells, state, changed)
 
-    def _age(self, cells: Indices) -> None:
-        """Idle cells catch up with the clock only when something looks at them."""
-        now = self._clock.now()
-        at_rest = Stimulus(0.0, 0.0, self.temperature)
-        for chunk in _chunks(cells[now - self._aged[cells] > self._model.steady_for]):
-            state = self._gather(chunk)
-            update = self._model.evolve(state, at_rest, now - self._aged[chunk])
+    def _age(self, cells: Indices, delays: Floats | None = None) -> None:
+        """Idle cells catch up only when something looks at them: now, or each after its delay."""
+        until = self._clock.now() if delays is None else self._clock.now() + delays
+        idle = until - self._aged[cells]
+        for due in _chunks(np.flatnonzero(idle > self._steady_for)):
+            chunk, state = cells[due], self._gather(cells[due])
+            update = self._model.evolve(state, Stimulus(0.0, 0.0, self.temperature), idle[due])
             self._store(chunk, state | update, update)
-            self._aged[chunk] = now
+            self._aged[chunk] += idle[due]
 
     def _gather(self, cells: Indices) -> Cells:
         return {name: values[cells] for name, values in self._cells.items()}

@@ -1,0 +1,164 @@
+"""What jobs that visit an array's cells share: the choice of cells, temperature and resuming."""
+
+import re
+import time
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from instruments.errors import Refused
+from instruments.requests import Request
+from instruments.roles import Indices
+from procedures.base import Procedure
+from procedures.parameters import Count, OptionalQuantity, Parameter, Quantity
+from procedures.streams import Column
+from procedures.write_verify import LARGEST_BLOCK, NominalPulses, Writer, growing_blocks
+
+PLACE = dict.fromkeys(("cell", "row", "column"), Column(dtype="i4"))
+
+_LARGEST_WIRED = 1024  # cells; a switch matrix reaches no more
+_SETTLE_WIDTHS = 150
+_SLOW_SETTLING = 1.0  # seconds: so long that cells had better share the wait than save relay moves
+_PULSING_A_BLOCK = 20.0  # seconds for one pulse to each cell, so that none drifts while it waits
+_CHECKPOINT_EVERY = 2.0  # seconds
+_CHECKPOINT_SHARE = 0.05  # of the run's time, at most
+
+
+class Ranges(Parameter[str | None]):
+    """Whole numbers such as `3,7,10-19`."""
+
+    optional = True
+
+    def parse(self, value: object) -> str:
+        listed = isinstance(value, Iterable) and not isinstance(value, str)
+        text = ",".join(map(str, np.ravel(np.array(value)))) if listed else str(value)
+        text = text.strip("[] ")
+        if not all(re.fullmatch(r" *[0-9]+( *- *[0-9]+)? *", part) for part in text.split(",")):
+            raise Refused(f"'{text}' is not a list of whole numbers, such as 3,7,10-19.")
+        return text
+
+
+def _among(name: str, ranges: str | None, count: int) -> NDArray[np.bool_]:
+    chosen = np.full(count, ranges is None)
+    for part in ranges.split(",") if ranges else ():
+        ends = [int(end) for end in part.split("-")]
+        if max(ends) >= count:
+            raise Refused(f"{name} names {max(ends)}, but on this array they are 0 to {count - 1}.")
+        chosen[min(ends) : max(ends) + 1] = True
+    return chosen
+
+
+class ArrayJob(Procedure):
+    """Works through cells block by block, into the stream `cells`.
+
+    A resumed run starts with the earlier rows, so its file holds the whole job.
+    """
+
+    default_bench = "sim:array:fe-diode"
+    roles = ("array",)
+
+    cells = Count("How many cells to take, from cell 0", automatic="all")
+    only = Ranges("Only these cells, such as 3,7,10-19", automatic="any")
+    rows = Ranges("Only these rows", automatic="any")
+    columns = Ranges("Only these columns", automatic="any")
+    settle = Quantity(
+        "Wait between pulses and the next read",
+        "s",
+        minimum=0,
+        automatic=f"{_SETTLE_WIDTHS} widths of the set pulse",
+    )
+    temperature = OptionalQuantity(
+        "Temperature to settle at first", "degC", minimum=-273.15, automatic="left as it is"
+    )
+
+    def complete(self) -> None:
+        self.cells = self.cells or self.bench.array.size
+        if self.settle is None:
+            self.settle = _SETTLE_WIDTHS * (self.bench.profile.set.width or 0.0)
+
+    def needs(self) -> tuple[str, ...]:
+        return self.roles + (("thermal",) if self.temperature is not None else ())
+
+    def plan(self) -> Iterable[Request]:
+        if self.temperature is not None:
+            self.bench.thermal.check(self.temperature)
+        self.chosen()
+        return ()
+
+    def chosen(self) -> Indices:
+        size, (rows, columns) = self.bench.array.size, self.bench.array.shape
+        if self.cells > size:
+            raise Refused(f"cells is {self.cells:,}, but this array has {size:,}.")
+        lines = np.outer(_among("rows", self.rows, rows), _among("columns", self.columns, columns))
+        cells = np.flatnonzero((lines.ravel() & _among("only", self.only, size))[: self.cells])
+        if cells.size == 0:
+            raise Refused("No cell is in all of cells, only, rows and columns. Give fewer of them.")
+        return cells
+
+    def make_writer(self, kind: type[Writer]) -> Writer:
+        bench = self.bench
+        low, high = bench.profile.need("conductance")
+        pulses = NominalPulses.of(bench.profile)
+        return kind(bench.array, pulses, low, high, lambda: bench.clock.sleep(self.settle))
+
+    def largest_pulsed_block(self) -> int:
+        """A small array may be behind relays, where it is best to finish each cell in turn."""
+        if self.bench.array.size <= _LARGEST_WIRED and self.settle < _SLOW_SETTLING:
+            return 1
+        width = NominalPulses.of(self.bench.profile).width.max()
+        return int(np.clip(_PULSING_A_BLOCK / width, 1, LARGEST_BLOCK))
+
+    def handle(self, rows: Mapping[str, NDArray[Any]]) -> Mapping[str, ArrayLike]:
+        """Deal with one block, of which the given columns are known. Returns the others."""
+        raise NotImplementedError
+
+    def summarise(self, rows: Mapping[str, NDArray[Any]]) -> None:
+        """Fill in the summary from the rows done, even if the run ends early."""
+
+    def work_through(
+        self, known: Mapping[str, ArrayLike], largest_block: int, writer: Writer | None = None
+    ) -> dict[str, NDArray[Any]]:
+        """`known` holds `cell` and any other columns that are decided beforehand.
+
+        Returns the whole stream.
+        """
+        if self.temperature is not None:
+            self.progress(0, "settling the temperature")
+            self.bench.thermal.settle(self.temperature)
+            self.summary["temperature_degC"] = self.bench.thermal.temperature()
+        state = self.resumption.state if self.resumption else self._blank(known)
+        table = {name: state[name] for name in self.streams["cells"]}
+        done, count = int(state.get("done", 0)), len(table["cell"])
+        if done:
+            self.record("cells", **{name: values[:done] for name, values in table.items()})
+            if writer:
+                writer.experience = state["experience"]
+        self._checkpoint_due = -np.inf
+        try:
+            for block in growing_blocks(count, largest_block, done):
+                self._save(done=done, experience=writer.experience if writer else 0, **table)
+                found = self.handle({name: table[name][block] for name in known})
+                for name, values in found.items():
+                    table[name][block] = values
+                self.record("cells", **{name: values[block] for name, values in table.items()})
+                done += len(block)
+                self.progress(done / count)
+        finally:
+            self.summarise({name: values[:done] for name, values in table.items()})
+        return table
+
+    def _save(self, **state: ArrayLike) -> None:
+        if (began := time.monotonic()) >= self._checkpoint_due:
+            self.checkpoint(**state)
+            took = time.monotonic() - began
+            self._checkpoint_due = began + max(_CHECKPOINT_EVERY, took / _CHECKPOINT_SHARE)
+
+    def _blank(self, known: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
+        row, column = np.divmod(known["cell"], self.bench.array.shape[1])
+        given = {"row": row, "column": column, **known}
+        return {
+            name: np.full(len(row), given.get(name, 0), declared.dtype)
+            for name, declared in self.streams["cells"].items()
+        }
