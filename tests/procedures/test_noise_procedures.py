@@ -10,6 +10,7 @@ import labctl
 from instruments.scopes import Clipped, Saturated
 from labctl.analysis.tables import table_of
 from labctl.benches.presets import load_preset
+from labctl.reports.figures import draw
 
 PAD = "sim:b1500:fe-diode-pad"
 FANO = load_preset("fe-diode-pad").parameters["fano"]
@@ -136,3 +137,17 @@ def test_a_bad_list_is_refused_before_anything_is_recorded(measure, bench, value
 def test_a_bias_in_compliance_stops_the_run(measure):
     with pytest.raises(labctl.InstrumentError, match="compliance"):
         measure("noise", "sim:b1500:resistor", voltages=1, compliance="10 uA")
+
+
+@pytest.mark.parametrize(
+    ("procedure", "values"),
+    [("scope-noise", {"samples": 100_000}), ("noise", {"samples": 10_000, "interval": "500 us"})],
+)
+def test_a_trap_shows_its_levels_and_dwell_times(measure, procedure, values):
+    run = measure(procedure, "sim:b1500:telegraph", **values)
+    found = {key: entries[0] for key, entries in run.summary.items()}
+    assert found["noise_type"] == "telegraph"
+    assert found["high_level_A"] - found["low_level_A"] == approx(0.05 * 1e-8, rel=0.03)
+    for level, dwell in (("low", 0.01), ("high", 0.03)):
+        assert found[f"{level}_dwell_s"] == approx(dwell, abs=3 * found[f"{level}_dwell_error_s"])
+    assert all(draw(run, plot).axes[0].lines for plot in run.plots)
