@@ -138,10 +138,11 @@ class Circuit:
 
     def noise(self, count: int, interval: float, aperture: float) -> dict[str, Floats]:
         """The cells' noise in each source's current, for samples that end now."""
-        density = self.model.noise(self.cells, self._stimulus(self._voltage))
-        white, flicker = density.white, density.flicker
+        white, flicker, trap = self.model.noise(self.cells, self._stimulus(self._voltage))
         start = self.time - (count - 1) * interval
-        series = self._noise.draw(white.sum(), flicker.sum(), start, count, interval, aperture)
+        series = self._noise.draw(
+            white.sum(), flicker.sum(), start, count, interval, aperture, trap
+        )
         # One series serves all nodes, scaled to the noise of the cells on each.
         share = self.network.on_nodes(white + flicker) / max((white + flicker).sum(), 1e-300)
         scale = np.sign(share) * np.sqrt(np.abs(share))
