@@ -123,7 +123,7 @@ class Writer(ABC):
             if (suspect := ~moved[active] & (futile[active] >= _DEAD_AFTER)).any():
                 active, back = active[suspect], 1 - up[suspect]
                 amplitude, width = self._nominal.amplitude[back], self._nominal.width[back]
-                self._array.pulse(cells[active], amplitude, width, _PROBE)
+                self._array.pulse(cells[active], amplitude, width, np.full_like(active, _PROBE))
                 verify(active, 0.0, _PROBE)
                 dead[active] = ~moved[active]
                 continue
