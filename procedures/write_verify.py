@@ -17,7 +17,7 @@ Mask = NDArray[np.bool_]
 
 LARGEST_BLOCK = 32768
 _LARGEST_DOSE = 32.0  # nominal pulses in one burst
-_MOVEMENT = 0.04  # of the range: more than read noise can feign
+_MOVEMENT = 0.04  # of the range, or of a reading above that: more than read noise can feign
 _DEAD_AFTER = 8.0  # nominal pulses without any movement
 _PROBE = 4  # nominal pulses the other way, which tell a dead cell from one at the end of its range
 _STALLED_AFTER = 96.0  # nominal pulses without movement, for a cell that has moved before
@@ -110,7 +110,8 @@ class Writer(ABC):
             rounds[active] += 1
             pulses[active] += count
             futile[active] += dose
-            shifted = active[np.abs(conductance - resting)[active] > _MOVEMENT * self._span]
+            least = _MOVEMENT * np.maximum(self._span, resting[active])
+            shifted = active[np.abs(conductance[active] - resting[active]) > least]
             moved[shifted], resting[shifted], futile[shifted] = True, conductance[shifted], 0
 
         self._begin(len(cells))
@@ -191,7 +192,7 @@ class WriteVerify(Writer):
 
 
 class Ramp(NamedTuple):
-    """Amplitudes, as shares of the profile's. The defaults are the best found for the Fe-diode."""
+    """Amplitudes, as shares of the profile's. The defaults are tuned on the Fe-diode."""
 
     start: float = 0.95
     step: float = 0.05

@@ -46,6 +46,13 @@ def test_a_cell_at_the_end_of_its_range_is_missed_and_not_dead(rigged, bench_fil
     assert set(run.streams["cells"]["outcome"]) == {Outcome.ON_TARGET, Outcome.MISSED}
 
 
+def test_noise_does_not_hide_dead_cells_that_read_far_above_the_range(rigged, bench_file):
+    bench, rig = rigged(bench_file("fe-diode", 30, 40))
+    dead = labctl.run("program", bench, temperature=85).summary["dead_cell_numbers"]
+    hidden = rig.array.snapshot()
+    assert set(np.flatnonzero(hidden["stuck"] * hidden["switched"])) <= set(dead)
+
+
 def test_a_small_array_is_finished_cell_by_cell(rigged, bench_file):
     bench, rig = rigged(bench_file(rows=2, columns=4))
     touched, pulse = [], rig.array.pulse
