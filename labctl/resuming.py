@@ -8,12 +8,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from instruments.errors import Refused
-from labctl.benches.bench_file import read_bench
+from labctl.benches.bench_file import BenchPlan, read_bench
 from labctl.benches.connect import open_plan
+from labctl.benches.tables import parse_toml
 from labctl.progress import progress_bar
 from labctl.registry import find_procedure
 from labctl.runner import execute
-from labctl.storage.checkpoints import load_checkpoint
+from labctl.storage.checkpoints import State, load_checkpoint
 from labctl.storage.create import Labels
 from labctl.storage.reader import Run, load
 from procedures.base import Procedure, Resumption
@@ -37,19 +38,30 @@ def resumed_procedure(parent: Run, bench: str | Path | None) -> Iterator[Procedu
     if parent.status in ("finished", "running"):
         raise Refused(f"{parent.path} is {parent.status}, so there is nothing to resume.")
     checkpoint = load_checkpoint(parent.path)
-    bench = bench or (parent.bench if parent.simulated else os.environ.get("LABCTL_BENCH"))
-    if not bench:
-        raise Refused(f"{parent.path} ran on real instruments. Name their bench file with --bench.")
-    plan = read_bench(bench)
-    if plan.layout.simulated != parent.simulated:
-        raise Refused("One run cannot mix simulated and measured data. Resume on the same bench.")
+    plan = bench_to_resume_on(parent, bench)
     with open_plan(plan, parent.seed, checkpoint["bench"]) as opened:
         procedure = find_procedure(parent.procedure)(opened, **parent.parameters)
-        procedure.resumption = Resumption(
-            parent=str(parent.path.resolve()),
-            state=checkpoint["procedure"],
-            # A simulated sample stands still while nothing runs.
-            gap=0.0 if plan.preset else max(time.time() - float(checkpoint["run"]["time"]), 0.0),
-            rng=json.loads(str(checkpoint["run"]["rng"])),
-        )
+        procedure.resumption = resumption_of(parent, checkpoint, plan)
         yield procedure
+
+
+def bench_to_resume_on(parent: Run, named: str | Path | None) -> BenchPlan:
+    # A run on real instruments is marked simulated too if some of its layers were.
+    was_simulated = bool(parse_toml(parent.bench_file, parent.path).get("simulated"))
+    named = named or (parent.bench if was_simulated else os.environ.get("LABCTL_BENCH"))
+    if not named:
+        raise Refused(f"{parent.path} ran on real instruments. Name their bench file with --bench.")
+    plan = read_bench(named)
+    if plan.layout.simulated != was_simulated:
+        raise Refused("One run cannot mix simulated and measured data. Resume on the same bench.")
+    return plan
+
+
+def resumption_of(parent: Run, checkpoint: dict[str, State], plan: BenchPlan) -> Resumption:
+    return Resumption(
+        parent=str(parent.path.resolve()),
+        state=checkpoint["procedure"],
+        # A simulated sample stands still while nothing runs.
+        gap=0.0 if plan.preset else max(time.time() - float(checkpoint["run"]["time"]), 0.0),
+        rng=json.loads(str(checkpoint["run"]["rng"])),
+    )

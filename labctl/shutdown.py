@@ -5,7 +5,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 from instruments.bench import Bench
 from instruments.clock import Clock
@@ -94,16 +94,18 @@ def _terminate(number: int) -> None:
     raise Terminated(number)
 
 
+def exiting_on_signals() -> AbstractContextManager[None]:
+    """Let SIGTERM unwind the program, unless the program handles it itself."""
+    unhandled = [number for number in _ENDINGS if signal.getsignal(number) == signal.SIG_DFL]
+    return _handling(unhandled, _terminate)
+
+
 @contextmanager
 def closed_at_exit(bench: Bench) -> Iterator[None]:
-    """Between runs, let SIGTERM unwind the program, and close a bench that was left open."""
-    unhandled = [number for number in _ENDINGS if signal.getsignal(number) == signal.SIG_DFL]
+    """Between runs too, the end of the program closes a bench that was left open."""
     atexit.register(bench.close)
     try:
-        with (
-            _handling(unhandled, _terminate),
-            _console_close(bench.make_safe),
-        ):
+        with exiting_on_signals(), _console_close(bench.make_safe):
             yield
     finally:
         atexit.unregister(bench.close)

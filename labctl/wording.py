@@ -19,11 +19,15 @@ def result_rows(results: Mapping[str, Any]) -> list[tuple[str, str]]:
                 (f"{key.replace('_', ' ')}: {name}", text) for name, text in result_rows(value)
             ]
             continue
-        *words, last = key.split("_")
-        is_unit = bool(words) and last in _UNIT_SUFFIXES and words[-1] != "per"
-        name = " ".join(words if is_unit else [*words, last])
-        rows.append((name, _text(value, last if is_unit else "%" if last in _SHARES else "")))
+        name, unit = name_and_unit(key)
+        rows.append((name, _text(value, "%" if key.split("_")[-1] in _SHARES else unit)))
     return rows
+
+
+def name_and_unit(key: str) -> tuple[str, str]:
+    *words, last = key.split("_")
+    is_unit = bool(words) and last in _UNIT_SUFFIXES and words[-1] != "per"
+    return (" ".join(words), last) if is_unit else (key.replace("_", " "), "")
 
 
 def _text(value: Any, unit: str) -> str:

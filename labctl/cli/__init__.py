@@ -65,9 +65,17 @@ def _dispatch(argv: list[str]) -> int:
         raise unknown("command", argv[0], COMMANDS)
     module_name, purpose = COMMANDS[argv[0]]
     command = importlib.import_module(f"labctl.cli.{module_name}")
-    parser = argparse.ArgumentParser(f"labctl {argv[0]}", description=purpose, allow_abbrev=False)
+    parser = argparse.ArgumentParser(
+        f"labctl {argv[0]}", description=purpose, allow_abbrev=False, conflict_handler="resolve"
+    )
+    parser.add_argument(
+        "--plugin", action="append", default=[], metavar="FILE.py", help="load your own code first"
+    )
     command.configure(parser)
-    return command.main(parser.parse_intermixed_args(argv[1:])) or DONE
+    arguments = parser.parse_intermixed_args(argv[1:])
+    for path in arguments.plugin:
+        importlib.import_module("labctl.plugins").load_plugin(path)
+    return command.main(arguments) or DONE
 
 
 def _usage() -> str:

@@ -3,17 +3,24 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from labctl.campaigns.running import PLAN, resume_plan
+from labctl.cli import DONE, plan
 from labctl.cli.running import add_run_options, run_and_print
 from labctl.resuming import labels_of, resumed_procedure
 from labctl.storage.reader import load
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, metavar="FILE.h5", help="a run that was cut off")
+    parser.add_argument("file", type=Path, metavar="FILE.h5", help="a run, or a plan's plan.h5")
     add_run_options(parser)
+    plan.add_spreading_options(parser)
 
 
-def main(arguments: Namespace) -> None:
+def main(arguments: Namespace) -> int:
     parent = load(arguments.file)
+    if parent.procedure == PLAN:
+        done = resume_plan(parent, arguments.bench, plan.conduct(arguments))
+        return plan.print_campaign(done, arguments.json)
     with resumed_procedure(parent, arguments.bench) as procedure:
         run_and_print(procedure, labels_of(parent), arguments)
+    return DONE

@@ -1,13 +1,11 @@
 """`labctl run` and `labctl train`."""
 
-import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from instruments.limits import Exposure
-from instruments.units import format_quantity
 from labctl.benches.connect import open_bench
+from labctl.cli.asking import confirm_if_live
 from labctl.cli.assignments import parse_assignments
 from labctl.cli.output import print_json, print_outcome, print_table
 from labctl.progress import progress_bar
@@ -63,9 +61,7 @@ def main(arguments: Namespace) -> None:
 
 def run_and_print(procedure: Procedure, labels: Labels, arguments: Namespace) -> None:
     """The outcome is printed however the run ends."""
-    exposure = procedure.check()
-    if not (procedure.bench.simulated or arguments.yes) and sys.stdin and sys.stdin.isatty():
-        _confirm(procedure, exposure)
+    confirm_if_live(procedure.bench, procedure.name, procedure.check(), arguments.yes)
     started: list[Session] = []
     try:
         with progress_bar(procedure):
@@ -82,19 +78,3 @@ def _print_rehearsal(procedure: str, bench: str, summary: dict[str, Any], as_jso
     else:
         print(f"Dry run of {procedure} on a SIMULATED counterpart of {bench}. Nothing was sent.")
         print_table(result_rows(summary))
-
-
-def _confirm(procedure: Procedure, exposure: Exposure) -> None:
-    print(
-        f"LIVE: {procedure.name} on {procedure.bench.name} applies "
-        f"{format_quantity(exposure.lowest, 'V')} to {format_quantity(exposure.highest, 'V')}, "
-        f"up to {format_quantity(exposure.current, 'A')}"
-        f"{', with pulses' if exposure.pulses else ''}. "
-        "Start? [y/N] ",
-        end="",
-        file=sys.stderr,
-        flush=True,
-    )
-    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-        print("Nothing was applied.", file=sys.stderr)
-        raise KeyboardInterrupt

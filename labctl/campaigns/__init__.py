@@ -1,0 +1,1 @@
+"""Campaigns: procedures over devices, cells, temperatures and grids, from one TOML file."""

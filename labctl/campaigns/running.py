@@ -1,0 +1,172 @@
+"""Checks a plan whole, runs it, and ends in one table."""
+
+import os
+from collections import Counter
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+
+from instruments.bench import Bench
+from instruments.errors import Aborted, Refused
+from instruments.limits import Exposure
+from labctl.benches.bench_file import BenchPlan, read_bench
+from labctl.benches.connect import checked_seed, open_plan
+from labctl.benches.tables import read_text
+from labctl.campaigns.jobs import Campaign, Row, run_job
+from labctl.campaigns.plan_file import Job, PlanFile, jobs_of, parse_plan
+from labctl.campaigns.probing import Ask, read_request
+from labctl.campaigns.spreading import spread
+from labctl.paths import unused
+from labctl.plugins import LOADED
+from labctl.registry import find_procedure
+from labctl.resuming import bench_to_resume_on
+from labctl.sessions import RUNS_FOLDER
+from labctl.shutdown import exiting_on_signals
+from labctl.storage.create import Header, Labels
+from labctl.storage.reader import Run, load
+from labctl.storage.recorder import Recorder
+from labctl.tabulating import write_table
+
+PLAN = "plan"
+
+
+def _nobody_to_ask(question: str, answers: tuple[str, ...]) -> str:
+    raise Refused("This plan needs someone to move the probes. Run it with `labctl plan`.")
+
+
+@dataclass(frozen=True)
+class Conduct:
+    """How a campaign is carried out. None of it changes the results."""
+
+    processes: int = 1
+    scheduler: str | None = None
+    ask: Ask = _nobody_to_ask
+    confirm: Callable[[Bench, int, Exposure], None] = lambda bench, runs, exposure: None
+    tell: Callable[[Row], None] = lambda row: None
+
+
+def run_plan(
+    path: str | Path,
+    bench: str | Path | None = None,
+    *,
+    out: str | Path | None = None,
+    seed: int | None = None,
+    conduct: Conduct | None = None,
+) -> Run:
+    """Returns the campaign's own file, whose summary holds the table as `runs`."""
+    path = Path(path)
+    text = read_text(path)
+    plan = parse_plan(text, path)
+    stem = f"{datetime.now():%Y%m%d-%H%M%S}_{path.stem.replace('.', '-')}"
+    folder = Path(out) if out else unused(RUNS_FOLDER / stem)
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise Refused(f"{folder} is not empty. Choose another folder, or resume its plan.h5.")
+    chosen = _choose_bench(plan, bench, path.parent)
+    seed = checked_seed(plan.seed if seed is None else seed)
+    return _carry_out(
+        Campaign(plan, chosen, seed, folder.resolve(), tuple(LOADED)), text, conduct or Conduct()
+    )
+
+
+def resume_plan(parent: Run, bench: str | Path | None, conduct: Conduct | None = None) -> Run:
+    folder, text = parent.path.resolve().parent, parent.parameters["plan"]
+    for other in folder.glob("plan*.h5"):
+        if (status := load(other).status) in ("finished", "running"):
+            raise Refused(f"{other} is {status}, so there is nothing to resume.")
+    chosen = bench_to_resume_on(parent, bench)
+    campaign = Campaign(parse_plan(text, parent.path), chosen, parent.seed, folder, tuple(LOADED))
+    return _carry_out(campaign, text, conduct or Conduct(), str(parent.path.resolve()))
+
+
+def _choose_bench(plan: PlanFile, named: str | Path | None, folder: Path) -> BenchPlan:
+    if named or not plan.bench:
+        default = find_procedure(plan.step[0].procedure).default_bench
+        return read_bench(named or os.environ.get("LABCTL_BENCH") or default)
+    chosen = read_bench(
+        plan.bench if plan.bench.startswith("sim:") else (folder / plan.bench).resolve()
+    )
+    if not chosen.layout.simulated:
+        raise Refused(
+            f"A plan cannot choose real instruments by itself. Pass --bench {chosen.layout.name}."
+        )
+    return chosen
+
+
+def _carry_out(campaign: Campaign, text: str, conduct: Conduct, parent: str = "") -> Run:
+    in_process = campaign.bench.preset is not None
+    if conduct.scheduler and not in_process:
+        raise Refused("--scheduler spreads runs on simulated benches only.")
+    with open_plan(campaign.bench, campaign.seed) as bench, exiting_on_signals():
+        jobs = jobs_of(campaign.plan, bench.array.size if campaign.plan.cells == "all" else 0)
+        conduct.confirm(bench, sum(len(job.items) for job in jobs), _check(campaign, jobs, bench))
+        with closing(_start(campaign, text, parent)) as recorder:
+            status = "failed"
+            try:
+                if in_process:
+                    spread(campaign, jobs, conduct.processes, conduct.scheduler, conduct.tell)
+                else:
+                    for job in jobs:
+                        run_job(campaign, job, bench, conduct.tell, conduct.ask)
+                status = "finished"
+            except (Aborted, KeyboardInterrupt, SystemExit):
+                status = "aborted"
+                raise
+            finally:
+                _conclude(campaign, jobs, recorder, status)
+    return load(recorder.path)
+
+
+def _check(campaign: Campaign, jobs: list[Job], bench: Bench) -> Exposure:
+    """Every run is checked before the first one starts. Returns the worst of them."""
+    plan, worst = campaign.plan, Exposure()
+    # Every device gets the same runs.
+    for item in (item for job in jobs if job.device == jobs[0].device for item in job.items):
+        try:
+            if item.step.fresh_device and not campaign.bench.preset:
+                raise Refused("fresh_device works only on a simulated bench.")
+            one = find_procedure(item.step.procedure)(bench, **item.values).check()
+            if item.cell is None and (
+                item.step.when != "always" or (plan.devices and not campaign.bench.preset)
+            ):
+                bench.check([read_request(bench)])
+        except Refused as refusal:
+            position = next(n for n, step in enumerate(plan.step, 1) if step is item.step)
+            point = "".join(f", {name}={value}" for name, value in item.varied.items())
+            raise Refused(f"Step {position} ({item.step.procedure}{point}): {refusal}") from None
+        worst = replace(
+            worst,
+            lowest=min(worst.lowest, one.lowest),
+            highest=max(worst.highest, one.highest),
+            current=max(worst.current, one.current),
+            pulses=worst.pulses + one.pulses,
+        )
+    return worst
+
+
+def _start(campaign: Campaign, text: str, parent: str) -> Recorder:
+    plan, layout = campaign.plan, campaign.bench.layout
+    header = Header(
+        procedure=PLAN,
+        streams={},
+        simulated=layout.simulated,
+        seed=campaign.seed,
+        parameters={"plan": text},
+        labels=Labels(plan.sample, "", plan.operator, plan.description),
+        parent=parent,
+        bench=layout.name,
+        bench_file=layout.text,
+    )
+    recorder = Recorder(unused(campaign.folder / "plan.h5"), header)
+    (campaign.folder / "progress").mkdir(exist_ok=True)
+    return recorder
+
+
+def _conclude(campaign: Campaign, jobs: list[Job], recorder: Recorder, status: str) -> None:
+    rows = sorted((row for job in jobs for row in campaign.rows(job)), key=lambda row: row["run"])
+    table = recorder.path.with_suffix(".csv")
+    write_table([row | {"simulated": campaign.bench.layout.simulated} for row in rows], table)
+    counts = Counter(row["status"] for row in rows)
+    planned = sum(len(job.items) for job in jobs)
+    recorder.conclude(status, {"planned": planned, **counts, "table": table.name, "runs": rows}, {})

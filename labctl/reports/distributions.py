@@ -1,0 +1,90 @@
+"""Figures and statistics of one quantity over many devices."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from labctl.analysis.distributions import fit_weibull, kaplan_meier
+from labctl.reports.population import Value
+from labctl.wording import name_and_unit
+
+_MOST_NAMED = 30
+
+
+def statistics(name: str, values: list[Value]) -> dict[str, Any]:
+    """Keys end in the quantity's unit."""
+    numbers, censored = np.array([(each.value, each.censored) for each in values]).T
+    unit = "".join(f"_{unit}" for unit in name_and_unit(name)[1:] if unit)
+    result: dict[str, Any] = {
+        "devices": len({each.device for each in values}),
+        "values": len(values),
+    }
+    if name == "endurance_cycles":
+        survival = kaplan_meier(numbers, censored > 0)
+        half = survival.value[survival.surviving <= 0.5]
+        result |= {
+            "survivors": int(censored.sum()),
+            "median": half[0] if half.size else "not reached",
+        }
+    else:
+        quartiles = np.percentile(numbers, [50, 25, 75]).tolist()
+        names = ("median", "lower_quartile", "upper_quartile")
+        result |= {key + unit: value for key, value in zip(names, quartiles, strict=True)}
+    if weibull := fit_weibull(numbers, censored > 0):
+        result |= {"Weibull_shape": weibull.shape, f"Weibull_scale{unit}": weibull.scale}
+    return result
+
+
+def draw_distribution(name: str, values: list[Value], simulated: bool) -> Figure:
+    words, unit = name_and_unit(name)
+    label = words + (f" ({unit})" if unit else "")
+    if name == "endurance_cycles":
+        figure = Figure(figsize=(4.8, 3.6), layout="constrained")
+        _draw_survival(figure.subplots(), values)
+    else:
+        figure = Figure(figsize=(7.2, 3.2), layout="constrained")
+        left, right = figure.subplots(1, 2, sharey=True, width_ratios=(1, 2))
+        numbers = np.array([each.value for each in values])
+        left.ecdf(numbers, orientation="horizontal")
+        spans_decades = numbers.min() > 0 and numbers.max() > 10 * numbers.min()
+        left.set(xlabel="cumulative share", yscale="log" if spans_decades else "linear")
+        left.set_ylabel(label, parse_math=False)
+        _draw_boxes(right, values)
+    for axes in figure.axes:
+        axes.grid(alpha=0.3)
+    figure.suptitle(
+        words.capitalize() + (" (simulated)" if simulated else ""), fontsize=10, parse_math=False
+    )
+    return figure
+
+
+def _draw_boxes(axes: Axes, values: list[Value]) -> None:
+    """One box for each device over its cycles, or one over all devices if each has one value."""
+    by_device: dict[str, list[float]] = {}
+    for each in values:
+        by_device.setdefault(each.device, []).append(each.value)
+    if len(by_device) == len(values):
+        by_device = {f"{len(values)} devices": [each.value for each in values]}
+    axes.boxplot(list(by_device.values()), flierprops={"markersize": 3}, manage_ticks=False)
+    axes.set(xlabel="device", xlim=(0.4, len(by_device) + 0.6))
+    if len(by_device) <= _MOST_NAMED:
+        names = [name if len(name) <= 20 else f"…{name[-19:]}" for name in by_device]
+        crowded = sum(map(len, names)) > 45
+        axes.set_xticks(
+            range(1, len(names) + 1), names, rotation=90 * crowded, fontsize=8, parse_math=False
+        )
+
+
+def _draw_survival(axes: Axes, values: list[Value]) -> None:
+    cycles, censored = np.array([(each.value, each.censored) for each in values]).T
+    survival = kaplan_meier(cycles, censored > 0)
+    steps = np.concatenate([[cycles.min() / 2], survival.value, [cycles.max()]])
+    shares = np.concatenate([[1.0], survival.surviving])
+    axes.stairs(shares, steps, baseline=None, linewidth=1.5, label="Kaplan-Meier")
+    survivors = cycles[censored > 0]
+    heights = shares[np.searchsorted(survival.value, survivors, side="right")]
+    axes.plot(survivors, heights, "k+", label=f"{len(survivors)} still working")
+    axes.set(xscale="log", xlabel="cycles", ylabel="share of devices working", ylim=(-0.03, 1.05))
+    axes.legend(fontsize=8)
