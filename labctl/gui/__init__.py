@@ -1,0 +1,1 @@
+"""The measurement window: a view over the same runner and procedures as the command line."""

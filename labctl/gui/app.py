@@ -1,0 +1,56 @@
+"""Runs the window as a program."""
+
+import gc
+import signal
+import sys
+from types import TracebackType
+
+from PyQt6.QtWidgets import QApplication
+
+from labctl.gui.background import explain
+from labctl.gui.memory import Memory
+from labctl.gui.window import Window
+
+_ENDINGS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
+# Drawing passes in and out of Python many times a frame, and waits this long each time for a
+# busy measurement to hand over the interpreter.
+_SWITCH_INTERVAL = 0.0003
+
+
+def prepare() -> QApplication:
+    sys.setswitchinterval(_SWITCH_INTERVAL)
+    application = QApplication(["labctl"])
+    application.setStyle("Fusion")
+    gc.freeze()  # a collection that walks the imported libraries stalls the window
+    return application
+
+
+def launch(bench: str, seed: int | None) -> int:
+    """Returns the exit status."""
+    application = prepare()
+    window = Window(Memory(), bench, seed)
+    signalled = False
+
+    def end(number: int, frame: object) -> None:
+        nonlocal signalled
+        signalled = True
+        window.station.abort()
+        window.station.checks.post(window.end)
+
+    def report(
+        kind: type[BaseException], error: BaseException, trace: TracebackType | None
+    ) -> None:
+        """Without this, PyQt would end the process at once, with the outputs on."""
+        window.notice.say(explain(error))
+
+    sys.excepthook = report
+    for name in _ENDINGS:
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, end)
+    try:
+        window.show()
+        application.exec()
+    finally:
+        sys.excepthook = sys.__excepthook__
+        window.release()
+    return 1 if window.left_unsafe else 130 if signalled else 0

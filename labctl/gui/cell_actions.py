@@ -1,0 +1,98 @@
+"""What can be done to the cells that are chosen on the map."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from PyQt6.QtCore import pyqtSignal
+from PyQt6.QtWidgets import QTabWidget, QWidget
+
+from instruments.errors import Refused
+from instruments.roles import Indices
+from labctl.gui.background import explain
+from labctl.gui.form import Form
+from labctl.gui.inspection import Inspection
+from labctl.gui.jobs import LONGEST_SWEEP, Job
+from labctl.gui.station import Station
+from labctl.gui.widgets import boxed, button, column, label, scrolled
+from labctl.storage.create import Labels
+from procedures.array_map import ArrayMap
+from procedures.program import Program
+from procedures.pulse_cells import PulseCells
+
+_ACTIONS = {"Read": ArrayMap, "Pulse": PulseCells, "Program": Program}
+_CHOSEN_ON_THE_MAP = ("cells", "only", "rows", "columns")
+_MEASURE = (
+    "Runs the form on the first tab once for each chosen cell. This needs a bench whose array "
+    "is behind a switch matrix."
+)
+
+
+def cells_text(cells: Indices) -> str:
+    """Sorted cells, as in 0-15,40."""
+    firsts, lasts = cells[np.diff(cells, prepend=-2) > 1], cells[np.diff(cells, append=-2) != 1]
+    return ",".join(f"{a}" if a == b else f"{a}-{b}" for a, b in zip(firsts, lasts, strict=True))
+
+
+class CellActions(QWidget):
+    run_asked = pyqtSignal(list)
+    problem = pyqtSignal(str)
+
+    def __init__(
+        self, station: Station, labels: Callable[[], Labels], measurements: Callable[[], list[Job]]
+    ) -> None:
+        super().__init__()
+        self._station, self._labels, self._measurements = station, labels, measurements
+        self._cells: Indices = np.empty(0, np.intp)
+        self.tabs, self.forms = QTabWidget(), [Form(kind) for kind in _ACTIONS.values()]
+        self.tabs.setDocumentMode(True)
+        for name, form in zip(_ACTIONS, self.forms, strict=True):
+            for field in _CHOSEN_ON_THE_MAP:
+                form.hide_field(field)
+            form.edited.connect(form.first_mistake)
+            self.tabs.addTab(boxed(column(scrolled(form), margin=4)), name)
+        self.tabs.addTab(boxed(column(label(_MEASURE, wrap=True), None, margin=4)), "Measure")
+        self.tabs.currentChanged.connect(lambda: self.offer(self._cells))
+        self.go = button("", self._act, style="primary")
+        self.setLayout(column(self.tabs, self.go))
+
+    def offer(self, cells: Indices) -> None:
+        self._cells = cells
+        verb = self.tabs.tabText(self.tabs.currentIndex())
+        self.go.setText(f"{verb} {len(cells):,} cell{'s' * (len(cells) != 1)}")
+        self.go.setEnabled(len(cells) > 0)
+
+    def show_defaults(self) -> None:
+        def show(form: Form, found: Inspection) -> None:
+            form.show_defaults(found.values)
+
+        assert self._station.connection
+        for form in self.forms:
+            self._station.checks.submit(
+                partial(
+                    self._station.connection.inspector.inspect, [Job(form.kind, {"only": "0"})]
+                ),
+                partial(show, form),
+                lambda error: self.problem.emit(explain(error)),
+            )
+
+    def _act(self) -> None:
+        try:
+            jobs = self._jobs()
+        except Refused as error:
+            self.problem.emit(str(error))
+        else:
+            self.run_asked.emit(jobs)
+
+    def _jobs(self) -> list[Job]:
+        if self.tabs.currentIndex() < len(self.forms):
+            form = self.forms[self.tabs.currentIndex()]
+            return [
+                Job(form.kind, form.values() | {"only": cells_text(self._cells)}, self._labels())
+            ]
+        jobs = self._measurements()
+        if "cell" not in jobs[0].kind.declared():
+            raise Refused(f"{jobs[0].kind.name} does not measure a single cell. Choose another.")
+        if len(jobs) * len(self._cells) > LONGEST_SWEEP:
+            raise Refused(f"That is over {LONGEST_SWEEP:,} runs. Choose fewer cells.")
+        return [job.given("cell", str(cell)) for cell in self._cells for job in jobs]

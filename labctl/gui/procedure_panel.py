@@ -1,0 +1,221 @@
+"""Choosing a procedure and its values, with each change checked against the bench."""
+
+import inspect
+from collections.abc import Callable, Mapping
+
+from PyQt6.QtCore import Qt, pyqtSignal
+from PyQt6.QtWidgets import QApplication, QComboBox, QLineEdit, QMenu, QWidget
+
+from instruments.errors import Refused
+from labctl.gui.background import Background, explain
+from labctl.gui.form import Form
+from labctl.gui.inspection import Duration, Inspection, stress_text
+from labctl.gui.jobs import Job, as_command, as_python, swept
+from labctl.gui.memory import Memory
+from labctl.gui.presets import Presets
+from labctl.gui.preview import Preview
+from labctl.gui.sketches import spoken
+from labctl.gui.station import Station
+from labctl.gui.widgets import add_action, button, column, label, restyle, row, scrolled, timer, tip
+from labctl.registry import NETWORKS, all_procedures
+from labctl.storage.create import Labels
+
+_TYPING_PAUSE = 150  # milliseconds
+
+
+class ProcedurePanel(QWidget):
+    run_asked = pyqtSignal(list)
+    queue_asked = pyqtSignal(list)
+    problem = pyqtSignal(str)
+
+    def __init__(self, station: Station, memory: Memory, labels: Callable[[], Labels]) -> None:
+        super().__init__()
+        self.preview, self.presets = Preview(), Presets(memory)
+        self._station, self._memory, self._labels = station, memory, labels
+        self._rehearsals = Background("rehearsals", self)
+        self._edits = 0  # counts up, so that a late answer is known for one
+        self._duration: Duration | None = None
+        self._pause = timer(self, _TYPING_PAUSE, self._inspect, once=True)
+        self._build()
+        self.list_procedures()
+        self.choose(memory.get("procedure", "iv"))
+        station.changed.connect(self._edited)
+        station.ended.connect(self._rehearse_when_idle)
+
+    def _build(self) -> None:
+        self.choice, self.sweep, self.sweep_values = QComboBox(), QComboBox(), QLineEdit()
+        self.choice.setMaxVisibleItems(30)
+        self.choice.textActivated.connect(self.choose)
+        self.sweep.setSizeAdjustPolicy(
+            QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+        )
+        self.sweep.setMinimumContentsLength(8)
+        self.sweep.currentIndexChanged.connect(self._edited)
+        self.sweep_values.setPlaceholderText("1, 2, 3 or 1:3:5")
+        self.sweep_values.setToolTip(
+            tip(
+                "One run for each value: a list, FIRST:LAST:COUNT or FIRST:LAST:COUNT:log. "
+                "Put ; between values that are lists or text."
+            )
+        )
+        self.sweep_values.textChanged.connect(self._edited)
+        self.meaning, self.verdict = label("", "faint", wrap=True), label(wrap=True)
+        self.meaning.setFixedHeight(3 * self.fontMetrics().lineSpacing())
+        self.meaning.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self._scroll = scrolled(QWidget())
+        self.offer = button("", lambda: self._station.connect_to(self.form.kind.default_bench))
+        self.run = button("Run", lambda: self._submit(True), "Ctrl+Enter", "primary")
+        self.add = button("Add to queue", lambda: self._submit(False), "Ctrl+Shift+Enter")
+        more, menu = button("More", lambda: None), QMenu(self)
+        add_action(menu, "Copy as Python", lambda: self.copy(as_python))
+        add_action(menu, "Copy as command", lambda: self.copy(as_command))
+        add_action(menu, "Back to the defaults", lambda: self.form.fill({}))
+        more.setMenu(menu)
+        layout = column(
+            row(label("Procedure"), self.choice, grow=self.choice),
+            self.meaning,
+            self._scroll,
+            self.presets,
+            row(label("Sweep"), self.sweep, self.sweep_values, grow=self.sweep_values),
+            self.verdict,
+            self.offer,
+            row(self.run, self.add, more, grow=self.run),
+            grow=self._scroll,
+        )
+        self.setLayout(layout)
+
+    def list_procedures(self) -> None:
+        chosen, kinds = self.choice.currentText(), all_procedures()
+        self.choice.clear()
+        for name in sorted(kinds, key=lambda name: name in NETWORKS):
+            if self.choice.itemText(self.choice.count() - 1) not in NETWORKS and name in NETWORKS:
+                self.choice.insertSeparator(self.choice.count())
+            self.choice.addItem(name)
+            hint = tip(inspect.getdoc(kinds[name]) or "")
+            self.choice.setItemData(self.choice.count() - 1, hint, Qt.ItemDataRole.ToolTipRole)
+        self.choice.setCurrentText(chosen)
+
+    def choose(self, name: str, values: Mapping[str, str] | None = None) -> None:
+        kinds = all_procedures()
+        kind = kinds.get(name, kinds["iv"])
+        self.form = Form(kind)
+        self.form.fill(self._memory.get(f"values/{kind.name}", {}) if values is None else values)
+        self.form.edited.connect(self._edited)
+        self.form.explained.connect(self.meaning.setText)
+        self._scroll.setWidget(self.form)
+        self.choice.setCurrentText(kind.name)
+        about = inspect.getdoc(kind) or ""
+        self.meaning.setText(about.split("\n")[0])
+        self.choice.setToolTip(tip(about))
+        self.presets.serve(self.form)
+        self.sweep.clear()
+        self.sweep.addItem("nothing", "")
+        for parameter in kind.declared():
+            self.sweep.addItem(spoken(parameter), parameter)
+        self._memory.set("procedure", kind.name)
+        self._edited()
+
+    def jobs(self) -> list[Job]:
+        """Raises Refused if a field cannot be read."""
+        if mistake := self.form.first_mistake():
+            raise Refused(mistake)
+        job = Job(self.form.kind, self.form.values(), self._labels())
+        job.expected = self._duration.on_this_bench if self._duration else None
+        name = self.sweep.currentData()
+        return swept(job, name, self.sweep_values.text()) if name else [job]
+
+    def copy(self, write: Callable[[list[Job], str], str]) -> None:
+        kind, connection = self.form.kind, self._station.connection
+        bench = connection.name if connection else kind.default_bench
+        if (jobs := self._readable_jobs()) and (clipboard := QApplication.clipboard()):
+            clipboard.setText(write(jobs, bench))
+
+    def stop_rehearsing(self) -> None:
+        self._edits += 1
+        self._pause.stop()
+
+    def _readable_jobs(self) -> list[Job]:
+        try:
+            return self.jobs()
+        except Refused as error:
+            self.problem.emit(str(error))
+            return []
+
+    def _submit(self, now: bool) -> None:
+        if jobs := self._readable_jobs():
+            (self.run_asked if now else self.queue_asked).emit(jobs)
+
+    def _edited(self) -> None:
+        self._edits += 1
+        self._duration = None
+        self.sweep_values.setEnabled(bool(self.sweep.currentData()))
+        self._memory.set(f"values/{self.form.kind.name}", self.form.values())
+        self._judge(self.form.first_mistake(), "Checking…")
+        self._pause.start()
+
+    def _inspect(self) -> None:
+        connection, edits = self._station.connection, self._edits
+        try:
+            jobs = self.jobs()
+        except Refused as error:
+            self._judge(str(error))
+            return
+        if connection is None:
+            self._judge("", "Connect a bench to check these values.")
+            return
+
+        def done(found: Inspection | None) -> None:
+            if found and edits == self._edits:
+                self._inspected(found, jobs)
+
+        self._station.checks.submit(
+            lambda: connection.inspector.inspect(jobs) if edits == self._edits else None,
+            done,
+            lambda error: done(Inspection({}, explain(error))),
+        )
+
+    def _inspected(self, found: Inspection, jobs: list[Job]) -> None:
+        connection, kind = self._station.connection, self.form.kind
+        assert connection
+        runs = f"{len(jobs)} runs apply" if len(jobs) > 1 else "Applies"
+        self._judge(
+            found.problem, f"{runs} {stress_text(found.exposure)}." if found.exposure else ""
+        )
+        self.form.show_defaults(found.values)
+        self.preview.present(found.outline)
+        self.offer.setText(f"Use {kind.default_bench}".replace("&", "&&"))
+        self.offer.setVisible(
+            connection.simulated and found.misfit and connection.name != kind.default_bench
+        )
+        self._rehearse_when_idle()
+
+    def _rehearse_when_idle(self) -> None:
+        """Never beside a measurement, whose timing a rehearsal would disturb."""
+        station, edits = self._station, self._edits
+        connection = station.connection
+        if self._duration or not (connection and self.preview.outline):
+            return
+        jobs = self.jobs()
+
+        def done(duration: Duration | None) -> None:
+            if edits == self._edits:
+                self._duration = duration or self._duration
+                self.preview.state_duration(self._duration, len(jobs))
+
+        def unwanted() -> bool:
+            return edits != self._edits or not station.idle
+
+        self._rehearsals.submit(
+            lambda: None if unwanted() else connection.inspector.duration(jobs[0], unwanted),
+            done,
+            lambda _: done(None),  # the stand-in device gave up; the real one may not
+        )
+
+    def _judge(self, problem: str, otherwise: str = "") -> None:
+        self.verdict.setText(problem or otherwise)
+        restyle(self.verdict, "objectName", "problem" if problem else "")
+        for each in (self.run, self.add):
+            each.setEnabled(not problem)
+        self.offer.hide()
+        self.preview.present(None)
+        self.preview.readout.say("")

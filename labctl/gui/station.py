@@ -1,0 +1,211 @@
+"""The one thread that talks to the bench."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from PyQt6.QtCore import QObject, pyqtSignal
+
+from instruments.bench import Bench
+from instruments.errors import Aborted, InstrumentError, OutputsUnknown, Refused
+from labctl.benches.bench_file import BenchPlan, read_bench
+from labctl.benches.connect import open_plan
+from labctl.gui.background import Background, explain
+from labctl.gui.feed import Feed
+from labctl.gui.inspection import Inspector
+from labctl.gui.jobs import Job
+from labctl.runner import execute
+from labctl.sessions import Session
+from labctl.storage.reader import Run
+
+
+@dataclass(frozen=True, eq=False)
+class Connection:
+    """What the window may know of an open bench without touching it."""
+
+    name: str
+    plan: BenchPlan
+    instruments: dict[str, str]
+    array_shape: tuple[int, int, int] | None  # layers, rows, columns
+    inspector: Inspector
+
+    @property
+    def simulated(self) -> bool:
+        return self.plan.layout.simulated
+
+
+class Station(QObject):
+    changed = pyqtSignal()  # the connection, or the health of its instruments
+    started = pyqtSignal(Feed)
+    ended = pyqtSignal(Job)
+    made_safe = pyqtSignal(str)
+    problem = pyqtSignal(str)
+    unsafe = pyqtSignal(str)
+
+    def __init__(self, parent: QObject, seed: int | None = None) -> None:
+        super().__init__(parent)
+        self.connection: Connection | None = None
+        self.connecting = ""
+        self.fault = ""  # the last instrument error, until the bench answers again
+        self.unconfirmed: set[str] = set()  # benches whose outputs may still be on
+        self.job: Job | None = None
+        self.feed: Feed | None = None
+        self.checks = Background("checks", self)  # the thread for `connection.inspector`
+        self._seed = seed
+        self._name = ""
+        self._turning_off = False
+        self._stop = threading.Event()
+        self._worker = Background("bench", self)
+        self._bench: Bench | None = None  # only the worker uses it
+        self._opened_as = ""
+
+    @property
+    def idle(self) -> bool:
+        return self.job is None and not self.connecting
+
+    def connect_to(self, name: str) -> None:
+        if not self.idle:
+            self.problem.emit("The bench is busy. Let it finish, or abort the run, then connect.")
+            return
+        self.connection, self.connecting, self.fault = None, name, ""
+        self.changed.emit()
+        self._worker.submit(self._close, lambda _: None, partial(self._report, bench=self._name))
+        self._name = name
+        self._worker.submit(partial(self._open, name), self._connected, self._not_connected)
+
+    def run(self, job: Job) -> None:
+        self.job, self._stop = job, threading.Event()
+        self._worker.submit(partial(self._execute, job, self._stop), self._end, self._fail)
+
+    def abort(self) -> None:
+        self._stop.set()
+
+    def outputs_off(self) -> None:
+        self._stop.set()
+        if not self._turning_off:
+            self._turning_off = True
+            self._worker.submit(self._make_safe, self._turned_off, self._not_turned_off)
+
+    def close(self, then: Callable[[], object]) -> None:
+        """Calls `then` once the run's file is closed and the bench is released."""
+        self._stop.set()
+        self._worker.submit(self._close, lambda _: None, self._report)
+        self._worker.submit(lambda: None, lambda _: then(), self._report)
+
+    def end(self) -> None:
+        """The same as `close`, for when no event loop is left."""
+        self._stop.set()
+        self._worker.end()
+        try:
+            self._close()
+        finally:
+            self.checks.end()
+
+    # On the worker's thread.
+
+    def _open(self, name: str) -> Connection:
+        plan = read_bench(name)
+        self._bench = bench = open_plan(plan, self._seed)
+        self._opened_as = name
+        return Connection(
+            name,
+            plan,
+            {key: instrument.identity for key, instrument in bench.instruments.items()},
+            _stack_of(bench, plan) if bench.has("array") else None,
+            Inspector(plan),
+        )
+
+    def _close(self) -> None:
+        bench, self._bench = self._bench, None
+        if bench:
+            bench.close()
+
+    def _make_safe(self) -> str | None:
+        if self._bench is None:
+            return None
+        self._bench.make_safe()
+        return self._opened_as
+
+    def _execute(self, job: Job, stop: threading.Event) -> Run:
+        if self._bench is None:
+            raise Refused("No bench is connected. Choose one and press Connect.")
+        procedure = job.kind(self._bench, **job.values)
+        if stop.is_set():
+            raise Aborted("The run was stopped before it began.")
+
+        def announce(session: Session) -> None:
+            self._worker.post(partial(self._begin, Feed(procedure, session)))
+
+        return execute(procedure, None, job.labels, stop, announce)
+
+    # On the window's thread.
+
+    def _connected(self, connection: Connection | None) -> None:
+        self.connection, self.connecting = connection, ""
+        self.changed.emit()
+        if connection and connection.name in self.unconfirmed:
+            self._confirm_safe(connection.name)
+
+    def _not_connected(self, error: BaseException) -> None:
+        self._connected(None)
+        self._report(error)
+
+    def _turned_off(self, bench: str | None) -> None:
+        self._turning_off = False
+        if bench is None:
+            self.problem.emit("No bench is connected, so nothing was turned off.")
+        else:
+            self._confirm_safe(bench)
+
+    def _not_turned_off(self, error: BaseException) -> None:
+        self._turning_off = False
+        self._report(error)
+
+    def _confirm_safe(self, bench: str) -> None:
+        self.unconfirmed.discard(bench)
+        self._set_fault("")
+        self.made_safe.emit(bench)
+
+    def _begin(self, feed: Feed) -> None:
+        assert self.job
+        self.feed, self.job.path = feed, feed.path
+        self.started.emit(feed)
+
+    def _end(self, run: Run) -> None:
+        assert self.job
+        self.job.state = "finished" if run.status == "finished" else "aborted"
+        self._set_fault("")
+        self._release()
+
+    def _fail(self, error: BaseException) -> None:
+        assert self.job
+        if isinstance(error, Aborted):
+            self.job.state = "aborted"
+        else:
+            self.job.state, self.job.problem = "failed", self._report(error)
+        self._release()
+
+    def _release(self) -> None:
+        job, self.job, self.feed = self.job, None, None
+        self.ended.emit(job)
+
+    def _report(self, error: BaseException, bench: str = "") -> str:
+        text = explain(error)
+        if isinstance(error, OutputsUnknown):
+            self.unconfirmed.add(bench or self._name)
+        if isinstance(error, InstrumentError):
+            self._set_fault(text)
+        (self.unsafe if isinstance(error, OutputsUnknown) else self.problem).emit(text)
+        return text
+
+    def _set_fault(self, text: str) -> None:
+        if text != self.fault:
+            self.fault = text
+            self.changed.emit()
+
+
+def _stack_of(bench: Bench, plan: BenchPlan) -> tuple[int, int, int]:
+    layers = plan.file.bulk_array.layers if plan.file.bulk_array else 1
+    rows, columns = bench.array.shape
+    return layers, rows // layers, columns

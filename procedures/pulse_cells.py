@@ -1,0 +1,37 @@
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar
+
+from numpy.typing import ArrayLike, NDArray
+
+from instruments.requests import ArrayPulses, Request
+from procedures.array_job import PLACE, ArrayJob
+from procedures.parameters import Count, Quantity
+from procedures.streams import SIEMENS, STATUS, Plot
+
+
+class PulseCells(ArrayJob):
+    """Give each chosen cell of an array one burst of pulses, then read it."""
+
+    name: ClassVar[str] = "pulse-cells"
+    streams: ClassVar = {"cells": {**PLACE, "conductance": SIEMENS, "status": STATUS}}
+    plots = (Plot("After the pulses", "cells", "cell", ("conductance",), "points"),)
+
+    amplitude = Quantity("Amplitude of the pulses", "V", profile="set.amplitude")
+    width = Quantity("Their width", "s", positive=True, profile="set.width")
+    pulses = Count("Pulses for each cell", 1)
+
+    def plan(self) -> Iterable[Request]:
+        yield from super().plan()
+        terminal = self.bench.profile.pulse_terminal
+        yield ArrayPulses(terminal, self.amplitude, self.width, self.pulses)
+
+    def acquire(self) -> None:
+        self.work_through({"cell": self.chosen()}, self.largest_pulsed_block())
+
+    def handle(self, rows: Mapping[str, NDArray[Any]]) -> Mapping[str, ArrayLike]:
+        self.bench.array.pulse(rows["cell"], self.amplitude, self.width, self.pulses)
+        self.bench.clock.sleep(self.settle)
+        return self.bench.array.read(rows["cell"])._asdict()
+
+    def summarise(self, rows: Mapping[str, NDArray[Any]]) -> None:
+        self.summary["cells"] = len(rows["cell"])

@@ -1,0 +1,116 @@
+"""Remakes the pictures in docs/images. On Linux with no desktop, run it under xvfb-run.
+
+With a folder as its argument, it saves every view there, in both themes.
+"""
+
+import os
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from PIL import Image
+
+from labctl.gui.app import prepare
+from labctl.gui.memory import Memory
+from labctl.gui.window import Window
+
+DOCS = Path(__file__).resolve().parents[1] / "docs" / "images"
+IN_THE_DOCS = {"measure-light", "array-light", "training-dark", "runs-light"}
+
+
+def settle(application, window, seconds=1.0):
+    """Until the queue is done and has then been quiet for a while."""
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        application.processEvents()
+        time.sleep(0.01)
+        if not window.station.idle or window.queue.having("waiting", "checking"):
+            end = time.monotonic() + seconds
+
+
+def scenes(window, wait):
+    def run(name, bench=None, **values):
+        if bench:
+            window.station.connect_to(bench)
+            wait(0.2)
+        window.panel.choose(name, values)
+        wait(0.3)
+        window.panel.run.click()
+        wait(1)
+
+    labels = window.labels_bar
+    labels.fields["sample"].setText("W3")
+    labels.fields["device"].setText("r2c7")
+    yield "first"
+    for _ in range(2):
+        run("iv")
+        labels.step()
+    run("iv", cycles="5")
+    window.panel.choose("pulse", {"set_pulses": "16"})
+    window.panel.add.click()
+    window.panel.choose("iv", {"cycles": "5"})
+    yield "measure"
+
+    window.tabs.setCurrentWidget(window.browser)
+    wait(1)
+    window.browser.list.selectAll()
+    yield "runs"
+
+    window.queue.remove(window.queue.jobs)
+    window.tabs.setCurrentWidget(window.array)
+    window.station.connect_to("sim:array-stack:fe-diode")
+    wait(0.5)
+    window.array.cell_actions.forms[2].fill({"pattern": "gradient"})
+    for cells, action in (("0-511", 0), ("64-447", 2), ("138-142", 1), ("138", 1)):
+        window.array.cells.setText(cells)
+        window.array.cell_actions.tabs.setCurrentIndex(action)
+        window.array.cell_actions.go.click()
+        wait(0.3)
+    window.array.cells.setText("138-142")
+    yield "array"
+
+    window.queue.remove(window.queue.jobs)
+    window.tabs.setCurrentIndex(0)
+    run("bayesnn", "sim:array:fe-diode", network="chip", epochs="4", train_images="12000")
+    yield "training-form"
+    window.large.setChecked(True)
+    yield "training"
+    bar = window.live.plots.verticalScrollBar()
+    for page in (1,):
+        bar.setValue(page * bar.pageStep())
+        yield f"training-{page + 1}"
+    run("noise", "sim:b1500:fe-diode-pad", samples="1024")
+    yield "noise"
+    window.large.setChecked(False)
+    window.panel.choose("transfer", {"stop": "1,5 V"})
+    window.alarm.say("OUTPUTS MAY STILL BE ON. Turn them off at the instrument.")
+    window.notice.say("An example of a message.")
+    yield "mistakes"
+
+
+def main():
+    everything = Path(sys.argv[1]).resolve() if sys.argv[1:] else None
+    application = prepare()
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        window = Window(Memory("settings.ini"), "sim:b1500:rram", seed=1)
+        window.resize(1366, 700)  # what a title bar and a task bar leave of 1366 × 768
+        window.show()
+        for scene in scenes(window, lambda seconds: settle(application, window, seconds)):
+            for theme in ("light", "dark"):
+                name = f"{scene}-{theme}"
+                if everything or name in IN_THE_DOCS:
+                    window.set_dark(theme == "dark")
+                    settle(application, window, 1.2 if theme == "light" else 0.2)
+                    window.progress.clearMessage()
+                    path = everything / f"{name}.png" if everything else DOCS / f"gui-{scene}.png"
+                    window.grab().save(str(path))
+                    if not everything:
+                        Image.open(path).convert("RGB").quantize(256, 2).save(path, optimize=True)
+        window.release()
+        os.chdir(DOCS)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,279 @@
+"""Whole sessions at the window: the queue, faults, live benches and every way out."""
+
+import signal
+import socket
+import sys
+from pathlib import Path
+
+import pytest
+from PyQt6.QtCore import Qt
+from PyQt6.QtWidgets import QFileDialog, QMenu
+
+import labctl
+
+LIVE = """
+visa_library = "@py"
+analyser = {{ model = "b1500", address = "TCPIP::127.0.0.1::{port}::SOCKET" }}
+terminals = {{ top = {{ smu = 3 }}, bottom = "ground" }}
+simulation = {{ device = "resistor" }}
+device.limits.top = {{ voltage = ["-2 V", "2 V"], current = "1 mA" }}
+"""
+
+
+@pytest.fixture
+def live_file():
+    """A bench that is said to be real, at a port of ours on which nothing listens."""
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        Path("live.toml").write_text(LIVE.format(port=reserved.getsockname()[1]))
+        yield "live.toml"
+
+
+def biased(rig):
+    return any(drive.voltage for drive in rig.circuit.drives.values())
+
+
+def holding(user, rig):
+    user.until(lambda: (feed := user.window.station.feed) and feed.procedure.activity)
+    assert biased(rig)
+
+
+def press_start(user):
+    user.until(lambda: user.window.question)
+    next(b for b in user.window.question.buttons() if b.text() == "Start").click()
+
+
+def test_the_first_curve_is_one_click_away(start):
+    user = start("")
+    window = user.window
+    assert window.bench_bar.badge.text() == "SIMULATED"
+    user.panel.run.click()
+    user.until(lambda: window.live.runs)
+    (run,) = window.live.runs
+    canvas, _ = window.live.plots.shown[0]
+    assert (run.procedure, run.status) == ("iv", "finished")
+    assert canvas.drawn[0][1].tolist() == run.streams["iv"]["current"].tolist()
+    assert canvas.title.whole == "Current (simulated)"
+    assert "switching mode" in window.live.results.text.toPlainText()
+
+
+def test_queue_three_runs_abort_one_and_reopen_the_files(start, hold):
+    user = start()
+    window, labels = user.window, user.window.labels_bar
+    labels.fields["sample"].setText("<b>W3</b> & co")
+    labels.fields["device"].setText("r2c09")
+    for name, values in (("iv", {"stop": "1 V"}), ("hold", {}), ("iv", {"stop": "0.5 V"})):
+        user.panel.choose(name, values)
+        user.panel.add.click()
+        labels.step()
+    assert user.states() == ["paused"] * 3
+    user.until(window.queue_view.resume.isEnabled)
+    window.queue_view.resume.click()
+    user.until(lambda: user.states()[1] == "running" and window.live.plots.shown[:1])
+    user.until(lambda: [sketch.rows for _, sketch in window.live.plots.shown] == [3])
+    user.until(lambda: "holding" in (text := window.progress.activity.text()) and "left" in text)
+    window.queue_view.abort.click()
+    user.finish()
+
+    runs = [labctl.load(job.path) for job in window.queue.jobs]
+    assert [run.status for run in runs] == user.states() == ["finished", "aborted", "finished"]
+    assert [run.device for run in runs] == ["r2c09", "r2c10", "r2c11"]
+    assert runs[1].streams["reads"].rows == 3
+    assert runs[2].summary["resistance_ohm"] == pytest.approx(1e4, rel=0.01)
+
+    browser = window.browser
+    window.tabs.setCurrentWidget(browser)
+    user.until(lambda: len(browser.rows) == 3)
+    browser.search.setText(f"w3 IV {runs[0].start_time[:4]}")
+    browser.list.selectAll()
+    user.until(lambda: len(browser.view.runs) == 2)
+    overlay, _ = browser.view.plots.shown[0]
+    assert sorted(x.max() for x, _ in overlay.drawn) == [0.5, 1.0]
+    assert "&lt;b&gt;W3" in overlay.key.text()
+
+
+def test_the_queue_is_edited_while_it_runs(start, hold):
+    user = start()
+    queue, view = user.window.queue, user.window.queue_view
+    user.run("hold")
+    user.panel.choose("iv", {"points": "3"})
+    user.panel.sweep.setCurrentText("stop")
+    user.panel.sweep_values.setText("100mV:300mV:3")
+    user.panel.add.click()
+    user.until(lambda: user.states() == ["running"] + ["waiting"] * 3 and len(view.table.jobs) == 4)
+
+    assert not view.table.setData(view.table.index(1, 4), "stop=1,5V")
+    assert "comma" in user.window.notice.message.text()
+    assert view.table.setData(view.table.index(1, 4), "points=3 stop='0.7 V'")
+    view.view.setCurrentIndex(view.table.index(3, 0))
+    queue.move(view.selected()[0], -1)
+    queue.remove([queue.jobs[3]])
+    user.until(lambda: len(view.table.jobs) == 3)
+    assert view.selected() == [queue.jobs[2]]
+    hold.set()
+    user.finish()
+    assert [labctl.load(job.path).parameters["stop"] for job in queue.jobs[1:]] == [0.7, 0.3]
+
+
+@pytest.mark.parametrize("focus", ["button", "editor", "dialog", "menu"])
+def test_outputs_off_works_wherever_the_focus_is(start, hold, rigs, qtbot, focus):
+    user = start()
+    window = user.window
+    user.run("hold")
+    user.run("iv", stop="1 V")
+    holding(user, rigs[0])
+    if focus == "button":
+        window.bench_bar.off.click()
+    elif focus == "editor":
+        qtbot.keyClick(window.labels_bar.fields["notes"], Qt.Key.Key_Escape)
+    elif focus == "dialog":
+        window.bench_bar.choose_file()
+        dialog = window.findChild(QFileDialog)
+        assert not dialog.isModal()
+        qtbot.keyClick(dialog, Qt.Key.Key_Escape)
+    else:
+        (menu := window.findChild(QMenu)).popup(window.pos())
+        qtbot.keyClick(menu, Qt.Key.Key_Escape)
+    user.until(lambda: "are off" in window.progress.currentMessage())
+    assert user.states() == ["aborted", "paused"]
+    assert not biased(rigs[0])
+
+
+def test_a_dropped_link_fails_one_run_and_pauses_the_rest(start, rigs):
+    user = start()
+    rigs[0].analyser.inject("dropped link", after=150)
+    first = user.run("iv", stop="1 V", points="5", cycles="100")
+    user.run("iv", stop="1 V", points="5")
+    user.finish()
+    run = labctl.load(first.path)
+    assert user.states() == ["failed", "paused"]
+    assert run.status == "failed" and 0 < run.streams["iv"].rows < 500
+    assert "connection was lost" in user.window.notice.message.text()
+    assert "b1500 ✗" in user.window.bench_bar.instruments.whole
+    assert not biased(rigs[0])
+
+    user.window.queue.resume()
+    user.finish()
+    assert user.states() == ["failed", "finished"]
+    assert "b1500 ✓" in user.window.bench_bar.instruments.whole
+
+
+def test_outputs_that_may_be_on_raise_an_alarm_that_another_bench_cannot_clear(start, hold, rigs):
+    user = start()
+    window = user.window
+    user.run("hold")
+    holding(user, rigs[0])
+    rigs[0].analyser.inject("unplugged")
+    window.outputs_off()
+    user.until(window.alarm.isVisible)
+    assert window.alarm.message.text().startswith("OUTPUTS MAY STILL BE ON")
+    user.finish()
+    user.connect("sim:b1500:rram")
+    window.outputs_off()
+    user.until(lambda: "rram are off" in window.progress.currentMessage())
+    assert window.alarm.isVisible()
+
+    user.run("hold", voltage="0.1 V")
+    holding(user, rigs[1])
+    rigs[1].analyser.inject("unplugged")
+    window.close()
+    user.until(lambda: not window.bench_bar.isEnabled())
+    assert window.isVisible() and window.left_unsafe
+    assert window.close()
+
+
+def test_closing_in_mid_sweep_leaves_outputs_off_and_data_saved(start, rigs):
+    user = start()
+    job = user.run("iv", start="0.5 V", stop="1 V", points="11", cycles="1e6")
+    waiting = user.run("iv", stop="1 V")
+    user.until(lambda: any(sketch.rows for _, sketch in user.window.live.plots.shown))
+    seen = user.window.live.plots.shown[0][1].rows
+    user.window.close()
+    user.until(lambda: not user.window.isVisible())
+    run = labctl.load(job.path)
+    assert run.status == "aborted" and run.streams["iv"].rows >= seen
+    assert not biased(rigs[0])
+    assert waiting.path is None and list(Path("runs").iterdir()) == [job.path]
+
+
+def test_a_live_run_shows_its_stress_and_waits_for_a_yes(start, rigs, live_file):
+    user = start(live_file)
+    window = user.window
+    assert window.bench_bar.badge.text() == "LIVE"
+    sent = rigs[0].analyser.messages
+    assert "outside the device's limits" in user.fill("iv", stop="3 V", compliance="1 mA")
+    assert not user.panel.offer.isVisible()
+
+    values = {"start": "-0.5 V", "stop": "1.5 V", "compliance": "200 uA", "points": "3"}
+    user.run("iv", **values)
+    user.until(lambda: window.question)
+    assert "-500 mV to 1.5 V, up to 200 µA" in window.question.text()
+    window.question.defaultButton().click()
+    assert user.states() == [] and rigs[0].analyser.messages == sent
+
+    user.run("iv", **values)
+    user.until(lambda: window.question)
+    window.outputs_off()
+    assert window.question is None and user.states() == ["paused"]
+    window.queue.resume()
+    press_start(user)
+    user.finish()
+    assert user.states() == ["finished"]
+
+    window.close()
+    user.until(lambda: not window.isVisible())
+    assert start("").window.station.connection.name.startswith("sim:")
+
+
+def test_a_missing_instrument_gives_a_message(start, live_file):
+    user = start(live_file)
+    assert user.window.bench_bar.badge.text() == "NOT CONNECTED"
+    banners = user.window.notice.message.text() + user.window.alarm.message.text()
+    assert "Check that the instrument is on" in banners
+    user.panel.run.click()
+    assert user.states() == [] and "No bench is connected" in user.window.notice.message.text()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="SIGTERM cannot be caught there")
+def test_sigterm_ends_the_program_in_good_order(spawn, tmp_path, monkeypatch):
+    Path("mine.py").write_text(
+        """
+import time, labctl
+from PyQt6.QtCore import QTimer
+from labctl.gui.window import Window
+
+class Mine(labctl.Procedure):
+    name = "mine"
+    streams = {"rows": {"n": labctl.Column()}}
+
+    def acquire(self):
+        self.record("rows", n=[1, 2])
+        print("measuring", flush=True)
+        while True:
+            self.bench.clock.sleep(1)
+            time.sleep(0.01)
+
+def press_run(window, event=None):
+    if not window.station.connection:
+        return QTimer.singleShot(20, lambda: press_run(window))
+    window.panel.choose("mine")
+    window.panel.run.click()
+
+Window.showEvent = press_run
+"""
+    )
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    monkeypatch.setenv("HOME", str(tmp_path))
+    process = spawn("gui", "--bench", "sim:b1500:resistor", "--plugin", "mine.py")
+    assert process.stdout.readline() == "measuring\n"
+    process.send_signal(signal.SIGTERM)
+    assert process.wait(30) == 130
+    (path,) = Path("runs").iterdir()
+    run = labctl.load(path)
+    assert (run.procedure, run.status, run.streams["rows"].rows) == ("mine", "aborted", 2)
+
+
+def test_without_qt_the_command_says_what_to_install(cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "labctl.gui.qt_libraries", None)
+    outcome = cli("gui")
+    assert outcome.code == 1 and "apt install libegl1" in outcome.err
