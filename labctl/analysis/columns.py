@@ -93,13 +93,14 @@ def records_with(run: Run, *names: str) -> dict[str, Columns]:
         raise _missing(run, nearest, [name for name in names if name not in tables[nearest.name]])
     held = {each.name for each in found}
     found = [each for each in found if each.source.repeats not in held]
-    found = [each for each in found if _is_swept(tables[each.name], names[0])] or found
+    if names[0].endswith("voltage"):  # reads between sweeps are not part of them
+        found = [each for each in found if _is_swept(tables[each.name], names[0])] or found
     if len({each.source.device for each in found} - {""}) > 1:
         devices = _listed(sorted({each.source.device for each in found} - {""}))
         raise Refused(
             f"{run.path} holds several devices: {devices}. Pass record=DEVICE, or record=* for all."
         )
-    if "time" in names and "voltage" not in names and len(found) > 1:
+    if names[0] == "time" and "voltage" not in names and len(found) > 1:
         raise Refused(
             f"{run.path} holds several records, each with its own clock: "
             f"{_listed([each.name for each in found])}. Pass record=NAME."
@@ -141,7 +142,7 @@ def _missing(run: Run, record: Record, missing: list[str]) -> Refused:
 def _chosen_streams(run: Run, choice: str) -> dict[str, Stream]:
     if choice in run.streams:
         return {choice: run.streams[choice]}
-    chosen = {}
+    chosen: dict[str, Stream] = {}
     for word in map(str.strip, choice.split(",")):
         span = re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", word)
         numbers = range(int(span[1]), int(span[2] or span[1]) + 1) if span else range(0)

@@ -29,6 +29,11 @@ def output_curves(run: Run) -> Table:
     return _curves(run, "drain_voltage", "gate_voltage", "drain_current")
 
 
+@register_table("traces")
+def traces(run: Run) -> Table:
+    return _curves(run, "current", "time")
+
+
 @register_table("reads")
 def reads(run: Run) -> Table:
     """A response that was saved with no names may have been rescaled, so it gets no units."""

@@ -53,13 +53,15 @@ def pulse_trains(run: Run) -> dict[str, list[Train]]:
     good = (table["status"] == 0) & np.isfinite(table["conductance"])
     pulse, amplitude = table.get("pulse", rows), table.get("amplitude", table.get("polarity"))
     if amplitude is None:
-        pulse, amplitude = rows, _directions(table["conductance"], good)
+        amplitude = _directions(table["conductance"], good)
     by_sign: dict[float, list[Train]] = {}
     for part in np.split(rows, np.flatnonzero(np.diff(np.sign(amplitude))) + 1):
         start = max(part[0] - 1, 0)
         kept = np.flatnonzero(good[start : part[-1] + 1]) + start
         if (sign := np.sign(amplitude[part[0]])) and len(kept) >= _FEWEST_READS:
-            count = (pulse[kept] - pulse[start]).astype(float)
+            # Some programs count each train's pulses afresh.
+            counted = pulse if (np.diff(pulse[start : part[-1] + 1]) >= 0).all() else rows
+            count = (counted[kept] - counted[start]).astype(float)
             train = Train(count, amplitude[kept], table["conductance"][kept])
             by_sign.setdefault(sign, []).append(train)
     found: dict[str, list[Train]] = {}

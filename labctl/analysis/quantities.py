@@ -45,6 +45,9 @@ _PREFIXES = {
 _LONG_TIMES = {"min": 60.0, "minutes": 60.0, "h": 3600.0, "hours": 3600.0}
 _BRACKETED = re.compile(r"(.*?)\s*[(\[{]\s*([^()\[\]{}]+?)\s*[)\]}]", re.DOTALL)
 _TRAILING = re.compile(r"(.+?)(?:\s+in\s+|\s*[/_, ]\s*)([^\W_]+)", re.DOTALL)
+_EMBEDDED = re.compile(  # as in "I (mA) ch1", "I_mA_ch1" and "CurrentmA"
+    r"[ _(\[]+([pnuμm][AVsS])[ _)\]]+|(?i:(?<=current)([pnuμm]a)|(?<=voltage)([uμm]v))$"
+)
 _SPELT_OUT = ("time", "voltage", "current", "conductance")
 _LONGEST_HEADING = 200
 
@@ -85,6 +88,8 @@ def split_heading(heading: str) -> tuple[str, str]:
         if match[1].lower() in ("abs", "log", "ln", "sqrt"):
             return heading, ""
         return match[1], match[2]
+    if match := _EMBEDDED.search(heading):
+        return heading[: match.start()] + heading[match.end() :], match[match.lastindex or 0]
     if not ((match := _TRAILING.fullmatch(heading)) and base_of(match[2])):
         return heading, ""
     # In V_S, I_A or Gate V, one letter names a terminal or the quantity itself.

@@ -18,6 +18,7 @@ from labctl.storage.sources import Source
 Columns = dict[str, NDArray[Any]]
 
 _STEADY = 0.05  # of its size: a voltage that moves less is a read voltage
+_MOSTLY = 0.9
 _STAND_INS = {"drain_voltage": "voltage", "drain_current": "current"}
 
 
@@ -51,6 +52,8 @@ class Record:
         """Every quantity that the record holds or implies, with `status` and `curve`."""
         curves = list(self._curves())
         table = {name: np.concatenate([each[name] for each in curves]) for name in curves[0]}
+        if {"voltage", "current"} <= table.keys() and _is_of_grounded_terminal(table):
+            table["current"] = -table["current"]
         for name, stand_in in _STAND_INS.items():
             if name not in table and stand_in in table and "gate_voltage" in table:
                 table[name] = table[stand_in]
@@ -104,12 +107,17 @@ def varies(values: Floats) -> bool:
     return bool(finite.size and np.ptp(finite) > _STEADY * np.abs(finite).max())
 
 
+def _is_of_grounded_terminal(table: Columns) -> bool:
+    """Such a current runs against the voltage. A charging current does so only half the time."""
+    with np.errstate(all="ignore"):
+        power = table["voltage"] * table["current"]
+        return bool(np.nansum(power) < -_MOSTLY * np.nansum(np.abs(power)))
+
+
 def _add_conductances(table: Columns) -> None:
     with np.errstate(all="ignore"):
         for state in ("", "on_", "off_"):
             if f"{state}resistance" in table:
                 table.setdefault(f"{state}conductance", 1 / table[f"{state}resistance"])
         if {"voltage", "current"} <= table.keys() and not varies(table["voltage"]):
-            ratio = table["current"] / table["voltage"]
-            # The current may be a magnitude, or that of the grounded terminal.
-            table.setdefault("conductance", -ratio if np.nansum(np.sign(ratio)) < 0 else ratio)
+            table.setdefault("conductance", table["current"] / table["voltage"])

@@ -7,6 +7,10 @@ from typing import Any
 from instruments.errors import Refused
 
 _LARGEST_FILE = 1_000_000
+_KEYWORDS = (  # names from a fixed list, which people write as on the front panel: "B1500"
+    *((instrument, "model") for instrument in ("analyser", "scope", "matrix", "thermal")),
+    ("simulation", "device"),
+)
 
 
 def read_text(path: Path) -> str:
@@ -22,11 +26,19 @@ def read_text(path: Path) -> str:
 
 def parse_toml(text: str, source: object) -> dict[str, Any]:
     try:
-        return tomllib.loads(text)
+        # Text copied from a web page or a word processor has no-break spaces.
+        table = tomllib.loads(text.replace("\xa0", " "))
     except tomllib.TOMLDecodeError as error:
         raise Refused(
-            f'{source} is not valid TOML: {error}. Values with units need quotes, as in "2 V".'
+            f"{source} is not valid TOML: {error}. Each line is a [table], a # comment or "
+            'key = value, and values with units need straight quotes, as in "2 V".'
         ) from None
+    for name, key in _KEYWORDS:
+        part = table.get(name)
+        word = part.get(key) if isinstance(part, dict) else None
+        if isinstance(word, str) and not word.lower().endswith(".toml"):
+            table[name][key] = word.lower()
+    return table
 
 
 def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from labctl.cli.assignments import parse_assignments
 from labctl.cli.output import print_table
 from labctl.storage.layout import to_json
 from labctl.storage.reader import load
+from labctl.storage.sources import columns_by_quantity
 from labctl.wording import origin, result_rows
 
 
@@ -33,9 +34,12 @@ def main(arguments: Namespace) -> None:
     choices = {
         key: options.pop(key) for key in ("record", *QUANTITIES) if key in options.keys() - own
     }
-    summary = analyse(choose(run, **choices), name, **options)
+    run = choose(run, **choices)
+    summary = analyse(run, name, **options)
     if arguments.json:
         about = {"file": str(run.path), "procedure": run.procedure, "simulated": run.simulated}
         print(to_json(about | {"analysis": name, "summary": summary}))
-    else:
-        print_table(result_rows(summary), f"{name} of {run.path} ({origin(run.simulated)} data)")
+        return
+    print_table(result_rows(summary), f"{name} of {run.path} ({origin(run.simulated)} data)")
+    sources = (stream.source for stream in run.streams.values() if stream.source)
+    print_table(result_rows(columns_by_quantity(sources)), "Columns")

@@ -71,7 +71,7 @@ def main(arguments: Namespace) -> int:
 
 def _files(paths: list[Path]) -> dict[Path, Path]:
     """Each file, with its place in the folder that was named."""
-    files = {}
+    files: dict[Path, Path] = {}
     for path in paths:
         if path.is_dir():
             files |= {file: file.parent.relative_to(path) for file in files_in(path)}

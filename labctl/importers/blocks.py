@@ -15,7 +15,7 @@ from labctl.importers.names import is_quantity
 _LEADING_COLUMNS = 8  # one of these holds a number in every row
 _SHORT = 2  # rows
 _FEWEST_ACROSS = 3
-_MOST_TABLES = 50_000
+_MOST_TABLES = 20_000
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """Turns the cells of a table into columns of numbers or of text."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,9 @@ from numpy.typing import NDArray
 
 from instruments.errors import Refused
 from labctl.importers.blocks import not_a_number
-from labctl.importers.lines import MISSING, NUMBER, Lines, matches
+from labctl.importers.lines import MISSING, NUMBER, Lines, is_number, matches
 
+_SAMPLED = 20
 _MOST_COLUMNS = 200_000
 _MOST_CELLS = 200_000_000
 _GROUPED = r"^[-+−]?[1-9][0-9]{0,2},[0-9]{3}$"
@@ -63,30 +65,46 @@ class Cells:
         if column >= len(self.columns):
             return np.full(len(self.lines), np.nan)
         cells = self.columns[column]
-        if matches(cells[:1], f"^{NUMBER}$")[0]:  # a cast that fails is slow
-            try:
-                return np.array(cells.cast(pa.float64()))
-            except pa.ArrowInvalid:
-                pass
-        numeric, missing = matches(cells, f"^{NUMBER}$"), matches(cells, f"^(?:{MISSING})?$")
-        other = ~(numeric | missing)
-        if other.any():
+        if (plain := self._plain(cells)) is not None:
+            return plain
+        numeric = matches(cells, f"^{NUMBER}$")
+        rest = np.flatnonzero(~numeric)
+        words = cells.take(rest)
+        if (other := ~matches(words, f"^(?:{MISSING})?$")).any():
             if is_measured is None:
                 is_measured = 2 * numeric.sum() > len(cells)
-            if is_measured and (numeric.any() or matches(cells, _NEARLY_A_NUMBER).any()):
-                first = int(other.argmax())
+            if is_measured and (numeric.any() or matches(words, _NEARLY_A_NUMBER).any()):
+                first = int(rest[other.argmax()])
                 raise not_a_number(self.lines[first], cells[first].as_py())
             return self.text(column)
-        if not numeric.any() and matches(cells, "^#").any():
+        if not numeric.any() and matches(words, "^#").any():
             return self.text(column)
         values = np.full(len(cells), np.nan)
-        values[matches(cells, r"(?i)^\+?inf")] = np.inf
-        values[matches(cells, "(?i)^-inf")] = -np.inf
-        written = pc.replace_substring(cells.filter(numeric), "−", "-")
-        if (commas := matches(written, ",")).any():
-            written = self._without_commas(written, commas, self.lines[numeric])
-        values[numeric] = np.asarray(written.cast(pa.float64()))
+        values[rest[matches(words, r"(?i)^\+?inf")]] = np.inf
+        values[rest[matches(words, "(?i)^-inf")]] = -np.inf
+        written = cells.filter(numeric)
+        if (plain := self._plain(written)) is None:
+            written = pc.replace_substring(written, "−", "-")
+            if (commas := matches(written, ",")).any():
+                written = self._without_commas(written, commas, self.lines[numeric])
+            plain = np.asarray(written.cast(pa.float64()))
+        values[numeric] = plain
         return values
+
+    def _plain(self, cells: pa.Array) -> NDArray[np.float64] | None:
+        """The quick way, for a column of nothing but numbers. A cast is slow where it fails."""
+        sample = cells.take(np.arange(0, len(cells), len(cells) // _SAMPLED + 1)).to_pylist()
+        if not all(map(is_number, sample)) or any("−" in cell for cell in sample):
+            return None
+        if commas := [cell for cell in sample if "," in cell]:
+            is_clear = not all(re.match(_GROUPED, cell) for cell in commas)
+            if self._decimal == "." or not is_clear or matches(cells, r"\.").any():
+                return None
+            cells = pc.replace_substring(cells, ",", ".")
+        try:
+            return np.array(cells.cast(pa.float64()))
+        except pa.ArrowInvalid:
+            return None
 
     def text(self, column: int) -> NDArray[Any]:
         if column >= len(self.columns):

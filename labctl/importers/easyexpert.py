@@ -12,7 +12,7 @@ from labctl.importers.blocks import blocks_around, has_number, transposed
 from labctl.importers.cells import Cells
 from labctl.importers.delimited import Row, are_units, record_of, take_headings
 from labctl.importers.lines import NUMBER, Lines, is_number
-from labctl.importers.records import Options, Record, add_setting, number_in
+from labctl.importers.records import Options, Record, add_setting, number_in, symbol_for
 
 _TITLE = r'(?i)^"?Setup ?Title"?\s*(?:[,;\t]|$)'
 _GROUPS = ("testparameter", "dutparameter", "metadata", "analysissetup", "test parameter")
@@ -111,12 +111,11 @@ def _described(record: Record, rows: list[Row]) -> Record:
     record.source.time = iso_time(when)
     record.family = setting("testrecord.linkkey")
     record.is_parent = setting("testrecord.entrypoint").lower() == "true"
-    for key, values in listed.items():
-        if key.endswith("axis.name"):
-            units = listed.get(key.removesuffix("name") + "unit", [])
-            for name, unit in zip(values, units, strict=False):
-                if name in record.units:
-                    record.units[name] = record.units[name] or unit
+    for axis in ("analysis.setup.vector.graph.xaxis", "analysis.setup.vector.graph.yaxis"):
+        names, units = listed.get(f"{axis}.name", []), listed.get(f"{axis}.unit", [])
+        for name, unit in zip(names, units, strict=False):
+            if name in record.units:
+                record.units[name] = record.units[name] or symbol_for(unit)
     points, curves = (_largest(listed.get(f"dimension{n}", [])) for n in (1, 2))
     record.expect_rows(points and points * (curves or 1), "Dimension1 × Dimension2")
     stated = number_in(setting("measurement.secondary.count")) or 1
@@ -132,15 +131,16 @@ def _described(record: Record, rows: list[Row]) -> Record:
 def _listed(rows: list[Row], settings: dict[str, str]) -> dict[str, Row]:
     """Each setting's values, by its key in lower case. `settings` gets them as they are written."""
     listed: dict[str, Row] = {}
-    for row in rows:
-        key, *values = row[1:] if len(row) > 1 and row[0].lower() in _GROUPS else row or [""]
-        pairs = [(key, values)]
+    for row in filter(None, rows):
+        place = len(row) > 1 and row[0].lower() in _GROUPS
+        key, values = row[place], row[place + 1 :]
         if key == "Value" and "name" in listed:  # an application test has its names in one row
-            pairs = [(n, [v]) for n, v in zip(listed.pop("name"), values, strict=False)]
+            pairs = zip(listed.pop("name"), values, strict=False)
+            listed |= _listed([list(pair) for pair in pairs], settings)
             settings.pop("Name", None)
-        for name, each in pairs:
-            listed[name.lower()] = each
-            add_setting(settings, name, ", ".join(each))
+        else:
+            listed[key.lower()] = values
+            add_setting(settings, key, ", ".join(values))
     settings.pop("DataName", None)
     return listed
 
@@ -183,7 +183,7 @@ def _read_channels(record: Record, listed: dict[str, Row]) -> None:
 
 def _read_application_limits(record: Record, listed: dict[str, Row]) -> None:
     """An application test states one compliance, or one for each of its two sweeps."""
-    values = {key: number_in(each[0]) for key, each in listed.items() if each and "." not in key}
+    values = {key: number_in(each[0]) for key, each in listed.items() if "." not in key and each}
     single = values.get("compliance") or values.get("icomp") or 0.0
     limits = [single, single]
     sweeps = [(values.get(f"vstop{n}"), values.get(f"compliance{n}")) for n in (1, 2)]

@@ -22,6 +22,7 @@ from labctl.paths import unused
 from labctl.sessions import RUNS_FOLDER
 from labctl.storage.create import Header, Labels
 from labctl.storage.reader import Run, load
+from labctl.storage.sources import columns_by_quantity
 from labctl.storage.whole import WholeStream, write_whole
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xls", ".xlsx", ".json")
@@ -184,8 +185,4 @@ def _summary(records: Sequence[Record]) -> dict[str, object]:
         return summary | {"data": "no data"}
     if flagged := [each.flags for each in records if each.flags is not None]:
         summary["readings_flagged"] = sum(map(np.count_nonzero, flagged))
-    found: dict[str, dict[str, None]] = defaultdict(dict)
-    for record in records:
-        for quantity, column in record.source.quantities.items():
-            found[quantity][column] = None
-    return summary | {"columns": {quantity: ", ".join(each) for quantity, each in found.items()}}
+    return summary | {"columns": columns_by_quantity(each.source for each in records)}

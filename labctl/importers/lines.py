@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -23,6 +24,7 @@ _FAVOUR = {"\t": 1.2, ";": 1.2}  # these are seldom in a file for any other reas
 _NAMED = {"tab": "\t", "space": " "}
 _SAMPLED_LINES = 60
 _SAMPLED_LENGTH = 2000
+_MOST_TEXT = 10_000  # lines in one stretch
 _LONGEST_CELL = 100  # in lines
 
 is_number = re.compile(NUMBER).fullmatch
@@ -46,7 +48,12 @@ class Lines:
 
     def rows(self) -> list[list[str]]:
         """Each line's cells, less the empty ones at its end."""
-        return [trimmed(split(line, self.delimiter)) for line in self.text.to_pylist()]
+        if len(self) > _MOST_TEXT:
+            raise Refused(
+                f"line {self.numbers[0]} starts over {_MOST_TEXT:,} lines that are not rows of "
+                "plain numbers. Check the delimiter, and that no cell has units in it."
+            )
+        return [_row(line, self.delimiter).copy() for line in self.text.to_pylist()]
 
     def cells(self) -> pa.Array:
         """A list of cells for each line."""
@@ -60,6 +67,11 @@ class Lines:
         if delimiter == " ":
             return pc.ascii_split_whitespace(pc.ascii_trim_whitespace(text))
         return pc.split_pattern(text, delimiter)
+
+
+@lru_cache(maxsize=2000)  # a file's records repeat most of their settings
+def _row(line: str, delimiter: str) -> list[str]:
+    return trimmed(split(line, delimiter))
 
 
 def matches(text: pa.Array, pattern: str) -> NDArray[np.bool_]:

@@ -42,7 +42,7 @@ _ELECTRICAL = {
 class Meaning(NamedTuple):
     quantity: str = ""
     terminal: str = ""
-    is_magnitude: bool = False
+    is_second_best: bool = False  # a magnitude, or a T that may not be the time
 
 
 @lru_cache(maxsize=4096)
@@ -55,7 +55,8 @@ def meaning_of(heading: str, units: str = "") -> Meaning:
     for quantity, base in QUANTITIES.items():
         named = word == bare(quantity) or re.fullmatch(_PATTERNS.get(quantity, "(?!)"), word)
         if named and not re.search("voltage|current|bias", quantity) and scale_to(base, units):
-            return Meaning(quantity)
+            is_unsure = quantity == "temperature" and not units  # °C or K
+            return Meaning() if is_unsure else Meaning(quantity, is_second_best=word == "t")
     signed = re.sub("^abs|abs$", "", word)
     for quantity, pattern in _ELECTRICAL.items():
         if (match := re.fullmatch(pattern, signed)) and scale_to(QUANTITIES[quantity], units):

@@ -48,6 +48,8 @@ def _by_quantity(record: Record) -> list[Plot]:
     is_pair = not has and opposed_pair(list(record.columns.values()))
     if is_pair or has & {"potentiation", "depression"} or has >= {"pulse", "conductance"}:
         return [Plot("Pulse response", "reads", "read", ("conductance",), "points")]
+    if has >= {"time", "current"} and not record.layout.endswith("scope"):
+        return [Plot("Current over time", "traces", "time", ("current",), split="cycle")]
     return []
 
 

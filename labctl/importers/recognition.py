@@ -24,7 +24,8 @@ def recognise(record: Record) -> None:
     found: dict[str, dict[str, Meaning]] = defaultdict(dict)
     for name, readings in values.items():
         units = record.units.get(name) or record.units.get(f"{name}(1)", "")
-        meaning = meaning_of(re.sub(r"(?<=\D)_\d+$", "", name), units)
+        repeated = re.sub(r"_\d+$", "", name)
+        meaning = meaning_of(repeated if repeated in values else name, units)
         role = meaning.quantity
         if role in ("voltage", "current") and re.fullmatch(GATE, meaning.terminal):
             role = f"gate_{role}"
@@ -32,13 +33,13 @@ def recognise(record: Record) -> None:
         is_ground = role == "voltage" and readings.size and not readings.any()
         if role and not is_count and not is_ground:  # an ID is not a drain current
             found[role][name] = meaning
-    chosen = {}
+    chosen: dict[str, str] = {}
     for role in sorted(found, key=lambda role: role != "voltage"):
         paired = found["voltage"][chosen["voltage"]].terminal if "voltage" in chosen else None
-        if name := _best(role, found[role], values, record.driven, paired):
-            chosen[role] = name
-            if role in ("voltage", "current") and re.fullmatch(DRAIN, found[role][name].terminal):
-                chosen[f"drain_{role}"] = name
+        if best := _best(role, found[role], values, record.driven, paired):
+            chosen[role] = best
+            if role in ("voltage", "current") and re.fullmatch(DRAIN, found[role][best].terminal):
+                chosen[f"drain_{role}"] = best
     record.source.quantities = chosen
     for role, meanings in found.items():
         for column in (each for name in meanings for each in _columns_of(record, name)):
@@ -55,7 +56,7 @@ def _best(
     spans = {name: float(np.ptp(values[name])) if values[name].size else 0.0 for name in meanings}
     sizes = {name: float(np.abs(values[name]).max(initial=0)) for name in meanings}
     preferences: list[Callable[[str], object]] = [
-        lambda name: not meanings[name].is_magnitude,
+        lambda name: not meanings[name].is_second_best,
         lambda name: name in driven,
         lambda name: role != "voltage" or sizes[name] > _GROUNDED * max(sizes.values()),
         lambda name: role == "current" and meanings[name].terminal == paired,
@@ -104,7 +105,8 @@ def flag(record: Record) -> None:
             status[over] |= Status.OVERFLOW.value
         if name in record.limits:
             voltage = numbers.get(quantities.get("voltage", "") + ending, values)
-            limit = np.where(voltage < 0, *np.abs(record.limits[name]))
+            negative, positive = record.limits[name]
+            limit = np.abs(np.where(voltage < 0, negative, positive))
             scale = scale_to(base_of(units), units)
             limited = np.abs(values) * (scale.factor if scale else 1) >= _AT_LIMIT * limit
             own = name in (quantities.get("current", name), quantities.get("voltage"))

@@ -13,6 +13,7 @@ from procedures.streams import Plot
 
 LARGEST_INPUT = 500_000_000  # bytes, as stored or unpacked
 _LONGEST_NAME = 200
+_SYMBOLS = {"second": "s", "volt": "V", "ampere": "A"}  # as oscilloscopes spell them
 
 
 class Options(Settings):
@@ -63,7 +64,7 @@ class Record:
     def add(self, heading: str, values: NDArray[Any], units: str = "") -> str:
         """Returns the column's name, which is its heading wherever HDF5 allows that."""
         name = unique_name(heading or f"column{len(self.columns) + 1}", self.columns)
-        self.columns[name], self.units[name] = values, units.replace("\0", "")
+        self.columns[name], self.units[name] = values, symbol_for(units)
         return name
 
     def numbers(self) -> dict[str, NDArray[np.float64]]:
@@ -75,6 +76,10 @@ class Record:
                 f"{setting} gives {stated:.0f} rows, but there are {self.rows}. "
                 "The measurement was stopped, or the file is cut off or edited."
             )
+
+
+def symbol_for(units: str) -> str:
+    return _SYMBOLS.get(units.lower(), units.replace("\0", ""))
 
 
 def unique_name(wanted: str, taken: dict[str, Any]) -> str:

@@ -4,7 +4,7 @@ import numpy as np
 
 from labctl.importers.cells import Cells
 from labctl.importers.lines import Lines, is_number
-from labctl.importers.records import Options, Record, number_in
+from labctl.importers.records import Options, Record, number_in, symbol_for
 
 _TDS_WIDTH = 6  # cells for each channel: key, value, units, time, reading and an empty one
 
@@ -55,10 +55,10 @@ def _describe(record: Record, time_units: str, units: str, length: str) -> None:
         return [each for each in listed if each not in ("", key)] or [default]
 
     time, *channels = record.columns
-    record.units[time] = record.units[time] or values(time_units, "s")[0]
+    record.units[time] = record.units[time] or symbol_for(values(time_units, "s")[0])
     stated = values(units, "V")
     for number, name in enumerate(channels):
-        record.units[name] = record.units[name] or stated[min(number, len(stated) - 1)]
+        record.units[name] = record.units[name] or symbol_for(stated[min(number, len(stated) - 1)])
     record.expect_rows(number_in(values(length, "")[0]), length)
 
 

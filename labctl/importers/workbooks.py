@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 import zipfile
 from collections.abc import Callable
@@ -74,8 +75,10 @@ def _sheets(data: bytes) -> dict[str, list[Row]]:
         with CalamineWorkbook.from_filelike(io.BytesIO(data)) as book:
             for name in book.sheet_names:
                 sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+                if math.prod(last + 1 for last in sheet.end or ()) > _MOST_CELLS:
+                    raise Refused(_TOO_LARGE)
                 rows = sheet.to_python(skip_empty_area=False)
-                sheets[name] = [trimmed([_written(cell) for cell in row]) for row in rows]
+                sheets[name] = [trimmed(list(map(_written, row))) for row in rows]
         return sheets
     except (Refused, KeyboardInterrupt, SystemExit):
         raise

@@ -26,15 +26,14 @@ _LOADED_AT_ONCE = 128 * 2**20  # bytes; a larger stream stays on disk until it i
 class Stream(Mapping[str, NDArray[Any]]):
     """Columns of equal length, by name."""
 
-    def __init__(self, path: Path, group: h5py.Group) -> None:
-        self._path, self._name = path.resolve(), group.name
+    def __init__(self, path: Path, group: h5py.Group, flags: h5py.Dataset | None) -> None:
+        self._path, self._name = path, group.name
         datasets = dict(group)
         # A kill can fall between two columns of one block.
         self.rows: int = min(map(len, datasets.values()), default=0)
         self.units: dict[str, str] = {name: data.attrs["units"] for name, data in datasets.items()}
         source = group.attrs.get("source")
         self.source = Source(**json.loads(source)) if source else None  # of an imported record
-        flags = group.file.get(f"flags/{group.name.rpartition('/')[2]}") if source else None
         self.flags: NDArray[Any] | None = None if flags is None else flags[:]  # row, curve
         self._loaded: dict[str, NDArray[Any]] = {}
         if sum(data.nbytes for data in datasets.values()) <= _LOADED_AT_ONCE:
@@ -121,6 +120,7 @@ def load(path: str | Path) -> Run:
             raise Refused(f"{path} was written by a newer labctl. Upgrade labctl to open it.")
         status = file["status"][()].decode()
         plots = json.loads(file["plots"][()])
+        resolved, flags = path.resolve(), dict(file.get("flags", {}))
         return Run(
             path=path,
             procedure=attributes["procedure"],
@@ -137,7 +137,10 @@ def load(path: str | Path) -> Run:
             parameters=json.loads(file["parameters"][()]),
             summary=_last_record(file["summary"]),
             cost=_last_record(file["cost"]),
-            streams={name: Stream(path, group) for name, group in file["streams"].items()},
+            streams={
+                name: Stream(resolved, group, flags.get(name))
+                for name, group in file["streams"].items()
+            },
             plots=tuple(Plot(**plot | {"y": tuple(plot["y"])}) for plot in plots),
             log=_text(file["log"]),
             bench_file=file["bench/file"][()].decode(),

@@ -1,5 +1,6 @@
 """What an imported stream keeps beside its columns."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 
@@ -17,3 +18,11 @@ class Source:
     points: int = 0  # of each curve, where curves follow each other
     curves: int = 0  # where they stand side by side, as NAME(1), NAME(2)...
     settings: dict[str, str] = field(default_factory=dict)
+
+
+def columns_by_quantity(sources: Iterable[Source]) -> dict[str, str]:
+    found: dict[str, dict[str, None]] = {}
+    for source in sources:
+        for quantity, column in source.quantities.items():
+            found.setdefault(quantity, {})[column] = None
+    return {quantity: ", ".join(columns) for quantity, columns in found.items()}

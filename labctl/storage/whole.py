@@ -10,12 +10,17 @@ from pathlib import Path
 from typing import Any
 
 import h5py
+import numpy as np
 from numpy.typing import NDArray
 
 from instruments.errors import Refused
 from labctl.storage.create import Header, create
 from labctl.storage.layout import text_pieces, to_json
 from labctl.storage.sources import Source
+
+_TEXT = h5py.string_dtype()
+_TEXT_TYPE = h5py.h5t.py_create(_TEXT, logical=True)
+_SCALAR = h5py.h5s.create(h5py.h5s.SCALAR)
 
 
 @dataclass
@@ -43,8 +48,11 @@ def write_whole(
         path.parent.mkdir(parents=True, exist_ok=True)
         create(draft, header)
         with h5py.File(draft, "r+") as file:
+            parent = file["streams"]
             for stream in streams:
-                _write_stream(file["streams"], stream)
+                _write_stream(parent, stream)
+            if shown := [stream.name for stream in streams if stream.axes]:
+                parent.attrs["default"] = shown[0]
             for name, lines in (("summary", [to_json(dict(summary))]), ("log", log)):
                 pieces = text_pieces("".join(f"{line}\n" for line in lines))
                 file[name].resize(pieces.shape)
@@ -65,13 +73,18 @@ def write_whole(
 def _write_stream(parent: h5py.Group, stream: WholeStream) -> None:
     group = parent.create_group(stream.name, track_order=True)
     for name, values in stream.columns.items():
-        dtype = h5py.string_dtype() if values.dtype == object else values.dtype
-        dataset = group.create_dataset(name, data=values, dtype=dtype)
-        dataset.attrs["units"] = stream.units.get(name, "")
+        dtype = _TEXT if values.dtype == object else values.dtype
+        _label(group.create_dataset(name, data=values, dtype=dtype), units=stream.units[name])
     if stream.source:
-        group.attrs["source"] = json.dumps(vars(stream.source))
+        _label(group, source=json.dumps(vars(stream.source)))
     if stream.flags is not None:
         parent.parent[f"flags/{stream.name}"] = stream.flags
     if stream.axes:
-        group.attrs.update(NX_class="NXdata", axes=stream.axes[0], signal=stream.axes[1])
-        parent.attrs.setdefault("default", stream.name)
+        _label(group, NX_class="NXdata", axes=stream.axes[0], signal=stream.axes[1])
+
+
+def _label(item: h5py.HLObject, **texts: str) -> None:
+    """Several times faster than `item.attrs`, which tells in a file of thousands of records."""
+    for name, text in texts.items():
+        attribute = h5py.h5a.create(item.id, name.encode(), _TEXT_TYPE, _SCALAR)
+        attribute.write(np.array(text, _TEXT))

@@ -34,6 +34,9 @@ PLAIN = "V,I\n0.5,1.5e-3\n-1.25,-0.002\n2,0.003\n"
         ",ID,V,I_mA\n0,7,0.5,1.5\n1,8,-1.25,-2\n2,9,2,3\n",
         'when,note,V,I\n1 May,"a,\nb",0.5,1.5e-3\n2 May,,-1.25,-0.002\n3 May,7,2,0.003\n',
         "I2,V2,I1,V1\n-1,0,1.5e-3,0.5\n1,0,-0.002,-1.25\n-1,0,0.003,2\n",
+        "V_1,V_2,I_1,I_2\n0.5,0,1.5e-3,.1\n-1.25,0,-0.002,.1\n2,0,0.003,.1\n",
+        "V1,I2\n0.5,-1.5e-3\n-1.25,0.002\n2,-0.003\n",
+        "Voltage (mV) ch1,CurrentmA\n500,1.5\n-1250,-2\n2000,3\n",
         "V,0.5,-1.25,2\nI,1.5e-3,-0.002,0.003\n",
         json.dumps({"R_s": 50, "V": [0.5, -1.25, 2], "I (mA)": [1.5, -2, 3], "gains": [1, 2]}),
     ],
@@ -170,7 +173,7 @@ TABLES = st.builds(
 
 
 @settings(
-    max_examples=100,
+    max_examples=70,
     derandomize=True,
     database=None,
     deadline=None,

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import labctl
+from labctl.benches.tables import parse_toml
 from labctl.reports.figures import draw
 
 
@@ -67,7 +68,7 @@ def test_a_column_in_other_units_is_not_taken_for_a_current(imported):
 
 
 UP, DOWN = saturating(1e-6, 5e-6, 1.5), saturating(5e-6, 1e-6, 3)
-PULSES = np.tile(np.arange(41), 2)
+BOTH, PULSES = np.r_[UP, DOWN[1:]], np.tile(np.arange(41), 2)
 
 
 @pytest.mark.parametrize(
@@ -77,10 +78,11 @@ PULSES = np.tile(np.arange(41), 2)
         (as_csv("pulse,Gset,Greset", PULSES, np.tile(UP, 2), np.tile(DOWN[::-1], 2)), {}),
         (as_csv("a,b,c", UP, DOWN, UP), {"potentiation": "a", "depression": "b"}),
         (as_csv("G (uS)", 1e6 * np.r_[UP, DOWN[1:], UP[1:], DOWN[1:]]), {}),
-        (as_csv("R", 1 / np.r_[UP, DOWN[1:]]), {}),
-        (as_csv("I", -0.2 * np.r_[UP, DOWN[1:]]), {"voltage": "200mV"}),
+        (as_csv("pulse,amplitude,G", np.r_[0:41, 1:41], [0] + [1] * 40 + [-1] * 40, BOTH), {}),
+        (as_csv("R", 1 / BOTH), {}),
+        (as_csv("I", -0.2 * BOTH), {"voltage": "200mV"}),
     ],
-    ids=["unnamed", "repeats, saved backwards", "named", "one column", "resistance", "current"],
+    ids=["unnamed", "backwards", "named", "one column", "recounted", "resistance", "current"],
 )
 def test_pulse_responses(imported, text, options):
     result = labctl.analyse(labctl.choose(imported(text), **options), "nonlinearity")
@@ -101,6 +103,7 @@ def test_endurance_from_two_resistances(imported):
     [
         ("V,I (mA)\n0,1\n1,2\n", [0, 1], [1e-3, 2e-3]),
         ("Vg,Id\n0,0.1\n1,0.2\n", [0, 1], [0.1, 0.2]),
+        ("t (ms),I (nA)\n0,1\n2,2\n", [0, 2e-3], [1e-9, 2e-9]),
         ("a,Time,status\n5,0,ok\n6,1,ok\n", [0, 1], [5, 6]),
         ("7\n8\n9\n", [1, 2, 3], [7, 8, 9]),
     ],
@@ -109,3 +112,8 @@ def test_the_first_plot_shows_the_data(imported, text, x, y):
     run = imported(text)
     line = draw(run, run.plots[0]).axes[0].lines[0]
     assert (list(line.get_xdata()), list(line.get_ydata())) == (x, y)
+
+
+def test_a_bench_file_typed_as_on_the_front_panel():
+    table = parse_toml('[analyser]\nmodel\xa0= "B1500"\n[simulation]\ndevice = "My.toml"', "bench")
+    assert table == {"analyser": {"model": "b1500"}, "simulation": {"device": "My.toml"}}
