@@ -35,9 +35,9 @@ FIGURES = (
 def rows(fashion: str) -> dict[str, dict[str, object]]:
     return {
         "mnist": {"outliers": fashion},
-        "fashion": {"dataset": fashion, "epochs": 20, "compare": False},
+        "fashion": {"dataset": fashion, "compare": False},
         "levels": {"levels": 4, "compare": False},
-        "chip": {"network": "chip", "bench": "sim:array-stack:fe-diode"},
+        "chip": {"network": "chip", "compare": False, "bench": "sim:array-stack:fe-diode"},
     }
 
 

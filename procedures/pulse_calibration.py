@@ -11,6 +11,7 @@ from procedures.write_verify import NominalPulses
 
 _PULSES_TO_SATURATE = 64
 _MIDDLE = 0.3, 0.7  # of the range
+_LEAST_TRAVEL = 0.1
 
 
 class PulseResponse(NamedTuple):
@@ -29,33 +30,41 @@ class PulseResponse(NamedTuple):
 
 
 def measure_pulse_response(
-    array: GuardedArray, pulses: NominalPulses, cells: Indices
+    array: GuardedArray,
+    pulses: NominalPulses,
+    cells: Indices,
+    ends: tuple[float, float] | None = None,
 ) -> PulseResponse:
-    """Take some cells to each end in one burst, and across the middle pulse by pulse.
+    """Take some cells across the middle of their range and back, pulse by pulse.
 
-    Medians keep stuck cells out of the result.
+    If the range's `ends` are not given, one burst each way finds them. Medians keep stuck cells
+    out of the result.
     """
 
-    def after(up: int, count: int) -> float:
+    def after(up: int, count: int = 1) -> float:
         return _median(array.pulse_and_read(cells, pulses.amplitude[up], pulses.width[up], count))
 
-    ends = [after(up, _PULSES_TO_SATURATE) for up in (0, 1)]
-    low, high = ends
+    low, high = ends or (after(0, _PULSES_TO_SATURATE), after(1, _PULSES_TO_SATURATE))
     if not high - low > 0.05 * abs(high):
         raise InstrumentError(
             "The cells' conductance does not rise under the profile's set pulses, so they cannot "
             "hold weights. Check device.set and device.reset with `labctl run pulse`."
         )
-    steps = []
-    for up in (0, 1):
-        start, way = after(0, _PULSES_TO_SATURATE) if up else high, [0.0]
+
+    def cross(up: int) -> Floats:
+        """Pulse until the cells are past the middle. Returns the steps that they took in it."""
+        start, span = (low, high - low) if up else (high, low - high)
+        way = [(_median(array.read(cells)) - start) / span]
         while way[-1] < _MIDDLE[1] and len(way) <= _PULSES_TO_SATURATE:
-            way.append(abs(after(up, 1) - start) / (high - low))
-        steps.append(np.diff(way)[np.array(way[1:]) > _MIDDLE[0]])
-    if not all(map(len, steps)):
+            way.append((after(up) - start) / span)
+        return np.diff(way)[np.array(way[1:]) > _MIDDLE[0]]
+
+    cross(0)
+    steps = cross(1), cross(0)
+    if min(each.sum() for each in steps) < _LEAST_TRAVEL:
         raise InstrumentError(
-            "Single pulses do not move the cells both ways, so they cannot be trained. "
-            "Check device.set and device.reset with `labctl run pulse`."
+            "Single pulses do not move the cells both ways across the middle of their range. "
+            "Check device.set, device.reset and device.conductance with `labctl run pulse`."
         )
     return PulseResponse(low, high, float(np.concatenate(steps).mean()))
 

@@ -15,7 +15,7 @@ from procedures.write_verify import NominalPulses, WriteVerify, growing_blocks
 State = dict[str, NDArray[Any]]
 
 _CALIBRATION_CELLS = 128
-_WIRED_CALIBRATION_CELLS = 5
+_WIRED_CALIBRATION_CELLS = 3
 _ROUGH = 0.15, 2  # a tolerance as a share of the range, and the most verify rounds
 _FINE = 0.01, 20
 _STATE = 0.04, 8
@@ -33,6 +33,8 @@ class Bank(Protocol):
     def scatter(self, rng: np.random.Generator, lowest: float, highest: float) -> None: ...
 
     def program(self, shares: Singles) -> None: ...
+
+    def reread(self) -> None: ...
 
     def apply(self) -> int: ...
 
@@ -64,8 +66,10 @@ class SoftwareBank:
             np.maximum(self.read_back, 0, out=self.read_back)
         return 0
 
-    def refresh(self) -> None:
+    def reread(self) -> None:
         """Numbers do not drift."""
+
+    refresh = reread
 
     def state(self) -> State:
         return {"weights": self.read_back}
@@ -154,7 +158,8 @@ class CellBank:
     def _calibrate(self) -> PulseResponse:
         most = _WIRED_CALIBRATION_CELLS if self._wired else _CALIBRATION_CELLS
         cells = np.arange(min(most, len(self.levels)))
-        return measure_pulse_response(self._array, self._pulses, cells)
+        ends = self.bench.profile.conductance if self._wired else None
+        return measure_pulse_response(self._array, self._pulses, cells, ends)
 
     def _new_writer(self) -> WriteVerify:
         low, high = self.response.low, self.response.high

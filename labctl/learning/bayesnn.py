@@ -1,7 +1,7 @@
 import json
 import math
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from typing import ClassVar
 
 import numpy as np
@@ -15,7 +15,7 @@ from labctl.learning.datasets import Examples
 from labctl.learning.network import BayesianMlp
 from labctl.learning.placement import SOFTWARE
 from labctl.learning.trainer import Schedule, Tally, Trainer
-from labctl.learning.weight_noise import SoftwareEntropy, WeightNoise
+from labctl.learning.weight_noise import SoftwareEntropy, SpareCell, WeightNoise
 from labctl.learning.weights import ArrayWeights, named, within
 from procedures.calibration import NoiseCurve, measure_noise_curve
 from procedures.entropy_sources import reuse_of
@@ -56,10 +56,13 @@ class BayesNN(BayesSetup):
             self._software_rng.bit_generator.state = json.loads(str(saved["software_rng"]))
             self.start_time -= float(saved["elapsed"])
         weights = ending.enter_context(self._weights(self.places, first_rng, saved, _IN_SITU))
-        self._entropy = self.own_entropy or weights.beside().entropy
-        self._curve = curve = (
-            NoiseCurve(**within(saved, "curve")) if saved else measure_noise_curve(self._entropy)
+        self._entropy = source = self.own_entropy or weights.beside().entropy
+        spare = (
+            SpareCell(self.bench, source) if self.own_entropy and self.bench.layout.array else None
         )
+        with spare.selected() if spare else nullcontext():
+            curve = NoiseCurve(**within(saved, "curve")) if saved else measure_noise_curve(source)
+        self._curve = curve
         self.record("calibration", voltage=curve.voltage, noise=curve.noise)
 
         inputs, labels = self.data.train.take(slice(self.train_images))
@@ -76,7 +79,7 @@ class BayesNN(BayesSetup):
         )
         self.progress(0, "programming the first weights")
         self._trainers: dict[str, Trainer] = {}
-        self._add(_IN_SITU, weights, self._entropy, first_rng, saved)
+        self._add(_IN_SITU, weights, spare or source, first_rng, saved)
         ending.callback(self._record_network)
         if self.compare:
             for name, rng in ((_SOFTWARE, self._software_rng), (_DETERMINISTIC, None)):
@@ -109,7 +112,7 @@ class BayesNN(BayesSetup):
         if self.imported and not saved:
             weights.program([layer.weights for layer in self.imported])
         elif not saved:
-            weights.scatter(rng, *_FIRST_LEVELS)
+            weights.scatter(rng, *_FIRST_LEVELS, as_found=self.as_found)
         network = BayesianMlp(weights, [WeightNoise(entropy, self._curve, s) for s in self.scales])
         for layer, trained in zip(network.layers, self.imported, strict=False):
             layer.bias[:] = trained.biases

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 from instruments.bench import Bench
 from instruments.errors import Refused
@@ -19,6 +18,7 @@ from labctl.learning.placement import (
     ARRAY,
     SIMULATED,
     SOFTWARE,
+    cells_needed,
     check_fits,
     open_companion,
     places_of,
@@ -40,26 +40,18 @@ from procedures.write_verify import NominalPulses
 
 SHUFFLED = "shuffled"
 
-_NETWORKS: dict[str, dict[str, Any]] = {
-    "mlp": {
-        "hidden": (480, 240, 120),
-        "crop": 0,
-        "side": 0,
-        "epochs": 10,
-        "learning_rate": 0.4,
-        "weight_scale": 4.5,
-    },
-    "chip": {
-        "hidden": (51,),  # 3,774 weights
-        "crop": 4,
-        "side": 8,
-        "epochs": 10,
-        "learning_rate": 0.8,
-        "weight_scale": 20,
-    },
+_NETWORKS: dict[str, dict[str, object]] = {
+    "mlp": {"hidden": (480, 240, 120), "crop": 0, "side": 0},
+    "chip": {"hidden": (51,), "crop": 4, "side": 8},  # 3,774 weights
 }
-_WITH_LEVELS = {"weight_scale": 2.5}
-_BY_NETWORK = "by network"
+_TUNED = "epochs", "learning_rate", "weight_scale", "kl_weight"
+_TUNINGS = {  # each chosen on held-back training images
+    "mnist": (10, 0.4, 4.5, 0.005),
+    "levels": (6, 0.4, 2.5, 0.005),
+    "chip": (10, 0.8, 20, 0.001),
+    "other data": (16, 0.6, 6, 0.002),  # on Fashion-MNIST
+}
+_BY_NETWORK = "to suit the network and data"
 _HELD_BACK = 12  # one training example in so many
 _LARGEST_MAP = 128  # cells along a side
 _MOST_WEIGHTS = 10**8
@@ -91,6 +83,7 @@ class BayesSetup(Procedure):
     )
     tile_rows = Count("Most rows in one physical sum, or 0 for all of the array's", 0, minimum=0)
     weights = OptionalText("An NPZ file of weights to start from", automatic="random")
+    as_found = Flag("Start from what the bench's cells hold, not from random levels", False)
     temperature = OptionalQuantity(
         "Temperature of the bench's sample", "degC", minimum=-273.15, automatic="left as it is"
     )
@@ -105,10 +98,9 @@ class BayesSetup(Procedure):
     )
     kl_weight = Quantity(
         "Weight in the loss of each layer's mean KL divergence from its prior",
-        "",
-        0.005,
         minimum=0,
         maximum=1,
+        automatic=_BY_NETWORK,
     )
     passes = Count("Noisy passes averaged in a prediction", 10, maximum=1000)
     noise_pool = Count(
@@ -129,7 +121,9 @@ class BayesSetup(Procedure):
             self.weights = _located(self.weights)
             hidden = tuple(len(layer.biases) for layer in self.imported[:-1]) or (0,)
             self._fill(hidden=hidden)
-        self._fill(**_NETWORKS[self.network] | (_WITH_LEVELS if self.levels else {}))
+        tuning = "mnist" if self.dataset == "mnist" else "other data"
+        tuning = "chip" if self.network == "chip" else "levels" if self.levels else tuning
+        self._fill(**_NETWORKS[self.network], **dict(zip(_TUNED, _TUNINGS[tuning], strict=True)))
         train, test = len(self.data.train.labels), len(self.data.test.labels)
         self._fill(train_images=train, test_images=test)
         self._fill(validation=self.train_images // _HELD_BACK)
@@ -184,7 +178,11 @@ class BayesSetup(Procedure):
 
     @cached_property
     def own_entropy(self) -> Entropy | None:
-        return entropy_of(self.bench, self.noise_pool or None)
+        """Behind a matrix, the source is the last cell, so it must hold no weight."""
+        bench = self.bench
+        if bench.layout.array and cells_needed(self.shapes, self.places) >= bench.array.size:
+            return None
+        return entropy_of(bench, self.noise_pool or None)
 
     @property
     def framing(self) -> Framing:

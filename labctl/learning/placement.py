@@ -30,6 +30,13 @@ def places_of(placement: str | Sequence[str], layers: int) -> list[str]:
     return places * (layers // len(places))
 
 
+def cells_needed(
+    shapes: Shapes, places: Sequence[str], signed: bool = True, place: str = ARRAY
+) -> int:
+    placed = (shape for shape, at in zip(shapes, places, strict=True) if at == place)
+    return (1 + signed) * sum(rows * columns for rows, columns in placed)
+
+
 def check_fits(
     bench: Bench,
     shapes: Shapes,
@@ -40,12 +47,10 @@ def check_fits(
 ) -> None:
     """Refuse the layers at `place` if they are too large for this bench. Nothing is sent."""
     places = places_of(placement, len(shapes))
-    placed = [shape for shape, at in zip(shapes, places, strict=True) if at == place]
-    cells = (1 + signed) * sum(rows * columns for rows, columns in placed)
-    if placed and cells > bench.array.size:
-        sizes = ", ".join(f"{rows} × {columns}" for rows, columns in placed)
+    cells = cells_needed(shapes, places, signed, place)
+    if cells and cells > bench.array.size:
         raise Refused(
-            f"Weights of {sizes} need {cells:,} cells, and the array of '{bench.name}' has "
+            f"These layers need {cells:,} cells, and the array of '{bench.name}' has "
             f"{bench.array.size:,}. Use smaller layers, or place some elsewhere, as in "
             "placement=simulated,array."
         )

@@ -1,15 +1,19 @@
 """The hierarchical part of the network: one σ and one prior for each layer."""
 
 import math
+from functools import partial
 
 import numpy as np
 
+from instruments.bench import Bench
+from instruments.errors import InstrumentError
 from instruments.roles import Entropy, Floats, Indices, Singles
 from procedures.calibration import NoiseCurve
 
 _LARGEST = 0.2  # σ at the top of the calibration curve, as a share of the layer's weight scale
 _FIRST = 0.05
 _MEMORY = 0.99
+_LEAST_REACH = 1.3  # the loudest noise over the quietest
 
 
 class SoftwareEntropy:
@@ -28,6 +32,19 @@ class SoftwareEntropy:
         return self._rng.standard_normal((rounds, len(sources)), np.float32) * np.float32(spread)
 
 
+class SpareCell:
+    """A probed source on a matrix bench: the relays are set for the array's last cell."""
+
+    def __init__(self, bench: Bench, entropy: Entropy) -> None:
+        self.size, self.voltage_range = entropy.size, entropy.voltage_range
+        self.selected = partial(bench.selecting, bench.array.size - 1)
+        self._entropy = entropy
+
+    def sample(self, sources: Indices, voltage: float, rounds: int) -> Singles:
+        with self.selected():
+            return self._entropy.sample(sources, voltage, rounds)
+
+
 class WeightNoise:
     """Every weight of a layer is N(its pair's conductance, σ²), under the prior N(0, prior²).
 
@@ -35,6 +52,11 @@ class WeightNoise:
     """
 
     def __init__(self, entropy: Entropy, curve: NoiseCurve, scale: float) -> None:
+        if curve.noise.max() < _LEAST_REACH * curve.noise.min():
+            raise InstrumentError(
+                "The entropy source's noise hardly follows its read voltage, so σ cannot be set. "
+                "It is probably the amplifier's own: raise the gain, or device.entropy_voltage."
+            )
         self._entropy = entropy
         self._curve = curve
         self._gain = _LARGEST * scale / float(curve.noise.max())

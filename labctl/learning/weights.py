@@ -100,10 +100,18 @@ class ArrayWeights:
         self.companion = self.companion or self._open()
         return self.companion
 
-    def scatter(self, rng: np.random.Generator, lowest: float, highest: float) -> None:
-        """Program every cell roughly to a random level, given as a share of the range."""
-        for bank in self.banks.values():
-            bank.scatter(rng, lowest, highest)
+    def scatter(
+        self, rng: np.random.Generator, lowest: float, highest: float, *, as_found: bool = False
+    ) -> None:
+        """Program every cell roughly to a random level, given as a share of the range.
+
+        With `as_found`, the bench's own cells are only read.
+        """
+        for place, bank in self.banks.items():
+            if as_found and place == ARRAY:
+                bank.reread()
+            else:
+                bank.scatter(rng, lowest, highest)
 
     def program(self, values: Sequence[ArrayLike]) -> None:
         """Write-verify one matrix of weights into each layer. Those beyond its scale are cut."""
