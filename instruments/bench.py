@@ -201,7 +201,7 @@ class Bench:
         """Start the count of stress afresh."""
         self.limiter.restart(forming=forming)
         if self._array:
-            self._array.restart_budget()
+            self._array.begin_run()
 
     def cell_number(self, cell: int | tuple[int, int]) -> int:
         """A cell behind the matrix, by its number or by its row and column, all from 0."""

@@ -227,8 +227,10 @@ class GuardedArray:
     def sums_physically(self, tile: Tile) -> bool:
         return self._array.sums_physically(tile)
 
-    def restart_budget(self) -> None:
+    def begin_run(self) -> None:
         self._pulses[:] = 0
+        if isinstance(self._array, WiredArray):
+            self._array.restart()
 
     def read(self, cells: ArrayLike) -> Conductances:
         self._guard.clock.check_stop()

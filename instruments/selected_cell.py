@@ -29,6 +29,7 @@ from instruments.units import format_quantity
 Measurement = TypeVar("Measurement", Spot, Sweep, Sampling)
 
 _LIMITING = np.uint8(Status.COMPLIANCE | Status.OTHER_COMPLIANCE)
+_MOST_SNEAK = 3  # times the compliance, which a column in compliance can pass on to its cell
 
 
 class CellSmu:
@@ -124,6 +125,8 @@ class CellSmu:
         levels = {n: share * request.voltage for n, share in lines.shares(centred=False).items()}
         row_level, column_level = levels.pop(self._row), levels.pop(column)
         own = self.spot(replace(request, voltage=-column_level, delay=0.0))
+        if own.status[0] & _LIMITING:
+            return replace(own, voltage=np.array([request.voltage]))
         lines.borrowed()
         # The column's current can be far beyond a fixed range that suits the cell.
         acquisition = replace(request.acquisition, current_range=None)
@@ -132,8 +135,14 @@ class CellSmu:
         before = self._smu.spot(sensing)
         _confirm_held(before, most)
         sneaking = -before.current[column] - own.current[self._row]
-        compliance = min(abs(float(sneaking[0])) + request.compliance, most)
+        if (sneak := abs(float(sneaking[0]))) > _MOST_SNEAK * request.compliance:
+            raise Refused(
+                f"The other cells of this column draw {format_quantity(sneak, 'A', 3)}, so a "
+                f"compliance of {format_quantity(request.compliance, 'A')} cannot protect this "
+                "one. Reset them first, or raise the compliance."
+            )
         self._smu.bias(Bias(self._row, row_level, most))
+        compliance = min(sneak + request.compliance, most)
         full = self._smu.spot(replace(sensing, compliance=compliance, delay=request.delay))
         self._smu.bias(*(Bias(name, 0.0, most) for name in (self._row, *levels)))
         current = -full.current[column] - sneaking

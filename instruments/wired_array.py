@@ -62,6 +62,11 @@ class WiredArray:
         lines_up = 2 * tile.columns == row_length and tile.first % row_length == 0
         return self._wiring.physical_sums and lines_up
 
+    def restart(self) -> None:
+        """Between runs anything may have happened to the sample."""
+        self._last_read[:], self._bursts = np.nan, 0
+        self.drifted = []
+
     def selecting(self, cell: int) -> AbstractContextManager[None]:
         """Whatever is then done to the cell, its last read no longer counts."""
         self._at, self._last_read[cell] = cell, np.nan
