@@ -39,7 +39,8 @@ class Lines:
         # No line's source may give more than one cell can take.
         self.most_current = profile.limits[profile.drive].current
         # What every cell of a row may be given together.
-        self.harmless = max(profile.disturb_limit or 0.0, abs(profile.read.voltage or 0.0))
+        harmless = max(profile.disturb_limit or 0.0, abs(profile.read.voltage or 0.0))
+        self.harmless = harmless * (1 + _ROUNDING)
         self._smu = smu
         self._matrix = matrix
         self._cost = cost
@@ -117,7 +118,7 @@ class Lines:
                 )
 
     def check_whole_row(self, peak: float) -> None:
-        if peak > self.harmless * (1 + _ROUNDING):
+        if peak > self.harmless:
             raise Refused(
                 f"This puts {format_quantity(peak, 'V')} on every cell of the selected row, and "
                 f"they may see {format_quantity(self.harmless, 'V')}. Use a smaller voltage, or "

@@ -151,6 +151,11 @@ class Bench:
     def _role(self, name: str, role: T | None) -> T:
         if self.closed:
             raise Refused(f"The bench '{self.name}' is closed. Open it again with open_bench.")
+        if self._lines and name in ("digitiser", "impedance"):
+            raise Refused(
+                "In an array, pulse currents and impedance would be those of a whole line. "
+                "Measure them on a single device."
+            )
         if role is None:
             raise Refused(
                 f"This needs {_ROLE_NAMES[name]}, and the bench '{self.name}' has none. "
@@ -299,5 +304,5 @@ def _behind_matrix(layout: Layout, roles: Roles, clock: Clock, cost: Cost) -> Li
     lines = Lines(layout.array, layout.terminals, layout.profile, smu, roles.matrix, cost)
     roles.smu = CellSmu(smu, lines, clock)
     roles.pulser = CellPulser(roles.pulser, smu, lines) if roles.pulser else None
-    roles.digitiser = roles.impedance = None  # they would measure a whole row
+    roles.digitiser = roles.impedance = None
     return lines

@@ -116,9 +116,9 @@ def test_a_disturbing_pulse_is_refused_before_anything_is_sent():
         with pytest.raises(Refused, match="every cell of the selected row"), bench.selecting(0):
             bench.smu.bias(Bias("top", 1.0, 1e-3))
         assert bench.cost.bus_messages == sent
-    with labctl.open_bench(crossbar("resistor")) as bench:
-        with pytest.raises(Refused, match=r"device\.disturb_limit"):
-            bench.array.pulse(0, 0.1, 1e-6)
+    unstated = crossbar("resistor")
+    with labctl.open_bench(unstated) as bench, pytest.raises(Refused, match="State the most"):
+        bench.array.pulse(0, 0.1, 1e-6)
 
 
 def test_the_pulse_budget_is_each_cells_own():
@@ -227,9 +227,9 @@ def test_the_columns_compliance_is_reported_as_the_cells(rigged):
 
 
 def test_a_compliance_that_neighbours_would_defeat_is_refused():
-    with labctl.open_bench(resistors(rows=6, columns=1), 1) as bench, bench.selecting(0):
-        with pytest.raises(Refused, match="cannot protect this one"):
-            bench.smu.spot(Spot("top", 3.0, 1.1e-4))
+    bench = labctl.open_bench(resistors(rows=6, columns=1), 1)
+    with bench, bench.selecting(0), pytest.raises(Refused, match="cannot protect this one"):
+        bench.smu.spot(Spot("top", 3.0, 1.1e-4))
 
 
 def test_forming_forms_the_chosen_cell_alone(rigged):
@@ -273,11 +273,13 @@ def test_impossible_wiring_is_refused(settings, message):
 
 @pytest.mark.parametrize("name", ["b1500-crossbar:fe-diode", "k4200-9x3:transistor"])
 def test_a_served_array_is_pulsed_and_read(name):
-    with serve(f"sim:{name}", seed=1) as served:
-        with labctl.open_bench(served.write_bench("served.toml")) as bench:
-            before, pulse = bench.array.read([6, 7]).conductance, bench.profile.set
-            bench.array.pulse(6, pulse.amplitude, pulse.width)
-            gain = bench.array.read([6, 7]).conductance / before
+    with (
+        serve(f"sim:{name}", seed=1) as served,
+        labctl.open_bench(served.write_bench("served.toml")) as bench,
+    ):
+        before, pulse = bench.array.read([6, 7]).conductance, bench.profile.set
+        bench.array.pulse(6, pulse.amplitude, pulse.width)
+        gain = bench.array.read([6, 7]).conductance / before
     assert gain[0] > 5
     assert gain[1] == pytest.approx(1, abs=0.5)
 
