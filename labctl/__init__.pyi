@@ -31,6 +31,7 @@ from .exporting import export_csv as export_csv
 from .importers.importing import import_file as import_file
 from .learning.update import pulse_earned as pulse_earned
 from .learning.weights import ArrayWeights as ArrayWeights
+from .plugins import load_plugin as load_plugin
 from .replaying import replay as replay
 from .reports.html import write_report as write_report
 from .resuming import resume as resume

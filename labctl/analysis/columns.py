@@ -19,14 +19,18 @@ from labctl.storage.sources import Source
 _MOST_LISTED = 20
 
 
+def is_imported(stream: Stream | Table) -> bool:
+    return isinstance(stream, Stream) and stream.source is not None
+
+
 def find_stream(run: Run, *names: str) -> Stream | Table:
     """The first stream that has these columns, or the imported records that do, in time order."""
     for stream in run.streams.values():
-        if not stream.source and all(name in stream for name in names):
+        if not is_imported(stream) and all(name in stream for name in names):
             if stream.rows == 0:
                 raise Refused(f"{run.path} holds no data.")
             return stream
-    if not any(stream.source for stream in run.streams.values()):
+    if not any(map(is_imported, run.streams.values())):
         raise Refused(f"{run.path} has no stream with the columns {', '.join(names)}.")
     table = _joined(list(records_with(run, *names).values()), names)
     return Table(**{name: (values, QUANTITIES.get(name, "")) for name, values in table.items()})

@@ -6,7 +6,7 @@ from instruments.errors import Refused
 from instruments.roles import Floats
 from labctl.analysis.captured_pulses import captured_pulses
 from labctl.analysis.catalogue import Result, register_analysis
-from labctl.analysis.columns import Columns, find_stream
+from labctl.analysis.columns import Columns, find_stream, is_imported
 from labctl.analysis.tables import Table
 from labctl.storage.reader import Run, Stream
 
@@ -40,7 +40,7 @@ def pulse_energy(run: Run) -> Result:
         for stream in run.streams.values()
         if stream.rows and {"voltage", "current"} <= set(stream) and "conductance" not in stream
     ]
-    if any(stream.source for stream in run.streams.values()):
+    if any(map(is_imported, run.streams.values())):
         during = [find_stream(run, "voltage", "current")]
     if captured := [each for each in during if "time" in each and "width" not in each]:
         method, pulses = "integral of V × I", _integrated(_table(captured[0]))

@@ -54,7 +54,8 @@ def _describe(record: Record, time_units: str, units: str, length: str) -> None:
         listed = record.source.settings.get(key, "").split(", ")
         return [each for each in listed if each not in ("", key)] or [default]
 
-    time, *channels = record.columns
+    time = _time_column(record)
+    channels = [name for name in record.columns if name != time]
     record.units[time] = record.units[time] or symbol_for(values(time_units, "s")[0])
     stated = values(units, "V")
     for number, name in enumerate(channels):
@@ -62,12 +63,18 @@ def _describe(record: Record, time_units: str, units: str, length: str) -> None:
     record.expect_rows(number_in(values(length, "")[0]), length)
 
 
+def _time_column(record: Record) -> str:
+    rising = (name for name, each in record.numbers().items() if (each[1:] >= each[:-1]).all())
+    return next(rising, next(iter(record.columns)))
+
+
 def _rebuild_time(record: Record) -> None:
     """The file prints its times with too few digits to tell them apart."""
     origin, step = (
         number_in(record.source.settings[key].split(", ")[0]) for key in ("XOrg", "XInc")
     )
-    name, printed = next(iter(record.columns.items()))
+    name = _time_column(record)
+    printed = record.columns[name]
     if origin is not None and step and printed.dtype == float:
         exact = origin + step * np.arange(record.rows)
         if np.allclose(exact, printed, rtol=1e-4, atol=abs(step) / 2):
