@@ -31,7 +31,7 @@ def parse_toml(text: str, source: object) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         raise Refused(
             f"{source} is not valid TOML: {error}. Each line is a [table], a # comment or "
-            'key = value, and values with units need straight quotes, as in "2 V".'
+            'key = value, and values with units need quotes, as in "2 V".'
         ) from None
     for name, key in _KEYWORDS:
         part = table.get(name)
