@@ -7,7 +7,7 @@ from instruments.errors import unknown
 from labctl.discovery import import_modules_of
 from procedures.base import PROCEDURES, Procedure
 
-NETWORKS = ("bayesnn",)
+NETWORKS = ("bayesnn", "ann", "rc")
 
 
 def all_procedures() -> dict[str, type[Procedure]]:
