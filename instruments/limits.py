@@ -29,7 +29,7 @@ class Limiter:
         self, profile: Profile, terminals: Iterable[str], protection: PulseProtection | None
     ) -> None:
         self.profile = profile
-        self._terminals = {*terminals, profile.drive, profile.reference}
+        self._terminals = {*terminals, profile.drive, profile.reference, *profile.limits}
         self._protection = protection
         self.forming = False
         self.exposure = Exposure()

@@ -218,6 +218,9 @@ class Instrument(Protocol):
     def make_safe(self) -> None:
         """Stop, turn every output off and confirm it. Raises if that cannot be confirmed."""
 
+    def errors(self) -> list[tuple[int, str]]:
+        """Empty the error queue."""
+
     def close(self) -> None: ...
 
 

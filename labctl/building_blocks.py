@@ -2,13 +2,16 @@
 
 from instruments.bench import Bench
 from instruments.errors import Aborted, InstrumentError, LabctlError, OutputsUnknown, Refused
-from instruments.requests import Acquisition, Bias, PulseTrain, Sampling, Spot, Sweep
-from instruments.roles import Status, Tile
+from instruments.requests import Acquisition, Bias, PulseTrain, Sampling, Spot, Sweep, Waveform
+from instruments.roles import Readings, Status, Tile
 from procedures.base import Procedure
 from procedures.measurement import Measurement
 from procedures.parameters import Choice, Count, Flag, OptionalQuantity, Quantities, Quantity
 from procedures.streams import Column, Plot
 from procedures.write_verify import NominalPulses
+from simulated_backends.circuit import Drive
+from simulated_backends.devices.base import DeviceModel, Noise
+from simulated_backends.emulators.base import Emulator, Reply
 
 __all__ = [
     "Aborted",
@@ -18,10 +21,14 @@ __all__ = [
     "Choice",
     "Column",
     "Count",
+    "DeviceModel",
+    "Drive",
+    "Emulator",
     "Flag",
     "InstrumentError",
     "LabctlError",
     "Measurement",
+    "Noise",
     "NominalPulses",
     "OptionalQuantity",
     "OutputsUnknown",
@@ -30,10 +37,13 @@ __all__ = [
     "PulseTrain",
     "Quantities",
     "Quantity",
+    "Readings",
     "Refused",
+    "Reply",
     "Sampling",
     "Spot",
     "Status",
     "Sweep",
     "Tile",
+    "Waveform",
 ]

@@ -260,8 +260,9 @@ class Circuit:
                 self.cells, step = cells, step / 4
                 continue
             moved = self.model.charge(self.cells, at) - self.model.charge(cells, at)
+            on_gate = self.model.gate_charge(self.cells, at) - self.model.gate_charge(cells, at)
             conducted = (start.voltage @ start.current + end.voltage @ end.current) / 2 * step
-            self.cost.energy += float(conducted + np.sum(moved * at.voltage))
+            self.cost.energy += float(conducted + np.sum(moved * at.voltage + on_gate * at.gate))
             now, elapsed = end, elapsed + step
             step = min(step * (2 if strain < 0.5 else 1), longest)
         return now if last is first else self._solve(last)

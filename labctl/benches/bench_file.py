@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from instruments.bench import Layout
 from instruments.errors import Refused, unknown
@@ -14,6 +14,7 @@ from instruments.settings import Celsius, Hertz, Settings, measured_in, validate
 from instruments.wiring import Amplifier, ArrayWiring, PulseProtection, Terminal
 from labctl.benches.bulk import BulkArray
 from labctl.benches.entropy import EntropyTable
+from labctl.benches.own_analysers import known_analyser
 from labctl.benches.presets import Preset, load_preset
 from labctl.benches.tables import parse_toml, read_text
 from labctl.resources import data_folder
@@ -22,7 +23,7 @@ _MATRIX_SIZES = {"b2200": (14, 48), "707b": (8, 72)}  # inputs and outputs, with
 
 
 class Analyser(Settings):
-    model: Literal["b1500", "k4200"]
+    model: Annotated[str, AfterValidator(known_analyser)]
     address: str
     line_frequency: Hertz = 50.0
     binary: bool = False  # B1500A: fetch samples in the binary format

@@ -4,10 +4,13 @@ from instruments.clock import Clock
 from instruments.link import Link
 from instruments.roles import Instrument, Roles
 from labctl.benches.bench_file import BenchFile
+from labctl.benches.own_analysers import OWN_ANALYSERS
 
 
 def attach(name: str, file: BenchFile, link: Link, clock: Clock, roles: Roles) -> Instrument:
     """Connect one instrument, with its outputs off, and let it fill its roles."""
+    if own := OWN_ANALYSERS.get(name):
+        return own.driver(link, clock, file.terminals, roles)
     return _DRIVERS[name](file, link, clock, roles)
 
 

@@ -3,8 +3,10 @@
 import numpy as np
 
 from instruments.clock import Clock
+from instruments.errors import Refused
 from instruments.wiring import Terminal
 from labctl.benches.bench_file import BenchFile
+from labctl.benches.own_analysers import OWN_ANALYSERS
 from simulated_backends.circuit import Circuit
 from simulated_backends.emulators.base import Emulator
 
@@ -12,20 +14,24 @@ from simulated_backends.emulators.base import Emulator
 def emulate(
     name: str, file: BenchFile, circuit: Circuit, clock: Clock, rng: np.random.Generator
 ) -> Emulator:
+    if own := OWN_ANALYSERS.get(name):
+        if own.emulator is None:
+            raise Refused(f"The driver for '{name}' has no emulator, so it cannot be simulated.")
+        return own.emulator(circuit, clock)
     return _BUILDERS[name](file, circuit, clock, rng)
 
 
 def analyser_ports(file: BenchFile, terminal: Terminal) -> list[str]:
     """The circuit's names for the channels that are cabled to a terminal."""
     assert file.analyser
-    if file.analyser.model == "b1500":
+    if (model := file.analyser.model) == "b1500":
         cmu = f"b1500.{_cmu_slot(file)}{'.low' if terminal.cmu == 'low' else ''}"
         ports = (f"b1500.{terminal.smu}", f"b1500.{terminal.pulser}", cmu)
     else:
         ports = (
-            f"k4200.smu{terminal.smu}",
-            f"k4200.pmu{terminal.pulser}",
-            f"k4200.cvu.{terminal.cmu}",
+            f"{model}.smu{terminal.smu}",
+            f"{model}.pmu{terminal.pulser}",
+            f"{model}.cvu.{terminal.cmu}",
         )
     cabled = (terminal.smu, terminal.pulser, terminal.cmu)
     return [port for port, channel in zip(ports, cabled, strict=True) if channel]

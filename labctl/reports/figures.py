@@ -11,6 +11,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 from numpy.typing import NDArray
 
 from instruments.errors import Refused
+from labctl.analysis.quantities import heading_of
 from labctl.analysis.tables import Table, table_of
 from labctl.storage.reader import Run, Stream
 from procedures.streams import Plot
@@ -45,7 +46,7 @@ def draw(run: Run, plot: Plot) -> Figure:
 
 
 def _label(name: str, units: str) -> str:
-    return name.replace("_", " ") + (f" ({units})" if units else "")
+    return heading_of(name, units).replace("_", " ")
 
 
 def _label_axes(axes: Axes, table: Stream | Table, plot: Plot) -> None:

@@ -13,8 +13,7 @@ def bench_file():
             others = {
                 "rram": "set_deviation = 0\ngrowth_deviation = 0\nrupture_deviation = 0\n"
                 "thinning_spread = 0\n",
-                # The wire's energy leaves out the charge that a gate takes.
-                "transistor": "film_conductance = [30e-9, 30e-9]\ndouble_layer_capacitance = 0\n",
+                "transistor": "film_conductance = [30e-9, 30e-9]\n",
             }
             lines = "".join(f"{key} = 0\n" for key in zero) + others.get(device, "")
             lines = "" if device == "resistor" else lines
