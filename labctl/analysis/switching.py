@@ -179,7 +179,7 @@ def _mode(swept: list[Excursion], transitions: list[Transition], min_ratio: floa
     after = [following for each, following in pairwise(swept) if each is on]
     lost = any(was_lost(on, following, min_ratio) for following in after)
     abrupt, fell_off = np.isfinite([sets[0].voltage, sets[0].hold_voltage])
-    if abrupt and (fell_off or lost):
+    if fell_off or (abrupt and lost):
         return "threshold"
     return "no reset" if any(each.polarity != on.polarity for each in after) else "set only"
 

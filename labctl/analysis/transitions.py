@@ -47,7 +47,14 @@ def find_transition(excursion: Excursion, min_ratio: float) -> Transition | None
     if jump >= min_ratio or (opened >= min_ratio and (jump >= _ABRUPT or _is_step(size, after))):
         hold = _hold_voltage(out, back, after, floor, min_ratio) if back else math.nan
         return Transition("set", excursion, signed[after], math.nan, polarity * hold, step)
-    return Transition("set", excursion, math.nan) if opened >= min_ratio else None
+    if back is None or opened < min_ratio:
+        return None
+    # A diode's branches also meet near 0 V, but only where both have sunk into the noise.
+    hold = _hold_voltage(out, back, len(size) - 1, floor, min_ratio)
+    is_seen = abs(float(out.interpolate(out.current, hold))) > floor
+    return Transition(
+        "set", excursion, math.nan, hold_voltage=polarity * hold if is_seen else math.nan
+    )
 
 
 def was_lost(on: Excursion, following: Excursion, min_ratio: float) -> bool:

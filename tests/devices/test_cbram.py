@@ -182,3 +182,8 @@ def test_the_lowest_level_survives_a_day_and_a_million_reads():
     read = after(model, lowest, profile.read.voltage, 1e6 * profile.read.time)
     kept = after(model, after(model, read, -profile.disturb_limit, 1), 0.0, 86400)
     assert model.current(kept, READ) / READ.voltage == pytest.approx(low, rel=0.03)
+
+
+def test_a_gradual_set_that_falls_off_again_is_threshold_switching(measure):
+    run = measure("iv", "sim:k4200:cbram", stop=0.26, shape="double")
+    assert run.summary["switching_mode"] == "threshold"
