@@ -33,7 +33,7 @@ REPEATS = 2
 RUNS = 500
 
 START_UP = """
-import sys, time
+import time
 from labctl.gui.app import Memory, Window, prepare
 application = prepare()
 window = Window(Memory("start.ini"))
@@ -67,7 +67,7 @@ class Stream(labctl.Procedure):
 WORKLOADS = {
     "10 M points, waiting for an instrument": ("stream", {"block": "50000", "wait": "20 ms"}),
     "10 M points, limited by Python": ("stream", {"block": "100"}),
-    "iv on the emulator, limited by Python": ("iv", {"stop": "1 V", "cycles": "200"}),
+    "iv on the emulator, limited by Python": ("iv", {"stop": "1 V", "cycles": "50"}),
 }
 
 

@@ -16,7 +16,7 @@ from labctl.gui.memory import Memory
 from labctl.gui.window import Window
 
 DOCS = Path(__file__).resolve().parents[1] / "docs" / "images"
-IN_THE_DOCS = {"measure-light", "array-light", "training-dark", "runs-light"}
+IN_THE_DOCS = {"measure-light", "array-light", "training-dark"}
 
 
 def settle(application, window, seconds=1.0):

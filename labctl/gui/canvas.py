@@ -30,8 +30,10 @@ class Axis(pg.AxisItem):  # type: ignore[misc]
 
     def describe(self, name: str, units: str = "", log: bool = False, whole: bool = False) -> None:
         self.prefixed, self.whole, self.logMode = units in _PREFIXED, whole, log
-        self.enableAutoSIPrefix(False)
         self.setLabel(html.escape(spoken(name) + (f" ({units})" if units else "")))
+
+    def updateAutoSIPrefix(self) -> None:  # noqa: N802
+        self._updateLabel()
 
     def tickValues(self, low: float, high: float, size: float) -> Any:  # noqa: N802
         if self.logMode:

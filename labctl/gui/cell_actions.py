@@ -5,16 +5,17 @@ from functools import partial
 
 import numpy as np
 from PyQt6.QtCore import pyqtSignal
-from PyQt6.QtWidgets import QTabWidget, QWidget
+from PyQt6.QtWidgets import QMenu, QTabWidget, QWidget
 
 from instruments.errors import Refused
 from instruments.roles import Indices
 from labctl.gui.background import explain
+from labctl.gui.copying import add_copy_actions
 from labctl.gui.form import Form
 from labctl.gui.inspection import Inspection
 from labctl.gui.jobs import LONGEST_SWEEP, Job
 from labctl.gui.station import Station
-from labctl.gui.widgets import boxed, button, column, label, scrolled
+from labctl.gui.widgets import boxed, button, column, label, row, scrolled
 from labctl.storage.create import Labels
 from procedures.array_map import ArrayMap
 from procedures.program import Program
@@ -54,13 +55,17 @@ class CellActions(QWidget):
         self.tabs.addTab(boxed(column(label(_MEASURE, wrap=True), None, margin=4)), "Measure")
         self.tabs.currentChanged.connect(lambda: self.offer(self._cells))
         self.go = button("", self._act, style="primary")
-        self.setLayout(column(self.tabs, self.go))
+        self.more, menu = button("More", lambda: None), QMenu(self)
+        add_copy_actions(menu, self._jobs, station)
+        self.more.setMenu(menu)
+        self.setLayout(column(self.tabs, row(self.go, self.more, grow=self.go)))
 
     def offer(self, cells: Indices) -> None:
         self._cells = cells
         verb = self.tabs.tabText(self.tabs.currentIndex())
         self.go.setText(f"{verb} {len(cells):,} cell{'s' * (len(cells) != 1)}")
-        self.go.setEnabled(len(cells) > 0)
+        for each in (self.go, self.more):
+            each.setEnabled(len(cells) > 0)
 
     def show_defaults(self) -> None:
         def show(form: Form, found: Inspection) -> None:

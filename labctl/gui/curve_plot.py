@@ -1,7 +1,7 @@
 """Curves and points, live or stored, with a cursor."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
@@ -10,22 +10,14 @@ from PyQt6.QtCore import pyqtSignal
 from instruments.roles import Floats
 from labctl.gui import theme
 from labctl.gui.canvas import Canvas, value_text
+from labctl.gui.series import Series, series_of
 from labctl.gui.sketches import Curves, spoken
-from labctl.gui.thinning import Trace
 from labctl.gui.widgets import timer
 
 _MARKED_UP_TO = 150
 _SMOOTH_UP_TO = 100  # lengths of the y axis; wide, smoothed lines are slow to draw
-_NAMED_UP_TO = 6
 _SIGNS = {"line": "▬", "points": "●", "marks": "✖"}
 _HEADROOM = 0.3  # of a growing axis, which then need not be drawn anew in every frame
-
-
-class _Series(NamedTuple):
-    name: str
-    colour: str
-    trace: Trace
-    style: str  # line, points or marks
 
 
 class CurvePlot(Canvas):
@@ -69,11 +61,13 @@ class CurvePlot(Canvas):
             self.redraw()
 
     def redraw(self) -> None:
-        series = list(self._series())
-        self.drawn = [self._placed(each.trace) for each in series]
+        series = list(series_of(self.sources, self._live))
+        self.drawn = [self._placed(each) for each in series]
         count = sum(len(x) for x, _ in self.drawn)
         smooth = count <= _MARKED_UP_TO or (not self._live and _ink(self.drawn) <= _SMOOTH_UP_TO)
-        looks = [(*each[:2], each.style, smooth, count <= _MARKED_UP_TO) for each in series]
+        looks = [
+            (each.name, each.colour, each.style, smooth, count <= _MARKED_UP_TO) for each in series
+        ]
         if looks != self._looks:
             self._looks = looks
             self._restyle(series, smooth, count <= _MARKED_UP_TO)
@@ -151,34 +145,13 @@ class CurvePlot(Canvas):
         sketch = self.sources[0][1]
         return sketch.units[sketch.plot.x], sketch.units[sketch.plot.y[0]]
 
-    def _series(self) -> Iterator[_Series]:
-        colours, overlaid = theme.current(), len(self.sources) > 1
-        for number, (source, sketch) in enumerate(self.sources):
-            plot, groups = sketch.plot, len(sketch.groups)
-            for rank, (key, traces) in enumerate(sketch.groups.items()):
-                for place, (name, trace) in enumerate(traces.items()):
-                    words = [source, name if len(traces) > 1 else ""]
-                    index = number * len(traces) + place if overlaid else rank * len(traces) + place
-                    colour = colours.curves[index % len(colours.curves)]
-                    if overlaid:
-                        words = words if rank == 0 else []
-                    elif groups > 1:
-                        words.append(f"{spoken(str(plot.split))} {key:g}")
-                        if groups > _NAMED_UP_TO:
-                            colour = _shade(rank / (groups - 1))
-                            words = words if rank in (0, groups - 1) else []
-                    yield _Series(" ".join(filter(None, words)), colour, trace, plot.kind)
-            for why, trace in sketch.marks.items():
-                colour = colours.error if why == "compliance" else colours.faint
-                yield _Series(why, colour, trace, "marks")
-
-    def _placed(self, trace: Trace) -> tuple[Floats, Floats]:
+    def _placed(self, series: Series) -> tuple[Floats, Floats]:
         return (
-            _logarithm(trace.x) if self.x_axis.logMode else trace.x,
-            _logarithm(np.abs(trace.y)) if self.y_axis.logMode else trace.y,
+            _logarithm(series.x) if self.x_axis.logMode else series.x,
+            _logarithm(np.abs(series.y)) if self.y_axis.logMode else series.y,
         )
 
-    def _restyle(self, series: list[_Series], smooth: bool, sparse: bool) -> None:
+    def _restyle(self, series: list[Series], smooth: bool, sparse: bool) -> None:
         while len(self._lines) < len(series):
             for items, item in (
                 (self._lines, pg.PlotCurveItem()),
@@ -186,7 +159,7 @@ class CurvePlot(Canvas):
             ):
                 items.append(item)
                 self.box.addItem(item)
-        for item in self._lines + self._dots:
+        for item in self._lines[len(series) :] + self._dots[len(series) :]:
             item.hide()
         key: dict[str, tuple[str, str, str]] = {}
         for each, line, dots in zip(series, self._lines, self._dots, strict=False):
@@ -250,8 +223,3 @@ def _ink(curves: list[tuple[Floats, Floats]]) -> float:
     """How far the pen travels up and down, in heights of the plot, and a little for each point."""
     y = np.concatenate([y[np.isfinite(y)] for _, y in curves])
     return float(np.abs(np.diff(y)).sum() / (np.ptp(y) or 1) + len(y) / 200) if len(y) else 0.0
-
-
-def _shade(share: float) -> str:
-    lowest = 0.25 if theme.current() is theme.DARK else 0.0
-    return str(pg.colormap.get("viridis").map(lowest + 0.75 * share, "qcolor").name())

@@ -92,7 +92,7 @@ class ImagePlot(Canvas):
         self._names, self._units = ("", "", plot.y[0]), sketch.units[plot.y[0]]
         self.item.showAxes(False)
         self.box.setAspectLocked(True)
-        across = min(math.ceil(math.sqrt(2 * len(sketch.images))), len(sketch.images))
+        across = min(math.ceil(math.sqrt(1.5 * len(sketch.images))), len(sketch.images))
         placed, captions, extent = [], [], QRectF()
         for number, (caption, image) in enumerate(sketch.images.values()):
             x, y = _PITCH[0] * (number % across), _PITCH[1] * (number // across)

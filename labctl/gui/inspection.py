@@ -124,6 +124,8 @@ class Inspector:
 
 
 def stress_text(exposure: Exposure) -> str:
+    if exposure == Exposure():
+        return "no declared voltage"
     return (
         f"{format_quantity(exposure.lowest, 'V')} to {format_quantity(exposure.highest, 'V')}"
         + (f", up to {format_quantity(exposure.current, 'A')}" if exposure.current else "")

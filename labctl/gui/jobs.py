@@ -1,17 +1,13 @@
-"""One run as the user typed it, sweeps of such runs, and the same as a command or a script."""
+"""One run as the user typed it, and sweeps of such runs."""
 
 import re
 import shlex
-import subprocess
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from instruments.errors import Refused
-from labctl.plugins import LOADED
-from labctl.registry import NETWORKS
 from labctl.storage.create import Labels
 from procedures.base import Procedure
 from procedures.parameters import Choice, Count, Flag, OptionalQuantity, Quantities, Quantity
@@ -37,9 +33,6 @@ class Job:
 
     def given(self, name: str, value: str) -> Self:
         return replace(self, values=self.values | {name: value})
-
-    def assignments(self) -> list[str]:
-        return [f"{name}={value}" for name, value in self.values.items()]
 
     def settings_text(self) -> str:
         return " ".join(f"{name}={shlex.quote(value)}" for name, value in self.values.items())
@@ -77,30 +70,3 @@ def next_device(name: str) -> str:
     if (match := re.search(r"(\d+)(\D*)$", name)) is None:
         return f"{name}1"
     return f"{name[: match.start()]}{int(match[1]) + 1:0{len(match[1])}d}{match[2]}"
-
-
-def _plugin_of(job: Job) -> str:
-    path = getattr(sys.modules.get(job.kind.__module__), "__file__", None) or ""
-    return path if Path(path) in LOADED else ""
-
-
-def as_command(jobs: list[Job], bench: str) -> str:
-    join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
-    lines = []
-    for job in jobs:
-        verb = "train" if job.kind.name in NETWORKS else "run"
-        given = {"bench": bench, "plugin": _plugin_of(job), **vars(job.labels)}
-        options = [f"--{name}={text}" for name, text in given.items() if text]
-        lines.append(join(["labctl", verb, job.kind.name, *job.assignments(), *options]))
-    return "\n".join(lines)
-
-
-def as_python(jobs: list[Job], bench: str) -> str:
-    lines = ["import labctl", ""]
-    lines += [f"labctl.load_plugin({path!r})"] if (path := _plugin_of(jobs[0])) else []
-    lines.append(f"with labctl.open_bench({bench!r}) as bench:")
-    for job in jobs:
-        given = job.values | {name: text for name, text in vars(job.labels).items() if text}
-        keywords = "".join(f", {name}={text!r}" for name, text in given.items())
-        lines.append(f"    run = labctl.run({job.kind.name!r}, bench{keywords})")
-    return "\n".join(lines) + "\n"

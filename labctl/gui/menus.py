@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 from PyQt6.QtWidgets import QMenu
 
-from labctl.gui.jobs import as_command, as_python
 from labctl.gui.widgets import add_action, choose_files
 
 if TYPE_CHECKING:
@@ -46,8 +45,7 @@ def add_menus(window: "Window") -> None:
     add_action(run, "Outputs off\tEsc", window.outputs_off)
     run.addSeparator()
     add_action(run, "Next device", window.labels_bar.step, "Ctrl+N")
-    add_action(run, "Copy as Python", partial(panel.copy, as_python), "Ctrl+Shift+P")
-    add_action(run, "Copy as command", partial(panel.copy, as_command), "Ctrl+Shift+C")
+    run.addActions(panel.more.actions())
 
     for place in range(window.tabs.count()):
         show = partial(window.tabs.setCurrentIndex, place)

@@ -4,13 +4,14 @@ import inspect
 from collections.abc import Callable, Mapping
 
 from PyQt6.QtCore import Qt, pyqtSignal
-from PyQt6.QtWidgets import QApplication, QComboBox, QLineEdit, QMenu, QWidget
+from PyQt6.QtWidgets import QComboBox, QLineEdit, QMenu, QWidget
 
 from instruments.errors import Refused
 from labctl.gui.background import Background, explain
+from labctl.gui.copying import add_copy_actions
 from labctl.gui.form import Form
 from labctl.gui.inspection import Duration, Inspection, stress_text
-from labctl.gui.jobs import Job, as_command, as_python, swept
+from labctl.gui.jobs import Job, swept
 from labctl.gui.memory import Memory
 from labctl.gui.presets import Presets
 from labctl.gui.preview import Preview
@@ -40,7 +41,7 @@ class ProcedurePanel(QWidget):
         self.list_procedures()
         self.choose(memory.get("procedure", "iv"))
         station.changed.connect(self._edited)
-        station.ended.connect(self._rehearse_when_idle)
+        station.ended.connect(self._rehearse_if_built_in)
 
     def _build(self) -> None:
         self.choice, self.sweep, self.sweep_values = QComboBox(), QComboBox(), QLineEdit()
@@ -67,8 +68,9 @@ class ProcedurePanel(QWidget):
         self.run = button("Run", lambda: self._submit(True), "Ctrl+Enter", "primary")
         self.add = button("Add to queue", lambda: self._submit(False), "Ctrl+Shift+Enter")
         more, menu = button("More", lambda: None), QMenu(self)
-        add_action(menu, "Copy as Python", lambda: self.copy(as_python))
-        add_action(menu, "Copy as command", lambda: self.copy(as_command))
+        self.more = menu
+        add_copy_actions(menu, self.jobs, self._station)
+        add_action(menu, "Rehearse for the duration", self._rehearse)
         add_action(menu, "Back to the defaults", lambda: self.form.fill({}))
         more.setMenu(menu)
         layout = column(
@@ -124,26 +126,15 @@ class ProcedurePanel(QWidget):
         name = self.sweep.currentData()
         return swept(job, name, self.sweep_values.text()) if name else [job]
 
-    def copy(self, write: Callable[[list[Job], str], str]) -> None:
-        kind, connection = self.form.kind, self._station.connection
-        bench = connection.name if connection else kind.default_bench
-        if (jobs := self._readable_jobs()) and (clipboard := QApplication.clipboard()):
-            clipboard.setText(write(jobs, bench))
-
     def stop_rehearsing(self) -> None:
         self._edits += 1
         self._pause.stop()
 
-    def _readable_jobs(self) -> list[Job]:
+    def _submit(self, now: bool) -> None:
         try:
-            return self.jobs()
+            (self.run_asked if now else self.queue_asked).emit(self.jobs())
         except Refused as error:
             self.problem.emit(str(error))
-            return []
-
-    def _submit(self, now: bool) -> None:
-        if jobs := self._readable_jobs():
-            (self.run_asked if now else self.queue_asked).emit(jobs)
 
     def _edited(self) -> None:
         self._edits += 1
@@ -187,9 +178,16 @@ class ProcedurePanel(QWidget):
         self.offer.setVisible(
             connection.simulated and found.misfit and connection.name != kind.default_bench
         )
-        self._rehearse_when_idle()
+        self._rehearse_if_built_in()
 
-    def _rehearse_when_idle(self) -> None:
+    def _rehearse_if_built_in(self) -> None:
+        """A user's own code may reach past the bench, so it runs only when they ask."""
+        if self.form.kind.__module__.split(".")[0] in ("procedures", "labctl"):
+            self._rehearse()
+        elif self.preview.outline and not self._duration:
+            self.preview.readout.say("For the duration, choose More, then Rehearse.")
+
+    def _rehearse(self) -> None:
         """Never beside a measurement, whose timing a rehearsal would disturb."""
         station, edits = self._station, self._edits
         connection = station.connection

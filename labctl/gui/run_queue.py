@@ -134,8 +134,16 @@ class RunQueue(QObject):
         self.changed.emit()
         self._station.checks.submit(partial(connection.inspector.exposure, jobs), checked, refused)
 
+    def _next(self) -> Job | None:
+        return next(iter(self.having("waiting", "checking")), None)
+
+    def _needs_probes_moved(self, done: Job, following: Job) -> bool:
+        devices = {(job.labels.sample, job.labels.device) for job in (done, following)}
+        is_live = self._connection is not None and not self._connection.simulated
+        return is_live and len(devices) > 1 and "cell" not in following.values
+
     def _advance(self) -> None:
-        job = next((job for job in self.jobs if job.state in ("waiting", "checking")), None)
+        job = self._next()
         if job and job.state == "waiting" and self._station.idle:
             job.state, self._began = "running", time.monotonic()
             self._station.run(job)
@@ -146,6 +154,10 @@ class RunQueue(QObject):
             self.pause()
         elif job.state == "finished":
             self._took[job.kind.name] = time.monotonic() - self._began
+        if (following := self._next()) and self._needs_probes_moved(job, following):
+            self.pause()
+            where = f"{following.labels.sample} {following.labels.device}".strip()
+            self.problem.emit(f"The next run is for '{where}'. Move the probes, then press Start.")
         self.remove(self.having("finished", "aborted", "failed")[:-_MOST_DONE])
 
     def _bench_changed(self) -> None:

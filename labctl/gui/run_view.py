@@ -21,6 +21,7 @@ from labctl.storage.reader import Run, load
 T = TypeVar("T")
 
 _FRAME = 42  # milliseconds
+_FIRST_ROWS = 250
 _REREAD_AFTER = 2.0  # seconds, and at least this many times what the last reading took:
 _REREAD_SHARE = 20
 
@@ -34,7 +35,9 @@ class RunView(QWidget):
         self._files = Background("plots", self)
         self._feed: Feed | None = None
         self._showing = 0  # counts up, so that a late reading is known for one
-        self._reread_at = 0.0
+        self._coming: Feed | None = None
+        self._reread_at = self._opened_at = 0.0
+        self._switch = timer(self, _FIRST_ROWS, self._go_live, once=True)
         self._whole: dict[CurvePlot, Sequence[tuple[str, Curves]]] = {}
         self.plots, self.results = PlotGrid(hint), Results(self._files)
         self.plots.zoomed.connect(self._zoom)
@@ -42,6 +45,19 @@ class RunView(QWidget):
         self._timers = timer(self, _FRAME, self._frame), timer(self, 500, self._update_numbers)
 
     def follow(self, feed: Feed) -> None:
+        """The last run stays on show until this one can have rows."""
+        self._coming = feed
+        self._switch.start()
+
+    def finish(self, path: Path, more_to_come: bool) -> None:
+        """Of a quick succession of runs, only one a second is drawn."""
+        self._switch.stop()
+        if self._feed or not more_to_come or time.monotonic() > self._opened_at + 1:
+            self._opened_at = time.monotonic()
+            self.open([path])
+
+    def _go_live(self) -> None:
+        feed, self._coming = self._coming, None
         self._showing += 1
         self._feed, self.runs, self._reread_at = feed, [], time.monotonic() + _REREAD_AFTER
         self._present_live([])

@@ -114,8 +114,10 @@ class Window(QMainWindow):
         self.memory.set("dark", dark)
         theme.apply(theme.DARK if dark else theme.LIGHT)
         self.setStyleSheet(theme.style_sheet())
-        for part in (*self.findChildren(Canvas), *self.findChildren(Results)):
-            part.recolour()
+        for canvas in self.findChildren(Canvas):
+            canvas.recolour()
+        for results in self.findChildren(Results):
+            results.recolour()
 
     def load_procedures(self, path: Path) -> None:
         before = all_procedures()
@@ -225,7 +227,7 @@ class Window(QMainWindow):
 
     def _ended(self, job: Job) -> None:
         if job.path and not self._closing:
-            self.live.open([job.path])
+            self.live.finish(job.path, more_to_come=not self.station.idle)
             self.tell(f"{job.state.capitalize()}: {job.path}")
             self._refresh_browser()
 

@@ -82,6 +82,9 @@ class User:
         self.panel.run.click()
         return self.window.queue.jobs[-1]
 
+    def choose(self, text):
+        next(action for action in self.panel.more.actions() if action.text() == text).trigger()
+
     def finish(self):
         self.until(lambda: not self.window.queue.having("checking", "waiting", "running"))
 

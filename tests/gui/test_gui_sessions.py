@@ -215,10 +215,13 @@ def test_a_live_run_shows_its_stress_and_waits_for_a_yes(start, rigs, live_file)
     user.until(lambda: window.question)
     window.outputs_off()
     assert window.question is None and user.states() == ["paused"]
+    window.labels_bar.step()
+    user.panel.add.click()
     window.queue.resume()
     press_start(user)
     user.finish()
-    assert user.states() == ["finished"]
+    assert user.states() == ["finished", "paused"]
+    assert "Move the probes" in window.notice.message.text()
 
     window.close()
     user.until(lambda: not window.isVisible())

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from instruments.errors import Refused
+from labctl.gui.copying import quoted_for_windows
 from labctl.gui.jobs import Job, next_device, swept
 from labctl.gui.sketches import Curves, Images, plots_to_show
 from labctl.gui.thinning import Trace
@@ -81,6 +82,11 @@ def test_any_parameter_can_be_swept(name, text, values):
 def test_a_doubtful_sweep_is_refused(name, text):
     with pytest.raises(Refused):
         swept(Job(Iv, {}), name, text)
+
+
+def test_windows_quoting_hides_the_shells_signs():
+    words = {"stop=1V": "stop=1V", "a&b": '"a&b"', 'a "b" \\': '"a ""b"" \\\\"', "5%": '"5"^%""'}
+    assert {word: quoted_for_windows(word) for word in words} == words
 
 
 def test_the_next_device():

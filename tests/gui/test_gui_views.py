@@ -13,7 +13,6 @@ from PyQt6.QtWidgets import QApplication
 import labctl
 from labctl.gui import theme
 from labctl.gui.form import Form
-from labctl.gui.jobs import as_command, as_python
 from labctl.registry import all_procedures
 
 
@@ -74,9 +73,9 @@ def test_copies_repeat_the_run(start, cli):
     notes = """--it's "odd"; $(x) `y` \\ é"""
     user.window.labels_bar.fields["notes"].setText(notes)
     user.panel.choose("iv", {"stop": "300 mV", "points": "3"})
-    user.panel.copy(as_command)
+    user.choose("Copy as command")
     outcome = cli(*shlex.split(QApplication.clipboard().text())[1:], "--json")
-    user.panel.copy(as_python)
+    user.choose("Copy as Python")
     exec(QApplication.clipboard().text(), names := {})
     for run in (labctl.load(outcome.json["file"]), names["run"]):
         assert (run.notes, run.parameters["stop"], run.bench) == (notes, 0.3, "sim:b1500:resistor")
@@ -196,7 +195,8 @@ def test_own_procedures_are_loaded_from_a_file(start):
     user = start()
     user.window.load_procedures(Path("mine.py"))
     assert "&lt;b&gt;Level" in user.panel.form.fields["level"].toolTip()
-    user.panel.copy(as_command)
+    user.until(lambda: "Rehearse" in user.panel.preview.readout.whole)
+    user.choose("Copy as command")
     assert "mine.py" in QApplication.clipboard().text()
 
 
