@@ -1,11 +1,14 @@
 """The single writer of a run file."""
 
+import errno
 import math
 import os
+import shutil
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from itertools import groupby
@@ -25,6 +28,11 @@ from procedures.streams import Column
 _FLUSH_INTERVAL = 0.25
 _MOST_WAITING = 64 * 2**20  # bytes, beyond which the caller waits for the disk
 _ROW_BYTES = 400  # about what Python holds for one waiting row
+# A write that meets a full disk leaves zeros among the rows, and HDF5 then crashes on closing.
+# So rows stop while there is still room for the log and the status.
+_SPARE_AFTER_ROWS = 8 * 2**20
+_SPARE_AFTER_TEXT = 2**18
+_DISK_FULL = OSError(errno.ENOSPC, "")
 
 T = TypeVar("T")
 Block = dict[str, NDArray[Any]]
@@ -46,19 +54,23 @@ class Recorder:
     """
 
     def __init__(self, path: Path, header: Header, transcript: deque[str] | None = None) -> None:
+        _check_names(header)
         self.path = path
+        self._folder = path.absolute().parent
         self.subscribers: list[Subscriber] = []
         self._streams = header.streams
         self._waiting: dict[str, deque[Block | list[Any]]] = {
             name: deque() for name in header.streams
         }
         self._waiting_bytes = 0
+        self._bounds = {name: _integer_bounds(columns) for name, columns in header.streams.items()}
         self._lines = {
             "log": deque[str](),
             "transcript": deque() if transcript is None else transcript,
         }
         self._writing = threading.RLock()
         self._failure: BaseException | None = None
+        self._full = False
         self._overdue_at = time.monotonic() + 1.5 * _FLUSH_INTERVAL
         self._unsynced = True
         self._closing = threading.Event()
@@ -68,7 +80,7 @@ class Recorder:
         # A busy disk can hold up fsync for seconds. Rows must reach the system meanwhile.
         self._threads = [
             threading.Thread(target=self._repeat, args=(job,), name="recorder", daemon=True)
-            for job in (self.flush, self.sync)
+            for job in (self._flush, self.sync)
         ]
         for thread in self._threads:
             thread.start()
@@ -76,11 +88,13 @@ class Recorder:
     def _open(self, header: Header, opened: ExitStack) -> None:
         path, taken = self.path, FileTaken(f"{self.path} already exists. Choose another name.")
         # The file gets its name only when it is complete, so whatever has that name opens.
-        draft = path.with_name(f".{path.name}.new")
+        draft = path.parent / f".{path.name}.new"
         try:
             if os.path.lexists(path):
                 raise taken
             path.parent.mkdir(parents=True, exist_ok=True)
+            if not self._has_room(_SPARE_AFTER_ROWS):
+                raise _DISK_FULL
             self._lock = FileLock(lock_path(path), timeout=0, thread_local=False)
             self._lock.acquire()
             opened.callback(self._unlock)
@@ -126,6 +140,9 @@ class Recorder:
             math.fsum(row := [values[name] for name in declared])
         except (TypeError, ValueError, OverflowError):
             return self.record(stream, **values)
+        for name, lowest, highest in self._bounds[stream]:
+            if not lowest <= values[name] <= highest:
+                return self.record(stream, **values)
         self._waiting[stream].append(row)
         return self._accepted(_ROW_BYTES)
 
@@ -141,17 +158,19 @@ class Recorder:
             with self.explaining():
                 for name, value in (("summary", summary), ("cost", cost)):
                     # SWMR readers cannot follow a dataset that shrinks, so the last line counts.
-                    _append(self._file[name], text_pieces(to_json(dict(value)) + "\n"))
+                    self._append_text(name, to_json(dict(value)) + "\n")
                 self._file.flush()
-                self._file["status"][()] = status.encode()
+                self._file["status"][()] = b"failed" if self._full else status.encode()
             self._flush_file()
 
     def flush(self) -> None:
         """Hand the waiting rows to the system, where they outlive this process."""
-        with self._writing:
-            if self._write_waiting():
-                self._flush_file()
-            self._overdue_at = time.monotonic() + 1.5 * _FLUSH_INTERVAL
+        if threading.current_thread() is threading.main_thread():
+            # Ctrl-C can raise anywhere in this thread, and would leave the columns out of step.
+            with ThreadPoolExecutor(1) as writer:
+                writer.submit(self._flush).result()
+        else:
+            self._flush()
 
     def sync(self) -> None:
         """Have the system put them on the disk, where they outlive a power cut."""
@@ -165,7 +184,7 @@ class Recorder:
         for thread in self._threads:
             thread.join()
         with self.explaining(), self._opened:
-            self.flush()
+            self._flush()
             self.sync()
 
     def _declared(self, stream: str, given: Mapping[str, object]) -> Mapping[str, Column]:
@@ -191,20 +210,44 @@ class Recorder:
                 self._failure = error
                 return
 
+    def _flush(self) -> None:
+        with self._writing:
+            if self._write_waiting():
+                self._flush_file()
+            self._overdue_at = time.monotonic() + 1.5 * _FLUSH_INTERVAL
+        if self._full:
+            raise self._unwritten(_DISK_FULL)
+
     def _write_waiting(self) -> bool:
         self._waiting_bytes = 0
         blocks = {name: self._take(name) for name, waiting in self._waiting.items() if waiting}
         texts = {name: "".join(_drained(lines)) for name, lines in self._lines.items() if lines}
+        size = sum(rows.nbytes for block in blocks.values() for rows in block.values())
         with self.explaining():
+            if blocks and (self._full or not self._has_room(size + _SPARE_AFTER_ROWS)):
+                self._full, blocks = True, {}
             for stream, block in blocks.items():
                 for name, rows in block.items():
                     _append(self._datasets[stream][name], rows)
             for name, text in texts.items():
-                _append(self._file[name], text_pieces(text))
+                self._append_text(name, text)
         for stream, block in blocks.items():
             for subscriber in self.subscribers:
                 subscriber(stream, block)
         return bool(blocks or texts)
+
+    def _append_text(self, name: str, text: str) -> None:
+        if self._has_room((pieces := text_pieces(text)).nbytes + _SPARE_AFTER_TEXT):
+            _append(self._file[name], pieces)
+        else:
+            self._full = True
+
+    def _has_room(self, size: int) -> bool:
+        try:
+            disk = shutil.disk_usage(self._folder)
+        except OSError:
+            return True  # the folder has been renamed, which the open file survives
+        return disk.free >= size or disk.total == 0  # some network drives give no sizes
 
     def _take(self, stream: str) -> Block:
         declared = self._streams[stream]
@@ -229,10 +272,26 @@ class Recorder:
         try:
             yield
         except (OSError, RuntimeError) as error:
-            raise StorageError(
-                f"Writing {self.path} failed: {_cause(error)}. Earlier rows are kept. "
-                "Free some space, or record to another disk."
-            ) from error
+            raise self._unwritten(error) from error
+
+    def _unwritten(self, error: Exception) -> StorageError:
+        return StorageError(
+            f"Writing {self.path} failed: {_cause(error)}. Earlier rows are kept. "
+            "Free some space, or record to another disk."
+        )
+
+
+def _check_names(header: Header) -> None:
+    """HDF5 would take `dI/dV` for a path, and the finished file could not be loaded."""
+    for stream, columns in header.streams.items():
+        for name in (stream, *columns):
+            if name in ("", ".") or "/" in name:
+                raise Refused(f"'{name}' cannot name a stream or column. Use a word with no '/'.")
+
+
+def _integer_bounds(columns: Mapping[str, Column]) -> list[tuple[str, int, int]]:
+    kinds = {name: np.dtype(column.dtype) for name, column in columns.items()}
+    return [(n, np.iinfo(k).min, np.iinfo(k).max) for n, k in kinds.items() if k.kind in "iu"]
 
 
 def _drained(queue: deque[T]) -> list[T]:

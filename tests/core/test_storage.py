@@ -1,5 +1,7 @@
 import errno
 import os
+import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -11,6 +13,7 @@ import pytest
 
 import labctl
 from labctl import Column, Refused
+from labctl.storage import recorder
 
 WRITER = """
 import itertools, sys, time, labctl
@@ -128,3 +131,53 @@ def test_other_files_get_a_sentence(cli, content):
     outcome = cli("show", "other.h5")
     assert outcome.code == 2
     assert "not a run file" in outcome.err
+
+
+def test_rows_stop_before_the_disk_is_full(bench, monkeypatch):
+    """A write that meets a full disk leaves zeros among the rows."""
+    real = shutil.disk_usage(".")
+    with (
+        pytest.raises(labctl.LabctlError, match="No space left"),
+        labctl.session(bench, "fill", {"rows": {"n": ""}}, out="full.h5") as session,
+    ):
+        session.record("rows", n=[1, 2])
+        session.checkpoint({})
+        monkeypatch.setattr(shutil, "disk_usage", lambda path: real._replace(free=2**20))
+        session.record("rows", n=[3, 4])
+    run = labctl.load("full.h5")
+    assert (run.status, run.streams["rows"]["n"].tolist()) == ("failed", [1, 2])
+    with pytest.raises(Refused, match="No space left"):
+        labctl.run("iv", bench, out="next.h5")
+
+
+def test_a_second_ctrl_c_cannot_put_columns_out_of_step(bench, monkeypatch):
+    append = recorder._append
+
+    def interrupted(dataset, rows):
+        append(dataset, rows)
+        if dataset.name.endswith("/a"):
+            signal.raise_signal(signal.SIGINT)
+            signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(recorder, "_append", interrupted)
+    with (
+        pytest.raises(KeyboardInterrupt),
+        labctl.session(bench, "two", {"rows": {"a": "", "b": ""}}, out="cut.h5") as session,
+    ):
+        session.record("rows", a=[1, 2], b=[3, 4])
+        session.checkpoint({})
+    assert labctl.load("cut.h5").streams["rows"]["b"].tolist() == [3, 4]
+
+
+@pytest.mark.parametrize("bad", [float("nan"), 300])
+def test_a_value_that_an_integer_column_cannot_hold_costs_no_other_row(bench, bad):
+    with labctl.session(bench, "flags", {"rows": {"flag": Column(dtype="u1")}}) as session:
+        session.record_row("rows", flag=1)
+        with pytest.raises(Refused, match="does not fit"):
+            session.record_row("rows", flag=bad)
+    assert labctl.load(session.path).streams["rows"]["flag"].tolist() == [1]
+
+
+def test_a_name_that_would_make_the_file_unreadable_is_refused_at_the_start(bench):
+    with pytest.raises(Refused, match="dI/dV"), labctl.session(bench, "x", {"s": {"dI/dV": "S"}}):
+        pass
