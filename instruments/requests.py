@@ -1,15 +1,20 @@
 """What a procedure can ask of a source, in SI units and by terminal name.
 
 A request describes a whole sweep or train, so the instrument does the timing and the bench can
-check the request before any output turns on.
+check the request before any output turns on. `stress` refuses one that no instrument could take.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+
+from instruments.errors import Refused
+
+_NUMBERS = (float, int, np.floating, np.integer)
 
 
 class Stress(NamedTuple):
@@ -23,8 +28,35 @@ class Stress(NamedTuple):
 
 
 def _stress(terminal: str, compliance: float | None, *levels: float, pulses: int = 0) -> Stress:
-    # Unlike min and max, NumPy passes a NaN on to the limit check.
-    return Stress(terminal, float(np.min(levels)), float(np.max(levels)), compliance, pulses)
+    _check_numbers("voltage", *levels)
+    return Stress(terminal, float(min(levels)), float(max(levels)), compliance, pulses)
+
+
+def _check_numbers(what: str, *values: object) -> None:
+    for value in values:
+        if not (isinstance(value, _NUMBERS) and math.isfinite(value)):
+            raise Refused(f"The {what} is {value!r}. Give a finite number in SI units.")
+
+
+def _check_times(**times: float) -> None:
+    for name, time in times.items():
+        _check_numbers(name, time)
+        if time < 0:
+            raise Refused(f"The {name} is {time:g} s. Give 0 s or more.")
+
+
+def _check_count(what: str, count: object) -> None:
+    if isinstance(count, bool) or not isinstance(count, int | np.integer) or count < 1:
+        raise Refused(f"The number of {what} is {count!r}. Give an integer of at least 1.")
+
+
+def _check_reading(request: "Spot | Sweep | Sampling") -> None:
+    _check_numbers("compliance", request.compliance)
+    _check_numbers("current range", request.acquisition.current_range or 0.0)
+    _check_times(integration=request.acquisition.integration)
+    also = request.also
+    if isinstance(also, str) or len({request.terminal, *also}) <= len(also):
+        raise Refused(f"also is {also!r}. Name each other terminal once, as in ('gate',).")
 
 
 @dataclass(frozen=True)
@@ -44,6 +76,7 @@ class Bias:
     compliance: float
 
     def stress(self) -> list[Stress]:
+        _check_numbers("compliance", self.compliance)
         return [_stress(self.terminal, self.compliance, self.voltage)]
 
 
@@ -59,6 +92,8 @@ class Spot:
     acquisition: Acquisition = Acquisition()
 
     def stress(self) -> list[Stress]:
+        _check_reading(self)
+        _check_times(delay=self.delay)
         return [_stress(self.terminal, self.compliance, self.voltage)]
 
 
@@ -97,6 +132,11 @@ class Sweep:
         return self.points * (2 if self.double else 1)
 
     def stress(self) -> list[Stress]:
+        _check_reading(self)
+        _check_count("points", self.points)
+        _check_times(hold=self.hold, delay=self.delay)
+        if self.pulse:
+            _check_times(width=self.pulse.width, period=self.pulse.period)
         base, pulses = (self.pulse.base, self.readings) if self.pulse else (self.start, 0)
         return [_stress(self.terminal, self.compliance, self.start, self.stop, base, pulses=pulses)]
 
@@ -115,6 +155,9 @@ class Sampling:
     acquisition: Acquisition = Acquisition()
 
     def stress(self) -> list[Stress]:
+        _check_reading(self)
+        _check_count("samples", self.count)
+        _check_times(hold=self.hold, interval=self.interval)
         return [_stress(self.terminal, self.compliance, self.voltage)]
 
 
@@ -130,6 +173,8 @@ class PulseTrain:
     edge: float = 20e-9
 
     def stress(self) -> list[Stress]:
+        _check_count("pulses", self.count)
+        _check_times(width=self.width, period=self.period or 0.0, edge=self.edge)
         return [_stress(self.terminal, None, 0.0, self.amplitude, pulses=self.count)]
 
 
@@ -145,15 +190,33 @@ class Waveform:
     sample_interval: float | None = None  # None: as fast as the instrument's memory allows
 
     def stress(self) -> list[Stress]:
+        self.check_shape()
         return [
-            _stress(terminal, None, *levels, pulses=self.repeats * _excursions(levels))
+            _stress(terminal, None, *levels, pulses=int(self.repeats) * _excursions(levels))
             for terminal, levels in self.levels.items()
         ]
+
+    def check_shape(self) -> None:
+        times, rows = self.times, self.levels.values()
+        _check_count("repeats", self.repeats)
+        _check_numbers("time of a corner", *times)
+        _check_numbers("voltage", *(level for row in rows for level in row))
+        if not (
+            len(times) > 1
+            and times[0] == 0
+            and all(earlier <= later for earlier, later in pairwise(times))
+            and rows
+            and all(len(row) == len(times) and row[0] == row[-1] == 0 for row in rows)
+        ):
+            raise Refused(
+                "A waveform needs times that start at 0 s and rise, and for each terminal a level "
+                "at every time, starting and ending at 0 V."
+            )
 
 
 def _excursions(levels: tuple[float, ...]) -> int:
     """How many times the level leaves 0 V or changes sign."""
-    return sum(now != 0 and before * now <= 0 for before, now in pairwise(levels))
+    return sum(bool(now != 0 and before * now <= 0) for before, now in pairwise(levels))
 
 
 @dataclass(frozen=True)
@@ -167,6 +230,10 @@ class ImpedanceSweep:
     hold: float = 0.0
 
     def stress(self) -> list[Stress]:
+        _check_count("frequencies", len(self.frequencies))
+        _check_numbers("frequency", *self.frequencies)
+        _check_numbers("voltage", self.bias, self.rms)
+        _check_times(hold=self.hold)
         peak = self.rms * 2**0.5
         return [_stress(self.terminal, None, self.bias - peak, self.bias + peak)]
 

@@ -14,6 +14,7 @@ _SPELLINGS = {"ohm": ("ohm", "ohms", "Ohm", "Ω"), "degC": ("degC", "°C", "C"),
 _MULTIPLES = {"s": {"min": 60.0, "h": 3600.0, "d": 86400.0}, "": {"%": 0.01}}
 _SYMBOLS = {"ohm": "Ω", "degC": "°C"}
 _QUANTITY = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+))(?:[eE]([+-]?\d{1,4}))?\s*(.*)", re.ASCII)
+_RAISED_DIGIT = re.compile(r"\d\s*[⁰¹²³⁴-⁹]")  # NFKC would read 10⁶ as 106
 
 
 def parse_quantity(value: object, unit: str) -> float:
@@ -31,7 +32,7 @@ def parse_quantity(value: object, unit: str) -> float:
 
 def _parse_text(text: str, unit: str) -> float:
     match = _QUANTITY.fullmatch(unicodedata.normalize("NFKC", text).replace("−", "-").strip())
-    if match is None:
+    if match is None or _RAISED_DIGIT.search(text):
         raise Refused(f"'{text}' is not a number. Write it like {f'1.5 {unit}'.strip()}.")
     digits, exponent, suffix = match[1], int(match[2] or 0), match[3]
     if suffix.startswith(","):

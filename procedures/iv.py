@@ -1,7 +1,9 @@
+import math
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import ClassVar
 
+from instruments.errors import Refused
 from instruments.requests import Acquisition, Request, Sweep
 from procedures.measurement import Measurement
 from procedures.parameters import Choice, Count, OptionalQuantity, Quantity
@@ -26,11 +28,17 @@ class Iv(Measurement):
     start = Quantity("Where each sweep starts", "V", 0)
     stop = Quantity("Where the sweep turns or ends", "V", profile="set.voltage")
     points = Count("Points from start to stop", 101, minimum=2)
-    compliance = Quantity("Current limit", "A", positive=True, profile="set.compliance")
+    compliance = Quantity(
+        "Current limit",
+        "A",
+        positive=True,
+        profile="set.compliance",
+        automatic="device.set.compliance, or device.reset.compliance for a sweep that only resets",
+    )
     shape = Choice(
         "Path of one cycle",
         ("single", "double", "bipolar"),
-        automatic="single if stop is given, else bipolar",
+        automatic="single if stop is given without negative_stop, else bipolar",
     )
     negative_stop = OptionalQuantity(
         "Where the second sweep of a bipolar cycle turns",
@@ -41,7 +49,7 @@ class Iv(Measurement):
         "Current limit of the second sweep",
         "A",
         positive=True,
-        automatic="compliance if that is given, else device.reset.compliance",
+        automatic="compliance if that is given, else the device's own for that polarity",
     )
     cycles = Count("Times to repeat", 1)
     delay = Quantity("Wait at each level before its reading", "s", "10 ms", minimum=0)
@@ -52,16 +60,36 @@ class Iv(Measurement):
 
     def complete(self) -> None:
         given = self.values()
-        self.shape = given["shape"] or ("bipolar" if given["stop"] is None else "single")
+        one_way = given["stop"] is not None and self.negative_stop is None
+        self.shape = given["shape"] or ("single" if one_way else "bipolar")
+        if given["stop"] is not None:
+            self.compliance = given["compliance"] or self._own_compliance(self.stop)
         if self.shape == "bipolar":
-            profile = self.bench.profile
-            if self.negative_stop is None:
-                self.negative_stop = (
-                    profile.need("reset.voltage") if given["stop"] is None else -self.stop
-                )
+            profile, turn = self.bench.profile, self.negative_stop
+            if turn is None:
+                turn = profile.need("reset.voltage") if given["stop"] is None else -self.stop
+            self.negative_stop = turn
             self.negative_compliance = (
-                self.negative_compliance or given["compliance"] or profile.reset.compliance
+                self.negative_compliance
+                or given["compliance"]
+                or self._own_compliance(turn)
+                or profile.need("set.compliance")
             )
+        elif self.negative_stop is not None or self.negative_compliance is not None:
+            raise Refused(
+                f"A {self.shape} sweep has no second half. Give shape=bipolar, or leave out "
+                "negative_stop and negative_compliance."
+            )
+
+    def _own_compliance(self, stop: float) -> float | None:
+        """The reset compliance would overgrow a filament, so no sweep that can set gets it."""
+        profile = self.bench.profile
+        to_set = profile.set.voltage or profile.set.amplitude or 1.0
+        if stop == profile.reset.voltage and stop * to_set > 0 and self.start * to_set <= 0:
+            return profile.reset.compliance  # a unipolar cell's own reset sweep
+        sign = math.copysign(1, to_set)
+        resets_only = sign * stop < 0 and sign * self.start <= abs(profile.read.voltage or 0.0)
+        return (profile.reset.compliance if resets_only else None) or profile.set.compliance
 
     def declare_streams(self) -> Streams:
         columns = {

@@ -242,6 +242,8 @@ class TerminalVoltages(Parameter[dict[str, float] | None]):
             if not all(sign for _, sign, _ in pairs):
                 raise Refused(f"'{value}' is not a list of TERMINAL=VOLTAGE, such as gate=1.5V.")
             value = {terminal.strip(): voltage for terminal, _, voltage in pairs}
+            if len(value) < len(pairs):
+                raise Refused("A terminal is named twice. Give each one voltage.")
         return {str(terminal): parse_quantity(voltage, "V") for terminal, voltage in value.items()}
 
     def text(self, value: Any) -> str:

@@ -33,6 +33,9 @@ class B1500ImpedanceMeter:
 
     def measure(self, request: ImpedanceSweep) -> Iterator[Impedances]:
         b1500, slot = self._b1500, self._slot
+        for name, terminal in self._terminals.items():
+            if name != request.terminal and b1500.biased(terminal):
+                raise Refused(f"The MFCMU holds '{name}' at 0 V, so it cannot have a bias too.")
         terminals = list(self._terminals.values())
         # SMUs on the same two terminals step aside, and come back at 0 V.
         smus = [each.smu for each in terminals if each.smu and each.smu in b1500.enabled]

@@ -42,7 +42,7 @@ class B1500(Instrument):
         self.line_frequency = line_frequency
         self.enabled: list[int] = []  # in the order that they came on
         self._routes: dict[int, int] = {}
-        self._compliance: dict[int, float] = {}
+        self._forced: dict[int, tuple[float, float]] = {}  # each SMU's voltage and compliance
         self._prepared = False
         self._untouched = False
         self.identity = self._identify()
@@ -140,12 +140,15 @@ class B1500(Instrument):
         return [f"CL {channel}"]
 
     def forcing(self, channel: int, voltage: float, compliance: float) -> list[str]:
-        self._compliance[channel] = compliance
+        self._forced[channel] = voltage, compliance
         return [*self.enabling(channel), f"DV {channel},0,{number(voltage)},{number(compliance)}"]
 
     def resuming(self, channel: int) -> list[str]:
-        """Back on at 0 V, with the compliance that it had."""
-        return self.forcing(channel, 0.0, self._compliance[channel])
+        """On at 0 V, with the compliance that it had."""
+        return self.forcing(channel, 0.0, self._forced[channel][1])
+
+    def biased(self, terminal: Terminal) -> bool:
+        return terminal.smu in self.enabled and self._forced[terminal.smu][0] != 0
 
     def route(self, terminals: list[Terminal], state: int) -> None:
         """Move the selector ports of these terminals, whose sources must be at 0 V."""

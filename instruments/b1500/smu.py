@@ -30,7 +30,7 @@ from instruments.units import format_quantity
 from instruments.wiring import Terminal
 
 _OWNER = "the B1500A"
-_SAMPLES_PER_LINE_CYCLE = 128
+_APERTURE_STEP = 2e-6
 _FAST_SAMPLING_BELOW = 2e-3
 
 Measurement = Spot | Sweep | Sampling
@@ -115,17 +115,22 @@ class B1500Smu:
             stopped = len(flagged) > 0
             kept = slice(flagged[0] + 1 if stopped else None)
             received += len(status)
-            yield Readings(
-                start + elements.values[kept, 0],
-                elements.values[kept, -1],
-                {terminal: current[kept] for terminal, current in currents.items()},
-                status[kept],
-            )
-        self._finish(request, SWEEP_ABORTED if stopped else 0)
-        if received < request.readings and not stopped:
-            raise InstrumentError(
-                f"The B1500A ended the sweep after {received} of {request.readings} points."
-            )
+            try:
+                if received == request.readings:  # the caller may take long over the last block
+                    self._finish(request, SWEEP_ABORTED if stopped else 0)
+            finally:
+                yield Readings(
+                    start + elements.values[kept, 0],
+                    elements.values[kept, -1],
+                    {terminal: current[kept] for terminal, current in currents.items()},
+                    status[kept],
+                )
+        if received < request.readings:
+            self._finish(request, SWEEP_ABORTED if stopped else 0)
+            if not stopped:
+                raise InstrumentError(
+                    f"The B1500A ended the sweep after {received} of {request.readings} points."
+                )
 
     def sample(self, request: Sampling) -> Iterator[Readings]:
         b1500, channel = self._b1500, self._channel(request.terminal)
@@ -173,7 +178,10 @@ class B1500Smu:
         return SMU_MODULES[self._b1500.modules[self._channel(terminal)]]
 
     def _forcing(self, bias: Bias) -> list[str]:
-        return self._b1500.forcing(self._channel(bias.terminal), bias.voltage, bias.compliance)
+        # An idle terminal comes with the device's limit, which may be more than this SMU can give.
+        most = self._module(bias.terminal).most_current(bias.voltage) or 0.0
+        channel, compliance = self._channel(bias.terminal), min(bias.compliance, most)
+        return self._b1500.forcing(channel, bias.voltage, compliance)
 
     def _range_code(self, terminal: str, request: Measurement) -> int:
         """Negative for a fixed range, 0 for autoranging."""
@@ -192,14 +200,15 @@ class B1500Smu:
             time = min(time, request.interval / len(measured) / 2)
         elif isinstance(request, Sweep) and request.pulse:
             time = 0.0  # pulsed modes choose their own converter
-        cycles = round(time / cycle)
+        cycles = round(time / cycle) if time > 0.99 * cycle else 0
         if cycles and all(self._module(terminal).high_resolution for terminal in measured):
             kind, setting, time = 1, f"AIT 1,2,{cycles}", cycles * cycle
         elif cycles:
             kind, setting, time = 0, f"AIT 0,2,{cycles}", cycles * cycle
         else:
-            samples = max(1, round(time / cycle * _SAMPLES_PER_LINE_CYCLE))
-            kind, setting = 0, f"AIT 0,1,{samples}"
+            # Given as a time, because the length of one sample is not documented.
+            time = max(1, round(time / _APERTURE_STEP)) * _APERTURE_STEP
+            kind, setting = 0, f"AIT 0,3,{number(time)}"
         choices = [f"AAD {self._channel(terminal)},{kind}" for terminal in measured]
         return _Adc([*choices, setting], time)
 
@@ -208,7 +217,7 @@ class B1500Smu:
         steps = (
             f"{number(sweep.start)},{number(sweep.stop)},{sweep.points},{number(sweep.compliance)}"
         )
-        ending = f"WM {2 if sweep.stop_on_compliance else 1},1"
+        ending = f"WM {2 if sweep.stop_on_compliance else 1},{2 if _rests_at_stop(sweep) else 1}"
         hold = number(round(sweep.hold, 2))
         if pulse := sweep.pulse:
             timing = f"PT {hold},{number(round(pulse.width, 4))},{number(round(pulse.period, 4))}"
@@ -253,6 +262,13 @@ class B1500Smu:
 
 def _measured(request: Measurement) -> tuple[str, ...]:
     return (request.terminal, *request.also)
+
+
+def _rests_at_stop(sweep: Sweep) -> bool:
+    """A finished sweep holds its start or its stop value until it is sent to 0 V. A jump back to
+    the start must be a step towards 0 V, or it could undo what the sweep did to the device."""
+    towards_zero = min(0.0, sweep.stop) <= sweep.start <= max(0.0, sweep.stop)
+    return not (sweep.double or sweep.pulse or towards_zero)
 
 
 def _on_quick_range(request: Measurement) -> bool:

@@ -45,7 +45,8 @@ class B1500Pulser:
             return
         for first in range(0, burst.repeats, _LONGEST_BURST):
             count = min(burst.repeats - first, _LONGEST_BURST)
-            at_rest = (f"DV {each.smu},0,0" for each in terminals if each.smu in b1500.enabled)
+            smus = [each.smu for each in terminals if each.smu and each.smu in b1500.enabled]
+            at_rest = [command for smu in smus for command in b1500.resuming(smu)]
             b1500.send(*at_rest, *self._setup(burst, count))
             b1500.route(terminals, TO_PULSER)
             b1500.write("SRP")

@@ -37,6 +37,7 @@ def as_burst(request: PulseRequest) -> Burst:
         pulse = Trapezoid(request.amplitude, 0.0, request.width, request.edge, request.edge)
         period = request.period or min(pulse.shortest_period + pulse.width, 10.0)
         return Burst({request.terminal: [pulse]}, period, request.count)
+    request.check_shape()
     pulses = {name: _split(request.times, levels) for name, levels in request.levels.items()}
     needed = (pulse.shortest_period for each in pulses.values() for pulse in each)
     driven = {name: each for name, each in pulses.items() if each}
@@ -47,7 +48,7 @@ def _split(times: tuple[float, ...], levels: tuple[float, ...]) -> list[Trapezoi
     at_rest = [corner for corner, level in enumerate(levels) if level == 0]
     spans = [(first, last) for first, last in pairwise(at_rest) if last > first + 1]
     flat_topped = all(len(set(levels[first + 1 : last])) == 1 for first, last in spans)
-    if not flat_topped or len(spans) > 2 or levels[0] or levels[-1]:
+    if not flat_topped or len(spans) > 2:
         raise Refused(
             "The HV-SPGU makes at most two flat-topped pulses from 0 V on a terminal in one "
             "period. This waveform needs a 4225-PMU."

@@ -12,7 +12,7 @@ from instruments.link import Link
 
 T = TypeVar("T")
 
-_SYNTAX_ERROR, _BUSY = 2, 16
+_DATA_READY, _SYNTAX_ERROR, _BUSY = 1, 2, 16
 _UNNAMED_ERROR = (-992, "KXCI command error; its window on the instrument names the command")
 _MOST_STALE_REPLIES = 100
 _MODEL = re.compile(r"KI4200A?\s.*|.*4145.*")
@@ -39,6 +39,7 @@ class Kxci(Instrument):
         link.read_termination = "\0" if self.ethernet else ""
         self.modern = False  # has the :PMU: and :ERROR: commands of Clarius 1.13
         self.untouched = False
+        self.reacted = False  # a poll has shown it busy, done or refusing, since this was cleared
         self._rejected = False
 
     def command(self, *commands: str) -> None:
@@ -68,6 +69,7 @@ class Kxci(Instrument):
     def busy(self) -> bool:
         status = self.fetch("SP", int) if self.ethernet else self.link.status_byte()
         self._rejected |= bool(status & _SYNTAX_ERROR)  # a poll clears the bit
+        self.reacted |= bool(status & (_DATA_READY | _SYNTAX_ERROR | _BUSY))
         return bool(status & _BUSY)
 
     def errors(self) -> list[tuple[int, str]]:

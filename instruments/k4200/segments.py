@@ -82,7 +82,9 @@ class Segments:
 
 
 def segmented(waveform: Waveform) -> Segments:
-    _check_shape(waveform)
+    waveform.check_shape()
+    for row in waveform.levels.values():
+        check_range("The peak voltage", float(np.abs(row).max()), 0, 40, "V", OWNER)
     check_range("The number of repeats", waveform.repeats, 1, _MOST_LOOPS, "", OWNER)
     shortest = max(_SHORTEST_SEGMENT[source_range(each)] for each in waveform.levels.values())
     ticks = np.rint(np.array(waveform.times) * _TICKS)
@@ -98,23 +100,6 @@ def segmented(waveform: Waveform) -> Segments:
         _check_ramps(np.array(levels), steps / _TICKS)
     split = {name: np.interp(knots, ticks, each).round(6) for name, each in waveform.levels.items()}
     return Segments(knots / _TICKS, split, waveform.repeats)
-
-
-def _check_shape(waveform: Waveform) -> None:
-    times, rows = waveform.times, waveform.levels.values()
-    if not (
-        len(times) > 1
-        and times[0] == 0
-        and np.isfinite(times).all()
-        and rows
-        and all(len(row) == len(times) and row[0] == row[-1] == 0 for row in rows)
-    ):
-        raise Refused(
-            "A waveform needs times that start at 0 s, and for each terminal a level at every "
-            "time, starting and ending at 0 V."
-        )
-    for row in rows:
-        check_range("The peak voltage", float(np.abs(row).max()), 0, 40, "V", OWNER)
 
 
 def _check_ramps(levels: Floats, lengths: Floats) -> None:

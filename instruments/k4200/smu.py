@@ -1,6 +1,7 @@
 """The 4200's SMUs: biases and spot readings in user mode, sweeps and sampling in system mode."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -43,7 +44,8 @@ class K4200Smu:
         peak = max(-stress.low, stress.high)
         check_range("The voltage", peak, 0, 210, "V", "this SMU")
         least, most = card.least_compliance, card.most_current(peak)
-        check_range("The compliance", request.compliance, least, most, "A", "this SMU")
+        what = f"The compliance on '{request.terminal}'"
+        check_range(what, request.compliance, least, most, "A", "this SMU")
         if isinstance(request, Bias):
             return
         for terminal in _measured(request):
@@ -60,8 +62,15 @@ class K4200Smu:
             check_range("The hold time", request.hold, 0, 100, "s", _OWNER)
 
     def bias(self, *biases: Bias) -> None:
+        # An idle terminal comes with the device's limit, which this SMU may not be able to keep.
+        within = [
+            replace(b, compliance=min(b.compliance, self._card(b.terminal).most_current(b.voltage)))
+            for b in biases
+        ]
+        for bias in within:
+            self.check(bias)
         self._connect(*(bias.terminal for bias in biases))
-        self._k4200.send("US", *map(self._forcing, biases))
+        self._k4200.send("US", *map(self._forcing, within))
 
     def spot(self, request: Spot) -> Readings:
         k4200, driven = self._k4200, self._smu(request.terminal)
@@ -119,10 +128,12 @@ class K4200Smu:
                     f"The 4200 ended the test after {done + len(points.time)} of {len(levels)} "
                     "points."
                 )
-            if stopped or end == len(levels):
-                self._rest(request)
-            if len(points.time):
-                yield self._readings(request, levels[done:], points)
+            try:
+                if stopped or end == len(levels):
+                    self._rest(request)
+            finally:  # readings that have been fetched are kept if the link fails now
+                if len(points.time):
+                    yield self._readings(request, levels[done:], points)
             if stopped:
                 return
             done = end

@@ -18,6 +18,7 @@ _BLOCK_TIME = 0.25
 _FIRST_BLOCK = 0.5
 _SHORTEST_POLL = 0.01
 _PATIENCE = 10.0
+_SLOWEST_START = 2.0
 _TRANSFER_TIME = 1e-3  # for one reading
 _AT_LIMIT = 0.995
 
@@ -56,7 +57,7 @@ class RunningTest:
         self._test = test
         self._delivered: list[int] = []  # the status of each point
         self._lead_uncounted: bool | None = None
-        k4200.testing = True
+        k4200.testing, k4200.reacted = True, False
         self._start = k4200.clock.now()
         k4200.command("ME1")
 
@@ -66,7 +67,7 @@ class RunningTest:
         planned = test.lead + test.readings * test.per_point
         patience = 1.5 * planned + _PATIENCE + test.readings * len(test.limits) * SLOWEST_RANGING
         behind = False
-        while self._k4200.busy():
+        while self._running():
             elapsed = clock.now() - self._start
             if elapsed > patience:
                 raise InstrumentError("The 4200 is still measuring long after it was due to end.")
@@ -97,6 +98,15 @@ class RunningTest:
             )
         currents = {smu: column.values[done:] for smu, column in columns.items()}
         return Points(self._times(stamps)[done:], currents, status[done:])
+
+    def _running(self) -> bool:
+        """On GPIB nothing acknowledges ME1, so a poll can overtake it and find the 4200 idle."""
+        k4200 = self._k4200
+        while not (busy := k4200.busy()) and not (k4200.ethernet or k4200.reacted):
+            if k4200.clock.now() > self._start + _SLOWEST_START:
+                break
+            k4200.clock.sleep(_SHORTEST_POLL)
+        return busy
 
     def _catch_up(self) -> Iterator[Points]:
         clock, rows = self._k4200.clock, list[list[float]]()

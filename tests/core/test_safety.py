@@ -52,7 +52,7 @@ def opened(rigged):
 )
 def test_limits_are_signed_and_checked_on_every_call(opened, bias):
     bench, emulator = opened()
-    with pytest.raises(Refused, match="limit"):
+    with pytest.raises(Refused, match=r"limit|finite"):
         bench.smu.bias(bias)
     assert not emulator.outputs_on
 

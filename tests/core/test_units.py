@@ -39,6 +39,7 @@ def test_values_read_as_typed(text, unit, value):
         ("1 500", "wrong unit"),
         ("2*3", "wrong unit"),
         ("nan", "not a number"),
+        ("10⁶", "not a number"),
         (float("nan"), "finite"),
         ("1e999", "finite"),
         (True, "not a number"),

@@ -7,7 +7,7 @@ import pytest
 
 import labctl
 from instruments.b1500.replies import parse_binary_samples, parse_elements
-from instruments.requests import Waveform
+from instruments.requests import ImpedanceSweep, Waveform
 from labctl import Acquisition, Bias, PulseTrain, Sampling, Status, Sweep
 from labctl.resources import data_folder
 
@@ -159,3 +159,55 @@ def test_an_open_interlock_is_named(rigged):
     with pytest.raises(labctl.InstrumentError, match="Close the interlock"):
         labctl.run("iv", bench, stop=60, points=3, compliance="10 mA")
     assert not rig.emulators["b1500"].outputs_on
+
+
+@pytest.mark.parametrize("analyser", ANALYSERS)
+@pytest.mark.parametrize(("start", "stop"), [(-2, 2), (2, 0.5), (0.5, 2)])
+def test_a_finished_sweep_only_moves_towards_zero(rigged, analyser, start, stop):
+    """A jump back to a start of -2 V would reset the cell that the sweep had just set."""
+    bench, rig = rigged(f"sim:{analyser}:resistor")
+    circuit, levels = rig.circuit, []
+    drive = circuit.drive
+
+    def watch(port, setting):
+        drive(port, setting)
+        if setting and circuit.wiring.get(port) == 0:
+            levels.append(setting.voltage)
+
+    circuit.drive = watch
+    as_blocks_came = [levels[-1] for _ in bench.smu.sweep(Sweep("top", start, stop, 3, 1e-3))]
+    after = np.array(levels[np.flatnonzero(np.isclose(levels, stop, atol=2e-3))[0] :])
+    assert ((after >= 0) & (after < stop + 2e-3)).all()
+    assert as_blocks_came[-1] == 0
+
+
+@pytest.mark.parametrize("integration", [1e-3, 15e-3])
+def test_the_b1500_integrates_for_as_long_as_asked(rigged, integration):
+    bench, _ = rigged("sim:b1500:resistor")
+    sweep = Sweep("top", 0, 1, 11, 1e-3, acquisition=Acquisition(1e-3, integration))
+    time = np.concatenate([block.time for block in bench.smu.sweep(sweep)])
+    assert integration <= np.diff(time).mean() < integration + 1e-3
+
+
+@pytest.mark.parametrize("analyser", ANALYSERS)
+def test_a_capacitance_unit_does_not_drop_a_bias_in_silence(rigged, analyser):
+    Path("both.toml").write_text(
+        'extends = "resistor"\n[device.limits]\ntop = { voltage = [-2, 2], current = 1e-3 }\n'
+        "bottom = { voltage = [-2, 2], current = 1e-3 }"
+    )
+    bench, _ = rigged(f"sim:{analyser}:both.toml")
+    bench.smu.bias(Bias("bottom", 0.5, 1e-3))
+    with pytest.raises(labctl.Refused, match="holds 'bottom' at 0 V"):
+        list(bench.impedance.measure(ImpedanceSweep("top", (1e4,))))
+
+
+def test_the_4200_does_not_hold_an_idle_terminal_above_its_current_limit(rigged):
+    """KXCI would raise the gate's 10 pA to its own least compliance without saying so."""
+    Path("thin.toml").write_text(
+        'extends = "transistor"\n[device.limits]\ndrain = { voltage = [-1, 3], current = 1e-3 }\n'
+        "gate = { voltage = [-1, 3], current = 1e-11 }"
+    )
+    bench, rig = rigged("sim:k4200:thin.toml")
+    with pytest.raises(labctl.Refused, match="compliance on 'gate'"):
+        bench.smu.spot(labctl.Spot("drain", 0.1, 1e-4))
+    assert not rig.emulators["k4200"].outputs_on

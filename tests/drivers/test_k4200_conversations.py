@@ -356,3 +356,22 @@ def test_make_safe_raises_without_confirmation_but_still_sends_its_commands():
     with pytest.raises(InstrumentError, match="waiting for the reply to 'ID'"):
         script.k4200.make_safe()
     assert "DV1" in script.heard
+
+
+def test_on_gpib_a_poll_that_overtakes_the_start_does_not_end_the_test():
+    script = Script({"DO 'CH1T'": "N 0.0E+00", "DO 'I1'": "N 1.0E-06"}, address=GPIB)
+    roles = script.connect()
+    roles.smu.bias(Bias("top", 0, 1e-3))
+    script.replies["SP"] = polls = ["0"] * 8 + ["16", "1", "0"]
+    list(roles.smu.sweep(Sweep("top", 0.1, 0.1, 1, 1e-3)))
+    assert polls == ["0"]
+
+
+def test_fetched_readings_are_delivered_though_the_next_command_fails():
+    script = Script({"DO 'CH1T'": "N 0.0E+00", "DO 'I1'": "N 1.0E-06"})
+    roles = script.connect()
+    script.replies["US"] = ["ACK", "AC"]
+    blocks = roles.smu.sweep(Sweep("top", 0.1, 0.1, 1, 1e-3))
+    assert next(blocks).current["top"].tolist() == [1e-6]
+    with pytest.raises(InstrumentError, match="cut short"):
+        next(blocks)
