@@ -8,6 +8,7 @@ from typing import Any
 from instruments.errors import LabctlError
 from labctl.benches.bench_file import read_bench, simulated_counterpart
 from labctl.benches.connect import open_plan
+from labctl.progress import progress_bar
 from labctl.runner import execute
 from procedures.base import Procedure
 
@@ -29,7 +30,8 @@ def rehearse(
         planned, start = procedure.check(), opened.clock.now()
         ended_early = None
         try:
-            execute(procedure, Path(folder) / "rehearsal.h5")
+            with progress_bar(procedure):
+                execute(procedure, Path(folder) / "rehearsal.h5")
         except LabctlError as error:
             ended_early = str(error)
         applied = opened.limiter.exposure

@@ -98,9 +98,9 @@ def test_a_gate_bias_stays_on_through_sweeps_pulses_and_reads(rigged):
     bench.smu.bias(Bias("gate", 0.5, 1e-6))
     gate, run = [], rig.circuit.run
 
-    def watching(duration, ramp_to=None):
+    def watching(*arguments):
         gate.append(rig.circuit.drives["k4200.smu3"].voltage)
-        return run(duration, ramp_to)
+        return run(*arguments)
 
     rig.circuit.run = watching
     list(bench.smu.sweep(Sweep("drain", 0, 0.2, 3, 1e-4)))

@@ -18,6 +18,7 @@ from simulated_backends.repetition import Segment, repeat
 
 # The periods played one by one, and then the share of those done that one stretch may cover.
 _UNMEASURED_PACE, _MEASURED_PACE = (32, 1 / 4), (128, 1 / 16)
+_LONGEST_WHOLE_PERIOD = 10e-3  # a longer one is played piece by piece, so that an abort can cut it
 _KNOTS_IN_A_RAMP = 16
 _KNOTS_IN_A_MEAN = 8
 _STRAIGHT = 0.03  # how far a current may leave its line, as a share of itself
@@ -86,8 +87,10 @@ class Playback:
         pieces, period = _pieces(cycle, measured=True), cycle.period
         measured = any(piece.windows for piece in pieces)
         one_by_one, share = _MEASURED_PACE if measured else _UNMEASURED_PACE
+        whole = not self._digitisers and period * TICK <= _LONGEST_WHOLE_PERIOD
         if any(piece.ramps.keys() != pieces[0].ramps.keys() for piece in pieces):
-            one_by_one = cycle.loops  # a stretch cannot work the relays
+            one_by_one, whole = cycle.loops, False  # a stretch cannot work the relays
+        unmeasured = _pieces(cycle, measured=False)
         done = 0
         while done < cycle.loops:
             self._hold(cycle, pieces[0])
@@ -95,11 +98,11 @@ class Playback:
             if done >= one_by_one:
                 passed = yield 0.0
                 count = max(int(min(done * share, cycle.loops - done, passed / TICK / period)), 1)
-            if skipped := count - measured if count > 1 else 0:
-                segments = [
-                    Segment(piece.duration, self._targets(piece, 1.0))
-                    for piece in _pieces(cycle, measured=False)
-                ]
+            skipped = count - measured if count > 1 else int(whole)
+            if skipped:
+                if count == 1:
+                    yield period * TICK
+                segments = [Segment(each.duration, self._targets(each, 1.0)) for each in unmeasured]
                 repeat(self._frame.circuit, segments, skipped)
             if skipped < count:
                 yield from self._period(cycle, pieces, count)
