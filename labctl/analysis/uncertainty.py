@@ -14,6 +14,7 @@ from labctl.storage.reader import Run
 
 _BINS = 15
 _ENTROPY_BINS = 25
+_FEWEST_SHOWN = 5  # examples in a bin; fewer say little of its accuracy
 
 
 def predictive_entropy(probabilities: NDArray[Any]) -> Floats:
@@ -61,8 +62,10 @@ def uncertainty(run: Run) -> Result:
 @register_table("reliability")
 def reliability_table(run: Run) -> Table:
     test = columns(run, "probabilities", "label")
-    _, confidence, accuracy = reliability(test["probabilities"], test["label"])
-    return Table(confidence=(confidence, ""), accuracy=(accuracy, ""), ideal=(confidence, ""))
+    share, confidence, accuracy = reliability(test["probabilities"], test["label"])
+    shown = np.rint(share * len(test["label"])) >= _FEWEST_SHOWN
+    ideal = confidence[shown], ""
+    return Table(confidence=ideal, accuracy=(accuracy[shown], ""), ideal=ideal)
 
 
 @register_table("entropies")

@@ -185,7 +185,7 @@ class BayesNN(BayesSetup):
         layer, (rows, columns) = self.mapped
         cells = self._trainers[_IN_SITU].network.layers[layer].matrix.conductances()
         if cells.size:
-            self.record("maps", epoch=epoch, map=cells[:rows, :columns])
+            self.record("maps", epoch=epoch, conductance=cells[:rows, :columns])
 
     def _record_network(self) -> None:
         """However the run ends."""

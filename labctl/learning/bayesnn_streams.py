@@ -32,7 +32,7 @@ def streams_for(
         "uncertain": examples,
         "rotated": {"angle": Column("°"), **_ERRORS},
         "noisy": {"pixel_noise": NUMBER, **_ERRORS},
-        "maps": {"epoch": INDEX, "map": Column("S", "f4", mapped)},
+        "maps": {"epoch": INDEX, "conductance": Column("S", "f4", mapped)},
         "cells": {"layer": _LAYER, "conductance": Column("S", "f4")},
         "biases": {"layer": _LAYER, "bias": Column(dtype="f4")},
     }
@@ -42,7 +42,7 @@ PLOTS = (
     Plot("Accuracy", "epochs", "epoch", _ACCURACIES),
     Plot("Weight noise of each layer", "epochs", "epoch", ("sigma",)),
     Plot("Entropy calibration", "calibration", "voltage", ("noise",), log_y=True),
-    Plot("Conductances of the last layer", "maps", "epoch", ("map",), "images"),
+    Plot("Conductances of the last layer", "maps", "epoch", ("conductance",), "images"),
     Plot("Test predictions", "predictions", "label", ("predicted",), "counts"),
     Plot("Share predicted rightly", "reliability", "confidence", ("accuracy", "ideal")),
     Plot("Share of examples", "entropies", "entropy", ("test", "outliers"), log_y=True),

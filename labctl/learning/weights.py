@@ -43,7 +43,6 @@ class ArrayWeights:
     - `signed`: a weight is a pair of cells. Otherwise it is one cell, and positive.
     - `verified`: cells hold only the profile's `levels`, each reached by write-verify.
     - `tile_rows`: the most rows in one sum. It is never more than the array has.
-    - `response`: the pulse response of the bench's own cells, which spares their calibration.
     - `state`: what `state()` gave, to go on from a checkpoint. Real cells are read again.
     """
 
@@ -59,7 +58,6 @@ class ArrayWeights:
         signed: bool = True,
         verified: bool = False,
         tile_rows: int | None = None,
-        response: PulseResponse | None = None,
         state: Mapping[str, NDArray[Any]] | None = None,
     ) -> None:
         self.places = places = places_of(placement, len(shapes))
@@ -80,8 +78,7 @@ class ArrayWeights:
                 self.banks[place] = SoftwareBank(count, signed)
             else:
                 host = bench if place == ARRAY else self.beside()
-                known = response if place == ARRAY else None
-                known = PulseResponse(*saved["response"].tolist()) if saved else known
+                known = PulseResponse(*saved["response"].tolist()) if saved else None
                 states = host.profile.need("levels") if verified else None
                 self.banks[place] = CellBank(host, count, signed, rng, known, states)
             if saved:

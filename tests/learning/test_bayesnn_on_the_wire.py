@@ -37,7 +37,7 @@ def test_the_last_layer_trains_through_pyvisa_on_served_emulators():
             learning_rate=0.3,
             compare=False,
         )
-    summary, (before, after) = run.summary, run.streams["maps"]["map"]
+    summary, (before, after) = run.summary, run.streams["maps"]["conductance"]
     assert summary["test_accuracy"] > 0.7
     assert summary["products"] == ["summed physically", "summed from read-back conductances"]
     assert after.shape == (16, 20)
@@ -76,10 +76,17 @@ matrix = { model = "b2200", address = "GPIB0::22::INSTR" }
 terminals = { top = { smu = 3, input = 1 }, bottom = { smu = 4, input = 2 } }
 array = { rows = [1], columns = [2, 3], ground = 3 }
 simulation = { device = "fe-diode-pad" }
+
+[scope]
+model = "infiniivision"
+address = "TCPIP::127.0.0.1::5025::SOCKET"
+amplifier = { gain = "1e8 V/A", bandwidth = "7 kHz", noise = "13 fA/rtHz" }
 """
 
 
-@pytest.mark.parametrize("bench", ["sim:b1500:fe-diode-pad", "matrix.toml"], ids=["scope", "smu"])
+@pytest.mark.parametrize(
+    "bench", ["sim:b1500:fe-diode-pad", "matrix.toml"], ids=["probed", "spare"]
+)
 def test_noise_captured_from_a_probed_cell_is_pooled_and_the_run_says_so(measure, bench):
     Path("matrix.toml").write_text(BEHIND_A_MATRIX)
     values = toy() | {"placement": "software", "noise_pool": 100, "compare": False}

@@ -59,7 +59,7 @@ def test_a_users_data_is_learned_compared_and_drawn(measure):
     assert summary["products"] == ["summed physically"] * 2
     assert streams["certain"]["entropy"].max() < streams["uncertain"]["entropy"].min()
     assert streams["noisy"]["bayesian_error"][-1] > streams["noisy"]["bayesian_error"][0]
-    assert streams["maps"]["map"].shape == (4, 12, 6)
+    assert streams["maps"]["conductance"].shape == (4, 12, 6)
     assert streams["cells"].rows == 2 * (36 * 12 + 12 * 3)
     assert all(draw(run, plot).axes for plot in run.plots)
 
