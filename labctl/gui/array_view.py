@@ -22,7 +22,7 @@ from labctl.gui.cell_actions import CellActions, cells_text
 from labctl.gui.cell_log import CellLog, Readings, readings_in
 from labctl.gui.curve_plot import CurvePlot
 from labctl.gui.jobs import Job
-from labctl.gui.sketches import STORED_BINS, Curves
+from labctl.gui.sketches import STORED, Curves
 from labctl.gui.station import Connection, Station
 from labctl.gui.widgets import as_table, boxed, button, column, label, restyle, row, split
 from labctl.storage.create import Labels
@@ -164,7 +164,7 @@ class ArrayView(QWidget):
 
     def _show_history(self, cell: int) -> None:
         events = self.log.history(cell)
-        curve = Curves(_HISTORY, {"reading": "", "conductance": "S"}, STORED_BINS)
+        curve = Curves(_HISTORY, {"reading": "", "conductance": "S"}, STORED)
         curve.add(
             {
                 "reading": np.arange(1, len(events) + 1),

@@ -27,7 +27,7 @@ from labctl.paths import unused
 from labctl.storage.reader import Run, load
 
 _MOST_OVERLAID = 16
-_WIDTHS = (20, 15, 15, 11, 12, 13, 12)  # characters
+_WIDTHS = (20, 15, 15, 11, 12, 13, 12, 45)  # characters
 
 
 class Browser(QWidget):

@@ -46,14 +46,14 @@ class Axis(pg.AxisItem):  # type: ignore[misc]
 
     def tickStrings(self, values: list[float], scale: float, spacing: float | None) -> list[str]:  # noqa: N802
         if self.logMode:
-            return [self._text(10.0**value, 5) for value in values]
+            return [self._text(10.0**value, 5, 10.0**value) for value in values]
         assert spacing
         largest = max(map(abs, values), default=0) or spacing
         digits = int(np.clip(np.log10(largest / spacing) + 3, 3, 12))
-        return [self._text(round(value / spacing) * spacing, digits) for value in values]
+        return [self._text(round(value / spacing) * spacing, digits, largest) for value in values]
 
-    def _text(self, value: float, digits: int) -> str:
-        ordinary = 0.1 <= abs(value) < 1000
+    def _text(self, value: float, digits: int, largest: float) -> str:
+        ordinary = 0.1 <= largest < 1000
         if self.prefixed and not ordinary and 0.999e-15 <= abs(value) < 1e12:
             return format_quantity(value, "A", digits).removesuffix("A").replace(" ", "")
         return f"{value:.{max(digits, 5)}g}"

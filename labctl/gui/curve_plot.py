@@ -163,7 +163,9 @@ class CurvePlot(Canvas):
             item.hide()
         key: dict[str, tuple[str, str, str]] = {}
         for each, line, dots in zip(series, self._lines, self._dots, strict=False):
-            line.setPen(pg.mkPen(each.colour, width=1.6 if smooth else 1))
+            line.setPen(
+                pg.mkPen(each.colour, width=1.5 * self.devicePixelRatioF() if smooth else 1)
+            )
             line.setVisible(each.style == "line")
             dots.opts.update(
                 pen=pg.mkPen(None),

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from instruments.errors import Refused
-from labctl.gui.sketches import LIVE_BINS, Block, Sketch, new_sketch, plots_to_show
+from labctl.gui.sketches import LIVE, Block, Sketch, new_sketch, plots_to_show
 from labctl.runner import PartlySimulated
 from labctl.sessions import Session
 from procedures.base import Procedure
@@ -36,11 +36,11 @@ class Feed:
             name: {key: column.units for key, column in columns.items()}
             for name, columns in procedure.declare_streams().items()
         }
-        self.plots = plots = plots_to_show(procedure.declare_plots(), streams)
+        self.plots = plots = plots_to_show(procedure.declare_plots(), streams, live=True)
         self.sketches: list[Sketch] = []
         for plot in plots:
             with suppress(KeyError, Refused):  # no mistake in a plot may cost the measurement
-                self.sketches.append(new_sketch(plot, streams[plot.stream], LIVE_BINS))
+                self.sketches.append(new_sketch(plot, streams[plot.stream], LIVE))
         self.derived = tuple(plot for plot in plots if plot.stream not in streams)
         self._cost_before = replace(procedure.bench.cost)
         self._arrivals: deque[_Arrival] = deque()

@@ -18,7 +18,8 @@ from labctl.benches.connect import open_plan
 from labctl.gui.jobs import Job, typed
 from labctl.gui.waveform import Outline, outline
 
-_REHEARSAL_TIME = 1.0
+_REHEARSAL_TIME = 1.0  # seconds
+_LONGEST_REHEARSAL = 6.0  # while there is too little progress to go by
 _MOST_OUTLINED = 200  # requests
 
 
@@ -73,7 +74,7 @@ class Inspector:
         )
 
     def duration(self, job: Job, unwanted: Callable[[], bool]) -> Duration | None:
-        """Rehearses for a second at most, and extrapolates from the progress made by then."""
+        """Rehearses for about a second, and extrapolates from the progress made by then."""
         with self._open() as bench:
             procedure = job.kind(bench, **job.values)
             procedure.sink = _Discard()
@@ -85,7 +86,8 @@ class Inspector:
 
             def should_stop() -> bool:
                 mark(procedure.fraction_done)
-                return unwanted() or time.perf_counter() > began + _REHEARSAL_TIME
+                allowed = _REHEARSAL_TIME if len(marks) > 2 else _LONGEST_REHEARSAL
+                return unwanted() or time.perf_counter() > began + allowed
 
             bench.clock.should_stop = should_stop
             try:

@@ -45,10 +45,16 @@ class Preview(Canvas):
             item.clear()
         colours = theme.current().curves
         for item, colour, (times, volts) in zip(self._lines, colours, lines.values(), strict=False):
-            item.setData(times, volts, pen=pg.mkPen(colour, width=1.4), antialias=True)
+            item.setData(
+                times,
+                volts,
+                pen=pg.mkPen(colour, width=1.4 * self.devicePixelRatioF()),
+                antialias=True,
+            )
         shown = durations if len(durations) <= _LABELLED_UP_TO else []
         self.x_axis.setTicks([[(n + 0.5, time_text(length)) for n, length in enumerate(shown)]])
-        self.name(f"Waveform on {next(iter(lines))}" if len(lines) == 1 else "Waveform")
+        on = f" on {next(iter(lines))}" if len(lines) == 1 else ""
+        self.name("Waveform" + (": none declared" if outline and not lines else on))
         key = [("▬", colour, name) for colour, name in zip(colours, lines, strict=False)]
         self.write_key(key if len(key) > 1 else [])
         self.item.setVisible(bool(lines))

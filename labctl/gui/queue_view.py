@@ -108,7 +108,7 @@ class QueueView(QWidget):
         self.view.doubleClicked.connect(self._open)
         if header := self.view.header():
             header.setSectionResizeMode(QHeaderView.ResizeMode.Interactive)
-            header.setDefaultSectionSize(12 * self.fontMetrics().averageCharWidth())
+            header.setDefaultSectionSize(14 * self.fontMetrics().averageCharWidth())
         delete = QShortcut("Del", self.view)
         delete.setContext(Qt.ShortcutContext.WidgetShortcut)
         delete.activated.connect(self._remove)

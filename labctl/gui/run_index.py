@@ -22,6 +22,7 @@ class Entry(NamedTuple):
     status: str
     data: str
     operator: str
+    file: str
     notes: str
     path: Path
 
@@ -42,10 +43,10 @@ def _entry(path: Path, stamp: float, locked: bool) -> Entry:
     run = load(path)
     started = run.start_time[:19].replace("T", " ")
     about = run.procedure, run.sample, run.device, run.status, origin(run.simulated)
-    return Entry(started, *about, run.operator, run.notes, path)
+    return Entry(started, *about, run.operator, path.name, run.notes, path)
 
 
 def matches(entry: Entry, search: str) -> bool:
     """Every word must occur somewhere. A date matches from its start, as 2027-01 does."""
-    text = " ".join((*entry[:-1], entry.path.name)).casefold()
+    text = " ".join(entry[:-1]).casefold()
     return all(word in text for word in search.casefold().split())

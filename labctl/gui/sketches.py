@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +15,6 @@ from labctl.gui.thinning import Trace
 from labctl.storage.reader import Run, Stream
 from procedures.streams import Plot
 
-LIVE_BINS = 400
-STORED_BINS = 4000
-_MOST_GROUPS = 24
 _MOST_IMAGES = 8
 _MOST_GUESSED = 4
 _BYTES_READ_AT_ONCE = 4 * 2**20
@@ -25,6 +22,16 @@ _BYTES_READ_AT_ONCE = 4 * 2**20
 Block = Mapping[str, NDArray[Any]]
 Units = Mapping[str, str]
 Span = tuple[float, float]
+
+
+class Detail(NamedTuple):
+    bins: int  # of a single curve
+    bins_in_a_group: int
+    groups: int
+
+
+LIVE = Detail(400, 400, 24)
+STORED = Detail(4000, 800, 100)
 
 
 def spoken(name: str) -> str:
@@ -58,12 +65,13 @@ class Sketch:
 class Curves(Sketch):
     """Of many groups, such as cycles, it keeps evenly spaced ones and the latest."""
 
-    def __init__(self, plot: Plot, units: Units, bins: int) -> None:
+    def __init__(self, plot: Plot, units: Units, detail: Detail) -> None:
         super().__init__(plot, units)
         self.groups: dict[float, dict[str, Trace]] = {}
         self.groups_seen = 0
         self.marks: dict[str, Trace] = {}  # flagged points, by why
-        self._bins = bins
+        self._bins = detail.bins_in_a_group if plot.split else detail.bins
+        self._most_groups = detail.groups
         self._ranks: dict[float, int] = {}
         self._stride = 1
 
@@ -90,7 +98,7 @@ class Curves(Sketch):
             if key not in self._ranks:
                 self._ranks[key] = self.groups_seen
                 self.groups_seen += 1
-        while self.groups_seen > _MOST_GROUPS * self._stride:
+        while self.groups_seen > self._most_groups * self._stride:
             self._stride *= 2
         self._ranks = {
             key: rank
@@ -168,13 +176,15 @@ class Images(Sketch):
         }
 
 
-def plots_to_show(declared: tuple[Plot, ...], streams: Mapping[str, Units]) -> tuple[Plot, ...]:
-    """The declared plots, with the raw data and a training's loss if none of them shows those."""
+def plots_to_show(
+    declared: tuple[Plot, ...], streams: Mapping[str, Units], live: bool
+) -> tuple[Plot, ...]:
+    """The declared plots, with a training's loss, and the raw data if there would be nothing."""
     added = []
     for name, units in streams.items():
         if {"epoch", "loss"} <= units.keys() and not any("loss" in plot.y for plot in declared):
             added.append(Plot("Loss", name, "epoch", ("loss",)))
-    if not any(plot.stream in streams for plot in declared):
+    if not any(plot.stream in streams or not live for plot in declared):
         for name, units in list(streams.items())[: 1 if declared else _MOST_GUESSED]:
             x = next((key for unit in "sV" for key in units if units[key] == unit), None)
             y = next((key for unit in "AS" for key in units if units[key] == unit), None)
@@ -183,15 +193,15 @@ def plots_to_show(declared: tuple[Plot, ...], streams: Mapping[str, Units]) -> t
     return (*added, *declared)
 
 
-def new_sketch(plot: Plot, units: Units, bins: int) -> Sketch:
+def new_sketch(plot: Plot, units: Units, detail: Detail) -> Sketch:
     if plot.kind in ("map", "counts"):
         return Grid(plot, units)
-    return Images(plot, units) if plot.kind == "images" else Curves(plot, units, bins)
+    return Images(plot, units) if plot.kind == "images" else Curves(plot, units, detail)
 
 
 def sketch_of(table: Stream | Table, plot: Plot, within: Span | None = None) -> Sketch:
     """From the file, a piece at a time. `within` keeps only the rows in that span of x."""
-    sketch = new_sketch(plot, table.units, STORED_BINS)
+    sketch = new_sketch(plot, table.units, STORED)
     row_bytes = max((table.read(name, slice(1)).nbytes for name in sketch.columns()), default=0)
     step = max(_BYTES_READ_AT_ONCE // max(row_bytes, 1), 1)
     for first in range(0, table.rows, step):
@@ -208,7 +218,7 @@ def sketches_of(run: Run, plots: tuple[Plot, ...] | None = None) -> list[Sketch]
     streams = {name: stream.units for name, stream in run.streams.items()}
     table = cache(partial(table_of, run))
     sketches = []
-    for plot in plots or plots_to_show(run.plots, streams):
+    for plot in plots or plots_to_show(run.plots, streams, live=False):
         with suppress(Refused):
             sketches.append(sketch_of(table(plot.stream), plot))
     return [sketch for sketch in sketches if sketch.rows]

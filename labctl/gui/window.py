@@ -91,6 +91,7 @@ class Window(QMainWindow):
         station.unsafe.connect(self._sound_alarm)
         station.made_safe.connect(self._confirm_safe)
         station.started.connect(self.live.follow)
+        station.started.connect(self.progress.clearMessage)
         station.ended.connect(self._ended)
         self.queue.held.connect(lambda: self.question and self.question.close())
         for source in (self.panel, self.array):

@@ -6,7 +6,7 @@ import pytest
 from instruments.errors import Refused
 from labctl.gui.copying import quoted_for_windows
 from labctl.gui.jobs import Job, next_device, swept
-from labctl.gui.sketches import Curves, Images, plots_to_show
+from labctl.gui.sketches import LIVE, Curves, Images, plots_to_show
 from labctl.gui.thinning import Trace
 from procedures.iv import Iv
 from procedures.streams import Plot
@@ -42,7 +42,7 @@ def test_a_cloud_keeps_its_spread():
 
 def test_of_many_cycles_whole_ones_are_kept_with_the_first_and_last():
     units = {"v": "V", "i": "A", "cycle": "", "status": ""}
-    curves = Curves(Plot("", "", "v", ("i",), split="cycle"), units, 100)
+    curves = Curves(Plot("", "", "v", ("i",), split="cycle"), units, LIVE)
     rows = np.arange(10_000)
     table = {"v": rows % 10, "i": rows, "cycle": rows // 10, "status": rows == 5555}
     for first in range(0, len(rows), 333):
@@ -61,7 +61,7 @@ def test_images_are_spread_over_the_run():
 
 def test_raw_data_is_shown_when_only_derived_plots_are_declared():
     spectrum = Plot("Spectrum", "spectrum", "frequency", ("density",))
-    trace, same = plots_to_show((spectrum,), {"samples": {"time": "s", "current": "A"}})
+    trace, same = plots_to_show((spectrum,), {"samples": {"time": "s", "current": "A"}}, live=True)
     assert (trace.x, trace.y, same) == ("time", ("current",), spectrum)
 
 
