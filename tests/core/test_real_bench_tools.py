@@ -114,7 +114,8 @@ def test_a_dry_run_sends_nothing_and_states_the_stress(cli, visa, tmp_path):
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
 def test_example_benches_open_in_simulation(sim_bench, visa, path):
     bench = sim_bench(path)
-    run = labctl.run("iv", bench, stop="0.1 V", points=3, compliance="10 uA")
+    cell = 0 if bench.layout.array else None
+    run = labctl.run("iv", bench, stop="0.1 V", points=3, compliance="10 uA", cell=cell)
     assert (run.simulated, run.streams["iv"].rows, visa) == (True, 3, [])
 
 
