@@ -1,0 +1,38 @@
+"""The conditions that a file does not record: given by the user, or assumed and noted."""
+
+from instruments.profile import Profile
+from instruments.units import format_quantity
+from labctl.twins.options import Options
+
+_USUAL = {
+    "set_amplitude": (1.0, "V"),
+    "reset_amplitude": (-1.0, "V"),
+    "set_width": (1e-6, "s"),
+    "reset_width": (1e-6, "s"),
+    "read_voltage": (0.2, "V"),
+    "read_time": (1e-3, "s"),
+    "step_time": (10e-3, "s"),
+}
+
+
+class Conditions:
+    def __init__(self, options: Options, base: Profile | None) -> None:
+        self.options = options
+        self.assumed: dict[str, str] = {}
+        self._base = base
+
+    def get(self, name: str) -> float:
+        if given := getattr(self.options, name):
+            return float(given)
+        usual, unit = _USUAL[name]
+        value = float((self._base and self._base.get(name.replace("_", "."))) or usual)
+        if name.endswith("amplitude"):  # the one that was given says which way round they are
+            other = self.options.set_amplitude or self.options.reset_amplitude or 0.0
+            value = -value if value * other > 0 else value
+        self.assumed[name] = as_typed(value, unit)
+        return value
+
+
+def as_typed(value: float, unit: str) -> str:
+    """As it would be written after `NAME=`."""
+    return format_quantity(value, unit).replace(" ", "").replace("µ", "u")

@@ -1,0 +1,153 @@
+"""From stored runs to a preset and its overlay."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from instruments.errors import Refused, unknown
+from instruments.settings import validate
+from labctl.analysis.columns import choose
+from labctl.analysis.quantities import QUANTITIES
+from labctl.benches.presets import Preset, load_preset, preset_names
+from labctl.paths import unused
+from labctl.storage.reader import Run, load
+from labctl.twins.built_in import fit_built_in
+from labctl.twins.conditions import Conditions
+from labctl.twins.gathering import gather
+from labctl.twins.general import fit_general
+from labctl.twins.options import Options
+from labctl.twins.overlay import draw_overlay
+from labctl.twins.parameters import numbers_of
+from labctl.twins.profiles import profile_of
+from labctl.twins.twin import Comparison, Twin
+from simulated_backends.devices.pulse_response import PulseResponse
+
+_DIGITS = 5
+_MIDDLES = {"iv": "median sweep", "transfer": "median curve", "pulses": "mean pulse response"}
+
+
+def fit(
+    model: str, runs: Sequence[Run | str | Path], out: str | Path, /, **options: object
+) -> dict[str, Any]:
+    """Fit a twin to some runs, and write its preset at `out`, with an overlay beside it.
+
+    `model` is `pulse-response`, or the name or path of the preset to start from. The result says
+    what was fitted, how well, and what was assumed.
+    """
+    out, base = _new_preset(Path(out)), _base(model)
+    for name in options.keys() - {"record", *QUANTITIES, *Options.model_fields}:
+        raise unknown("fit option", name, [*Options.model_fields, "record", *QUANTITIES])
+    choices = {name: options.pop(name) for name in options.keys() - Options.model_fields.keys()}
+    settings = validate(Options, options, "the options of the fit")
+    if settings.free and not base:
+        raise Refused("pulse-response fits all that the data show. Leave out free.")
+    loaded = [run if isinstance(run, Run) else load(run) for run in runs]
+    if not (loaded := list({run.path.resolve(): run for run in loaded}.values())):
+        raise Refused("Name the runs to fit. `labctl import` makes them from other files.")
+    conditions = Conditions(settings, base.device if base else None)
+    data = gather([choose(run, **choices) for run in loaded], conditions)
+
+    twin = fit_built_in(base, data, settings) if base else fit_general(data, conditions)
+    if not twin.fitted:
+        raise Refused(f"{model} has no parameter that this noise shows. Add a sweep or pulses.")
+    device = profile_of(twin, data, base.device if base else None, settings, out.stem)
+    simulated = any(run.simulated for run in loaded)
+    title = f"{twin.model.name} fitted to {'simulated' if simulated else 'measured'} data"
+    table = {
+        "description": f"A twin: {title}",
+        "basis": _basis(twin, loaded, model if base else None, conditions.assumed),
+        "model": twin.model.name,
+        "parameters": _rounded(dict(twin.model)),
+        "device": device,
+    }
+    written = validate(Preset, table, "the fitted preset").build()
+    figure, overlay = draw_overlay(twin, data.noise, title), unused(out.with_suffix(".png"))
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with out.open("xb") as file:
+            tomli_w.dump(table, file, multiline_strings=True)
+        figure.savefig(overlay, dpi=130)
+    except OSError as error:
+        raise Refused(f"{error.filename or out} cannot be written: {error.strerror}.") from None
+    values = dict(written) | numbers_of(written)
+    return {
+        "file": str(out),
+        "overlay": str(overlay),
+        "model": twin.model.name,
+        "simulated": simulated,
+        "poor": any(each.is_poor for each in twin.comparisons),
+        "fitted": {name: values[name] for name in twin.fitted},
+        "fits": list(map(_quality, twin.comparisons)),
+        "assumed": conditions.assumed,
+        "basis": table["basis"],
+    }
+
+
+def _new_preset(out: Path) -> Path:
+    if out.suffix.lower() != ".toml":
+        raise Refused(f"A preset's name ends in .toml, and {out} does not.")
+    if os.path.lexists(out):
+        raise Refused(f"{out} already exists. Choose another name.")
+    return out
+
+
+def _base(model: str) -> Preset | None:
+    if model == PulseResponse.name:
+        return None
+    if model not in preset_names() and not model.lower().endswith(".toml"):
+        raise unknown("model", model, [PulseResponse.name, *preset_names()])
+    base = load_preset(model)
+    return None if base.model == PulseResponse.name else base
+
+
+def _rounded(value: Any) -> Any:
+    if isinstance(value, float):
+        return float(f"{value:.{_DIGITS}g}")
+    if isinstance(value, tuple):
+        return list(map(_rounded, value))
+    if isinstance(value, int | str):
+        return value
+    return {name: _rounded(each) for name, each in dict(value).items()}
+
+
+def _quality(comparison: Comparison) -> dict[str, Any]:
+    trace = comparison.trace
+    unit = "share" if trace.is_pulsed else "decades"
+    return {
+        "data": trace.kind,
+        "cycles": len(trace.readings),
+        "devices": len(set(trace.devices)),
+        f"misfit_{unit}": comparison.misfit,
+        f"scatter_{unit}": comparison.scatter,
+        "poor": comparison.is_poor,
+    }
+
+
+def _verdict(comparison: Comparison) -> str:
+    trace = comparison.trace
+    misfit, scatter = (
+        f"{each:.1%} of the range" if trace.is_pulsed else f"{each:.2g} decades"
+        for each in (comparison.misfit, comparison.scatter)
+    )
+    warning, middle = "THE FIT IS POOR. " * comparison.is_poor, _MIDDLES[trace.kind]
+    counts = f"cycles: {len(trace.readings)}, devices: {len(set(trace.devices))}"
+    spread = f" The data scatter by {scatter}." if comparison.scatter else ""
+    return f"{warning}The twin is {misfit} (RMS) from the {middle} ({counts}).{spread}"
+
+
+def _basis(twin: Twin, runs: list[Run], base: str | None, assumed: dict[str, str]) -> str:
+    files = ", ".join(run.path.name + " (simulated)" * run.simulated for run in runs)
+    source = f"the preset {base}" if base else "the reference conditions and the model's defaults"
+    lines = [f"Fitted to {files}: {', '.join(twin.fitted)}.", *map(_verdict, twin.comparisons)]
+    lines.append(f"All other values, stuck cells included, are from {source}.")
+    if "range_spread" not in twin.fitted:
+        lines.append("So is the spread between devices, which takes three or more to fit.")
+    if assumed:
+        words = " ".join(f"{name}={value}" for name, value in assumed.items())
+        lines.append(f"Not in the files, and assumed: {words}. Pass the true values to the fit.")
+    lines += twin.notes
+    lines.append("A fitted value is not a prediction. Beyond its data, the twin is untested.")
+    return "\n".join(lines)

@@ -1,0 +1,95 @@
+"""Finds the current-voltage loops and the transfer curves in a run."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from instruments.roles import Floats
+from labctl.analysis.columns import Columns, columns
+from labctl.analysis.excursions import Branch, Excursion, split_cycles
+from labctl.analysis.transitions import find_transition
+from labctl.storage.reader import Run
+from labctl.twins.conditions import Conditions
+from labctl.twins.traces import Trace
+
+_MOST_POINTS = 101  # of a branch
+_MOST_CYCLES = 200
+_SWITCHED = 2.0  # a ratio of currents
+_FLAT = 0.02  # over the last tenth of the voltage, where a resistor's current rises by 7 %
+
+
+def sweep_cycles(run: Run, device: str, conditions: Conditions) -> tuple[list[Trace], int]:
+    """Each cycle on an even grid with its set first, and the polarity that sets, or 0."""
+    table = columns(run, "voltage", "current", optional=("cycle", "time"))
+    cycles = split_cycles(table["voltage"], table["current"], table["status"], table.get("cycle"))
+    cycles = cycles[:: 1 + len(cycles) // _MOST_CYCLES]
+    found = (find_transition(each, _SWITCHED) for cycle in cycles for each in cycle)
+    votes = sum(t.excursion.polarity * (1 if t.kind == "set" else -1) for t in found if t)
+    polarity, dwell = int(np.sign(votes)), _dwell(table, conditions)
+    ordered = (
+        cycle[::-1] if len(cycle) == 2 and cycle[1].polarity == polarity else cycle
+        for cycle in cycles
+    )
+    return [_on_grid(cycle, dwell, device) for cycle in ordered], polarity
+
+
+def transfer_curves(run: Run, device: str, conditions: Conditions) -> Iterator[Trace]:
+    optional = ("drain_voltage", "cycle", "time")
+    table = columns(run, "gate_voltage", "drain_current", optional=optional)
+    gate = table["gate_voltage"]
+    if (drain := table.get("drain_voltage")) is None:
+        drain = np.full(len(gate), conditions.get("read_voltage"))
+    current = np.where(table["status"] == 0, table["drain_current"], np.nan)
+    if np.nansum(current * drain) < 0:
+        current = -current
+    dwell, known = _dwell(table, conditions), np.flatnonzero(np.isfinite(gate + drain))
+    cycle = table.get("cycle", np.zeros(len(gate)))[known]
+    parts = np.split(known, np.flatnonzero(np.diff(cycle)) + 1)
+    for part in parts if np.ptp(gate[parts[0]]) else [known]:  # output curves stay one family
+        stride = 1 + len(part) // (4 * _MOST_POINTS)
+        if np.isfinite(current[rows := part[::stride]]).any():
+            ones = np.ones(len(rows))
+            readings = current[None, rows]
+            stimulus = gate[rows], ones * dwell * stride
+            yield Trace(
+                "transfer", *stimulus, readings, (device,), drain[rows], ones * np.inf, ones * 0
+            )
+
+
+def _dwell(table: Columns, conditions: Conditions) -> float:
+    if "time" in table and len(table["time"]) > 1:
+        dwell = float(np.nanmedian(np.diff(table["time"])))
+        if dwell > 0:
+            return dwell
+    return conditions.get("step_time")
+
+
+def _on_grid(cycle: list[Excursion], dwell: float, device: str) -> Trace:
+    parts: list[Floats] = []
+    for excursion in cycle:
+        polarity, out, back = excursion
+        count = min(len(out.voltage), _MOST_POINTS)
+        grid = np.linspace(max(out.voltage[0], 0.0), out.voltage[-1], count)
+        for branch, volts in ((out, grid), (back, grid[::-1])):
+            if branch is not None:
+                current = branch.interpolate(branch.current, volts)
+                steady = np.outer([dwell * len(out.voltage) / count, _limit(excursion)], volts**0)
+                parts.append(np.vstack([polarity * volts, polarity * current, steady]))
+    voltage, current, duration, limit = np.hstack(parts)
+    zeros = np.zeros(len(voltage))
+    return Trace("iv", voltage, duration, current[None], (device,), zeros, limit, zeros)
+
+
+def _limit(excursion: Excursion) -> float:
+    """The compliance, where the sweep ends in it: flagged, or a current that stays flat."""
+    branch = excursion.back or excursion.out
+    outer, inner = _current_between(branch, 0.95, 1.0), _current_between(branch, 0.88, 0.93)
+    if outer > 0 and abs(inner / outer - 1) < _FLAT:
+        return outer
+    return float(branch.current[-1]) if branch.limited[-1] and branch.current[-1] > 0 else math.inf
+
+
+def _current_between(branch: Branch, low: float, high: float) -> float:
+    volts = np.linspace(low, high, 5) * branch.voltage[-1]
+    return float(np.median(branch.interpolate(branch.current, volts)))
