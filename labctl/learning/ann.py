@@ -189,6 +189,10 @@ class Ann(Procedure):
         self._checkpoint()
 
     def _checkpoint(self, **more: Singles) -> None:
+        if self.bench.layout.array:
+            # As on connecting, so that a resumed run sends what an unbroken one would.
+            with self.bench.selecting(0):
+                self.bench.make_safe()
         self.checkpoint(
             **named("cells", self._cells.state()),
             **named("numbers", self._numbers.state()),

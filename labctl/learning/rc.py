@@ -196,7 +196,8 @@ class Rc(RcSetup):
         energy, began = (beside.cost.energy, beside.clock.now()) if beside else (0.0, 0.0)
         in_situ, software = self._sums(network, patterns)
         readout = (beside.cost.energy - energy) / (beside.clock.now() - began) if beside else 0.0
-        reservoir = self._pools[network.bits].power(patterns)
+        pool = self._pools[network.bits]
+        reservoir = pool.power(patterns)
         row = {
             "bits": network.bits,
             "test_accuracy": share_right(in_situ, labels),
@@ -207,6 +208,9 @@ class Rc(RcSetup):
             "readout_power": readout,
         }
         self.record("lengths", **row)
+        self.record(
+            "levels", bits=network.bits, pattern=np.arange(2**network.bits), current=pool.levels
+        )
         cells = network.in_situ.matrix.conductances().ravel()
         self.record("cells", bits=network.bits, conductance=cells)
         return row, in_situ.argmax(axis=1)

@@ -154,9 +154,10 @@ class Pool:
                 "cells: check amplitude and width with `labctl run pulse-stream`."
             )
         self.cells, self.dead_cells = int(working.sum()), int((~working).sum())
+        self.levels = means[working].mean(axis=0)  # the mean answer to each pattern
         self._good = good[working]
         # An input is how long a row of the readout is on. Sorting puts flagged answers last.
-        shares = np.sort(responses[working], axis=2) / means[working, -1].mean()
+        shares = np.sort(responses[working], axis=2) / self.levels[-1]
         self._inputs = np.maximum(shares, 0).astype(np.float32)
         self._watts = np.nansum(energies[working], axis=2) / self._good / duration.mean()
 

@@ -37,6 +37,7 @@ class RcSetup(Procedure):
             "duration": TIME,
             "status": STATUS,
         },
+        "levels": {"bits": INDEX, "pattern": INDEX, "current": AMPERES},
         "lengths": {
             "bits": INDEX,
             **dict.fromkeys(("validation_accuracy", *_SCORED), NUMBER),
@@ -47,7 +48,7 @@ class RcSetup(Procedure):
     }
     plots = (
         Plot("Validation accuracy", "epochs", "epoch", ("validation_accuracy",), split="bits"),
-        Plot("Reservoir responses", "responses", "pattern", ("response",), "points", split="bits"),
+        Plot("Mean responses", "levels", "pattern", ("current",), "points", split="bits"),
         Plot("Test predictions", "predictions", "label", ("predicted",), "counts"),
     )
 

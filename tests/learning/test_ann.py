@@ -98,6 +98,13 @@ def test_a_resumed_run_ends_exactly_as_an_unbroken_one(measure, monkeypatch):
         assert resumed.summary[key] == whole.summary[key], key
 
 
+def test_on_emulators_a_resumed_run_differs_only_by_read_noise(measure, monkeypatch):
+    whole = measure("ann", epochs=1)
+    resumed = labctl.resume(cut_off(monkeypatch, measure, None, 0, epochs=1).path)
+    ends = [run.streams["settled"]["weights"] for run in (whole, resumed)]
+    assert ends[0] == pytest.approx(ends[1], rel=0.01)
+
+
 def test_a_flagged_read_ends_the_run(rigged):
     bench, rig = rigged(BULK)
     read = rig.array.read
