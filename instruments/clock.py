@@ -1,10 +1,11 @@
 """Time as a bench sees it: the wall clock on hardware, virtual in simulation."""
 
+import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
-from instruments.errors import Aborted
+from instruments.errors import Aborted, Refused
 
 
 def never() -> bool:
@@ -26,7 +27,12 @@ class Clock(ABC):
 
     def sleep(self, seconds: float) -> None:
         """Let time pass, or raise Aborted."""
+        if not math.isfinite(seconds):
+            raise Refused(f"A wait of {seconds} s would never end. Give a finite time.")
         self.check_stop()
+        self._doze(seconds)
+
+    def _doze(self, seconds: float) -> None:
         self.wait(seconds)
 
     def check_stop(self) -> None:
@@ -43,9 +49,8 @@ class WallClock(Clock):
     def wait(self, seconds: float) -> None:
         time.sleep(max(seconds, 0.0))
 
-    def sleep(self, seconds: float) -> None:
+    def _doze(self, seconds: float) -> None:
         end = self.now() + seconds
-        self.check_stop()
         while (left := end - self.now()) > 0:
             self.wait(min(left, self.STOP_POLL))
             self.check_stop()

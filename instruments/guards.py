@@ -128,6 +128,8 @@ class GuardedSmu:
 
     def bias(self, *biases: Bias) -> None:
         for bias in biases:
+            if not isinstance(bias, Bias):  # it would stay on, but count as 0 V
+                raise Refused(f"bias takes a Bias, not {bias!r}.")
             with self._guard.applying(bias, self.check):
                 self._smu.bias(bias)
 
@@ -281,9 +283,16 @@ class GuardedArray:
             return None
         if not (chosen[1:] > chosen[:-1]).all() and np.unique(chosen).size < chosen.size:
             raise Refused("A cell is named twice. Name it once, and give a count of pulses.")
-        amplitudes = np.full(chosen.shape, amplitude, float)
-        widths = np.full(chosen.shape, width, float)
-        counts = np.full(chosen.shape, count, np.intp)
+        try:
+            amplitudes = np.full(chosen.shape, amplitude, float)
+            widths = np.full(chosen.shape, width, float)
+            counts = np.empty(chosen.shape, np.intp)
+            np.copyto(counts, count)  # refuses a fraction
+        except (TypeError, ValueError, OverflowError):
+            raise Refused(
+                "Give amplitude and width as numbers in SI units, and count as an integer: "
+                "one of each for all cells, or one for each cell."
+            ) from None
         self._admit(chosen, amplitudes, widths, counts)
         return chosen, amplitudes, widths, counts
 

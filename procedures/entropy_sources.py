@@ -7,7 +7,7 @@ import numpy as np
 
 from instruments.bench import Bench
 from instruments.errors import InstrumentError
-from instruments.requests import Bias, Request, Sampling, Spot
+from instruments.requests import Acquisition, Bias, Request, Sampling, Spot
 from instruments.roles import Entropy, Floats, Indices, Singles, Status
 from instruments.scopes import Clipped, Saturated
 from instruments.units import format_quantity
@@ -21,6 +21,7 @@ _READINGS_EACH = 2.25  # a pair for each sample, and some to make up for ties
 _SPAN = 14  # in σ
 _WIDENINGS = 12
 _SMU_INTERVAL = 10e-3
+_BRIEF = Acquisition(integration=100e-6)  # a longer one averages the noise below a converter step
 _NEVER_REUSED = "no sample was reused"
 
 
@@ -168,7 +169,8 @@ class SampledCell(ProbedCell):
     longest_record = 1024
 
     def request(self, voltage: float, count: int = shortest_record) -> Sampling:
-        return Sampling(self._terminal, voltage, self._compliance, _SMU_INTERVAL, count, _SETTLE)
+        timing = (_SMU_INTERVAL, count, _SETTLE)
+        return Sampling(self._terminal, voltage, self._compliance, *timing, acquisition=_BRIEF)
 
     def _record(self, voltage: float, count: int) -> Floats:
         blocks = list(self._bench.smu.sample(self.request(voltage, count)))

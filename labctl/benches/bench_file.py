@@ -210,5 +210,11 @@ def _plan(name: str, text: str, file: BenchFile, preset: Preset | None, folder: 
             f"In {name}, terminal '{unwired[0]}' of the device is not under [terminals]. Wire it, "
             "or name the terminals in use as device.drive and device.reference."
         )
+    drive, back = (file.terminals.get(each) for each in (profile.drive, profile.reference))
+    if drive and drive.smu and back and back.pulser and not back.smu:
+        raise Refused(
+            f"In {name}, '{profile.reference}' has only a pulse channel, so it would float during "
+            "each SMU reading. Give it an smu too, or ground it."
+        )
     layout = Layout(name, text, file.simulated, profile, file.terminals, file.pulses, file.array)
     return BenchPlan(file, layout, preset, folder)

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import numbers
 import secrets
 import tempfile
 from collections import deque
@@ -86,9 +87,9 @@ def reach_over_visa(plan: BenchPlan, held: ExitStack) -> tuple[Opener, Clock]:
 def checked_seed(seed: int | None) -> int:
     if seed is None:
         return secrets.randbits(32)
-    if not 0 <= seed < 2**63:
+    if not (isinstance(seed, numbers.Integral) and 0 <= seed < 2**63):
         raise Refused(f"The seed is {seed}. Give a whole number from 0 to 2^63 - 1.")
-    return seed
+    return int(seed)
 
 
 def connect(

@@ -30,6 +30,10 @@ class Labels:
     operator: str = ""
     notes: str = ""
 
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            object.__setattr__(self, name, str(value))  # scripts number their devices
+
 
 @dataclass(frozen=True)
 class Header:
