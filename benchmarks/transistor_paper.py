@@ -94,7 +94,7 @@ def capacitances(measure: Measure) -> Iterator[Row]:
 
 
 def weights(measure: Measure) -> Iterator[Row]:
-    run = measure("pulse", set_pulses=30, reset_pulses=0, read_delay=3)
+    run = measure("pulse", set_pulses=30, reset_pulses=0, settle=3)
     made, *_, trained = run.streams["pulse"]["conductance"]
     yield Row("conductance as made", "S", "10-80 nS", made, True)
     yield Row("after 30 pulses of 3 V, 90 ms", "S", "1-5 µS", trained, True)
@@ -102,7 +102,7 @@ def weights(measure: Measure) -> Iterator[Row]:
 
 def contrast(measure: Measure) -> Iterator[Row]:
     pulses = {"set_pulses": 3, "set_amplitude": 10, "set_width": 0.05, "reset_pulses": 0}
-    off, *_, on = measure("pulse", read_delay=10, **pulses).streams["pulse"]["conductance"]
+    off, *_, on = measure("pulse", settle=10, **pulses).streams["pulse"]["conductance"]
     yield Row("contrast after 3 pulses of 10 V, 50 ms", "", 1e4, on / off, True)
 
 

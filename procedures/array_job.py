@@ -9,17 +9,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from instruments.errors import Refused
-from instruments.requests import Request
+from instruments.requests import Request, Spot
 from instruments.roles import Indices
-from procedures.base import Procedure
-from procedures.parameters import Count, OptionalQuantity, Parameter, Quantity
+from procedures.parameters import Count, Parameter
+from procedures.settling import AtTemperature, ReadsAfterPulses
 from procedures.streams import Column
 from procedures.write_verify import LARGEST_BLOCK, NominalPulses, Writer, growing_blocks
 
 PLACE = dict.fromkeys(("cell", "row", "column"), Column(dtype="i4"))
 
 _LARGEST_WIRED = 1024  # cells; a switch matrix reaches no more
-_SETTLE_WIDTHS = 150
 _SLOW_SETTLING = 1.0  # seconds: so long that cells had better share the wait than save relay moves
 _PULSING_A_BLOCK = 20.0  # seconds for one pulse to each cell, so that none drifts while it waits
 _CHECKPOINT_EVERY = 2.0  # seconds
@@ -50,7 +49,7 @@ def _among(name: str, ranges: str | None, count: int) -> NDArray[np.bool_]:
     return chosen
 
 
-class ArrayJob(Procedure):
+class ArrayJob(ReadsAfterPulses, AtTemperature):
     """Works through cells block by block, into the stream `cells`.
 
     A resumed run starts with the earlier rows, so its file holds the whole job.
@@ -63,29 +62,18 @@ class ArrayJob(Procedure):
     only = Ranges("Only these cells, such as 3,7,10-19", automatic="any")
     rows = Ranges("Only these rows", automatic="any")
     columns = Ranges("Only these columns", automatic="any")
-    settle = Quantity(
-        "Wait between pulses and the next read",
-        "s",
-        minimum=0,
-        automatic=f"{_SETTLE_WIDTHS} widths of the set pulse",
-    )
-    temperature = OptionalQuantity(
-        "Temperature to settle at first", "degC", minimum=-273.15, automatic="left as it is"
-    )
 
     def complete(self) -> None:
+        super().complete()
         self.cells = self.cells or self.bench.array.size
-        if self.settle is None:
-            self.settle = _SETTLE_WIDTHS * (self.bench.profile.set.width or 0.0)
-
-    def needs(self) -> tuple[str, ...]:
-        return self.roles + (("thermal",) if self.temperature is not None else ())
 
     def plan(self) -> Iterable[Request]:
-        if self.temperature is not None:
-            self.bench.thermal.check(self.temperature)
+        super().plan()
         self.chosen()
-        return ()
+        if not self.bench.has("smu"):
+            return ()
+        profile = self.bench.profile
+        return [Spot(profile.drive, profile.need("read.voltage"), profile.need("read.compliance"))]
 
     def chosen(self) -> Indices:
         size, (rows, columns) = self.bench.array.size, self.bench.array.shape
@@ -101,7 +89,7 @@ class ArrayJob(Procedure):
         bench = self.bench
         low, high = bench.profile.need("conductance")
         pulses = NominalPulses.of(bench.profile)
-        return kind(bench.array, pulses, low, high, lambda: bench.clock.sleep(self.settle))
+        return kind(bench.array, pulses, low, high, self.let_settle)
 
     def largest_pulsed_block(self) -> int:
         """A small array may be behind relays, where it is best to finish each cell in turn."""
@@ -124,10 +112,7 @@ class ArrayJob(Procedure):
 
         Returns the whole stream.
         """
-        if self.temperature is not None:
-            self.progress(0, "settling the temperature")
-            self.bench.thermal.settle(self.temperature)
-            self.summary["temperature_degC"] = self.bench.thermal.temperature()
+        self.reach_temperature()
         state = self.resumption.state if self.resumption else self._blank(known)
         table = {name: state[name] for name in self.streams["cells"]}
         done, count = int(state.get("done", 0)), len(table["cell"])

@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from instruments.requests import Request, Spot
+from instruments.requests import Request
 from instruments.roles import Floats, Indices
 from procedures.array_job import PLACE, ArrayJob
 from procedures.parameters import Flag
@@ -44,10 +44,8 @@ class ArrayMap(ArrayJob):
     test_stuck = Flag("Also pulse each cell a little, to find those that are stuck", False)
 
     def plan(self) -> Iterable[Request]:
-        super().plan()
+        yield from super().plan()
         profile = self.bench.profile
-        if self.bench.has("smu"):
-            yield Spot(profile.drive, profile.need("read.voltage"), profile.need("read.compliance"))
         if self.test_stuck:
             profile.need("conductance")
             yield from NominalPulses.of(profile).requests(profile)

@@ -28,7 +28,7 @@ class DcCycling:
 class PulsedCycling:
     set: PulseTrain
     reset: PulseTrain
-    rest: float  # at 0 V after each pulse
+    gap: float  # at 0 V after each pulse
 
     @property
     def period(self) -> float:
@@ -51,7 +51,7 @@ class PulsedCycling:
                 raise Refused(
                     "The edge leaves a pulse no flat top. Make it shorter than the width."
                 )
-            corners = (ramp, pulse.width, pulse.width + ramp, pulse.width + ramp + self.rest)
+            corners = (ramp, pulse.width, pulse.width + ramp, pulse.width + ramp + self.gap)
             times += [start + corner for corner in corners]
             levels += [pulse.amplitude, pulse.amplitude, 0.0, 0.0]
         return Waveform(tuple(times), {self.set.terminal: tuple(levels)}, cycles)

@@ -11,6 +11,7 @@ from instruments.requests import Acquisition, PulseTrain, Request, Sweep
 from procedures.cycling import DcCycling, Direction, PulsedCycling
 from procedures.parameters import Choice, Count, OptionalQuantity, Quantity
 from procedures.reading import ReadingMeasurement
+from procedures.settling import ReadsAfterPulses
 from procedures.streams import INDEX, SIEMENS, STATUS, TIME, Column, Plot, Streams
 
 _READ_EVERY_CYCLE_UP_TO = 100
@@ -38,13 +39,13 @@ class _Half(NamedTuple):
     passed: bool
 
 
-class Endurance(ReadingMeasurement):
+class Endurance(ReadsAfterPulses, ReadingMeasurement):
     """Set and reset a cell until it fails, reading both states.
 
     A cycle fails if its on/off ratio is below min_ratio, a read is flagged or a verify target is
     missed. After a failed cycle every cycle is read, until one passes or the run stops. Between
     log-spaced reads the pulse generator does the cycling by itself. A resumed run goes on with
-    its counts, and `gap` gives the time for which it was stopped in the row that follows.
+    its counts, and the column `gap` gives the time for which it was stopped in the next row.
     """
 
     name: ClassVar[str] = "endurance"
@@ -76,7 +77,7 @@ class Endurance(ReadingMeasurement):
         "Its width", "s", positive=True, automatic=f"device.reset.width, {_FULL_WIDTH}"
     )
     edge = Quantity("Rise and fall time", "s", "20 ns", positive=True)
-    rest = Quantity("Time at 0 V after each pulse of a burst", "s", "1 us", positive=True)
+    gap = Quantity("Time at 0 V after each pulse of a burst", "s", "1 us", positive=True)
 
     set_voltage = OptionalQuantity("Where the set sweep turns", "V", automatic="device.set.voltage")
     set_compliance = OptionalQuantity(
@@ -107,6 +108,7 @@ class Endurance(ReadingMeasurement):
     )
 
     def complete(self) -> None:
+        super().complete()
         profile, given = self.bench.profile, self.values()
         wants_dc, wants_pulses = (any(given[n] is not None for n in ns) for ns in (_DC, _PULSED))
         can_pulse = self.bench.has("pulser") and self.bench.layout.protection is not None
@@ -116,6 +118,13 @@ class Endurance(ReadingMeasurement):
         for name in unused:
             if given[name] is not None:
                 raise Refused(f"{name} has no effect with mode={self.mode}. Leave one of them out.")
+        for way in ("set", "reset") if self.mode == "dc" else ():
+            turn, own = given[f"{way}_voltage"], profile.get(f"{way}.voltage")
+            if (turn or 0.0) * (own or 0.0) < 0 and given[f"{way}_compliance"] is None:
+                raise Refused(
+                    f"{way}_voltage has the opposite sign to device.{way}.voltage, whose "
+                    f"compliance could harm the cell. Change the sign, or give {way}_compliance."
+                )
         for name in used:
             if given[name] is None:
                 value = profile.need(name.replace("_", "."))
@@ -209,7 +218,7 @@ class Endurance(ReadingMeasurement):
                 )
                 for way in ("set", "reset")
             )
-            return PulsedCycling(up, down, self.rest)
+            return PulsedCycling(up, down, self.gap)
         return DcCycling(
             *(
                 Sweep(
@@ -265,6 +274,7 @@ class Endurance(ReadingMeasurement):
         """A flagged read is not tried again: it may come from a cell that has shorted."""
         for tries in range(1, self.verify + 2):
             cycling.switch(self.bench, direction)
+            self.let_settle()
             reading = self.read(self.start_time)
             conductance, flagged = (
                 np.asarray(reading["conductance"]).item(),

@@ -86,6 +86,8 @@ class Forming(ReadingMeasurement):
         return {"forming": columns | self.bias_columns()}
 
     def requests(self) -> Iterable[Request]:
+        if self.stop == 0:
+            raise Refused("stop is 0 V, which cannot form a cell. Give the voltage to give up at.")
         return self.read_request(), self._sweep()
 
     def measure_device(self) -> None:
@@ -125,4 +127,4 @@ class Forming(ReadingMeasurement):
             status=block.status,
             **self.bias_currents(block),
         )
-        self.progress(abs(block.voltage[-1] / self.stop) if self.stop else 1.0)
+        self.progress(abs(block.voltage[-1] / self.stop))

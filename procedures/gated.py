@@ -16,6 +16,9 @@ class GatedMeasurement(Measurement):
         "Limit of the drain current", "A", positive=True, profile="set.compliance"
     )
 
+    def complete(self) -> None:
+        _ = self.gate  # a device with none is refused for that, before any lesser reason
+
     @property
     def drain(self) -> str:
         return self.bench.profile.drive

@@ -7,19 +7,16 @@ from contextlib import nullcontext
 from instruments.errors import Refused
 from instruments.requests import Bias, Request
 from instruments.roles import Floats, Readings
-from procedures.base import Procedure
-from procedures.parameters import OptionalQuantity, OptionalText, TerminalVoltages
+from procedures.parameters import OptionalText, TerminalVoltages
+from procedures.settling import AtTemperature
 from procedures.streams import AMPERES, Column
 
 
-class Measurement(Procedure):
+class Measurement(AtTemperature):
     """Holds other terminals at a bias, and the sample at a temperature, around `measure_device`."""
 
     bias = TerminalVoltages(
         "Other terminals to hold and record, such as gate=1.5V", automatic="none"
-    )
-    temperature = OptionalQuantity(
-        "Temperature to settle at first", "degC", minimum=-273.15, automatic="left as it is"
     )
     cell = OptionalText(
         "Cell of an array behind a matrix: its number, or row,column, from 0", automatic="none"
@@ -32,13 +29,9 @@ class Measurement(Procedure):
     def measure_device(self) -> None:
         raise NotImplementedError
 
-    def needs(self) -> tuple[str, ...]:
-        return self.roles + (("thermal",) if self.temperature is not None else ())
-
     def plan(self) -> Iterable[Request]:
-        self._cell_number()
-        if self.temperature is not None:
-            self.bench.thermal.check(self.temperature)
+        self.cell_number()
+        yield from super().plan()
         yield from self.biases()
         for request in self.requests():
             for stress in request.stress():
@@ -49,15 +42,12 @@ class Measurement(Procedure):
             yield request
 
     def perform(self) -> None:
-        cell = self._cell_number()
+        cell = self.cell_number()
         with nullcontext() if cell is None else self.bench.selecting(cell):
             super().perform()
 
     def acquire(self) -> None:
-        if self.temperature is not None:
-            self.progress(0, "settling the temperature")
-            self.bench.thermal.settle(self.temperature)
-            self.summary["temperature_degC"] = self.bench.thermal.temperature()
+        self.reach_temperature()
         with self.bench.holding(*self.biases()):
             self.measure_device()
 
@@ -77,7 +67,7 @@ class Measurement(Procedure):
     def bias_currents(self, block: Readings) -> dict[str, Floats]:
         return {f"{terminal}_current": block.current[terminal] for terminal in self.biased}
 
-    def _cell_number(self) -> int | None:
+    def cell_number(self) -> int | None:
         if self.cell is None:
             if self.bench.layout.array:
                 raise Refused(

@@ -76,7 +76,7 @@ class Noise(NoiseMeasurement):
             request = self._sampling(voltage, self.samples - first, held)
             self.begin_record(
                 condition,
-                start=self.elapsed() + self.settling,
+                start=self.elapsed() + self.hold,
                 interval=self.interval,
                 reference=reference,
                 voltage=voltage,
@@ -106,7 +106,7 @@ class Noise(NoiseMeasurement):
             self.compliance,
             self.interval,
             min(count, _LONGEST_RECORD),
-            self.settling,
+            self.hold,
             acquisition=Acquisition(held, self._line_cycle()),
         )
 

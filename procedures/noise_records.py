@@ -60,7 +60,7 @@ class NoiseMeasurement(Measurement):
         "Temperatures to repeat them at", "degC", minimum=-273.15, automatic="just one"
     )
     compliance = Quantity("Current limit", "A", positive=True, profile="read.compliance")
-    settling = Quantity("Wait at a bias before recording", "s", "2 s", minimum=0, maximum=100)
+    hold = Quantity("Wait at a bias before recording", "s", "2 s", minimum=0, maximum=100)
     bias = TerminalVoltages("Other terminals to hold, such as gate=1.5V", automatic="none")
 
     def record_condition(self, condition: Condition, voltage: float) -> None:
@@ -133,7 +133,7 @@ class NoiseMeasurement(Measurement):
 
     def spot(self, voltage: float) -> Spot:
         drive = self.bench.profile.drive
-        return Spot(drive, voltage, self.compliance, self.settling, acquisition=_READ)
+        return Spot(drive, voltage, self.compliance, self.hold, acquisition=_READ)
 
     def steady_current(self, voltage: float) -> float:
         """A source in compliance no longer holds its voltage, so there is no noise to record."""

@@ -1,6 +1,7 @@
 from collections.abc import Iterable
 from typing import ClassVar
 
+from instruments.errors import Refused
 from instruments.requests import Acquisition, Bias, Request, Sweep
 from procedures.gated import GatedMeasurement
 from procedures.parameters import Count, Quantities, Quantity
@@ -27,6 +28,7 @@ class Output(GatedMeasurement):
     integration = Quantity("Integration time of a reading", "s", "1 ms", positive=True)
 
     def complete(self) -> None:
+        super().complete()
         given = self.values()
         if given["gate_voltages"] is None:
             self.gate_voltages = f"0:{self.bench.profile.need('set.voltage')}:5"
@@ -45,6 +47,8 @@ class Output(GatedMeasurement):
         return {"output": columns | self.bias_columns()}
 
     def requests(self) -> Iterable[Request]:
+        if self.start == self.stop:
+            raise Refused("start and stop are the same voltage. Give a range to sweep.")
         for bias in self._gate_biases():
             yield bias
             yield self._sweep()

@@ -45,12 +45,14 @@ class Ppf(Spiking):
         return {"ppf": pairs, "trace": self.trace_columns(pair=INDEX)}
 
     def bursts(self) -> list[Burst]:
-        return [Burst(2, interval, _TAIL) for interval in self.intervals]
+        """A trial of the shortest interval comes first, if there is a range to find."""
+        trial = () if self.current_range else (min(self.intervals),)
+        return [Burst(2, interval, _TAIL) for interval in (*trial, *self.intervals)]
 
     def measure_device(self) -> None:
         bursts = self.bursts()
         if self.current_range is None:
-            trial = self.play(min(bursts), (0, 0), pair=0)
+            trial = self.play(bursts.pop(0), (0, 0), pair=0)
             if not trial.status.any():
                 self.current_range = min(_HEADROOM * abs(trial.peak).max(), self.compliance)
         for pair, burst in enumerate(bursts, 1):

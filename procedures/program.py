@@ -112,7 +112,7 @@ class Program(ArrayJob):
             self.analyses = ("state-separation",)  # type: ignore[misc]
 
     def plan(self) -> Iterable[Request]:
-        super().plan()
+        reads = super().plan()
         if self.low > self.high:
             raise Refused("low is above high. Swap them.")
         if self.ispp_start > self.ispp_stop:
@@ -124,7 +124,7 @@ class Program(ArrayJob):
         pulses = NominalPulses.of(self.bench.profile)
         if self.method == "ispp":
             pulses = pulses._replace(amplitude=pulses.amplitude * self.ispp_stop)
-        return pulses.requests(self.bench.profile)
+        return [*reads, *pulses.requests(self.bench.profile)]
 
     def acquire(self) -> None:
         self._writer = writer = self.make_writer(Ispp if self.method == "ispp" else WriteVerify)

@@ -5,6 +5,7 @@ from instruments.errors import Refused
 from instruments.requests import PulseTrain, Request
 from procedures.parameters import Count, OptionalQuantity, Quantity
 from procedures.reading import ReadingMeasurement
+from procedures.settling import ReadsAfterPulses
 from procedures.streams import INDEX, TIME, VOLTS, Plot, Streams
 
 
@@ -16,7 +17,7 @@ class _Train(NamedTuple):
     last_width: float | None
 
 
-class Pulse(ReadingMeasurement):
+class Pulse(ReadsAfterPulses, ReadingMeasurement):
     """Potentiation and depression: trains of set and reset pulses, with a read after each.
 
     The first row is a read before any pulse, with amplitude 0. Amplitudes step evenly, and widths
@@ -49,13 +50,14 @@ class Pulse(ReadingMeasurement):
     gap = OptionalQuantity(
         "Time at 0 V after each pulse of a burst", "s", positive=True, automatic="about its width"
     )
-    rest = Quantity("Further time at 0 V before each read", "s", 0, minimum=0)
     edge = Quantity("Rise and fall time", "s", "20 ns", positive=True)
 
     def declare_streams(self) -> Streams:
         return {"pulse": self.read_columns(pulse=INDEX, cycle=INDEX, amplitude=VOLTS, width=TIME)}
 
     def requests(self) -> Iterable[Request]:
+        if not self._trains():
+            raise Refused("set_pulses and reset_pulses are both 0. Give at least one pulse.")
         yield self.read_request()
         for train in self._trains():
             if train.amplitude * (train.last_amplitude or 0.0) < 0:
@@ -74,7 +76,7 @@ class Pulse(ReadingMeasurement):
         for cycle in range(self.cycles):
             for burst in self._bursts():
                 self.bench.pulser.fire(burst)
-                self.bench.clock.sleep(self.rest)
+                self.let_settle()
                 done += burst.count
                 self._record_read(done, cycle, burst.amplitude, burst.width)
                 self.progress(done / total, f"cycle {cycle + 1} of {self.cycles}")

@@ -30,7 +30,7 @@ class PulseCells(ArrayJob):
 
     def handle(self, rows: Mapping[str, NDArray[Any]]) -> Mapping[str, ArrayLike]:
         self.bench.array.pulse(rows["cell"], self.amplitude, self.width, self.pulses)
-        self.bench.clock.sleep(self.settle)
+        self.let_settle()
         return self.bench.array.read(rows["cell"])._asdict()
 
     def summarise(self, rows: Mapping[str, NDArray[Any]]) -> None:

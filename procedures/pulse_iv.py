@@ -9,6 +9,7 @@ from instruments.requests import PulseTrain, Request, Sweep, SweepPulse, Wavefor
 from procedures.parameters import Choice, Count, OptionalQuantity, Quantity
 from procedures.pulse_shapes import PulseShape
 from procedures.reading import ReadingMeasurement
+from procedures.settling import ReadsAfterPulses
 from procedures.streams import AMPERES, INDEX, STATUS, TIME, VOLTS, Column, Plot, Streams
 
 _SAMPLES = 200  # of a captured pulse and its gap
@@ -18,7 +19,7 @@ _SMU_GAP = 10e-3
 Row = dict[str, ArrayLike]
 
 
-class PulseIv(ReadingMeasurement):
+class PulseIv(ReadsAfterPulses, ReadingMeasurement):
     """Pulses of growing amplitude, with the current during each, a read after each, or both.
 
     The current during a pulse comes from the digitiser, as the mean over 70 to 95 % of the flat
@@ -35,14 +36,14 @@ class PulseIv(ReadingMeasurement):
     shape = Choice(
         "Path of one cycle, as in iv",
         ("single", "double", "bipolar"),
-        automatic="single if stop is given, else bipolar",
+        automatic="single if stop is given without negative_stop, else bipolar",
     )
     negative_stop = OptionalQuantity(
         "Largest amplitude of the second half of a bipolar cycle",
         "V",
         automatic="minus stop if that is given, else device.reset.amplitude",
     )
-    cycles = Count("Times to repeat", 1)
+    cycles = Count("Times to repeat", 1, maximum=10_000)
     width = Quantity("Width of each pulse at half height", "s", positive=True, profile="set.width")
     edge = Quantity("Rise and fall time, except on an SMU", "s", "20 ns", positive=True)
     gap = Quantity(
@@ -53,16 +54,23 @@ class PulseIv(ReadingMeasurement):
         ("during", "after", "both"),
         automatic="both where the bench can, else after",
     )
-    current_range = Quantity(
+    current_range = OptionalQuantity(
         "Largest current to expect during a pulse; on an SMU also its limit",
         "A",
         positive=True,
-        automatic="device.set.compliance, or the terminal's limit if that is less",
+        automatic="the device's compliance for that polarity, or the terminal's limit if less",
     )
 
     def complete(self) -> None:
+        super().complete()
         given, profile = self.values(), self.bench.profile
-        self.shape = given["shape"] or ("bipolar" if given["stop"] is None else "single")
+        one_way = given["stop"] is not None and self.negative_stop is None
+        self.shape = given["shape"] or ("single" if one_way else "bipolar")
+        if self.shape != "bipolar" and self.negative_stop is not None:
+            raise Refused(
+                f"A {self.shape} series has no second half. Give shape=bipolar, or leave out "
+                "negative_stop."
+            )
         if given["stop"] is None:
             self.stop = profile.need("set.amplitude")
         if self.shape == "bipolar" and self.negative_stop is None:
@@ -72,8 +80,6 @@ class PulseIv(ReadingMeasurement):
         if given["start"] is None:
             self.start = self.stop / self.points
         self.width = self.width or profile.need("set.width")
-        limit = self.bench.limiter.limits(profile.pulse_terminal).current
-        self.current_range = self.current_range or min(profile.set.compliance or limit, limit)
         self.gap = self.gap or max(self.width, 200e-9)
         self.sense = self.sense or ("after" if self._obstacle() else "both")
 
@@ -128,6 +134,7 @@ class PulseIv(ReadingMeasurement):
                     self.bench.pulser.fire(request)
                     self.bench.clock.sleep(self.gap)
             if self.sense != "during":
+                self.let_settle()
                 self.record("reads", **which, **self.read(self.start_time))
             self.progress((done + 1) / len(amplitudes) / self.cycles)
 
@@ -158,17 +165,24 @@ class PulseIv(ReadingMeasurement):
             return self._waveform(amplitude)
         return self._smu_pulse(amplitude)
 
+    def _range(self, amplitude: float) -> float:
+        profile = self.bench.profile
+        limit = self.bench.limiter.limits(profile.pulse_terminal).current
+        resets = amplitude * (profile.set.amplitude or profile.set.voltage or 0.0) < 0
+        own = (profile.reset.compliance if resets else None) or profile.set.compliance
+        return self.current_range or min(own or limit, limit)
+
     def _shape(self) -> PulseShape:
         return PulseShape(self.width, self.edge, self.gap)
 
     def _waveform(self, amplitude: float) -> Waveform:
         terminal = self.bench.profile.pulse_terminal
-        return self._shape().waveform(terminal, [amplitude], self.current_range, _SAMPLES)
+        return self._shape().waveform(terminal, [amplitude], self._range(amplitude), _SAMPLES)
 
     def _smu_pulse(self, amplitude: float) -> Sweep:
         timing = SweepPulse(self.width, self.width + max(self.gap, _SMU_GAP))
         terminal = self.bench.profile.pulse_terminal
-        return Sweep(terminal, amplitude, amplitude, 1, self.current_range, pulse=timing)
+        return Sweep(terminal, amplitude, amplitude, 1, self._range(amplitude), pulse=timing)
 
     def _pulse_smu(self, request: Sweep) -> Row:
         (reading,) = self.bench.smu.sweep(request)

@@ -23,7 +23,8 @@ class PulseShape(NamedTuple):
     @property
     def top(self) -> tuple[float, float]:
         """When the flat top starts and ends, within a period."""
-        return self.gap / 2 + self.edge, self.gap / 2 + self.width
+        lead = round(self.gap / 2, 8)  # off the 10 ns grid, an edge could be rounded shorter
+        return lead + self.edge, lead + self.width
 
     def waveform(
         self, terminal: str, amplitudes: Iterable[float], current_range: float, samples: int

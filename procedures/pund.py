@@ -47,7 +47,7 @@ class Pund(Measurement):
     width = Quantity("Width of each pulse at half height", "s", "500 us", positive=True)
     edge = Quantity("Rise and fall time", "s", positive=True, automatic="2 % of the width")
     gap = Quantity("Time at 0 V between pulses", "s", positive=True, automatic="half the width")
-    cycles = Count("Times to repeat all five pulses", 1)
+    cycles = Count("Times to repeat all five pulses", 1, maximum=10_000)
     current_range = Quantity("Largest current to expect", "A", "10 mA", positive=True)
     samples = Count("Samples for each pulse and its gap", 1000, minimum=20, maximum=10_000)
     area = OptionalQuantity(

@@ -11,6 +11,7 @@ from instruments.roles import Floats
 from instruments.units import format_quantity
 from procedures.parameters import Choice, Count, OptionalQuantity, Quantity
 from procedures.reading import ReadingMeasurement
+from procedures.settling import ReadsAfterPulses
 from procedures.streams import TIME, Plot, Streams
 from procedures.write_verify import NominalPulses, Outcome, WriteVerify
 
@@ -20,12 +21,13 @@ _SWEEP_DELAY = 10e-3
 _VERIFY_ROUNDS = 40
 
 
-class Retention(ReadingMeasurement):
+class Retention(ReadsAfterPulses, ReadingMeasurement):
     """How a state lasts: reads at set times, with the device at 0 V between them.
 
-    Time counts from the end of programming. A resumed run starts with the earlier reads, does not
-    program again, and counts the time for which it was stopped. `gap` gives that time in the row
-    that follows it. Reads that fell due meanwhile are replaced by one.
+    Time counts from the end of programming, and `settle` applies to the verifying reads of a
+    target. A resumed run starts with the earlier reads, does not program again, and counts the
+    time for which it was stopped. `gap` gives that time in the row that follows it. Reads that
+    fell due meanwhile are replaced by one.
     """
 
     name: ClassVar[str] = "retention"
@@ -54,6 +56,7 @@ class Retention(ReadingMeasurement):
     spacing = Choice("How the reads are spread in time", ("log", "linear"), "log")
 
     def complete(self) -> None:
+        super().complete()
         self.state = self.state or ("keep" if self.target is None else "target")
         self.first = self.first or min(1.0, self.duration / self.points)
 
@@ -159,11 +162,11 @@ class Retention(ReadingMeasurement):
                 list(self.bench.smu.sweep(request))
 
     def _write_verify(self, target: float) -> None:
-        profile = self.bench.profile
-        writer = WriteVerify(
-            self.bench.array, NominalPulses.of(profile), *profile.need("conductance")
-        )
-        result = writer.program(np.array([0]), np.array([target]), self.tolerance, _VERIFY_ROUNDS)
+        profile, cell = self.bench.profile, np.array([self.cell_number() or 0])
+        low, high = profile.need("conductance")
+        pulses = NominalPulses.of(profile)
+        writer = WriteVerify(self.bench.array, pulses, low, high, self.let_settle)
+        result = writer.program(cell, np.array([target]), self.tolerance, _VERIFY_ROUNDS)
         if result.outcome[0] != Outcome.ON_TARGET:
             raise InstrumentError(
                 f"The cell reads {format_quantity(result.conductance[0], 'S')} and did not reach "

@@ -76,7 +76,7 @@ class ScopeNoise(NoiseMeasurement):
         records = math.ceil(samples / self._longest_record())
         points = math.ceil(samples / records)
         with self.bench.holding(self._bias(voltage)):
-            self.bench.clock.sleep(self.settling)
+            self.bench.clock.sleep(self.hold)
             screen = self._find_screen(min(points * self.interval, _LONGEST_TRIAL))
             for done in range(records):
                 self.report((reference * records + done) / (records + 1), voltage)

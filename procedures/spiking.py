@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import repeat
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from instruments.errors import InstrumentError, Refused
-from instruments.requests import Acquisition, Request, Sampling, Waveform
+from instruments.requests import Acquisition, Request, Sampling, Stress, Waveform
 from instruments.roles import Floats, Readings
 from procedures.gated import GatedMeasurement
 from procedures.parameters import Choice, OptionalQuantity, Quantity
@@ -31,6 +31,16 @@ class Burst(NamedTuple):
     pulses: int
     interval: float  # from the end of one pulse to the start of the next
     tail: float  # recorded after the last
+
+
+@dataclass(frozen=True)
+class _GatePulse(Sampling):
+    """Sampling that counts towards the device's pulses. In a plan, one stands for them all."""
+
+    pulses: int = 1
+
+    def stress(self) -> list[Stress]:
+        return [each._replace(pulses=self.pulses) for each in super().stress()]
 
 
 class _Delays(NamedTuple):
@@ -71,9 +81,8 @@ class Spiking(GatedMeasurement):
                 raise Refused("The digitiser cannot record bias terminals. Give instrument=smu.")
             yield from map(self._waveform, self.bursts())
             return
-        self.bench.limiter.check_budget(sum(burst.pulses for burst in self.bursts()))
         yield self.drain_bias(self.drain_voltage)
-        yield self._pulse()
+        yield replace(self._pulse(), pulses=sum(burst.pulses for burst in self.bursts()))
         for burst in self.bursts():
             yield from map(self._rest, (_BASELINE, burst.interval, burst.tail))
 
@@ -166,7 +175,7 @@ class Spiking(GatedMeasurement):
     @cached_property
     def _delays(self) -> _Delays:
         """Timed with two pulses of 0 V."""
-        smu, trial = self.bench.smu, replace(self._pulse(), voltage=0.0)
+        smu, trial = self.bench.smu, self._sampling(0.0, *self._pulse_samples)
         *_, first = smu.sample(trial)
         called = self.bench.clock.now()
         second, *_ = smu.sample(trial)
@@ -192,8 +201,8 @@ class Spiking(GatedMeasurement):
             )
         return max(fitting)  # the plan's check gives the reason
 
-    def _pulse(self) -> Sampling:
-        return self._sampling(self.amplitude, *self._pulse_samples)
+    def _pulse(self) -> _GatePulse:
+        return _GatePulse(**vars(self._sampling(self.amplitude, *self._pulse_samples)))
 
     def _rest(self, duration: float) -> Sampling:
         interval = _SMU_INTERVALS[0] * math.ceil(duration / _SMU_INTERVALS[0] / _REST_SAMPLES)

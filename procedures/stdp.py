@@ -8,12 +8,13 @@ from instruments.errors import Refused
 from instruments.requests import PulseTrain, Request
 from procedures.parameters import Count, Quantity
 from procedures.reading import ReadingMeasurement
+from procedures.settling import ReadsAfterPulses
 from procedures.streams import INDEX, NUMBER, SIEMENS, STATUS, TIME, VOLTS, Plot, Streams
 
 _HEAD = 0.5  # of the set or reset amplitude; the tail starts at the rest of it
 
 
-class Stdp(ReadingMeasurement):
+class Stdp(ReadsAfterPulses, ReadingMeasurement):
     """Spike-timing-dependent plasticity: the lasting change that a pair of spikes makes.
 
     A spike is one pulse in each of several time slots: a head of half the reset amplitude, then
@@ -38,12 +39,10 @@ class Stdp(ReadingMeasurement):
         "Length of a slot", "s", positive=True, automatic="twice the pulse width, plus 50 ms"
     )
     priming = Count("Set pulses given first, to leave room for depression", 8, minimum=0)
-    cycles = Count("Times to repeat the window", 2)
-    settle = Quantity(
-        "Wait before each read, for short-term effects to fade", "s", "10 s", minimum=0
-    )
+    cycles = Count("Times to repeat the window", 2, maximum=10_000)
 
     def complete(self) -> None:
+        super().complete()
         given, profile = self.values(), self.bench.profile
         if given["slot"] is None:
             widths = (
@@ -129,7 +128,7 @@ class Stdp(ReadingMeasurement):
         self.record("pulses", time=called, amplitude=pulse.amplitude, width=pulse.width)
 
     def _settled(self) -> tuple[float, int]:
-        self.bench.clock.sleep(self.settle)
+        self.let_settle()
         row = self.read(self.start_time)
         self.record("reads", **row)
         return np.asarray(row["conductance"]).item(), np.asarray(row["status"]).item()

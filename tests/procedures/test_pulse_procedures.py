@@ -21,7 +21,7 @@ def test_pulse_reads_after_each_burst_and_steps_amplitude_and_width(measure):
         reset_last_width="4 us",
         pulses_per_read=3,
         gap="5 us",
-        rest="2 s",
+        settle="2 s",
     )
     rows = run.streams["pulse"]
     assert rows["pulse"].tolist() == [0, 3, 6, 9, 12, 14, 17, 20, 23]
@@ -38,10 +38,14 @@ def test_pulse_reads_after_each_burst_and_steps_amplitude_and_width(measure):
         ("pulse", {"set_last_amplitude": 7}, "outside the device's limits"),
         ("pulse", {"set_last_amplitude": -1}, "through 0 V"),
         ("pulse", {"reset_last_width": "10 ns"}, "pulse width"),
+        ("pulse", {"set_pulses": 0, "reset_pulses": 0}, "both 0"),
+        ("pulse-iv", {"shape": "single", "negative_stop": -2}, "no second half"),
         ("pulse-iv", {"sense": "during"}, "no digitiser.*500 µs"),
         ("pulse-iv", {"stop": 2, "start": -1}, "one sign"),
         ("pulse-iv", {"negative_stop": -7}, "outside the device's limits"),
         ("pund", {}, "4225-PMU"),
+        ("endurance", {"reset_voltage": 3}, "opposite sign"),
+        ("forming", {"stop": 0, "compliance": "1 uA"}, "cannot form"),
         ("retention", {"first": "2 h"}, "before duration"),
         ("retention", {"state": "set", "target": "60 pS"}, "go together"),
         ("retention", {"pulses": 3}, "direction"),
@@ -68,6 +72,27 @@ def test_pulse_iv_of_a_resistor_follows_ohms_law(measure, instrument, width, sec
     assert run.summary["largest_pulse_energy_J"] == pytest.approx(4 / 1e4 * seconds, rel=0.03)
 
 
+def test_each_polarity_of_pulse_iv_has_the_devices_own_compliance():
+    with labctl.open_bench("sim:b1500:rram", seed=1) as bench:
+        series = labctl.make_procedure("pulse-iv", bench, width="1 ms", points=2, sense="during")
+        assert {(each.stop > 0, each.compliance) for each in series.plan()} == {
+            (False, 300e-6),
+            (True, 2e-3),
+        }
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "column"),
+    [
+        ("pulse", {"set_pulses": 1, "reset_pulses": 0}, "conductance"),
+        ("endurance", {"cycles": 1, "set_width": "90 ms"}, "on_conductance"),
+    ],
+)
+def test_a_transistor_is_read_once_its_short_term_response_has_faded(measure, name, values, column):
+    rows = measure(name, "sim:b1500:transistor", **values).streams[name]
+    assert 0.05e-6 < rows[column][-1] < 1e-6  # straight after the pulse it is over 20 µS
+
+
 def test_longer_pulses_switch_at_a_lower_amplitude(measure):
     short, long = (
         measure("pulse-iv", start=2, stop=4, points=9, width=width) for width in ("10 us", "10 ms")
@@ -86,13 +111,13 @@ def test_a_loop_shows_tunnelling_when_off_and_schottky_emission_when_on(measure)
     assert on["schottky"]["optical_permittivity"] == pytest.approx(5.5, rel=0.02)
 
 
-def test_pund_finds_the_pads_polarisation_whatever_the_solvers_step(rigged):
+def test_pund_at_default_heights_finds_the_polarisation_whatever_the_solvers_step(rigged):
     found = []
     for resolution in (0.01, 0.005):
         bench, rig = rigged(PAD)
         rig.circuit.resolution = resolution
         with bench:
-            summary = labctl.run("pund", bench, amplitude=4, width="100 us", samples=400).summary
+            summary = labctl.run("pund", bench, width="100 us", samples=400).summary
         found.append(summary["remanent_polarisation_uC_per_cm2"])
     assert found[0] == pytest.approx(18, rel=0.15)  # a tenth of 20 µC/cm² is pinned as made
     assert found[1] == pytest.approx(found[0], rel=0.01)
@@ -103,6 +128,15 @@ def test_pund_finds_the_pads_polarisation_whatever_the_solvers_step(rigged):
 def test_the_pads_capacitance_adds_nothing_to_the_energy_of_short_pulses(measure):
     run = measure("pulse-iv", PAD, start=3, stop=3.5, points=2, sense="during")
     assert run.summary["total_pulse_energy_J"] / run.cost["energy_J"] == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.parametrize("name", ["pund", "pulse-iv"])
+def test_short_pulses_keep_their_edges_on_the_timing_grid(name):
+    values = {"sense": "during"} if name == "pulse-iv" else {"samples": 20}
+    with labctl.open_bench(PAD, seed=1) as bench:
+        for gap in ("1050 ns", "1250 ns", "1350 ns"):
+            series = labctl.make_procedure(name, bench, width="500 ns", gap=gap, **values)
+            assert series.check().highest == 3.5
 
 
 def test_pund_of_a_resistor_gives_no_polarisation(measure):
@@ -135,6 +169,23 @@ def test_retention_programs_its_state_first(measure, instrument, values, low, hi
     rows = run.streams["retention"]
     assert rows["time"] == pytest.approx([10, 20, 30, 40, 50], abs=0.5)
     assert low < rows["conductance"].mean() * 1e12 < high
+
+
+def test_retention_verifies_the_lasting_state_of_a_transistor(measure):
+    run = measure("retention", "sim:b1500:transistor", target="1 uS", duration=100, points=2)
+    assert run.streams["retention"]["conductance"] == pytest.approx(1e-6, abs=0.1e-6)
+
+
+def test_retention_programs_the_chosen_cell_of_an_array_and_no_other():
+    with labctl.open_bench("sim:b1500-crossbar:fe-diode", seed=1) as bench:
+        run = labctl.run("retention", bench, cell="1,2", target="60 pS", duration=2, points=2)
+        assert bench.array.read([0]).conductance < 5e-12
+    assert run.streams["retention"]["conductance"] * 1e12 == pytest.approx(60, abs=8)
+
+
+def test_the_plan_of_an_array_job_holds_its_read():
+    with labctl.open_bench("sim:b1500:rram", seed=1) as bench:
+        assert labctl.make_procedure("pulse-cells", bench).check().highest == 0.2
 
 
 def stopped_after(reads, procedure):

@@ -59,7 +59,13 @@ def test_the_stored_timing_is_what_the_gate_got(rigged):
     widths, gaps = np.diff(edges)[::2], np.diff(edges)[1::4]
     assert widths == pytest.approx(0.01, abs=0.5e-3)
     assert run.streams["ppf"]["interval"] == pytest.approx(gaps, abs=0.5e-3)
+    assert run.cost["pulses"] == len(widths) == 4
     assert gaps[0] > 5e-3  # the SMUs could not make the 1 ms that was asked for
+
+
+def test_the_plan_counts_the_gate_pulses_of_smus_with_the_trial_pair():
+    with labctl.open_bench(BENCH, seed=1) as bench:
+        assert labctl.make_procedure("ppf", bench, intervals="20ms,40ms").check().pulses == 6
 
 
 def test_an_interval_too_short_for_the_smus_is_refused_before_any_pulse(rigged):
@@ -73,6 +79,8 @@ def test_an_interval_too_short_for_the_smus_is_refused_before_any_pulse(rigged):
     ("name", "bench", "values", "reason"),
     [
         ("transfer", "sim:b1500:fe-diode", {}, "with a gate"),
+        ("epsc", "sim:b1500:resistor", {}, "with a gate"),
+        ("output", BENCH, {"gate_voltages": 0}, "same voltage"),
         ("transfer", BENCH, {"stop": 11}, "outside the device's limits"),
         ("transfer", BENCH, {"rate": 1000}, "Lower rate"),
         ("output", BENCH, {"bias": "gate=1"}, "bias cannot hold"),
