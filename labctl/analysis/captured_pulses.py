@@ -9,8 +9,10 @@ from instruments.roles import Flags, Floats, Status
 from labctl.analysis.columns import Columns
 from labctl.analysis.pulse_trains import scatter
 
+_LABELS = ("pulse", "cycle", "condition", "repeat")
 _AT_REST, _ON, _FULLY_ON = 0.02, 0.1, 0.3  # shares of the highest voltage
 _MOST_UNSETTLED = 0.25  # of the samples of a pulse and its gap
+_MOST_UNSETTLED_ON_TOP = 0.5
 _FEWEST_SAMPLES = 5
 
 
@@ -35,11 +37,13 @@ def _rows_of_pulses(voltage: Floats) -> list[NDArray[np.intp]]:
 
 
 def _integrate(time: Floats, voltage: Floats, current: Floats, status: Flags) -> CapturedPulse:
-    amplitude = float(np.median(voltage[np.abs(voltage) >= 0.9 * np.abs(voltage).max()]))
+    top = np.abs(voltage) >= 0.9 * np.abs(voltage).max()
+    amplitude = float(np.median(voltage[top]))
     unsettled = status == Status.UNSETTLED
     if (
         status[~unsettled].any()
         or unsettled.mean() > _MOST_UNSETTLED
+        or unsettled[top].mean() > _MOST_UNSETTLED_ON_TOP
         or len(time) < _FEWEST_SAMPLES
     ):
         return CapturedPulse(amplitude, np.nan, np.nan, np.nan, np.nan)
@@ -70,8 +74,9 @@ def _record(table: Columns) -> list[CapturedPulse]:
 def captured_pulses(table: Columns) -> list[list[CapturedPulse]]:
     """The pulses of each record, with the current at 0 V taken off as the meter's offset.
 
-    A new record starts wherever a `pulse` or `cycle` column changes.
+    A new record starts wherever a `pulse`, `cycle`, `condition` or `repeat` column changes.
     """
-    label = table.get("pulse", table.get("cycle", np.zeros(len(table["time"]))))
-    records = np.split(np.arange(len(label)), np.flatnonzero(np.diff(label)) + 1)
+    changes = [np.diff(table[name]) != 0 for name in _LABELS if name in table]
+    starts = np.flatnonzero(np.any(changes, axis=0)) + 1
+    records = np.split(np.arange(len(table["time"])), starts)
     return [_record({name: values[rows] for name, values in table.items()}) for rows in records]

@@ -7,7 +7,7 @@ import numpy as np
 from instruments.roles import Floats
 from instruments.settings import Seconds
 from labctl.analysis.catalogue import Result, register_analysis
-from labctl.analysis.columns import columns
+from labctl.analysis.columns import check_left_alone, columns
 from labctl.analysis.fitting import Curve, NoFit, fit_curve
 from labctl.storage.reader import Run
 from procedures.spikes import find_spikes
@@ -64,13 +64,15 @@ def decay(run: Run, start: Seconds | None = None, duration: Seconds | None = Non
     The fit begins after `start`: by default the end of the last gate pulse, or without a gate
     voltage the largest current. It lasts for `duration`, or to the end of the record.
     """
-    table = columns(run, "time", "current", optional=("gate_voltage", "pulse"))
+    optional = ("gate_voltage", "pulse", "voltage", "amplitude")
+    table = columns(run, "time", "current", optional=optional)
     time, current = table["time"], table["current"]
     good = (table["status"] == 0) & np.isfinite(current)
     if start is None:
         ends = find_spikes(table).end if "gate_voltage" in table else time[:0]
         start = ends[-1] if len(ends) else time[np.where(good, np.abs(current), -1).argmax()]
     good &= (time > start) & (time <= start + (duration or np.inf))
+    check_left_alone(run, {name: values[good] for name, values in table.items()})
     result: Result = {"decay_method": "least squares of one exponential and a constant"}
     try:
         fit = fit_exponentials(time[good] - start, current[good], 1)

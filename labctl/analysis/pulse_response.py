@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from instruments.errors import Refused
 from labctl.analysis.catalogue import Result, register_analysis
 from labctl.analysis.columns import columns, unflagged
 from labctl.analysis.pulse_trains import DIRECTIONS, Train, pulse_trains
+from labctl.analysis.records import varies
 from labctl.storage.reader import Run
 
 
@@ -40,8 +42,10 @@ def pulse_switching(run: Run) -> Result:
 
     The error is half an amplitude step, together with the standard error over the cycles.
     """
-    columns(run, "conductance", "amplitude")
+    amplitude = columns(run, "conductance", "amplitude")["amplitude"]
     trains = pulse_trains(run)
+    if trains and not any(varies(amplitude[sign * amplitude > 0]) for sign in (1, -1)):
+        raise Refused(f"The pulses in {run.path} do not grow. Measure a series with pulse-iv.")
     result: Result = {
         "pulse_switching_method": "amplitude at half of the change in read conductance"
     }

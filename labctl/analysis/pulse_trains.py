@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from instruments.roles import Floats
 from labctl.analysis.columns import columns
 from labctl.analysis.excursions import turning_points
+from labctl.analysis.fitting import NoFit
 from labctl.storage.reader import Run
 
 DIRECTIONS = ("potentiation", "depression")
@@ -64,6 +65,11 @@ def pulse_trains(run: Run) -> dict[str, list[Train]]:
             count = (counted[kept] - counted[start]).astype(float)
             train = Train(count, amplitude[kept], table["conductance"][kept])
             by_sign.setdefault(sign, []).append(train)
+    if not by_sign:
+        raise NoFit(
+            f"No train in {run.path} has {_FEWEST_READS} unflagged reads, which it takes to tell "
+            "a change from scatter. Use more pulses."
+        )
     found: dict[str, list[Train]] = {}
     for trains in by_sign.values():
         moved = [t for t in trains if abs(t.change) > _CLEAR_CHANGE * scatter(t.conductance)]

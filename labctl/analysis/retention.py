@@ -8,7 +8,7 @@ from pydantic import Field
 from instruments.roles import Floats
 from instruments.settings import measured_in
 from labctl.analysis.catalogue import Result, register_analysis
-from labctl.analysis.columns import columns, unflagged
+from labctl.analysis.columns import check_left_alone, columns, unflagged
 from labctl.analysis.fitting import NoFit, fit_curve, fit_line
 from labctl.analysis.pulse_trains import scatter
 from labctl.storage.reader import Run
@@ -81,7 +81,8 @@ def retention(run: Run, loss: Share = 0.1) -> Result:
     marked as extrapolated. Its error is that of the fit, which does not cover a different law at
     later times.
     """
-    table = unflagged(columns(run, "time", "conductance"))
+    table = unflagged(columns(run, "time", "conductance", optional=("amplitude",)))
+    check_left_alone(run, table)
     usable = (table["time"] > 0) & (table["conductance"] > 0)
     time, conductance = table["time"][usable], table["conductance"][usable]
     if len(time) < _FEWEST_READS:

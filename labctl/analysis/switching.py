@@ -13,9 +13,10 @@ from instruments.errors import Refused
 from instruments.roles import Flags, Floats
 from instruments.settings import Volts
 from labctl.analysis.catalogue import Result, register_analysis
-from labctl.analysis.columns import columns
+from labctl.analysis.columns import Columns, columns
 from labctl.analysis.distributions import fit_weibull, spread_of
 from labctl.analysis.excursions import Excursion, split_cycles
+from labctl.analysis.records import varies
 from labctl.analysis.transitions import Transition, find_transition, resistance_at, was_lost
 from labctl.storage.reader import Run
 
@@ -94,7 +95,7 @@ def cycles_of(run: Run, read_voltage: float | None = None, min_ratio: float = 2.
     """`switching_cycles` for a stored run, read at its device profile's voltage if it has one."""
     if read_voltage == 0:
         raise Refused("read_voltage is 0 V, which gives no resistance. Use a small voltage.")
-    table = columns(run, "voltage", "current", optional=("cycle",))
+    table = _swept(run)
     return switching_cycles(
         table["voltage"],
         table["current"],
@@ -134,7 +135,7 @@ def switching(run: Run, read_voltage: Volts | None = None, min_ratio: Ratio = 2.
 @register_analysis("forming")
 def forming(run: Run, min_ratio: Ratio = 2.0) -> Result:
     """The forming voltage: where the current of the first sweep jumps by at least min_ratio."""
-    table = columns(run, "voltage", "current")
+    table = _swept(run)
     swept = split_cycles(table["voltage"], table["current"], table["status"])
     jump = find_transition(swept[0][0], min_ratio) if swept else None
     if jump is None or jump.kind != "set" or math.isnan(jump.voltage):
@@ -167,6 +168,16 @@ def cycle_statistics(run: Run, read_voltage: Volts | None = None, min_ratio: Rat
             }
         result[name][f"each_cycle{unit}"] = [None if math.isnan(v) else v for v in values]
     return result | {"cycle_statistics_method": f"{_METHOD}; Weibull: maximum likelihood"}
+
+
+def _swept(run: Run) -> Columns:
+    table = columns(run, "voltage", "current", optional=("cycle",))
+    if len(table["voltage"]) > 1 and not varies(table["voltage"]):
+        raise Refused(
+            f"{run.path} holds readings at one voltage, and this analysis needs a sweep. Measure "
+            "one with iv, or analyse a series of pulses with pulse-response."
+        )
+    return table
 
 
 def _mode(swept: list[Excursion], transitions: list[Transition], min_ratio: float) -> str:

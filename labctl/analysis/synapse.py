@@ -12,6 +12,7 @@ from labctl.analysis.fitting import Curve, NoFit
 from labctl.storage.reader import Run
 from procedures.spikes import find_spikes
 
+_FEWEST_POINTS = 5  # with fewer, a fit that fails says nothing about the device
 _LAST_SHARE = 0.1  # of the time after the pulses, which gives the current that remains
 
 
@@ -68,7 +69,8 @@ def ppf(run: Run) -> Result:
     elif fit := _determined_fit(interval, facilitation, 1, 1.0):
         method, names = "one exponential, as two were not determined", ["ppf"]
     else:
-        return {"ppf_method": "least squares of exponentials", "ppf": "no facilitation found"}
+        reason = _why_no_fit(interval, "no facilitation found")
+        return {"ppf_method": "least squares of exponentials", "ppf": reason}
     keys = tuple(name + part for name in names for part in ("_amplitude{}", "_time{}_s"))
     return {
         "ppf_method": f"least squares of {method}",
@@ -91,8 +93,12 @@ def stdp(run: Run) -> Result:
             result |= with_errors((f"{side}_amplitude{{}}", f"{side}_time{{}}_s"), fit)
             result[f"{side}_r_squared"] = fit.r_squared
         else:
-            result[side] = "no window found"
+            result[side] = _why_no_fit(delay[delay > 0], "no window found")
     return result
+
+
+def _why_no_fit(time: Floats, otherwise: str) -> str:
+    return otherwise if len(np.unique(time)) >= _FEWEST_POINTS else "too few good points to fit"
 
 
 def _determined_fit(time: Floats, values: Floats, terms: int, level: float) -> Curve | None:

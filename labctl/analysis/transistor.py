@@ -67,6 +67,8 @@ def transfer(
         table = {name: values[last] for name, values in table.items()}
     gate, current = table["gate_voltage"], np.abs(table["drain_current"])
     result: Result = {"transfer_method": f"steepest tangent in the {regime} regime"}
+    if 2 * np.count_nonzero(np.diff(gate)) < len(gate) - 1 and len(gate) >= _WINDOW:
+        raise NoFit("The gate is held for most of these readings. For such curves, use output.")
     if not (branches := _branches(gate)):
         raise NoFit(f"A transfer curve needs {_WINDOW} unflagged points. Measure more of them.")
     result |= _extremes(table)

@@ -223,3 +223,39 @@ def test_pulse_energy_from_one_reading_a_pulse_and_never_from_reads():
     assert (result["energy_per_pulse_J"], result["pulses_flagged"]) == (0.75, 1)
     with pytest.raises(Refused, match="no current during a pulse"):
         analyse(run_of(**table, conductance=[1.0] * 3), "pulse-energy")
+
+
+def test_a_pulse_that_never_settles_has_no_energy_however_long_the_reads_around_it():
+    on = np.abs(np.arange(400) - 200) < 10
+    voltage, status = np.where(on, 0.1, 0.04), on * np.uint8(Status.UNSETTLED)
+    run = run_of(time=np.arange(400) * 1e-8, voltage=voltage, current=voltage, status=status)
+    assert "all flagged" in analyse(run, "pulse-energy")["pulse_energy"]
+
+
+@pytest.mark.parametrize(
+    ("name", "reason"),
+    [
+        ("switching", "needs a sweep"),
+        ("forming", "needs a sweep"),
+        ("cycle-statistics", "needs a sweep"),
+        ("retention", "pulses between"),
+        ("decay", "pulses between"),
+        ("pulse-switching", "do not grow"),
+    ],
+)
+def test_reads_between_equal_pulses_are_not_taken_for_something_else(name, reason):
+    time = np.arange(1.0, 21)
+    reads = {"voltage": np.ones(20), "current": 1 / time, "conductance": 1 / time}
+    with pytest.raises(Refused, match=reason):
+        analyse(run_of(time=time, amplitude=np.full(20, -3.0), **reads), name)
+
+
+def test_the_way_back_of_a_sweep_is_no_decay():
+    voltage = np.linspace(3, 0, 30)
+    with pytest.raises(Refused, match="steady bias"):
+        analyse(run_of(time=np.arange(30.0), voltage=voltage, current=np.exp(voltage)), "decay")
+
+
+def test_three_reads_do_not_show_that_a_cell_did_not_switch():
+    with pytest.raises(Refused, match="more pulses"):
+        analyse(run_of(amplitude=[0, 1.0, 2.0], conductance=[1, 1, 200.0]), "pulse-switching")

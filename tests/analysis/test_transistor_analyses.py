@@ -173,3 +173,14 @@ def test_a_lossless_capacitor_has_no_resistance():
     found = analyse(run, "equivalent-circuit")["at 0 V"]
     assert found["capacitances_F"] == pytest.approx([1e-10], rel=0.002)
     assert found["resistances_ohm"] == [None]
+
+
+def test_two_intervals_do_not_show_that_there_is_no_facilitation():
+    run = run_of(interval=np.array([0.01, 0.1]), facilitation=np.array([1.5, 1.2]))
+    assert "too few" in analyse(run, "ppf")["ppf"]
+
+
+def test_output_curves_are_no_transfer_curve():
+    gate, drain = np.repeat(np.arange(6.0), 10), np.tile(np.arange(10.0), 6)
+    with pytest.raises(NoFit, match="use output"):
+        analyse(run_of(gate_voltage=gate, drain_current=gate * drain), "transfer")
