@@ -128,10 +128,13 @@ def headless(name, values):
 
 def streaming(application, window, watch):
     for title, (name, values) in WORKLOADS.items():
-        alone, shown, rates, stalls, shares = [], [], [], [], []
+        alone, shown, rates, stalls, shares, used = [], [], [], [], [], []
         for _ in range(REPEATS):
+            before = time.process_time()
             alone.append(headless(name, values))
+            between = time.process_time()
             watch.run([job := Job(find_procedure(name), values)])
+            used.append((between - before, time.process_time() - between))
             shown.append(labctl.load(job.path).cost["wall_s"])
             # No rows arrive in the first quarter second, nor during the closing analysis.
             first = watch.turns[0][0] + 0.5
@@ -144,9 +147,11 @@ def streaming(application, window, watch):
                 application.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
             job.path.unlink()
         wall, processor = 1e3 * np.max(stalls, axis=0)
+        used_alone, used_shown = np.min(used, axis=0)
         print(
             f"{title}\n  {min(shown):.2f} s against {min(alone):.2f} s headless "
             f"({min(shown) / min(alone) - 1:+.0%}), {min(rates):.1f} frames a second\n"
+            f"  {used_shown:.2f} s of CPU against {used_alone:.2f} s\n"
             f"  longest stall {wall:.0f} ms ({processor:.0f} ms of CPU), "
             f"window's thread busy {max(shares):.0%} of the time"
         )
@@ -179,8 +184,8 @@ def main():
         while not window.panel.preview.readout.whole:
             application.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
         watch = Watch(window)
+        memory(watch)  # first: the heap that long runs leave behind would hide a leak
         streaming(application, window, watch)
-        memory(watch)
         window.release()
         os.chdir(home)
 
