@@ -81,7 +81,8 @@ class PulseIv(ReadsAfterPulses, ReadingMeasurement):
             self.start = self.stop / self.points
         self.width = self.width or profile.need("set.width")
         self.gap = self.gap or max(self.width, 200e-9)
-        self.sense = self.sense or ("after" if self._obstacle() else "both")
+        only_after = self.bench.has("pulser") and self._obstacle()
+        self.sense = self.sense or ("after" if only_after else "both")
 
     @property
     def analyses(self) -> tuple[str, ...]:  # type: ignore[override]
@@ -113,7 +114,8 @@ class PulseIv(ReadsAfterPulses, ReadingMeasurement):
         if self.sense != "during":
             yield self.read_request()
         if self.sense != "after" and (obstacle := self._obstacle()):
-            raise Refused(f"{obstacle} Or use sense=after.")
+            remedy = " Or use sense=after." if self.bench.has("pulser") else ""
+            raise Refused(obstacle + remedy)
         for _ in range(self.cycles):
             yield from map(self._request, self._amplitudes())
 

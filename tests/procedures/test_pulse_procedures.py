@@ -93,6 +93,16 @@ def test_a_transistor_is_read_once_its_short_term_response_has_faded(measure, na
     assert 0.05e-6 < rows[column][-1] < 1e-6  # straight after the pulse it is over 20 µS
 
 
+def test_pulse_iv_with_no_pulse_generator_says_how_wide_an_smus_pulse_must_be(measure, tmp_path):
+    (tmp_path / "smus.toml").write_text(
+        'simulated = true\nsimulation.device = "rram"\n'
+        'analyser = { model = "b1500", address = "GPIB0::17::INSTR" }\n'
+        "terminals = { top = { smu = 3 }, bottom = { smu = 4 } }\n"
+    )
+    with pytest.raises(Refused, match=r"an SMU makes the pulses.*500 µs"):
+        measure("pulse-iv", "smus.toml")
+
+
 def test_longer_pulses_switch_at_a_lower_amplitude(measure):
     short, long = (
         measure("pulse-iv", start=2, stop=4, points=9, width=width) for width in ("10 us", "10 ms")
