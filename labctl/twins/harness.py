@@ -146,4 +146,8 @@ def _limited(
         aimed = np.minimum(volts * np.exp(-excess / np.clip(power, 1, 1e3)), full)
         aimed = np.where((aimed > low) & (aimed < high), aimed, (low + np.minimum(high, full)) / 2)
         last, volts = (volts, excess), np.where(settled, volts, aimed)
+    else:  # a cell that snaps on is left just short of it, and gets there in the next steps
+        volts = np.where(settled, volts, low)
+        after, current = _hold(model, cells, Stimulus(sign * volts), duration)
+        current = np.where(settled, current, sign * limit)
     return after, np.clip(current, -limit, limit), np.where(volts < full, volts, np.inf)

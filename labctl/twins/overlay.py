@@ -1,6 +1,7 @@
 """Draws a twin over its data, with the residuals."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -48,7 +49,13 @@ def _draw_comparison(above: Axes, below: Axes, comparison: Comparison) -> None:
         largest = float(np.nanmax(np.abs(trace.readings)))
         above.set(ylabel="|current| (A)", yscale="log", ylim=(trace.scale / 10, 3 * largest))
     repeats = trace.readings[:: 1 + len(trace.readings) // (_MOST_REPEATS + 1)]
-    dots = {"color": _DATA, "marker": ".", "markersize": 2, "linestyle": "", "rasterized": True}
+    dots: dict[str, Any] = {
+        "color": _DATA,
+        "marker": ".",
+        "markersize": 2,
+        "linestyle": "",
+        "rasterized": True,
+    }
     every = np.tile(x, len(repeats))
     above.plot(every, shown(repeats).ravel(), label=f"data, {len(trace.readings)} ×", **dots)
     middle = "mean" if trace.is_pulsed else "median"
@@ -70,7 +77,7 @@ def _draw_noise(above: Axes, below: Axes, twin: Twin, noise: Sequence[NoiseLevel
             measured = np.array([getattr(each, term) for each in shown])
             modelled = np.ma.masked_equal(noise_terms(shown, term, twin.model), 0)
             above.plot(volts, measured, marker, color=_MEAN, label=f"{label}, data")
-            style = {"color": _TWIN, "markersize": 10, "fillstyle": "none"}
+            style: dict[str, Any] = {"color": _TWIN, "markersize": 10, "fillstyle": "none"}
             above.plot(volts, modelled, marker, label=f"{label}, twin (simulated)", **style)
             below.plot(volts, np.log10(measured / modelled), marker, color=_MEAN)
     above.set(ylabel="noise density (A²/Hz)", yscale="log")

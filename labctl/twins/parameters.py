@@ -11,7 +11,9 @@ from instruments.roles import Floats
 
 Model = TypeVar("Model", bound=BaseModel)
 
-_EXPONENTIAL = re.compile("voltage|activation|barrier|scale|threshold|onset|slope|ideality")
+_EXPONENTIAL = re.compile(
+    "voltage|activation|barrier|scale|threshold|onset|slope|ideality|set_feedback"
+)
 _SHIFTED = re.compile("(threshold|onset)$")
 _NEAR, _FAR = 0.3, 1.5
 
@@ -26,13 +28,14 @@ RECIPES = {
     "rram": Recipe(
         {
             "iv": "off_conductance series_resistance tunnelling_voltage set_voltage growth_voltage "
-            "thinning_voltage thinning_feedback rupture_voltage",
+            "set_feedback thinning_voltage thinning_feedback rupture_voltage",
             "pulses": "off_conductance series_resistance growth_rate dissolution_time",
         },
         {
             "set_deviation": "set_voltage",
             "growth_deviation": "on_resistance",
             "rupture_deviation": "off_resistance",
+            "thinning_spread": "off_resistance",
         },
         takes_arrays=True,
     ),
@@ -63,7 +66,7 @@ RECIPES = {
 
 def numbers_of(model: BaseModel, prefix: str = "") -> dict[str, Any]:
     """Each parameter that can be fitted, by a name such as `growth.rate`."""
-    found = {}
+    found: dict[str, Any] = {}
     for name, value in model:
         if isinstance(value, BaseModel):
             found |= numbers_of(value, f"{name}.")

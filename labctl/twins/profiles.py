@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from instruments.profile import Profile
+from instruments.roles import Floats
 from instruments.units import format_quantity
 from labctl.twins.conditions import as_typed
 from labctl.twins.gathering import Data
@@ -87,12 +88,12 @@ def _in_units(**values: float) -> Table:
     return {name: format_quantity(float(value), units[name]) for name, value in values.items()}
 
 
-def _limits(voltages: np.ndarray, current: float) -> Table:
+def _limits(voltages: Floats, current: float) -> Table:
     ends = [format_quantity(float(each), "V") for each in (voltages.min(), voltages.max())]
     return {"voltage": ends, "current": format_quantity(current, "A")}
 
 
-def _read_voltage(traces: list[Trace], usual: float | None, reached: np.ndarray) -> float:
+def _read_voltage(traces: list[Trace], usual: float | None, reached: Floats) -> float:
     if biased := [each.bias for each in traces if each.bias.any()]:
         return float(np.median(biased[0][biased[0] != 0]))
     if usual and reached.min() <= usual <= reached.max():

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import chain, zip_longest
 
 import numpy as np
+from numpy.typing import NDArray
 
 from instruments.errors import Refused
 from instruments.roles import Floats
@@ -82,7 +83,7 @@ def in_siemens(traces: list[Trace], conditions: Conditions) -> list[Trace]:
     return [replace(each, readings=wanted[0] + gain * (each.readings - low)) for each in traces]
 
 
-def _either(is_set: np.ndarray, quantity: str, conditions: Conditions) -> Floats:
+def _either(is_set: NDArray[np.bool_], quantity: str, conditions: Conditions) -> Floats:
     return np.where(is_set, conditions.get(f"set_{quantity}"), conditions.get(f"reset_{quantity}"))
 
 

@@ -95,4 +95,4 @@ def separate(trains: Sequence[Deviations], rates: Sequence[float]) -> Scatter:
         full = minimize(cost, start, bounds=[*bounds, bounds[0], tuple(span)])
         if plain.fun - full.fun > _WORTH_A_TERM:
             read, step, wander, fading = np.exp(full.x)
-    return Scatter(*np.sqrt(unit * np.array([read, step, wander])).tolist(), float(fading))
+    return Scatter._make([*np.sqrt(unit * np.array([read, step, wander])).tolist(), float(fading)])

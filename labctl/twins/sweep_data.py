@@ -13,7 +13,7 @@ from labctl.storage.reader import Run
 from labctl.twins.conditions import Conditions
 from labctl.twins.traces import Trace
 
-_MOST_POINTS = 101  # of a branch
+_POINTS = (11, 16, 21, 26, 31, 41, 51, 61, 81, 101)  # of a branch; few, so that cycles share a grid
 _MOST_CYCLES = 200
 _SWITCHED = 2.0  # a ratio of currents
 _FLAT = 0.02  # over the last tenth of the voltage, where a resistor's current rises by 7 %
@@ -47,7 +47,7 @@ def transfer_curves(run: Run, device: str, conditions: Conditions) -> Iterator[T
     cycle = table.get("cycle", np.zeros(len(gate)))[known]
     parts = np.split(known, np.flatnonzero(np.diff(cycle)) + 1)
     for part in parts if np.ptp(gate[parts[0]]) else [known]:  # output curves stay one family
-        stride = 1 + len(part) // (4 * _MOST_POINTS)
+        stride = 1 + len(part) // (4 * _POINTS[-1])
         if np.isfinite(current[rows := part[::stride]]).any():
             ones = np.ones(len(rows))
             readings = current[None, rows]
@@ -69,8 +69,8 @@ def _on_grid(cycle: list[Excursion], dwell: float, device: str) -> Trace:
     parts: list[Floats] = []
     for excursion in cycle:
         polarity, out, back = excursion
-        count = min(len(out.voltage), _MOST_POINTS)
-        grid = np.linspace(max(out.voltage[0], 0.0), out.voltage[-1], count)
+        count = min(_POINTS, key=lambda each: abs(each - len(out.voltage)))
+        grid = np.linspace(0.0, out.voltage[-1], count)
         for branch, volts in ((out, grid), (back, grid[::-1])):
             if branch is not None:
                 current = branch.interpolate(branch.current, volts)

@@ -41,9 +41,9 @@ class Trace:
     @cached_property
     def typical(self) -> Floats:
         """The mean response to pulses, or the median sweep, in which a jump stays sharp."""
-        readings = np.ma.masked_invalid(self.readings)
-        middle = readings.mean(axis=0) if self.is_pulsed else np.ma.median(readings, axis=0)
-        return np.asarray(np.ma.filled(middle, np.nan))
+        middle, known = np.full(len(self.voltage), np.nan), np.isfinite(self.readings).any(axis=0)
+        middle[known] = (np.nanmean if self.is_pulsed else np.nanmedian)(self.readings[:, known], 0)
+        return middle
 
     @cached_property
     def trains(self) -> list[Indices]:
@@ -108,28 +108,22 @@ def pooled(traces: Iterable[Trace]) -> list[Trace]:
 
 
 def _same_stimulus(one: Trace, other: Trace) -> bool:
-    if one.kind != other.kind or (one.kind != "iv" and len(one.voltage) != len(other.voltage)):
+    if one.kind != other.kind or len(one.voltage) != len(other.voltage):
         return False
-    rows = _matching_rows(one, other)
     slack = _ALIKE * np.abs(one.voltage).max() if one.kind == "iv" else 0.0
-    return (
-        np.allclose(one.voltage, other.voltage[rows], atol=slack + 1e-3)
-        and np.allclose(one.bias, other.bias[rows], rtol=_ALIKE)
-        and np.allclose(np.median(one.duration), np.median(other.duration), rtol=0.3, atol=0)
-        and np.allclose(one.pulses, other.pulses[rows])
-        and np.allclose(one.limit[[0, -1]], other.limit[[0, -1]], rtol=0.1, atol=0)
+    return bool(
+        np.allclose(one.voltage, other.voltage, atol=slack + 1e-3)
+        and np.allclose(one.bias, other.bias, rtol=_ALIKE)
+        and np.allclose(one.duration, other.duration, rtol=_ALIKE if one.is_pulsed else 1, atol=0)
+        and np.allclose(one.pulses, other.pulses)
+        and np.allclose(one.limit, other.limit, rtol=2 * _ALIKE, atol=0)
     )
 
 
-def _matching_rows(one: Trace, other: Trace) -> Indices:
-    return np.linspace(0, len(other.voltage) - 1, len(one.voltage)).round().astype(np.intp)
-
-
 def _joined(group: list[Trace]) -> Trace:
-    first = group[0]
     return replace(
-        first,
-        readings=np.vstack([each.readings[:, _matching_rows(first, each)] for each in group]),
+        group[0],
+        readings=np.vstack([each.readings for each in group]),
         devices=tuple(device for each in group for device in each.devices),
     )
 

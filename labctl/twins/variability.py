@@ -18,8 +18,8 @@ from simulated_backends.array import read_variance
 from simulated_backends.devices.base import DeviceModel, Stimulus
 
 _CELLS = 100
-_ROUNDS = 3
-_CLOSE = 0.05
+_ROUNDS = 4
+_CLOSE = 0.08
 _LARGEST_CHANGE = 3.0  # of a spread, in one round
 _FEWEST_CYCLES = 5
 _SLOW = 8  # one part in so many of a train's cosines
@@ -44,7 +44,7 @@ def fit_cycle_spreads(twin: Twin, recipe: Recipe, polarity: int) -> None:
                 twin,
                 pulsed,
                 polarity,
-                lambda each: {"cycle_spread": _scatter(twin.model, each).step},
+                lambda each: {"cycle_spread": _scatter(twin.model, each).step or np.nan},
             )
         _match_read_noise(twin, pulsed)
 
@@ -114,7 +114,7 @@ def _scaled(
 def _match(
     twin: Twin, trace: Trace, polarity: int, spreads: Callable[[Trace], dict[str, float]]
 ) -> None:
-    wanted = {name: value for name, value in spreads(trace).items() if value > 0}
+    wanted = {name: value for name, value in spreads(trace).items() if np.isfinite(value)}
     for _ in range(_ROUNDS if wanted else 0):
         model, rng = twin.model, np.random.default_rng(0)
         cells = starting(model, trace, _CELLS, polarity)
@@ -141,7 +141,7 @@ def _sweep_spreads(trace: Trace, recipe: Recipe) -> dict[str, float]:
         logs = np.log(np.abs([getattr(each, result) for each in cycles]))
         logs = logs[np.isfinite(logs)]
         enough = len(logs) >= _FEWEST_CYCLES
-        found[name] = float(np.abs(logs - np.median(logs)).mean()) if enough else 0.0
+        found[name] = float(np.abs(logs - np.median(logs)).mean()) if enough else np.nan
     return found
 
 
