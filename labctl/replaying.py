@@ -33,8 +33,9 @@ def replay(path: str | Path, out: str | Path | None = None) -> Run:
     name = f"a replay of {original.path.name}"
     plan = replace(plan, layout=replace(plan.layout, name=name, simulated=original.simulated))
     try:
-        with connect(plan, opener, Roles(), clock, Cost(energy=math.nan), original.seed) as bench:
-            return execute(find_procedure(original.procedure)(bench, **original.parameters), out)
+        # The bench is left open: the transcript ends with the run, and there is nothing to close.
+        bench = connect(plan, opener, Roles(), clock, Cost(energy=math.nan), original.seed)
+        return execute(find_procedure(original.procedure)(bench, **original.parameters), out)
     finally:
         if traffic.departure:
             raise LabctlError(traffic.departure) from None

@@ -44,7 +44,6 @@ class B1500(Instrument):
         self._routes: dict[int, int] = {}
         self._forced: dict[int, tuple[float, float]] = {}  # each SMU's voltage and compliance
         self._prepared = False
-        self._untouched = False
         self.identity = self._identify()
         self.modules = self._discover_modules()
         self.make_safe()
@@ -94,7 +93,6 @@ class B1500(Instrument):
 
     def send(self, *commands: str, tolerated: Container[int] = ()) -> None:
         """Send commands in as few lines as they fit, then check the error queue once."""
-        self._untouched = False
         if not self._prepared:
             self.write(TEXT_FORMAT)  # must stand alone
             commands = ("CM 0", *commands)  # self-calibration puts spikes on the terminals
@@ -166,8 +164,6 @@ class B1500(Instrument):
         return bool(int(reply))
 
     def make_safe(self) -> None:
-        if self._untouched:
-            return
         # Channels go to 0 V in the reverse of the order that they came on, so the gate is last.
         smus = [str(ch) for ch in reversed(self.enabled) if self.modules.get(ch) in SMU_MODULES]
         self.enabled, self._routes, self._prepared = [], {}, False
@@ -182,7 +178,6 @@ class B1500(Instrument):
             except InstrumentError:
                 if attempt == "reconnect":
                     raise
-        self._untouched = True
 
     def _turn_off(self, smus: list[str]) -> None:
         has_spgu = SPGU in self.modules.values()

@@ -38,13 +38,11 @@ class Kxci(Instrument):
         link.write_termination = "\0" if self.ethernet else "\r\n"
         link.read_termination = "\0" if self.ethernet else ""
         self.modern = False  # has the :PMU: and :ERROR: commands of Clarius 1.13
-        self.untouched = False
         self.reacted = False  # a poll has shown it busy, done or refusing, since this was cleared
         self._rejected = False
 
     def command(self, *commands: str) -> None:
         """Send each as a message of its own. That shows it arrived, not that it was accepted."""
-        self.untouched = False
         for command in commands:
             self.write(command)
             if self.ethernet and (reply := self.read().strip()) not in ("ACK", ""):

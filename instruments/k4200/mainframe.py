@@ -38,7 +38,6 @@ class K4200(Kxci):
         self.identity, self.software, self.modern = self._identify(model)
         self.make_safe()
         self.send("*RST")
-        self.untouched = True
 
     def _first_contact(self) -> tuple[str, str]:
         try:
@@ -123,8 +122,6 @@ class K4200(Kxci):
         return self.fetch(":PMU:TEST:STATUS?", ("0", "1").index) == 1
 
     def make_safe(self) -> None:
-        if self.untouched:
-            return
         stopping, turning_off = self._stopping(), self._turning_off()
         self._routes, self._settings = {}, {}
         for attempt in ("command", "clear", "reconnect"):
@@ -143,7 +140,7 @@ class K4200(Kxci):
                             self.write(command)
                     raise
         self.biases, self.pulsers_on = {}, set()
-        self.testing, self.untouched = False, True
+        self.testing = False
 
     def _stopping(self) -> list[str]:
         channels = self.cards.pulse_channels

@@ -79,6 +79,17 @@ def test_a_one_hour_sweep_does_not_time_out_and_arrives_as_it_runs(rigged, analy
     assert max(lags) < 60
 
 
+@pytest.mark.parametrize(
+    ("analyser", "message"), [("b1500", b"CN 3;DV 3,0,1,1e-3\r\n"), ("k4200", b"US;DV1,0,1,1e-3\0")]
+)
+def test_make_safe_also_ends_a_bias_that_something_else_applied(rigged, analyser, message):
+    bench, rig = rigged(f"sim:{analyser}:resistor")
+    rig.emulators[analyser].write(message)
+    assert rig.emulators[analyser].outputs_on
+    bench.make_safe()
+    assert not rig.emulators[analyser].outputs_on
+
+
 def test_both_analysers_agree_within_noise(measure):
     iv = [measure("iv", f"sim:{a}:resistor", points=21).streams["iv"] for a in ANALYSERS]
     assert iv[0]["voltage"] == pytest.approx(iv[1]["voltage"], abs=1e-3)

@@ -113,7 +113,8 @@ def test_a_gate_bias_stays_on_through_sweeps_pulses_and_reads(rigged):
     "bottom", ["{ smu = 2, pulser = 2 }", "{ smu = 2 }", "{ pulser = 2 }", '"ground"']
 )
 def test_the_return_is_held_however_it_is_wired(opened, bottom):
-    bench, _ = opened(terminals=f"top = {{ smu = 1, pulser = 1 }}\nbottom = {bottom}")
+    top = "{ pulser = 1 }" if bottom == "{ pulser = 2 }" else "{ smu = 1, pulser = 1 }"
+    bench, _ = opened(terminals=f"top = {top}\nbottom = {bottom}")
     waveform = Waveform(**SQUARE, current_range=1e-3, sample_interval=1e-7)
     (block,) = bench.digitiser.capture(waveform)
     flat = (block.voltage > 0.98) & (block.status == 0)
