@@ -87,3 +87,14 @@ def test_a_noise_trace_sets_the_flicker():
     run = imported("noise", "time,I", np.arange(count) * 1e-3, current)
     found = fit("transistor", [run], "twin.toml", read_voltage="1 V")["fitted"]
     assert found == {"flicker": pytest.approx(1e-7, rel=0.3)}
+    rise = 1e-6 * (1 + np.sqrt(np.linspace(0, 1, 30)))
+    pulses = imported("pulses", "up,down", rise, 3e-6 - rise)
+    found = fit("pulse-response", [run, pulses], "both.toml")["fitted"]
+    assert found["flicker"] == pytest.approx(1e-7, rel=0.3)
+
+
+def test_three_devices_give_the_spread_of_their_size():
+    volts = np.linspace(0, 0.3, 11)
+    runs = [imported(f"d{n}", "V,I", volts, volts * 2e-5 * np.exp(0.25 * n)) for n in (-1, 0, 1)]
+    found = fit("rram", runs, "twin.toml", free="off_conductance")["fitted"]
+    assert found["range_spread"] == pytest.approx(0.25, rel=0.05)
