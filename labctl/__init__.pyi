@@ -51,3 +51,4 @@ from .sessions import session as session
 from .storage.create import Labels as Labels
 from .storage.reader import Run as Run
 from .storage.reader import load as load
+from .twins.fitting import fit as fit

@@ -109,19 +109,25 @@ def test_a_gate_bias_stays_on_through_sweeps_pulses_and_reads(rigged):
     assert set(gate) == {0.5}
 
 
-@pytest.mark.parametrize(
-    "bottom", ["{ smu = 2, pulser = 2 }", "{ smu = 2 }", "{ pulser = 2 }", '"ground"']
-)
+@pytest.mark.parametrize("bottom", ["{ smu = 2, pulser = 2 }", "{ smu = 2 }", '"ground"'])
 def test_the_return_is_held_however_it_is_wired(opened, bottom):
-    top = "{ pulser = 1 }" if bottom == "{ pulser = 2 }" else "{ smu = 1, pulser = 1 }"
-    bench, _ = opened(terminals=f"top = {top}\nbottom = {bottom}")
+    bench, _ = opened(terminals=f"top = {{ smu = 1, pulser = 1 }}\nbottom = {bottom}")
     waveform = Waveform(**SQUARE, current_range=1e-3, sample_interval=1e-7)
     (block,) = bench.digitiser.capture(waveform)
     flat = (block.voltage > 0.98) & (block.status == 0)
     assert block.current["top"][flat].mean() == pytest.approx(1 / R, rel=0.03)
     assert ("bottom" in block.current) == ("pulser" in bottom)
-    if "pulser" in bottom:  # with no RPM it is on the 10 mA range, whose offset is up to 10 µA
-        assert block.current["bottom"][flat].mean() == pytest.approx(-1 / R, abs=12e-6)
+    if "pulser" in bottom:
+        assert block.current["bottom"][flat].mean() == pytest.approx(-1 / R, rel=0.03)
+
+
+def test_a_pmu_with_no_rpm_measures_on_both_terminals(opened):
+    bench, _ = opened(terminals="top = { pulser = 1 }\nbottom = { pulser = 2 }")
+    levels = {"top": tuple(8 * level for level in SQUARE["levels"]["top"])}
+    (block,) = bench.digitiser.capture(Waveform(SQUARE["times"], levels, sample_interval=1e-7))
+    flat = (block.voltage > 7.8) & (block.status == 0)
+    currents = [block.current[terminal][flat].mean() for terminal in ("top", "bottom")]
+    assert currents == pytest.approx([8 / R, -8 / R], rel=0.04)
 
 
 @framings
