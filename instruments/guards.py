@@ -172,6 +172,9 @@ class GuardedDigitiser:
     def check(self, request: Waveform) -> None:
         self._digitiser.check(request)
 
+    def settling_time(self, request: Waveform) -> float:
+        return self._digitiser.settling_time(request)
+
     def capture(self, request: Waveform) -> Iterator[Readings]:
         with self._guard.applying(request, self.check):
             yield from self._guard.counted(self._digitiser.capture(request))

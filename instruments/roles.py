@@ -98,6 +98,9 @@ class Digitiser(Protocol):
 
     def check(self, request: Waveform) -> None: ...
 
+    def settling_time(self, request: Waveform) -> float:
+        """For how long after each corner of the waveform its samples will be flagged."""
+
     def capture(self, request: Waveform) -> Iterator[Readings]:
         """`voltage` is that of the waveform's first terminal; each terminal has a current."""
 

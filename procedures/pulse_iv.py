@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 
 from instruments.errors import Refused
 from instruments.requests import PulseTrain, Request, Sweep, SweepPulse, Waveform
+from instruments.units import format_quantity
 from procedures.parameters import Choice, Count, OptionalQuantity, Quantity
 from procedures.pulse_shapes import PulseShape
 from procedures.reading import ReadingMeasurement
@@ -152,12 +153,21 @@ class PulseIv(ReadsAfterPulses, ReadingMeasurement):
         digitised = self.bench.has("digitiser")
         try:
             if digitised:
-                self.bench.digitiser.check(self._waveform(self.stop))
+                self._check_capture(self._waveform(self.stop))
             else:
                 self.bench.smu.check(self._smu_pulse(self.stop))
         except Refused as reason:
             return f"{'' if digitised else 'With no digitiser, an SMU makes the pulses. '}{reason}"
         return None
+
+    def _check_capture(self, waveform: Waveform) -> None:
+        self.bench.digitiser.check(waveform)
+        settling = self.bench.digitiser.settling_time(waveform)
+        if settling > _WINDOW[0] * (self.width - self.edge):
+            raise Refused(
+                f"This current range takes {format_quantity(settling, 's')} to settle, which is "
+                "too long for these pulses. Use a longer width or a larger current_range."
+            )
 
     def _request(self, amplitude: float) -> Waveform | Sweep | PulseTrain:
         if self.sense == "after":

@@ -132,6 +132,11 @@ class K4200Digitiser:
             largest = self._pmu.current_range(terminal, segments, None)
             check_range("The current range", request.current_range, 0, largest, "A", OWNER)
 
+    def settling_time(self, request: Waveform) -> float:
+        pmu, segments = self._pmu, self._pmu.segments(request)
+        ranges = [pmu.current_range(n, segments, request.current_range) for n in request.levels]
+        return _settling(ranges)
+
     def capture(self, request: Waveform) -> Iterator[Readings]:
         k4200, pmu = self._k4200, self._pmu
         segments = pmu.segments(request)
@@ -146,7 +151,7 @@ class K4200Digitiser:
             )
         count = counts.pop()
         ranges = [pmu.current_range(each, segments, request.current_range) for each in channels]
-        settling = _SETTLING.get(min(ranges), _FASTEST_SETTLING)
+        settling = _settling(ranges)
         corners = np.r_[-np.inf, segments.corners()]
         for first in range(0, count, _PAGE):
             # Whole pages are asked for, so that a count that was cut short shows.
@@ -163,6 +168,10 @@ class K4200Digitiser:
             status[since_corner < settling] |= np.uint8(Status.UNSETTLED)
             yield Readings(start + time, voltage, currents, status)
             k4200.clock.check_stop()
+
+
+def _settling(ranges: list[float]) -> float:
+    return _SETTLING.get(min(ranges), _FASTEST_SETTLING)
 
 
 def _sequence(channel: int, lengths: Floats, levels: Floats, interval: float | None) -> list[str]:

@@ -72,6 +72,14 @@ def test_pulse_iv_of_a_resistor_follows_ohms_law(measure, instrument, width, sec
     assert run.summary["largest_pulse_energy_J"] == pytest.approx(4 / 1e4 * seconds, rel=0.03)
 
 
+def test_pulses_that_end_before_the_range_settles_are_only_read_afterwards():
+    with labctl.open_bench("sim:k4200:fe-diode", seed=1) as bench:
+        assert labctl.make_procedure("pulse-iv", bench).sense == "after"
+        assert labctl.make_procedure("pulse-iv", bench, width="100 us").sense == "both"
+        with pytest.raises(Refused, match="15 µs to settle"):
+            labctl.run("pulse-iv", bench, sense="during")
+
+
 def test_each_polarity_of_pulse_iv_has_the_devices_own_compliance():
     with labctl.open_bench("sim:b1500:rram", seed=1) as bench:
         series = labctl.make_procedure("pulse-iv", bench, width="1 ms", points=2, sense="during")
