@@ -65,7 +65,7 @@ CASES = {
     "transistor-pulse": (
         "transistor",
         "pulse",
-        {"cycles": 3, "rest": "10 s"},
+        {"cycles": 3, "settle": "10 s"},
         {"nominal_shift": 1.5, "adsorption_voltage": 1.1, "desorption_voltage": 0.9},
     ),
     "resistor-iv": ("resistor", "iv", {}, {"resistance": 4.7}),

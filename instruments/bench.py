@@ -4,10 +4,10 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from instruments.array_lines import Lines, Selection
 from instruments.clock import Clock, never
@@ -88,6 +88,7 @@ class Bench:
         self.closed = False
         # The hidden state of a simulated sample, for checkpoints. A real one keeps its own.
         self.snapshot: Callable[[], Mapping[str, ArrayLike]] = dict
+        self.restore: Callable[[dict[str, NDArray[Any]]], None] = lambda snapshot: None
         self.transcript: deque[str] = deque()  # bus traffic not yet stored, if it is being kept
         # Opens `sim:array:DEVICE` beside this bench, for the layers that do not fit on the wire.
         self.open_companion: Callable[[str], Bench] | None = None

@@ -1,5 +1,6 @@
 """Refusals that every driver gives in the same words."""
 
+import math
 from collections.abc import Mapping
 
 from instruments.errors import Refused, unknown
@@ -10,7 +11,8 @@ from instruments.wiring import Terminal
 def check_range(what: str, value: float, low: float, high: float, unit: str, owner: str) -> None:
     if not low - abs(low) * 1e-9 <= value <= high + abs(high) * 1e-9:
         given, least, most = (format_quantity(each, unit, 7) for each in (value, low, high))
-        raise Refused(f"{what} is {given}, but {owner} takes {least} to {most}.")
+        allowed = f"{least} to {most}" if math.isfinite(high) else f"at least {least}"
+        raise Refused(f"{what} is {given}, but {owner} takes {allowed}.")
 
 
 def channel_of(terminals: Mapping[str, Terminal], name: str, kind: str) -> int:

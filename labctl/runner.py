@@ -94,7 +94,7 @@ def execute(
     ):
         procedure.sink = recording
         procedure.summary = recording.summary
-        recording.summarise = partial(_summarise, recording, procedure.analyses)
+        recording.summarise = partial(_summarise, recording, procedure.declare_analyses())
         if on_start:
             on_start(recording)
         procedure.perform()

@@ -1,5 +1,6 @@
 """How results read, on the command line and in reports alike."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -35,7 +36,9 @@ def _text(value: Any, unit: str) -> str:
         return "none"
     if isinstance(value, list | tuple):
         more = f", … ({len(value)} in all)" if len(value) > _LONGEST_LIST else ""
-        return ", ".join(_text(item, unit) for item in value[:_LONGEST_LIST]) + more
+        # A thousands separator would read as one more item.
+        items = (_text(item, unit) for item in value[:_LONGEST_LIST])
+        return ", ".join(re.sub(r"(?<=\d),(?=\d{3})", "", item) for item in items) + more
     if isinstance(value, bool) or not isinstance(value, int | float):
         return str(value)
     if unit == "%":

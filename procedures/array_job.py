@@ -1,7 +1,6 @@
 """What jobs that visit an array's cells share: the choice of cells, temperature and resuming."""
 
 import re
-import time
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -21,8 +20,6 @@ PLACE = dict.fromkeys(("cell", "row", "column"), Column(dtype="i4"))
 _LARGEST_WIRED = 1024  # cells; a switch matrix reaches no more
 _SLOW_SETTLING = 1.0  # seconds: so long that cells had better share the wait than save relay moves
 _PULSING_A_BLOCK = 20.0  # seconds for one pulse to each cell, so that none drifts while it waits
-_CHECKPOINT_EVERY = 2.0  # seconds
-_CHECKPOINT_SHARE = 0.05  # of the run's time, at most
 
 
 class Ranges(Parameter[str | None]):
@@ -39,7 +36,7 @@ class Ranges(Parameter[str | None]):
         return text
 
 
-def _among(name: str, ranges: str | None, count: int) -> NDArray[np.bool_]:
+def among(name: str, ranges: str | None, count: int) -> NDArray[np.bool_]:
     chosen = np.full(count, ranges is None)
     for part in ranges.split(",") if ranges else ():
         ends = [int(end) for end in part.split("-")]
@@ -79,8 +76,8 @@ class ArrayJob(ReadsAfterPulses, AtTemperature):
         size, (rows, columns) = self.bench.array.size, self.bench.array.shape
         if self.cells > size:
             raise Refused(f"cells is {self.cells:,}, but this array has {size:,}.")
-        lines = np.outer(_among("rows", self.rows, rows), _among("columns", self.columns, columns))
-        cells = np.flatnonzero((lines.ravel() & _among("only", self.only, size))[: self.cells])
+        lines = np.outer(among("rows", self.rows, rows), among("columns", self.columns, columns))
+        cells = np.flatnonzero((lines.ravel() & among("only", self.only, size))[: self.cells])
         if cells.size == 0:
             raise Refused("No cell is in all of cells, only, rows and columns. Give fewer of them.")
         return cells
@@ -118,12 +115,12 @@ class ArrayJob(ReadsAfterPulses, AtTemperature):
         done, count = int(state.get("done", 0)), len(table["cell"])
         if done:
             self.record("cells", **{name: values[:done] for name, values in table.items()})
-            if writer:
-                writer.experience = state["experience"]
-        self._checkpoint_due = -np.inf
+        if writer and self.resumption:
+            writer.restore(state)
         try:
             for block in growing_blocks(count, largest_block, done):
-                self._save(done=done, experience=writer.experience if writer else 0, **table)
+                if self.checkpoint_is_due():
+                    self.checkpoint(done=done, **(writer.state() if writer else {}), **table)
                 found = self.handle({name: table[name][block] for name in known})
                 for name, values in found.items():
                     table[name][block] = values
@@ -133,12 +130,6 @@ class ArrayJob(ReadsAfterPulses, AtTemperature):
         finally:
             self.summarise({name: values[:done] for name, values in table.items()})
         return table
-
-    def _save(self, **state: ArrayLike) -> None:
-        if (began := time.monotonic()) >= self._checkpoint_due:
-            self.checkpoint(**state)
-            took = time.monotonic() - began
-            self._checkpoint_due = began + max(_CHECKPOINT_EVERY, took / _CHECKPOINT_SHARE)
 
     def _blank(self, known: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
         row, column = np.divmod(known["cell"], self.bench.array.shape[1])

@@ -1,6 +1,8 @@
 """What every procedure is: declared parameters, roles and streams, a plan and an acquisition."""
 
 import logging
+import math
+import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar, NamedTuple
 
@@ -17,6 +19,11 @@ from procedures.parameters import Parameter
 from procedures.streams import Plot, Sink, Streams
 
 PROCEDURES: dict[str, type["Procedure"]] = {}
+
+
+def checkpoint_pause(saving: float) -> float:
+    """Seconds until the next checkpoint, so that a large snapshot or a slow disk costs little."""
+    return max(2.0, 25 * saving)
 
 
 class Resumption(NamedTuple):
@@ -60,6 +67,7 @@ class Procedure(PymeasureProcedure):
         self.activity = ""
         self.sink: Sink = _WorkerSink(self)
         self.resumption: Resumption | None = None
+        self._checkpoint_due = -math.inf
         self._bench = bench
         if bench is not None:
             self._bind(bench)
@@ -97,6 +105,9 @@ class Procedure(PymeasureProcedure):
     def declare_plots(self) -> tuple[Plot, ...]:
         return self.plots
 
+    def declare_analyses(self) -> tuple[str, ...]:
+        return self.analyses
+
     def plan(self) -> Iterable[Request]:
         """Requests that cover the worst of the run. They are checked before anything turns on.
 
@@ -117,7 +128,13 @@ class Procedure(PymeasureProcedure):
 
     def checkpoint(self, **state: ArrayLike) -> None:
         """Save what `acquire` needs to go on from here. It comes back in `resumption.state`."""
+        began = time.monotonic()
         self.sink.checkpoint(state, self.rng)
+        self._checkpoint_due = began + checkpoint_pause(time.monotonic() - began)
+
+    def checkpoint_is_due(self) -> bool:
+        """For a loop that could save far more often than is worth its while."""
+        return time.monotonic() >= self._checkpoint_due
 
     def progress(self, fraction: float, activity: str = "") -> None:
         self.fraction_done, self.activity = fraction, activity

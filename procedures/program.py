@@ -23,6 +23,7 @@ from procedures.streams import SIEMENS, STATUS, Column, Plot
 from procedures.target_files import read_targets
 from procedures.write_verify import Ispp, NominalPulses, Outcome, Ramp, WriteVerify
 
+_LISTENED_TO = 8  # cells whose read noise is measured
 _MOST_LISTED = 1000
 _MOST_LEVELS = 256
 _ROUNDING = 1e-6  # of the range, as in a file of single-precision numbers
@@ -93,6 +94,12 @@ class Program(ArrayJob):
     tolerance = Quantity(
         "Allowed error, as a share of the nominal range", "", 0.02, positive=True, maximum=1
     )
+    reads = Count(
+        "Reads averaged in a verification, or 0 to suit their noise",
+        0,
+        minimum=0,
+        maximum=10000,
+    )
     method = Choice("How pulses are chosen", ("adaptive", "ispp"), "adaptive")
     max_rounds = Count(
         "Rounds after which a cell is given up", maximum=10000, automatic="30, or 200 for ispp"
@@ -108,8 +115,9 @@ class Program(ArrayJob):
         self.max_rounds = self.max_rounds or (200 if self.method == "ispp" else 30)
         if self.file:  # so that a run can be resumed from any folder
             self.file = str(Path(self.file).expanduser().resolve())
-        if self.levels:
-            self.analyses = ("state-separation",)  # type: ignore[misc]
+
+    def declare_analyses(self) -> tuple[str, ...]:
+        return ("state-separation",) if self.levels else ()
 
     def plan(self) -> Iterable[Request]:
         reads = super().plan()
@@ -130,9 +138,13 @@ class Program(ArrayJob):
         self._writer = writer = self.make_writer(Ispp if self.method == "ispp" else WriteVerify)
         if isinstance(writer, Ispp):
             writer.ramp = Ramp(self.ispp_start, self.ispp_step, self.ispp_stop)
+        writer.reads, writer.cells_to_listen_to = (
+            (self.reads, 0) if self.reads else (1, _LISTENED_TO)
+        )
         table = self.work_through(self._job(self.rng), self.largest_pulsed_block(), writer)
+        self.summary["reads_averaged"] = writer.reads
         # Pulses to later cells, and time, may have moved the earlier ones.
-        final = self.bench.array.read(table["cell"])
+        final = writer.read(table["cell"])
         self.record("final", **{name: table[name] for name in PLACE}, **final._asdict())
         error = np.abs(self._share(final.conductance) - self._share(table["target"]))
         good = (error <= self.tolerance) & (final.status == 0)

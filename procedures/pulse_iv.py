@@ -85,8 +85,7 @@ class PulseIv(ReadsAfterPulses, ReadingMeasurement):
         only_after = self.bench.has("pulser") and self._obstacle()
         self.sense = self.sense or ("after" if only_after else "both")
 
-    @property
-    def analyses(self) -> tuple[str, ...]:  # type: ignore[override]
+    def declare_analyses(self) -> tuple[str, ...]:
         during = ("pulse-energy",) if self.sense != "after" else ()
         return during + (("pulse-response", "pulse-switching") if self.sense != "during" else ())
 

@@ -1,17 +1,18 @@
 """Programs cells by pulsing and reading: adaptively, or by the usual ramp of amplitudes."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from enum import IntEnum
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from instruments.guards import GuardedArray
 from instruments.profile import Profile
 from instruments.requests import ArrayPulses
-from instruments.roles import Flags, Floats, Indices
+from instruments.roles import Conductances, Flags, Floats, Indices
 
 Mask = NDArray[np.bool_]
 
@@ -22,6 +23,8 @@ _DEAD_AFTER = 8.0  # nominal pulses without any movement
 _PROBE = 4  # nominal pulses the other way, which tell a dead cell from one at the end of its range
 _STALLED_AFTER = 96.0  # nominal pulses without movement, for a cell that has moved before
 _AIM = 0.75  # of the tolerance: the rest is left for the noise of the verifying read
+_NOISE_READS = 16
+_MOST_READS = 256
 _SPLIT = 8  # a burst of several short pulses averages out their cycle-to-cycle spread
 _TRUST = 0.7  # nominal pulses of a cell's own history that weigh as much as the whole array's
 
@@ -93,12 +96,50 @@ class Writer(ABC):
         # Progress and dose so far, each way. The first guess is a fast device, so that the first
         # burst falls short, not long.
         self.experience = np.array([[0.25e-3] * 2, [1e-3] * 2])
+        self.reads = 1  # averaged in each verification
+        self.cells_to_listen_to = 0  # on so many more, the read noise is measured to raise `reads`
+
+    def state(self) -> dict[str, ArrayLike]:
+        return {"experience": self.experience, "reads": [self.reads, self.cells_to_listen_to]}
+
+    def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
+        self.experience = state["experience"]
+        self.reads, self.cells_to_listen_to = state["reads"].tolist()
+
+    def read(self, cells: Indices) -> Conductances:
+        readings = [self._array.read(cells) for _ in range(self.reads)]
+        conductances, flags = zip(*readings, strict=True)
+        return Conductances(np.mean(conductances, axis=0), np.bitwise_or.reduce(flags))
 
     def program(
         self, cells: Indices, targets: Floats, tolerance: float, max_rounds: int
     ) -> Programmed:
         """`tolerance` is a share of the conductance range."""
-        conductance, status = self._array.read(cells)
+        first = self._approach(cells, targets, tolerance, max_rounds)
+        # Noise depends on the state, so it is measured on the first cells that reach a target.
+        live = cells[first.outcome <= Outcome.MISSED][: self.cells_to_listen_to]
+        if live.size == 0:
+            return first
+        self.cells_to_listen_to -= len(live)
+        before, self.reads = self.reads, max(self.reads, self._reads_needed(live, tolerance))
+        if self.reads == before:
+            return first
+        again = self._approach(cells, targets, tolerance, max_rounds)
+        return again._replace(
+            rounds=first.rounds + again.rounds, pulses=first.pulses + again.pulses
+        )
+
+    def _reads_needed(self, cells: Indices, tolerance: float) -> int:
+        repeats = 1 + math.ceil(_NOISE_READS / len(cells))
+        steps = np.diff([self._array.read(cells).conductance for _ in range(repeats)], axis=0)
+        variance = np.mean(np.nan_to_num(steps) ** 2) / 2
+        margin = (1 - _AIM) * tolerance * self._span
+        return int(np.clip(round(variance / margin**2), 1, _MOST_READS))
+
+    def _approach(
+        self, cells: Indices, targets: Floats, tolerance: float, max_rounds: int
+    ) -> Programmed:
+        conductance, status = self.read(cells)
         rounds, pulses = np.zeros((2, len(cells)), np.intp)
         resting, futile = conductance.copy(), np.zeros(len(cells))
         moved, dead = np.zeros((2, len(cells)), bool)
@@ -106,7 +147,7 @@ class Writer(ABC):
 
         def verify(active: Indices, dose: Floats | float, count: Indices | int) -> None:
             self._settle()
-            conductance[active], status[active] = self._array.read(cells[active])
+            conductance[active], status[active] = self.read(cells[active])
             rounds[active] += 1
             pulses[active] += count
             futile[active] += dose

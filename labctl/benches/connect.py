@@ -64,7 +64,7 @@ def open_rig(plan: BenchPlan, rig: Rig, seed: int, transcript: bool = False) -> 
     bench = connect(
         plan, in_process_opener(rig), replace(rig.roles), rig.clock, rig.cost, seed, transcript
     )
-    bench.snapshot = rig.snapshot
+    bench.snapshot, bench.restore = rig.snapshot, rig.restore
     return bench
 
 

@@ -26,7 +26,7 @@ from labctl.gui.sketches import STORED, Curves
 from labctl.gui.station import Connection, Station
 from labctl.gui.widgets import as_table, boxed, button, column, label, restyle, row, split
 from labctl.storage.create import Labels
-from procedures.array_job import ArrayJob, Ranges, _among
+from procedures.array_job import ArrayJob, Ranges, among
 from procedures.streams import Plot
 
 _HISTORY = Plot("History", "", "reading", ("conductance",))
@@ -150,7 +150,7 @@ class ArrayView(QWidget):
         cells, mistake = np.empty(0, np.intp), ""
         try:
             if text := self.cells.text().strip():
-                cells = np.flatnonzero(_among("Cells", Ranges("").parse(text), self._chosen.size))
+                cells = np.flatnonzero(among("Cells", Ranges("").parse(text), self._chosen.size))
         except Refused as error:
             mistake = str(error)
         self._chosen[:] = False

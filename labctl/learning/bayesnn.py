@@ -1,6 +1,5 @@
 import json
 import math
-import time
 from contextlib import ExitStack, nullcontext
 from typing import ClassVar
 
@@ -22,11 +21,6 @@ from procedures.entropy_sources import reuse_of
 
 _IN_SITU, _SOFTWARE, _DETERMINISTIC = "in_situ", "software", "deterministic"
 _FIRST_LEVELS = 0.3, 0.6
-
-
-def checkpoint_pause(saving: float) -> float:
-    """Seconds until the next checkpoint, so that a large snapshot or a slow disk costs little."""
-    return max(3.0, 25 * saving)
 
 
 class BayesNN(BayesSetup):
@@ -125,7 +119,6 @@ class BayesNN(BayesSetup):
         steps, steps_each = self._schedule.steps, self._schedule.steps_each
         # An epoch on real cells can take hours, and they cannot go back to its start.
         within_epochs = not self.bench.snapshot()
-        self._checkpoint_due = -math.inf
         if not self.resumption:
             self._record_map(0)
         for epoch in range(in_situ.step // steps_each + 1, self.epochs + 1):
@@ -142,7 +135,7 @@ class BayesNN(BayesSetup):
             self._checkpoint()
 
     def _checkpoint(self) -> None:
-        if (began := time.monotonic()) < self._checkpoint_due:
+        if not self.checkpoint_is_due():
             return
         state = named("curve", self._curve._asdict())
         for name, trainer in self._trainers.items():
@@ -153,7 +146,6 @@ class BayesNN(BayesSetup):
             software_rng=json.dumps(self._software_rng.bit_generator.state),
             elapsed=self.elapsed(),
         )
-        self._checkpoint_due = began + checkpoint_pause(time.monotonic() - began)
 
     def _validated(self, name: str) -> float:
         if not (self.validation and name in self._trainers):

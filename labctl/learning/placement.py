@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from instruments.bench import Bench
@@ -63,6 +64,5 @@ def open_companion(
         raise Refused(f"The bench '{bench.name}' cannot have simulated layers beside it.")
     companion = bench.open_companion(device)
     if snapshot:
-        # A bench has no call to take a snapshot back; the maker of the snapshot has.
-        companion.snapshot.__self__.restore(snapshot)  # type: ignore[attr-defined]
+        companion.restore({name: np.asarray(value) for name, value in snapshot.items()})
     return companion

@@ -9,7 +9,6 @@ from threadpoolctl import threadpool_limits
 from instruments.roles import Singles
 from labctl.analysis.trade_off import optimum_bits
 from labctl.learning.banks import State
-from labctl.learning.bayesnn import checkpoint_pause
 from labctl.learning.datasets import load_mnist
 from labctl.learning.placement import SOFTWARE
 from labctl.learning.rc_readout import PIXELS, Readout, patterns_of
@@ -81,7 +80,6 @@ class Rc(RcSetup):
         self._biases = saved.get("biases", np.zeros((len(self.lengths), 2, _CLASSES), np.float32))
         self._epoch, self._seconds = int(saved.get("epoch", 0)), float(saved.get("seconds", 0))
         self._pools = {int(bits): Pool(rows) for bits, rows in within(saved, "pool").items()}
-        self._checkpoint_due = -math.inf
         companion = self._weights.companion
         floor = _FLOOR_MARGIN * companion.profile.need("conductance")[0] if companion else 0.0
         layers = zip(self._weights.matrices, self._numbers.matrices, self._biases, strict=True)
@@ -157,7 +155,7 @@ class Rc(RcSetup):
         return [share_right(sums, self._labels[self._taught :]) for sums in both]
 
     def _checkpoint(self) -> None:
-        if (began := time.monotonic()) < self._checkpoint_due:
+        if not self.checkpoint_is_due():
             return
         self.checkpoint(
             **named("weights", self._weights.state()),
@@ -167,7 +165,6 @@ class Rc(RcSetup):
             epoch=self._epoch,
             seconds=self._seconds,
         )
-        self._checkpoint_due = began + checkpoint_pause(time.monotonic() - began)
 
     def _test(self) -> None:
         self.progress(1, "testing")

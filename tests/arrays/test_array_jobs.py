@@ -5,7 +5,6 @@ import pytest
 
 import labctl
 from instruments.errors import Aborted, Refused
-from procedures import array_job
 from procedures.program import Program
 from procedures.write_verify import Outcome
 
@@ -140,8 +139,7 @@ def test_a_resumed_job_ends_like_an_unbroken_one(measure, bench_file, monkeypatc
 
     with monkeypatch.context() as patch:
         patch.setattr(Program, "handle", stopping)
-        patch.setattr(array_job, "_CHECKPOINT_EVERY", 0)
-        patch.setattr(array_job, "_CHECKPOINT_SHARE", np.inf)
+        patch.setattr("procedures.base.checkpoint_pause", lambda saving: 0)
         broken = measure("program", name, **values)
     assert (broken.status, broken.summary["cells"]) == ("aborted", 5)
     resumed = labctl.resume(broken.path)
@@ -171,3 +169,13 @@ def test_the_map_finds_opens_shorts_and_stuck_cells_and_leaves_the_rest_alone(ri
 
 def test_an_unformed_array_has_no_yield_to_tell(measure, bench_file):
     assert "unknown" in measure("array-map", bench_file("rram-pristine")).summary["yield"]
+
+
+def test_noisy_reads_are_averaged_until_the_yield_is_true(measure):
+    Path("hasty.toml").write_text('extends = "fe-diode"\ndevice.read.time = "300 ns"')
+    single, averaged = (
+        measure("program", "sim:array-stack:hasty.toml", cells=400, reads=n).summary for n in (1, 0)
+    )
+    assert single["yield"] - single["final_yield"] > 0.3
+    assert averaged["reads_averaged"] > 10
+    assert averaged["final_yield"] > 0.9

@@ -6,7 +6,6 @@ import pytest
 
 import labctl
 from labctl.benches.serving import serve
-from labctl.learning import bayesnn
 
 BENCHES = Path(__file__).parents[2] / "examples" / "benches"
 
@@ -56,7 +55,7 @@ def test_a_wired_run_goes_on_from_the_middle_of_an_epoch(monkeypatch):
         return apply(weights)
 
     monkeypatch.setattr(labctl.ArrayWeights, "apply", cut_off)
-    monkeypatch.setattr(bayesnn, "checkpoint_pause", lambda saving: 0)
+    monkeypatch.setattr("procedures.base.checkpoint_pause", lambda saving: 0)
     text = (BENCHES / "last-layer.toml").read_text(encoding="utf-8")
     lines = "rows = [1, 2]\ncolumns = [3, 4, 5, 6]"
     Path("two-rows.toml").write_text(re.sub("rows = .*\n.*", lines, text), encoding="utf-8")

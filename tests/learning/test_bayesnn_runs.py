@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import labctl
-from labctl.learning import bayesnn, datasets
+from labctl.learning import datasets
 from labctl.learning.images import Framing, rotated
 from labctl.learning.trainer import Trainer
 from labctl.reports.figures import draw
@@ -78,7 +78,7 @@ def test_a_resumed_run_ends_exactly_as_an_unbroken_one(measure, monkeypatch, val
             yield step
 
     with monkeypatch.context() as patch:
-        patch.setattr(bayesnn, "checkpoint_pause", lambda saving: 0)
+        patch.setattr("procedures.base.checkpoint_pause", lambda saving: 0)
         patch.setattr(Trainer, "steps", cut_off)
         broken = measure("bayesnn", "small.toml", **TOY, **values)
     resumed = labctl.resume(broken.path)

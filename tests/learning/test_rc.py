@@ -68,7 +68,7 @@ def test_the_readout_learns_in_situ_and_resumes_exactly(measure, monkeypatch):
             raise labctl.Aborted
 
     with monkeypatch.context() as patch:
-        patch.setattr(rc, "checkpoint_pause", lambda saving: 0)
+        patch.setattr("procedures.base.checkpoint_pause", lambda saving: 0)
         patch.setattr(rc.Rc, "_train", train_then_stop)
         broken = measure("rc", epochs=3, **SMALL)
     resumed = labctl.resume(broken.path)
