@@ -73,7 +73,7 @@ def run_plan(
 def resume_plan(parent: Run, bench: str | Path | None, conduct: Conduct | None = None) -> Run:
     folder, text = parent.path.resolve().parent, parent.parameters["plan"]
     for other in folder.glob("plan*.h5"):
-        if (status := load(other).status) in ("finished", "running"):
+        if (status := load(other, streams=False).status) in ("finished", "running"):
             raise Refused(f"{other} is {status}, so there is nothing to resume.")
     chosen = bench_to_resume_on(parent, bench)
     campaign = Campaign(parse_plan(text, parent.path), chosen, parent.seed, folder, tuple(LOADED))

@@ -14,8 +14,10 @@ from labctl.importers.importing import files_in, names_a_run, parse_options, sto
 from labctl.importers.reading import read_records
 from labctl.sessions import RUNS_FOLDER
 from labctl.storage.layout import to_json
-from labctl.storage.reader import Run
+from labctl.storage.reader import Run, load
 from labctl.wording import origin, result_rows
+
+_MOST_LISTED = 50  # records; `labctl show` lists them all
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -61,7 +63,7 @@ def main(arguments: Namespace) -> int:
     for path_name, message in failed.items():
         print(f"labctl: left out {path_name}: {message}", file=sys.stderr)
     if arguments.json and runs and (is_single or joint):
-        run = runs[0]
+        run = load(runs[0].path)
         print_json(run, streams=stream_details(run), log=run.log.splitlines(), left_out=failed)
     elif arguments.json:
         about = [{"file": str(r.path), "simulated": r.simulated, **r.summary} for r in runs]
@@ -80,11 +82,13 @@ def _files(paths: list[Path]) -> dict[Path, Path]:
     return files
 
 
-def _told(run: Run, quietly: bool) -> Run:
+def _told(path: Path, quietly: bool) -> Run:
+    run = load(path, streams=False)
     for line in run.log.splitlines():
         print(f"labctl: {run.path}: {line}", file=sys.stderr)
     if not quietly:
         print(f"{run.path}: {run.bench} ({origin(run.simulated)} data)")
         print_table(result_rows(run.summary))
-        print_table(stream_rows(run))
+        if run.summary["records"] <= _MOST_LISTED:
+            print_table(stream_rows(load(path)))
     return run

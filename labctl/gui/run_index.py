@@ -40,7 +40,7 @@ def entries(folder: Path) -> Iterator[Entry]:
 
 @lru_cache(maxsize=50_000)
 def _entry(path: Path, stamp: float, locked: bool) -> Entry:
-    run = load(path)
+    run = load(path, streams=False)
     started = run.start_time[:19].replace("T", " ")
     about = run.procedure, run.sample, run.device, run.status, origin(run.simulated)
     return Entry(started, *about, run.operator, path.name, run.notes, path)

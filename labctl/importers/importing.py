@@ -41,7 +41,7 @@ def import_file(path: str | Path, out: str | Path | None = None, **options: obje
     files = files_in(path) if path.is_dir() else [path]
     settings, _ = parse_options(options)
     target = target_for(path, out)
-    return store({file: read_records(file, settings) for file in files}, target, options)
+    return load(store({file: read_records(file, settings) for file in files}, target, options))
 
 
 def parse_options(options: Mapping[str, object]) -> tuple[Options, dict[str, str]]:
@@ -78,7 +78,7 @@ def target_for(path: Path, out: str | Path | None) -> Path:
     return unused(Path(out or RUNS_FOLDER) / f"{path.absolute().stem}.h5")
 
 
-def store(files: Mapping[Path, list[Record]], target: Path, options: Mapping[str, object]) -> Run:
+def store(files: Mapping[Path, list[Record]], target: Path, options: Mapping[str, object]) -> Path:
     settings, choices = parse_options(options)
     names = [record.name for records in files.values() for record in records]
     records = _named(files)
@@ -106,7 +106,7 @@ def store(files: Mapping[Path, list[Record]], target: Path, options: Mapping[str
     ]
     warnings = [f"{each.name}: {text}" for each in records for text in each.warnings]
     write_whole(target, header, streams, _summary(records), warnings)
-    return load(target)
+    return target
 
 
 def _interpret(records: Sequence[Record], settings: Options, choices: Mapping[str, str]) -> None:

@@ -108,7 +108,8 @@ class Run:
     versions: dict[str, str] = field(repr=False)
 
 
-def load(path: str | Path) -> Run:
+def load(path: str | Path, *, streams: bool = True) -> Run:
+    """With `streams=False`, only what is known about the run, which is quicker."""
     path = Path(path)
     # Asked first: a writer that ends in between has then already stored its status.
     has_writer = _has_writer(path)
@@ -139,7 +140,7 @@ def load(path: str | Path) -> Run:
             cost=_last_record(file["cost"]),
             streams={
                 name: Stream(resolved, group, flags.get(name))
-                for name, group in file["streams"].items()
+                for name, group in (file["streams"].items() if streams else ())
             },
             plots=tuple(Plot(**plot | {"y": tuple(plot["y"])}) for plot in plots),
             log=_text(file["log"]),
