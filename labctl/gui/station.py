@@ -13,6 +13,7 @@ from labctl.benches.bench_file import BenchPlan, read_bench
 from labctl.benches.connect import open_plan
 from labctl.gui.background import Background, explain
 from labctl.gui.feed import Feed
+from labctl.gui.giving_way import GivingWay
 from labctl.gui.inspection import Inspector
 from labctl.gui.jobs import Job
 from labctl.runner import execute
@@ -75,7 +76,8 @@ class Station(QObject):
         self._worker.submit(partial(self._open, name), self._connected, self._not_connected)
 
     def run(self, job: Job) -> None:
-        self.job, self._stop = job, threading.Event()
+        emulated = self.connection is not None and self.connection.plan.preset is not None
+        self.job, self._stop = job, GivingWay() if emulated else threading.Event()
         self._worker.submit(partial(self._execute, job, self._stop), self._end, self._fail)
 
     def abort(self) -> None:

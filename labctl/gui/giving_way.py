@@ -1,0 +1,34 @@
+"""Keeps a simulation from freezing the window.
+
+An emulator's many small NumPy calls drop and retake the interpreter so quickly that the window's
+thread seldom gets it. A real instrument makes the bench's thread wait, and needs none of this.
+"""
+
+import threading
+import time
+
+_NAP_EVERY = 3e-3
+_NAP = 1e-4
+_LONGEST_WAIT = 0.1
+
+
+class GivingWay(threading.Event):
+    """A stop request. A run looks at it often, and each time lets other threads have a turn."""
+
+    _next_nap = 0.0
+    _usual_nap = 2 * _NAP  # learned, as timers differ between systems
+
+    def is_set(self) -> bool:
+        if (began := time.monotonic()) >= self._next_nap:
+            while self._overslept() and time.monotonic() < began + _LONGEST_WAIT:
+                pass
+            self._next_nap = time.monotonic() + _NAP_EVERY
+        return super().is_set()
+
+    def _overslept(self) -> bool:
+        """A nap runs long when another thread takes the interpreter, and so has more to do."""
+        began = time.perf_counter()
+        time.sleep(_NAP)
+        nap = time.perf_counter() - began
+        self._usual_nap += 0.05 * (min(nap, 2 * self._usual_nap) - self._usual_nap)
+        return nap > 2 * self._usual_nap
