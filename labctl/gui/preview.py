@@ -70,7 +70,7 @@ class Preview(Canvas):
             return
         about = "roughly" if duration.extrapolated else "about"
         each = f", for the first of {runs} runs" if runs > 1 else ""
-        self.readout.say(f"Takes {about} {time_text(duration.on_hardware)} on hardware{each}.")
+        self.readout.say(f"Estimated bench time: {about} {time_text(duration.on_hardware)}{each}.")
 
     def recolour(self) -> None:
         super().recolour()
