@@ -48,7 +48,7 @@ def test_the_preview_gives_the_waveform_and_the_duration(start):
     assert user.fill("iv", stop="1 V", points="10", delay="1 s", cycles="3").startswith("Applies")
     _, volts = user.panel.preview.outline.lines["top"]
     assert np.unique(volts) == pytest.approx(np.linspace(0, 1, 10))
-    user.until(lambda: "Takes" in user.panel.preview.readout.whole)
+    user.until(lambda: "Estimated bench time" in user.panel.preview.readout.whole)
     assert float(user.panel.preview.readout.whole.split()[2]) == pytest.approx(30, rel=0.03)
 
 
