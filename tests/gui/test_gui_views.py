@@ -49,7 +49,7 @@ def test_the_preview_gives_the_waveform_and_the_duration(start):
     _, volts = user.panel.preview.outline.lines["top"]
     assert np.unique(volts) == pytest.approx(np.linspace(0, 1, 10))
     user.until(lambda: "Estimated bench time" in user.panel.preview.readout.whole)
-    assert float(user.panel.preview.readout.whole.split()[2]) == pytest.approx(30, rel=0.03)
+    assert float(user.panel.preview.readout.whole.split()[4]) == pytest.approx(30, rel=0.03)
 
 
 def test_passing_through_the_bench_list_keeps_the_device(start):
