@@ -80,6 +80,20 @@ class Link(Adapter):
         with suppress(Exception):  # a link that is already dead needs no closing
             super().close()
 
+    def insist(self, action: Callable[[bool], None]) -> None:
+        """Try `action` as things stand, then after a device clear, then on a new connection.
+
+        It is told whether the instrument was cleared. It must be safe to repeat.
+        """
+        with suppress(InstrumentError):
+            return action(False)
+        with suppress(InstrumentError):
+            self.device_clear()
+            return action(True)
+        self.reopen()
+        self.device_clear()
+        return action(True)
+
     def device_clear(self) -> None:
         with self._explaining("clearing it"):
             self.connection.clear()

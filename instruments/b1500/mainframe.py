@@ -167,17 +167,7 @@ class B1500(Instrument):
         # Channels go to 0 V in the reverse of the order that they came on, so the gate is last.
         smus = [str(ch) for ch in reversed(self.enabled) if self.modules.get(ch) in SMU_MODULES]
         self.enabled, self._routes, self._prepared = [], {}, False
-        for attempt in ("command", "clear", "reconnect"):
-            try:
-                if attempt == "reconnect":
-                    self.link.reopen()
-                if attempt != "command":
-                    self.link.device_clear()
-                self._turn_off(smus if attempt == "command" else [])
-                break
-            except InstrumentError:
-                if attempt == "reconnect":
-                    raise
+        self.link.insist(lambda cleared: self._turn_off([] if cleared else smus))
 
     def _turn_off(self, smus: list[str]) -> None:
         has_spgu = SPGU in self.modules.values()

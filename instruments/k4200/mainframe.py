@@ -124,21 +124,18 @@ class K4200(Kxci):
     def make_safe(self) -> None:
         stopping, turning_off = self._stopping(), self._turning_off()
         self._routes, self._settings = {}, {}
-        for attempt in ("command", "clear", "reconnect"):
-            try:
-                if attempt == "reconnect":
-                    self.link.reopen()
-                if attempt != "command":
-                    self.link.device_clear()
-                self._stop(stopping if self.testing or attempt != "command" else [])
-                self.send(*turning_off)
-                break
-            except InstrumentError:
-                if attempt == "reconnect":
-                    with suppress(InstrumentError):  # it may still hear, though it cannot answer
-                        for command in (*stopping, *turning_off):
-                            self.write(command)
-                    raise
+
+        def turn_off(cleared: bool) -> None:
+            self._stop(stopping if self.testing or cleared else [])
+            self.send(*turning_off)
+
+        try:
+            self.link.insist(turn_off)
+        except InstrumentError:
+            with suppress(InstrumentError):  # it may still hear, though it cannot answer
+                for command in (*stopping, *turning_off):
+                    self.write(command)
+            raise
         self.biases, self.pulsers_on = {}, set()
         self.testing = False
 
