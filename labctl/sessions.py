@@ -1,7 +1,6 @@
 """A recording session: one run file, with the bench made safe however the session ends."""
 
 import json
-import re
 import signal
 import threading
 import time
@@ -18,6 +17,7 @@ from numpy.typing import ArrayLike
 from instruments.bench import Bench
 from instruments.clock import never
 from instruments.errors import Aborted, OutputsUnknown, Refused, Terminated
+from labctl.paths import stem_of
 from labctl.shutdown import stopping_on_signals
 from labctl.storage.checkpoints import save_checkpoint
 from labctl.storage.create import Header, Labels
@@ -188,7 +188,7 @@ def _start_recording(out: str | Path | None, header: Header, bench: Bench) -> Re
     labels = header.labels
     words = [f"{datetime.now():%Y%m%d-%H%M%S}", labels.sample, labels.device, header.procedure]
     words += ["simulated"] if header.simulated else []
-    stem = "_".join(re.sub(r"[^\w-]+", "-", word)[:24] for word in words if word)
+    stem = stem_of(words, 24)
     name, attempt = stem, 1
     while True:
         with suppress(FileTaken):

@@ -3,7 +3,6 @@
 import itertools
 import json
 import os
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,7 +17,7 @@ from labctl.benches.bench_file import BenchPlan
 from labctl.benches.connect import open_plan
 from labctl.campaigns.plan_file import Item, Job, PlanFile
 from labctl.campaigns.probing import Ask, land_probes, resistance_of
-from labctl.paths import unused
+from labctl.paths import stem_of, unused
 from labctl.plugins import load_plugin
 from labctl.progress import progress_bar
 from labctl.registry import find_procedure
@@ -150,7 +149,7 @@ def _outcome(run: Run) -> Row:
 
 def _first_path(campaign: Campaign, job: Job, item: Item) -> Path:
     words = (f"{item.number:04}", job.device, item.step.procedure)
-    return campaign.folder / ("_".join(re.sub(r"[^\w-]+", "-", w)[:40] for w in words if w) + ".h5")
+    return campaign.folder / f"{stem_of(words, 40)}.h5"
 
 
 def _cut_off(campaign: Campaign, job: Job, item: Item) -> Run | None:

@@ -1,6 +1,5 @@
 """Figures as files for a paper, each beside its conditions and the numbers that it shows."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
@@ -8,7 +7,7 @@ from typing import Literal
 import matplotlib
 
 from instruments.errors import Refused
-from labctl.paths import unused
+from labctl.paths import stem_of, unused
 from labctl.reports.contents import population_exhibits, run_exhibits
 from labctl.reports.population import populations
 from labctl.storage.reader import Run
@@ -26,9 +25,7 @@ def write_figures(
         Path(folder).mkdir(parents=True, exist_ok=True)
         for section, exhibits in sections:
             for exhibit in exhibits:
-                stem = "_".join(
-                    re.sub(r"[^\w-]+", "-", part)[:50] for part in (section, exhibit.title.lower())
-                )
+                stem = stem_of((section, exhibit.title.lower()), 50)
                 path = unused(Path(folder) / f"{stem}.{kind}")
                 with matplotlib.rc_context({"svg.fonttype": "none", "pdf.fonttype": 42}):
                     exhibit.figure.savefig(path, dpi=600)
