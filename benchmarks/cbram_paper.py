@@ -15,13 +15,11 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from rich.console import Console
-from rich.table import Table
+from paper_table import Row, print_rows
 
 import labctl
 
@@ -29,14 +27,6 @@ SEED = 1
 FLOOR = 30e-12
 FITTED, FOLLOWS = "yes", "no: follows from the fit"
 LOOPS = {"threshold": (0.25, 3.00, 0.12), "bipolar": (0.5, 0.24, 0.28)}  # stop, step time, target
-
-
-class Row(NamedTuple):
-    quantity: str
-    paper: str
-    ours: str
-    fitted: str
-    met: bool | None  # None where the paper gives nothing to meet
 
 
 def without_variability(preset: str, folder: Path) -> Path:
@@ -154,10 +144,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(sys.argv[2] if sys.argv[2:] else scratch).resolve()
         folder.mkdir(parents=True, exist_ok=True)
-        table = Table("Quantity", "Paper", "Ours (simulated)", "Fitted", "Met")
-        for *texts, met in rows(Path(sys.argv[1]), folder):
-            table.add_row(*texts, {True: "yes", False: "NO", None: ""}[met])
-    Console().print(table)
+        print_rows("CBRAM", rows(Path(sys.argv[1]), folder))
 
 
 if __name__ == "__main__":

@@ -8,11 +8,9 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
-from rich.console import Console
-from rich.table import Table
+from paper_table import Row, print_rows
 
 import labctl
 from labctl.analysis.fitting import fit_line
@@ -25,14 +23,6 @@ SEED = 1
 
 BUILT_IN = "no: the model's own law"
 CHOSEN = "yes: parameters chosen for it"
-
-
-class Row(NamedTuple):
-    quantity: str
-    paper: str
-    ours: str
-    fitted: str
-    met: bool | None  # None where the paper gives nothing to meet
 
 
 def near(ours: float, paper: float) -> bool:
@@ -148,10 +138,7 @@ def rows(folder: Path) -> list[Row]:
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         found = rows(Path(sys.argv[1] if len(sys.argv) > 1 else scratch))
-    table = Table("Quantity", "Paper", "Ours (simulated)", "Fitted", "Met", title="Fe-diode")
-    for row in found:
-        table.add_row(*row[:4], {True: "yes", False: "NO", None: ""}[row.met])
-    Console().print(table)
+    print_rows("Fe-diode", found)
 
 
 if __name__ == "__main__":

@@ -8,11 +8,10 @@ import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from rich.console import Console
-from rich.table import Table
+from paper_table import Row, print_rows
 
 import labctl
 from labctl.benches.presets import load_preset
@@ -24,14 +23,6 @@ SEED = 1
 
 BUILT_IN = "no: the model's own law"
 CHOSEN = "yes: the preset's value"
-
-
-class Row(NamedTuple):
-    quantity: str
-    paper: str
-    ours: str
-    fitted: str
-    met: bool | None  # None where the paper gives nothing to meet
 
 
 def summary(procedure: str, bench: Any, out: Path, **values: object) -> dict[str, Any]:
@@ -101,10 +92,7 @@ def rows(folder: Path) -> list[Row]:
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         found = rows(Path(sys.argv[1] if len(sys.argv) > 1 else scratch))
-    table = Table("Quantity", "Paper", "Ours (simulated)", "Fitted", "Met", title="Noise")
-    for row in found:
-        table.add_row(*row[:4], {True: "yes", False: "NO", None: ""}[row.met])
-    Console().print(table)
+    print_rows("Noise", found)
 
 
 if __name__ == "__main__":
