@@ -1,16 +1,15 @@
-"""The lines of an array behind a switch matrix: where each is routed, and what it may be given."""
+"""The lines of an array behind a switch matrix: where each is routed, and its level."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from instruments.disturb import DisturbCheck
 from instruments.errors import Refused
 from instruments.profile import Profile
 from instruments.requests import Bias
-from instruments.roles import Cost, Matrix, Smu
+from instruments.roles import Cost, Matrix, Readings, Smu
 from instruments.units import format_quantity
 from instruments.wiring import OTHER_COLUMNS, OTHER_ROWS, ArrayWiring, Terminal
-
-_ROUNDING = 1e-9
 
 
 class Selection(NamedTuple):
@@ -28,6 +27,7 @@ class Lines:
         wiring: ArrayWiring,
         terminals: Mapping[str, Terminal],
         profile: Profile,
+        disturb: DisturbCheck,
         smu: Smu,
         matrix: Matrix,
         cost: Cost,
@@ -38,9 +38,7 @@ class Lines:
         self.selection: Selection | None = None
         # No line's source may give more than one cell can take.
         self.most_current = profile.limits[profile.drive].current
-        # What every cell of a row may be given together.
-        harmless = max(profile.disturb_limit or 0.0, abs(profile.read.voltage or 0.0))
-        self.harmless = harmless * (1 + _ROUNDING)
+        self.disturb = disturb
         self._smu = smu
         self._matrix = matrix
         self._cost = cost
@@ -92,39 +90,6 @@ class Lines:
         }
         return {name: share for name, share in shares.items() if share}
 
-    def check_half_select(self, *voltages: float) -> None:
-        """Refuse voltages on the selected cell that would disturb the others."""
-        limit, half = self.profile.disturb_limit, self.wiring.half_selected
-        if limit is None:
-            raise Refused(
-                "Cells without selectors feel what is done to their neighbours. State the most "
-                "that a half-selected cell may see as device.disturb_limit in the bench file."
-            )
-        low, high = self.profile.limits[self.profile.drive].voltage
-        for voltage in voltages:
-            given = f"{format_quantity(voltage, 'V')} on a cell puts"
-            if abs(voltage) * half > limit * (1 + _ROUNDING):
-                raise Refused(
-                    f"{given} {format_quantity(abs(voltage) * half, 'V', 3)} on the half-selected "
-                    f"ones under {self.wiring.scheme} biasing, over the disturb limit of "
-                    f"{format_quantity(limit, 'V')}. Stay within "
-                    f"{format_quantity(limit / half, 'V')}, or change array.scheme or "
-                    "device.disturb_limit in the bench file."
-                )
-            if not low <= (reverse := voltage * (2 * half - 1)) <= high:
-                raise Refused(
-                    f"{given} {format_quantity(reverse, 'V', 3)} on the unselected ones, outside "
-                    'the device\'s limits. Use a smaller voltage, or array.scheme = "V/2".'
-                )
-
-    def check_whole_row(self, peak: float) -> None:
-        if peak > self.harmless:
-            raise Refused(
-                f"This puts {format_quantity(peak, 'V')} on every cell of the selected row, and "
-                f"they may see {format_quantity(self.harmless, 'V')}. Use a smaller voltage, or "
-                "change device.disturb_limit in the bench file."
-            )
-
     def _routes_for(self, selection: Selection) -> dict[int, int]:
         wiring, profile = self.wiring, self.profile
 
@@ -146,3 +111,12 @@ class Lines:
     def _note(self, routes: dict[int, int]) -> None:
         self._cost.relay_operations += len(routes.items() ^ self._routes.items())
         self._routes = routes
+
+
+def confirm_held(reading: Readings, limit: float) -> None:
+    """A line that sags would leave the half-selected cells with more than their share."""
+    if reading.status[0]:
+        raise Refused(
+            f"The unselected cells draw more than the device's limit of "
+            f"{format_quantity(limit, 'A')}, so their lines cannot be held. Reset them first."
+        )

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from instruments.array_lines import Lines, Selection
 from instruments.clock import Clock, never
+from instruments.disturb import DisturbCheck
 from instruments.errors import OutputsUnknown, Refused
 from instruments.guards import (
     Guard,
@@ -100,7 +101,8 @@ class Bench:
         self._roles = roles
         self._guard = Guard(self.limiter, terminals, roles.smu, clock, cost, self.make_safe)
         if roles.array is None and roles.smu and (roles.pulser or layout.array):
-            sources = Sources(self.smu, lambda: self.pulser, self._routing)
+            note_read = self._lines.disturb.note_read if self._lines else lambda cell, siemens: None
+            sources = Sources(self.smu, lambda: self.pulser, self._routing, note_read)
             wiring = layout.array or ArrayWiring(rows=(1,), columns=(2,))
             roles.array = WiredArray(sources, wiring, self.profile, clock, cost)
         self._array = GuardedArray(roles.array, self._guard) if roles.array else None
@@ -302,7 +304,9 @@ def _behind_matrix(layout: Layout, roles: Roles, clock: Clock, cost: Cost) -> Li
     """Turn the sources' roles into those of the selected cell."""
     smu = roles.smu
     assert layout.array and smu and roles.matrix  # the bench file has been checked
-    lines = Lines(layout.array, layout.terminals, layout.profile, smu, roles.matrix, cost)
+    series = layout.protection.series_resistor if layout.protection else None
+    disturb = DisturbCheck(layout.array, layout.terminals, layout.profile, series or 0.0)
+    lines = Lines(layout.array, layout.terminals, layout.profile, disturb, smu, roles.matrix, cost)
     roles.smu = CellSmu(smu, lines, clock)
     roles.pulser = CellPulser(roles.pulser, smu, lines) if roles.pulser else None
     roles.digitiser = roles.impedance = None

@@ -8,9 +8,8 @@ from instruments.errors import Refused, unknown
 from instruments.profile import Limits, Profile
 from instruments.requests import Stress
 from instruments.units import format_quantity
-from instruments.wiring import PulseProtection
+from instruments.wiring import PULSER_RESISTANCE, PulseProtection
 
-_PULSER_RESISTANCE = 50.0
 _ROUNDING = 1e-9  # relative slack, so that a limit can be met exactly
 
 
@@ -122,7 +121,7 @@ class Limiter:
             )
         if protection.series_transistor:
             return limit
-        into_short = peak / ((protection.series_resistor or 0.0) + _PULSER_RESISTANCE)
+        into_short = peak / ((protection.series_resistor or 0.0) + PULSER_RESISTANCE)
         if into_short > limit and not protection.unlimited_current:
             raise Refused(
                 f"A pulse of {format_quantity(peak, 'V')} can drive "

@@ -10,9 +10,10 @@ from typing import TypeVar
 
 import numpy as np
 
-from instruments.array_lines import Lines
+from instruments.array_lines import Lines, confirm_held
 from instruments.clock import Clock
 from instruments.errors import Refused
+from instruments.half_select import LIMITING, read_half_selected
 from instruments.requests import (
     Bias,
     PulseRequest,
@@ -24,12 +25,8 @@ from instruments.requests import (
     Waveform,
 )
 from instruments.roles import Flags, Pulser, Readings, Smu, Status
-from instruments.units import format_quantity
 
 Measurement = TypeVar("Measurement", Spot, Sweep, Sampling)
-
-_LIMITING = np.uint8(Status.COMPLIANCE | Status.OTHER_COMPLIANCE)
-_MOST_SNEAK = 3  # times the compliance, which a column in compliance can pass on to its cell
 
 
 class CellSmu:
@@ -46,9 +43,10 @@ class CellSmu:
         if request.terminal not in (self._row, self._lines.profile.gate) and _peak(request):
             raise Refused(f"In an array, '{request.terminal}' follows '{self._row}'. Bias that.")
         if self._needs_half_select(request):
-            self._lines.check_half_select(stress.low, stress.high)
+            for voltage in (stress.low, stress.high):
+                self._lines.disturb.check_half_select(voltage)
         elif request.terminal == self._row:
-            self._lines.check_whole_row(_peak(request))
+            self._lines.disturb.check_whole_row(_peak(request))
         self._smu.check(request)
 
     def bias(self, *biases: Bias) -> None:
@@ -76,7 +74,8 @@ class CellSmu:
 
     def _needs_half_select(self, request: SmuRequest) -> bool:
         can_step = isinstance(request, Spot) or (isinstance(request, Sweep) and not request.pulse)
-        return can_step and not self._lines.wiring.gates and _peak(request) > self._lines.harmless
+        lines = self._lines
+        return can_step and not lines.wiring.gates and _peak(request) > lines.disturb.harmless
 
     def _for_row(self, bias: Bias) -> Bias:
         """The row's source feeds all its cells."""
@@ -100,7 +99,11 @@ class CellSmu:
         currents = {**block.current, self._row: -np.sum(list(others), axis=0)}
         status = _as_own(block.status) if request.terminal == self._row else block.status
         asked = {name: currents[name] for name in (request.terminal, *request.also)}
-        return Readings(block.time, block.voltage, asked, status)
+        voltage = block.voltage
+        if request.terminal == self._row and (series := self._lines.disturb.series_resistance):
+            # The row's other cells take their share of the voltage in the resistor.
+            voltage = voltage - series * (block.current[self._row] - currents[self._row])
+        return Readings(block.time, voltage, asked, status)
 
     def _point_by_point(self, sweep: Sweep) -> Iterator[Readings]:
         """An analyser sweeps one source, and half-selecting moves three."""
@@ -112,42 +115,19 @@ class CellSmu:
                 Spot(sweep.terminal, level, sweep.compliance, delay, sweep.also, sweep.acquisition)
             )
             yield reading
-            if sweep.stop_on_compliance and reading.status[0] & _LIMITING:
+            if sweep.stop_on_compliance and reading.status[0] & LIMITING:
                 return
 
     def _half_selecting(self, request: Spot) -> Readings:
-        """The column also carries its half-selected cells, so they are measured and taken off.
-
-        With the row at 0 V the whole column is half-selected. Raising the row changes only the
-        selected cell's current, and its share of the first reading comes from a plain read.
-        """
-        lines, column, most = self._lines, self._column, self._lines.most_current
-        levels = {n: share * request.voltage for n, share in lines.shares(centred=False).items()}
-        row_level, column_level = levels.pop(self._row), levels.pop(column)
-        own = self.spot(replace(request, voltage=-column_level, delay=0.0))
-        if own.status[0] & _LIMITING:
+        half = request.voltage * self._lines.wiring.half_selected
+        acquisition = replace(request.acquisition, current_range=None)  # the row's is measured too
+        plain = replace(request, voltage=half, delay=0.0, acquisition=acquisition)
+        raw = self._smu.spot(self._prepare(plain))
+        own = self._of_cell(raw, plain)
+        if own.status[0] & Status.COMPLIANCE.value:
             return replace(own, voltage=np.array([request.voltage]))
-        lines.borrowed()
-        # The column's current can be far beyond a fixed range that suits the cell.
-        acquisition = replace(request.acquisition, current_range=None)
-        sensing = Spot(column, column_level, most, also=tuple(levels), acquisition=acquisition)
-        self._smu.bias(*(Bias(name, v, most) for name, v in {self._row: 0.0, **levels}.items()))
-        before = self._smu.spot(sensing)
-        _confirm_held(before, most)
-        sneaking = -before.current[column] - own.current[self._row]
-        if (sneak := abs(float(sneaking[0]))) > _MOST_SNEAK * request.compliance:
-            raise Refused(
-                f"The other cells of this column draw {format_quantity(sneak, 'A', 3)}, so a "
-                f"compliance of {format_quantity(request.compliance, 'A')} cannot protect this "
-                "one. Reset them first, or raise the compliance."
-            )
-        self._smu.bias(Bias(self._row, row_level, most))
-        compliance = min(sneak + request.compliance, most)
-        full = self._smu.spot(replace(sensing, compliance=compliance, delay=request.delay))
-        self._smu.bias(*(Bias(name, 0.0, most) for name in (self._row, *levels)))
-        current = -full.current[column] - sneaking
-        currents = {self._row: current} | dict.fromkeys(request.also, -current)
-        return Readings(full.time, np.array([request.voltage]), currents, full.status | own.status)
+        currents = (float(each.current[self._row][0]) for each in (own, raw))
+        return read_half_selected(self._smu, self._lines, request, *currents)
 
 
 class CellPulser:
@@ -179,7 +159,7 @@ class CellPulser:
         lines.connect()
         if biases:
             self._smu.bias(*(Bias(name, level, most) for name, level in biases.items()))
-            _confirm_held(self._smu.spot(Spot(self._row, 0.0, most, also=tuple(biases))), most)
+            confirm_held(self._smu.spot(Spot(self._row, 0.0, most, also=tuple(biases))), most)
         self._pulser.fire(pulses)
         if not lines.wiring.gates:
             lines.borrowed()
@@ -193,7 +173,7 @@ class CellPulser:
             if stress.terminal not in named:
                 raise Refused(f"In an array, only '{named[0]}' and '{named[1]}' take pulses.")
             if lines.wiring.gates and stress.terminal == self._row:
-                lines.check_whole_row(max(-stress.low, stress.high))
+                lines.disturb.check_whole_row(max(-stress.low, stress.high))
         if lines.wiring.gates:
             return request, {}
         waveform = _as_waveform(request) if isinstance(request, PulseTrain) else request
@@ -201,12 +181,13 @@ class CellPulser:
         row, column = (np.array(waveform.levels.get(name, zeros)) for name in named)
         across = row - column
         low, high = float(across.min()), float(across.max())
-        lines.check_half_select(low, high)
         if self._held and low and high:
             raise Refused(
                 f"Pulses of both signs need a pulse channel on '{next(iter(self._held))}' too. "
                 "Add one in the bench file."
             )
+        for voltage in {low, high} - {0.0}:
+            lines.disturb.check_pulse(voltage, self._held | self._pulsed, self._pulsed)
         levels = {name: tuple((share * across).tolist()) for name, share in self._pulsed.items()}
         biases = {name: share * (low or high) for name, share in self._held.items()}
         return replace(waveform, levels=levels), biases
@@ -219,8 +200,8 @@ def _peak(request: SmuRequest) -> float:
 
 def _as_own(status: Flags) -> Flags:
     """The column's compliance is the cell's, and the row's is that of other cells."""
-    limiting = status & _LIMITING
-    swapped: Flags = status ^ limiting | (limiting >> 1 | limiting << 1) & _LIMITING
+    limiting = status & LIMITING
+    swapped: Flags = status ^ limiting | (limiting >> 1 | limiting << 1) & LIMITING
     return swapped
 
 
@@ -230,12 +211,3 @@ def _as_waveform(train: PulseTrain) -> Waveform:
         raise Refused("A pulse must be wider than its edge, and end before its period does.")
     levels = (0.0, train.amplitude, train.amplitude, 0.0, 0.0)
     return Waveform((0.0, edge, width, width + edge, period), {train.terminal: levels}, train.count)
-
-
-def _confirm_held(reading: Readings, limit: float) -> None:
-    """A line that sags would leave the half-selected cells with more than their share."""
-    if reading.status[0]:
-        raise Refused(
-            f"The unselected cells draw more than the device's limit of "
-            f"{format_quantity(limit, 'A')}, so their lines cannot be held. Reset them first."
-        )

@@ -33,6 +33,7 @@ class Sources(NamedTuple):
     smu: Smu
     pulser: Callable[[], Pulser]  # refuses if there is none
     selecting: Callable[[Selection], AbstractContextManager[None]]
+    note_read: Callable[[int, float], None]  # told each cell's conductance
 
 
 class WiredArray:
@@ -171,6 +172,7 @@ class WiredArray:
     def _read(self, cell: int) -> tuple[float, int]:
         with self.selecting(int(cell)):
             conductance, status = self._sense()
+        self._sources.note_read(int(cell), conductance)
         self._last_read[cell] = np.nan if status else conductance
         self._read_at[cell], self._felt.flat[cell] = self._clock.now(), 0
         return conductance, status
@@ -187,7 +189,7 @@ class WiredArray:
             most = profile.limits[profile.drive].current
             request = replace(request, compliance=min(cells * request.compliance, most))
         reading = self._sources.smu.spot(request)
-        return float(reading.current[profile.drive][0]) / request.voltage, int(reading.status[0])
+        return float((reading.current[profile.drive] / reading.voltage)[0]), int(reading.status[0])
 
 
 def _unflagged(conductance: Floats) -> Floats:

@@ -11,6 +11,7 @@ from instruments.settings import Hertz, Ohms, PositiveVolts, Settings, measured_
 
 # The terminals that hold the unselected lines of an array, where ground will not do.
 OTHER_ROWS, OTHER_COLUMNS = "other_rows", "other_columns"
+PULSER_RESISTANCE = 50.0  # ohms, of every pulse channel
 
 
 class Terminal(Settings):
@@ -21,6 +22,7 @@ class Terminal(Settings):
     selector: NonNegativeInt | None = None  # the port that switches between the two
     cmu: Literal["high", "low"] | None = None  # the side of the capacitance unit
     input: PositiveInt | None = None  # of the switch matrix, on the way to an array
+    buffer: Ohms | None = None  # the output resistance of an amplifier after the pulse channel
     ground: bool = False
 
     @model_validator(mode="before")
@@ -36,6 +38,8 @@ class Terminal(Settings):
     def _has_one_source(self) -> Self:
         if self.ground and (self.smu or self.pulser or self.cmu):
             raise ValueError("a grounded terminal cannot also have a source")
+        if self.buffer and not self.pulser:
+            raise ValueError("a buffer follows a pulse channel, so it needs a pulser")
         return self
 
 

@@ -82,6 +82,7 @@ class Circuit:
         self.cells = model.populate(self.network.pins.shape[1], rng)
         self.wiring = dict(wiring)
         self.series_resistance = np.zeros(self.network.nodes)
+        self.buffers: dict[str, float] = {}  # output resistances that replace those of some ports
         self.players: list[Player] = []
         self.temperature = ROOM_TEMPERATURE
         self.time = 0.0
@@ -109,6 +110,8 @@ class Circuit:
         """Step a source to a new setting, or disconnect it."""
         if drive is None:
             self.drives.pop(port, None)
+        elif port in self.buffers:
+            self.drives[port] = drive._replace(resistance=self.buffers[port])
         else:
             self.drives[port] = drive
 

@@ -11,7 +11,14 @@ from instruments.bench import Layout
 from instruments.errors import Refused, unknown
 from instruments.profile import Profile
 from instruments.settings import Celsius, Hertz, Settings, measured_in, validate
-from instruments.wiring import Amplifier, ArrayWiring, PulseProtection, Terminal
+from instruments.wiring import (
+    OTHER_COLUMNS,
+    OTHER_ROWS,
+    Amplifier,
+    ArrayWiring,
+    PulseProtection,
+    Terminal,
+)
 from labctl.benches.bulk import BulkArray
 from labctl.benches.entropy import EntropyTable
 from labctl.benches.own_analysers import known_analyser
@@ -95,6 +102,9 @@ class BenchFile(Settings):
     @model_validator(mode="after")
     def _fits_the_matrix(self) -> Self:
         inputs = [terminal.input for terminal in self.terminals.values() if terminal.input]
+        for name, terminal in self.terminals.items():
+            if terminal.buffer and not (self.array and name in (OTHER_ROWS, OTHER_COLUMNS)):
+                raise ValueError(f"only an array's unselected lines take a buffer, not '{name}'")
         if (array := self.array) is None:
             if inputs:
                 raise ValueError("a terminal has a matrix input, but there is no [array] table")

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from instruments.clock import Clock
 from instruments.errors import Refused
 from instruments.roles import Cost, Roles
-from instruments.wiring import ArrayWiring
+from instruments.wiring import ArrayWiring, Terminal
 from labctl.benches.bench_file import BenchFile, BenchPlan
 from labctl.benches.emulated import analyser_ports, emulate
 from labctl.benches.presets import Preset
@@ -85,6 +85,9 @@ class Rig:
         for node, name in enumerate(names):
             terminal = file.terminals[name]
             circuit.wiring |= dict.fromkeys(analyser_ports(file, terminal), node)
+            if terminal.buffer:
+                (port,) = analyser_ports(file, Terminal(pulser=terminal.pulser))
+                circuit.buffers[port] = terminal.buffer
             if terminal.ground:
                 circuit.wiring[f"ground.{name}"] = node
                 circuit.drive(f"ground.{name}", Drive(0.0))

@@ -1,6 +1,10 @@
 from pathlib import Path
 
 import pytest
+import tomli_w
+
+from labctl.benches.tables import merged, parse_toml
+from labctl.resources import data_folder
 
 
 @pytest.fixture
@@ -27,3 +31,30 @@ def bench_file():
         return name
 
     return write
+
+
+@pytest.fixture
+def crossbar():
+    """Writes a smaller built-in crossbar. A terminal given as None is left out."""
+
+    def write(device, rows=3, columns=4, analyser="b1500", terminals=(), profile="", **array):
+        path = data_folder("benches") / f"{analyser}-crossbar.toml"
+        table = parse_toml(path.read_text("utf-8"), "")
+        del table["scope"], table["thermal"]
+        wired = table["terminals"] | dict(terminals)
+        table["terminals"] = {name: each for name, each in wired.items() if each}
+        table["pulses"] |= array.pop("pulses", {})
+        lines = {"rows": list(range(1, rows + 1)), "columns": list(range(21, 21 + columns))}
+        Path("device.toml").write_text(f'extends = "{device}"\n[device]\n{profile}')
+        changes = {"array": lines | {"ground": 8} | array, "simulation": {"device": "device.toml"}}
+        Path("crossbar.toml").write_text(tomli_w.dumps(merged(table, changes)), "utf-8")
+        return "crossbar.toml"
+
+    return write
+
+
+@pytest.fixture
+def resistors(crossbar):
+    """Cells of 100 µS, which is the most that this profile lets the disturb check assume."""
+    profile = 'disturb_limit = "1 V"\nconductance = [0, "50 uS"]'
+    return lambda **settings: crossbar("resistor", profile=profile, **settings)

@@ -7,55 +7,19 @@ import tomli_w
 from scipy.stats import ks_2samp
 
 import labctl
-from instruments.requests import ArrayPulses
 from labctl import Bias, PulseTrain, Refused, Spot, Status, Tile
 from labctl.benches.serving import serve
 from labctl.benches.tables import merged, parse_toml
-from labctl.resources import data_folder
 from simulated_backends.circuit import ShortCircuit
 from simulated_backends.devices.base import Stimulus
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 ON_GROUND = {"other_rows": None, "other_columns": None}
-COLUMN_ON_SMU = {"bottom": {"smu": 4, "input": 2}}
-
-
-def crossbar(device, rows=3, columns=4, analyser="b1500", terminals=(), profile="", **array):
-    """A smaller built-in crossbar. A terminal given as None is left out."""
-    table = parse_toml(
-        (data_folder("benches") / f"{analyser}-crossbar.toml").read_text("utf-8"), ""
-    )
-    del table["scope"], table["thermal"]
-    wired = table["terminals"] | dict(terminals)
-    table["terminals"] = {name: each for name, each in wired.items() if each}
-    lines = {"rows": list(range(1, rows + 1)), "columns": list(range(21, 21 + columns))}
-    Path("device.toml").write_text(f'extends = "{device}"\n[device]\n{profile}')
-    changes = {"array": lines | {"ground": 8} | array, "simulation": {"device": "device.toml"}}
-    Path("crossbar.toml").write_text(tomli_w.dumps(merged(table, changes)), "utf-8")
-    return "crossbar.toml"
-
-
-def resistors(**settings):
-    return crossbar("resistor", profile='disturb_limit = "1 V"', **settings)
 
 
 def true_conductance(bench, rig):
     voltage = bench.profile.read.voltage
     return rig.circuit.model.current(rig.circuit.cells, Stimulus(voltage)) / voltage
-
-
-def watch(rig):
-    """Keeps the largest voltage that each cell has had across it."""
-    peaks, solve = np.zeros(len(rig.circuit.cells["stuck"])), rig.circuit._solve
-
-    def watched(sources):
-        solution = solve(sources)
-        across = rig.circuit.network.stimulus(solution.voltage, 300).voltage
-        np.maximum(peaks, np.abs(across), out=peaks)
-        return solution
-
-    rig.circuit._solve = watched
-    return peaks
 
 
 @pytest.mark.parametrize("analyser", ["b1500", "k4200"])
@@ -66,7 +30,7 @@ def test_reads_among_320_resistors_follow_ohms_law(analyser):
     assert not reading.status.any()
 
 
-def test_floating_lines_carry_the_sneak_current_of_the_formula(rigged):
+def test_floating_lines_carry_the_sneak_current_of_the_formula(resistors, rigged):
     bench, rig = rigged(resistors())
     with bench, bench.selecting(0):
         bench.smu.spot(Spot("top", 0.1, 1e-3))
@@ -77,51 +41,7 @@ def test_floating_lines_carry_the_sneak_current_of_the_formula(rigged):
     assert current == pytest.approx(1e-5 * (1 + 1 / (1 / 3 + 1 / 6 + 1 / 2)), rel=2e-3)
 
 
-@pytest.mark.parametrize(
-    ("settings", "share"),
-    [
-        ({}, 1 / 3),
-        ({"analyser": "k4200"}, 1 / 3),
-        ({"terminals": {"other_rows": None}}, 1 / 3),
-        ({"terminals": COLUMN_ON_SMU | {"other_columns": {"smu": 6, "input": 4}}}, 1 / 3),
-        ({"terminals": COLUMN_ON_SMU}, 1 / 3),
-        ({"scheme": "V/2", "terminals": ON_GROUND}, 1 / 2),
-        ({"scheme": "V/2", "terminals": ON_GROUND | COLUMN_ON_SMU}, 1 / 2),
-    ],
-)
-def test_only_the_selected_cell_ever_gets_more_than_its_share(rigged, settings, share):
-    bench, rig = rigged(crossbar("fe-diode", **settings))
-    peaks = watch(rig)
-    with bench:
-        bench.array.pulse(5, 3.5, 1e-6, 3)
-        assert peaks[5] == pytest.approx(3.5, rel=1e-3)
-        assert bench.cost.pulses == 3
-        with bench.selecting(5):
-            bench.smu.spot(Spot("top", -3.5, 1e-6))
-    assert peaks[[1, 4, 6, 7, 9]] == pytest.approx(3.5 * share, rel=2e-3)
-    assert np.delete(peaks, 5).max() < 3.5 * share * 1.002
-
-
-def test_a_disturbing_pulse_is_refused_before_anything_is_sent():
-    with labctl.open_bench(crossbar("rram", scheme="V/2"), 1) as bench:
-        sent = bench.cost.bus_messages
-        with pytest.raises(Refused, match=r"925 mV on the half-selected ones .* 650 mV"):
-            bench.check([ArrayPulses("top", 1.85, 1e-6)])
-        with pytest.raises(Refused, match="disturb limit"):
-            bench.array.pulse([0, 1], [-1.3, 1.85], 1e-6)
-        with pytest.raises(Refused, match="outside the device's limits"):
-            bench.array.pulse(0, 2.1, 1e-6)
-        with pytest.raises(Refused, match="disturb limit"):
-            labctl.run("iv", bench, cell=0)
-        with pytest.raises(Refused, match="every cell of the selected row"), bench.selecting(0):
-            bench.smu.bias(Bias("top", 1.0, 1e-3))
-        assert bench.cost.bus_messages == sent
-    unstated = crossbar("resistor")
-    with labctl.open_bench(unstated) as bench, pytest.raises(Refused, match="State the most"):
-        bench.array.pulse(0, 0.1, 1e-6)
-
-
-def test_the_pulse_budget_is_each_cells_own():
+def test_the_pulse_budget_is_each_cells_own(crossbar):
     with labctl.open_bench(crossbar("fe-diode", profile="pulse_budget = 5"), 1) as bench:
         bench.array.pulse([0, 1, 2], 1.0, 1e-6, 4)
         with pytest.raises(Refused, match="6 pulses"):
@@ -131,7 +51,7 @@ def test_the_pulse_budget_is_each_cells_own():
         assert bench.cost.pulses == 12
 
 
-def test_each_further_cell_costs_four_relay_operations():
+def test_each_further_cell_costs_four_relay_operations(resistors):
     with labctl.open_bench(resistors(), 1) as bench:
         with labctl.session(bench, "tour", {}) as session:
             bench.array.pulse_and_read(np.random.default_rng(0).permutation(12), 1.0, 1e-6)
@@ -140,7 +60,7 @@ def test_each_further_cell_costs_four_relay_operations():
     assert labctl.load(session.path).cost["relay_operations"] == counted == 2 * lines + 4 * 11
 
 
-def test_relays_do_not_move_under_bias():
+def test_relays_do_not_move_under_bias(resistors):
     with labctl.open_bench(resistors(), 1) as bench:
         with bench.selecting(0):
             bench.smu.bias(Bias("top", 0.5, 1e-3))
@@ -150,7 +70,7 @@ def test_relays_do_not_move_under_bias():
             bench.matrix.connect({})
 
 
-def test_a_neighbour_that_drifts_is_reported(rigged):
+def test_a_neighbour_that_drifts_is_reported(crossbar, rigged):
     careless = crossbar("fe-diode", scheme="V/2", profile='disturb_limit = "3 V"', recheck_every=1)
     bench, rig = rigged(careless)
     with bench:
@@ -165,7 +85,7 @@ def test_a_neighbour_that_drifts_is_reported(rigged):
 
 
 @pytest.mark.parametrize("physical", [False, True])
-def test_products_are_those_of_the_cells(rigged, physical):
+def test_products_are_those_of_the_cells(crossbar, rigged, physical):
     bench, rig = rigged(crossbar("rram", physical_sums=physical))
     rig.circuit.cells["filament"] = np.random.default_rng(2).uniform(2e-5, 4e-4, 12)
     tile, inputs = Tile(0, 3, 2), np.array([[1, 0.5, 0], [2, 2, 2], [0, 0, 0]])
@@ -181,7 +101,7 @@ def test_products_are_those_of_the_cells(rigged, physical):
         assert bench.cost.reads == (24 if physical else 13)
 
 
-def test_wired_and_simulated_arrays_agree_on_the_same_job():
+def test_wired_and_simulated_arrays_agree_on_the_same_job(crossbar):
     def job(name, cells):
         with labctl.open_bench(name, 1) as bench:
             up = bench.array.pulse_and_read(range(cells), 3.5, 1e-6, 2).conductance
@@ -208,16 +128,14 @@ def test_a_gate_pulse_reaches_one_transistor_of_27(rigged, analyser):
 
 @pytest.mark.parametrize("analyser", ["b1500", "k4200"])
 @pytest.mark.parametrize("stop", [0.9, 2.7])  # swept by the analyser, and point by point
-def test_iv_of_one_cell_has_its_own_current_and_compliance(measure, analyser, stop):
+def test_iv_of_one_cell_has_its_own_current(measure, resistors, analyser, stop):
     ramp = {"start": 0, "stop": stop, "points": 4, "shape": "single"}
-    run = measure("iv", resistors(analyser=analyser), cell="1,2", compliance=0.8e-4 * stop, **ramp)
-    iv = run.streams["iv"]
-    assert iv["current"][:3] == pytest.approx(iv["voltage"][:3] / 1e4, rel=5e-3, abs=1e-9)
-    assert iv["current"][3] == pytest.approx(0.8e-4 * stop, rel=0.01)
-    assert iv["status"].astype(bool).tolist() == [False, False, False, True]
+    iv = measure("iv", resistors(analyser=analyser), cell="1,2", **ramp).streams["iv"]
+    assert iv["current"] == pytest.approx(iv["voltage"] / 1e4, rel=5e-3, abs=1e-9)
+    assert not iv["status"].any()
 
 
-def test_the_columns_compliance_is_reported_as_the_cells(rigged):
+def test_the_columns_compliance_is_reported_as_the_cells(crossbar, rigged):
     bench, rig = rigged(crossbar("rram"))
     rig.circuit.cells["filament"][0] = 5e-4
     with bench, bench.selecting(0):
@@ -226,13 +144,7 @@ def test_the_columns_compliance_is_reported_as_the_cells(rigged):
     assert reading.current["top"][0] == pytest.approx(3e-5, rel=0.01)
 
 
-def test_a_compliance_that_neighbours_would_defeat_is_refused():
-    bench = labctl.open_bench(resistors(rows=6, columns=1), 1)
-    with bench, bench.selecting(0), pytest.raises(Refused, match="cannot protect this one"):
-        bench.smu.spot(Spot("top", 3.0, 1.1e-4))
-
-
-def test_forming_forms_the_chosen_cell_alone(rigged):
+def test_forming_forms_the_chosen_cell_alone(crossbar, rigged):
     bench, rig = rigged(crossbar("rram-pristine", 2, 2))
     with bench:
         run = labctl.run("forming", bench, cell=(1, 0), stop=-1.95, points=6, delay=10)
@@ -266,7 +178,7 @@ def test_a_measurement_needs_a_cell_that_exists(measure, bench, cell, message):
         ({"gates": [40]}, "each of the 12 transistors"),
     ],
 )
-def test_impossible_wiring_is_refused(settings, message):
+def test_impossible_wiring_is_refused(resistors, settings, message):
     with pytest.raises(Refused, match=message):
         labctl.open_bench(resistors(**settings))
 
