@@ -12,6 +12,7 @@ from instruments.errors import LabctlError, Refused, Terminated, unknown
 
 COMMANDS = {
     "demo": ("demo", "measure, program and train on a simulated bench, and write a report"),
+    "reproduce": ("reproduce", "rerun three papers on simulated benches, and write a report"),
     "list": ("listing", "list procedures, networks and simulated benches"),
     "describe": ("describe", "show the parameters of a procedure, or a bench"),
     "run": ("running", "run a procedure"),

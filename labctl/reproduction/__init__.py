@@ -1,0 +1,1 @@
+"""The three papers' experiments, rerun on simulated benches and set beside the papers."""

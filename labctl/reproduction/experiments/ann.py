@@ -1,0 +1,46 @@
+"""The 9 × 3 transistor network."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from labctl.learning.ann_letters import letters
+from labctl.reproduction.lab import Lab
+from labctl.reproduction.rows import FITTED, NOT_GIVEN, OUTCOME, Row, at_least
+from labctl.storage.reader import Run
+
+
+def ann(lab: Lab) -> Iterator[Row]:
+    """The 9 × 3 network on z, v and n.
+
+    Trained through the B1500A's and the switch matrix's emulators, on devices with spread. The
+    paper prints no bitmaps, so they are ours. Images are scored on read-back conductances.
+    """
+    run = lab.measure("ann", "b1500-9x3:transistor", character_map=True)
+    lab.show(run)
+    _draw_outputs(lab, run)
+    found, epochs = run.summary, run.streams["epochs"]
+
+    def accuracy(epoch: int, noise: float) -> float:
+        rows = (epochs["epoch"] == epoch) & (epochs["noise"] == noise)
+        return 100 * float(epochs["accuracy"][rows][0])
+
+    yield Row("Clean images, epoch 4", 100, accuracy(4, 0), "%", OUTCOME, at_least(100))
+    late = "85 % by epoch 19"
+    yield Row("σ = 0.4, epoch 10", late, accuracy(10, 0.4), "%", OUTCOME, at_least(99))
+    yield Row("σ = 0.4, at the end", 85, 100 * found["test_accuracy"], "%", OUTCOME)
+    yield Row("σ = 0.4, in software", 100, 100 * found["software_accuracy"], "%", OUTCOME)
+    yield Row("Highest conductance", "about 5 µS", found["highest_conductance_S"], "S", FITTED)
+    yield Row("ΔG at the end", "about 100", found["conductance_ratio"], "", FITTED)
+    yield Row("Contrast of the character map", "about 10,000", found["map_contrast"], "", FITTED)
+    yield Row("Pulses, with the map's", NOT_GIVEN, run.cost["pulses"], "", OUTCOME)
+    yield Row("Bench time", NOT_GIVEN, run.cost["bench_s"], "s", OUTCOME)
+
+
+def _draw_outputs(lab: Lab, run: Run) -> None:
+    """The run's own figures have these for z alone."""
+    clean, maps = letters(3, 0, np.random.default_rng(0)), run.streams["maps"]
+    for label, letter in ((1, "v"), (2, "n")):
+        currents = clean.inputs[clean.labels == label][0] @ maps["map"]
+        axes = lab.axes(f"Summed currents for a clean {letter}", "epoch", "current (µA)")
+        axes.plot(maps["epoch"], 1e6 * currents, ".-", label=[f"output {x}" for x in "zvn"])
