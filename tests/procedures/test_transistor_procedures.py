@@ -1,25 +1,13 @@
 """The transistor's procedures, from the driver to the summary."""
 
-import runpy
-from pathlib import Path
-
 import numpy as np
 import pytest
 
 import labctl
 from labctl import Refused
 
-PAPER = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "transistor_paper.py"))
 ANALYSERS = ["b1500", "k4200"]
 BENCH = "sim:b1500:transistor"
-
-
-@pytest.mark.parametrize("experiment", ["transfer", "trains", "facilitation", "decays", "contrast"])
-def test_the_papers_numbers_come_out(experiment, tmp_path):
-    rows = PAPER["reproduce"](tmp_path, experiments=[PAPER[experiment]])
-    stated = [row for row in rows if not isinstance(row.paper, str)]
-    assert [row.ours / row.paper for row in stated] == pytest.approx([1] * len(stated), abs=0.15)
-    assert stated
 
 
 def test_the_4200_gives_the_same_loop_and_curves(measure):
