@@ -11,6 +11,7 @@ from labctl.analysis.catalogue import Result, register_analysis
 from labctl.analysis.columns import Columns, columns
 from labctl.analysis.tables import Table, register_table
 from labctl.storage.reader import Run
+from procedures.write_verify import Outcome
 
 _OPEN_FACTOR = 100.0
 _SHORT_FACTOR = 1.5
@@ -26,7 +27,10 @@ class Defect(IntEnum):
 
 
 def _cells(run: Run) -> Columns:
-    return columns(run, "cell", "row", "column", "conductance", optional=("response",))
+    table = columns(run, "cell", "row", "column", "conductance", optional=("response", "outcome"))
+    if "outcome" in table:  # write-verify has tested the cells too
+        table.setdefault("response", -(table["outcome"] == Outcome.DEAD).astype(np.int8))
+    return table
 
 
 def _median(table: Columns) -> float:

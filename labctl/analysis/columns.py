@@ -48,20 +48,6 @@ def unflagged(table: Columns) -> Columns:
     return {name: values[good] for name, values in table.items()}
 
 
-def check_left_alone(run: Run, table: Columns) -> None:
-    """Refuse a table whose `amplitude` or `voltage` shows that the device was being driven."""
-    if np.any(np.nan_to_num(table.get("amplitude", 0.0))):
-        raise Refused(
-            f"{run.path} has pulses between its readings, so it does not show a device that is "
-            "left alone. Measure that with retention, relaxation or epsc."
-        )
-    if "voltage" in table and varies(table["voltage"]):
-        raise Refused(
-            f"The voltage changes along these readings of {run.path}. A change with time needs a "
-            "steady bias."
-        )
-
-
 def choose(run: Run, record: object = None, **quantities: object) -> Run:
     """The same run with only some records, or with columns named, as in `current="I2"`.
 

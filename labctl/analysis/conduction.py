@@ -10,9 +10,9 @@ from instruments.errors import Refused
 from instruments.roles import Floats
 from instruments.settings import Celsius, PositiveVolts, measured_in
 from labctl.analysis.catalogue import Result, register_analysis
-from labctl.analysis.columns import columns
 from labctl.analysis.excursions import Branch, split_cycles
 from labctl.analysis.fitting import Line, fit_line
+from labctl.analysis.kinds import sweep_columns
 from labctl.storage.reader import Run
 
 Metres = Annotated[float, Field(gt=0), measured_in("m")]
@@ -69,7 +69,7 @@ def optical_permittivity(fit: Mechanism, kelvin: float, thickness: float) -> flo
 
 
 def _find_branch(run: Run, cycle: int, polarity: str, branch: str) -> Branch:
-    table = columns(run, "voltage", "current", optional=("cycle",))
+    table = sweep_columns(run)
     cycles = split_cycles(table["voltage"], table["current"], table["status"], table.get("cycle"))
     for excursion in cycles[cycle] if cycle < len(cycles) else ():
         found = excursion.out if branch == "out" else excursion.back

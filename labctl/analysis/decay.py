@@ -1,19 +1,26 @@
 """Exponential decays."""
 
 from itertools import combinations
+from typing import Annotated
 
 import numpy as np
 
 from instruments.roles import Floats
-from instruments.settings import Seconds
+from instruments.settings import Seconds, measured_in
 from labctl.analysis.catalogue import Result, register_analysis
-from labctl.analysis.columns import check_left_alone, columns
+from labctl.analysis.columns import columns
 from labctl.analysis.fitting import Curve, NoFit, fit_curve
+from labctl.analysis.kinds import check_left_alone
+from labctl.analysis.pulse_trains import scatter
 from labctl.storage.reader import Run
 from procedures.spikes import find_spikes
 
+Instant = Annotated[float, measured_in("s")]
+
 SIGNIFICANT = 3.0  # standard errors
 
+_CLEAR_DECAY = 8.0  # times what the fit leaves, apart from white noise
+_FEWEST_POINTS = 4
 _TRIAL_TIMES = 24
 _TRIAL_POINTS = 500
 
@@ -58,7 +65,7 @@ def _guess(time: Floats, values: Floats, terms: int, *, free_level: bool) -> Flo
 
 
 @register_analysis("decay")
-def decay(run: Run, start: Seconds | None = None, duration: Seconds | None = None) -> Result:
+def decay(run: Run, start: Instant | None = None, duration: Seconds | None = None) -> Result:
     """One exponential, I = I1 exp(-t/τ) + I0, fitted to the current after a stimulus.
 
     The fit begins after `start`: by default the end of the last gate pulse, or without a gate
@@ -72,16 +79,24 @@ def decay(run: Run, start: Seconds | None = None, duration: Seconds | None = Non
         ends = find_spikes(table).end if "gate_voltage" in table else time[:0]
         start = ends[-1] if len(ends) else time[np.where(good, np.abs(current), -1).argmax()]
     good &= (time > start) & (time <= start + (duration or np.inf))
-    check_left_alone(run, {name: values[good] for name, values in table.items()})
+    # A record of another kind may end near its largest current, and leave too little to judge.
+    judged = good if good.sum() >= _FEWEST_POINTS else slice(None)
+    check_left_alone(run, {name: values[judged] for name, values in table.items()})
     result: Result = {"decay_method": "least squares of one exponential and a constant"}
     try:
         fit = fit_exponentials(time[good] - start, current[good], 1)
     except NoFit:
         return result | {"decay": "no decay found"}
-    if not determined(fit, 1):
+    if not determined(fit, 1) or _wanders(fit, current[good]):
         return result | {"decay": "no decay found"}
     names = ("decay_amplitude{}_A", "decay_time{}_s", "decay_level{}_A")
     return result | with_errors(names, fit) | {"decay_r_squared": fit.r_squared}
+
+
+def _wanders(fit: Curve, values: Floats) -> bool:
+    """A step or slow noise can give small errors too, but strays far from the curve."""
+    strays = np.sqrt(max(np.mean(fit.residuals**2) - scatter(values) ** 2, 0.0))
+    return bool(np.ptp(values - fit.residuals) < _CLEAR_DECAY * strays)
 
 
 def with_errors(names: tuple[str, ...], fit: Curve) -> Result:

@@ -1,3 +1,5 @@
+"""The kind and the size of a device's current noise."""
+
 import math
 from contextlib import suppress
 
@@ -12,7 +14,7 @@ from labctl.storage.reader import Run
 
 CHARGE = 1.602176634e-19
 _LIKE_THERMAL = 0.25
-_LARGEST_SHOT = 3.0  # Fano factor
+_LARGEST_SHOT, _LARGEST_FANO = 3.0, 100.0  # Fano factors
 _MOST_FLAGGED = 0.2
 _MOST_LINES = 10
 
@@ -141,6 +143,11 @@ def _white(condition: Condition, white: float, error: float) -> Result:
     shot = 2 * CHARGE * abs(condition.current)
     if "note" in result:
         return result | {"apparent_fano": white / shot}
+    if white > _LARGEST_FANO * shot:
+        return result | {
+            "note": "The level is far above shot noise, as from a trap that is quicker than the "
+            "samples. Use a shorter interval."
+        }
     is_shot = white < _LARGEST_SHOT * shot and result.get("thermal_ratio", math.inf) > 1
     kind = "shot" if is_shot else "white"
     return result | {"noise_type": kind, "fano": white / shot, "fano_error": error / shot}

@@ -13,6 +13,7 @@ from instruments.roles import Floats
 from labctl.analysis.arrhenius import ZERO_CELSIUS
 from labctl.analysis.columns import find_stream
 from labctl.analysis.fitting import NoFit
+from labctl.analysis.kinds import check_left_alone
 from labctl.analysis.noise_fit import Chain, Fit, Terms, fit_noise
 from labctl.analysis.sampled import Samples
 from labctl.analysis.spectra import Welch, segment_length, welch
@@ -162,7 +163,7 @@ def conditions(
     if records is None:
         stream = find_stream(run, "time", "current")
         samples = Samples(stream, [range(stream.rows)])
-        yield Condition(Capture(samples, aperture, bandwidth), voltage=_only_voltage(stream))
+        yield Condition(Capture(samples, aperture, bandwidth), voltage=_only_voltage(run, stream))
         return
     stream = find_stream(run, "current")
     table = {name: records[name] for name in records}
@@ -199,10 +200,13 @@ def conditions(
             )
 
 
-def _only_voltage(stream: Stream | Table) -> float:
+def _only_voltage(run: Run, stream: Stream | Table) -> float:
+    some = slice(None, None, 1 + stream.rows // 100_000)
+    driving = ("time", "amplitude", "gate_voltage")
+    check_left_alone(run, {name: stream.read(name, some) for name in driving if name in stream})
     if "voltage" not in stream:
         return math.nan
-    voltage = stream.read("voltage", slice(None, None, 1 + stream.rows // 100_000))
+    voltage = stream.read("voltage", some)
     middle = float(np.nanmedian(voltage))
     if np.mean(np.abs(voltage - middle) > 0.02 * abs(middle) + 2e-3) > 0.01:
         raise Refused("The voltage changes along this trace. Noise needs a steady bias.")

@@ -4,13 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from instruments.errors import Refused
 from instruments.roles import Floats
 from labctl.analysis.catalogue import Result, register_analysis
 from labctl.analysis.fitting import fit_curve
-from labctl.analysis.pulse_trains import DIRECTIONS, pulse_trains
+from labctl.analysis.pulse_trains import DIRECTIONS, Train, pulse_trains
 from labctl.storage.reader import Run
 
 _STEEPEST = 500.0  # keeps the exponential finite
+_WELL_BELOW = 0.8  # of a train's largest amplitude
 
 
 class Nonlinearity(NamedTuple):
@@ -32,6 +34,11 @@ def fit_nonlinearity(pulse: Floats, conductance: Floats) -> Nonlinearity:
     return Nonlinearity(float(curve.values[2]), float(curve.errors[2]), curve.r_squared)
 
 
+def _rises_and_falls(train: Train) -> bool:
+    size = np.abs(train.amplitude[1:])  # the first read follows the train before
+    return bool(max(size[0], size[-1]) < _WELL_BELOW * size.max())
+
+
 @register_analysis("nonlinearity")
 def nonlinearity(run: Run) -> Result:
     """The nonlinearity ν of potentiation and of depression.
@@ -41,6 +48,11 @@ def nonlinearity(run: Run) -> Result:
     is fitted alone. With several, the result is their mean and its standard error.
     """
     trains = pulse_trains(run)
+    if any(_rises_and_falls(train) for each in trains.values() for train in each):
+        raise Refused(
+            f"The pulses in {run.path} grow and shrink again, so ν would describe them and not "
+            "the device. Analyse them with pulse-switching, or measure a train with pulse."
+        )
     result: Result = {"nonlinearity_method": "least squares, G against 1 − exp(−νx)"}
     for direction in DIRECTIONS:
         if direction not in trains:

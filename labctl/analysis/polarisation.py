@@ -14,7 +14,9 @@ from labctl.analysis.columns import columns
 from labctl.storage.reader import Run
 
 _CLEAR = 5.0  # standard errors
-_LEAKY = 3.0  # the most that the second pulse may conduct, in switched charges
+# The most that the second pulse may conduct, in switched charges: where the leakage is the same in
+# both states, and where it is not.
+_LEAKY, _LEAKY_BY_STATE = 3.0, 0.3
 _MICROCOULOMBS_PER_CM2 = 100.0  # in 1 C/m²
 
 
@@ -25,11 +27,10 @@ class Switched(NamedTuple):
     error: float
     leaked: float
 
-    @property
-    def problem(self) -> str | None:
+    def problem(self, leaky: float) -> str | None:
         if np.isnan(self.charge):
             return "flagged samples; use a larger current range or longer pulses"
-        if abs(self.leaked) > _LEAKY * max(self.charge, _CLEAR * self.error):
+        if abs(self.leaked) > leaky * max(self.charge, _CLEAR * self.error):
             return "leakage hides any switching"
         if self.charge <= (least := _CLEAR * self.error):
             return f"did not switch more than {format_quantity(least, 'C', 2)}"
@@ -60,23 +61,30 @@ def polarisation(run: Run, area: PositiveFloat | None = None) -> Result:
     """Switched charge and remanent polarisation, from the pairs of pulses in a PUND waveform.
 
     `area` is in m², and by default the run's own. A polarity is left out if its second pulse
-    conducts over three times the switched charge: leakage that depends on the state does not cancel
-    between the pulses. In a diode that leaves the blocking polarity, which reads a little high.
+    conducts over three times the switched charge. Leakage that depends on the state does not cancel
+    between the pulses, so where a polarity shows it, as in a diode or a resistive cell, the limit
+    is 0.3 times. What then remains is an upper bound.
     """
     records = captured_pulses(columns(run, "time", "voltage", "current", optional=("cycle",)))
     found = {"positive": _pairs(records, 1), "negative": _pairs(records, -1)}
     sides = {name: _mean(pairs) for name, pairs in found.items() if pairs}
-    if not sides:
-        raise Refused(f"{run.path} has no two pulses of one sign in a row. Measure it with pund.")
+    if not sides or len({np.sign(pulse.amplitude) for each in records for pulse in each}) < 2:
+        raise Refused(
+            f"{run.path} does not have pulses of both signs, with two of one sign in a row. "
+            "Measure it with pund."
+        )
     result: Result = {"polarisation_method": "PUND: charge of the first pulse less the second"}
+    by_state = any(side.charge < -_CLEAR * side.error for side in sides.values())
+    usable = []
     for name, side in sides.items():
-        if side.problem:
-            result[f"{name}_pulses"] = side.problem
+        if problem := side.problem(_LEAKY_BY_STATE if by_state else _LEAKY):
+            result[f"{name}_pulses"] = problem
         else:
             result |= {f"{name}_charge_C": side.charge, f"{name}_charge_error_C": side.error}
-    if not (usable := [side for side in sides.values() if not side.problem]):
+            usable.append(side)
+    if not usable:
         return result
-    if any(side.charge < -_CLEAR * side.error for side in sides.values()):
+    if by_state:
         result["switched_charge_note"] = "an upper bound, as the leakage depends on the state"
     charge, error, _ = _mean(usable)
     result |= {"switched_charge_C": charge, "switched_charge_error_C": error}

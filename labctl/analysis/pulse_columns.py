@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from instruments.roles import Floats
 
-_CLEAR_TREND = 0.5  # correlation with the row number
+CLEAR_TREND = 0.5  # correlation with the row number
 _FEWEST_READS = 5
 
 
@@ -16,8 +16,8 @@ def opposed_pair(columns: list[NDArray[Any]]) -> dict[str, Floats]:
     """Two unnamed columns are such a pair if one rises, the other falls, and neither is a ramp."""
     if len(columns) != 2 or any(each.dtype != float or each.ndim > 1 for each in columns):
         return {}
-    falling, rising = sorted(columns, key=_trend)
-    if _trend(rising) < _CLEAR_TREND or _trend(falling) > -_CLEAR_TREND:
+    falling, rising = sorted(columns, key=trend)
+    if trend(rising) < CLEAR_TREND or trend(falling) > -CLEAR_TREND:
         return {}
     if any(np.allclose(np.diff(each), each[1] - each[0], rtol=0.05, atol=0) for each in columns):
         return {}
@@ -55,11 +55,12 @@ def in_pulse_order(table: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
 def _is_backwards(up: list[Floats], down: list[Floats]) -> bool:
     """Depression starts where potentiation ended. Some programs save it last read first."""
     ended, first, last = np.array([(u[-1], d[0], d[-1]) for u, d in zip(up, down, strict=True)]).T
-    rises = np.median([_trend(each) for each in down]) > _CLEAR_TREND
+    rises = np.median([trend(each) for each in down]) > CLEAR_TREND
     return bool(rises and np.abs(last - ended).sum() < np.abs(first - ended).sum())
 
 
-def _trend(values: Floats) -> float:
+def trend(values: Floats) -> float:
+    """The correlation with the row number."""
     values = values[np.isfinite(values)]
     if len(values) < _FEWEST_READS or not np.ptp(values):
         return 0.0

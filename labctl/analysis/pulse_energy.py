@@ -7,8 +7,11 @@ from instruments.roles import Floats
 from labctl.analysis.captured_pulses import captured_pulses
 from labctl.analysis.catalogue import Result, register_analysis
 from labctl.analysis.columns import Columns, find_stream, is_imported
+from labctl.analysis.kinds import is_swept
 from labctl.analysis.tables import Table
 from labctl.storage.reader import Run, Stream
+
+_TOO_FEW = 0.05  # of the pulses, to stand for them
 
 
 def _table(stream: Stream | Table) -> Columns:
@@ -43,6 +46,11 @@ def pulse_energy(run: Run) -> Result:
     if any(map(is_imported, run.streams.values())):
         during = [find_stream(run, "voltage", "current")]
     if captured := [each for each in during if "time" in each and "width" not in each]:
+        if is_swept(captured[0]["voltage"]):
+            raise Refused(
+                f"{run.path} holds sweeps, not pulses. Run pulse-iv with sense=during, or analyse "
+                "the sweeps with switching."
+            )
         method, pulses = "integral of V × I", _integrated(_table(captured[0]))
     elif spots := [each for each in during if "width" in each]:
         method, pulses = "V × I at the pulse's end × width", _rectangular(_table(spots[0]))
@@ -55,8 +63,9 @@ def pulse_energy(run: Run) -> Result:
         "pulse_energy_method": method,
         "pulses_flagged": pulses.shape[1] - len(energy),
     }
-    if not len(energy):
-        return result | {"pulse_energy": "all flagged; use a larger current range or longer pulses"}
+    if len(energy) <= _TOO_FEW * pulses.shape[1]:
+        flagged = "nearly all flagged" if len(energy) else "all flagged"
+        return result | {"pulse_energy": f"{flagged}; use a larger current range or longer pulses"}
     return result | {
         "energy_per_pulse_J": energy.mean(),
         "energy_per_pulse_error_J": np.linalg.norm(error) / len(energy),

@@ -5,7 +5,7 @@ import numpy as np
 from instruments.errors import Refused
 from labctl.analysis.catalogue import Result, register_analysis
 from labctl.analysis.columns import columns, unflagged
-from labctl.analysis.pulse_trains import DIRECTIONS, Train, pulse_trains
+from labctl.analysis.pulse_trains import DIRECTIONS, Train, pulse_reads, pulse_trains
 from labctl.analysis.records import varies
 from labctl.storage.reader import Run
 
@@ -13,7 +13,7 @@ from labctl.storage.reader import Run
 @register_analysis("pulse-response")
 def pulse_response(run: Run) -> Result:
     """The lowest and highest unflagged conductance, and their ratio."""
-    table = columns(run, "conductance")
+    table = pulse_reads(run)
     conductance = unflagged(table)["conductance"]
     result: Result = {"reads_flagged": len(table["status"]) - len(conductance)}
     if len(conductance):

@@ -5,15 +5,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from instruments.errors import Refused
 from instruments.roles import Floats
-from labctl.analysis.columns import columns
+from labctl.analysis.columns import Columns, columns, is_imported
 from labctl.analysis.excursions import turning_points
 from labctl.analysis.fitting import NoFit
+from labctl.analysis.pulse_columns import CLEAR_TREND, trend
 from labctl.storage.reader import Run
 
 DIRECTIONS = ("potentiation", "depression")
 
 _FEWEST_READS = 5
+_SLOWER = 5.0  # the last third of the reads, against the first
 _TURN = 0.6  # of the range: a smaller reversal is scatter
 _CLEAR_CHANGE = 5.0  # standard deviations of the scatter
 
@@ -47,12 +50,40 @@ def _directions(conductance: Floats, good: NDArray[np.bool_]) -> Floats:
     return np.asarray(np.sign(np.diff(reads[turns]))[stretch])
 
 
+def pulse_reads(run: Run) -> Columns:
+    """One device's reads between pulses. Other programs may have left the pulses out."""
+    pulsed = ("pulse", "amplitude", "polarity")
+    table = columns(run, "conductance", optional=(*pulsed, "time", "cell"))
+    if np.ptp(table.get("cell", 0)):
+        raise Refused(
+            f"{run.path} holds reads of many cells, and this analysis needs one device's response "
+            "to pulses. Measure that with pulse, or analyse the array with array-defects."
+        )
+    if "time" in table and table.keys().isdisjoint(pulsed):
+        own = not any(map(is_imported, run.streams.values()))
+        if own or _slows_down(table["time"]):
+            raise Refused(
+                f"The reads in {run.path} go by time, with no column `pulse` or `amplitude`, so "
+                "they are no response to a train of pulses. Measure one with pulse."
+            )
+    return table
+
+
+def _slows_down(time: Floats) -> bool:
+    """As the log-spaced reads of a retention test do."""
+    if len(time) < _FEWEST_READS:
+        return False
+    early, _, late = map(np.median, np.array_split(np.diff(time), 3))
+    return bool(late > _SLOWER * early > 0)
+
+
 def pulse_trains(run: Run) -> dict[str, list[Train]]:
     """The trains of each polarity, by the way it moved the device. One that did not is left out."""
-    table = columns(run, "conductance", optional=("pulse", "amplitude", "polarity"))
+    table = pulse_reads(run)
     rows = np.arange(len(table["status"]))
     good = (table["status"] == 0) & np.isfinite(table["conductance"])
     pulse, amplitude = table.get("pulse", rows), table.get("amplitude", table.get("polarity"))
+    inferred = amplitude is None
     if amplitude is None:
         amplitude = _directions(table["conductance"], good)
     by_sign: dict[float, list[Train]] = {}
@@ -73,6 +104,8 @@ def pulse_trains(run: Run) -> dict[str, list[Train]]:
     found: dict[str, list[Train]] = {}
     for trains in by_sign.values():
         moved = [t for t in trains if abs(t.change) > _CLEAR_CHANGE * scatter(t.conductance)]
+        if inferred:  # a stretch of noise from a low to a high changes too, but not steadily
+            moved = [t for t in moved if abs(trend(t.conductance)) > CLEAR_TREND]
         if 2 * len(moved) >= len(trains):
             rising = sum(train.change for train in moved) > 0
             found.setdefault(DIRECTIONS[0 if rising else 1], moved)

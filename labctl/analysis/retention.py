@@ -8,8 +8,9 @@ from pydantic import Field
 from instruments.roles import Floats
 from instruments.settings import measured_in
 from labctl.analysis.catalogue import Result, register_analysis
-from labctl.analysis.columns import check_left_alone, columns, unflagged
+from labctl.analysis.columns import columns, unflagged
 from labctl.analysis.fitting import NoFit, fit_curve, fit_line
+from labctl.analysis.kinds import check_left_alone
 from labctl.analysis.pulse_trains import scatter
 from labctl.storage.reader import Run
 

@@ -13,10 +13,9 @@ from instruments.errors import Refused
 from instruments.roles import Flags, Floats
 from instruments.settings import Volts
 from labctl.analysis.catalogue import Result, register_analysis
-from labctl.analysis.columns import Columns, columns
 from labctl.analysis.distributions import fit_weibull, spread_of
 from labctl.analysis.excursions import Excursion, split_cycles
-from labctl.analysis.records import varies
+from labctl.analysis.kinds import sweep_columns
 from labctl.analysis.transitions import Transition, find_transition, resistance_at, was_lost
 from labctl.storage.reader import Run
 
@@ -25,6 +24,7 @@ Ratio = Annotated[float, Field(gt=1, allow_inf_nan=False)]
 NO_SWITCH = "did not switch"
 _USUAL_READ = 0.2
 _FORMING_EXCESS = 1.5  # a first set this far above every later one is the forming
+_LIKE_A_SET = 0.9  # of the first jump's voltage
 _RISE = "first point after the largest rise in current"
 _METHOD = (
     f"set: {_RISE}; reset peak: largest current; reset drop: first point after the largest fall; "
@@ -95,7 +95,7 @@ def cycles_of(run: Run, read_voltage: float | None = None, min_ratio: float = 2.
     """`switching_cycles` for a stored run, read at its device profile's voltage if it has one."""
     if read_voltage == 0:
         raise Refused("read_voltage is 0 V, which gives no resistance. Use a small voltage.")
-    table = _swept(run)
+    table = sweep_columns(run)
     return switching_cycles(
         table["voltage"],
         table["current"],
@@ -134,12 +134,18 @@ def switching(run: Run, read_voltage: Volts | None = None, min_ratio: Ratio = 2.
 
 @register_analysis("forming")
 def forming(run: Run, min_ratio: Ratio = 2.0) -> Result:
-    """The forming voltage: where the current of the first sweep jumps by at least min_ratio."""
-    table = _swept(run)
+    """The forming voltage: where the current of the first sweep jumps by at least min_ratio.
+
+    A cell that sets at as high a voltage in a later cycle was formed already.
+    """
+    table = sweep_columns(run)
     swept = split_cycles(table["voltage"], table["current"], table["status"])
     jump = find_transition(swept[0][0], min_ratio) if swept else None
     if jump is None or jump.kind != "set" or math.isnan(jump.voltage):
         return {"forming": NO_SWITCH}
+    later = (find_transition(cycle[0], min_ratio) for cycle in swept[1:])
+    if any(t and t.kind == "set" and t.voltage / jump.voltage > _LIKE_A_SET for t in later):
+        return {"forming": "formed already: later cycles set at about the same voltage"}
     return {
         "forming_voltage_V": jump.voltage,
         "forming_voltage_error_V": jump.step,
@@ -168,16 +174,6 @@ def cycle_statistics(run: Run, read_voltage: Volts | None = None, min_ratio: Rat
             }
         result[name][f"each_cycle{unit}"] = [None if math.isnan(v) else v for v in values]
     return result | {"cycle_statistics_method": f"{_METHOD}; Weibull: maximum likelihood"}
-
-
-def _swept(run: Run) -> Columns:
-    table = columns(run, "voltage", "current", optional=("cycle",))
-    if len(table["voltage"]) > 1 and not varies(table["voltage"]):
-        raise Refused(
-            f"{run.path} holds readings at one voltage, and this analysis needs a sweep. Measure "
-            "one with iv, or analyse a series of pulses with pulse-response."
-        )
-    return table
 
 
 def _mode(swept: list[Excursion], transitions: list[Transition], min_ratio: float) -> str:

@@ -4,11 +4,13 @@ from contextlib import suppress
 
 import numpy as np
 
+from instruments.errors import Refused
 from instruments.roles import Floats
 from labctl.analysis.catalogue import Result, register_analysis
 from labctl.analysis.columns import columns, unflagged
 from labctl.analysis.decay import SIGNIFICANT, determined, fit_exponentials, with_errors
 from labctl.analysis.fitting import Curve, NoFit
+from labctl.analysis.kinds import is_swept
 from labctl.storage.reader import Run
 from procedures.spikes import find_spikes
 
@@ -23,6 +25,10 @@ def epsc(run: Run) -> Result:
     A peak includes the baseline. Its error is the scatter of single readings of the baseline.
     """
     trace = columns(run, "time", "gate_voltage", "current", optional=("pulse",))
+    if is_swept(trace["gate_voltage"]):
+        raise Refused(f"The gate in {run.path} is swept, not pulsed. Analyse it with transfer.")
+    if np.any(np.diff(trace.get("pulse", [0])) < 0):
+        raise Refused(f"{run.path} holds several bursts, not one train. Analyse pairs with ppf.")
     spikes = find_spikes(trace)
     result: Result = {
         "epsc_method": "mean current over the last tenth of each pulse",

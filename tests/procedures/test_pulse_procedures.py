@@ -157,8 +157,16 @@ def test_short_pulses_keep_their_edges_on_the_timing_grid(name):
             assert series.check().highest == 3.5
 
 
-def test_pund_of_a_resistor_gives_no_polarisation(measure):
-    summary = measure("pund", "sim:k4200:resistor", amplitude=1, samples=100).summary
+def test_pund_finds_the_polarisation_of_a_diode_that_blocks_perfectly(measure, tmp_path):
+    preset = 'extends = "fe-diode-pad"\ndescription = ""\nparameters = { rectification = 1e9 }'
+    (tmp_path / "tight.toml").write_text(preset, encoding="utf-8")
+    summary = measure("pund", "sim:k4200:tight.toml", samples=10_000).summary
+    assert summary["remanent_polarisation_uC_per_cm2"] == pytest.approx(18, rel=0.025)
+
+
+@pytest.mark.parametrize(("device", "amplitude"), [("resistor", 1), ("rram", None)])
+def test_pund_of_a_conductor_gives_no_polarisation(measure, device, amplitude):
+    summary = measure("pund", f"sim:k4200:{device}", amplitude=amplitude, samples=100).summary
     assert "switched_charge_C" not in summary
     assert "negative_pulses" in summary
 
