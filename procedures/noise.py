@@ -13,6 +13,7 @@ from procedures.streams import AMPERES, INDEX, STATUS, TIME, Streams
 _LONGEST_RECORD = 100_000
 _HEADROOM = 1.1
 _LOWEST_RANGE = 1e-11
+_APERTURE_STEP = 2e-6  # the B1500A's; the 4200's is finer
 
 
 class Noise(NoiseMeasurement):
@@ -20,7 +21,7 @@ class Noise(NoiseMeasurement):
 
     At each temperature and voltage it records the current on a fixed range, and then the same
     range at 0 V as a reference. By default each sample integrates over one line cycle. At a
-    shorter interval the integration time is not known, so there is a spectrum but no Fano factor.
+    shorter interval it integrates for less, which lets in more of the meter's noise and the mains.
     """
 
     name: ClassVar[str] = "noise"
@@ -70,7 +71,6 @@ class Noise(NoiseMeasurement):
     ) -> bool:
         """False if it gave up for a higher range."""
         may_rise = not (reference or self.current_range) and held < self.compliance
-        known = self.interval >= self._whole_cycle_interval() - 1e-9
         done = 0
         for first in range(0, self.samples, _LONGEST_RECORD):
             request = self._sampling(voltage, self.samples - first, held)
@@ -81,7 +81,7 @@ class Noise(NoiseMeasurement):
                 reference=reference,
                 voltage=voltage,
                 range=held,
-                aperture=self._line_cycle() if known else math.nan,
+                aperture=request.acquisition.integration,
                 attempt=attempt,
             )
             overflowed = False
@@ -107,7 +107,7 @@ class Noise(NoiseMeasurement):
             self.interval,
             min(count, _LONGEST_RECORD),
             self.hold,
-            acquisition=Acquisition(held, self._line_cycle()),
+            acquisition=Acquisition(held, self._aperture()),
         )
 
     def _decade(self, current: float) -> float:
@@ -117,7 +117,14 @@ class Noise(NoiseMeasurement):
         stated = (getattr(each, "line_frequency", 0.0) for each in self.bench.instruments.values())
         return 1 / max(stated)
 
-    def _whole_cycle_interval(self) -> float:
+    def _apertures_in_interval(self) -> int:
         """An analyser gives half of each interval to integration, shared among its SMUs."""
-        smus = sum(bool(terminal.smu) for terminal in self.bench.layout.terminals.values())
-        return math.ceil(round(2e3 * smus * self._line_cycle(), 6)) / 1e3
+        return 2 * sum(bool(terminal.smu) for terminal in self.bench.layout.terminals.values())
+
+    def _whole_cycle_interval(self) -> float:
+        return math.ceil(round(1e3 * self._apertures_in_interval() * self._line_cycle(), 6)) / 1e3
+
+    def _aperture(self) -> float:
+        """No more than the analyser will give, since the Fano factor is in proportion to it."""
+        steps = math.floor(round(self.interval / self._apertures_in_interval() / _APERTURE_STEP, 6))
+        return min(max(steps, 1) * _APERTURE_STEP, self._line_cycle())

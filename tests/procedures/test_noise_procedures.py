@@ -37,11 +37,10 @@ def test_shot_noise_is_white_and_the_same_from_cold_to_hot(measure):
     assert run.streams["samples"]["current"].dtype == np.float32
 
 
-@pytest.mark.parametrize(("analyser", "samples"), [("b1500", 512), ("k4200", 300)])
-def test_an_smu_gives_the_fano_factor(measure, analyser, samples):
-    found = measure(
-        "noise", f"sim:{analyser}:fe-diode-pad", voltages=0.725, samples=samples
-    ).summary
+@pytest.mark.parametrize(("analyser", "interval"), [("b1500", None), ("k4200", "10 ms")])
+def test_an_smu_gives_the_fano_factor(measure, analyser, interval):
+    bench = f"sim:{analyser}:fe-diode-pad"
+    found = measure("noise", bench, voltages=0.725, samples=512, interval=interval).summary
     assert found["fano"][0] == approx(FANO, abs=3 * found["fano_error"][0])
     assert found["fano_error"][0] < 0.1
 
@@ -87,12 +86,12 @@ def test_a_single_cell_is_hidden_by_the_floor(cli, voltages):
     assert table_of(run, "spectrum").rows > 0 == table_of(run, "relative_spectrum").rows
 
 
-def test_fast_sampling_is_split_into_records_and_has_no_fano_factor(measure, monkeypatch):
+def test_fast_sampling_is_split_into_records_and_gives_the_fano_factor(measure, monkeypatch):
     monkeypatch.setattr("procedures.noise._LONGEST_RECORD", 2000)
     run = measure("noise", voltages=1.0, samples=5000, interval="200 us")
     assert list(run.streams["records"]["first"]) == [0, 2000, 4000, 5000, 7000, 9000]
-    assert run.summary["samples"] == [5000] and run.summary["fano"] == [None]
-    assert "integration time" in run.summary["note"][0]
+    assert run.summary["samples"] == [5000]
+    assert run.summary["fano"] == approx([FANO], rel=0.1)
 
 
 def test_saturation_names_a_gain_that_works(measure):
