@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 
 from instruments.roles import Cost, Floats, Indices
 from simulated_backends.devices.base import ROOM_TEMPERATURE, Cells, DeviceModel, Stimulus
+from simulated_backends.gentle_ramp import Ramp, cross_gently
 from simulated_backends.network import Network, Solution, Sources
 from simulated_backends.noise import NoiseSource
 
 _AT_REST = 1e-3  # volts across a cell that count as no bias
 _SHORTEST_STEP = 1e-13
 _STEADY = 0.01  # of the allowed change in voltage; less needs no check of its effect
+_WORTH_ONE_CALL = 4  # steps of a ramp
 _STRAIGHT = 0.05  # a record is interpolated over relative changes up to this
 
 
@@ -90,6 +92,7 @@ class Circuit:
         self.resolution = 0.01  # the largest relative change of a voltage within one solver step
         self.drives: dict[str, Drive] = {}
         self._rng = rng
+        self._idle = 0.0  # seconds at 0 V by which the cells have yet to age
         self._noise = NoiseSource(rng)
         self._voltage: Floats = np.zeros(self.network.nodes)
         self._polarity: Floats = np.zeros(self.network.pins.shape[1])
@@ -104,7 +107,10 @@ class Circuit:
         """Bring the sample up to the clock. An instrument calls this before it acts."""
         busy = [player.play_until(now) for player in self.players]
         if not any(busy) and now > self.time:
-            self.run(now - self.time)
+            if any(drive.voltage for drive in self.drives.values()):
+                self.run(now - self.time)
+            else:
+                self._rest(now - self.time)
 
     def drive(self, port: str, drive: Drive | None) -> None:
         """Step a source to a new setting, or disconnect it."""
@@ -205,6 +211,14 @@ class Circuit:
         equations += np.diag(1e-12 * np.abs(np.diag(equations)) + 1e-30)  # for unconnected nodes
         return complex(-(matrix @ np.linalg.solve(equations, signal))[self.wiring[sensed]])
 
+    def _rest(self, duration: float) -> None:
+        """Most messages arrive with every source at 0 V, where there is nothing to solve."""
+        self.time, self._idle = self.time + duration, self._idle + duration
+        self._voltage, self._polarity = np.zeros(self.network.nodes), np.zeros_like(self._polarity)
+        if self._idle >= self.model.steady_for:
+            at = self._stimulus(self._voltage)
+            self.cells, self._idle = self.cells | self.model.evolve(self.cells, at, self._idle), 0.0
+
     def _sources(self) -> Sources:
         voltage, resistance, limit = np.zeros((3, self.network.nodes))
         taken: dict[int, str] = {}
@@ -237,8 +251,12 @@ class Circuit:
         scale = max(np.abs(first.voltage).max(), np.abs(last.voltage).max(), _AT_REST)
         allowed = self.resolution * scale
         # A ramp is cut into steps of five tolerances, each taken at its midpoint.
-        longest = duration / max(1, math.ceil(weight * np.abs(swing).max() / (5 * allowed)))
-        elapsed, step = 0.0, longest
+        steps = max(1, math.ceil(weight * np.abs(swing).max() / (5 * allowed)))
+        if steps >= _WORTH_ONE_CALL:
+            ramp = Ramp(first, last, now.voltage, self._solve(last).voltage, duration, steps)
+            if self._cross_gently(ramp, allowed):
+                return self._solve(last)
+        elapsed, step, longest = 0.0, duration / steps, duration / steps
         while (left := duration - elapsed) > 1e-12 * duration:
             step = min(step, left)
             sources = first._replace(
@@ -246,7 +264,7 @@ class Circuit:
             )
             start = now if last is first else self._solve(sources)
             at = self._stimulus(start.voltage)
-            self._redraw_on_new_bias(at)
+            self._redraw_on_new_bias(self._polarity_at(at))
             cells = self.cells
             changed = self.model.evolve(cells, at, step)
             if not changed and last is first:
@@ -270,6 +288,17 @@ class Circuit:
             step = min(step * (2 if strain < 0.5 else 1), longest)
         return now if last is first else self._solve(last)
 
+    def _cross_gently(self, ramp: Ramp, allowed: float) -> bool:
+        start, end = (self._polarity_at(self._stimulus(each)) for each in (ramp.start, ramp.end))
+        if (start * end < 0).any():
+            return False
+        self._redraw_on_new_bias(np.sign(start + end))
+        crossed = cross_gently(self.network, self.cells, ramp, self.temperature, allowed / 2)
+        if crossed:
+            self.cells = self.cells | crossed[0]
+            self.cost.energy += crossed[1]
+        return crossed is not None
+
     def _correct(self, before: Cells, end: Solution, step: float) -> float:
         """Average a step with the same one taken at its end voltage (Heun's method).
 
@@ -281,9 +310,12 @@ class Circuit:
         first, second = (self.model.current(cells, at) for cells in (early, early | late))
         return float(np.abs(second - first).sum() / max(np.abs(first).sum(), 1e-300))
 
-    def _redraw_on_new_bias(self, at: Stimulus) -> None:
-        bias = np.asarray(at.gate if len(self.model.terminals) > 2 else at.voltage)
-        polarity = np.sign(bias) * (np.abs(bias) > _AT_REST)
+    def _polarity_at(self, at: Stimulus) -> Floats:
+        bias = np.asarray(at.gate if self.network.gated else at.voltage)
+        polarity: Floats = np.sign(bias) * (np.abs(bias) > _AT_REST)
+        return polarity
+
+    def _redraw_on_new_bias(self, polarity: Floats) -> None:
         fresh = (polarity != self._polarity) & (polarity != 0)
         self._polarity = polarity
         if fresh.any():

@@ -183,7 +183,8 @@ class Rram(DeviceModel):
 
 def _creep(excess: Floats) -> Floats:
     """How far a threshold rises, in slopes, when its rise slows the hopping that causes it."""
-    return np.logaddexp(0.0, excess) + _TINY
+    rise: Floats = np.maximum(excess, 0.0) + np.log1p(np.exp(-np.abs(excess))) + _TINY
+    return rise
 
 
 def _with_drift(hopping: Floats, drifting: Floats) -> Floats:
@@ -191,12 +192,15 @@ def _with_drift(hopping: Floats, drifting: Floats) -> Floats:
 
     Their shares of the time add up to 1, which Newton's method solves on their logarithm.
     """
-    rise = np.minimum(hopping, drifting)
-    if (hopping < _NEGLIGIBLE * drifting).all():
-        return rise
-    drifting, whole = drifting + _TINY, -np.expm1(-hopping)
+    rises = np.minimum(hopping, drifting)
+    slowed = hopping >= _NEGLIGIBLE * drifting  # in an array, few cells are near a threshold
+    if not slowed.any():
+        return rises
+    rise, hopping, drifting = rises[slowed], hopping[slowed], drifting[slowed] + _TINY
+    whole = -np.expm1(-hopping)
     for _ in range(4):
         hop_rate = np.exp(rise - hopping) / whole
         shares = rise / drifting - hop_rate * np.expm1(-rise) + _TINY
         rise = np.maximum(rise - shares * np.log(shares) / (1 / drifting + hop_rate), 0.0)
-    return rise
+    rises[slowed] = rise
+    return rises
