@@ -8,13 +8,14 @@ Every forming sweep, pulse, read and sum goes through the instruments.
 Hardware: a B1500A with four SMUs and two HV-SPGUs, two 16440A selectors, and a B2200A with two
 cards, wired as in benches/selectorless-array.toml.
 
-On the emulators it needs about 7 minutes of bench time, over 4 of them for forming, and 11,000
+On the emulators it needs about 8 minutes of bench time, 5 of them for forming, and 14,000
 relay operations. That takes 20 ms for each move of the matrix, so allow more on hardware, where
-this script has not been tried. Simulating it takes about 100 s of processor time.
+this script has not been tried. Simulating it takes about 80 s of processor time.
 """
 
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -34,7 +35,7 @@ FLIPPED = 0.05  # the share of pixels that are wrong
 OFF = 5e-6  # siemens: a cell below this hardly loads its lines while others are formed
 PRISTINE = 1e-7
 STREAMS = {
-    "forming": {"cell": "", "voltage": "V", "formed": "S", "reset": "S"},
+    "forming": {"cell": "", "voltage": "V", "compliance": "A", "formed": "S", "reset": "S"},
     "training": {"step": "", "loss": "", "pulses": ""},
 }
 
@@ -53,9 +54,9 @@ def sweep(bench, cell, start, stop, points, compliance, delay):
     return last.voltage[-1] if last.status[-1] & labctl.Status.COMPLIANCE else None
 
 
-def form(bench, cell):
+def form(bench, cell, compliance):
     """V/3 biasing allows three times the disturb limit. A slow cell gets more time, not volts."""
-    top, compliance = bench.profile.forming.voltage, bench.profile.forming.compliance
+    top = bench.profile.forming.voltage
     for attempt in range(6):
         start, points = (top, 1) if attempt else (0.93 * top, 2)
         if voltage := sweep(bench, cell, start, top, points, compliance, delay=0.1 * 3**attempt):
@@ -64,7 +65,7 @@ def form(bench, cell):
 
 
 def reset(bench, cell):
-    """A formed cell that stayed on would take a share of its column's next compliance."""
+    """A formed cell that stayed on would take a share of the next compliance on its lines."""
     for voltage in (1.5, 1.7, 1.9):
         sweep(bench, cell, voltage, voltage, 1, bench.profile.reset.compliance, delay=0.01)
         if (conductance := read(bench, cell)) < OFF:
@@ -72,17 +73,23 @@ def reset(bench, cell):
     return conductance
 
 
+def form_gently(bench, cell):
+    """A compliance is refused if the other cells on the two lines would defeat it."""
+    for factor in (1, 1.5, 2, 3, 4, 6, 8):
+        compliance = factor * bench.profile.forming.compliance
+        with suppress(labctl.Refused):
+            return {"voltage": form(bench, cell, compliance), "compliance": compliance}
+    return {"voltage": np.nan, "compliance": np.nan}
+
+
 def form_all(bench, session):
-    """Columns with a cell that conducts as made come first, while the rest is still pristine."""
-    cells = np.arange(bench.array.size).reshape(bench.array.shape)
-    conducts = bench.array.read(cells).conductance.reshape(cells.shape) > PRISTINE
+    conducts = bench.array.read(range(bench.array.size)).conductance > PRISTINE
     failed = 0
-    for column in np.argsort(~conducts.any(axis=0), kind="stable"):
-        for cell in cells[~conducts[:, column], column]:
-            voltage, formed = form(bench, cell), read(bench, cell)
-            off = reset(bench, cell) if formed > PRISTINE else formed
-            failed += formed <= PRISTINE
-            session.record_row("forming", cell=cell, voltage=voltage, formed=formed, reset=off)
+    for cell in np.flatnonzero(~conducts):
+        reached, formed = form_gently(bench, cell), read(bench, cell)
+        off = reset(bench, cell) if formed > PRISTINE else formed
+        failed += formed <= PRISTINE
+        session.record_row("forming", cell=cell, formed=formed, reset=off, **reached)
     session.summary |= {"shorted_cells": int(conducts.sum()), "unformed_cells": int(failed)}
 
 

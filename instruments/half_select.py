@@ -12,6 +12,7 @@ from instruments.units import format_quantity
 
 LIMITING = np.uint8(Status.COMPLIANCE | Status.OTHER_COMPLIANCE)
 
+_WORTH_A_READING = 0.05  # of the compliance
 _LEAST_LEFT = 0.2  # of the compliance: what the neighbours must leave for the cell itself
 
 
@@ -34,14 +35,19 @@ def read_half_selected(smu: Smu, lines: Lines, request: Spot, own: float, row: f
     before = smu.spot(replace(sensing, also=(drive, *levels)))
     confirm_held(before, most)
     sneaking = -float(before.current[column][0]) - own
-    # Under V/3, a row that has sagged to 0 V is fed by its other cells, past its own limit.
+    # Under V/3 both lines can end up between the unselected ones. Their other cells then feed the
+    # selected one in series, past both limits.
     backwards = abs(float(before.current[drive][0]) - own) if levels else 0.0
+    if backwards > _WORTH_A_READING * request.compliance:
+        reverse = smu.spot(replace(sensing, voltage=-column_level))
+        confirm_held(reverse, most)
+        backwards = min(backwards, abs(float(reverse.current[column][0])))
     limit = _line_limit(request, max(abs(sneaking), abs(row - own)), backwards)
     series = lines.disturb.series_resistance
     if series and levels:
         limit = min(limit, abs(row_level) / series)  # nor may the resistor take the row below 0 V
 
-    smu.bias(Bias(drive, row_level, limit))
+    smu.bias(Bias(column, 0.0, limit), Bias(drive, row_level, limit))
     full = smu.spot(replace(sensing, compliance=limit, delay=request.delay))
     smu.bias(Bias(drive, 0.0, limit), *(Bias(name, 0.0, most) for name in levels))
     current = -full.current[column] - sneaking
