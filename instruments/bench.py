@@ -1,5 +1,6 @@
 """A connected bench: guarded roles, named terminals and the device profile."""
 
+import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -211,7 +212,7 @@ class Bench:
         if self._array:
             self._array.begin_run()
 
-    def cell_number(self, cell: int | tuple[int, int]) -> int:
+    def cell_number(self, cell: int | tuple[int, int] | str) -> int:
         """A cell behind the matrix, by its number or by its row and column, all from 0."""
         if self._lines is None:
             raise Refused(
@@ -219,6 +220,7 @@ class Bench:
                 "choose. Leave cell out, or use a bench such as sim:b1500-crossbar:fe-diode."
             )
         rows, columns = self.array.shape
+        cell = _parse_cell(cell) if isinstance(cell, str) else cell
         row, column = cell if isinstance(cell, tuple) else divmod(cell, columns)
         if row not in range(rows) or column not in range(columns):
             raise Refused(
@@ -227,7 +229,7 @@ class Bench:
             )
         return int(row * columns + column)
 
-    def selecting(self, cell: int | tuple[int, int]) -> AbstractContextManager[None]:
+    def selecting(self, cell: int | tuple[int, int] | str) -> AbstractContextManager[None]:
         """Let `smu` and `pulser` act on one cell behind the matrix, as if it were alone."""
         number = self.cell_number(cell)
         assert isinstance(self._roles.array, WiredArray)
@@ -298,6 +300,13 @@ class Bench:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def _parse_cell(text: str) -> int | tuple[int, int]:
+    match = re.fullmatch(r"(\d{1,9})(?:\s*,\s*(\d{1,9}))?", text.strip("[]() "))
+    if match is None:
+        raise Refused(f"cell: '{text}' is not a number or row,column, such as 7 or 2,5.")
+    return int(match[1]) if match[2] is None else (int(match[1]), int(match[2]))
 
 
 def _behind_matrix(layout: Layout, roles: Roles, clock: Clock, cost: Cost) -> Lines:

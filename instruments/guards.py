@@ -237,6 +237,13 @@ class GuardedArray:
         if isinstance(self._array, WiredArray):
             self._array.restart()
 
+    def pulses_left(self, cells: ArrayLike) -> Indices:
+        """What the device's pulse budget still allows each cell in this run."""
+        chosen, budget = self._indices(cells), self._guard.limiter.profile.pulse_budget
+        if budget is None:
+            return np.full(len(chosen), np.iinfo(np.intp).max)
+        return budget - self._pulses[chosen]
+
     def read(self, cells: ArrayLike) -> Conductances:
         self._guard.clock.check_stop()
         return self._array.read(self._indices(cells))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -43,15 +43,22 @@ class Finding(NamedTuple):
     detail: str
 
 
-def examine(plan: BenchPlan, resistor: float | None = None) -> Iterator[Finding]:
-    """Connecting turns each instrument's outputs off. Only the resistor check turns one on."""
+def examine(
+    plan: BenchPlan, resistor: float | None = None, cell: str | None = None
+) -> Iterator[Finding]:
+    """Connecting turns each instrument's outputs off. Only the resistor check turns one on.
+
+    In an array the resistor is at `cell`, by default on the first row and the first column.
+    """
     healthy = True
     for finding in _examine_instruments(plan):
         healthy &= finding.ok
         yield finding
     if healthy and resistor is not None:
         with open_plan(plan, None) as bench:
-            yield _examine_resistor(bench, resistor)
+            alone = cell is None and plan.file.array is None
+            with nullcontext() if alone else bench.selecting(cell or 0):
+                yield _examine_resistor(bench, resistor)
 
 
 def _examine_instruments(plan: BenchPlan) -> Iterator[Finding]:
@@ -131,7 +138,10 @@ def _examine_resistor(bench: Bench, expected: float) -> Finding:
     terminal = bench.profile.drive
     limits = bench.limiter.limits(terminal)
     reach = max(limits.voltage, key=abs)
-    voltage = math.copysign(min(_TEST_VOLTAGE, abs(reach), limits.current * expected / 2), reach)
+    most = min(_TEST_VOLTAGE, abs(reach), limits.current * expected / 2)
+    if bench.layout.array:  # the whole row gets it
+        most = min(most, abs(bench.profile.need("read.voltage")))
+    voltage = math.copysign(most, reach)
     blocks = list(bench.smu.sweep(Sweep(terminal, 0.0, voltage, 11, limits.current, delay=0.01)))
     if any(block.status.any() for block in blocks):
         return Finding(
@@ -142,7 +152,7 @@ def _examine_resistor(bench: Bench, expected: float) -> Finding:
         volts, np.concatenate([block.current[terminal] for block in blocks]), 1
     )[0]
     if conductance * expected < 0.01:
-        advice = "Check the probes, and the channels and selector port in the bench file."
+        advice = "Check the probes, and the channels, selector and matrix ports in the bench file."
         return Finding("resistor", False, f"Almost no current flows. {advice}")
     series = bench.layout.protection and bench.layout.protection.series_resistor
     measured = 1 / conductance - (series or 0.0)

@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from instruments.bench import Bench
 from instruments.errors import Refused
 from instruments.requests import Request, Spot
 from instruments.roles import Indices
 from procedures.parameters import Count, Parameter
 from procedures.settling import AtTemperature, ReadsAfterPulses
 from procedures.streams import Column
+from procedures.within_budget import WithinBudget
 from procedures.write_verify import LARGEST_BLOCK, NominalPulses, Writer, growing_blocks
 
 PLACE = dict.fromkeys(("cell", "row", "column"), Column(dtype="i4"))
@@ -54,11 +56,20 @@ class ArrayJob(ReadsAfterPulses, AtTemperature):
 
     default_bench = "sim:array:fe-diode"
     roles = ("array",)
+    repeatable: ClassVar[bool] = True  # a block can be done again without harm
 
     cells = Count("How many cells to take, from cell 0", automatic="all")
     only = Ranges("Only these cells, such as 3,7,10-19", automatic="any")
     rows = Ranges("Only these rows", automatic="any")
     columns = Ranges("Only these columns", automatic="any")
+
+    def __init__(self, bench: Bench | None = None, **values: object) -> None:
+        if "cell" in values:  # the nearest name, cells, would take all the cells before it too
+            raise Refused(
+                f"{self.name} has no parameter cell. Name cells by their numbers, as in only=7, "
+                "or by their lines, as in rows=2 columns=5."
+            )
+        super().__init__(bench, **values)
 
     def complete(self) -> None:
         super().complete()
@@ -82,11 +93,12 @@ class ArrayJob(ReadsAfterPulses, AtTemperature):
             raise Refused("No cell is in all of cells, only, rows and columns. Give fewer of them.")
         return cells
 
-    def make_writer(self, kind: type[Writer]) -> Writer:
-        bench = self.bench
-        low, high = bench.profile.need("conductance")
-        pulses = NominalPulses.of(bench.profile)
-        return kind(bench.array, pulses, low, high, self.let_settle)
+    def make_programmer(self, kind: type[Writer]) -> WithinBudget:
+        low, high = self.bench.profile.need("conductance")
+        pulses = NominalPulses.of(self.bench.profile)
+        return WithinBudget(
+            self.bench.array, lambda array: kind(array, pulses, low, high, self.let_settle)
+        )
 
     def largest_pulsed_block(self) -> int:
         """A small array may be behind relays, where it is best to finish each cell in turn."""
@@ -97,6 +109,10 @@ class ArrayJob(ReadsAfterPulses, AtTemperature):
 
     def handle(self, rows: Mapping[str, NDArray[Any]]) -> Mapping[str, ArrayLike]:
         """Deal with one block, of which the given columns are known. Returns the others."""
+        raise NotImplementedError
+
+    def handle_begun(self, rows: Mapping[str, NDArray[Any]]) -> Mapping[str, ArrayLike]:
+        """`handle`, for the block in which a job that is not `repeatable` was interrupted."""
         raise NotImplementedError
 
     def summarise(self, rows: Mapping[str, NDArray[Any]]) -> None:
@@ -117,11 +133,25 @@ class ArrayJob(ReadsAfterPulses, AtTemperature):
             self.record("cells", **{name: values[:done] for name, values in table.items()})
         if writer and self.resumption:
             writer.restore(state)
+
+        def save(*, begun: bool) -> None:
+            self.checkpoint(done=done, begun=begun, **(writer.state() if writer else {}), **table)
+
+        # Only a simulated sample goes back to its checkpoint.
+        once_only = not (self.repeatable or self.bench.snapshot())
+        begun = bool(state.get("begun", False))
         try:
             for block in growing_blocks(count, largest_block, done):
-                if self.checkpoint_is_due():
-                    self.checkpoint(done=done, **(writer.state() if writer else {}), **table)
-                found = self.handle({name: table[name][block] for name in known})
+                if once_only or self.checkpoint_is_due():
+                    save(begun=once_only)
+                rows, pulses = {name: table[name][block] for name in known}, self.bench.cost.pulses
+                try:
+                    found = self.handle_begun(rows) if begun else self.handle(rows)
+                except BaseException:
+                    if once_only and not begun and self.bench.cost.pulses == pulses:
+                        save(begun=False)
+                    raise
+                begun = False
                 for name, values in found.items():
                     table[name][block] = values
                 self.record("cells", **{name: values[block] for name, values in table.items()})

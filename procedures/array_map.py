@@ -9,7 +9,7 @@ from instruments.roles import Floats, Indices
 from procedures.array_job import PLACE, ArrayJob
 from procedures.parameters import Flag
 from procedures.streams import SIEMENS, STATUS, Column, Plot
-from procedures.write_verify import LARGEST_BLOCK, Mask, NominalPulses, Outcome, WriteVerify
+from procedures.write_verify import LARGEST_BLOCK, NominalPulses, Outcome, WriteVerify
 
 _NUDGE = 0.1  # of the nominal range
 _TOLERANCE = 0.02
@@ -53,8 +53,8 @@ class ArrayMap(ArrayJob):
     def acquire(self) -> None:
         cells = self.chosen()
         if self.test_stuck:
-            self._writer = self.make_writer(WriteVerify)
-            self.work_through({"cell": cells}, self.largest_pulsed_block(), self._writer)
+            self._programmer = self.make_programmer(WriteVerify)
+            self.work_through({"cell": cells}, self.largest_pulsed_block(), self._programmer.writer)
         else:
             self.work_through({"cell": cells}, min(len(cells) // _BLOCKS + 1, LARGEST_BLOCK))
 
@@ -62,14 +62,14 @@ class ArrayMap(ArrayJob):
         cells = rows["cell"]
         read, response = self.bench.array.read(cells), np.zeros(len(cells))
         if self.test_stuck and (good := read.status == 0).any():
-            response[good] = np.where(self._moves(cells[good], read.conductance[good]), 1, -1)
+            response[good] = self._responses(cells[good], read.conductance[good])
         return read._asdict() | {"response": response}
 
-    def _moves(self, cells: Indices, before: Floats) -> Mask:
+    def _responses(self, cells: Indices, before: Floats) -> NDArray[np.integer]:
         low, high = self.bench.profile.need("conductance")
         nudged = before + np.where(before < (low + high) / 2, _NUDGE, -_NUDGE) * (high - low)
-        moves: Mask = (
-            self._writer.program(cells, nudged, _NUDGE / 2, _ROUNDS).outcome != Outcome.DEAD
-        )
-        self._writer.program(cells[moves], before[moves], _TOLERANCE, _ROUNDS)
-        return moves
+        outcome = self._programmer.program(cells, nudged, _NUDGE / 2, _ROUNDS).outcome
+        dead = outcome == Outcome.DEAD
+        undecided = (outcome == Outcome.MISSED) & (self.bench.array.pulses_left(cells) == 0)
+        self._programmer.program(cells[~dead], before[~dead], _TOLERANCE, _ROUNDS)
+        return np.select([dead, undecided], [-1, 0], 1)

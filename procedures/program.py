@@ -54,6 +54,7 @@ class Program(ArrayJob):
 
     Targets come from `target`, from `file`, or from `pattern`, which `levels` can cut into states.
     The outcome is 0 on target, 1 missed, 2 dead, or 3 left alone because its read was flagged.
+    A cell that uses up device.pulse_budget is missed, and the job goes on.
     `yield` counts the cells that are not dead. `final_yield` does so from one more read at the end.
     """
 
@@ -135,7 +136,8 @@ class Program(ArrayJob):
         return [*reads, *pulses.requests(self.bench.profile)]
 
     def acquire(self) -> None:
-        self._writer = writer = self.make_writer(Ispp if self.method == "ispp" else WriteVerify)
+        self._programmer = self.make_programmer(Ispp if self.method == "ispp" else WriteVerify)
+        writer = self._programmer.writer
         if isinstance(writer, Ispp):
             writer.ramp = Ramp(self.ispp_start, self.ispp_step, self.ispp_stop)
         writer.reads, writer.cells_to_listen_to = (
@@ -158,12 +160,15 @@ class Program(ArrayJob):
             "dead_cells": int(dead.sum()),
             "mean_verify_rounds": _mean(rows["rounds"][~dead]),
         }
+        if budget := self.bench.profile.pulse_budget:
+            spent = (rows["outcome"] == Outcome.MISSED) & (rows["pulses"] >= budget)
+            self.summary["cells_out_of_pulses"] = int(spent.sum())
         if dead.any():
             self.summary["dead_cell_numbers"] = rows["cell"][dead][:_MOST_LISTED].tolist()
 
     def handle(self, rows: Mapping[str, NDArray[Any]]) -> Mapping[str, ArrayLike]:
         cells, targets = rows["cell"], rows["target"]
-        return self._writer.program(cells, targets, self.tolerance, self.max_rounds)._asdict()
+        return self._programmer.program(cells, targets, self.tolerance, self.max_rounds)._asdict()
 
     def _job(self, rng: np.random.Generator) -> dict[str, NDArray[Any]]:
         cells = self.chosen()

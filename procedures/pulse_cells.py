@@ -10,11 +10,16 @@ from procedures.streams import SIEMENS, STATUS, Plot
 
 
 class PulseCells(ArrayJob):
-    """Give each chosen cell of an array one burst of pulses, then read it."""
+    """Give each chosen cell of an array one burst of pulses, then read it.
+
+    A resumed run gives no cell a second burst. Cells that were being pulsed when it stopped are
+    only read, and listed as `interrupted_cell_numbers`.
+    """
 
     name: ClassVar[str] = "pulse-cells"
     streams: ClassVar = {"cells": {**PLACE, "conductance": SIEMENS, "status": STATUS}}
     plots = (Plot("After the pulses", "cells", "cell", ("conductance",), "points"),)
+    repeatable = False
 
     amplitude = Quantity("Amplitude of the pulses", "V", profile="set.amplitude")
     width = Quantity("Their width", "s", positive=True, profile="set.width")
@@ -30,6 +35,13 @@ class PulseCells(ArrayJob):
 
     def handle(self, rows: Mapping[str, NDArray[Any]]) -> Mapping[str, ArrayLike]:
         self.bench.array.pulse(rows["cell"], self.amplitude, self.width, self.pulses)
+        return self._read(rows)
+
+    def handle_begun(self, rows: Mapping[str, NDArray[Any]]) -> Mapping[str, ArrayLike]:
+        self.summary["interrupted_cell_numbers"] = rows["cell"].tolist()
+        return self._read(rows)
+
+    def _read(self, rows: Mapping[str, NDArray[Any]]) -> Mapping[str, ArrayLike]:
         self.let_settle()
         return self.bench.array.read(rows["cell"])._asdict()
 

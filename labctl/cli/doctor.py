@@ -17,6 +17,9 @@ def configure(parser: ArgumentParser) -> None:
         metavar="OHMS",
         help="measure a known resistor, put in the sample's place, at up to 0.1 V",
     )
+    parser.add_argument(
+        "--cell", help="where the resistor is in an array: a number, or row,column; default: 0"
+    )
 
 
 def main(arguments: Namespace) -> int:
@@ -26,10 +29,12 @@ def main(arguments: Namespace) -> int:
     resistor = None if arguments.resistor is None else parse_quantity(arguments.resistor, "ohm")
     if resistor is not None and resistor <= 0:
         raise Refused("--resistor must be above 0 Ω.")
+    if arguments.cell and resistor is None:
+        raise Refused("--cell says where the resistor is. Give its value with --resistor.")
     plan = read_bench(name)
     print(f"ok    bench file: {name} ({'SIMULATED' if plan.layout.simulated else 'LIVE'})")
     healthy = True
-    for step, ok, detail in examine(plan, resistor):
+    for step, ok, detail in examine(plan, resistor, arguments.cell):
         print(f"{'ok  ' if ok else 'FAIL'}  {step}: {detail}", flush=True)
         healthy &= ok
     return DONE if healthy else FAILED

@@ -179,3 +179,30 @@ def test_noisy_reads_are_averaged_until_the_yield_is_true(measure):
     assert single["yield"] - single["final_yield"] > 0.3
     assert averaged["reads_averaged"] > 10
     assert averaged["final_yield"] > 0.9
+
+
+@pytest.mark.parametrize("method", ["adaptive", "ispp"])
+def test_a_cell_that_uses_up_its_budget_is_missed_and_the_job_goes_on(rigged, bench_file, method):
+    Path("frail.toml").write_text('extends = "fe-diode"\ndevice.pulse_budget = 12')
+    bench, rig = rigged(bench_file("frail.toml", 10, 10))
+    given, pulse = np.zeros(100, int), rig.array.pulse
+    rig.array.pulse = lambda cells, *rest: (np.add.at(given, cells, rest[2]), pulse(cells, *rest))
+    run = labctl.run("program", bench, method=method)
+    cells = run.streams["cells"]
+    assert given.max() == 12
+    assert cells["pulses"].tolist() == given.tolist()
+    assert not cells["status"].any()
+    assert set(cells["outcome"]) == {Outcome.ON_TARGET, Outcome.MISSED}
+    assert run.summary["cells_out_of_pulses"] == np.sum(cells["outcome"] == Outcome.MISSED)
+
+
+def test_a_stuck_test_that_runs_out_of_pulses_leaves_the_cell_untested(rigged, bench_file):
+    Path("frail.toml").write_text('extends = "fe-diode"\ndevice.pulse_budget = 2')
+    bench, rig = rigged(bench_file("frail.toml", 1, 4))
+    rig.array.restore(rig.array.snapshot() | {"stuck": np.ones(4)})
+    assert not labctl.run("array-map", bench, test_stuck=True).streams["cells"]["response"].any()
+
+
+def test_cell_is_not_taken_for_cells(measure):
+    with pytest.raises(Refused, match="only=7"):
+        measure("program", cell=5)

@@ -7,6 +7,8 @@ import tomli_w
 from scipy.stats import ks_2samp
 
 import labctl
+from instruments.errors import Aborted
+from instruments.guards import GuardedArray
 from labctl import Bias, PulseTrain, Refused, Spot, Status, Tile
 from labctl.benches.serving import serve
 from labctl.benches.tables import merged, parse_toml
@@ -205,3 +207,30 @@ def test_the_example_forms_a_crossbar_and_learns():
     assert run.summary["unformed_cells"] <= 1
     assert run.summary["products"] == ["summed physically"]
     assert run.summary["test_accuracy"] >= 0.85
+
+
+@pytest.mark.parametrize("mid_burst", [False, True])
+def test_resuming_pulses_no_cell_twice(resistors, monkeypatch, mid_burst):
+    pulsed, pulse = [], GuardedArray.pulse
+
+    def stopping_once(array, cells, *rest):
+        stopping = cells[0] == 2 and not Path("second.h5").exists()
+        if mid_burst or not stopping:
+            pulse(array, cells, *rest)
+            pulsed.extend(cells)
+        if stopping:
+            raise Aborted("Stopped.")
+
+    monkeypatch.setattr(GuardedArray, "pulse", stopping_once)
+    with serve(resistors(rows=1), seed=1) as served:  # like a real sample, it cannot be put back
+        stopped = labctl.run("pulse-cells", served.write_bench("served.toml"))
+        resumed = labctl.resume(stopped.path, out="second.h5")
+    assert pulsed == resumed.streams["cells"]["cell"].tolist() == [0, 1, 2, 3]
+    assert resumed.summary.get("interrupted_cell_numbers") == ([2] if mid_burst else None)
+
+
+def test_the_doctor_measures_a_resistor_in_an_array(resistors, cli):
+    words = ("doctor", "--bench", resistors(), "--resistor", "10k")
+    assert "ok    resistor: measured" in cli(*words).out
+    assert cli(*words, "--cell", "2,3").code == 0
+    assert "among 3 × 4" in cli(*words, "--cell", "3,0").err
