@@ -7,7 +7,6 @@ from instruments.errors import Refused
 from labctl.paths import unused
 from labctl.reports.figure_files import write_figures
 from labctl.reports.html import write_report
-from labctl.storage.reader import Run, load
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -20,26 +19,15 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--figures", type=Path, metavar="FOLDER", help="also write each figure as a file"
     )
-    parser.add_argument("--format", choices=("svg", "pdf"), default="svg", help="of those files")
+    parser.add_argument("--format", choices=("svg", "pdf"), help="of those files; default: svg")
 
 
 def main(arguments: Namespace) -> None:
-    runs: list[Run] = []
-    unreadable = []
-    for named in dict.fromkeys(arguments.files):
-        if not named.is_dir():
-            runs.append(load(named))
-        for path in sorted(named.glob("*.h5")):
-            try:
-                runs += [run] if (run := load(path)).procedure != "plan" else []
-            except Refused as refusal:
-                unreadable.append((path.name, str(refusal)))
+    if arguments.format and not arguments.figures:
+        raise Refused("--format is that of the figure files. Add --figures FOLDER.")
     first: Path = arguments.files[0]
-    if not runs:
-        raise Refused(f"There are no runs in {first}.")
-    out = arguments.out or unused(
-        first / "report.html" if first.is_dir() else first.with_suffix(".html")
-    )
-    print(write_report(runs, out, unreadable=unreadable))
+    beside = first / "report.html" if first.is_dir() else first.with_suffix(".html")
+    print(write_report(arguments.files, arguments.out or unused(beside)))
     if arguments.figures:
-        print(*write_figures(runs, arguments.figures, arguments.format), sep="\n")
+        for path in write_figures(arguments.files, arguments.figures, arguments.format or "svg"):
+            print(path)

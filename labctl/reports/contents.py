@@ -1,12 +1,14 @@
 """What a report shows: sections of figures, each with its conditions and its source table."""
 
+import csv
+import io
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import pandas as pd
+import numpy as np
 from matplotlib.figure import Figure
 
 from instruments.errors import Refused
@@ -15,11 +17,15 @@ from labctl.analysis.tables import table_of
 from labctl.reports.distributions import draw_distribution, statistics
 from labctl.reports.figures import draw
 from labctl.reports.population import Population, Value
+from labctl.reports.selection import with_rows
+from labctl.reports.thinning import plotted_columns
 from labctl.storage.formulas import as_text
 from labctl.storage.reader import Run
 from labctl.tabulating import write_table
 from labctl.wording import origin, result_rows
 from procedures.streams import Plot
+
+_ROWS_AT_ONCE = 200_000
 
 
 class Exhibit(NamedTuple):
@@ -36,44 +42,51 @@ def run_exhibits(run: Run) -> Iterator[Exhibit]:
         key: getattr(run, key) for key in ("procedure", "status", "start_time", "sample", "device")
     }
     conditions = result_rows({key: value for key, value in about.items() if value} | run.parameters)
+    run = with_rows(run)
     for plot in run.plots:
         with suppress(Refused):  # a run that was cut short has nothing for some of its plots
-            yield Exhibit(
-                plot.title, draw(run, plot), conditions, partial(_write_plotted, run, plot), {}
-            )
+            source = partial(_write_plotted, run, plot)
+            yield Exhibit(plot.title, draw(run, plot), conditions, source, {})
 
 
 def population_exhibits(population: Population) -> Iterator[Exhibit]:
-    for name, values in population.quantities.items():
-        if len(values) > 1:
-            figure = draw_distribution(name, values, population.simulated)
-            numbers = statistics(name, values)
-            conditions = result_rows(
-                {"data": origin(population.simulated)} | population.conditions | numbers
-            )
-            yield Exhibit(name, figure, conditions, partial(_write_values, name, values), numbers)
+    simulated = population.simulated
+    for name, values in population.distributions.items():
+        numbers = statistics(name, values)
+        conditions = result_rows({"data": origin(simulated)} | population.conditions | numbers)
+        source = partial(_write_values, name, values, simulated)
+        yield Exhibit(name, draw_distribution(name, values, simulated), conditions, source, numbers)
 
 
-def _write_values(name: str, values: Sequence[Value], path: Path) -> None:
+def _write_values(name: str, values: Sequence[Value], simulated: bool, path: Path) -> None:
     rows = [
         {"device": v.device, "file": v.source, name: v.value, "censored": v.censored}
+        | {"simulated": simulated}
         for v in values
     ]
     write_table(rows, path)
 
 
 def _write_plotted(run: Run, plot: Plot, path: Path) -> None:
+    """Every row, also where the figure shows fewer."""
+    import pyarrow as pa
+    import pyarrow.csv
+
     table = table_of(run, plot.stream)
-    names = [
-        name for name in dict.fromkeys((plot.split, plot.x, *plot.y, "status")) if name in table
-    ]
-    columns = {}
-    for name in filter(None, names):
-        heading, values = heading_of(name, table.units[name]), table[name]
-        if values.ndim == 1:
-            columns[heading] = values
-        else:
-            flat = values.reshape(len(values), -1).T
-            columns |= {f"{heading} [{number}]": each for number, each in enumerate(flat)}
-    frame = pd.DataFrame(columns).rename(columns=as_text)
-    frame.to_csv(path, mode="x", index=False, encoding="utf-8-sig")
+
+    def columns(rows: slice) -> dict[str, Any]:
+        found = {}
+        for name in plotted_columns(table, plot):
+            heading, values = heading_of(name, table.units[name]), table.read(name, rows)
+            for number, each in enumerate(values.reshape(len(values), -1).T):
+                found[heading if values.ndim == 1 else f"{heading} [{number}]"] = each
+        return found | ({"simulated": np.ones(len(values), bool)} if run.simulated else {})
+
+    top = io.StringIO()
+    csv.writer(top, lineterminator="\n").writerow(map(as_text, columns(slice(1))))
+    with path.open("xb") as file:
+        file.write(top.getvalue().encode("utf-8-sig"))
+        for first in range(0, table.rows, _ROWS_AT_ONCE):
+            part = columns(slice(first, first + _ROWS_AT_ONCE))
+            cells = pa.table({key: pa.array(each, from_pandas=True) for key, each in part.items()})
+            pyarrow.csv.write_csv(cells, file, pyarrow.csv.WriteOptions(include_header=False))

@@ -4,13 +4,22 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.cbook import boxplot_stats
 from matplotlib.figure import Figure
 
 from labctl.analysis.distributions import fit_weibull, kaplan_meier
-from labctl.reports.population import Value
+from labctl.reports.finishing import finish, printable
+from labctl.reports.population import LIFE, Value
 from labctl.wording import name_and_unit
 
 _MOST_NAMED = 30
+# The corners of a box's strokes: across its place, and up to one of its statistics.
+_LIFT = (np.nan, "")
+_MEDIAN = [(-0.3, "med"), (0.3, "med"), _LIFT]
+_BOX = [
+    *((0, "whislo"), (0, "q1"), (-0.3, "q1"), (-0.3, "q3"), (0, "q3"), (0, "whishi"), _LIFT),
+    *((0, "q1"), (0.3, "q1"), (0.3, "q3"), (0, "q3"), _LIFT),
+]
 
 
 def statistics(name: str, values: list[Value]) -> dict[str, Any]:
@@ -21,18 +30,18 @@ def statistics(name: str, values: list[Value]) -> dict[str, Any]:
         "devices": len({each.device for each in values}),
         "values": len(values),
     }
-    if name == "endurance_cycles":
-        survival = kaplan_meier(numbers, censored > 0)
-        half = survival.value[survival.surviving <= 0.5]
+    if name == LIFE:
+        median = kaplan_meier(numbers, censored > 0).median
         result |= {
             "survivors": int(censored.sum()),
-            "median": half[0] if half.size else "not reached",
+            "median": "not reached" if np.isnan(median) else median,
         }
     else:
         quartiles = np.percentile(numbers, [50, 25, 75]).tolist()
         names = ("median", "lower_quartile", "upper_quartile")
         result |= {key + unit: value for key, value in zip(names, quartiles, strict=True)}
-    if weibull := fit_weibull(numbers, censored > 0):
+    # The fit is to magnitudes, which mean nothing where the signs differ.
+    if not numbers.min() < 0 < numbers.max() and (weibull := fit_weibull(numbers, censored > 0)):
         result |= {"Weibull_shape": weibull.shape, f"Weibull_scale{unit}": weibull.scale}
     return result
 
@@ -40,7 +49,7 @@ def statistics(name: str, values: list[Value]) -> dict[str, Any]:
 def draw_distribution(name: str, values: list[Value], simulated: bool) -> Figure:
     words, unit = name_and_unit(name)
     label = words + (f" ({unit})" if unit else "")
-    if name == "endurance_cycles":
+    if name == LIFE:
         figure = Figure(figsize=(4.8, 3.6), layout="constrained")
         _draw_survival(figure.subplots(), values)
     else:
@@ -50,14 +59,11 @@ def draw_distribution(name: str, values: list[Value], simulated: bool) -> Figure
         left.ecdf(numbers, orientation="horizontal")
         spans_decades = numbers.min() > 0 and numbers.max() > 10 * numbers.min()
         left.set(xlabel="cumulative share", yscale="log" if spans_decades else "linear")
-        left.set_ylabel(label, parse_math=False)
+        left.set_ylabel(label)
         _draw_boxes(right, values)
     for axes in figure.axes:
         axes.grid(alpha=0.3)
-    figure.suptitle(
-        words.capitalize() + (" (simulated)" if simulated else ""), fontsize=10, parse_math=False
-    )
-    return figure
+    return finish(figure, words.capitalize(), " (simulated)" if simulated else "")
 
 
 def _draw_boxes(axes: Axes, values: list[Value]) -> None:
@@ -67,14 +73,21 @@ def _draw_boxes(axes: Axes, values: list[Value]) -> None:
         by_device.setdefault(each.device, []).append(each.value)
     if len(by_device) == len(values):
         by_device = {f"{len(values)} devices": [each.value for each in values]}
-    axes.boxplot(list(by_device.values()), flierprops={"markersize": 3}, manage_ticks=False)
+    boxes, places = boxplot_stats(list(by_device.values())), np.arange(len(by_device)) + 1
+    # Three lines in all. Matplotlib's own box plot has seven for each box, and takes seconds.
+    width = 1.0 if len(boxes) <= _MOST_NAMED else 0.4
+    for outline, colour in ((_BOX, "black"), (_MEDIAN, "C1")):
+        x = np.add.outer(places, [across for across, _ in outline])
+        y = [[box.get(key, np.nan) for _, key in outline] for box in boxes]
+        axes.plot(x.ravel(), np.ravel(y), color=colour, linewidth=width)
+    outliers = [box["fliers"] for box in boxes]
+    x = np.repeat(places, list(map(len, outliers)))
+    axes.plot(x, np.hstack(outliers), "ko", markersize=3 * width, fillstyle="none")
     axes.set(xlabel="device", xlim=(0.4, len(by_device) + 0.6))
     if len(by_device) <= _MOST_NAMED:
-        names = [name if len(name) <= 20 else f"…{name[-19:]}" for name in by_device]
+        names = [printable(name if len(name) <= 20 else f"…{name[-19:]}") for name in by_device]
         crowded = sum(map(len, names)) > 45
-        axes.set_xticks(
-            range(1, len(names) + 1), names, rotation=90 * crowded, fontsize=8, parse_math=False
-        )
+        axes.set_xticks(places, names, rotation=90 * crowded, fontsize=8, parse_math=False)
 
 
 def _draw_survival(axes: Axes, values: list[Value]) -> None:

@@ -11,14 +11,21 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 from numpy.typing import NDArray
 
 from instruments.errors import Refused
+from instruments.roles import Floats, Indices
 from labctl.analysis.quantities import heading_of
+from labctl.analysis.records import Columns
 from labctl.analysis.tables import Table, table_of
+from labctl.reports.finishing import finish
+from labctl.reports.thinning import thinned
 from labctl.storage.reader import Run, Stream
 from procedures.streams import Plot
 
-_MOST_POINTS = 200_000
+_MOST_SHADES = 24
+_MOST_NAMED = 6
+_MOST_VECTOR_MARKS = 2000  # lines always stay vectors, as filling them in as pixels is far slower
 _MOST_IMAGES = 8
 _MARKED_UP_TO = 150
+_LARGEST = 1e100  # the arithmetic of an axis overflows far beyond any reading
 _PREFIXED_UNITS = ("A", "V", "S", "s", "F", "Hz", "C", "J", "W")
 
 
@@ -28,7 +35,7 @@ def draw(run: Run, plot: Plot) -> Figure:
     if table.rows == 0:
         raise Refused(f"{run.path} has no rows for '{plot.title}'.")
     figure = Figure(figsize=(4.8, 3.6), layout="constrained")
-    title = f"{plot.title}{' (simulated)' if run.simulated else ''}"
+    remark = " (simulated)" if run.simulated else ""
     if plot.kind == "images":
         _draw_images(figure, table, plot)
     elif plot.kind == "map":
@@ -37,12 +44,11 @@ def draw(run: Run, plot: Plot) -> Figure:
         _draw_counts(figure.subplots(), table[plot.x], table[plot.y[0]])
         _label_axes(figure.axes[0], table, plot)
     else:
-        stride = -(-table.rows // _MOST_POINTS)
-        title += f", one row in {stride}" if stride > 1 else ""
-        _draw_curves(figure.subplots(), table, plot, slice(None, None, stride))
+        shown, stretch, words = thinned(table, plot)
+        remark += f", {words}" if words else ""
+        _draw_curves(figure.subplots(), shown, stretch, plot, table.units.get(plot.split or "", ""))
         _label_axes(figure.axes[0], table, plot)
-    figure.suptitle(title, fontsize=10, parse_math=False)
-    return figure
+    return finish(figure, plot.title, remark)
 
 
 def _label(name: str, units: str) -> str:
@@ -53,7 +59,7 @@ def _label_axes(axes: Axes, table: Stream | Table, plot: Plot) -> None:
     y_name = plot.y[0] if len(plot.y) == 1 else plot.title.lower()
     for axis, name, column in ((axes.xaxis, plot.x, plot.x), (axes.yaxis, y_name, plot.y[0])):
         units = table.units[column]
-        axis.set_label_text(_label(name, units), parse_math=False)
+        axis.set_label_text(_label(name, units))
         if axis.get_scale() != "linear":
             continue
         if table.read(column, slice(0)).dtype.kind in "iu":
@@ -101,41 +107,58 @@ def _draw_images(figure: Figure, table: Stream | Table, plot: Plot) -> None:
         figure.colorbar(drawn, ax=list(panels), label=_label(plot.y[0], units))
 
 
-def _draw_curves(axes: Axes, stream: Stream | Table, plot: Plot, every: slice) -> None:
-    x = stream.read(plot.x, every)
-    flagged = stream.read("status", every) > 0 if "status" in stream else np.zeros(len(x), bool)
-    groups = stream.read(plot.split, every) if plot.split else np.zeros(len(x))
-    order = np.argsort(groups, kind="stable")
-    values, starts = np.unique(groups[order], return_index=True)
+def _draw_curves(axes: Axes, table: Columns, stretch: Indices, plot: Plot, units: str) -> None:
+    """`units` are those of the column that tells the curves apart."""
+    x = _drawable(table[plot.x])
+    flagged = table["status"] > 0 if "status" in table else np.zeros(len(x), bool)
+    values, curve = np.unique(table.get(plot.split or "", 0 * stretch), return_inverse=True)
+    shades = _shades(curve, stretch)
+    ends = values[np.linspace(0, len(values) - 1, len(shades)).round().astype(int)]
     style: dict[str, Any] = {"linewidth": 1.2, "marker": "." if len(x) <= _MARKED_UP_TO else ""}
     if plot.kind == "points":
         style = {"linestyle": "", "marker": ".", "markersize": 2 if len(x) > _MARKED_UP_TO else 6}
+        style["rasterized"] = len(x) > _MOST_VECTOR_MARKS
+    curves = {}
     for name in plot.y:
-        columns = stream.read(name, every).reshape(len(x), -1).astype(float)
-        if plot.log_y:
-            columns = np.where(columns == 0, np.nan, np.abs(columns))
+        columns = _drawable(table[name].reshape(len(x), -1))
         for number, y in enumerate(columns.T, 1):
             label = name.replace("_", " ") + (f" {number}" if columns.shape[1] > 1 else "")
-            for rank, rows in enumerate(np.split(order, starts[1:])):
-                if len(values) > 1:
-                    style["color"] = colormaps["viridis"](0.9 * rank / (len(values) - 1))
-                    label = f"{plot.split} {values[rank]:g}"
-                named = len(values) <= 6 or rank in (0, len(values) - 1)
-                axes.plot(
-                    x[rows],
-                    y[rows],
-                    label=label if named else "",
-                    rasterized=len(x) > 5000,
-                    **style,
-                )
-            if flagged.any():
-                axes.plot(
-                    x[flagged], y[flagged], "x", color="crimson", markersize=4, label="flagged"
-                )
-    axes.set(xscale="log" if plot.log_x else "linear", yscale="log" if plot.log_y else "linear")
+            curves[label] = np.where(y == 0, np.nan, np.abs(y)) if plot.log_y else y
+    for label, y in curves.items():
+        for rank, rows in enumerate(shades):
+            if len(shades) > 1:
+                style["color"] = colormaps["viridis"](0.9 * rank / (len(shades) - 1))
+                label = f"{plot.split} {ends[rank]:g} {units}".replace("_", " ").strip()
+            named = len(shades) <= _MOST_NAMED or rank in (0, len(shades) - 1)
+            line = (np.where(rows < 0, np.nan, each[rows]) for each in (x, y))
+            axes.plot(*line, label=label if named else "", **style)
+    if flagged.any():
+        marked = np.tile(x[flagged], len(curves)), np.hstack([y[flagged] for y in curves.values()])
+        (crosses,) = axes.plot(*marked, "x", color="crimson", markersize=4, label="flagged")
+        crosses.set_rasterized(len(marked[0]) > _MOST_VECTOR_MARKS)
+    # An axis with nothing above 0 on it cannot be logarithmic.
+    if plot.log_x and (x > 0).any():
+        axes.set_xscale("log")
+    if plot.log_y and any((y > 0).any() for y in curves.values()):
+        axes.set_yscale("log")
     axes.grid(alpha=0.3)
-    if len(axes.get_legend_handles_labels()[0]) > 1:
+    if 1 < len(axes.get_legend_handles_labels()[0]) <= _MOST_SHADES:
         axes.legend(fontsize=8)
+
+
+def _drawable(values: NDArray[Any]) -> Floats:
+    return np.where(np.abs(floats := values.astype(float)) < _LARGEST, floats, np.nan)
+
+
+def _shades(curve: Indices, stretch: Indices) -> list[Indices]:
+    """The rows of each colour, with -1 where its line breaks. Many curves share a few colours,
+    as each line that is drawn costs far more than its points."""
+    order, count = np.argsort(curve, kind="stable"), int(curve.max()) + 1
+    curve, stretch = curve[order], stretch[order]
+    breaks = np.flatnonzero((np.diff(curve) != 0) | (np.diff(stretch) != 0)) + 1
+    shade = curve * min(count, _MOST_SHADES) // count
+    rows, shade = np.insert(order, breaks, -1), np.insert(shade, breaks, shade[breaks - 1])
+    return np.split(rows, np.flatnonzero(np.diff(shade)) + 1)
 
 
 def _draw_counts(axes: Axes, x: NDArray[Any], y: NDArray[Any]) -> None:

@@ -10,37 +10,44 @@ from matplotlib.figure import Figure
 
 from instruments.errors import Refused
 from labctl.reports.contents import population_exhibits, run_exhibits
-from labctl.reports.population import populations
-from labctl.storage.reader import Run
+from labctl.reports.finishing import save
+from labctl.reports.population import populations, worth_pooling
+from labctl.reports.selection import Given, named, select
 from labctl.wording import name_and_unit, origin, result_rows
 
 _MOST_DRAWN = 12  # beyond this many runs, a run gets a line and no figures
 
 
 def write_report(
-    runs: Sequence[Run],
+    runs: Given,
     path: str | Path,
     title: str = "labctl report",
     unreadable: Sequence[tuple[str, str]] = (),
 ) -> Path:
-    """Never overwrites a file. `unreadable` lists files to name as left out, with the reasons."""
+    """Write runs, their files or folders of them as one page. Never overwrites a file.
+
+    `unreadable` lists more files to name as left out, with the reasons.
+    """
     path = Path(path)
+    if path.suffix.lower() in (".pdf", ".svg"):
+        raise Refused(f"A report is HTML, not {path.suffix}. For figures, add --figures FOLDER.")
     if path.exists():
         raise Refused(f"{path} already exists. Choose another name.")
-    repeats = len({run.procedure for run in runs}) < len(runs)
-    pooled, left_out = populations(runs) if repeats else ([], [])
+    chosen, missing = select(runs)
+    pooled, left_out = populations(chosen) if worth_pooling(chosen) else ([], [])
     pages = jinja2.Environment(loader=jinja2.PackageLoader("labctl.reports", ""), autoescape=True)
     page = pages.get_template("report.html").render(
         title=title,
-        runs=runs,
-        drawn=len(runs) <= _MOST_DRAWN,
-        populations=[(each, list(population_exhibits(each))) for each in pooled],
-        left_out=[*unreadable, *left_out],
-        exhibits=run_exhibits,
+        runs=named(chosen),
+        drawn=len(chosen) <= _MOST_DRAWN,
+        populations=pooled,
+        left_out=[*unreadable, *missing, *(left_out if pooled or len(chosen) > 1 else ())],
+        population_exhibits=population_exhibits,
+        run_exhibits=run_exhibits,
         origin=origin,
         rows=result_rows,
         name_and_unit=name_and_unit,
-        data_url=_data_url,
+        data_url=data_url,
     )
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -51,7 +58,7 @@ def write_report(
     return path
 
 
-def _data_url(figure: Figure) -> str:
+def data_url(figure: Figure) -> str:
     image = io.BytesIO()
-    figure.savefig(image, format="svg", dpi=200, metadata={"Date": None})
+    save(figure, image, "svg", dpi=200)
     return f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"

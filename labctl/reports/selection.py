@@ -1,0 +1,67 @@
+"""Which runs a report is about, and what it calls them."""
+
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+from pathlib import Path
+
+from instruments.errors import Refused
+from labctl.importers.folders import RUN_SUFFIXES, files_under
+from labctl.storage.reader import Run, load
+
+Given = Sequence[Run | str | Path]
+"""Runs, their files, or folders of them."""
+
+LeftOut = list[tuple[str, str]]
+"""Names, each with the reason."""
+
+
+def select(given: Given) -> tuple[list[Run], LeftOut]:
+    """Each file once. Rows stay on disk until `with_rows`, so that hundreds of runs fit in memory.
+
+    A campaign's own file stands for its folder, and tells which runs never took place.
+    """
+    runs: dict[object, Run] = {}
+    left_out: dict[str, str] = {}
+    for each in [given] if isinstance(given, Run | str | Path) else given:
+        if isinstance(each, Run) or not Path(each).is_dir():
+            run = each if isinstance(each, Run) else load(each, streams=False)
+            if run.procedure != "plan":
+                # Runs in memory may be different choices of records from one file.
+                runs.setdefault(id(run) if run is each else run.path.resolve(), run)
+                continue
+            each = run.path.parent
+        for path in files_under(Path(each), RUN_SUFFIXES):
+            try:
+                run = load(path, streams=False)
+            except Refused as refusal:
+                left_out[path.relative_to(each).as_posix()] = str(refusal)
+                continue
+            if run.procedure == "plan":
+                left_out.update(_not_run(run, path.parent.relative_to(each)))
+            else:
+                runs.setdefault(path.resolve(), run)
+    if not runs:
+        reason = next(iter(left_out.values()), "`labctl import` makes runs from other files.")
+        raise Refused(f"There are no runs to report on. {reason}")
+    return list(runs.values()), list(left_out.items())
+
+
+def _not_run(campaign: Run, folder: Path) -> Iterator[tuple[str, str]]:
+    for row in campaign.summary.get("runs", ()):
+        if not row.get("file"):
+            cell = f"cell {row['cell']}" if "cell" in row else ""
+            words = ((folder / f"run {row['run']}").as_posix(), row["device"], cell)
+            name = ", ".join(filter(None, (*words, row["procedure"])))
+            yield name, f"{row['status']}: {row['reason']}"
+
+
+def with_rows(run: Run) -> Run:
+    return run if run.streams else load(run.path)
+
+
+def named(runs: Sequence[Run]) -> list[tuple[str, Run]]:
+    """A name is the file's, with as much of its folder as tells it from the others."""
+    paths = [run.path.resolve().parts for run in runs]
+    levels = zip(*(parts[:-1] for parts in paths), strict=False)
+    common = len(list(takewhile(lambda folders: len(set(folders)) == 1, levels)))
+    return [("/".join(parts[common:]), run) for parts, run in zip(paths, runs, strict=True)]

@@ -1,0 +1,141 @@
+import csv
+import io
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+import labctl
+from labctl.reports.distributions import statistics
+from labctl.reports.figures import draw
+from labctl.reports.finishing import save
+from labctl.reports.population import Value, populations
+from labctl.reports.selection import select
+
+
+def store(name, procedure, columns):
+    with (
+        labctl.open_bench("sim:b1500:resistor") as bench,
+        labctl.session(
+            bench,
+            procedure,
+            {"s": dict.fromkeys(columns, "")},
+            out=f"wafer/{name}.h5",
+            labels=labctl.Labels(device=name),
+        ) as run,
+    ):
+        run.record("s", **columns)
+
+
+def test_a_report_over_many_devices_censors_survivors_and_lists_what_it_left_out(cli):
+    cycle = np.arange(1, 101)
+    for name, life in {"a": 10, "b": 20, "c": 30, "d": 100, "e": 100}.items():
+        on = np.where(cycle <= life, 1e-4, 1e-6)
+        store(name, "endurance", {"cycle": cycle, "on_conductance": on, "off_conductance": 1e-6})
+    store("flat", "iv", {"voltage": [0, 0.1, 0.2], "current": [0, 1e-9, 8e-9]})
+    Path("wafer/broken.h5").write_text("not a run")
+    outcome = cli("report", "wafer", "--figures", "figures", "--format", "pdf")
+    page = Path("wafer/report.html").read_text(encoding="utf-8")
+    assert "<th>survivors</th><td>2</td>" in page
+    assert "<th>median</th><td>30</td>" in page
+    assert "<th>flat.h5</th><td>did not switch</td>" in page
+    assert "<th>broken.h5</th>" in page
+    figure = Path(outcome.out.splitlines()[-1])
+    assert figure.read_bytes().startswith(b"%PDF")
+    assert "SIMULATED" in figure.with_suffix(".txt").read_text(encoding="utf-8")
+    with figure.with_suffix(".csv").open(encoding="utf-8-sig") as file:
+        assert [row["censored"] for row in csv.DictReader(file)] == ["False"] * 3 + ["True"] * 2
+
+
+def imported(name, text, **options):
+    Path("table.csv").write_text(text, encoding="utf-8")
+    return labctl.import_file("table.csv", f"wafer/{name}.h5", **options)
+
+
+def setting_at(volts, tag=""):
+    swept = np.sign(volts) * np.linspace(0, 2, 21).round(1)
+    return "".join(f"{tag}{v},{v / (1e3 if abs(v) >= abs(volts) else 1e6)}\n" for v in swept)
+
+
+def pooled(*given):
+    runs, missing = select(given or ["wafer"])
+    (population,), left_out = populations(runs)
+    shown = population.distributions.items()
+    return {n: [(v.device, v.value) for v in each] for n, each in shown}, dict(missing + left_out)
+
+
+def test_each_device_counts_once_wherever_its_file_lies():
+    for name, volts in {"day1/a": 1.0, "day2/a": 1.2, "day2/again": 1.2, "10": 0.8}.items():
+        imported(name, "V,I\n" + setting_at(volts), sample="W3")
+    record = "SetupTitle,IV\nMetaData,TestRecord.TestTarget,{}\nDataName,V,I\n{}"
+    both = {"2": setting_at(1.4, "DataValue,"), "1": setting_at(1.6, "DataValue,")}
+    imported("9", "".join(map(record.format, both, both.values())))
+    values, left_out = pooled("wafer", "wafer/10.h5")
+    devices = [("1", 1.6), ("2", 1.4), ("W3 10", 0.8), ("W3 day1/a", 1), ("W3 day2/a", 1.2)]
+    assert values["set_voltage_V"] == devices
+    assert left_out == {"day2/again.h5": "it holds the same readings as day2/a.h5"}
+
+
+def test_switching_voltages_of_opposite_polarity_are_not_pooled():
+    for name, volts in {"a": 1.0, "b": 1.2, "c": -1.0, "d": -1.4}.items():
+        imported(name, "V,I\n" + setting_at(volts))
+    values, _ = pooled()
+    assert values["positive_set_voltage_V"] == [("a", 1.0), ("b", 1.2)]
+    assert values["negative_set_voltage_V"] == [("c", -1.0), ("d", -1.4)]
+
+
+def test_a_device_has_one_life_also_when_its_folder_has_moved():
+    def cycled(name, device, good):
+        rows = (f"{n},1e3,{1e5 if n <= good else 1e3}\n" for n in range(1, 31))
+        return imported(name, "cycle,Ron,Roff\n" + "".join(rows), device=device)
+
+    cut_off = replace(cycled("cut", "B", 99), status="interrupted")
+    resumed = replace(cycled("resumed", "B", 20), parent=r"D:\lab\cut.h5")
+    values, left_out = pooled(cycled("a", "A", 99), cycled("a-2", "A", 7), cut_off, resumed)
+    assert values == {"endurance_cycles": [("A", 37), ("B", 20)]}
+    assert left_out == {"cut.h5": "a later run continues it"}
+
+
+@pytest.mark.parametrize("devices", [10, 24, 40])
+def test_the_median_life_is_where_half_have_failed(devices):
+    lives = [Value(str(cycles), "", cycles) for cycles in range(1, devices + 1)]
+    assert statistics("endurance_cycles", lives)["median"] == devices / 2
+
+
+def test_a_campaign_tells_which_runs_never_took_place():
+    Path("plan.toml").write_text(
+        """bench = "sim:b1500:resistor"
+        devices = [7]
+        step = [
+            { procedure = "iv", parameters.points = 3 },
+            { procedure = "iv", when = "pristine" },
+        ]"""
+    )
+    labctl.run_plan("plan.toml", out="night")
+    shutil.move("night", "moved")
+    runs, left_out = select(["moved/plan.h5"])
+    assert [run.path.name for run in runs] == ["0001_7_iv.h5"]
+    assert left_out == [("run 2, 7, iv", "skipped: not pristine")]
+
+
+def test_a_long_trace_keeps_its_spike_and_long_sweeps_their_corners():
+    time = np.arange(60_001)
+    current = np.where(time == 31_234, 5, 1)
+    run = imported("trace", "time,I (nA)\n" + "".join(map("{},{}\n".format, time, current)))
+    (line,) = draw(run, run.plots[0]).axes[0].lines
+    assert len(line.get_xdata()) < 10_000 and line.get_ydata().max() == pytest.approx(5e-9)
+    run = imported("loops", "V,I\n" + "0,0\n1,0.1\n2,0.2\n1,0.1\n" * 15_000)
+    (line,) = draw(run, run.plots[0]).axes[0].lines
+    steps = np.abs(np.diff(line.get_xdata()))
+    assert len(steps) < 40_000 and set(steps[np.isfinite(steps)]) == {1}
+
+
+def test_names_in_a_file_stay_text_in_its_figure():
+    run = imported("odd", "$x^$,$\\foo$ <b>\x01,中\n1,2,3\n2,3,4\n")
+    image = io.BytesIO()
+    save(draw(run, run.plots[0]), image, "svg", dpi=100)
+    texts = {each.strip() for each in ElementTree.fromstring(image.getvalue()).itertext()}
+    assert texts >= {"$x^$", "$\\foo$ <b>", "中"}
