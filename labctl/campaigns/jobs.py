@@ -3,8 +3,8 @@
 import itertools
 import json
 import os
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -27,9 +27,15 @@ from labctl.storage.checkpoints import checkpoint_path, load_checkpoint, save_ch
 from labctl.storage.create import Labels
 from labctl.storage.layout import plain
 from labctl.storage.reader import Run, load
+from labctl.storage.recorder import StorageError
+from procedures.base import Procedure
 
 Row = dict[str, Any]
 
+OWN_KEYS = ("run", "device", "procedure", "status", "reason", "file", "summary")
+"""A row's other keys are the settings that vary from run to run."""
+
+_GO_ON = "The campaign has stopped. Once its folder can be written to, resume its plan.h5."
 _DEAD_ENDS = {"outcome": ("did not form",), "endurance": ("failed, stuck on", "failed, stuck off")}
 
 
@@ -85,23 +91,38 @@ def run_job(
     waiting = job.items[len(rows) :]
     landed = True
     if waiting and ask and job.device:
-        landed = land_probes(bench, job.device, waiting[0].cell, campaign.plan.open_resistance, ask)
-    dead = {row.get("cell") for row in rows if _ends_the_cell(row)}
+        cell = waiting[0].cell_on(bench)
+        landed = land_probes(bench, job.device, cell, campaign.plan.open_resistance, ask)
+    done = zip(job.items, rows, strict=False)
+    dead = {item.cell_on(bench) for item, row in done if _ends_the_cell(row)}
     for item in waiting:
-        row: Row = {"run": item.number, "device": job.device, "procedure": item.step.procedure}
-        row |= item.varied
-        cut_off = _cut_off(campaign, job, item)
-        if not landed:
-            row |= {"status": "skipped", "reason": "by the operator"}
-        elif not cut_off and (
-            reason := _reason_to_skip(campaign.plan, item, bench, item.cell in dead)
-        ):
-            row |= {"status": "skipped", "reason": reason}
+        cut_off, cell = _cut_off(campaign, job, item), item.cell_on(bench)
+        if cut_off and cut_off.status == "finished" and not campaign.bench.preset:
+            outcome = _outcome(cut_off)  # the real device has had this run already
+        elif not landed:
+            outcome = {"status": "skipped", "reason": "by the operator"}
+        elif cut_off and checkpoint_path(cut_off.path).exists():
+            outcome = _perform(campaign, job, item, bench, cut_off)
+        # Also where an earlier attempt was cut off, as that may have formed the cell.
+        elif reason := _reason_to_skip(campaign.plan, item, bench, cell in dead):
+            outcome = {"status": "skipped", "reason": reason}
         else:
-            row |= _perform(campaign, job, item, bench, cut_off)
-        dead |= {item.cell} if _ends_the_cell(row) else set()
-        _note(campaign.journal(job), plain(row), bench if item is not waiting[-1] else None)
+            outcome = _perform(campaign, job, item, bench, None)
+        row: Row = {"run": item.number, "device": job.device, "procedure": item.step.procedure}
+        row |= {name: value for name, value in item.varied.items() if name not in OWN_KEYS}
+        row |= outcome
+        dead |= {cell} if _ends_the_cell(row) else set()
+        with stopping_if_unwritten(campaign.folder):
+            _note(campaign.journal(job), plain(row), bench if item is not waiting[-1] else None)
         tell(row)
+
+
+@contextmanager
+def stopping_if_unwritten(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(f"{folder} cannot be written to: {error.strerror}. {_GO_ON}") from None
 
 
 def _reason_to_skip(plan: PlanFile, item: Item, bench: Bench, dead: bool) -> str:
@@ -109,7 +130,7 @@ def _reason_to_skip(plan: PlanFile, item: Item, bench: Bench, dead: bool) -> str
         return ""
     if dead:
         return "dead"
-    resistance = resistance_of(bench, item.cell)
+    resistance = resistance_of(bench, item.cell_on(bench))
     if resistance == 0:
         return "shorted"
     is_formed = resistance < plan.pristine_resistance
@@ -120,27 +141,32 @@ def _ends_the_cell(row: Row) -> bool:
     return any(row.get("summary", {}).get(key) in ends for key, ends in _DEAD_ENDS.items())
 
 
-def _perform(campaign: Campaign, job: Job, item: Item, bench: Bench, cut_off: Run | None) -> Row:
-    """An error ends only this run, as long as the outputs were confirmed off afterwards."""
-    if cut_off and cut_off.status == "finished" and not campaign.bench.preset:
-        return _outcome(cut_off)  # the real device has had this run already
+def _perform(campaign: Campaign, job: Job, item: Item, bench: Bench, parent: Run | None) -> Row:
+    """An error ends only this run, if it was recorded and the outputs were confirmed off."""
     procedure = find_procedure(item.step.procedure)(bench, **item.values)
-    if cut_off and checkpoint_path(cut_off.path).exists():
-        procedure.resumption = resumption_of(cut_off, load_checkpoint(cut_off.path), campaign.bench)
+    if parent:
+        procedure.resumption = resumption_of(parent, load_checkpoint(parent.path), campaign.bench)
     plan, out = campaign.plan, unused(_first_path(campaign, job, item))
-    device = " ".join(filter(None, (job.device, "" if item.cell is None else f"cell {item.cell}")))
+    cell = item.cell_on(bench)
+    device = " ".join(filter(None, (job.device, "" if cell is None else f"cell {cell}")))
+    labels = Labels(plan.sample, device, plan.operator, plan.description)
     try:
         with progress_bar(procedure):
-            return _outcome(
-                execute(
-                    procedure, out, Labels(plan.sample, device, plan.operator, plan.description)
-                )
-            )
+            return _outcome(execute(procedure, out, labels))
     except OutputsUnknown:
         raise
     except (Refused, InstrumentError) as error:
+        if not out.exists() and _is_allowed(procedure):  # so it is the file that was refused
+            raise StorageError(f"{error} {_GO_ON}") from None
         status = "refused" if isinstance(error, Refused) else "failed"
         return {"status": status, "reason": str(error), "file": out.name if out.exists() else ""}
+
+
+def _is_allowed(procedure: Procedure) -> bool:
+    with suppress(Refused):
+        procedure.check()
+        return True
+    return False
 
 
 def _outcome(run: Run) -> Row:
@@ -156,13 +182,12 @@ def _cut_off(campaign: Campaign, job: Job, item: Item) -> Run | None:
     """The furthest earlier attempt at a run: the latest that finished or has a checkpoint."""
     first = _first_path(campaign, job, item)
     later = (first.with_stem(f"{first.stem}-{number}") for number in itertools.count(2))
-    attempts = [
-        load(path) for path in itertools.takewhile(Path.exists, itertools.chain([first], later))
-    ]
+    paths = itertools.takewhile(Path.exists, itertools.chain([first], later))
+    attempts = [load(path, streams=False) for path in paths]
     useful = [
         run for run in attempts if run.status == "finished" or checkpoint_path(run.path).exists()
     ]
-    return (useful or attempts)[-1] if attempts else None
+    return useful[-1] if useful else None
 
 
 def _note(journal: Path, row: Row, bench: Bench | None) -> None:

@@ -4,15 +4,19 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, NonNegativeInt, model_validator
 
+from instruments.bench import Bench
 from instruments.errors import Refused
 from instruments.settings import Celsius, Ohms, Settings, validate
 from labctl.benches.tables import parse_toml
 
 _MOST_RUNS = 100_000
+
+# Nobody would be asked to move the probes to a device with no name.
+DeviceName = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
 
 
 class Step(Settings):
@@ -36,7 +40,7 @@ class PlanFile(Settings):
     seed: NonNegativeInt | None = None
     sample: str = ""
     operator: str = ""
-    devices: list[str] = Field(default_factory=list)
+    devices: list[DeviceName] = Field(default_factory=list)
     cells: list[NonNegativeInt] | Literal["all"] = Field(default_factory=list)
     temperatures: list[Celsius] = Field(default_factory=list)
     pristine_resistance: Ohms = 10e6
@@ -50,18 +54,29 @@ class PlanFile(Settings):
                 raise ValueError(f"device '{name}' is listed twice")
         return self
 
+    @model_validator(mode="after")
+    def _sets_each_value_once(self) -> Self:
+        for number, step in enumerate(self.step, 1):
+            for name in ("cell", "temperature"):
+                if getattr(self, f"{name}s") and name in step.parameters | step.grid:
+                    raise ValueError(f"step {number} sets {name}, and so does {name}s. Remove one")
+        return self
+
 
 class Item(NamedTuple):
     """One run."""
 
     number: int
     step: Step
-    cell: int | None
     varied: dict[str, Any]
 
     @property
     def values(self) -> dict[str, Any]:
         return self.step.parameters | self.varied
+
+    def cell_on(self, bench: Bench) -> int | None:
+        """Whether the plan's `cells` chose it, or the step's own parameters or grid."""
+        return bench.cell_number(str(self.values["cell"])) if "cell" in self.values else None
 
 
 class Job(NamedTuple):
@@ -93,7 +108,7 @@ def jobs_of(plan: PlanFile, array_size: int) -> list[Job]:
     return [Job(n, device, items) for n, (device, items) in enumerate(groups, 1) if items]
 
 
-def _runs(plan: PlanFile, cells: list[int]) -> Iterator[tuple[Step, int | None, dict[str, Any]]]:
+def _runs(plan: PlanFile, cells: list[int]) -> Iterator[tuple[Step, dict[str, Any]]]:
     temperatures: Sequence[float | None] = plan.temperatures
     places: Sequence[int | None] = cells
     for temperature, cell, step in itertools.product(
@@ -102,4 +117,4 @@ def _runs(plan: PlanFile, cells: list[int]) -> Iterator[tuple[Step, int | None, 
         setting = {"cell": cell, "temperature": temperature}
         given = {name: value for name, value in setting.items() if value is not None}
         for point in itertools.product(*step.grid.values()):
-            yield step, cell, given | dict(zip(step.grid, point, strict=True))
+            yield step, given | dict(zip(step.grid, point, strict=True))

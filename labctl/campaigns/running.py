@@ -14,8 +14,8 @@ from instruments.limits import Exposure
 from labctl.benches.bench_file import BenchPlan, read_bench
 from labctl.benches.connect import checked_seed, open_plan
 from labctl.benches.tables import read_text
-from labctl.campaigns.jobs import Campaign, Row, run_job
-from labctl.campaigns.plan_file import Job, PlanFile, jobs_of, parse_plan
+from labctl.campaigns.jobs import OWN_KEYS, Campaign, Row, run_job, stopping_if_unwritten
+from labctl.campaigns.plan_file import Item, Job, PlanFile, jobs_of, parse_plan
 from labctl.campaigns.probing import Ask, read_request
 from labctl.campaigns.spreading import spread
 from labctl.paths import unused
@@ -27,7 +27,7 @@ from labctl.shutdown import exiting_on_signals
 from labctl.storage.create import Header, Labels
 from labctl.storage.reader import Run, load
 from labctl.storage.recorder import Recorder
-from labctl.tabulating import write_table
+from labctl.tabulating import flattened, write_table
 
 PLAN = "plan"
 
@@ -84,14 +84,20 @@ def _choose_bench(plan: PlanFile, named: str | Path | None, folder: Path) -> Ben
     if named or not plan.bench:
         default = find_procedure(plan.step[0].procedure).default_bench
         return read_bench(named or os.environ.get("LABCTL_BENCH") or default)
-    chosen = read_bench(
-        plan.bench if plan.bench.startswith("sim:") else (folder / plan.bench).resolve()
-    )
+    chosen = read_bench(_counted_from(folder, plan.bench))
     if not chosen.layout.simulated:
         raise Refused(
             f"A plan cannot choose real instruments by itself. Pass --bench {chosen.layout.name}."
         )
     return chosen
+
+
+def _counted_from(folder: Path, bench: str) -> str:
+    """A file that a plan names, of the bench or of a preset, is found from the plan's folder."""
+    *built_in, file = bench.split(":", 2) if bench.startswith("sim:") else [bench]
+    if built_in and not file.lower().endswith(".toml"):
+        return bench
+    return ":".join([*built_in, str((folder / Path(file).expanduser()).resolve())])
 
 
 def _carry_out(campaign: Campaign, text: str, conduct: Conduct, parent: str = "") -> Run:
@@ -126,8 +132,10 @@ def _check(campaign: Campaign, jobs: list[Job], bench: Bench) -> Exposure:
         try:
             if item.step.fresh_device and not campaign.bench.preset:
                 raise Refused("fresh_device works only on a simulated bench.")
+            if "bench" in item.values:
+                raise Refused("A plan has one bench. Name it at the top, or with --bench.")
             one = find_procedure(item.step.procedure)(bench, **item.values).check()
-            if item.cell is None and (
+            if item.cell_on(bench) is None and (
                 item.step.when != "always" or (plan.devices and not campaign.bench.preset)
             ):
                 bench.check([read_request(bench)])
@@ -164,9 +172,26 @@ def _start(campaign: Campaign, text: str, parent: str) -> Recorder:
 
 
 def _conclude(campaign: Campaign, jobs: list[Job], recorder: Recorder, status: str) -> None:
-    rows = sorted((row for job in jobs for row in campaign.rows(job)), key=lambda row: row["run"])
-    table = recorder.path.with_suffix(".csv")
-    write_table([row | {"simulated": campaign.bench.layout.simulated} for row in rows], table)
+    done = [pair for job in jobs for pair in zip(job.items, campaign.rows(job), strict=False)]
+    done.sort(key=lambda pair: pair[0].number)
+    rows, table = [row for _, row in done], recorder.path.with_suffix(".csv")
     counts = Counter(row["status"] for row in rows)
     planned = sum(len(job.items) for job in jobs)
     recorder.conclude(status, {"planned": planned, **counts, "table": table.name, "runs": rows}, {})
+    with stopping_if_unwritten(campaign.folder):
+        write_table(_table(done, campaign.bench.layout.simulated), table)
+
+
+def _table(done: list[tuple[Item, Row]], simulated: bool) -> list[Row]:
+    """A setting gets `_setting` after its name where a result could have that name too."""
+    taken = {*OWN_KEYS, "method"}
+    taken |= {key for _, row in done for key, _ in flattened(row.get("summary", {}))}
+    table = []
+    for item, row in done:
+        line = {key: row[key] for key in ("run", "device", "procedure")}
+        for name, value in item.varied.items():
+            line[name + "_setting" * (name in taken)] = str(value) if type(value) is list else value
+        table.append(
+            line | {k: v for k, v in row.items() if k in OWN_KEYS} | {"simulated": simulated}
+        )
+    return table

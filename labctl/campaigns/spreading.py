@@ -1,13 +1,17 @@
 """Spreads a simulated campaign's jobs over local processes or a Dask cluster."""
 
 import multiprocessing
+import os
+import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, ProcessPoolExecutor, as_completed
+from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, as_completed
 from contextlib import contextmanager
 
 from instruments.errors import LabctlError, Refused
 from labctl.campaigns.jobs import Campaign, Row, run_simulated
 from labctl.campaigns.plan_file import Job
+
+_MOST_PROCESSES = 61  # as many as Windows can wait for
 
 
 def spread(
@@ -36,15 +40,31 @@ def spread(
 
 @contextmanager
 def _local(processes: int) -> Iterator[Executor]:
-    others = set(multiprocessing.active_children())
-    with ProcessPoolExecutor(processes, multiprocessing.get_context("spawn")) as pool:
+    others, context = set(multiprocessing.active_children()), multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(min(processes, _MOST_PROCESSES), context, _follow_parent) as pool:
         try:
             yield pool
+        except BrokenExecutor:
+            raise LabctlError(
+                "A worker process was killed, as when memory runs out. Resume the campaign's "
+                "plan.h5 with fewer --processes."
+            ) from None
         except BaseException:
             pool.shutdown(wait=False, cancel_futures=True)
             for worker in set(multiprocessing.active_children()) - others:
                 worker.terminate()  # its run ends as aborted
             raise
+
+
+def _follow_parent() -> None:
+    """A worker that outlived a killed campaign would go on writing beside the resumed one."""
+
+    def end_with_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()
 
 
 @contextmanager

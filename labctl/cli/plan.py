@@ -8,7 +8,7 @@ from pathlib import Path
 
 from instruments.bench import Bench
 from instruments.limits import Exposure
-from labctl.campaigns.jobs import Row
+from labctl.campaigns.jobs import OWN_KEYS, Row
 from labctl.campaigns.running import Conduct, run_plan
 from labctl.cli import DONE, FAILED
 from labctl.cli.asking import ask, confirm_if_live
@@ -84,8 +84,7 @@ def _tell(row: Row) -> None:
 
 
 def _line(row: Row) -> tuple[str, ...]:
-    own = ("run", "device", "procedure", "status", "reason", "file", "summary")
-    setting = ", ".join(f"{name}={value}" for name, value in row.items() if name not in own)
+    setting = ", ".join(f"{name}={value}" for name, value in row.items() if name not in OWN_KEYS)
     results = {
         k: v
         for k, v in flattened(row.get("summary", {}))

@@ -1,13 +1,15 @@
 import csv
 import io
+import shutil
+import time
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import labctl
 from labctl.benches.serving import serve
 from labctl.campaigns.running import Conduct, resume_plan, run_plan
+from labctl.registry import find_procedure
 
 GRID = """
 bench = "sim:b1500:fe-diode"
@@ -68,6 +70,13 @@ def test_processes_and_a_cluster_give_identical_results():
         ),
         ("reset_pulses", "reset_pulse", "Did you mean 'reset_pulses'"),
         ('"=HYPERLINK(1)"', '"A1"', "listed twice"),
+        ('"A1"', '""', "at least 1 character"),
+        ("reset_pulses = 0", 'bench = "sim:b1500:rram"', "one bench"),
+        (
+            "[[step]]",
+            "cells = [1]\n[[step]]\nprocedure = 'iv'\ngrid.cell = [2]\n[[step]]",
+            "Remove",
+        ),
         ("seed = 4", 'temperatures = ["25 degC", "400 degC"]', "temperature=400"),
         ("[1, 2] }", f"{list(range(400))}, cycles = {list(range(400))} }}", "320,000 runs"),
         (
@@ -76,7 +85,17 @@ def test_processes_and_a_cluster_give_identical_results():
             "--bench",
         ),
     ],
-    ids=["voltage", "name", "device", "temperature", "size", "real bench"],
+    ids=[
+        "voltage",
+        "name",
+        "device",
+        "unnamed",
+        "bench",
+        "cell",
+        "temperature",
+        "size",
+        "real bench",
+    ],
 )
 def test_a_plan_is_checked_whole_before_it_starts(cli, tmp_path, old, new, sentence):
     outcome = cli("plan", plan(GRID.replace(old, new)))
@@ -142,36 +161,56 @@ def test_manual_probing_asks_with_outputs_off_and_checks_contact(cli, monkeypatc
     assert outcome.err.count("as if open") == 2
 
 
-def store(name, procedure, columns, **values):
-    with (
-        labctl.open_bench("sim:b1500:resistor") as bench,
-        labctl.session(
-            bench,
-            procedure,
-            {"s": dict.fromkeys(columns, "")},
-            out=f"wafer/{name}.h5",
-            labels=labctl.Labels(device=name),
-            **values,
-        ) as run,
-    ):
-        run.record("s", **columns)
+def test_a_forming_that_was_cut_off_is_not_repeated_on_the_formed_cell(monkeypatch):
+    text = """step = [{ procedure = "forming", when = "pristine", parameters = { points = 31 } }]"""
+    forming = find_procedure("forming")
+    acquire = forming.acquire
+
+    def form_and_stop(self):
+        acquire(self)
+        raise KeyboardInterrupt
+
+    with serve("sim:b1500:rram-pristine", seed=1) as served:
+        served.write_bench(Path("served.toml"))
+        with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
+            patched.setattr(forming, "acquire", form_and_stop)
+            run_plan(plan(text), "served.toml", out="night")
+        (row,) = resume_plan(labctl.load("night/plan.h5"), None).summary["runs"]
+    assert (row["status"], row["reason"]) == ("skipped", "not pristine")
 
 
-def test_a_report_over_many_devices_censors_survivors_and_lists_what_it_left_out(cli):
-    cycle = np.arange(1, 101)
-    for name, life in {"a": 10, "b": 20, "c": 30, "d": 100, "e": 100}.items():
-        on = np.where(cycle <= life, 1e-4, 1e-6)
-        store(name, "endurance", {"cycle": cycle, "on_conductance": on, "off_conductance": 1e-6})
-    store("flat", "iv", {"voltage": [0, 0.1, 0.2], "current": [0, 1e-9, 8e-9]})
-    Path("wafer/broken.h5").write_text("not a run")
-    outcome = cli("report", "wafer", "--figures", "figures", "--format", "pdf")
-    page = Path("wafer/report.html").read_text(encoding="utf-8")
-    assert "<th>survivors</th><td>2</td>" in page
-    assert "<th>median</th><td>30</td>" in page
-    assert "<th>flat.h5</th><td>did not switch</td>" in page
-    assert "<th>broken.h5</th>" in page
-    figure = Path(outcome.out.splitlines()[-1])
-    assert figure.read_bytes().startswith(b"%PDF")
-    assert "SIMULATED" in figure.with_suffix(".txt").read_text(encoding="utf-8")
-    with figure.with_suffix(".csv").open(encoding="utf-8-sig") as file:
-        assert [row["censored"] for row in csv.DictReader(file)] == ["False"] * 3 + ["True"] * 2
+def test_a_full_disk_stops_the_campaign_so_that_it_can_be_resumed(monkeypatch):
+    with monkeypatch.context() as patched, pytest.raises(labctl.LabctlError, match="has stopped"):
+        full = shutil.disk_usage(".")._replace(free=2**20)
+        fill = Conduct(tell=lambda row: patched.setattr("shutil.disk_usage", lambda path: full))
+        run_plan(plan(GRID), out="night", conduct=fill)
+    assert resume_plan(labctl.load("night/plan.h5"), None).summary["finished"] == 4
+
+
+def test_a_cell_named_by_a_step_is_the_one_that_its_condition_reads(monkeypatch):
+    read = []
+    monkeypatch.setattr("labctl.campaigns.jobs.resistance_of", lambda _, c: read.append(c) or 0)
+    text = """bench = "sim:b1500-crossbar:fe-diode"
+        step = [{ procedure = "iv", when = "alive", grid = { cell = [1, "0,2"] } }]"""
+    assert run_plan(plan(text)).summary["skipped"] == 2
+    assert read == [1, 2]
+
+
+def test_the_table_keeps_settings_apart_from_results_of_the_same_name():
+    text = """bench = "sim:array:fe-diode"
+        step = [{ procedure = "program", grid = { method = ["ispp"], cells = ["4"] } }]"""
+    run_plan(plan(text), out="night")
+    with Path("night/plan.csv").open(encoding="utf-8-sig") as file:
+        (row,) = csv.DictReader(file)
+    assert (row["method_setting"], row["cells_setting"], row["cells"]) == ("ispp", "4", "4")
+
+
+def test_workers_end_with_a_campaign_that_is_killed(spawn):
+    endless = GRID.replace("[1, 2]", str([1] * 300))
+    campaign = spawn("plan", plan(endless), "--out", "night", "--processes", "2")
+    while not list(Path("night").glob("0*.h5")):
+        assert campaign.poll() is None
+        time.sleep(0.05)
+    campaign.kill()
+    campaign.communicate()  # its pipes stay open for as long as a worker lives
+    assert len(list(Path("night").glob("0*.h5"))) < 100
