@@ -61,7 +61,8 @@ def main(arguments: Namespace) -> int:
     if joint and held:
         runs.append(_told(store(held, joint, options), arguments.json))
     for path_name, message in failed.items():
-        print(f"labctl: left out {path_name}: {message}", file=sys.stderr)
+        cause = message.removeprefix(f"In {path_name}, ")
+        print(f"labctl: left out {path_name}: {cause}", file=sys.stderr)
     if arguments.json and runs and (is_single or joint):
         run = load(runs[0].path)
         print_json(run, streams=stream_details(run), log=run.log.splitlines(), left_out=failed)

@@ -1,4 +1,4 @@
-"""A JSON object whose longest arrays are the columns. Everything else in it is a setting."""
+"""JSON: a list of rows, or an object whose longest arrays are the columns and the rest settings."""
 
 import json
 from typing import Any
@@ -18,13 +18,15 @@ def read_arrays(text: str) -> list[Record]:
         raise Refused(f"line {error.lineno} is not valid JSON: {error.msg}.") from None
     except RecursionError:
         raise Refused("the JSON is nested too deeply to be a table.") from None
+    if isinstance(content, list):
+        content = _by_column(content)
     arrays = {
         key: value
         for key, value in content.items()
         if isinstance(value, list) and not any(isinstance(each, list | dict) for each in value)
     }
     if not arrays:
-        raise Refused('the JSON object has no arrays of values, as in {"V": [0, 1], "I": [0, 2]}.')
+        raise Refused('the JSON has no arrays of values, as in {"V": [0, 1], "I": [0, 2]}.')
     record, rows = Record(layout="JSON arrays"), max(map(len, arrays.values()))
     for key, value in content.items():
         if key in arrays and len(value) == rows:
@@ -37,6 +39,18 @@ def read_arrays(text: str) -> list[Record]:
                     "so it is kept as a setting."
                 )
     return [record]
+
+
+def _by_column(rows: list[Any]) -> dict[str, list[Any]]:
+    """Rows are objects or lists. A value that a row lacks is NaN."""
+    named: list[dict[str, Any]] = []
+    for number, row in enumerate(rows, 1):
+        if isinstance(row, list):
+            row = {f"column{place}": value for place, value in enumerate(row, 1)}
+        if not isinstance(row, dict) or (named and not row.keys() <= named[0].keys()):
+            raise Refused(f"row {number} of the JSON list does not have the first row's columns.")
+        named.append(row)
+    return {name: [row.get(name) for row in named] for name in named[0]}
 
 
 def _column(key: str, values: list[Any]) -> np.ndarray:

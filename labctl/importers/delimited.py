@@ -29,10 +29,14 @@ def read_delimited(lines: Lines, options: Options) -> list[Record]:
         cells = Cells(block.table, options.decimal)
         above = block.above.rows()
         own_names, own_units = take_headings(above, block, cells.width)
+        if records and len(own_names) > 1 == len(set(own_names)) and not is_quantity(own_names[0]):
+            raise not_a_number(int(block.above.numbers[-1]), own_names[0])  # as in "error,error"
         if own_names or len(names) < len(cells.columns):
             names, units = own_names, own_units
         record = record_of(cells, names, units)
-        if not names and 2 * len(record.numbers()) <= len(record.columns) and record.rows < 3:
+        words = len(record.columns) - len(record.numbers())
+        is_prose = 2 * words >= len(record.columns) or (words and record.rows == 1)
+        if not names and record.rows < 3 and is_prose:
             raise _no_table(lines)
         record.source.settings = settings_in([*above, *block.below])
         records.append(record)

@@ -37,6 +37,11 @@ def is_export(lines: Lines) -> bool:
     return bool(lines[:1].matching(f'^"?{EXPORT_MARK}').any())
 
 
+def holds_simulated_export(lines: Lines) -> bool:
+    """One that was pasted below a title, say, is no longer an export, and is still simulated."""
+    return bool(lines.matching(f"(?i){EXPORT_MARK}\\W+{origin(True)}").any())
+
+
 def read_export(lines: Lines, options: Options) -> list[Record]:
     start = int(np.append(lines.matching('^"?# '), False).argmin())
     top = [[as_written(cell) for cell in row] + ["", ""] for row in lines[: start + 1].rows()]

@@ -1,7 +1,6 @@
 """Makes one run from the records of one file, or of several."""
 
 import os
-import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -14,6 +13,7 @@ from instruments.settings import validate
 from labctl.analysis.columns import assign
 from labctl.analysis.quantities import QUANTITIES
 from labctl.analysis.records import curve_names, resolve_choice
+from labctl.importers.folders import RUN_SUFFIXES, files_under
 from labctl.importers.plots import axes_of, plots_of
 from labctl.importers.reading import read_records
 from labctl.importers.recognition import flag, recognise
@@ -53,21 +53,13 @@ def parse_options(options: Mapping[str, object]) -> tuple[Options, dict[str, str
 
 
 def files_in(folder: Path) -> list[Path]:
-    """In the order that people number them: 2 before 10."""
-    files = [
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in SUFFIXES
-        and not path.is_dir()
-        and not any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
-    ]
-    if not files:
+    if not (files := files_under(folder, SUFFIXES)):
         raise Refused(f"{folder} holds no file that ends in {', '.join(SUFFIXES)}.")
-    return sorted(files, key=lambda path: re.sub(r"\d+", lambda m: m[0].zfill(20), str(path)))
+    return files
 
 
 def names_a_run(out: str | Path | None) -> bool:
-    return out is not None and Path(out).suffix.lower() in (".h5", ".hdf5")
+    return out is not None and Path(out).suffix.lower() in RUN_SUFFIXES
 
 
 def target_for(path: Path, out: str | Path | None) -> Path:
@@ -117,7 +109,14 @@ def _interpret(records: Sequence[Record], settings: Options, choices: Mapping[st
         elif not record.origin.is_intact:
             recognise(record)
     _apply_choices(records, choices)
+    known = [each for each in records if each.source.quantities]
+    if settings.compliance and not any("current" in each.source.quantities for each in known):
+        raise Refused(
+            "It is not clear which column the compliance limits. Pass current=COLUMN too."
+        )
     for record in records:
+        if known and record.rows and not (record.source.quantities or record.source.repeats):
+            record.warnings.append("None of its columns was recognised, so analyses leave it out.")
         if settings.compliance:
             record.limits["current"] = (settings.compliance, settings.compliance)
         flag(record)

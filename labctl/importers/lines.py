@@ -25,7 +25,9 @@ _NAMED = {"tab": "\t", "space": " "}
 _SAMPLED_LINES = 60
 _SAMPLED_LENGTH = 2000
 _MOST_TEXT = 10_000  # lines in one stretch
+_ALIKE = 10  # rows in one format, after which a shorter last number is suspect
 _LONGEST_CELL = 100  # in lines
+_LAST_NUMBER = re.compile(r"(?<![\d.])(\d+\.?\d*)(?:[eE][-+]?(\d+))?$")
 
 is_number = re.compile(NUMBER).fullmatch
 
@@ -103,10 +105,24 @@ def lines_of(text: str, options: Options) -> Lines:
     if not len(numbers):
         raise Refused("the file is empty. Export it again.")
     whole = whole[: len(numbers)] if numbers[-1] == len(numbers) else whole.filter(kept)
+    if not text.endswith("\n"):
+        _refuse_cut_number(whole[-_ALIKE - 1 :].to_pylist(), int(numbers[-1]))
     stated = _NAMED.get(options.delimiter or "", options.delimiter)
     if declared := re.fullmatch(r'"?sep=([,;|\t])"?', whole[0].as_py()):
         return Lines(whole[1:], numbers[1:], stated or declared[1])
     return Lines(whole, numbers, stated or _delimiter(whole))
+
+
+def _refuse_cut_number(lines: list[str], number: int) -> None:
+    """A file that ends in the middle of 1.2e-10 would be read as 1.2, or as 0.12."""
+    *earlier, last = (_LAST_NUMBER.search(line[-_SAMPLED_LENGTH:]) for line in lines)
+    exponents = [len(each[2] or "") if each else 0 for each in earlier]
+    is_row = last and re.match(r"\W*(\d|DataValue)", lines[-1]) and re.search("[1-9]", last[1])
+    if last and is_row and len(exponents) == _ALIKE and len(last[2] or "") < min(exponents):
+        raise Refused(
+            f"line {number} ends in '{last[0]}', which looks cut off. Remove that line, or if the "
+            "value is right, add a line break after it."
+        )
 
 
 def _with_broken_cells_joined(lines: pa.Array, kept: NDArray[np.bool_]) -> pa.Array:

@@ -16,6 +16,8 @@ _TERMINAL = (
 )
 _UP, _DOWN = "set|up|pot|potentiation|ltp", "reset|down|dep|depression|ltd"
 _NOT_A_READING = r"err|std|sigma|limit|compl|range|density|offset|norm|noise|log|sqrt|step"
+# As in "Current x 1e6", "ln Current" and "Current A/cm2", whose values are not in amperes.
+_WORKED_OUT = r"(?i)[*×^]|x ?1[0e]|\de[-+]?\d|area|[cmuμn]m2|(?<![a-z])(?:ln|per)(?![a-z])"
 _PATTERNS = {
     "time": r"t|xaxis|(?:elapsed|rel|relative|meas|smu\d)?time(?:stamp|output|list)?s?\d*",
     "cycle": r"(?:cycle|loop|sweep|iteration|repeat)s?(?:no|nr|num|number|index|count)?",
@@ -50,7 +52,7 @@ def meaning_of(heading: str, units: str = "") -> Meaning:
     """`units` are those given apart from the heading, if any."""
     label, own = split_heading(re.sub(r"\(\d+\)$", "", heading))
     units, word = units or own, bare(label)
-    if re.search(_NOT_A_READING, word):
+    if re.search(_NOT_A_READING, word) or re.search(_WORKED_OUT, label):
         return Meaning()
     for quantity, base in QUANTITIES.items():
         named = word == bare(quantity) or re.fullmatch(_PATTERNS.get(quantity, "(?!)"), word)

@@ -1,14 +1,15 @@
 """Tells a file's layout from its content, and reads its records."""
 
+import re
 from pathlib import Path
 
 from instruments.errors import Refused
 from labctl.importers.arrays import read_arrays
 from labctl.importers.delimited import read_delimited
 from labctl.importers.easyexpert import is_easyexpert, read_easyexpert
-from labctl.importers.exports import is_export, read_export
+from labctl.importers.exports import holds_simulated_export, is_export, read_export
 from labctl.importers.lines import lines_of
-from labctl.importers.records import LARGEST_INPUT, Options, Record
+from labctl.importers.records import LARGEST_INPUT, Options, Origin, Record
 from labctl.importers.scopes import describe_waveform, is_tektronix_tds, read_tektronix_tds
 from labctl.importers.workbooks import SIGNATURES, read_workbook
 
@@ -45,7 +46,7 @@ def _decoded(data: bytes, encoding: str) -> str:
 
 
 def _read_text(text: str, options: Options) -> list[Record]:
-    if text[:100].lstrip().startswith("{"):
+    if re.match(r"\s*(\{|\[\s*[\[{])", text):
         return read_arrays(text)
     lines = lines_of(text, options)
     if is_export(lines):
@@ -54,7 +55,8 @@ def _read_text(text: str, options: Options) -> list[Record]:
         return read_easyexpert(lines, options)
     if is_tektronix_tds(lines):
         return read_tektronix_tds(lines, options)
-    records = read_delimited(lines, options)
+    records, is_simulated = read_delimited(lines, options), holds_simulated_export(lines)
     for record in records:
         describe_waveform(record)
+        record.origin = Origin(simulated=is_simulated)
     return records

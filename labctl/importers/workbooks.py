@@ -98,15 +98,17 @@ def _refuse_huge(data: bytes) -> None:
         if not any(name.lower() == "xl/workbook.xml" for name in archive.namelist()):
             raise Refused("this is an archive, but not an .xlsx workbook. Unpack it first.")
         for member in archive.infolist():
-            places = re.findall(rb"""\sr\s*=\s*["']([A-Za-z]*)(\d+)""", archive.read(member))
-            letters = max((each.upper() for each, _ in places), key=_column_number, default=b"")
-            rows = max((int(digits[:12]) for _, digits in places), default=0)
-            if rows * max(_column_number(letters), 1) > _MOST_CELLS:
+            places = re.findall(
+                rb"""r(?<=\sr)\s*=\s*["']([A-Za-z]*)(\d{1,12})""", archive.read(member)
+            )
+            columns = max(map(_column_number, {letters for letters, _ in places}), default=0)
+            rows = max(map(int, {digits for _, digits in places}), default=0)
+            if rows * max(columns, 1) > _MOST_CELLS:
                 raise Refused(_TOO_LARGE)
 
 
 def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**place for place, letter in enumerate(letters[:8][::-1]))
+    return sum((letter - 64) * 26**place for place, letter in enumerate(letters[:8].upper()[::-1]))
 
 
 def _as_text(rows: list[Row]) -> str:

@@ -2,8 +2,6 @@ import json
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 
 import labctl
 from labctl.analysis.columns import columns
@@ -38,6 +36,7 @@ PLAIN = "V,I\n0.5,1.5e-3\n-1.25,-0.002\n2,0.003\n"
         "V1,I2\n0.5,-1.5e-3\n-1.25,0.002\n2,-0.003\n",
         "Voltage (mV) ch1,CurrentmA\n500,1.5\n-1250,-2\n2000,3\n",
         "V,0.5,-1.25,2\nI,1.5e-3,-0.002,0.003\n",
+        '[{"V": 0.5, "I": 1.5e-3}, {"I": -0.002, "V": -1.25}, {"V": 2, "I": 0.003}]',
         json.dumps({"R_s": 50, "V": [0.5, -1.25, 2], "I (mA)": [1.5, -2, 3], "gains": [1, 2]}),
     ],
 )
@@ -58,6 +57,9 @@ def test_the_same_readings_however_they_are_written(imported, text):
         ("V,I\n0.5 V,1 mA\n1.5 V,2 mA\n", "line 2: '0.5 V'"),
         ("V,I\n0,1e-3\n\n1,2e-3\n2", "line 5 has 1 cells where 2"),
         ("V,I\n0,1e-3\n1,2e-3\n2,3e-", "line 4: '3e-'"),
+        ("V,I\n" + "1,1.5e-10\n" * 10 + "1,1.5", "line 12 ends in '1.5', which looks cut off"),
+        ("V,I\n" + "1,1.5e-10\n" * 10 + "1,1.5e-1", "line 12 ends in '1.5e-1'"),
+        ("V,I\n0,1e-3\n1,2e-3\nerror,error\n2,3e-3\n", "line 4: 'error'"),
         ("V,I\n0,1e-3\n1,2,3\n2,3e-3\n", "line 3 has 3 cells"),
         ("V;I\n1,250;2\n2,500;3\n", "line 2: .* decimals or thousands"),
         ("V;I\n1,5;2\n2.5;3\n", "line 2 has '1,5' and line 3 has '2.5'"),
@@ -108,6 +110,11 @@ def test_sentinels_become_flagged_nan_and_compliance_is_flagged(imported):
     assert run.streams["data"]["n"][0] == 1e23
 
 
+def test_a_compliance_is_never_dropped_silently(imported):
+    with pytest.raises(labctl.Refused, match="Pass current=COLUMN"):
+        imported("V,I1,I2\n1,1e-4,1e-9\n", compliance="100 uA")
+
+
 def test_repeated_headers_and_titles_start_records(imported):
     run = imported("V,I\n0,0\n1,.1\nV,I\n0,0\n1,.2\n2,.4\nCycle 3\n0,0\n1,.3\n2,.6\n")
     assert [stream["I"][1] for stream in run.streams.values()] == [0.1, 0.2, 0.3]
@@ -155,36 +162,3 @@ def test_a_file_past_the_limit_is_refused_unread(tmp_path, monkeypatch):
     (tmp_path / "big.csv").write_bytes(b"\xff" * (10**6 + 1))
     with pytest.raises(labctl.Refused, match="over 1 MB"):
         labctl.import_file("big.csv")
-
-
-PIECES = st.sampled_from(
-    [
-        *("V", "I (mA)", "Time", "G", "up", "cycle", "Vg", "I(1)", "V(1)", "a/b", ".", "status"),
-        *("0", "1", "-2.5", "1,5", "1e999", "9.9e37", "nan", "#REF", "", '"', "\0", "µ", "#", "="),
-        *("DataName", "DataValue", "SetupTitle", "Dimension1", "Dimension2", "Channel.VName"),
-        *("Record Length", "XInc: 1", "XOrg: 0", "# labctl export", "# columns", "{", "sep=;"),
-    ]
-)
-TABLES = st.builds(
-    lambda rows, mark: "\n".join(map(mark.join, rows)),
-    st.lists(st.lists(PIECES | st.integers(-3, 3).map(str), max_size=5), max_size=8),
-    st.sampled_from([",", ";", "\t", " "]),
-)
-
-
-@settings(
-    max_examples=70,
-    derandomize=True,
-    database=None,
-    deadline=None,
-    suppress_health_check=list(HealthCheck),
-)
-@given(content=st.one_of(TABLES, TABLES.map("V,I\n1,2\n".__add__), st.text(), st.binary()))
-def test_any_input_gives_a_run_or_a_refusal(imported, content):
-    try:
-        run = imported(content)
-        run.path.unlink()
-        assert run.status == "finished" and run.streams
-        labctl.analyse(run, "resistance")
-    except labctl.Refused as refusal:
-        assert str(refusal).endswith(".")

@@ -79,6 +79,8 @@ def test_an_edited_export_is_still_simulated(measure):
     back = labctl.import_file(path)
     assert back.simulated
     assert labctl.analyse(back, "resistance")["resistance_ohm"] == pytest.approx(1e7, 0.01)
+    path.write_text("Wafer 3\n" + path.read_text("utf-8-sig"), "utf-8")
+    assert labctl.import_file(path).simulated
 
 
 def test_text_from_a_file_cannot_become_a_formula(imported):

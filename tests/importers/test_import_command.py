@@ -26,7 +26,7 @@ def test_a_bad_file_does_not_stop_a_folder_and_nothing_is_overwritten(cli):
     for name, text in (("a.csv", "V,I\n0,0\n"), ("b.CSV", "V,I\n0,0\n1,x\n"), ("day2/a.txt", "1")):
         Path("lab", name).write_text(text)
     outcome = cli("import", "lab", "--out", "out", "--json")
-    assert outcome.code == 1 and "b.CSV, line 3" in outcome.err
+    assert outcome.code == 1 and "b.CSV: line 3" in outcome.err
     assert [Path(run["file"]) for run in outcome.json["runs"]] == [
         Path("out/a.h5"),
         Path("out/day2/a.h5"),
@@ -61,8 +61,11 @@ def test_ambiguous_columns_are_kept_and_the_analysis_says_what_to_pass(cli, impo
     assert "no column 'I3'" in cli("analyze", run.path, "resistance", "current=I3").err
 
 
-def test_a_column_in_other_units_is_not_taken_for_a_current(imported):
-    run = imported("V,I (A/cm2)\n1,0.1\n2,0.2\n")
+@pytest.mark.parametrize(
+    "name", ["I (A/cm2)", "Current A/cm2", "Current x 1e6", "Current*1000", "ln Current"]
+)
+def test_a_column_in_other_units_is_not_taken_for_a_current(imported, name):
+    run = imported(f"V,{name}\n1,0.1\n2,0.2\n")
     with pytest.raises(labctl.Refused, match="not clear which"):
         labctl.analyse(run, "resistance")
 
