@@ -23,7 +23,7 @@ def configure(parser: ArgumentParser) -> None:
         "inputs",
         nargs="+",
         metavar="FILE.h5",
-        help=f"also NAME=VALUE for a column, or for {', '.join(Options.model_fields)}",
+        help=f"or folders; also NAME=VALUE for a column, or for {', '.join(Options.model_fields)}",
     )
     parser.add_argument(
         "--out", type=Path, required=True, metavar="PRESET.toml", help="the new preset"

@@ -1,7 +1,7 @@
 """From stored runs to a preset and its overlay."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from instruments.settings import validate
 from labctl.analysis.columns import choose
 from labctl.analysis.quantities import QUANTITIES
 from labctl.benches.presets import Preset, load_preset, preset_names
+from labctl.importers.folders import RUN_SUFFIXES, files_under
 from labctl.paths import unused
 from labctl.storage.reader import Run, load
 from labctl.twins.built_in import fit_built_in
@@ -32,7 +33,7 @@ _MIDDLES = {"iv": "median sweep", "transfer": "median curve", "pulses": "mean pu
 def fit(
     model: str, runs: Sequence[Run | str | Path], out: str | Path, /, **options: object
 ) -> dict[str, Any]:
-    """Fit a twin to some runs, and write its preset at `out`, with an overlay beside it.
+    """Fit a twin to runs, or folders of them. Write its preset at `out`, and an overlay beside it.
 
     `model` is `pulse-response`, or the name or path of the preset to start from. The result says
     what was fitted, how well, and what was assumed.
@@ -44,8 +45,7 @@ def fit(
     settings = validate(Options, options, "the options of the fit")
     if settings.free and not base:
         raise Refused("pulse-response fits all that the data show. Leave out free.")
-    loaded = [run if isinstance(run, Run) else load(run) for run in runs]
-    if not (loaded := list({run.path.resolve(): run for run in loaded}.values())):
+    if not (loaded := list({run.path.resolve(): run for run in _loaded(runs)}.values())):
         raise Refused("Name the runs to fit. `labctl import` makes them from other files.")
     conditions = Conditions(settings, base.device if base else None)
     data = gather([choose(run, **choices) for run in loaded], conditions)
@@ -84,6 +84,14 @@ def fit(
         "assumed": conditions.assumed,
         "basis": table["basis"],
     }
+
+
+def _loaded(runs: Sequence[Run | str | Path]) -> Iterator[Run]:
+    for each in [runs] if isinstance(runs, Run | str | Path) else runs:
+        if isinstance(each, Run):
+            yield each
+        else:
+            yield from map(load, files_under(Path(each), RUN_SUFFIXES) or [Path(each)])
 
 
 def _new_preset(out: Path) -> Path:

@@ -1,7 +1,7 @@
 """Sorts the data in some runs into sweeps, pulse responses and noise levels."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
@@ -10,8 +10,9 @@ import numpy as np
 
 from instruments.errors import Refused
 from labctl.analysis.catalogue import analyse
-from labctl.analysis.columns import choose, columns
+from labctl.analysis.columns import columns
 from labctl.analysis.records import varies
+from labctl.importers.devices import each_device
 from labctl.storage.reader import Run
 from labctl.twins.conditions import Conditions
 from labctl.twins.pulse_data import in_siemens, pulse_cycles, rising_sign
@@ -33,7 +34,8 @@ class Data:
 def gather(runs: Sequence[Run], conditions: Conditions) -> Data:
     """Files with one device label are one device. Each file without a label is another."""
     data, cycles, votes = Data(), [], 0
-    for device, run in chain.from_iterable(map(_devices_of, runs)):
+    for run in chain.from_iterable(map(each_device, runs)):
+        device = f"{run.sample}/{run.device}" if run.device else str(run.path)
         if not any(stream.rows for stream in run.streams.values()):
             raise Refused(f"{run.path} holds no data. Leave it out.")
         kind = conditions.options.data or _kind_of(run)
@@ -50,20 +52,14 @@ def gather(runs: Sequence[Run], conditions: Conditions) -> Data:
             votes += polarity * len(found)
         if not found:
             raise Refused(f"{run.path} has too few good readings to fit. Leave it out.")
+        if not any(np.nan_to_num(each.readings).any() for each in found):
+            raise Refused(f"{run.path} shows no current at all. Leave it out.")
         cycles += found
     data.traces, data.polarity = pooled(cycles), int(np.sign(votes))
     if data.pulsed:
         others = [each for each in data.traces if not each.is_pulsed]
         data.traces = in_siemens(data.pulsed, conditions) + others
     return data
-
-
-def _devices_of(run: Run) -> Iterator[tuple[str, Run]]:
-    names = {each.source.device for each in run.streams.values() if each.source} - {""}
-    if len(names) > 1:
-        yield from ((f"{run.sample}/{name}", choose(run, name)) for name in sorted(names))
-    else:
-        yield f"{run.sample}/{run.device}" if run.device else str(run.path), run
 
 
 def _has(run: Run, *names: str) -> bool:

@@ -204,24 +204,13 @@ def _fit_mean(traces: Sequence[Trace], polarity: int) -> _Mean:
 
     def curves(values: Sequence[float] | Floats) -> list[Floats]:
         drift, rate = np.reshape(values[:4], (2, 2)) / lengths
-        found, now = [], with_thresholds(values)
-        for trace, start in zip(traces, values[4 + len(ramped) :], strict=True):
-            found.append(curve := np.full(len(trace.voltage), start))
-            for rows in trace.trains:
-                way, first, rest = int(trace.voltage[rows[-1]] * polarity < 0), rows[0], rows[1:]
-                amplitude, width, threshold, *_ = now[way]
-                doses = dose(
-                    trace.voltage[rest], trace.duration[rest] / width, amplitude, threshold
-                )
-                step = drift[way] - rate[way] * curve[first]
-                curve[rest] = curve[first] + step * accrued(rate[way], doses.cumsum())
-        return found
+        now = with_thresholds(values)
+        return [_curve(each, (each.typical - low) / span, drift, rate, now) for each in traces]
 
     read = max(abs(each.bias[0]) for each in traces)
-    guess = [2.0, -0.5, 1.5, 1.5, *(pulses[way].threshold for way in ramped), *[0.3] * len(traces)]
+    guess = [2.0, -0.5, 1.5, 1.5, *(pulses[way].threshold for way in ramped)]
     bounds = [(-_STEEPEST, _STEEPEST)] * 4
     bounds += [(read, 0.99 * abs(pulses[way].amplitude)) for way in ramped]
-    bounds += [(-1.0, 2.0)] * len(traces)
     repeats = np.concatenate([np.full(len(t.voltage), len(t.readings)) for t in traces])
     values = fit_curve(
         lambda rows, *values: np.concatenate(curves(values))[rows],
@@ -236,6 +225,24 @@ def _fit_mean(traces: Sequence[Trace], polarity: int) -> _Mean:
     mean = _Mean(drift * span + rate * low, rate, with_thresholds(values), fitted)
     _check_both_ways(mean, lengths)
     return mean
+
+
+def _curve(
+    trace: Trace, level: Floats, drift: Floats, rate: Floats, pulses: list[_Pulse]
+) -> Floats:
+    """From the start that suits the measured `level` best. The curve is linear in its start, so
+    that needs no search, which would slow down with every further trace."""
+    parts = np.outer([0.0, 1.0], np.ones(len(level)))  # from a start at 0, and per unit of start
+    for rows in trace.trains:
+        way, first, rest = int(trace.voltage[rows[-1]] * pulses[0].amplitude < 0), rows[0], rows[1:]
+        amplitude, width, threshold, *_ = pulses[way]
+        doses = dose(trace.voltage[rest], trace.duration[rest] / width, amplitude, threshold)
+        step = [drift[way], 0.0] - rate[way] * parts[:, first]
+        parts[:, rest] = parts[:, [first]] + np.outer(step, accrued(rate[way], doses.cumsum()))
+    known = np.isfinite(level)
+    from_zero, share = parts[:, known]
+    start = share @ (level[known] - from_zero) / max(share @ share, 1e-300)
+    return np.asarray(parts[0] + np.clip(start, -1.0, 2.0) * parts[1])
 
 
 def _check_both_ways(mean: _Mean, lengths: Floats) -> None:

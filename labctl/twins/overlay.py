@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
+from labctl.reports.finishing import finish
 from labctl.twins.traces import NoiseLevel
 from labctl.twins.twin import Comparison, Twin
 from labctl.twins.variability import noise_terms
@@ -30,8 +31,7 @@ def draw_overlay(twin: Twin, noise: Sequence[NoiseLevel], title: str) -> Figure:
         above.legend(fontsize=8)
         below.axhline(0, color=_TWIN, linewidth=0.8)
         above.grid(alpha=0.3)
-    figure.suptitle(title, fontsize=10, parse_math=False)
-    return figure
+    return finish(figure, title)
 
 
 def _draw_comparison(above: Axes, below: Axes, comparison: Comparison) -> None:

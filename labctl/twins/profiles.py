@@ -95,7 +95,9 @@ def _limits(voltages: Floats, current: float) -> Table:
 
 def _read_voltage(traces: list[Trace], usual: float | None, reached: Floats) -> float:
     if biased := [each.bias for each in traces if each.bias.any()]:
-        return float(np.median(biased[0][biased[0] != 0]))
+        # Of one polarity, as output curves that run both ways have their middle at 0 V.
+        sides = biased[0][biased[0] > 0], biased[0][biased[0] < 0]
+        return float(np.median(max(sides, key=len)))
     if usual and reached.min() <= usual <= reached.max():
         return usual
     farthest = float(reached[np.abs(reached).argmax()])

@@ -78,6 +78,18 @@ def test_a_resistor_far_from_the_preset_is_found():
     assert load_preset("twin.toml").device.limits["top"].voltage == (0, 2)
 
 
+def test_an_open_circuit_is_not_called_a_good_fit():
+    with pytest.raises(labctl.Refused, match="no current at all"):
+        fit("resistor", [imported("open", "V,I", np.arange(9), np.zeros(9))], "twin.toml")
+
+
+def test_output_curves_that_run_both_ways_give_a_read_voltage():
+    drain, gate = np.tile(np.linspace(-1, 1, 5), 2), np.repeat([0, 1], 5)
+    run = imported("output", "Vd,Vg,Id", drain, gate, 1e-6 * drain * (1 + gate))
+    fit("transistor", [run], "twin.toml", free="transconductance")
+    assert load_preset("twin.toml").device.read.voltage == 0.75
+
+
 def test_a_noise_trace_sets_the_flicker():
     count, rng = 2**13, np.random.default_rng(1)
     frequency = np.fft.rfftfreq(count, 1e-3)[1:]
