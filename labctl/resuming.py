@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 
 from instruments.errors import Refused
@@ -14,7 +15,7 @@ from labctl.benches.tables import parse_toml
 from labctl.progress import progress_bar
 from labctl.registry import find_procedure
 from labctl.runner import execute
-from labctl.storage.checkpoints import State, load_checkpoint
+from labctl.storage.checkpoints import State, checkpoint_path, load_checkpoint
 from labctl.storage.create import Labels
 from labctl.storage.reader import Run, load
 from procedures.base import Procedure, Resumption
@@ -24,7 +25,7 @@ def resume(
     path: str | Path, bench: str | Path | None = None, *, out: str | Path | None = None
 ) -> Run:
     """A run on real hardware needs its bench file named again."""
-    parent = load(path)
+    parent = load(path, streams=False)
     with resumed_procedure(parent, bench) as procedure, progress_bar(procedure):
         return execute(procedure, out, labels_of(parent))
 
@@ -37,12 +38,23 @@ def labels_of(run: Run) -> Labels:
 def resumed_procedure(parent: Run, bench: str | Path | None) -> Iterator[Procedure]:
     if parent.status in ("finished", "running"):
         raise Refused(f"{parent.path} is {parent.status}, so there is nothing to resume.")
+    parent = _latest_with_checkpoint(parent)
     checkpoint = load_checkpoint(parent.path)
     plan = bench_to_resume_on(parent, bench)
     with open_plan(plan, parent.seed, checkpoint["bench"]) as opened:
         procedure = find_procedure(parent.procedure)(opened, **parent.parameters)
         procedure.resumption = resumption_of(parent, checkpoint, plan)
         yield procedure
+
+
+def _latest_with_checkpoint(run: Run) -> Run:
+    """A resumed run that was cut off before its first checkpoint starts again from its parent's."""
+    while run.parent and not checkpoint_path(run.path).exists():
+        earlier = load(run.parent, streams=False)
+        if datetime.fromisoformat(earlier.start_time) >= datetime.fromisoformat(run.start_time):
+            break  # a later run has taken its name
+        run = earlier
+    return run
 
 
 def bench_to_resume_on(parent: Run, named: str | Path | None) -> BenchPlan:

@@ -19,9 +19,10 @@ from instruments.clock import never
 from instruments.errors import Aborted, OutputsUnknown, Refused, Terminated
 from labctl.paths import stem_of
 from labctl.shutdown import stopping_on_signals
-from labctl.storage.checkpoints import save_checkpoint
+from labctl.storage.checkpoints import checkpoint_path, save_checkpoint
 from labctl.storage.create import Header, Labels
-from labctl.storage.recorder import FileTaken, Recorder
+from labctl.storage.drafts import FileTaken
+from labctl.storage.recorder import Recorder, unwritten
 from procedures.streams import Column, Plot
 
 RUNS_FOLDER = Path("runs")
@@ -52,10 +53,12 @@ class Session:
             "time": time.time(),
             "rng": json.dumps(rng.bit_generator.state if rng else None),
         }
-        with self._recorder.explaining():
+        try:
             save_checkpoint(
                 self.path, {"procedure": state, "bench": self._bench.snapshot(), "run": run}
             )
+        except OSError as error:
+            raise unwritten(checkpoint_path(self.path), error) from None
 
     def cost(self) -> dict[str, float]:
         wall, bench_time, before = self._began
@@ -118,6 +121,7 @@ def session(
         nullcontext() if header.simulated else _without_companions(bench),
     ):
         recorder = _start_recording(out, header, bench)
+        checkpoint_path(recorder.path).unlink(missing_ok=True)  # of a deleted run of this name
         current = Session(recorder, bench)
         error: BaseException | None = None
         try:
@@ -177,8 +181,8 @@ def _end(
             recorder.conclude(status, current.summary, cost)
             if analysed := current.summarise():
                 recorder.conclude(status, current.summary | dict(analysed), cost)
-    except Exception as unwritten:
-        error = error if isinstance(error, OutputsUnknown) else unwritten
+    except Exception as unsaved:
+        error = error if isinstance(error, OutputsUnknown) else unsaved
     return error
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from instruments.errors import Refused
+from labctl.storage.drafts import removed_afterwards
 
 State = dict[str, NDArray[Any]]
 
@@ -23,12 +24,12 @@ def save_checkpoint(run: Path, parts: Mapping[str, Mapping[str, ArrayLike]]) -> 
     arrays: dict[str, Any] = {
         f"{part}/{name}": value for part, state in parts.items() for name, value in state.items()
     }
-    draft = run.with_name(f".{run.name}.checkpoint.new")
-    with draft.open("wb") as file:
-        np.savez(file, allow_pickle=False, **arrays)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(checkpoint_path(run))
+    with removed_afterwards(run.with_name(f".{run.name}.checkpoint.new")) as draft:
+        with draft.open("wb") as file:
+            np.savez(file, allow_pickle=False, **arrays)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(checkpoint_path(run))
 
 
 def load_checkpoint(run: Path) -> dict[str, State]:

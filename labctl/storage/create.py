@@ -1,8 +1,8 @@
 """Makes a run file with every dataset in place, because SWMR allows none to be added later."""
 
 import importlib.metadata
+import io
 import math
-import os
 import platform
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,10 +14,12 @@ from typing import Any
 import h5py
 import numpy as np
 
+from instruments.errors import Refused
 from labctl.storage.layout import FORMAT, TEXT_PIECE, to_json
 from procedures.streams import Column, Plot, Streams
 
-_CHUNK_BYTES = 16384
+CHUNK_BYTES = 65536  # smaller chunks are slower, and larger ones swell a short run's file
+_CHUNK_ROWS, _CHUNK_PIECES = 8192, 4
 _LIBRARY_VERSIONS = ("v110", "v110")  # the oldest with SWMR, so that old HDF5 builds can read
 
 
@@ -54,7 +56,9 @@ class Header:
 
 
 def create(path: Path, header: Header) -> None:
-    with h5py.File(path, "w", libver=_LIBRARY_VERSIONS, track_order=True) as file:
+    _check_names(header)
+    image = io.BytesIO()  # HDF5 does not recover from a write that fails
+    with h5py.File(image, "w", libver=_LIBRARY_VERSIONS, track_order=True) as file:
         file.attrs.update(
             labctl_format=FORMAT,
             procedure=header.procedure,
@@ -74,18 +78,17 @@ def create(path: Path, header: Header) -> None:
         file["bench/instruments"] = to_json(dict(header.instruments))
         file.create_dataset("status", data=b"running", dtype="S16")
         for name in ("summary", "cost", "log", "transcript"):
-            _create_column(file, name, Column(dtype=f"S{TEXT_PIECE}"))
+            _create_column(file, name, Column(dtype=f"S{TEXT_PIECE}"), _CHUNK_PIECES)
         _create_streams(file.create_group("streams", track_order=True), header)
+    path.write_bytes(image.getbuffer())
 
 
-def reopen_for_swmr(path: Path) -> h5py.File:
-    """Opening and entering SWMR mode in one step leaves no moment at which a kill would make
-    the file unreadable."""
-    access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
-    access.set_libver_bounds(h5py.h5f.LIBVER_V110, h5py.h5f.LIBVER_V110)
-    access.set_fclose_degree(h5py.h5f.CLOSE_WEAK)
-    flags = h5py.h5f.ACC_RDWR | h5py.h5f.ACC_SWMR_WRITE
-    return h5py.File(h5py.h5f.open(os.fsencode(path), flags, access))
+def _check_names(header: Header) -> None:
+    """HDF5 would take `dI/dV` for a path, and the finished file could not be loaded."""
+    for stream, columns in header.streams.items():
+        for name in (stream, *columns):
+            if name in ("", ".") or "/" in name:
+                raise Refused(f"'{name}' cannot name a stream or column. Use a word with no '/'.")
 
 
 @cache
@@ -105,19 +108,20 @@ def _create_streams(parent: h5py.Group, header: Header) -> None:
     for name, columns in header.streams.items():
         group = parent.create_group(name, track_order=True)
         for column_name, column in columns.items():
-            _create_column(group, column_name, column).attrs["units"] = column.units
+            _create_column(group, column_name, column, _CHUNK_ROWS).attrs["units"] = column.units
         plot = next((plot for plot in header.plots if plot.stream == name), None)
         if plot and plot.kind in ("line", "points") and not columns[plot.y[0]].shape:
             group.attrs.update(NX_class="NXdata", signal=plot.y[0], axes=plot.x)
             parent.attrs.setdefault("default", name)
 
 
-def _create_column(group: h5py.Group, name: str, column: Column) -> h5py.Dataset:
+def _create_column(group: h5py.Group, name: str, column: Column, most: int) -> h5py.Dataset:
     row_bytes = np.dtype(column.dtype).itemsize * math.prod(column.shape)
     return group.create_dataset(
         name,
         shape=(0, *column.shape),
         maxshape=(None, *column.shape),
-        chunks=(max(1, _CHUNK_BYTES // row_bytes), *column.shape),
+        chunks=(min(max(1, CHUNK_BYTES // row_bytes), most), *column.shape),
+        fill_time="never",
         dtype=column.dtype,
     )

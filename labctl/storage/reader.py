@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import h5py
 import numpy as np
-from filelock import FileLock, Timeout
 from numpy.typing import NDArray
 
 from instruments.errors import Refused, unknown
-from labctl.storage.layout import FLAGS, FORMAT, lock_path
+from labctl.storage.layout import FLAGS, FORMAT
+from labctl.storage.locks import has_writer
 from labctl.storage.sources import Source
 from procedures.streams import Plot
 
@@ -112,7 +112,7 @@ def load(path: str | Path, *, streams: bool = True) -> Run:
     """With `streams=False`, only what is known about the run, which is quicker."""
     path = Path(path)
     # Asked first: a writer that ends in between has then already stored its status.
-    has_writer = _has_writer(path)
+    is_live = has_writer(path)
     with _opened(path) as file:
         attributes = file.attrs
         if "labctl_format" not in attributes:
@@ -125,7 +125,7 @@ def load(path: str | Path, *, streams: bool = True) -> Run:
         return Run(
             path=path,
             procedure=attributes["procedure"],
-            status="interrupted" if status == "running" and not has_writer else status,
+            status="interrupted" if status == "running" and not is_live else status,
             simulated=bool(attributes["simulated"]),
             seed=int(attributes["seed"]),
             start_time=attributes["start_time"],
@@ -161,23 +161,10 @@ def _opened(path: Path) -> Iterator[h5py.File]:
     if not path.is_file():
         raise Refused(f"There is no file {path}.")
     try:
-        with h5py.File(path, "r", swmr=True) as file:
+        with h5py.File(path, "r", swmr=True, rdcc_nbytes=0) as file:
             yield file
     except (OSError, KeyError) as error:
         raise Refused(f"{path} is not a run file, or is damaged: {error}") from None
-
-
-def _has_writer(path: Path) -> bool:
-    if not lock_path(path).exists():
-        return False
-    try:
-        # The wait outlasts another reader that is asking the same.
-        with FileLock(lock_path(path), timeout=0.05, poll_interval=0.01):
-            return False
-    except Timeout:
-        return True
-    except OSError:
-        return False  # a read-only copy
 
 
 def _rows(dataset: h5py.Dataset, rows: slice) -> NDArray[Any]:

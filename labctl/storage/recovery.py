@@ -5,6 +5,7 @@ from pathlib import Path
 import h5py
 
 from instruments.errors import Refused
+from labctl.storage.drafts import drafted
 from labctl.storage.reader import load
 
 
@@ -12,16 +13,15 @@ def recover(path: Path, out: Path) -> None:
     run = load(path)
     if run.status == "running":
         raise Refused(f"{path} is still being written. Wait until its run has ended.")
-    try:
-        with h5py.File(path, swmr=True) as source, h5py.File(out, "x", track_order=True) as copy:
-            copy.attrs.update(source.attrs)
-            for name in source:
-                source.copy(name, copy)
-            for name, stream in run.streams.items():
-                for column in copy["streams"][name].values():
-                    if len(column) > stream.rows:
-                        column.resize(stream.rows, axis=0)
-    except FileExistsError:
-        raise Refused(f"{out} already exists. Choose another name.") from None
-    except OSError as error:
-        raise Refused(f"{out} cannot be written: {error}") from None
+    with (
+        drafted(out) as draft,
+        h5py.File(path, swmr=True) as source,
+        h5py.File(draft, "x", track_order=True) as copy,
+    ):
+        copy.attrs.update(source.attrs)
+        for name in source:
+            source.copy(name, copy)
+        for name, stream in run.streams.items():
+            for column in copy["streams"][name].values():
+                if len(column) > stream.rows:
+                    column.resize(stream.rows, axis=0)

@@ -1,10 +1,7 @@
 """Writes a run whose rows are all known, as an import's are."""
 
 import json
-import os
-import uuid
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,8 +10,8 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from instruments.errors import Refused
 from labctl.storage.create import Header, create
+from labctl.storage.drafts import drafted
 from labctl.storage.layout import text_pieces, to_json
 from labctl.storage.sources import Source
 
@@ -43,9 +40,7 @@ def write_whole(
     log: Sequence[str],
 ) -> None:
     """The file gets its name only when it is complete, and never replaces another."""
-    draft = path.with_name(f".{uuid.uuid4().hex}.new")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+    with drafted(path) as draft:
         create(draft, header)
         with h5py.File(draft, "r+") as file:
             parent = file["streams"]
@@ -58,16 +53,6 @@ def write_whole(
                 file[name].resize(pieces.shape)
                 file[name][:] = pieces
             file["status"][()] = b"finished"
-        path.touch(exist_ok=False)
-        draft.replace(path)
-    except OSError as error:
-        if os.path.lexists(path):
-            raise Refused(f"{path} already exists. Choose another name.") from None
-        cause = os.strerror(error.errno) if error.errno else error
-        raise Refused(f"{path} cannot be written: {cause}. Choose another folder.") from None
-    finally:
-        with suppress(OSError):
-            draft.unlink()
 
 
 def _write_stream(parent: h5py.Group, stream: WholeStream) -> None:

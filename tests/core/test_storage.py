@@ -5,7 +5,9 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 import h5py
 import numpy as np
@@ -13,7 +15,9 @@ import pytest
 
 import labctl
 from labctl import Column, Refused
-from labctl.storage import recorder
+from labctl.storage import growing
+from labctl.storage.checkpoints import load_checkpoint
+from labctl.storage.recovery import recover
 
 WRITER = """
 import itertools, sys, time, labctl
@@ -133,8 +137,8 @@ def test_other_files_get_a_sentence(cli, content):
     assert "not a run file" in outcome.err
 
 
-def test_rows_stop_before_the_disk_is_full(bench, monkeypatch):
-    """A write that meets a full disk leaves zeros among the rows."""
+def test_a_run_stops_before_the_disk_is_full(bench, monkeypatch):
+    """So the rows that were already taken are all kept."""
     real = shutil.disk_usage(".")
     with (
         pytest.raises(labctl.LabctlError, match="No space left"),
@@ -145,13 +149,13 @@ def test_rows_stop_before_the_disk_is_full(bench, monkeypatch):
         monkeypatch.setattr(shutil, "disk_usage", lambda path: real._replace(free=2**20))
         session.record("rows", n=[3, 4])
     run = labctl.load("full.h5")
-    assert (run.status, run.streams["rows"]["n"].tolist()) == ("failed", [1, 2])
+    assert (run.status, run.streams["rows"]["n"].tolist()) == ("failed", [1, 2, 3, 4])
     with pytest.raises(Refused, match="No space left"):
         labctl.run("iv", bench, out="next.h5")
 
 
 def test_a_second_ctrl_c_cannot_put_columns_out_of_step(bench, monkeypatch):
-    append = recorder._append
+    append = growing._extend
 
     def interrupted(dataset, rows):
         append(dataset, rows)
@@ -159,7 +163,7 @@ def test_a_second_ctrl_c_cannot_put_columns_out_of_step(bench, monkeypatch):
             signal.raise_signal(signal.SIGINT)
             signal.raise_signal(signal.SIGINT)
 
-    monkeypatch.setattr(recorder, "_append", interrupted)
+    monkeypatch.setattr(growing, "_extend", interrupted)
     with (
         pytest.raises(KeyboardInterrupt),
         labctl.session(bench, "two", {"rows": {"a": "", "b": ""}}, out="cut.h5") as session,
@@ -181,3 +185,110 @@ def test_a_value_that_an_integer_column_cannot_hold_costs_no_other_row(bench, ba
 def test_a_name_that_would_make_the_file_unreadable_is_refused_at_the_start(bench):
     with pytest.raises(Refused, match="dI/dV"), labctl.session(bench, "x", {"s": {"dI/dV": "S"}}):
         pass
+
+
+def test_single_rows_of_every_type_come_back_as_given(bench):
+    row = {"f8": 0.1, "f4": 0.5, "i8": -(2**62) - 1, "u1": 255, "i2": -3, "u8": 2**63 + 1}
+    streams = {
+        "all": {kind: Column(dtype=kind) for kind in row},
+        "flag": {"on": Column(dtype="?")},
+    }
+    with labctl.session(bench, "types", streams) as session:
+        session.record_row("all", **row)
+        session.record_row("all", **dict(reversed(row.items())))
+        session.record_row("all", **row | {"i2": -3.0, "f8": np.float64(0.1)})
+        session.record_row("flag", on=True)
+    stored = labctl.load(session.path).streams
+    assert {kind: column.tolist() for kind, column in stored["all"].items()} == {
+        kind: [value] * 3 for kind, value in row.items()
+    }
+    assert stored["flag"]["on"].tolist() == [True]
+
+
+@contextmanager
+def files_no_larger_than(size):
+    """As a quota or a FAT drive: the disk shows room, and a write fails all the same."""
+    resource = pytest.importorskip("resource")
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        with patch.object(sys, "dont_write_bytecode", True):  # it would be left cut short
+            yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+@pytest.mark.parametrize(("rows", "state"), [(10**6, 1), (1, 10**6)])
+def test_a_write_that_fails_keeps_the_earlier_rows_and_checkpoint(rigged, rows, state):
+    bench, rig = rigged("sim:b1500:resistor")
+    with (
+        files_no_larger_than(4 * 2**20),
+        pytest.raises(labctl.LabctlError, match=r"File too large\. Earlier rows are kept"),
+        labctl.session(bench, "fill", {"rows": {"n": ""}}, out="full.h5") as session,
+    ):
+        bench.smu.bias(labctl.Bias("top", 0.5, 1e-3))
+        session.record("rows", n=[1, 2])
+        session.checkpoint({"state": 7})
+        session.record("rows", n=np.full(rows, 3))
+        session.checkpoint({"state": np.ones(state)})
+    assert not rig.emulators["b1500"].outputs_on
+    run = labctl.load("full.h5")
+    assert run.status == "failed"
+    assert run.streams["rows"]["n"].tolist() == [1, 2] + [3] * (rows == 1)
+    assert load_checkpoint(run.path)["procedure"] == {"state": 7}
+    assert sorted(path.name for path in Path().iterdir()) == ["full.h5", "full.h5.checkpoint.npz"]
+
+
+def test_a_file_that_cannot_be_made_leaves_nothing(bench):
+    whole = labctl.run("iv", bench, points=3, out="whole.h5").path
+    with files_no_larger_than(5000):
+        with pytest.raises(Refused, match="File too large"):
+            labctl.run("iv", bench, out="new.h5")
+        with pytest.raises(Refused, match="File too large"):
+            recover(whole, Path("copy.h5"))
+    assert list(Path().iterdir()) == [whole]
+
+
+def test_a_file_in_the_place_of_the_runs_folder_is_refused(bench):
+    Path("runs").touch()
+    with pytest.raises(Refused, match="cannot be written"):
+        labctl.run("iv", bench)
+
+
+def test_a_live_run_is_seen_as_running_through_a_link(bench):
+    with labctl.session(bench, "live", {}) as session:
+        try:
+            Path("latest.h5").symlink_to(session.path)
+        except OSError:
+            pytest.skip("this user may not make links")
+        assert labctl.load("latest.h5").status == "running"
+
+
+class Counting(labctl.Procedure):
+    name = "test-counting"
+    streams = {"s": {"n": Column()}}  # noqa: RUF012
+    cut_at = None
+
+    def acquire(self):
+        for n in range(int(self.resumption.state["n"]) if self.resumption else 0, 4):
+            if n == self.cut_at:
+                raise labctl.Aborted
+            self.record("s", n=n)
+            self.checkpoint(n=n + 1)
+
+
+def test_a_resumed_run_cut_off_before_its_first_checkpoint_can_be_resumed(monkeypatch):
+    monkeypatch.setattr(Counting, "cut_at", 2)
+    second = labctl.resume(labctl.run(Counting, "sim:b1500:resistor").path)
+    assert (second.status, second.streams["s"].rows) == ("aborted", 0)
+    monkeypatch.setattr(Counting, "cut_at", None)
+    assert labctl.resume(second.path).streams["s"]["n"].tolist() == [2, 3]
+
+
+def test_a_run_never_resumes_from_the_checkpoint_of_a_deleted_namesake(monkeypatch):
+    monkeypatch.setattr(Counting, "cut_at", 2)
+    labctl.run(Counting, "sim:b1500:resistor", out="a.h5").path.unlink()
+    monkeypatch.setattr(Counting, "cut_at", 0)
+    labctl.run(Counting, "sim:b1500:resistor", out="a.h5")
+    with pytest.raises(Refused, match="cannot be resumed"):
+        labctl.resume("a.h5")
