@@ -12,6 +12,7 @@ from instruments.errors import Aborted, InstrumentError
 from instruments.roles import Cost
 
 REPLY_TIMEOUT = 5.0
+_LONGEST_READ = 2**17  # bytes: few round trips, yet each well within the time-out on slow GPIB
 
 
 class Session(Protocol):
@@ -41,6 +42,7 @@ class _Socket(socket.socket):
 def open_visa(address: str, library: str = "") -> Session:
     """With no `library`, pyvisa takes the vendor's VISA if there is one, and pyvisa-py if not."""
     resource = pyvisa.ResourceManager(library).open_resource(address)
+    resource.chunk_size = _LONGEST_READ  # type: ignore[attr-defined]
     backend = getattr(resource.visalib, "sessions", {}).get(resource.session)
     # Where pyvisa-py keeps the connection of a raw socket, and that of VXI-11.
     for owner, name in ((backend, "interface"), (getattr(backend, "interface", None), "sock")):

@@ -13,9 +13,10 @@ from instruments.roles import Flags, Floats, Status
 ELEMENT_BYTES = 19  # with the comma, or the CR of the final CR LF
 BINARY_ELEMENT_BYTES = 8
 
-_TEXT = np.dtype(
-    [("status", "u1", 3), ("channel", "u1"), ("kind", "u1"), ("value", "S13"), ("end", "u1")]
-)
+# The places in an element such as `008AI+009.5350E-12,`.
+_CODE, _CHANNEL, _KIND, _VALUE, _END = slice(0, 3), 3, 4, slice(5, 18), 18
+_LARGEST_POWER = 110
+_POWERS = 10.0 ** np.arange(-_LARGEST_POWER, _LARGEST_POWER + 1).clip(0)
 _BINARY = np.dtype(
     [("kind", "u1"), ("range", "u1"), ("count", ">i4"), ("status", "u1"), ("channel", "u1")]
 )
@@ -56,18 +57,46 @@ class Elements(NamedTuple):
 
 
 def parse_elements(data: bytes, per_point: int) -> Elements:
-    records = np.frombuffer(data, _TEXT).reshape(-1, per_point)
-    if not ((records["end"] == ord(",")) | (records["end"] == ord("\r"))).all():
+    elements = np.frombuffer(data, np.uint8).reshape(-1, ELEMENT_BYTES)
+    places = elements.T.copy()  # one row for each character, so that every step is on whole rows
+    if not ((places[_END] == ord(",")) | (places[_END] == ord("\r"))).all():
         raise ValueError("elements are out of step")
-    values = records["value"].astype(np.float64)
+    values = _usual_numbers(places[_VALUE])
+    if values is None:
+        values = elements[:, _VALUE].view("S13")[:, 0].astype(np.float64)
     values[~(np.abs(values) < _MISSING)] = np.nan
-    characters = records["status"]
-    digits = (characters - np.uint8(ord("0"))) * (characters != ord(" "))
-    hundreds, tens, ones = (digits[..., place].astype(np.int16) for place in range(3))
-    is_number = np.maximum(np.maximum(hundreds, tens), ones) <= 9
-    codes = np.where(is_number, 100 * hundreds + 10 * tens + ones, -1)
-    channels = (records["channel"] - np.uint8(ord("A") - 1)) * (records["kind"] == ord("I"))
-    return Elements(values, codes, channels)
+    digits = (places[_CODE] - np.uint8(ord("0"))) * (places[_CODE] != ord(" "))
+    hundreds, tens, ones = digits.astype(np.int16)
+    codes = np.where(digits.max(axis=0) <= 9, 100 * hundreds + 10 * tens + ones, -1)
+    channels = (places[_CHANNEL] - np.uint8(ord("A") - 1)) * (places[_KIND] == ord("I"))
+    return Elements(*(each.reshape(-1, per_point) for each in (values, codes, channels)))
+
+
+def _usual_numbers(places: NDArray[np.uint8]) -> Floats | None:
+    """Several times faster than `astype`, if all are as `+n.nnnnnnE-nn`, with the point after one,
+    two or three digits."""
+    signs = ord(",") - places[[0, 10]].astype(np.int16)  # the comma lies between + and -
+    is_point = places[2:5] == ord(".")
+    digits = places - np.uint8(ord("0"))
+    digits[2:5] *= ~is_point
+    digits[[0, 9, 10]] = 0
+    if not (
+        digits.max(initial=0) <= 9
+        and (np.abs(signs) == 1).all()
+        and (places[9] == ord("E")).all()
+        and (is_point.sum(axis=0, dtype=np.uint8) == 1).all()
+    ):
+        return None
+    whole = digits[1].astype(np.int32)
+    for place in range(2, 9):
+        whole *= 10 - np.uint8(9) * is_point[place - 2] if place < 5 else 10
+        whole += digits[place]
+    decimals = 6 - is_point[1].view(np.int8) - 2 * is_point[2].view(np.int8)
+    power = (signs[1] * (10 * digits[11] + digits[12]) - decimals).astype(np.intp)
+    # Only powers of ten above 1 are exact, so each number is multiplied or divided by one.
+    numbers: Floats = whole * signs[0] * _POWERS[_LARGEST_POWER + power]
+    numbers /= _POWERS[_LARGEST_POWER - power]
+    return numbers
 
 
 def parse_binary_samples(data: bytes, per_point: int) -> Elements:
