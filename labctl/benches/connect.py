@@ -3,8 +3,9 @@
 import hashlib
 import math
 import numbers
+import os
 import secrets
-import tempfile
+import sys
 from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack, closing
@@ -129,12 +130,19 @@ def _claim(address: str) -> ExitStack:
     except ValueError:
         canonical = address  # an alias that the VISA library knows
     digest = hashlib.sha256(canonical.upper().encode()).hexdigest()[:16]
-    path = Path(tempfile.gettempdir()) / f"labctl-{digest}.lock"
+    # Not the temporary folder, which on Windows and macOS is each user's own.
+    everyones = Path(os.environ["PUBLIC"] if sys.platform == "win32" else "/tmp")
+    path = everyones / f"labctl-{digest}.lock"
     held = ExitStack()
     try:
         held.enter_context(FileLock(path, timeout=0, mode=0o666, thread_local=False))
     except Timeout:
         raise Refused(
             f"{address} is in use by another labctl program. Let that one finish, or stop it."
+        ) from None
+    except OSError as error:
+        raise Refused(
+            f"{address} cannot be claimed, as {path} cannot be opened: {error.strerror}. If no "
+            "other labctl program is running, remove that file or free some space."
         ) from None
     return held
