@@ -8,6 +8,7 @@ import numpy as np
 from instruments.errors import Refused
 from instruments.line_loading import Loading, worst_loading
 from instruments.profile import Profile
+from instruments.requests import Stress
 from instruments.units import format_quantity
 from instruments.wiring import (
     OTHER_COLUMNS,
@@ -30,8 +31,9 @@ class DisturbCheck:
         series_resistance: float,
     ) -> None:
         self.series_resistance = series_resistance  # in the lead of the selected row
-        # What every cell of a row may be given together.
-        self.harmless = max(profile.disturb_limit or 0.0, abs(profile.read.voltage or 0.0)) * _SLACK
+        # What every cell of a row may be given together. Any read gives them the read voltage.
+        limit, read = profile.disturb_limit or 0.0, profile.read.voltage or 0.0
+        self._harmless = min(-limit, read) * _SLACK, max(limit, read) * _SLACK
         self._wiring = wiring
         self._terminals = terminals
         self._profile = profile
@@ -55,12 +57,17 @@ class DisturbCheck:
         else:
             self._excess.pop(cell, None)
 
-    def check_whole_row(self, peak: float) -> None:
-        if peak > self.harmless:
+    def spares_the_row(self, stress: Stress) -> bool:
+        return self._harmless[0] <= stress.low and stress.high <= self._harmless[1]
+
+    def check_whole_row(self, stress: Stress) -> None:
+        if not self.spares_the_row(stress):
+            peak = stress.low if stress.low < self._harmless[0] else stress.high
+            low, high = (format_quantity(each, "V") for each in self._harmless)
             raise Refused(
                 f"This puts {format_quantity(peak, 'V')} on every cell of the selected row, and "
-                f"they may see {format_quantity(self.harmless, 'V')}. Use a smaller voltage, or "
-                "change device.disturb_limit in the bench file."
+                f"they may see {low} to {high}. Use a smaller voltage, or change "
+                "device.disturb_limit in the bench file."
             )
 
     def check_half_select(self, voltage: float) -> None:

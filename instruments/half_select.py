@@ -1,6 +1,7 @@
-"""One DC reading of an array's cell, at a voltage that its whole row could not take."""
+"""DC readings of an array's cell, at a voltage that its whole row could not take."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,53 +17,89 @@ _WORTH_A_READING = 0.05  # of the compliance
 _LEAST_LEFT = 0.2  # of the compliance: what the neighbours must leave for the cell itself
 
 
-def read_half_selected(smu: Smu, lines: Lines, request: Spot, own: float, row: float) -> Readings:
-    """`own` and `row` are the currents of the cell and of its whole row, from a plain read at the
-    half-select voltage.
+class Neighbours(NamedTuple):
+    """The currents of the other cells on the selected lines, and the limit that allows for them."""
 
-    The column also carries its other cells, so they are measured with the row at 0 V and taken
-    off. The row and the column then get the same limit. When the cell switches on, neither line
-    can therefore drag the other beyond the unselected ones.
-    """
-    drive, column, most = lines.profile.drive, lines.profile.reference, lines.most_current
-    levels = {name: share * request.voltage for name, share in lines.shares(centred=False).items()}
-    row_level, column_level = levels.pop(drive), levels.pop(column)
-    lines.borrowed()
-    # The column's current can be far beyond a fixed range that suits the cell.
-    acquisition = replace(request.acquisition, current_range=None)
-    sensing = Spot(column, column_level, most, also=tuple(levels), acquisition=acquisition)
-    smu.bias(*(Bias(name, level, most) for name, level in {drive: 0.0, **levels}.items()))
-    before = smu.spot(replace(sensing, also=(drive, *levels)))
-    confirm_held(before, most)
-    sneaking = -float(before.current[column][0]) - own
-    # Under V/3 both lines can end up between the unselected ones. Their other cells then feed the
-    # selected one in series, past both limits.
-    backwards = abs(float(before.current[drive][0]) - own) if levels else 0.0
-    if backwards > _WORTH_A_READING * request.compliance:
-        reverse = smu.spot(replace(sensing, voltage=-column_level))
-        confirm_held(reverse, most)
-        backwards = min(backwards, abs(float(reverse.current[column][0])))
-    limit = _line_limit(request, max(abs(sneaking), abs(row - own)), backwards)
-    series = lines.disturb.series_resistance
-    if series and levels:
-        limit = min(limit, abs(row_level) / series)  # nor may the resistor take the row below 0 V
-
-    smu.bias(Bias(column, 0.0, limit), Bias(drive, row_level, limit))
-    full = smu.spot(replace(sensing, compliance=limit, delay=request.delay))
-    smu.bias(Bias(drive, 0.0, limit), *(Bias(name, 0.0, most) for name in levels))
-    current = -full.current[column] - sneaking
-    status = full.status & ~LIMITING | (full.status & LIMITING > 0) * np.uint8(Status.COMPLIANCE)
-    currents = {drive: current} | dict.fromkeys(request.also, -current)
-    return Readings(full.time, np.array([request.voltage - series * (row - own)]), currents, status)
+    in_row: float
+    in_column: float
+    limit: float
 
 
-def _line_limit(request: Spot, forwards: float, backwards: float) -> float:
-    """What a line may carry, if its other cells take `forwards` and can add `backwards`."""
-    if (needed := (forwards + backwards) / (1 - _LEAST_LEFT)) > request.compliance:
-        raise Refused(
-            f"At {format_quantity(request.voltage, 'V')}, the other cells on this one's lines draw "
-            f"{format_quantity(forwards, 'A', 3)}, so a compliance of "
-            f"{format_quantity(request.compliance, 'A')} cannot protect it. Reset them first, or "
-            f"raise the compliance above {format_quantity(needed, 'A', 3)}."
+class HalfSelect:
+    """The row and the column get the same current limit. When the cell switches on, neither line
+    can then drag the other beyond the unselected ones."""
+
+    def __init__(self, smu: Smu, lines: Lines, request: Spot) -> None:
+        self._smu, self._lines, self._request = smu, lines, request
+        self._row, self._column = lines.profile.drive, lines.profile.reference
+        shares = lines.shares(centred=False)
+        self._others = {name: share * request.voltage for name, share in shares.items()}
+        self._row_level, column_level = (self._others.pop(n) for n in (self._row, self._column))
+        self._sensing = Spot(
+            self._column,
+            column_level,
+            lines.most_current,
+            also=tuple(self._others),
+            # A line's current can be far beyond a fixed range that suits the cell.
+            acquisition=replace(request.acquisition, current_range=None),
         )
-    return request.compliance - backwards
+
+    def plain_read(self) -> Spot:
+        """Of the whole row, at the voltage that the neighbours will have."""
+        sensing = self._sensing
+        return replace(
+            self._request, voltage=-sensing.voltage, delay=0.0, acquisition=sensing.acquisition
+        )
+
+    def survey(self, plain: Readings) -> Neighbours:
+        """Measure the neighbours with the row at 0 V, where no cell is over its share.
+
+        The unselected lines stay at their levels until `release`.
+        """
+        smu, most, sensing = self._smu, self._lines.most_current, self._sensing
+        own = -float(plain.current[self._column][0])
+        self._lines.borrowed()
+        levels = {self._row: 0.0, **self._others}
+        smu.bias(*(Bias(name, level, most) for name, level in levels.items()))
+        reading = smu.spot(replace(sensing, also=tuple(levels)))
+        confirm_held(reading, most)
+        in_row = float(plain.current[self._row][0]) - own
+        in_column = -float(reading.current[self._column][0]) - own
+        # Under V/3 both lines can end up between the unselected ones. Their other cells then feed
+        # the selected one in series, past both limits.
+        backwards = abs(float(reading.current[self._row][0]) - own) if self._others else 0.0
+        if backwards > _WORTH_A_READING * self._request.compliance:
+            reading = smu.spot(replace(sensing, voltage=-sensing.voltage))
+            confirm_held(reading, most)
+            backwards = min(backwards, abs(float(reading.current[self._column][0])))
+        limit = self._line_limit(max(abs(in_row), abs(in_column)), backwards)
+        return Neighbours(in_row, in_column, limit)
+
+    def read(self, neighbours: Neighbours) -> Readings:
+        request, limit = self._request, neighbours.limit
+        self._smu.bias(Bias(self._column, 0.0, limit), Bias(self._row, self._row_level, limit))
+        full = self._smu.spot(replace(self._sensing, compliance=limit, delay=request.delay))
+        self._smu.bias(Bias(self._row, 0.0, limit))
+        voltage = request.voltage - self._lines.disturb.series_resistance * neighbours.in_row
+        current = -full.current[self._column] - neighbours.in_column
+        currents = {self._row: current} | dict.fromkeys(request.also, -current)
+        limited = (full.status & LIMITING > 0) * np.uint8(Status.COMPLIANCE)
+        return Readings(full.time, np.array([voltage]), currents, full.status & ~LIMITING | limited)
+
+    def release(self) -> None:
+        self._lines.rest(dict.fromkeys(self._others, self._lines.most_current))
+
+    def _line_limit(self, forwards: float, backwards: float) -> float:
+        """What a line may carry, if its other cells take `forwards` and can add `backwards`."""
+        request = self._request
+        if (needed := (forwards + backwards) / (1 - _LEAST_LEFT)) > request.compliance:
+            raise Refused(
+                f"At {format_quantity(request.voltage, 'V')}, the other cells on this one's lines "
+                f"draw {format_quantity(forwards, 'A', 3)}, so a compliance of "
+                f"{format_quantity(request.compliance, 'A')} cannot protect it. Reset them first, "
+                f"or raise the compliance above {format_quantity(needed, 'A', 3)}."
+            )
+        limit = request.compliance - backwards
+        if self._others and (series := self._lines.disturb.series_resistance):
+            return min(limit, abs(self._row_level) / series)  # which keeps the row above 0 V
+        return limit

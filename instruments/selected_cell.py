@@ -13,7 +13,7 @@ import numpy as np
 from instruments.array_lines import Lines, confirm_held
 from instruments.clock import Clock
 from instruments.errors import Refused
-from instruments.half_select import LIMITING, read_half_selected
+from instruments.half_select import LIMITING, HalfSelect
 from instruments.requests import (
     Bias,
     PulseRequest,
@@ -40,13 +40,15 @@ class CellSmu:
 
     def check(self, request: SmuRequest) -> None:
         stress = request.stress()[0]
-        if request.terminal not in (self._row, self._lines.profile.gate) and _peak(request):
+        if request.terminal not in (self._row, self._lines.profile.gate) and (
+            stress.low or stress.high
+        ):
             raise Refused(f"In an array, '{request.terminal}' follows '{self._row}'. Bias that.")
         if self._needs_half_select(request):
             for voltage in (stress.low, stress.high):
                 self._lines.disturb.check_half_select(voltage)
         elif request.terminal == self._row:
-            self._lines.disturb.check_whole_row(_peak(request))
+            self._lines.disturb.check_whole_row(stress)
         self._smu.check(request)
 
     def bias(self, *biases: Bias) -> None:
@@ -75,7 +77,8 @@ class CellSmu:
     def _needs_half_select(self, request: SmuRequest) -> bool:
         can_step = isinstance(request, Spot) or (isinstance(request, Sweep) and not request.pulse)
         lines = self._lines
-        return can_step and not lines.wiring.gates and _peak(request) > lines.disturb.harmless
+        spared = lines.disturb.spares_the_row(request.stress()[0])
+        return can_step and not lines.wiring.gates and not spared
 
     def _for_row(self, bias: Bias) -> Bias:
         """The row's source feeds all its cells."""
@@ -108,6 +111,11 @@ class CellSmu:
     def _point_by_point(self, sweep: Sweep) -> Iterator[Readings]:
         """An analyser sweeps one source, and half-selecting moves three."""
         levels = np.linspace(sweep.start, sweep.stop, sweep.points).round(6).tolist()
+        for end in sorted({levels[0], levels[-1]} if len(levels) > 1 else ()):
+            # What the neighbours would defeat is refused before the cell has been stressed.
+            spot = Spot(sweep.terminal, end, sweep.compliance, acquisition=sweep.acquisition)
+            if self._needs_half_select(spot):
+                self._half_selecting(spot, survey_only=True)
         for point, level in enumerate(levels + levels[::-1] * sweep.double):
             self._clock.check_stop()
             delay = sweep.delay + sweep.hold * (point == 0)
@@ -118,16 +126,16 @@ class CellSmu:
             if sweep.stop_on_compliance and reading.status[0] & LIMITING:
                 return
 
-    def _half_selecting(self, request: Spot) -> Readings:
-        half = request.voltage * self._lines.wiring.half_selected
-        acquisition = replace(request.acquisition, current_range=None)  # the row's is measured too
-        plain = replace(request, voltage=half, delay=0.0, acquisition=acquisition)
-        raw = self._smu.spot(self._prepare(plain))
-        own = self._of_cell(raw, plain)
-        if own.status[0] & Status.COMPLIANCE.value:
-            return replace(own, voltage=np.array([request.voltage]))
-        currents = (float(each.current[self._row][0]) for each in (own, raw))
-        return read_half_selected(self._smu, self._lines, request, *currents)
+    def _half_selecting(self, request: Spot, *, survey_only: bool = False) -> Readings:
+        """A cell that reaches its compliance at the half-select voltage is given no more."""
+        point = HalfSelect(self._smu, self._lines, request)
+        plain = self._smu.spot(self._prepare(point.plain_read()))
+        reading = replace(self._of_cell(plain, request), voltage=np.array([request.voltage]))
+        if not reading.status[0] & Status.COMPLIANCE.value:
+            neighbours = point.survey(plain)
+            reading = reading if survey_only else point.read(neighbours)
+            point.release()
+        return reading
 
 
 class CellPulser:
@@ -173,7 +181,7 @@ class CellPulser:
             if stress.terminal not in named:
                 raise Refused(f"In an array, only '{named[0]}' and '{named[1]}' take pulses.")
             if lines.wiring.gates and stress.terminal == self._row:
-                lines.disturb.check_whole_row(max(-stress.low, stress.high))
+                lines.disturb.check_whole_row(stress)
         if lines.wiring.gates:
             return request, {}
         waveform = _as_waveform(request) if isinstance(request, PulseTrain) else request
@@ -191,11 +199,6 @@ class CellPulser:
         levels = {name: tuple((share * across).tolist()) for name, share in self._pulsed.items()}
         biases = {name: share * (low or high) for name, share in self._held.items()}
         return replace(waveform, levels=levels), biases
-
-
-def _peak(request: SmuRequest) -> float:
-    stress = request.stress()[0]
-    return max(-stress.low, stress.high)
 
 
 def _as_own(status: Flags) -> Flags:

@@ -76,7 +76,9 @@ class ArrayWiring(Settings):
     def fault(self, terminals: Mapping[str, Terminal], profile: Profile) -> str | None:
         """Why these sources cannot work the array for this device."""
         if bool(self.gates) != bool(profile.gate):
-            return "an array needs gates if, and only if, the device has a gate"
+            if self.gates:
+                return "the array has gates and the device has none. Name one as device.gate"
+            return "the device has a gate and the array has none. List their outputs as array.gates"
         others = [name for name in (OTHER_ROWS, OTHER_COLUMNS) if name in terminals]
         needed = [profile.drive, profile.reference, *filter(None, [profile.gate]), *others]
         if self.scheme == "V/3":

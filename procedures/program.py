@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from instruments.errors import Refused
+from instruments.errors import InstrumentError, Refused
 from instruments.requests import Request
 from instruments.roles import Floats, Indices
 from instruments.units import format_quantity
@@ -24,6 +24,8 @@ from procedures.target_files import read_targets
 from procedures.write_verify import Ispp, NominalPulses, Outcome, Ramp, WriteVerify
 
 _LISTENED_TO = 8  # cells whose read noise is measured
+_MOST_ASTRAY = 4  # cells that stall far from their targets before any has landed
+_FAR = 0.25  # of the range
 _MOST_LISTED = 1000
 _MOST_LEVELS = 256
 _ROUNDING = 1e-6  # of the range, as in a file of single-precision numbers
@@ -138,6 +140,7 @@ class Program(ArrayJob):
     def acquire(self) -> None:
         self._programmer = self.make_programmer(Ispp if self.method == "ispp" else WriteVerify)
         writer = self._programmer.writer
+        self._astray, self._landed = 0, self.resumption is not None
         if isinstance(writer, Ispp):
             writer.ramp = Ramp(self.ispp_start, self.ispp_step, self.ispp_stop)
         writer.reads, writer.cells_to_listen_to = (
@@ -163,12 +166,25 @@ class Program(ArrayJob):
         if budget := self.bench.profile.pulse_budget:
             spent = (rows["outcome"] == Outcome.MISSED) & (rows["pulses"] >= budget)
             self.summary["cells_out_of_pulses"] = int(spent.sum())
+        if flagged := int(np.sum(rows["outcome"] == Outcome.UNREADABLE)):
+            self.summary["flagged_cells"] = flagged
         if dead.any():
             self.summary["dead_cell_numbers"] = rows["cell"][dead][:_MOST_LISTED].tolist()
 
     def handle(self, rows: Mapping[str, NDArray[Any]]) -> Mapping[str, ArrayLike]:
         cells, targets = rows["cell"], rows["target"]
-        return self._programmer.program(cells, targets, self.tolerance, self.max_rounds)._asdict()
+        if self._astray >= _MOST_ASTRAY and not self._landed:
+            raise InstrumentError(
+                f"The first {self._astray} cells that moved all stalled far from their targets, so "
+                "the rest were left alone. Check device.set, device.reset and device.conductance "
+                "with `labctl run pulse`: set pulses must raise the conductance."
+            )
+        result = self._programmer.program(cells, targets, self.tolerance, self.max_rounds)
+        far = np.abs(self._share(result.conductance) - self._share(targets)) > _FAR
+        could_go_on = (result.rounds < self.max_rounds) & (self.bench.array.pulses_left(cells) > 0)
+        self._astray += int(np.sum((result.outcome == Outcome.MISSED) & far & could_go_on))
+        self._landed |= bool(np.any(result.outcome == Outcome.ON_TARGET))
+        return result._asdict()
 
     def _job(self, rng: np.random.Generator) -> dict[str, NDArray[Any]]:
         cells = self.chosen()

@@ -168,10 +168,19 @@ def test_a_cell_that_switches_on_gets_no_more_than_its_compliance(
     assert peaks[1:].max() <= 0.65 * 1.001
 
 
-def test_a_compliance_that_neighbours_would_defeat_is_refused(resistors):
-    bench = labctl.open_bench(resistors(rows=6, columns=1), 1)
-    with bench, bench.selecting(0), pytest.raises(Refused, match=r"500 µA.* above 625 µA"):
-        bench.smu.spot(Spot("top", 3.0, 5e-4))
+def test_a_compliance_that_neighbours_would_defeat_is_refused_before_the_sweep(rigged, resistors):
+    bench, rig = rigged(resistors(rows=6, columns=1))
+    peaks, _ = watch(rig)
+    with bench, pytest.raises(Refused, match=r"500 µA.* above 625 µA"):
+        labctl.run("iv", bench, cell=0, stop=3, compliance=5e-4)
+    assert peaks.max() < 1.001
+
+
+def test_a_row_takes_more_than_the_disturb_limit_only_as_a_read():
+    with labctl.open_bench("sim:b1500-crossbar:cbram", 1) as bench:
+        bench.check([Bias("top", 0.1, 1e-4)])
+        with pytest.raises(Refused, match="may see -30 mV to 100 mV"):
+            bench.check([Bias("top", -0.1, 1e-4)])
 
 
 def test_a_read_through_a_series_resistor_is_that_of_the_cell_alone(resistors):
