@@ -1,10 +1,10 @@
-"""Checks a plan whole, runs it, and ends in one table."""
+"""Starts or resumes a campaign, and records how it ended."""
 
 import os
 from collections import Counter
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
@@ -14,10 +14,12 @@ from instruments.limits import Exposure
 from labctl.benches.bench_file import BenchPlan, read_bench
 from labctl.benches.connect import checked_seed, open_plan
 from labctl.benches.tables import read_text
-from labctl.campaigns.jobs import OWN_KEYS, Campaign, Row, run_job, stopping_if_unwritten
-from labctl.campaigns.plan_file import Item, Job, PlanFile, jobs_of, parse_plan
-from labctl.campaigns.probing import Ask, read_request
+from labctl.campaigns.checking import check_every_run
+from labctl.campaigns.jobs import Campaign, Row, run_job, stopping_if_unwritten
+from labctl.campaigns.plan_file import Job, PlanFile, jobs_of, parse_plan
+from labctl.campaigns.probing import Ask
 from labctl.campaigns.spreading import spread
+from labctl.campaigns.table import table_rows
 from labctl.paths import unused
 from labctl.plugins import LOADED
 from labctl.registry import find_procedure
@@ -27,7 +29,7 @@ from labctl.shutdown import exiting_on_signals
 from labctl.storage.create import Header, Labels
 from labctl.storage.reader import Run, load
 from labctl.storage.recorder import Recorder
-from labctl.tabulating import flattened, write_table
+from labctl.tabulating import write_table
 
 PLAN = "plan"
 
@@ -106,7 +108,9 @@ def _carry_out(campaign: Campaign, text: str, conduct: Conduct, parent: str = ""
         raise Refused("--scheduler spreads runs on simulated benches only.")
     with open_plan(campaign.bench, campaign.seed) as bench, exiting_on_signals():
         jobs = jobs_of(campaign.plan, bench.array.size if campaign.plan.cells == "all" else 0)
-        conduct.confirm(bench, sum(len(job.items) for job in jobs), _check(campaign, jobs, bench))
+        conduct.confirm(
+            bench, sum(len(job.items) for job in jobs), check_every_run(campaign, jobs, bench)
+        )
         with closing(_start(campaign, text, parent)) as recorder:
             status = "failed"
             try:
@@ -122,35 +126,6 @@ def _carry_out(campaign: Campaign, text: str, conduct: Conduct, parent: str = ""
             finally:
                 _conclude(campaign, jobs, recorder, status)
     return load(recorder.path)
-
-
-def _check(campaign: Campaign, jobs: list[Job], bench: Bench) -> Exposure:
-    """Every run is checked before the first one starts. Returns the worst of them."""
-    plan, worst = campaign.plan, Exposure()
-    # Every device gets the same runs.
-    for item in (item for job in jobs if job.device == jobs[0].device for item in job.items):
-        try:
-            if item.step.fresh_device and not campaign.bench.preset:
-                raise Refused("fresh_device works only on a simulated bench.")
-            if "bench" in item.values:
-                raise Refused("A plan has one bench. Name it at the top, or with --bench.")
-            one = find_procedure(item.step.procedure)(bench, **item.values).check()
-            if item.cell_on(bench) is None and (
-                item.step.when != "always" or (plan.devices and not campaign.bench.preset)
-            ):
-                bench.check([read_request(bench)])
-        except Refused as refusal:
-            position = next(n for n, step in enumerate(plan.step, 1) if step is item.step)
-            point = "".join(f", {name}={value}" for name, value in item.varied.items())
-            raise Refused(f"Step {position} ({item.step.procedure}{point}): {refusal}") from None
-        worst = replace(
-            worst,
-            lowest=min(worst.lowest, one.lowest),
-            highest=max(worst.highest, one.highest),
-            current=max(worst.current, one.current),
-            pulses=worst.pulses + one.pulses,
-        )
-    return worst
 
 
 def _start(campaign: Campaign, text: str, parent: str) -> Recorder:
@@ -179,19 +154,4 @@ def _conclude(campaign: Campaign, jobs: list[Job], recorder: Recorder, status: s
     planned = sum(len(job.items) for job in jobs)
     recorder.conclude(status, {"planned": planned, **counts, "table": table.name, "runs": rows}, {})
     with stopping_if_unwritten(campaign.folder):
-        write_table(_table(done, campaign.bench.layout.simulated), table)
-
-
-def _table(done: list[tuple[Item, Row]], simulated: bool) -> list[Row]:
-    """A setting gets `_setting` after its name where a result could have that name too."""
-    taken = {*OWN_KEYS, "method"}
-    taken |= {key for _, row in done for key, _ in flattened(row.get("summary", {}))}
-    table = []
-    for item, row in done:
-        line = {key: row[key] for key in ("run", "device", "procedure")}
-        for name, value in item.varied.items():
-            line[name + "_setting" * (name in taken)] = str(value) if type(value) is list else value
-        table.append(
-            line | {k: v for k, v in row.items() if k in OWN_KEYS} | {"simulated": simulated}
-        )
-    return table
+        write_table(table_rows(done, campaign.bench.layout.simulated), table)

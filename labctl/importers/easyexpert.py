@@ -1,6 +1,5 @@
 """Keysight EasyEXPERT's CSV, with or without the tags that start its rows."""
 
-from datetime import datetime
 from itertools import pairwise
 
 import numpy as np
@@ -12,11 +11,10 @@ from labctl.importers.blocks import blocks_around, has_number, transposed
 from labctl.importers.cells import Cells
 from labctl.importers.delimited import Row, are_units, record_of, take_headings
 from labctl.importers.lines import NUMBER, Lines, is_number
-from labctl.importers.records import Options, Record, add_setting, number_in, symbol_for
+from labctl.importers.records import Options, Record, add_setting, iso_time, number_in, symbol_for
 
 _TITLE = r'(?i)^"?Setup ?Title"?\s*(?:[,;\t]|$)'
 _GROUPS = ("testparameter", "dutparameter", "metadata", "analysissetup", "test parameter")
-_TIME_FORMATS = ("%m/%d/%Y %H:%M:%S", "%m/%d/%Y %I:%M:%S %p", "%m/%d/%Y %H:%M", "%Y/%m/%d %H:%M:%S")
 _SEARCHED_LINES = 400
 _MOST_TRANSPOSED = 8  # tagged rows
 
@@ -192,13 +190,3 @@ def _read_application_limits(record: Record, listed: dict[str, Row]) -> None:
             limits[stop > 0] = max(limits[stop > 0], abs(limit))
     if any(limits) and not record.limits:
         record.limits["current"] = (limits[0], limits[1])
-
-
-def iso_time(text: str) -> str:
-    """Both EasyEXPERT and Clarius put the month first."""
-    for pattern in _TIME_FORMATS:
-        try:
-            return datetime.strptime(text.strip(), pattern).isoformat()
-        except ValueError:
-            continue
-    return ""

@@ -10,7 +10,7 @@ from pydantic import Field, NonNegativeInt
 
 from instruments.errors import Refused
 from instruments.settings import Settings, validate
-from labctl.analysis.quantities import heading_of
+from labctl.analysis.quantities import QUANTITIES, heading_of
 from labctl.importers.cells import Cells
 from labctl.importers.delimited import Row, record_of
 from labctl.importers.lines import Lines
@@ -78,6 +78,9 @@ def read_export(lines: Lines, options: Options) -> list[Record]:
 
 def _is_as_described(headings: Row, tables: _Tables) -> bool:
     """A file whose columns were changed after the export is read like any other table."""
+    texts = {name for name, (_, kind, _) in tables.columns.items() if kind == "O"}
+    if texts & {*QUANTITIES, "status"} and not tables.source:
+        return False
     own = [each for each in headings if not each.startswith(FLAGS)]
     if sum(math.prod(shape) for _, _, shape in tables.columns.values()) != len(own) or not own:
         return False

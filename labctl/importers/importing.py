@@ -1,7 +1,6 @@
 """Makes one run from the records of one file, or of several."""
 
 import os
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,13 +9,11 @@ import numpy as np
 
 from instruments.errors import Refused, unknown
 from instruments.settings import validate
-from labctl.analysis.columns import assign
 from labctl.analysis.quantities import QUANTITIES
-from labctl.analysis.records import curve_names, resolve_choice
 from labctl.importers.folders import RUN_SUFFIXES, files_under
+from labctl.importers.interpreting import interpret
 from labctl.importers.plots import axes_of, plots_of
 from labctl.importers.reading import read_records
-from labctl.importers.recognition import flag, recognise
 from labctl.importers.records import Options, Record, unique_name
 from labctl.paths import unused
 from labctl.sessions import RUNS_FOLDER
@@ -26,8 +23,6 @@ from labctl.storage.sources import columns_by_quantity
 from labctl.storage.whole import WholeStream, write_whole
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xls", ".xlsx", ".json")
-
-_SAME_SWEEP = 0.9  # of the currents
 
 
 def import_file(path: str | Path, out: str | Path | None = None, **options: object) -> Run:
@@ -78,7 +73,7 @@ def store(files: Mapping[Path, list[Record]], target: Path, options: Mapping[str
     is_own = all(each.origin.is_measured_here for each in records) and not choices
     is_own = is_own and len(set(names)) == len(names) and not settings.compliance
     if not is_own:
-        _interpret(records, settings, choices)
+        interpret(records, settings, choices)
     first = records[0].origin
     devices = {each.source.device or each.origin.labels.device for each in records} - {""}
     labels = replace(first.labels, device=devices.pop() if len(devices) == 1 else "")
@@ -101,28 +96,6 @@ def store(files: Mapping[Path, list[Record]], target: Path, options: Mapping[str
     return target
 
 
-def _interpret(records: Sequence[Record], settings: Options, choices: Mapping[str, str]) -> None:
-    for record in records:
-        if record.origin.is_measured_here:
-            own = (name for name in record.columns if name in (*QUANTITIES, "status"))
-            record.source.quantities = {name: name for name in own}
-        elif not record.origin.is_intact:
-            recognise(record)
-    _apply_choices(records, choices)
-    known = [each for each in records if each.source.quantities]
-    if settings.compliance and not any("current" in each.source.quantities for each in known):
-        raise Refused(
-            "It is not clear which column the compliance limits. Pass current=COLUMN too."
-        )
-    for record in records:
-        if known and record.rows and not (record.source.quantities or record.source.repeats):
-            record.warnings.append("None of its columns was recognised, so analyses leave it out.")
-        if settings.compliance:
-            record.limits["current"] = (settings.compliance, settings.compliance)
-        flag(record)
-    _mark_repeats(records)
-
-
 def _named(files: Mapping[Path, list[Record]]) -> list[Record]:
     """In the order of the files, each with a name of its own and its place in time."""
     named: dict[str, Record] = {}
@@ -141,40 +114,6 @@ def _named(files: Mapping[Path, list[Record]]) -> list[Record]:
     for order, record in enumerate(oldest_first):
         record.source.order = order
     return list(named.values())
-
-
-def _apply_choices(records: Sequence[Record], choices: Mapping[str, str]) -> None:
-    names = [[*curve_names(list(r.columns), r.source.curves), *r.source.levels] for r in records]
-    for quantity, choice in choices.items():
-        found = [resolve_choice(quantity, choice, each) for each in names]
-        if not any(found):
-            raise unknown("column", choice, {name for each in names for name in each})
-        for record, column in zip(records, found, strict=True):
-            name, _, units = (column or "").removesuffix(")").rpartition(" (")
-            if column not in record.columns and name in record.columns:
-                column, record.units[name] = name, units
-            if column:
-                assign(record.source, quantity, column)
-
-
-def _mark_repeats(records: Sequence[Record]) -> None:
-    """An application test may save the sweep of a test that it ran as its own."""
-    families: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
-    by_name = {each.name: each for each in records}
-    for record in records:
-        current = record.numbers().get(record.source.quantities.get("current", ""))
-        if record.family and current is not None and np.isfinite(current).any():
-            families[record.family][record.name] = np.abs(current[np.isfinite(current)])
-    for family in families.values():
-        children = {name: each for name, each in family.items() if not by_name[name].is_parent}
-        for parent in family.keys() - children.keys() if children else ():
-            own = family[parent]
-            shares = {name: np.isin(each, own).mean() for name, each in children.items()}
-            if np.isin(own, np.concatenate(list(children.values()))).mean() >= _SAME_SWEEP:
-                by_name[parent].source.repeats = max(shares, key=shares.__getitem__)
-                continue
-            for name in (name for name, share in shares.items() if share >= _SAME_SWEEP):
-                by_name[name].source.repeats = parent
 
 
 def _summary(records: Sequence[Record]) -> dict[str, object]:

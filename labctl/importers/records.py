@@ -1,6 +1,7 @@
 """What every reader takes and gives."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, Literal
 
 import numpy as np
@@ -13,6 +14,7 @@ from procedures.streams import Plot
 
 LARGEST_INPUT = 500_000_000  # bytes, as stored or unpacked
 _LONGEST_NAME = 200
+_TIME_FORMATS = ("%m/%d/%Y %H:%M:%S", "%m/%d/%Y %I:%M:%S %p", "%m/%d/%Y %H:%M", "%Y/%m/%d %H:%M:%S")
 _SYMBOLS = {"second": "s", "volt": "V", "ampere": "A"}  # as oscilloscopes spell them
 
 
@@ -94,6 +96,16 @@ def unique_name(wanted: str, taken: dict[str, Any]) -> str:
 def add_setting(settings: dict[str, str], key: str, value: str) -> None:
     """A key that comes again keeps both values."""
     settings[key] = f"{settings[key]}\n{value}" if key in settings else value
+
+
+def iso_time(text: str) -> str:
+    """Both EasyEXPERT and Clarius put the month first."""
+    for pattern in _TIME_FORMATS:
+        try:
+            return datetime.strptime(text.strip(), pattern).isoformat()
+        except ValueError:
+            continue
+    return ""
 
 
 def number_in(text: str | None) -> float | None:

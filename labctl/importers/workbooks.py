@@ -11,13 +11,13 @@ from python_calamine import CalamineWorkbook
 
 from instruments.errors import Refused
 from labctl.importers.delimited import Row, settings_in
-from labctl.importers.easyexpert import iso_time
 from labctl.importers.lines import trimmed
 from labctl.importers.records import (
     LARGEST_INPUT,
     Options,
     Record,
     add_setting,
+    iso_time,
     number_in,
     unique_name,
 )

@@ -3,7 +3,6 @@
 import csv
 import io
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -36,7 +35,8 @@ class Exhibit(NamedTuple):
     statistics: dict[str, Any]
 
 
-def run_exhibits(run: Run) -> Iterator[Exhibit]:
+def run_exhibits(run: Run, undrawn: list[str] | None = None) -> Iterator[Exhibit]:
+    """`undrawn` is told of each plot that is missing, as when a run was cut short."""
     about = {"data": origin(run.simulated), "file": run.path.name, "bench": run.bench}
     about |= {
         key: getattr(run, key) for key in ("procedure", "status", "start_time", "sample", "device")
@@ -44,9 +44,13 @@ def run_exhibits(run: Run) -> Iterator[Exhibit]:
     conditions = result_rows({key: value for key, value in about.items() if value} | run.parameters)
     run = with_rows(run)
     for plot in run.plots:
-        with suppress(Refused):  # a run that was cut short has nothing for some of its plots
-            source = partial(_write_plotted, run, plot)
-            yield Exhibit(plot.title, draw(run, plot), conditions, source, {})
+        try:
+            figure = draw(run, plot)
+        except Refused as refusal:
+            if undrawn is not None:
+                undrawn.append(f"{plot.title} is not drawn. {refusal}")
+            continue
+        yield Exhibit(plot.title, figure, conditions, partial(_write_plotted, run, plot), {})
 
 
 def population_exhibits(population: Population) -> Iterator[Exhibit]:

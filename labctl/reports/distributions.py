@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cbook import boxplot_stats
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
 
 from labctl.analysis.distributions import fit_weibull, kaplan_meier
 from labctl.reports.finishing import finish, printable
@@ -60,6 +61,8 @@ def draw_distribution(name: str, values: list[Value], simulated: bool) -> Figure
         spans_decades = numbers.min() > 0 and numbers.max() > 10 * numbers.min()
         left.set(xlabel="cumulative share", yscale="log" if spans_decades else "linear")
         left.set_ylabel(label)
+        if unit and not spans_decades and not 0.1 <= np.abs(numbers).max() < 1e4:
+            left.yaxis.set_major_formatter(EngFormatter(sep=""))
         _draw_boxes(right, values)
     for axes in figure.axes:
         axes.grid(alpha=0.3)

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 from numpy.typing import NDArray
 
-from instruments.errors import Refused
+from instruments.errors import Refused, unknown
 from instruments.roles import Floats, Indices
 from labctl.analysis.quantities import heading_of
 from labctl.analysis.records import Columns
@@ -30,10 +30,11 @@ _PREFIXED_UNITS = ("A", "V", "S", "s", "F", "Hz", "C", "J", "W")
 
 
 def draw(run: Run, plot: Plot) -> Figure:
-    """Raises Refused if the run has no rows for this plot."""
+    """Raises Refused if the run has no rows for this plot, or no columns that suit it."""
     table = table_of(run, plot.stream)
     if table.rows == 0:
         raise Refused(f"{run.path} has no rows for '{plot.title}'.")
+    _check_columns(table, plot)
     figure = Figure(figsize=(4.8, 3.6), layout="constrained")
     remark = " (simulated)" if run.simulated else ""
     if plot.kind == "images":
@@ -49,6 +50,20 @@ def draw(run: Run, plot: Plot) -> Figure:
         _draw_curves(figure.subplots(), shown, stretch, plot, table.units.get(plot.split or "", ""))
         _label_axes(figure.axes[0], table, plot)
     return finish(figure, plot.title, remark)
+
+
+def _check_columns(table: Stream | Table, plot: Plot) -> None:
+    """A plot may be a user's own, or come from an exported file that was edited."""
+    for name in filter(None, (plot.x, *plot.y, plot.split)):
+        if name not in table:
+            raise unknown("column", name, table)
+        if table.read(name, slice(1)).dtype.kind not in "fiub":
+            raise Refused(f"The column '{name}' does not hold numbers.")
+    places = {"map": (plot.x, plot.split), "counts": (plot.x, plot.y[0])}.get(plot.kind, ())
+    if not all(name and table[name].dtype.kind in "iu" for name in places):
+        raise Refused(f"A plot of the kind '{plot.kind}' needs two columns of whole numbers.")
+    if plot.kind == "images" and table.read(plot.y[0], slice(1)).ndim != 3:
+        raise Refused(f"The column '{plot.y[0]}' does not hold an image in each row.")
 
 
 def _label(name: str, units: str) -> str:

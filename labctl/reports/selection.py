@@ -30,20 +30,35 @@ def select(given: Given) -> tuple[list[Run], LeftOut]:
                 runs.setdefault(id(run) if run is each else run.path.resolve(), run)
                 continue
             each = run.path.parent
-        for path in files_under(Path(each), RUN_SUFFIXES):
-            try:
-                run = load(path, streams=False)
-            except Refused as refusal:
-                left_out[path.relative_to(each).as_posix()] = str(refusal)
-                continue
-            if run.procedure == "plan":
-                left_out.update(_not_run(run, path.parent.relative_to(each)))
-            else:
-                runs.setdefault(path.resolve(), run)
+        runs |= {run.path.resolve(): run for run in _in_folder(Path(each), left_out)}
     if not runs:
         reason = next(iter(left_out.values()), "`labctl import` makes runs from other files.")
         raise Refused(f"There are no runs to report on. {reason}")
     return list(runs.values()), list(left_out.items())
+
+
+def _in_folder(folder: Path, left_out: dict[str, str]) -> Iterator[Run]:
+    runs: dict[str, Run] = {}
+    tabled: dict[tuple[Path, str], str] = {}  # a campaign's file for each of its run numbers
+    for path in files_under(folder, RUN_SUFFIXES):
+        name = path.relative_to(folder)
+        try:
+            run = load(path, streams=False)
+        except Refused as refusal:
+            left_out[name.as_posix()] = str(refusal)
+            continue
+        if run.procedure == "plan":
+            left_out.update(_not_run(run, name.parent))
+            files = filter(None, (row.get("file") for row in run.summary.get("runs", ())))
+            tabled |= {(path.parent, file.split("_")[0]): file for file in files}
+        else:
+            runs[name.as_posix()] = run
+    for key, run in runs.items():
+        final = tabled.get((run.path.parent, run.path.name.split("_")[0]), run.path.name)
+        if final != run.path.name and run.simulated and run.status == "finished":
+            left_out[key] = f"the campaign was cut off, and made this run again as {final}"
+        else:
+            yield run
 
 
 def _not_run(campaign: Run, folder: Path) -> Iterator[tuple[str, str]]:

@@ -116,9 +116,11 @@ def test_a_campaign_tells_which_runs_never_took_place():
     )
     labctl.run_plan("plan.toml", out="night")
     shutil.move("night", "moved")
+    shutil.copy("moved/0001_7_iv.h5", "moved/0001_7_iv-2.h5")
     runs, left_out = select(["moved/plan.h5"])
     assert [run.path.name for run in runs] == ["0001_7_iv.h5"]
-    assert left_out == [("run 2, 7, iv", "skipped: not pristine")]
+    assert [name for name, _ in left_out] == ["run 2, 7, iv", "0001_7_iv-2.h5"]
+    assert left_out[0][1] == "skipped: not pristine"
 
 
 def test_a_long_trace_keeps_its_spike_and_long_sweeps_their_corners():
@@ -139,3 +141,11 @@ def test_names_in_a_file_stay_text_in_its_figure():
     save(draw(run, run.plots[0]), image, "svg", dpi=100)
     texts = {each.strip() for each in ElementTree.fromstring(image.getvalue()).itertext()}
     assert texts >= {"$x^$", "$\\foo$ <b>", "中"}
+
+
+def test_a_plot_that_does_not_suit_its_columns_costs_only_itself():
+    run = imported("plain", "a,b\n1,2\n2,3\n")
+    good = run.plots[0]
+    plots = (good._replace(x="c"), good._replace(kind="map"), good._replace(kind="images"), good)
+    page = labctl.write_report([replace(run, plots=plots)], "a.html").read_text(encoding="utf-8")
+    assert (page.count("is not drawn"), page.count("<img")) == (3, 1)

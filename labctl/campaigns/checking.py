@@ -1,0 +1,40 @@
+"""Checks a plan whole against its bench."""
+
+from dataclasses import replace
+
+from instruments.bench import Bench
+from instruments.errors import Refused
+from instruments.limits import Exposure
+from labctl.campaigns.jobs import Campaign
+from labctl.campaigns.plan_file import Job
+from labctl.campaigns.probing import read_request
+from labctl.registry import find_procedure
+
+
+def check_every_run(campaign: Campaign, jobs: list[Job], bench: Bench) -> Exposure:
+    """Every run is checked before the first one starts. Returns the worst of them."""
+    plan, worst = campaign.plan, Exposure()
+    # Every device gets the same runs.
+    for item in (item for job in jobs if job.device == jobs[0].device for item in job.items):
+        try:
+            if item.step.fresh_device and not campaign.bench.preset:
+                raise Refused("fresh_device works only on a simulated bench.")
+            if "bench" in item.values:
+                raise Refused("A plan has one bench. Name it at the top, or with --bench.")
+            one = find_procedure(item.step.procedure)(bench, **item.values).check()
+            if item.cell_on(bench) is None and (
+                item.step.when != "always" or (plan.devices and not campaign.bench.preset)
+            ):
+                bench.check([read_request(bench)])
+        except Refused as refusal:
+            position = next(n for n, step in enumerate(plan.step, 1) if step is item.step)
+            point = "".join(f", {name}={value}" for name, value in item.varied.items())
+            raise Refused(f"Step {position} ({item.step.procedure}{point}): {refusal}") from None
+        worst = replace(
+            worst,
+            lowest=min(worst.lowest, one.lowest),
+            highest=max(worst.highest, one.highest),
+            current=max(worst.current, one.current),
+            pulses=worst.pulses + one.pulses,
+        )
+    return worst

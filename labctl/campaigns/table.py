@@ -1,0 +1,20 @@
+"""The table that a campaign ends in."""
+
+from labctl.campaigns.jobs import OWN_KEYS, Row
+from labctl.campaigns.plan_file import Item
+from labctl.tabulating import flattened
+
+
+def table_rows(done: list[tuple[Item, Row]], simulated: bool) -> list[Row]:
+    """A setting gets `_setting` after its name where a result could have that name too."""
+    taken = {*OWN_KEYS, "method"}
+    taken |= {key for _, row in done for key, _ in flattened(row.get("summary", {}))}
+    table = []
+    for item, row in done:
+        line = {key: row[key] for key in ("run", "device", "procedure")}
+        for name, value in item.varied.items():
+            line[name + "_setting" * (name in taken)] = str(value) if type(value) is list else value
+        table.append(
+            line | {k: v for k, v in row.items() if k in OWN_KEYS} | {"simulated": simulated}
+        )
+    return table

@@ -1,0 +1,71 @@
+"""Settles what the records of one run hold, from their names and from what the user says."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from instruments.errors import Refused, unknown
+from labctl.analysis.columns import assign
+from labctl.analysis.quantities import QUANTITIES
+from labctl.analysis.records import curve_names, resolve_choice
+from labctl.importers.recognition import flag, recognise
+from labctl.importers.records import Options, Record
+
+_SAME_SWEEP = 0.9  # of the currents
+
+
+def interpret(records: Sequence[Record], settings: Options, choices: Mapping[str, str]) -> None:
+    for record in records:
+        if record.origin.is_measured_here:
+            own = (name for name in record.columns if name in (*QUANTITIES, "status"))
+            record.source.quantities = {name: name for name in own}
+        elif not record.origin.is_intact:
+            recognise(record)
+    _apply_choices(records, choices)
+    known = [each for each in records if each.source.quantities]
+    if settings.compliance and not any("current" in each.source.quantities for each in known):
+        raise Refused(
+            "It is not clear which column the compliance limits. Pass current=COLUMN too."
+        )
+    for record in records:
+        if known and record.rows and not (record.source.quantities or record.source.repeats):
+            record.warnings.append("None of its columns was recognised, so analyses leave it out.")
+        if settings.compliance:
+            record.limits["current"] = (settings.compliance, settings.compliance)
+        flag(record)
+    _mark_repeats(records)
+
+
+def _apply_choices(records: Sequence[Record], choices: Mapping[str, str]) -> None:
+    names = [[*curve_names(list(r.columns), r.source.curves), *r.source.levels] for r in records]
+    for quantity, choice in choices.items():
+        found = [resolve_choice(quantity, choice, each) for each in names]
+        if not any(found):
+            raise unknown("column", choice, {name for each in names for name in each})
+        for record, column in zip(records, found, strict=True):
+            name, _, units = (column or "").removesuffix(")").rpartition(" (")
+            if column not in record.columns and name in record.columns:
+                column, record.units[name] = name, units
+            if column:
+                assign(record.source, quantity, column)
+
+
+def _mark_repeats(records: Sequence[Record]) -> None:
+    """An application test may save the sweep of a test that it ran as its own."""
+    families: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
+    by_name = {each.name: each for each in records}
+    for record in records:
+        current = record.numbers().get(record.source.quantities.get("current", ""))
+        if record.family and current is not None and np.isfinite(current).any():
+            families[record.family][record.name] = np.abs(current[np.isfinite(current)])
+    for family in families.values():
+        children = {name: each for name, each in family.items() if not by_name[name].is_parent}
+        for parent in family.keys() - children.keys() if children else ():
+            own = family[parent]
+            shares = {name: np.isin(each, own).mean() for name, each in children.items()}
+            if np.isin(own, np.concatenate(list(children.values()))).mean() >= _SAME_SWEEP:
+                by_name[parent].source.repeats = max(shares, key=shares.__getitem__)
+                continue
+            for name in (name for name, share in shares.items() if share >= _SAME_SWEEP):
+                by_name[name].source.repeats = parent
