@@ -69,7 +69,8 @@ def parse_elements(data: bytes, per_point: int) -> Elements:
     hundreds, tens, ones = digits.astype(np.int16)
     codes = np.where(digits.max(axis=0) <= 9, 100 * hundreds + 10 * tens + ones, -1)
     channels = (places[_CHANNEL] - np.uint8(ord("A") - 1)) * (places[_KIND] == ord("I"))
-    return Elements(*(each.reshape(-1, per_point) for each in (values, codes, channels)))
+    shape = -1, per_point
+    return Elements(values.reshape(shape), codes.reshape(shape), channels.reshape(shape))
 
 
 def _usual_numbers(places: NDArray[np.uint8]) -> Floats | None:

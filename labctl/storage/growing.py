@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from labctl.storage.create import CHUNK_BYTES, Header, create
 from labctl.storage.drafts import removed_afterwards, require_free_name, unwritable
 from labctl.storage.layout import text_pieces
-from labctl.storage.locks import held_for_writing
+from labctl.storage.locks import held_for_writing, once_unlocked
 from labctl.storage.waiting import Block
 
 _SPARE = 8 * 2**20  # a run stops while there is still room for its last rows and its summary
@@ -79,7 +79,7 @@ class GrowingFile:
             create(draft, header)
             require_free_name(path)
             draft.rename(path)
-        self._file = opened.enter_context(_open_for_swmr(path))
+        self._file = opened.enter_context(once_unlocked(lambda: _open_for_swmr(path)))
         self._handle = opened.enter_context(path.open("r+b", buffering=0))
 
     def _append(self, additions: list[tuple[h5py.Dataset, NDArray[Any]]]) -> None:

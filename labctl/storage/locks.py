@@ -1,14 +1,18 @@
-"""The lock beside a run file, which its writer holds for as long as it lives."""
+"""The lock beside a run file, which its writer holds while it lives, and HDF5's own lock."""
 
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import h5py
 from filelock import FileLock, Timeout
 
 from labctl.storage.drafts import FileTaken
 from labctl.storage.layout import lock_path
+
+_PATIENCE = 5.0  # seconds
 
 
 @contextmanager
@@ -41,3 +45,15 @@ def has_writer(path: Path) -> bool:
     except OSError as error:
         return isinstance(error, Timeout | BlockingIOError)
     return False
+
+
+def once_unlocked(open_file: Callable[[], h5py.File]) -> h5py.File:
+    """HDF5 locks a file while it opens it, so a reader and the writer can turn each other away."""
+    deadline = time.monotonic() + _PATIENCE
+    while True:
+        try:
+            return open_file()
+        except OSError as error:
+            if "unable to lock" not in str(error) or time.monotonic() > deadline:
+                raise
+        time.sleep(0.01)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from instruments.errors import Refused, unknown
 from labctl.storage.layout import FLAGS, FORMAT
-from labctl.storage.locks import has_writer
+from labctl.storage.locks import has_writer, once_unlocked
 from labctl.storage.sources import Source
 from procedures.streams import Plot
 
@@ -161,8 +161,12 @@ def _opened(path: Path) -> Iterator[h5py.File]:
     if not path.is_file():
         raise Refused(f"There is no file {path}.")
     try:
-        with h5py.File(path, "r", swmr=True, rdcc_nbytes=0) as file:
+        with once_unlocked(lambda: h5py.File(path, "r", swmr=True, rdcc_nbytes=0)) as file:
             yield file
+    except BlockingIOError:
+        raise Refused(f"Another program has {path} open for writing. Close it there.") from None
+    except PermissionError:
+        raise Refused(f"You have no permission to read {path}. Ask its owner for it.") from None
     except (OSError, KeyError) as error:
         raise Refused(f"{path} is not a run file, or is damaged: {error}") from None
 

@@ -4,6 +4,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -292,3 +293,16 @@ def test_a_run_never_resumes_from_the_checkpoint_of_a_deleted_namesake(monkeypat
     labctl.run(Counting, "sim:b1500:resistor", out="a.h5")
     with pytest.raises(Refused, match="cannot be resumed"):
         labctl.resume("a.h5")
+
+
+def test_a_reader_that_comes_as_the_file_is_made_cannot_fail_the_run(bench, monkeypatch):
+    fcntl, create = pytest.importorskip("fcntl"), growing.create
+
+    def create_and_hold(path, header):
+        create(path, header)
+        reader = path.open("rb")
+        fcntl.flock(reader, fcntl.LOCK_SH)  # as HDF5 does
+        threading.Timer(0.05, reader.close).start()
+
+    monkeypatch.setattr(growing, "create", create_and_hold)
+    assert labctl.run("iv", bench, points=3).status == "finished"
