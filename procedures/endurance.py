@@ -1,4 +1,5 @@
 import math
+from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import ClassVar, NamedTuple
@@ -177,7 +178,7 @@ class Endurance(ReadsAfterPulses, ReadingMeasurement):
                 if clock.now() - saved >= _CHECKPOINT_INTERVAL:
                     self.checkpoint(**asdict(counts))
                     saved = clock.now()
-                unread = min(each for each in due if each > counts.cycles) - counts.cycles - 1
+                unread = due[bisect_right(due, counts.cycles)] - counts.cycles - 1
                 if self.reads == "every" or counts.failed_in_a_row or not unread:
                     self._read_cycle(cycling, counts, gap)
                     gap = 0.0

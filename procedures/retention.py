@@ -134,7 +134,11 @@ class Retention(ReadsAfterPulses, ReadingMeasurement):
                 self._rows[name].append(values)
 
     def _joined(self, name: str) -> ArrayLike:
-        return np.concatenate(self._rows[name]) if self._rows[name] else []
+        """It stays joined, since an array for each read would take many times the memory."""
+        if not self._rows[name]:
+            return []
+        self._rows[name] = [np.concatenate(self._rows[name])]
+        return self._rows[name][0]
 
     def _switching(self) -> Sweep | PulseTrain:
         profile, state = self.bench.profile, self.state

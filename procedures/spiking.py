@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from instruments.errors import InstrumentError, Refused
 from instruments.requests import Acquisition, Request, Sampling, Stress, Waveform
-from instruments.roles import Floats, Readings
+from instruments.roles import Readings
 from procedures.gated import GatedMeasurement
 from procedures.parameters import Choice, OptionalQuantity, Quantity
 from procedures.spikes import Spikes, count_pulses, find_spikes
@@ -135,10 +135,12 @@ class Spiking(GatedMeasurement):
         return not self.biased
 
     def _capture(self, burst: Burst) -> Iterator[tuple[Readings, ArrayLike]]:
-        gate: Floats = np.zeros(0)
+        begun, gate = 0, 0.0  # at the end of the block before
         for block in self.bench.digitiser.capture(self._waveform(burst)):
-            gate = np.r_[gate, block.voltage]
-            yield block, count_pulses(gate, self.amplitude)[-len(block) :]
+            counts = count_pulses(np.r_[gate, block.voltage], self.amplitude)
+            pulse = begun + counts[1:] - counts[0]
+            begun, gate = pulse[-1], block.voltage[-1]
+            yield block, pulse
 
     def _waveform(self, burst: Burst) -> Waveform:
         edge = min(_EDGE, self.width / 10, burst.interval / 10)

@@ -13,6 +13,7 @@ from instruments.units import format_quantity
 from labctl.analysis.catalogue import Result, register_analysis
 from labctl.analysis.columns import columns, unflagged
 from labctl.analysis.fitting import NoFit, fit_curve
+from labctl.analysis.groups import groups
 from labctl.storage.reader import Run
 
 Spectrum = NDArray[np.complex128]
@@ -79,7 +80,9 @@ def _guess(omega: Floats, impedance: Spectrum, count: int) -> Floats:
     shapes = _parts(1 / (1 + 1j * omega * grid[:, None]) / np.abs(impedance))
     lengths = np.linalg.norm(shapes, axis=1)
     trials = np.array(list(combinations(range(len(grid)), count)))
-    bases, target = (shapes / lengths[:, None])[trials], _parts(impedance / np.abs(impedance))
+    # Every trial lies in the span of the shapes, which has few dimensions however many points.
+    span, projected = np.linalg.qr(shapes.T / lengths)
+    bases, target = projected.T[trials], _parts(impedance / np.abs(impedance)) @ span
     weights = target @ np.linalg.pinv(bases)
     misfit = np.linalg.norm(np.einsum("tk,tkp->tp", weights, bases) - target, axis=1)
     misfit[(weights <= 0).any(axis=1)] = np.inf
@@ -100,8 +103,8 @@ def equivalent_circuit(run: Run, elements: Annotated[int, Field(ge=1, le=4)] = 3
     impedance = table["resistance"] + 1j * table["reactance"]
     biases = table.get("bias", np.zeros(len(impedance)))
     result: Result = {"equivalent_circuit_method": "complex least squares, weighted by 1/|Z|"}
-    for bias in np.unique(biases):
-        rows = (biases == bias) & (np.abs(impedance) > 0)
+    for (bias,), at_bias in groups(biases):
+        rows = at_bias[np.abs(impedance[at_bias]) > 0]
         name = f"at {format_quantity(bias, 'V', 6)}"
         try:
             result[name] = _described(

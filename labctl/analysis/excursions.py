@@ -1,5 +1,6 @@
 """Cuts a current-voltage record into cycles of excursions: away from 0 V and, perhaps, back."""
 
+import math
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -68,7 +69,7 @@ def _excursions(
     wiggle = _WIGGLE * float(np.ptp(voltage))
 
     def branch(inner: int, tip: int) -> Branch | None:
-        rows = np.linspace(inner, tip, abs(tip - inner) + 1).round().astype(int)
+        rows = np.arange(inner, tip + (way := 1 if tip >= inner else -1), way)
         sign = np.sign(voltage[tip])
         if sign * voltage[inner] < 0:  # the leg comes through 0 V
             rows = rows[np.abs(voltage[rows]).argmin() :]
@@ -87,11 +88,12 @@ def turning_points(voltage: Floats, wiggle: float) -> list[int]:
     steps = np.diff(voltage, append=voltage[-1])
     candidates = np.flatnonzero(steps[:-1] * steps[1:] <= 0) + 1
     turns, direction = [0], 0.0
+    turned_at = float(voltage[0])
     for index in candidates.tolist():
-        moved = voltage[index] - voltage[turns[-1]]
+        moved = (here := voltage.item(index)) - turned_at
         if moved * direction > 0:
-            turns[-1] = index
+            turns[-1], turned_at = index, here
         elif abs(moved) > wiggle:
             turns.append(index)
-            direction = np.sign(moved)
+            direction, turned_at = math.copysign(1, moved), here
     return turns

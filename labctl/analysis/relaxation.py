@@ -6,8 +6,9 @@ import numpy as np
 
 from instruments.roles import Floats
 from labctl.analysis.catalogue import Result, register_analysis
-from labctl.analysis.columns import Columns, columns, unflagged
+from labctl.analysis.columns import Columns, columns
 from labctl.analysis.fitting import NoFit, fit_curve
+from labctl.analysis.groups import groups
 from labctl.storage.reader import Run
 
 RELAXED = "relaxed"
@@ -63,11 +64,10 @@ def fit_decay(delay: Floats, current: Floats) -> Decay:
 
 def decays(table: Columns) -> dict[tuple[float, float], Decay]:
     """By amplitude and width."""
-    pulses, good = np.unique(np.c_[table["amplitude"], table["width"]], axis=0), unflagged(table)
     found = {}
-    for amplitude, width in pulses.tolist():
-        rows = (good["amplitude"] == amplitude) & (good["width"] == width)
-        found[amplitude, width] = fit_decay(good["delay"][rows], good["current"][rows])
+    for pulse, rows in groups(table["amplitude"], table["width"]):
+        good = rows[table["status"][rows] == 0]
+        found[pulse] = fit_decay(table["delay"][good], table["current"][good])
     return found
 
 

@@ -9,6 +9,7 @@ from instruments.errors import Refused
 from instruments.roles import Floats
 from labctl.analysis.catalogue import Result, register_analysis
 from labctl.analysis.columns import columns, unflagged
+from labctl.analysis.groups import groups
 from labctl.analysis.pulse_trains import DIRECTIONS, Train, pulse_trains, scatter
 from labctl.storage.reader import Run
 from procedures.write_verify import Outcome
@@ -83,7 +84,7 @@ def state_separation(run: Run) -> Result:
             f"{run.path} does not hold 2 to {_MOST_LEVELS} states with several working cells "
             "each. Program the array to a few fixed levels."
         )
-    states = [conductance[target == level] for level in levels]
+    states = [conductance[rows] for _, rows in groups(target)]
     margins = np.array([above.min() - below.max() for below, above in pairwise(states)])
     means = np.array([state.mean() for state in states])
     spreads = np.array([state.std(ddof=1) for state in states])

@@ -9,6 +9,7 @@ from instruments.errors import Refused
 from instruments.roles import Floats, Indices
 from labctl.analysis.catalogue import Result, register_analysis
 from labctl.analysis.columns import columns, unflagged
+from labctl.analysis.groups import groups
 from labctl.storage.reader import Run
 
 _APART = 2  # standard deviations of the difference between two single shots
@@ -35,8 +36,8 @@ class Level(NamedTuple):
 
 def levels_of(pattern: Indices, response: Floats) -> dict[int, Level]:
     levels = {}
-    for each in np.unique(pattern).tolist():
-        shots = response[pattern == each]
+    for (each,), rows in groups(pattern):
+        shots = response[rows]
         spread = float(shots.std(ddof=1)) if len(shots) > 1 else math.nan
         levels[each] = Level(float(shots.mean()), spread, len(shots))
     return levels

@@ -9,6 +9,7 @@ from instruments.settings import Amperes
 from labctl.analysis.catalogue import Result, register_analysis
 from labctl.analysis.columns import Columns, columns, unflagged
 from labctl.analysis.fitting import Line, NoFit, fit_line
+from labctl.analysis.groups import groups
 from labctl.storage.reader import Run
 
 _WINDOW = 5  # the fewest points in a local line
@@ -25,11 +26,14 @@ class Crossing(NamedTuple):
 def extrapolated_threshold(gate: Floats, drive: Floats) -> Crossing:
     """Where the steepest tangent meets zero. `drive` is the current, or its root in saturation."""
     window = max(_WINDOW, len(gate) // 10)
-    lines = [
-        fit_line(gate[first : first + window], drive[first : first + window])
-        for first in range(len(gate) - window + 1)
-    ]
-    return _crossing(max(lines, key=lambda line: abs(line.slope)), 0.0)
+    x, y = gate - gate.mean(), drive - drive.mean()
+    running = np.pad(np.cumsum([x, y, x * x, x * y], axis=1), ((0, 0), (1, 0)))
+    x, y, xx, xy = running[:, window:] - running[:, :-window]  # the sums over each window
+    spread = window * xx - x * x
+    # Where the gate is held, rounding is all that is left of the spread.
+    slopes = (window * xy - x * y) / np.where(spread > 1e-9 * spread.max(), spread, np.inf)
+    steepest = slice(first := np.abs(slopes).argmax(), first + window)
+    return _crossing(fit_line(gate[steepest], drive[steepest]), 0.0)
 
 
 def voltage_at(gate: Floats, current: Floats, level: float) -> Crossing | None:
@@ -127,8 +131,7 @@ def output(run: Run) -> Result:
     every = columns(run, "drain_voltage", "gate_voltage", "drain_current")
     table = unflagged(every)
     gates, lines, largest = [], [], []
-    for gate in np.unique(table["gate_voltage"]):
-        rows = table["gate_voltage"] == gate
+    for (gate,), rows in groups(table["gate_voltage"]):
         voltage, current = table["drain_voltage"][rows], table["drain_current"][rows]
         if len(np.unique(voltage)) > 2:
             near = np.abs(voltage) <= np.unique(np.abs(voltage))[:3].max()

@@ -32,21 +32,22 @@ def find_transition(excursion: Excursion, min_ratio: float) -> Transition | None
     polarity, out, back = excursion
     floor, size = _noise_floor(out), np.abs(out.current)
     opened, closed = _hysteresis(out, back, floor) if back else (1.0, 1.0)
-    signed = (polarity * out.voltage).tolist()
-    step = float(np.median(np.abs(np.diff(out.voltage))))
-    steady = np.maximum(_despiked(size), floor)
+    signed = polarity * out.voltage
+    step = _median(np.abs(np.diff(out.voltage)))
+    smooth = _despiked(size)
+    steady = np.maximum(smooth, floor)
     fallen = steady.max() / steady[steady.argmax() :].min()
     if opened < max(min_ratio, closed) and max(closed, fallen) >= min_ratio:
         peak, drop = size.argmax(), np.diff(size).argmin() + 1
         if size[drop - 1] - size[drop] <= floor:
             return Transition("reset", excursion, math.nan)
-        at_peak = signed[peak] if peak < len(size) - 1 else math.nan
-        return Transition("reset", excursion, at_peak, signed[drop], step=step)
+        at_peak = signed.item(peak) if peak < len(size) - 1 else math.nan
+        return Transition("reset", excursion, at_peak, signed.item(drop), step=step)
     after = int(np.diff(size).argmax()) + 1
-    jump = _jump(out.voltage, _despiked(size), after, floor)
+    jump = _jump(out.voltage, smooth, after, floor)
     if jump >= min_ratio or (opened >= min_ratio and (jump >= _ABRUPT or _is_step(size, after))):
         hold = _hold_voltage(out, back, after, floor, min_ratio) if back else math.nan
-        return Transition("set", excursion, signed[after], math.nan, polarity * hold, step)
+        return Transition("set", excursion, signed.item(after), math.nan, polarity * hold, step)
     if back is None or opened < min_ratio:
         return None
     # A diode's branches also meet near 0 V, but only where both have sunk into the noise.
@@ -64,7 +65,7 @@ def was_lost(on: Excursion, following: Excursion, min_ratio: float) -> bool:
     voltage = np.linspace(0.2, 0.5, 7) * min(on.out.voltage.max(), following.out.voltage.max())
     floor = _noise_floor(following.out)
     # Polarities differ anyway, so the change must be plainer than one between branches.
-    return bool(np.median(_gain(following.out, on.back, voltage, floor)) >= min_ratio**2)
+    return _median(_gain(following.out, on.back, voltage, floor)) >= min_ratio**2
 
 
 def resistance_at(branch: Branch | None, voltage: float) -> float:
@@ -86,14 +87,22 @@ def _offset(branch: Branch) -> float:
 def _noise_floor(branch: Branch) -> float:
     """From the roughness of the quieter half of the points, the offset and the resolution."""
     size = np.abs(branch.current)
-    roughness = np.abs(np.diff(branch.current, 2))[size[1:-1] <= np.median(size[1:-1])]
-    deviation = 1.48 * float(np.median(roughness)) / math.sqrt(6)
+    roughness = np.abs(np.diff(branch.current, 2))[size[1:-1] <= _median(size[1:-1])]
+    deviation = 1.48 * _median(roughness) / math.sqrt(6)
     resolution = float(size.min(initial=size.max() or 1.0, where=size > 0))
     return max(_NOISE_MARGIN * deviation + 2 * _offset(branch), resolution)
 
 
+def _median(values: Floats) -> float:
+    """On a branch's few points, NumPy's own spends ten times as long on its checks."""
+    ranked = np.sort(values)
+    return float(ranked[len(ranked) // 2] + ranked[(len(ranked) - 1) // 2]) / 2
+
+
 def _despiked(values: Floats) -> Floats:
-    middle = np.median([values[:-2], values[1:-1], values[2:]], axis=0)
+    """The median of each point and its two neighbours."""
+    left, right = values[:-2], values[2:]
+    middle = np.minimum(np.maximum(values[1:-1], np.minimum(left, right)), np.maximum(left, right))
     return np.concatenate([values[:1], middle, values[-1:]])
 
 
@@ -103,7 +112,8 @@ def _gain(out: Branch, back: Branch, voltage: Floats, floor: float) -> Floats:
         np.maximum(np.abs(branch.interpolate(branch.current, voltage)), floor)
         for branch in (out, back)
     )
-    return np.nan_to_num(after / before, nan=1.0)
+    gain = after / before
+    return np.where(np.isnan(gain), 1.0, gain)
 
 
 def _hysteresis(out: Branch, back: Branch, floor: float) -> tuple[float, float]:
@@ -121,7 +131,7 @@ def _jump(voltage: Floats, size: Floats, after: int, floor: float) -> float:
         return 1.0
     before = size[max(first - _TREND_STEPS, biased) : first + 1]
     steps = np.diff(np.log(before[before > 0]))
-    trend = max(float(np.median(steps)), 0.0) if steps.size else 0.0
+    trend = max(_median(steps), 0.0) if steps.size else 0.0
     return float(size[last] / max(size[first], floor) * math.exp(-trend * (last - first)))
 
 
