@@ -8,7 +8,7 @@ from instruments.roles import Indices
 Bits = NDArray[np.uint8]
 """One bit in each element."""
 
-MOST_ESTIMATED_BITS = 10_000_000  # sorting their suffixes takes up to 0.9 GB
+MOST_ESTIMATED_BITS = 10_000_000  # their suffix automaton takes 0.3 GB
 SEEDED = "Simulated bits come from a seeded generator, so they test the pipeline and not a device."
 
 

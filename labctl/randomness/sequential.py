@@ -5,6 +5,7 @@ A predictor gives 1 for each bit that it guessed from the bits before it, and 0 
 
 import numpy as np
 from numba import njit
+from numpy.typing import NDArray
 
 from instruments.roles import Indices
 from labctl.randomness.bits import Bits
@@ -14,6 +15,7 @@ _LAGS = 128
 _DEPTH = 16  # of the longest context
 _MARKOV_ENTRIES = 100_000  # for each depth
 _DICTIONARY_SIZE = 65_536
+_LINK, _LENGTH = 2, 3  # columns of a suffix automaton
 
 
 @njit(cache=True)
@@ -106,33 +108,63 @@ def lz78y(bits: Bits) -> Bits:
 
 
 @njit(cache=True)
-def shared_prefixes(bits: Bits, order: Indices, place: Indices) -> Indices:
-    """How many bits each sorted suffix shares with the one before (Kasai), and a closing 0."""
-    shared, length = np.zeros(len(bits) + 1, np.intp), 0
-    for start in range(len(bits)):
-        if place[start] == 0:
-            length = 0
+def suffix_automaton(bits: Bits) -> NDArray[np.int32]:
+    """A row for each state, which stands for tuples that all end at the same places.
+
+    Those are the suffixes of its longest tuple that are longer than the longest of the state that
+    it links to. State 0 is the empty tuple. It takes linear time, however much the bits repeat.
+    """
+    states = np.zeros((2 * len(bits) + 1, 4), np.int32)  # the first two columns lead on by a bit
+    states[0, _LINK] = -1
+    made, last = 1, 0
+    for bit in bits:
+        state, last, made = last, made, made + 1
+        states[last, _LENGTH] = states[state, _LENGTH] + 1
+        while state >= 0 and states[state, bit] == 0:
+            states[state, bit] = last
+            state = states[state, _LINK]
+        if state < 0:
             continue
-        other = order[place[start] - 1]
-        room = len(bits) - max(start, other)
-        while length < room and bits[start + length] == bits[other + length]:
-            length += 1
-        shared[place[start]] = length
-        length = max(length - 1, 0)
-    return shared
+        known = states[state, bit]
+        if states[known, _LENGTH] == states[state, _LENGTH] + 1:
+            states[last, _LINK] = known
+            continue
+        split, made = made, made + 1
+        for column in (0, 1, _LINK):
+            states[split, column] = states[known, column]
+        states[split, _LENGTH] = states[state, _LENGTH] + 1
+        states[known, _LINK] = states[last, _LINK] = split
+        while state >= 0 and states[state, bit] == known:
+            states[state, bit] = split
+            state = states[state, _LINK]
+    return states[:made]
 
 
 @njit(cache=True)
-def suffix_groups(shared: Indices, longest: int) -> tuple[Indices, Indices]:
-    """By length: the largest group of suffixes, and the number of pairs, that share just that."""
-    largest, pairs = np.zeros(longest + 1, np.intp), np.zeros(longest + 1, np.intp)
-    rising, top = np.zeros(len(shared), np.intp), 0
-    for end in range(1, len(shared)):
-        while top > 0 and shared[rising[top]] >= shared[end]:
-            at, start = rising[top], rising[top - 1]
-            largest[shared[at]] = max(largest[shared[at]], end - start)
-            pairs[shared[at]] += (at - start) * (end - at)
-            top -= 1
-        top += 1
-        rising[top] = end
+def repeats_by_length(states: NDArray[np.int32]) -> tuple[Indices, Indices]:
+    """By length: the largest count of a state that long, and the equal pairs less one longer's.
+
+    It overwrites the automaton's first two columns.
+    """
+    ends, waiting = states[:, 0], states[:, 1]
+    waiting[:] = ends[:] = 0
+    longest = repeated = 0
+    for state in range(1, len(states)):
+        if states[state, _LENGTH] > longest:  # a prefix of the bits, which ends at a new place
+            ends[state], longest = 1, states[state, _LENGTH]
+        waiting[states[state, _LINK]] += 1
+        repeated = max(repeated, states[states[state, _LINK], _LENGTH])
+    largest, pairs = np.zeros(repeated + 1, np.intp), np.zeros(repeated + 1, np.intp)
+    for first in range(1, len(states)):
+        state = first
+        while state > 0 and waiting[state] == 0:
+            link, count, length = states[state, _LINK], np.intp(ends[state]), states[state, _LENGTH]
+            if count > 1:
+                largest[length] = max(largest[length], count)
+                pairs[length] += count * (count - 1) // 2
+                pairs[states[link, _LENGTH]] -= count * (count - 1) // 2
+            ends[link] += count
+            waiting[state] = -1
+            waiting[link] -= 1
+            state = link
     return largest, pairs

@@ -98,25 +98,8 @@ def _compression(bits: Bits) -> float:
 
 def _tuple_counts(bits: Bits) -> tuple[Indices, Indices]:
     """For each length from 1 that repeats: the commonest tuple's count, and the equal pairs."""
-    shared = sequential.shared_prefixes(bits, *_sorted_suffixes(bits))
-    largest, pairs = sequential.suffix_groups(shared, int(shared.max()))
+    largest, pairs = sequential.repeats_by_length(sequential.suffix_automaton(bits))
     return np.maximum.accumulate(largest[:0:-1])[::-1], np.cumsum(pairs[:0:-1])[::-1]
-
-
-def _sorted_suffixes(bits: Bits, known: int = 32) -> tuple[Indices, Indices]:
-    """The suffixes in order, and the place of each, by doubling the length that is compared."""
-    count = len(bits)
-    heads = windows(np.pad(bits, (0, known - 1)), known).astype(np.int64)
-    keys = heads * (known + 1) + np.minimum(count - np.arange(count), known)
-    place = np.empty(count, np.intp)
-    while True:
-        order = np.argsort(keys)
-        place[order] = np.cumsum(np.diff(keys[order], prepend=keys[order[0]]) != 0)
-        if place[order[-1]] == count - 1:
-            return order, place
-        keys = place * (count + 1)
-        keys[:-known] += place[known:] + 1
-        known *= 2
 
 
 def _t_tuple(commonest: Indices, count: int) -> float:
