@@ -16,10 +16,11 @@ T = TypeVar("T")
 
 _DEEPEST_ERROR_QUEUE = 128
 _MOST_STALE_REPLIES = 4
+_INFINITY = 9.9e37  # as SCPI writes it; 9.91e37 is its NaN
 
 
 def finite(reply: str) -> float:
-    if not math.isfinite(value := float(reply)):
+    if not abs(value := float(reply)) < _INFINITY:
         raise ValueError(reply)
     return value
 

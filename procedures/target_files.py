@@ -23,6 +23,8 @@ def read_targets(path: Path, unit: str, shape: tuple[int, int]) -> Floats:
         )
     except OSError as error:
         raise Refused(f"{path} cannot be read: {error.strerror}.") from None
+    except csv.Error as error:
+        raise Refused(f"{path} cannot be read: {error}. Look for a stray quotation mark.") from None
     if values.ndim not in (1, 2) or np.isnan(values).all():
         raise Refused(f"{path} holds no matrix or list of targets. Save one, with a row a line.")
     placed = np.full(shape, np.nan)

@@ -1,11 +1,15 @@
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 
 import labctl
 from instruments.errors import Aborted, Refused
 from procedures.program import Program
+from procedures.target_files import read_targets
 from procedures.write_verify import Outcome
 
 DEVICES = ["fe-diode", "rram", "cbram", "transistor"]
@@ -206,3 +210,24 @@ def test_a_stuck_test_that_runs_out_of_pulses_leaves_the_cell_untested(rigged, b
 def test_cell_is_not_taken_for_cells(measure):
     with pytest.raises(Refused, match="only=7"):
         measure("program", cell=5)
+
+
+def test_swapped_set_and_reset_pulses_stop_the_job_after_a_few_cells(rigged, bench_file):
+    swapped = 'device = { set.amplitude = "1.85 V", reset.amplitude = "-1.3 V" }'
+    Path("swapped.toml").write_text(f'extends = "rram"\n{swapped}')
+    bench, _ = rigged(bench_file("swapped.toml"))
+    with pytest.raises(labctl.InstrumentError, match="set pulses must raise"):
+        labctl.run("program", bench, out="swapped.h5")
+    assert labctl.load("swapped.h5").summary["cells"] <= 6
+
+
+@settings(derandomize=True, max_examples=60, database=None, deadline=None)
+@given(
+    st.text('01.,;\t "\r\n#e-uS\0').map(str.encode) | st.binary().map(b"\x93NUMPY\1\0".__add__),
+    st.sampled_from(["t.csv", "t.npy"]),
+)
+@example(b'"' + b"1," * 70000, "t.csv")
+def test_any_file_gives_targets_or_a_refusal(content, name):
+    Path(name).write_bytes(content)
+    with suppress(Refused):
+        assert read_targets(Path(name), "S", (2, 3)).shape == (6,)

@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -85,3 +87,18 @@ def test_counts_are_whole():
     assert Count("").convert("1e6") == Count("").convert("1M") == 10**6
     with pytest.raises(Refused, match="whole"):
         Count("").convert(2.5)
+
+
+@settings(derandomize=True, max_examples=200, database=None, deadline=None)
+@given(
+    st.from_regex(r"[-+]?\d{0,3}\.?\d*(e-?\d+)? ?[kmu]?(V|h|d|min|%|ohm|C)?", fullmatch=True)
+    | st.integers().map(lambda n: n**99)
+    | st.floats()
+    | st.fractions(),
+    st.sampled_from(["V", "s", "ohm", "degC", ""]),
+)
+def test_any_value_in_any_unit_gives_a_finite_number_or_a_refusal(value, unit):
+    with suppress(Refused):
+        number = parse_quantity(value, unit)
+        assert abs(number) < float("inf")
+        assert isinstance(format_quantity(number, unit), str)
