@@ -14,9 +14,8 @@ from labctl.analysis.records import varies
 from labctl.storage.reader import Run
 
 _DRIVEN, _AT_REST = 0.1, 0.03  # of the highest voltage
-_LEVEL_WIDTH = 0.1  # of the voltage's span
-_MOST_LEVELS = 3  # such as a set, a reset and a read
-_HELD_SHARE, _RESTING_SHARE = 0.8, 0.08
+_FLAT = 0.04  # of a level
+_HELD_SHARE, _RESTING_SHARE = 0.6, 0.08
 _CHARGING_SHARE = 0.15  # of the charge
 _CLEAR = 5.0  # standard deviations
 _DIGITISER_NOISE = 0.03  # volts, from peak to peak
@@ -100,20 +99,19 @@ def _is_steady(voltage: Floats) -> bool:
 
 
 def _holds_levels(voltage: Floats) -> bool:
-    """Whether the time away from 0 V goes on a few flat tops, and not on the way between them."""
+    """Whether the stretches away from 0 V are mostly flat, each at its own median."""
     voltage = voltage[np.isfinite(voltage)]
     if len(voltage) < _FEWEST_TO_JUDGE or not np.ptp(voltage):
         return False
-    driven = np.abs(voltage) > _DRIVEN * np.abs(voltage).max()
-    held, width = np.zeros_like(driven), _LEVEL_WIDTH * np.ptp(voltage)
-    unplaced = driven.copy()
-    for _ in range(_MOST_LEVELS):
-        if len(left := np.sort(voltage[unplaced])):
-            low = left[np.argmax(np.searchsorted(left, left + width) - np.arange(len(left)))]
-            level = unplaced & (voltage >= low) & (voltage < low + width)
-            held |= _staying(level)
-            unplaced &= ~level
-    return bool(held.sum() > _HELD_SHARE * driven.sum())
+    side = np.sign(voltage) * (np.abs(voltage) > _DRIVEN * np.abs(voltage).max())
+    starts = np.flatnonzero(np.diff(side, prepend=np.nan))
+    lengths = np.diff(starts, append=len(voltage))
+    ranked = voltage[np.lexsort((voltage, np.repeat(starts, lengths)))]
+    level = np.repeat(ranked[starts + lengths // 2], lengths)
+    tolerance = _FLAT * np.minimum(np.abs(level), np.ptp(voltage))
+    tolerance += min(3 * scatter(voltage), _DIGITISER_NOISE / 2)
+    held = _staying((side != 0) & (np.abs(voltage - level) <= tolerance))
+    return bool(held.sum() > _HELD_SHARE * np.count_nonzero(side))
 
 
 def _staying(there: NDArray[np.bool_]) -> NDArray[np.bool_]:

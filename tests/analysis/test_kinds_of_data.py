@@ -1,7 +1,6 @@
 """An analysis answers for data of its own kind, and refuses all other."""
 
 from contextlib import suppress
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,7 +8,6 @@ from pytest import approx
 
 from labctl import Refused, analyse
 from labctl.analysis.catalogue import all_analyses
-from labctl.analysis.tables import Table
 from labctl.registry import NETWORKS, all_procedures
 
 SWEEP = "switching cycle-statistics forming resistance"
@@ -58,13 +56,8 @@ def test_only_the_analyses_of_its_kind_answer_for_a_run(measure, procedure):
     assert answered == set(expected.split())
 
 
-def run_of(**columns):
-    stream = Table(**{name: (np.asarray(values), "") for name, values in columns.items()})
-    return SimpleNamespace(path="made-up.h5", streams={"data": stream}, profile={}, summary={})
-
-
 def noise(count, size):
-    return np.random.default_rng(2).normal(0, size, count)
+    return np.random.default_rng(5).normal(0, size, count)
 
 
 RAMP = np.r_[np.linspace(0, 2, 101), np.linspace(2, 0, 101)]
@@ -78,18 +71,30 @@ RELAY = RAMP / np.where(np.arange(202) < 50, 1e5, 1e3)
         lambda values: np.repeat(values, 10),  # several readings of each step
     ],
 )
-def test_sweeps_that_rest_or_dwell_are_still_sweeps(shaped):
+def test_sweeps_that_rest_or_dwell_are_still_sweeps(run_of, shaped):
     result = analyse(run_of(voltage=shaped(RAMP), current=shaped(RELAY)), "switching")
     assert result["on_off_ratio"] == approx(100)
 
 
-def test_many_sweeps_of_three_points_are_not_taken_for_pulses():
+def test_many_sweeps_of_three_points_are_not_taken_for_pulses(run_of):
     voltage = np.tile([0, 0.5, 1, 1, 0.5, 0], 30)
     result = analyse(run_of(voltage=voltage, current=voltage / 1e4), "switching")
     assert result["switching_mode"] == "did not switch"
 
 
-def test_triangular_pund_is_no_switching_loop():
+def test_a_high_forming_sweep_does_not_make_the_later_ones_look_flat(run_of):
+    voltage, current = np.r_[6 * RAMP, np.tile(RAMP, 50)], np.tile(RELAY, 51)
+    result = analyse(run_of(voltage=voltage, current=current), "switching")
+    assert (result["forming_voltage_V"], result["set_voltage_V"]) == approx((6, 1))
+
+
+def test_the_waveform_of_growing_pulses_is_no_sweep(run_of):
+    voltage = np.outer(RAMP, np.pad(np.ones(10), 5)).ravel() + noise(4040, 0.003)
+    with pytest.raises(Refused, match="waveform of pulses"):
+        analyse(run_of(voltage=voltage, current=voltage / 1e3), "switching")
+
+
+def test_triangular_pund_is_no_switching_loop(run_of):
     voltage = np.concatenate([sign * RAMP for sign in (1, 1, -1, -1)])
     peak = 8 * np.exp(-(((np.arange(202) - 50) / 10) ** 2))
     current = 50 * np.gradient(voltage) + np.r_[peak, 0 * peak, -peak, 0 * peak]
@@ -97,7 +102,7 @@ def test_triangular_pund_is_no_switching_loop():
         analyse(run_of(voltage=voltage, current=1e-5 * current), "switching")
 
 
-def test_a_cell_that_sets_again_at_the_same_voltage_was_formed_already():
+def test_a_cell_that_sets_again_at_the_same_voltage_was_formed_already(run_of):
     run = run_of(voltage=np.tile(RAMP, 2), current=np.tile(RELAY, 2))
     assert "formed already" in analyse(run, "forming")["forming"]
 
@@ -105,23 +110,23 @@ def test_a_cell_that_sets_again_at_the_same_voltage_was_formed_already():
 @pytest.mark.parametrize(
     "current", [np.arange(4000) < 1500, noise(4000, 0.01).cumsum()], ids=["step", "random walk"]
 )
-def test_what_is_not_a_decay_gets_no_time_constant(current):
+def test_what_is_not_a_decay_gets_no_time_constant(run_of, current):
     run = run_of(time=np.arange(4000.0), current=5 + current + noise(4000, 0.01))
     assert analyse(run, "decay", start=0)["decay"] == "no decay found"
 
 
-def test_a_decay_under_white_noise_keeps_its_time_constant():
+def test_a_decay_under_white_noise_keeps_its_time_constant(run_of):
     time = np.arange(4000.0)
     run = run_of(time=time, current=np.exp(-time / 500) + noise(4000, 0.3))
     assert analyse(run, "decay", start=0)["decay_time_s"] == approx(500, rel=0.15)
 
 
-def test_noise_is_no_response_to_pulses():
+def test_noise_is_no_response_to_pulses(run_of):
     result = analyse(run_of(conductance=1 + noise(5000, 0.1)), "nonlinearity")
     assert result["potentiation"] == result["depression"] == "did not switch"
 
 
-def test_a_swept_gate_gives_no_postsynaptic_current():
+def test_a_swept_gate_gives_no_postsynaptic_current(run_of):
     with pytest.raises(Refused, match="swept"):
         analyse(run_of(time=np.arange(202.0), gate_voltage=RAMP, current=RELAY), "epsc")
 

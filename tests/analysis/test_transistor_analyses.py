@@ -1,24 +1,11 @@
 """Each analysis on data made from a formula."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 from scipy import optimize, stats
 
 from labctl import Refused, analyse
 from labctl.analysis.fitting import NoFit, fit_curve, fit_line
-
-
-class Table(dict):
-    @property
-    def rows(self):
-        return len(next(iter(self.values())))
-
-
-def run_of(**columns):
-    table = Table({name: np.asarray(values) for name, values in columns.items()})
-    return SimpleNamespace(path="made-up.h5", streams={"data": table})
 
 
 def noise(count, size):
@@ -50,7 +37,7 @@ def test_a_curve_in_picoamperes_agrees_with_scipy_in_round_numbers():
 
 
 @pytest.mark.parametrize("sign", [1, -1])
-def test_decay_starts_at_the_peak_and_leaves_out_flagged_points(sign):
+def test_decay_starts_at_the_peak_and_leaves_out_flagged_points(run_of, sign):
     time = np.linspace(0, 8, 400)
     current = 2e-9 + (time > 1) * 5e-8 * np.exp(-(time - 1) / 0.8) + noise(400, 2e-10)
     status = np.arange(400) % 37 == 0
@@ -62,12 +49,12 @@ def test_decay_starts_at_the_peak_and_leaves_out_flagged_points(sign):
 
 
 @pytest.mark.parametrize("scatter", [0, 1e-11])
-def test_a_steady_current_has_no_decay(scatter):
+def test_a_steady_current_has_no_decay(run_of, scatter):
     run = run_of(time=np.arange(200.0), current=1e-9 + noise(200, scatter))
     assert analyse(run, "decay")["decay"] == "no decay found"
 
 
-def test_arrhenius_recovers_the_energy():
+def test_arrhenius_recovers_the_energy(run_of):
     celsius = np.linspace(-50, 100, 7)
     times = 1e-3 * np.exp(0.3 / (8.617e-5 * (celsius + 273.15)) + noise(7, 0.02))
     result = analyse(run_of(temperature=celsius, tau=times), "arrhenius", value="tau")
@@ -77,7 +64,7 @@ def test_arrhenius_recovers_the_energy():
         analyse(run_of(temperature=[25, 25], tau=[1, 2]), "arrhenius", value="tau")
 
 
-def test_ppf_finds_two_times_or_one_or_none():
+def test_ppf_finds_two_times_or_one_or_none(run_of):
     interval = np.geomspace(5e-3, 2, 30)
     fast, slow = 0.6 * np.exp(-interval / 0.02), 0.2 * np.exp(-interval / 0.4)
 
@@ -93,7 +80,7 @@ def test_ppf_finds_two_times_or_one_or_none():
     assert fitted(0)["ppf"] == "no facilitation found"
 
 
-def test_stdp_fits_each_side_alone():
+def test_stdp_fits_each_side_alone(run_of):
     delay = np.r_[-10:0, 1:11] * 5e-3
     change = (delay > 0) * 0.8 * np.exp(-delay / 0.017) + noise(20, 0.005)
     result = analyse(run_of(delay=delay, change=change), "stdp")
@@ -105,7 +92,7 @@ def test_stdp_fits_each_side_alone():
     assert mirrored["acausal_amplitude"] == pytest.approx(-result["causal_amplitude"])
 
 
-def test_epsc_finds_the_pulses_in_a_bare_trace():
+def test_epsc_finds_the_pulses_in_a_bare_trace(run_of):
     tick = np.arange(1000)
     on = (tick >= 100) & (tick < 400) & (tick % 100 < 41)
     current = 1e-8 + on * 1e-7 * (tick // 100) + (tick > 340) * 2e-8 + noise(1000, 1e-10)
@@ -121,7 +108,7 @@ def test_epsc_finds_the_pulses_in_a_bare_trace():
 
 @pytest.mark.parametrize(("regime", "power"), [("linear", 1), ("saturation", 2)])
 @pytest.mark.parametrize("kind", [1, -1], ids=["n-type", "p-type"])
-def test_transfer_recovers_thresholds_and_hysteresis(regime, power, kind):
+def test_transfer_recovers_thresholds_and_hysteresis(run_of, regime, power, kind):
     up = np.linspace(-1, 3, 81)
     gate, threshold = np.r_[up, up[::-1]], np.repeat([0.9, 0.4], 81)
     current = 1e-5 * np.maximum(gate - threshold, 0) ** power * (1 + noise(162, 5e-4)) + 1e-11
@@ -134,13 +121,13 @@ def test_transfer_recovers_thresholds_and_hysteresis(regime, power, kind):
     assert result["on_off_ratio"] == pytest.approx(1e6 * 2.1**power, rel=0.005)
 
 
-def test_a_dead_transistor_did_not_turn_on():
+def test_a_dead_transistor_did_not_turn_on(run_of):
     for current in (1e-6 + noise(50, 1e-9), noise(50, 1e-12)):
         run = run_of(gate_voltage=np.linspace(0, 2, 50), drain_current=current)
         assert analyse(run, "transfer")["transfer"] == "did not turn on"
 
 
-def test_output_gives_the_conductance_at_each_gate_voltage():
+def test_output_gives_the_conductance_at_each_gate_voltage(run_of):
     drain, gate = np.tile(np.linspace(0, 0.5, 51), 2), np.repeat([1.0, 2.0], 51)
     run = run_of(
         drain_voltage=drain, gate_voltage=gate, drain_current=1e-4 * (gate - drain / 2) * drain
@@ -149,7 +136,7 @@ def test_output_gives_the_conductance_at_each_gate_voltage():
 
 
 @pytest.mark.parametrize("count", [1, 2, 3])
-def test_the_equivalent_circuit_has_as_many_elements_as_the_spectrum(count):
+def test_the_equivalent_circuit_has_as_many_elements_as_the_spectrum(run_of, count):
     ohms, farads = np.array([[2e3, 5e5, 3e7], [1e-9, 4e-9, 2e-8]])[:, :count]
     frequency = np.geomspace(0.1, 1e6, 36)
     impedance = (ohms / (1 + 2j * np.pi * frequency[:, None] * ohms * farads)).sum(axis=1)
@@ -160,13 +147,13 @@ def test_the_equivalent_circuit_has_as_many_elements_as_the_spectrum(count):
     assert found["capacitances_F"] == pytest.approx(farads, rel=0.01)
 
 
-def test_noise_gets_no_circuit():
+def test_noise_gets_no_circuit(run_of):
     resistance, reactance = noise(40, 1e9).reshape(2, -1)
     run = run_of(frequency=np.geomspace(1e3, 1e6, 20), resistance=resistance, reactance=reactance)
     assert isinstance(analyse(run, "equivalent-circuit")["at 0 V"], str)
 
 
-def test_a_lossless_capacitor_has_no_resistance():
+def test_a_lossless_capacitor_has_no_resistance(run_of):
     frequency = np.geomspace(1e3, 1e6, 10)
     impedance = (1 + noise(20, 0.001).view(complex)) / (2j * np.pi * frequency * 1e-10)
     run = run_of(frequency=frequency, resistance=impedance.real, reactance=impedance.imag)
@@ -175,12 +162,12 @@ def test_a_lossless_capacitor_has_no_resistance():
     assert found["resistances_ohm"] == [None]
 
 
-def test_two_intervals_do_not_show_that_there_is_no_facilitation():
+def test_two_intervals_do_not_show_that_there_is_no_facilitation(run_of):
     run = run_of(interval=np.array([0.01, 0.1]), facilitation=np.array([1.5, 1.2]))
     assert "too few" in analyse(run, "ppf")["ppf"]
 
 
-def test_output_curves_are_no_transfer_curve():
+def test_output_curves_are_no_transfer_curve(run_of):
     gate, drain = np.repeat(np.arange(6.0), 10), np.tile(np.arange(10.0), 6)
     with pytest.raises(NoFit, match="use output"):
         analyse(run_of(gate_voltage=gate, drain_current=gate * drain), "transfer")

@@ -1,0 +1,19 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from labctl.analysis.tables import Table
+
+
+@pytest.fixture
+def run_of():
+    """`run_of(voltage=..., current=...)` gives a run that holds data from a formula."""
+
+    def with_columns(**columns):
+        table = Table(**{name: (np.asarray(values), "") for name, values in columns.items()})
+        return SimpleNamespace(
+            path="made-up.h5", streams={"data": table}, profile={}, summary={}, parameters={}
+        )
+
+    return with_columns
