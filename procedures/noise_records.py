@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from instruments.errors import InstrumentError, Refused
 from instruments.requests import Acquisition, Request, Spot
 from procedures.measurement import Measurement
-from procedures.parameters import Quantities, Quantity, TerminalVoltages
+from procedures.parameters import OptionalQuantities, Quantities, Quantity, TerminalVoltages
 from procedures.streams import AMPERES, INDEX, SIEMENS, TIME, VOLTS, Column, Plot
 
 _SMALL_SIGNAL = 0.01  # volts: well under kT/q
@@ -27,10 +27,6 @@ RECORD_COLUMNS = {
     "zero_bias_conductance": SIEMENS,
     "range": AMPERES,
 }
-
-
-class OptionalQuantities(Quantities):
-    optional = True
 
 
 class Condition(NamedTuple):

@@ -184,6 +184,10 @@ class Quantities(_Numeric[tuple[float, ...]]):
         return tuple(float(f"{value:.12g}") for value in spaced)
 
 
+class OptionalQuantities(Quantities):
+    optional = True
+
+
 class Choice(Parameter[str]):
     def __init__(
         self,

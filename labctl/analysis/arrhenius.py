@@ -9,11 +9,10 @@ from instruments.errors import Refused
 from instruments.roles import Floats
 from labctl.analysis.catalogue import Result, register_analysis
 from labctl.analysis.columns import columns, unflagged
+from labctl.analysis.constants import BOLTZMANN, CHARGE
+from labctl.analysis.constants import ZERO_CELSIUS as ZERO_CELSIUS
 from labctl.analysis.fitting import Line, fit_line
 from labctl.storage.reader import Run, load
-
-BOLTZMANN_EV = 8.617333262e-5
-ZERO_CELSIUS = 273.15
 
 
 class Arrhenius(NamedTuple):
@@ -35,7 +34,7 @@ def fit_arrhenius(celsius: ArrayLike, values: ArrayLike) -> Arrhenius:
 
 
 def _coldness(celsius: ArrayLike) -> Floats:
-    return np.asarray(1 / (BOLTZMANN_EV * np.add(celsius, ZERO_CELSIUS)))
+    return np.asarray(CHARGE / (BOLTZMANN * np.add(celsius, ZERO_CELSIUS)))
 
 
 @register_analysis("arrhenius")

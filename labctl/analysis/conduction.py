@@ -10,6 +10,13 @@ from instruments.errors import Refused
 from instruments.roles import Floats
 from instruments.settings import Celsius, PositiveVolts, measured_in
 from labctl.analysis.catalogue import Result, register_analysis
+from labctl.analysis.constants import (
+    BOLTZMANN,
+    CHARGE,
+    ROOM_CELSIUS,
+    VACUUM_PERMITTIVITY,
+    ZERO_CELSIUS,
+)
 from labctl.analysis.excursions import Branch, split_cycles
 from labctl.analysis.fitting import Line, fit_line
 from labctl.analysis.kinds import sweep_columns
@@ -61,11 +68,9 @@ def rank_mechanisms(voltage: Floats, current: Floats, kelvin: float) -> list[Mec
 
 def optical_permittivity(fit: Mechanism, kelvin: float, thickness: float) -> float:
     """What a Schottky or Poole-Frenkel slope implies. It should be near the index squared."""
-    from scipy.constants import Boltzmann, e, epsilon_0
-
-    lowering = fit.line.slope * Boltzmann * kelvin / e
+    lowering = fit.line.slope * BOLTZMANN * kelvin / CHARGE
     image = 4 if fit.name == "schottky" else 1
-    return e / (image * math.pi * epsilon_0 * thickness * lowering**2)
+    return CHARGE / (image * math.pi * VACUUM_PERMITTIVITY * thickness * lowering**2)
 
 
 def _find_branch(run: Run, cycle: int, polarity: str, branch: str) -> Branch:
@@ -127,8 +132,9 @@ def conduction(
             f"The '{branch}' branch has under {_FEWEST_POINTS} good points from {low:g} V to "
             f"{high:g} V. Widen the window with low and high, or choose another branch."
         )
-    celsius = run.summary.get("temperature_degC", 25.0) if temperature is None else temperature
-    kelvin = celsius + 273.15
+    own = run.summary.get("temperature_degC", ROOM_CELSIUS)
+    celsius = own if temperature is None else temperature
+    kelvin = celsius + ZERO_CELSIUS
     fits = rank_mechanisms(voltage[inside], current[inside], kelvin)
     best = fits[0]
     rivals = [

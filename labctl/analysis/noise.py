@@ -1,18 +1,17 @@
 """The kind and the size of a device's current noise."""
 
 import math
-from contextlib import suppress
 
 import numpy as np
 
 from instruments.errors import Refused
 from instruments.settings import Hertz, Seconds
 from labctl.analysis.catalogue import Result, register_analysis
+from labctl.analysis.constants import CHARGE
 from labctl.analysis.noise_conditions import FLOOR_ERROR, VISIBLE, Condition, Hidden, conditions
 from labctl.analysis.noise_fit import Terms, fit_tilt
 from labctl.storage.reader import Run
 
-CHARGE = 1.602176634e-19
 _LIKE_THERMAL = 0.25
 _LARGEST_SHOT, _LARGEST_FANO = 3.0, 100.0  # Fano factors
 _MOST_FLAGGED = 0.2
@@ -132,7 +131,7 @@ def _white(condition: Condition, white: float, error: float) -> Result:
     elif condition.input_floor is None:
         result["note"] = "There is no reference record, so the chain's floor is left in the levels."
     conductance = condition.zero_bias_conductance
-    with suppress(ZeroDivisionError):
+    if condition.voltage != 0:
         conductance = abs(float(condition.current) / condition.voltage)
     if known and conductance > 0:
         result["thermal_ratio"] = white / condition.thermal_noise(conductance)

@@ -10,27 +10,18 @@ from numpy.typing import NDArray
 
 from instruments.errors import Refused
 from instruments.roles import Floats
-from labctl.analysis.arrhenius import ZERO_CELSIUS
+from labctl.analysis.amplitudes import Extent, Histogram, extent, histogram
 from labctl.analysis.columns import find_stream
+from labctl.analysis.constants import BOLTZMANN, ROOM_CELSIUS, ZERO_CELSIUS
 from labctl.analysis.fitting import NoFit
 from labctl.analysis.kinds import check_left_alone
 from labctl.analysis.noise_fit import Chain, Fit, Terms, fit_noise
 from labctl.analysis.sampled import Samples
 from labctl.analysis.spectra import Welch, segment_length, welch
 from labctl.analysis.tables import Table
-from labctl.analysis.telegraph import (
-    Extent,
-    Histogram,
-    Telegraph,
-    extent,
-    histogram,
-    telegraph,
-    two_levels,
-)
+from labctl.analysis.telegraph import Telegraph, telegraph, two_levels
 from labctl.storage.reader import Run, Stream
 
-BOLTZMANN = 1.380649e-23
-_ROOM = 25.0  # °C, for a bench with no thermometer
 FLOOR_ERROR = 0.03  # relative, beyond the scatter of a record
 VISIBLE = 0.5  # the least that the device must add to the floor
 _FEWEST_VISIBLE = 4  # bands
@@ -109,7 +100,7 @@ class Condition:
         return self.voltage != 0 and abs(self.current) > 0.1 * self.biased.extent.deviation
 
     def thermal_noise(self, conductance: float) -> float:
-        celsius = _ROOM if math.isnan(self.temperature) else self.temperature
+        celsius = ROOM_CELSIUS if math.isnan(self.temperature) else self.temperature
         return 4 * BOLTZMANN * (celsius + ZERO_CELSIUS) * conductance
 
     @cached_property

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from typing import NamedTuple
 
+from labctl.analysis.constants import ZERO_CELSIUS
+
 _BY_UNIT = {
     "V": "voltage gate_voltage drain_voltage amplitude bias",
     "A": "current gate_current drain_current",
@@ -66,7 +68,7 @@ def scale_to(base: str, units: str) -> Scale | None:
     if base == "s" and lower in _LONG_TIMES:
         return Scale(_LONG_TIMES[lower])
     if base == "degC" and lower in ("k", "kelvin"):
-        return Scale(1.0, -273.15)
+        return Scale(1.0, -ZERO_CELSIUS)
     match = re.fullmatch(f"({'|'.join(_PREFIXES)})(?:{_SPELLINGS[base]})", lower)
     if match is None:
         return None

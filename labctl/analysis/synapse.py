@@ -8,7 +8,7 @@ from instruments.errors import Refused
 from instruments.roles import Floats
 from labctl.analysis.catalogue import Result, register_analysis
 from labctl.analysis.columns import columns, unflagged
-from labctl.analysis.decay import SIGNIFICANT, determined, fit_exponentials, with_errors
+from labctl.analysis.exponentials import SIGNIFICANT, determined, fit_exponentials, with_errors
 from labctl.analysis.fitting import Curve, NoFit
 from labctl.analysis.kinds import is_swept
 from labctl.storage.reader import Run

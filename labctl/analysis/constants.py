@@ -1,0 +1,7 @@
+"""Physical constants, in SI units. Importing SciPy's would slow every command."""
+
+CHARGE = 1.602176634e-19
+BOLTZMANN = 1.380649e-23
+VACUUM_PERMITTIVITY = 8.8541878188e-12
+ZERO_CELSIUS = 273.15
+ROOM_CELSIUS = 25.0  # for a run that has no temperature
