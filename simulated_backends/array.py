@@ -9,8 +9,10 @@ from instruments.clock import Clock
 from instruments.roles import Conductances, Cost, Floats, Indices, Singles, Tile
 from simulated_backends.devices.base import ROOM_TEMPERATURE, Cells, DeviceModel, Stimulus
 from simulated_backends.noise import gaussian
+from simulated_backends.threads import in_blocks
 
 _CHUNK = 16384  # cells handled together, few enough to stay in the processor's cache
+_VECTORS = 64, 2048  # the fewest and most that are multiplied together
 _SAMPLE = 512  # cells that stand for a tile's mean conductance and noise
 _SLOWEST_NOISE = 1e-3  # hertz
 _STEPS_IF_VOLATILE = 2
@@ -52,14 +54,16 @@ class SimulatedArray:
         self._cost = cost
         self._rng = rng
         self._levels = 2**converter_bits
-        self._steady_for = model.steady_for if drift else math.inf
-        self._volatile = self._steady_for < _VOLATILE_BELOW
+        self._drift = drift
+        self._steady_for = math.inf
+        self._volatile = drift and model.steady_for < _VOLATILE_BELOW
         self._cells = model.populate(size, rng)
         self._aged = np.full(size, clock.now())
         self._tiles_aged: dict[Tile, float] = {}
         # What a read would see, kept in step with the state so that a product is one matmul.
         padded = size + size % 2
-        self._conductance, self._white, self._flicker = np.zeros((3, padded), np.float32)
+        self._seen = np.zeros((padded, 3), np.float32)  # conductance, white and 1/f noise
+        self._conductance = self._seen[:, 0]
         self._weights = np.zeros(padded // 2, np.float32)
         self._refresh()
 
@@ -72,7 +76,8 @@ class SimulatedArray:
             each = map(self.read, np.split(cells, len(cells)))
             return Conductances(*map(np.concatenate, zip(*each, strict=True)))
         mean = self._sensed(cells)
-        spread = np.hypot(self._white[cells], self._flicker[cells])
+        _, white, flicker = self._seen.take(cells, axis=0).T
+        spread = np.hypot(white, flicker)
         noisy = mean + spread * self._rng.standard_normal(len(cells))
         # The converter picks a binary range for each reading.
         fraction, exponent = np.frexp(noisy)
@@ -89,9 +94,7 @@ class SimulatedArray:
             self._aged[cells] += bursts
         else:
             self._age(cells)
-        for first in range(0, len(cells), _CHUNK):
-            part = slice(first, first + _CHUNK)
-            self._pulse_chunk(cells[part], amplitude[part], width[part], count[part])
+        self._expose(cells, amplitude, width, count)
         self._cost.pulses += int(count.sum())
         self._clock.wait(2 * float(width @ count))
 
@@ -99,38 +102,48 @@ class SimulatedArray:
         if self._clock.now() - self._tiles_aged.get(tile, -math.inf) >= self._steady_for:
             self._age(np.arange(tile.first, tile.end))
             self._tiles_aged[tile] = self._clock.now()
+        weights = self._weights_of(tile).reshape(tile.rows, tile.columns)
+        # In double precision, as squares of picosiemens underflow in single.
+        sample = self._seen[tile.first : tile.end : (tile.end - tile.first) // _SAMPLE | 1]
+        conductance, white, flicker = sample.T.astype(np.float64, order="C")
         # Each input is the duration of a read pulse, in whole ticks; the largest is a read time.
         ticks = self._levels - 1
-        longest = np.maximum(inputs.max(axis=1, keepdims=True), np.float32(1e-30))
-        durations = inputs * (ticks / longest)
-        np.rint(durations, out=durations)
-        sums: Singles = durations @ self._weights_of(tile).reshape(tile.rows, tile.columns)
+        white_variance = 2 * ticks * float(white @ white) / len(sample)
+        flicker_variance = 2 * float(flicker @ flicker) / len(sample)
+        all_sums = np.empty((len(inputs), tile.columns), np.float32)
 
-        sample = slice(tile.first, tile.end, (tile.end - tile.first) // _SAMPLE | 1)
-        total = durations.sum(axis=1)
-        white, flicker = _rms(self._white[sample]), _rms(self._flicker[sample])
-        squares = np.einsum("ij,ij->i", durations, durations)
-        spread = np.hypot(white * np.sqrt(2 * ticks * total), flicker * np.sqrt(2 * squares))
-        noise = gaussian(self._rng, *sums.shape)
-        noise *= spread[:, None]
-        sums += noise
+        def read_block(block: slice, rng: np.random.Generator) -> float:
+            longest = np.maximum(inputs[block].max(axis=1, keepdims=True), np.float32(1e-30))
+            durations = inputs[block] * (ticks / longest)
+            np.rint(durations, out=durations)
+            total = np.einsum("ij->i", durations).astype(np.float64)
+            squares = np.vecdot(durations, durations).astype(np.float64)
+            sums = np.matmul(durations, weights, out=all_sums[block])
 
-        # The output converter takes the binary range that holds the batch.
-        step = 2.0 ** math.frexp(max(sums.max(), -sums.min()))[1] / (self._levels / 2)
-        sums *= 1 / step
-        np.rint(sums, out=sums)
-        sums *= longest * (step / ticks)
-        conducting = (
-            float(self._conductance[sample].mean()) * 2 * tile.columns * total.sum() / ticks
-        )
-        self._spend(len(inputs) * tile.columns, float(conducting), len(inputs))
-        return sums
+            noise = gaussian(rng, *sums.shape)
+            spread = np.sqrt(white_variance * total + flicker_variance * squares)
+            noise *= spread.astype(np.float32)[:, None]
+            sums += noise
+
+            # The output converter takes the binary range that holds the block.
+            step = 2.0 ** math.frexp(max(sums.max(), -sums.min()))[1] / (self._levels / 2)
+            sums *= 1 / step
+            np.rint(sums, out=sums)
+            sums *= longest * (step / ticks)
+            return float(total.sum() / ticks)
+
+        read_times = sum(in_blocks(read_block, len(inputs), _VECTORS, self._rng))
+        conducting = float(conductance.sum()) / len(sample) * 2 * tile.columns * read_times
+        self._spend(all_sums.size, conducting, len(inputs))
+        return all_sums
 
     def sums_physically(self, tile: Tile) -> bool:
         return True
 
     def set_temperature(self, kelvin: float) -> None:
         if kelvin != self.temperature:
+            if self._drift:  # what is left over must not matter at the new temperature either
+                self._steady_for = self._model.steady_for
             self._age(np.arange(self.size))
             self.temperature = kelvin
             self._refresh()
@@ -155,17 +168,34 @@ class SimulatedArray:
         return self._weights[tile.first // 2 : tile.end // 2]
 
     def _refresh(self) -> None:
+        steady_at = getattr(self._model, "steady_at", lambda kelvin: self._model.steady_for)
+        self._steady_for = steady_at(self.temperature) if self._drift else math.inf
         for chunk in _chunks(np.arange(self.size)):
             self._store(chunk, self._gather(chunk), ())
+            self._changed(chunk)
 
     def _spend(self, reads: int, conductance: float, read_times: int) -> None:
         self._cost.reads += reads
         self._cost.energy += conductance * self._read_voltage**2 * self._read_time
         self._clock.wait(read_times * self._read_time)
 
+    def _expose(self, cells: Indices, amplitude: Floats, width: Floats, count: Indices) -> None:
+        def expose_block(part: slice, rng: np.random.Generator) -> float:
+            return self._pulse_chunk(cells[part], amplitude[part], width[part], count[part], rng)
+
+        sizes = _CHUNK // 2, _CHUNK
+        self._cost.energy += sum(in_blocks(expose_block, len(cells), sizes, self._rng))
+        self._changed(cells)
+
     def _pulse_chunk(
-        self, cells: Indices, amplitude: Floats, width: Floats, count: Indices
-    ) -> None:
+        self,
+        cells: Indices,
+        amplitude: Floats,
+        width: Floats,
+        count: Indices,
+        rng: np.random.Generator,
+    ) -> float:
+        """Returns the energy spent."""
         model, state = self._model, self._gather(cells)
         gated = len(model.terminals) > 2
         at_rest = Stimulus(0.0, 0.0, self.temperature)
@@ -178,7 +208,7 @@ class SimulatedArray:
         before, flowed = current(state, at), -charge(state, at)
         changed: set[str] = set()
         for done in range(count.max()):
-            state |= model.redraw(state, self._rng)
+            state |= model.redraw(state, rng)
             duration = width * (count > done) if done else width
             for _ in range(steps):
                 update = model.evolve(state, at, duration / steps)
@@ -191,8 +221,8 @@ class SimulatedArray:
                 flowed += charge(state, at)
                 state |= model.evolve(state, at_rest, duration)
                 before, flowed = current(state, at), flowed - charge(state, at)
-        self._cost.energy += float(amplitude @ (flowed + charge(state, at)))
         self._store(cells, state, changed)
+        return float(amplitude @ (flowed + charge(state, at)))
 
     def _age(self, cells: Indices, delays: Floats | None = None) -> None:
         """Idle cells catch up only when something looks at them: now, or each after its delay."""
@@ -202,6 +232,7 @@ class SimulatedArray:
             chunk, state = cells[due], self._gather(cells[due])
             update = self._model.evolve(state, Stimulus(0.0, 0.0, self.temperature), idle[due])
             self._store(chunk, state | update, update)
+            self._changed(chunk)
             self._aged[chunk] += idle[due]
 
     def _gather(self, cells: Indices) -> Cells:
@@ -214,16 +245,14 @@ class SimulatedArray:
         at = Stimulus(volts, 0.0, self.temperature)
         white, flicker = read_variance(self._model, state, at, self._read_time)
         self._conductance[cells] = self._model.current(state, at) / volts
-        self._white[cells] = np.sqrt(white) / abs(volts)
-        self._flicker[cells] = np.sqrt(flicker) / abs(volts)
+        self._seen[:, 1][cells] = np.sqrt(white) / abs(volts)
+        self._seen[:, 2][cells] = np.sqrt(flicker) / abs(volts)
+
+    def _changed(self, cells: Indices) -> None:
+        """Apart from `_store`, because two threads may store the two cells of a pair."""
         pairs = cells >> 1
         self._weights[pairs] = self._conductance[2 * pairs] - self._conductance[2 * pairs + 1]
 
 
 def _chunks(cells: Indices) -> list[Indices]:
     return [cells[first : first + _CHUNK] for first in range(0, len(cells), _CHUNK)]
-
-
-def _rms(values: Singles) -> float:
-    wide = values.astype(np.float64)  # squares of picosiemens underflow in single precision
-    return math.sqrt(wide @ wide / len(wide))

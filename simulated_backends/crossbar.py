@@ -8,7 +8,7 @@ import numpy as np
 
 from instruments.roles import Floats, Indices, Singles, Tile
 from simulated_backends.array import SimulatedArray
-from simulated_backends.devices.base import Cells, Stimulus
+from simulated_backends.devices.base import Stimulus
 from simulated_backends.line_resistance import delivered_share, effective_conductance
 from simulated_backends.network import Network, Sources
 
@@ -82,7 +82,7 @@ class SimulatedCrossbar(SimulatedArray):
             exposed = time > self.shortest_width / 2  # anything less is rounding
             if share and exposed.any():
                 cells, seconds = members[exposed], time[exposed]
-                self._pulse_chunk(
+                self._expose(
                     cells, np.full(len(cells), share * volts), seconds, np.ones_like(cells)
                 )
 
@@ -105,8 +105,8 @@ class SimulatedCrossbar(SimulatedArray):
         pairs = layers.ravel()[tile.first : tile.end]
         return (pairs[::2] - pairs[1::2]).astype(np.float32)
 
-    def _store(self, cells: Indices, state: Cells, changed: Iterable[str]) -> None:
-        super()._store(cells, state, changed)
+    def _changed(self, cells: Indices) -> None:
+        super()._changed(cells)
         for layer in np.unique(cells // math.prod(self._layer_shape)).tolist():
             self._effective.pop(layer, None)
 

@@ -69,7 +69,10 @@ class FeDiode(DeviceModel):
 
     @property
     def steady_for(self) -> float:  # type: ignore[override]
-        return _UNNOTICED / self._back_switching(_HOTTEST)
+        return self.steady_at(_HOTTEST)
+
+    def steady_at(self, temperature: float) -> float:
+        return _UNNOTICED / self._back_switching(temperature)
 
     def create(self, level: Floats, rng: np.random.Generator) -> Cells:
         return {
