@@ -16,6 +16,7 @@ State = dict[str, NDArray[Any]]
 
 _CALIBRATION_CELLS = 128
 _WIRED_CALIBRATION_CELLS = 3
+_LARGEST_BLOCK = 2**17  # cells written together, enough to keep several cores busy
 _ROUGH = 0.15, 2  # a tolerance as a share of the range, and the most verify rounds
 _FINE = 0.01, 20
 _STATE = 0.04, 8
@@ -79,7 +80,8 @@ class SoftwareBank:
 
 
 class CellBank:
-    """Digitally there is only the last read of each cell and less than a step for each weight.
+    """Digitally there is only the last read of each cell, and for each weight less than a step
+    and which of its cells failed to move.
 
     A step is one nominal pulse. With `states`, it is a write-verify to the next of them.
     """
@@ -99,6 +101,7 @@ class CellBank:
         self.read_back = np.zeros(count, np.float32) if signed else self.levels
         # Starting at random remainders keeps weights from all earning a pulse at once.
         self.pending = rng.uniform(-0.5, 0.5, count).astype(np.float32)
+        self._rested = np.zeros(count, np.uint8)
         self._array = bench.array
         self._wired = bool(bench.instruments)
         self._pulses = NominalPulses.of(bench.profile)
@@ -112,9 +115,10 @@ class CellBank:
     def step(self) -> float:
         return self.response.step
 
-    def conductances(self) -> Singles:
-        """The last read of every cell."""
-        return self.response.conductance(self.levels.astype(float)).astype(np.float32)
+    def conductances(self, weights: slice = slice(None)) -> Singles:
+        """The last read of the cells of these weights."""
+        levels = self.levels.reshape(len(self.pending), -1)[weights].ravel()
+        return self.response.conductance(levels.astype(float)).astype(np.float32)
 
     def scatter(self, rng: np.random.Generator, lowest: float, highest: float) -> None:
         self._write(rng.uniform(lowest, highest, len(self.levels)), _ROUGH)
@@ -131,7 +135,7 @@ class CellBank:
 
     def apply(self) -> int:
         step = self._pulse if self._states is None else self._next_state
-        due = pulse_earned(step, self.response, self.pending, self.levels)
+        due = pulse_earned(step, self.response, self.pending, self.levels, self._rested)
         if self.signed:
             self.read_back[due] = self.levels[2 * due] - self.levels[2 * due + 1]
         return len(due)
@@ -147,10 +151,12 @@ class CellBank:
         self._subtract_pairs()
 
     def state(self) -> State:
-        return {"response": np.array(self.response), "levels": self.levels, "pending": self.pending}
+        arrays: State = {"levels": self.levels, "pending": self.pending, "rested": self._rested}
+        return {"response": np.array(self.response), **arrays}
 
     def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
         self.levels[:], self.pending[:] = state["levels"], state["pending"]
+        self._rested[:] = state.get("rested", 0)  # checkpoints of 0.1.0 have none
         self._subtract_pairs()
         if not self.bench.snapshot():  # these cells went on living after the checkpoint
             self.reread()
@@ -186,7 +192,7 @@ class CellBank:
     def _write(
         self, levels: Floats, effort: tuple[float, int], cells: Indices | None = None
     ) -> None:
-        for block in growing_blocks(len(levels)):
+        for block in growing_blocks(len(levels), _LARGEST_BLOCK):
             chosen = block if cells is None else cells[block]
             if self._states is None:
                 reading = self._verify(chosen, self.response.conductance(levels[block]), effort)

@@ -1,6 +1,6 @@
 import json
 import math
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from typing import ClassVar
 
 import numpy as np
@@ -8,19 +8,19 @@ from threadpoolctl import threadpool_limits
 
 from instruments.roles import Entropy
 from labctl.learning.banks import State
+from labctl.learning.bayesnn_log import TrainingLog
 from labctl.learning.bayesnn_scoring import Scoring, accuracy
 from labctl.learning.bayesnn_setup import BayesSetup
 from labctl.learning.datasets import Examples
 from labctl.learning.network import BayesianMlp
+from labctl.learning.noise_source import NoiseSource
 from labctl.learning.placement import SOFTWARE
-from labctl.learning.trainer import Schedule, Tally, Trainer
-from labctl.learning.weight_noise import SoftwareEntropy, SpareCell, WeightNoise
-from labctl.learning.weights import ArrayWeights, named, within
-from procedures.calibration import NoiseCurve, measure_noise_curve
-from procedures.entropy_sources import reuse_of
+from labctl.learning.posterior import Classifier
+from labctl.learning.trainer import Schedule, Trainer
+from labctl.learning.weight_noise import SoftwareEntropy, WeightNoise
+from labctl.learning.weights import MIDDLE_LEVELS, ArrayWeights, named, within
 
 _IN_SITU, _SOFTWARE, _DETERMINISTIC = "in_situ", "software", "deterministic"
-_FIRST_LEVELS = 0.3, 0.6
 
 
 class BayesNN(BayesSetup):
@@ -37,7 +37,7 @@ class BayesNN(BayesSetup):
             self.progress(0, "settling the temperature")
             self.bench.thermal.settle(self.temperature)
             self.summary["temperature_degC"] = self.bench.thermal.temperature()
-        # These products are too small to gain from threads, and one thread repeats exactly.
+        # A perceptron's products are too small to gain from threads, and one repeats exactly.
         with threadpool_limits(1, "blas"), ExitStack() as ending:
             self._build(self.resumption.state if self.resumption else {}, ending)
             self._train()
@@ -50,14 +50,7 @@ class BayesNN(BayesSetup):
             self._software_rng.bit_generator.state = json.loads(str(saved["software_rng"]))
             self.start_time -= float(saved["elapsed"])
         weights = ending.enter_context(self._weights(self.places, first_rng, saved, _IN_SITU))
-        self._entropy = source = self.own_entropy or weights.beside().entropy
-        spare = (
-            SpareCell(self.bench, source) if self.own_entropy and self.bench.layout.array else None
-        )
-        with spare.selected() if spare else nullcontext():
-            curve = NoiseCurve(**within(saved, "curve")) if saved else measure_noise_curve(source)
-        self._curve = curve
-        self.record("calibration", voltage=curve.voltage, noise=curve.noise)
+        self._source = source = NoiseSource(self.bench, self.own_entropy, weights, saved)
 
         inputs, labels = self.data.train.take(slice(self.train_images))
         framed, split = Examples(self.framing(inputs), labels), len(labels) - self.validation
@@ -70,15 +63,17 @@ class BayesNN(BayesSetup):
             self.learning_rate,
             self.kl_weight,
             seed,
+            self.framing.shifted_and_mirrored if self.augment else None,
         )
         self.progress(0, "programming the first weights")
         self._trainers: dict[str, Trainer] = {}
-        self._add(_IN_SITU, weights, spare or source, first_rng, saved)
+        self._add(_IN_SITU, weights, source.entropy, first_rng, saved)
+        self._log = TrainingLog(self.sink, self._trainers[_IN_SITU].network, source)
         ending.callback(self._record_network)
         if self.compare:
             for name, rng in ((_SOFTWARE, self._software_rng), (_DETERMINISTIC, None)):
                 numbers = self._weights([SOFTWARE], first_rng, saved, name)
-                self._add(name, numbers, SoftwareEntropy(curve, rng), first_rng, saved)
+                self._add(name, numbers, SoftwareEntropy(source.curve, rng), first_rng, saved)
 
     def _weights(
         self, places: list[str], rng: np.random.Generator, saved: State, name: str
@@ -106,28 +101,38 @@ class BayesNN(BayesSetup):
         if self.imported and not saved:
             weights.program([layer.weights for layer in self.imported])
         elif not saved:
-            weights.scatter(rng, *_FIRST_LEVELS, as_found=self.as_found)
-        network = BayesianMlp(weights, [WeightNoise(entropy, self._curve, s) for s in self.scales])
-        for layer, trained in zip(network.layers, self.imported, strict=False):
-            layer.bias[:] = trained.biases
+            weights.scatter(rng, *MIDDLE_LEVELS, as_found=self.as_found)
+        network = self._network(weights, self._source.noises(weights, entropy))
         self._trainers[name] = Trainer(network, self._schedule)
         if saved:
             self._trainers[name].restore(within(saved, name))
 
+    def _network(self, weights: ArrayWeights, noises: list[WeightNoise]) -> Classifier:
+        if self.engine == "torch":
+            from labctl.learning.deep.classifier import TorchClassifier
+
+            deep = TorchClassifier(self.architecture, weights, noises)
+            self.summary["processor"] = deep.processor
+            return deep
+        network = BayesianMlp(weights, noises)
+        for bias, trained in zip(network.biases, self.imported, strict=False):
+            bias[:] = trained.biases
+        return network
+
     def _train(self) -> None:
         in_situ, *others = self._trainers.values()
         steps, steps_each = self._schedule.steps, self._schedule.steps_each
-        # An epoch on real cells can take hours, and they cannot go back to its start.
-        within_epochs = not self.bench.snapshot()
+        # An epoch of a deep network or on real cells can take hours.
+        within_epochs = self.engine == "torch" or not self.bench.snapshot()
         if not self.resumption:
-            self._record_map(0)
+            self._log.record_map(0)
         for epoch in range(in_situ.step // steps_each + 1, self.epochs + 1):
             activity = f"epoch {epoch} of {self.epochs}"
             for step in in_situ.steps(epoch):
                 self.progress(step / steps, activity)
                 if within_epochs and step % steps_each:
                     self._checkpoint()
-            in_situ.network.weights.refresh()
+            in_situ.network.refresh()
             for trainer in others:
                 for _ in trainer.steps(epoch):
                     self.bench.clock.check_stop()
@@ -137,7 +142,7 @@ class BayesNN(BayesSetup):
     def _checkpoint(self) -> None:
         if not self.checkpoint_is_due():
             return
-        state = named("curve", self._curve._asdict())
+        state = self._source.state()
         for name, trainer in self._trainers.items():
             state |= named(name, trainer.state())
         self.checkpoint(
@@ -152,45 +157,24 @@ class BayesNN(BayesSetup):
             return math.nan
         return accuracy(self._trainers[name].network, self._held_back, 1)
 
-    def _pulsed_share(self, tally: Tally) -> float:
-        return tally.pulsed / tally.steps / max(self._trainers[_IN_SITU].network.weights.cells, 1)
-
     def _record_epoch(self, epoch: int, trainer: Trainer) -> None:
-        tally, layers = trainer.epoch, trainer.network.layers
-        self.record(
-            "epochs",
-            epoch=epoch,
-            time=self.elapsed(),
-            loss=tally.loss / tally.examples,
-            train_accuracy=tally.right / tally.examples,
-            validation_accuracy=self._validated(_IN_SITU),
-            software_validation_accuracy=self._validated(_SOFTWARE),
-            pulsed_share=self._pulsed_share(tally),
-            sigma=[layer.noise.sigma for layer in layers],
-            prior=[layer.noise.prior for layer in layers],
-            weight_rms=[layer.matrix.rms() for layer in layers],
-            entropy_voltage=[layer.noise.voltage for layer in layers],
+        tally = trainer.epoch
+        self._log.record_epoch(
+            epoch,
+            self.elapsed(),
+            self._log.pulsed_share(tally.pulsed, tally.steps),
+            tally.loss / tally.examples,
+            tally.right / tally.examples,
+            self._validated(_IN_SITU),
+            self._validated(_SOFTWARE),
         )
-        self._record_map(epoch)
-
-    def _record_map(self, epoch: int) -> None:
-        layer, (rows, columns) = self.mapped
-        cells = self._trainers[_IN_SITU].network.layers[layer].matrix.conductances()
-        if cells.size:
-            self.record("maps", epoch=epoch, conductance=cells[:rows, :columns])
 
     def _record_network(self) -> None:
         """However the run ends."""
-        trainer = self._trainers[_IN_SITU]
-        for number, layer in enumerate(trainer.network.layers, 1):
-            self.record("cells", layer=number, conductance=layer.matrix.conductances().ravel())
-            self.record("biases", layer=number, bias=layer.bias)
-        if trainer.step:
-            self.summary["train_samples_per_s"] = trainer.whole.examples / trainer.whole.seconds
-            self.summary["pulsed_share"] = self._pulsed_share(trainer.whole)
-        source = "the bench's own" if self.own_entropy else "simulated, as the bench has none"
-        self.summary |= trainer.network.weights.summary()
-        self.summary["entropy_source"] = f"{source}; {reuse_of(self._entropy)}"
+        if (tally := self._trainers[_IN_SITU].whole).steps:
+            self.summary["train_samples_per_s"] = tally.examples / tally.seconds
+            self.summary["pulsed_share"] = self._log.pulsed_share(tally.pulsed, tally.steps)
+        self.summary |= self._log.record_network()
 
     def _test(self) -> None:
         self.progress(1, "testing")

@@ -10,7 +10,7 @@ from instruments.roles import Singles
 from labctl.analysis.uncertainty import predictive_entropy
 from labctl.learning.datasets import Examples
 from labctl.learning.images import Framing, noisy, rotated
-from labctl.learning.network import BayesianMlp
+from labctl.learning.posterior import Classifier
 from procedures.streams import Sink
 
 _EXAMPLES = 8
@@ -19,14 +19,14 @@ _ANGLES = 0, 15, 30, 45
 _PIXEL_NOISES = 0, 0.2, 0.4, 0.6
 
 
-def accuracy(network: BayesianMlp, examples: Examples, passes: int) -> float:
+def accuracy(network: Classifier, examples: Examples, passes: int) -> float:
     guesses = network.predict(examples.inputs, passes).mean(axis=0).argmax(axis=1)
     return float(np.mean(guesses == examples.labels))
 
 
 class Scoring:
     def __init__(
-        self, network: BayesianMlp, passes: int, test: Examples, framing: Framing, sink: Sink
+        self, network: Classifier, passes: int, test: Examples, framing: Framing, sink: Sink
     ) -> None:
         self._network = network
         self._passes = passes
@@ -44,7 +44,7 @@ class Scoring:
         self._sink.record("predictions", **columns)
         if self._framing.is_image:
             entropy = predictive_entropy(probabilities)
-            columns |= {"image": inputs.reshape(-1, *self._framing.framed), "entropy": entropy}
+            columns |= {"image": self._framing.in_grey(inputs), "entropy": entropy}
             order = np.argsort(entropy, kind="stable")
             for stream, rows in (("certain", order), ("uncertain", order[::-1])):
                 self._sink.record(stream, **{k: v[rows[:_EXAMPLES]] for k, v in columns.items()})
@@ -69,7 +69,7 @@ class Scoring:
         probabilities = self._network.predict(inputs, self._passes).mean(axis=0)
         self._sink.record("outliers", outlier_probabilities=probabilities)
 
-    def distortions(self, deterministic: BayesianMlp, rng: np.random.Generator) -> dict[str, Any]:
+    def distortions(self, deterministic: Classifier, rng: np.random.Generator) -> dict[str, Any]:
         """Mean errors over the distorted sets, of this network and of one with no noise."""
         summary: dict[str, float] = {}
         if self._framing.is_image:
@@ -80,7 +80,7 @@ class Scoring:
 
     def _compare(
         self,
-        deterministic: BayesianMlp,
+        deterministic: Classifier,
         stream: str,
         column: str,
         amounts: tuple[float, ...],

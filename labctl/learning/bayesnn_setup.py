@@ -3,28 +3,29 @@
 import math
 from collections.abc import Iterable
 from functools import cached_property
-from itertools import pairwise
 from pathlib import Path
+from typing import ClassVar
 
 from instruments.bench import Bench
 from instruments.errors import Refused
 from instruments.requests import Request
 from instruments.roles import Entropy, Singles
-from labctl.learning.bayesnn_streams import PLOTS, streams_for
+from labctl.learning.architectures import STAGES, Architecture, defaults_of
+from labctl.learning.bayesnn_log import mapped
+from labctl.learning.bayesnn_streams import (
+    BIASES,
+    TESTING_PLOTS,
+    TRAINING_PLOTS,
+    testing_streams,
+    training_streams,
+)
 from labctl.learning.datasets import NAMES, Dataset, load_dataset
 from labctl.learning.images import Framing
 from labctl.learning.imported import TrainedLayer, load_layers
-from labctl.learning.placement import (
-    ARRAY,
-    SIMULATED,
-    SOFTWARE,
-    cells_needed,
-    check_fits,
-    open_companion,
-    places_of,
-)
+from labctl.learning.noise_source import POOL, own_entropy
+from labctl.learning.placement import ARRAY, SIMULATED, check_fits, open_companion, places_of
 from procedures.base import Procedure
-from procedures.entropy_sources import entropy_of, entropy_requests
+from procedures.entropy_sources import entropy_requests
 from procedures.parameters import (
     Choice,
     Count,
@@ -40,41 +41,42 @@ from procedures.write_verify import NominalPulses
 
 SHUFFLED = "shuffled"
 
-_NETWORKS: dict[str, dict[str, object]] = {
-    "mlp": {"hidden": (480, 240, 120), "crop": 0, "side": 0},
-    "chip": {"hidden": (51,), "crop": 4, "side": 8},  # 3,774 weights
-}
-_TUNED = "epochs", "learning_rate", "weight_scale", "kl_weight"
-_TUNINGS = {  # each chosen on held-back training images
-    "mnist": (10, 0.4, 4.5, 0.005),
-    "levels": (6, 0.4, 2.5, 0.005),
-    "chip": (10, 0.8, 20, 0.001),
-    "other data": (16, 0.6, 6, 0.002),  # on Fashion-MNIST
-}
 _BY_NETWORK = "to suit the network and data"
 _HELD_BACK = 12  # one training example in so many
-_LARGEST_MAP = 128  # cells along a side
-_MOST_WEIGHTS = 10**8
+_LARGE_BENCH = "sim:array-large:fe-diode"
 
 
 class BayesSetup(Procedure):
     default_bench = "sim:array:fe-diode"
-    streams = streams_for(4, 10, (28, 28), (120, 20))
-    plots = PLOTS
+    streams: ClassVar[Streams] = {
+        **training_streams(4, (120, 20)),
+        **testing_streams(10, (28, 28)),
+        **BIASES,
+    }
+    plots = TRAINING_PLOTS + TESTING_PLOTS
     analyses = ("uncertainty",)
 
-    dataset = Text("mnist, fashion-mnist, a folder of IDX files or an NPZ file", "mnist")
-    network = Choice("The paper's network, or one that fits its 8 kb chip", _NETWORKS, "mlp")
+    dataset = Text("mnist, fashion-mnist, cifar10, or a folder or file of your own", "mnist")
+    network = Choice(
+        "The paper's perceptron, one that fits its 8 kb chip, a small convolutional one or VGG-11",
+        STAGES,
+        "mlp",
+    )
+    engine = Choice("What computes it", ("numpy", "torch"), automatic="torch for convolutions")
     epochs = Count(
         "Passes over the training images", minimum=0, maximum=10000, automatic=_BY_NETWORK
     )
-    batch = Count("Images in a step", 64, maximum=10000)
+    batch = Count("Images in a step", maximum=10000, automatic="64, or 128 for vgg11")
     hidden = Quantities(
         "Neurons in each hidden layer, or 0 for none", minimum=0, maximum=1e5, automatic=_BY_NETWORK
     )
     crop = Count("Pixels cut from each edge of an image", minimum=0, automatic=_BY_NETWORK)
     side = Count(
         "Side that an image is then shrunk to, or 0 to keep it", minimum=0, automatic=_BY_NETWORK
+    )
+    augment = Flag(
+        "Shift and mirror the training images at random",
+        automatic="for convolutions on colour images",
     )
     placement = Text("array, simulated or software: one for all layers, or one for each", ARRAY)
     companion = Text("Device of the simulated layers", "fe-diode")
@@ -102,9 +104,11 @@ class BayesSetup(Procedure):
         maximum=1,
         automatic=_BY_NETWORK,
     )
-    passes = Count("Noisy passes averaged in a prediction", 10, maximum=1000)
+    passes = Count(
+        "Noisy passes averaged in a prediction", maximum=1000, automatic="10, or 3 for vgg11"
+    )
     noise_pool = Count(
-        "Captured noise samples kept for reuse at each voltage, or 0 for no reuse", 20000, minimum=0
+        "Captured noise samples kept for reuse at each voltage, or 0 for no reuse", POOL, minimum=0
     )
     train_images = Count("Training images used, with those held back", automatic="all")
     validation = Count(
@@ -112,18 +116,36 @@ class BayesSetup(Procedure):
     )
     test_images = Count("Test images scored", automatic="all")
     outliers = Text("A data set of things never taught, or the test images shuffled", SHUFFLED)
-    compare = Flag("Also train the network in software, with its noise and without", True)
+    compare = Flag(
+        "Also train the network in software, with its noise and without",
+        automatic="except for vgg11",
+    )
+
+    def __init__(self, bench: Bench | None = None, **values: object) -> None:
+        super().__init__(bench, **values)
+        if self.network == "vgg11":
+            vars(self)["default_bench"] = _LARGE_BENCH
 
     def complete(self) -> None:
         # Whole paths let the run be resumed from any folder.
         self.dataset, self.outliers = map(_located, (self.dataset, self.outliers))
+        convolutional = bool(STAGES[self.network])
+        self._fill(engine="torch" if convolutional else "numpy")
+        if convolutional and self.engine == "numpy":
+            raise Refused(f"network={self.network} needs engine=torch.")
+        if self.weights and self.engine == "torch":
+            raise Refused(
+                "weights is for a perceptron with engine=numpy. Put a trained PyTorch model on "
+                "the arrays with labctl.torch.place."
+            )
         if self.weights:
             self.weights = _located(self.weights)
             hidden = tuple(len(layer.biases) for layer in self.imported[:-1]) or (0,)
             self._fill(hidden=hidden)
-        tuning = "mnist" if self.dataset == "mnist" else "other data"
-        tuning = "chip" if self.network == "chip" else "levels" if self.levels else tuning
-        self._fill(**_NETWORKS[self.network], **dict(zip(_TUNED, _TUNINGS[tuning], strict=True)))
+        self._fill(**defaults_of(self.network, self.dataset, self.levels))
+        self._fill(augment=convolutional and self.data.shape[2:] == (3,))
+        if self.augment and not self.framing.is_image:
+            raise Refused("Only images can be shifted and mirrored. Give augment=false.")
         train, test = len(self.data.train.labels), len(self.data.test.labels)
         self._fill(train_images=train, test_images=test)
         self._fill(validation=self.train_images // _HELD_BACK)
@@ -134,8 +156,15 @@ class BayesSetup(Procedure):
             )
 
     def declare_streams(self) -> Streams:
-        example = self.framing.framed if self.framing.is_image else (1, self.shapes[0][0])
-        return streams_for(len(self.shapes), self.shapes[-1][1], example, self.mapped[1])
+        shapes, framing, digital = self.shapes, self.framing, BIASES
+        if self.engine == "torch":
+            from labctl.learning.deep.bridge import model_streams
+            from labctl.learning.deep.classifier import build_model
+
+            digital = model_streams(build_model(self.architecture))
+        example = framing.framed[:2] if framing.is_image else (1, math.prod(framing.framed))
+        training = training_streams(len(shapes), mapped(shapes, self.places)[1])
+        return {**training, **testing_streams(shapes[-1][1], example), **digital}
 
     def partly_simulated(self) -> bool:
         return SIMULATED in self.places or self.own_entropy is None
@@ -178,11 +207,7 @@ class BayesSetup(Procedure):
 
     @cached_property
     def own_entropy(self) -> Entropy | None:
-        """Behind a matrix, the source is the last cell, so it must hold no weight."""
-        bench = self.bench
-        if bench.layout.array and cells_needed(self.shapes, self.places) >= bench.array.size:
-            return None
-        return entropy_of(bench, self.noise_pool or None)
+        return own_entropy(self.bench, self.shapes, self.places, self.noise_pool)
 
     @property
     def framing(self) -> Framing:
@@ -191,16 +216,18 @@ class BayesSetup(Procedure):
         return framing
 
     @property
-    def shapes(self) -> list[tuple[int, int]]:
+    def architecture(self) -> Architecture:
         hidden = () if self.hidden == (0,) else self.hidden
         if not all(size >= 1 and size.is_integer() for size in hidden):
             raise Refused("hidden takes whole numbers above 0, such as 480,240,120, or 0 alone.")
         if self.data.classes < 2:
             raise Refused("Every example has the label 0. Give at least two classes.")
-        sizes = math.prod(self.framing.framed), *map(int, hidden), self.data.classes
-        if sum(map(math.prod, pairwise(sizes))) > _MOST_WEIGHTS:
-            raise Refused(f"This network has over {_MOST_WEIGHTS:,} weights. Use smaller layers.")
-        return list(pairwise(sizes))
+        dense = *map(int, hidden), self.data.classes
+        return Architecture(self.framing.framed, STAGES[self.network], dense)
+
+    @property
+    def shapes(self) -> list[tuple[int, int]]:
+        return self.architecture.shapes
 
     @property
     def places(self) -> list[str]:
@@ -210,13 +237,6 @@ class BayesSetup(Procedure):
     def scales(self) -> list[float]:
         given = [layer.scale for layer in self.imported]
         return given or [self.weight_scale / math.sqrt(rows) for rows, _ in self.shapes]
-
-    @property
-    def mapped(self) -> tuple[int, tuple[int, int]]:
-        """The last layer in cells, the bench's own if it has one, and how much of it is drawn."""
-        ranks = [(place == ARRAY, place != SOFTWARE, n) for n, place in enumerate(self.places)]
-        rows, columns = self.shapes[layer := max(ranks)[-1]]
-        return layer, (min(rows, _LARGEST_MAP), min(2 * columns, _LARGEST_MAP))
 
     def _check_levels(self, bench: Bench) -> None:
         if self.levels and (states := len(bench.profile.need("levels"))) != self.levels:

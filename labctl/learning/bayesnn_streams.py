@@ -1,18 +1,16 @@
-"""What a `bayesnn` run records, and how it is drawn."""
+"""What a Bayesian network's run records, and how it is drawn."""
 
 from procedures.streams import AMPERES, INDEX, NUMBER, TIME, VOLTS, Column, Plot, Streams
 
-_LAYER = Column(dtype="u1")
+_LAYER = Column(dtype="u2")
 _ERRORS = {"bayesian_error": NUMBER, "deterministic_error": NUMBER}
 _ACCURACIES = "train_accuracy", "validation_accuracy", "software_validation_accuracy"
 
+BIASES: Streams = {"biases": {"layer": _LAYER, "bias": Column(dtype="f4")}}
 
-def streams_for(
-    layers: int, classes: int, example: tuple[int, ...], mapped: tuple[int, int]
-) -> Streams:
-    per_layer, per_class = Column(shape=(layers,)), Column(dtype="f4", shape=(classes,))
-    predictions = {"label": INDEX, "predicted": INDEX, "probabilities": per_class}
-    examples = {"image": Column(dtype="f4", shape=example), "entropy": Column("bit"), **predictions}
+
+def training_streams(layers: int, mapped: tuple[int, int]) -> Streams:
+    per_layer = Column(shape=(layers,))
     return {
         "epochs": {
             "epoch": INDEX,
@@ -26,23 +24,32 @@ def streams_for(
             "entropy_voltage": per_layer._replace(units="V"),
         },
         "calibration": {"voltage": VOLTS, "noise": AMPERES},
+        "maps": {"epoch": INDEX, "conductance": Column("S", "f4", mapped)},
+        "cells": {"layer": _LAYER, "conductance": Column("S", "f4")},
+    }
+
+
+def testing_streams(classes: int, example: tuple[int, ...]) -> Streams:
+    per_class = Column(dtype="f4", shape=(classes,))
+    predictions = {"label": INDEX, "predicted": INDEX, "probabilities": per_class}
+    examples = {"image": Column(dtype="f4", shape=example), "entropy": Column("bit"), **predictions}
+    return {
         "predictions": predictions,
         "outliers": {"outlier_probabilities": per_class},
         "certain": examples,
         "uncertain": examples,
         "rotated": {"angle": Column("°"), **_ERRORS},
         "noisy": {"pixel_noise": NUMBER, **_ERRORS},
-        "maps": {"epoch": INDEX, "conductance": Column("S", "f4", mapped)},
-        "cells": {"layer": _LAYER, "conductance": Column("S", "f4")},
-        "biases": {"layer": _LAYER, "bias": Column(dtype="f4")},
     }
 
 
-PLOTS = (
+TRAINING_PLOTS = (
     Plot("Accuracy", "epochs", "epoch", _ACCURACIES),
     Plot("Weight noise of each layer", "epochs", "epoch", ("sigma",)),
     Plot("Entropy calibration", "calibration", "voltage", ("noise",), log_y=True),
     Plot("Conductances of the last layer", "maps", "epoch", ("conductance",), "images"),
+)
+TESTING_PLOTS = (
     Plot("Test predictions", "predictions", "label", ("predicted",), "counts"),
     Plot("Share predicted rightly", "reliability", "confidence", ("accuracy", "ideal")),
     Plot("Share of examples", "entropies", "entropy", ("test", "outliers"), log_y=True),

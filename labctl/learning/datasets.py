@@ -1,4 +1,4 @@
-"""Labelled examples: MNIST, Fashion-MNIST, or a user's own IDX folder or NPZ file."""
+"""Labelled examples: a public data set, or a user's own images, IDX files or NPZ file."""
 
 import gzip
 import struct
@@ -12,18 +12,12 @@ from numpy.typing import NDArray
 
 from instruments.errors import Refused
 from instruments.roles import Singles
+from labctl.learning.cifar import is_cifar, read_cifar
+from labctl.learning.downloads import DOWNLOADS, fetched
+from labctl.learning.image_folders import holds_image_folders, read_image_folders
 from labctl.resources import data_folder
 
-NAMES = "mnist", "fashion-mnist"
-FASHION_SOURCE = (
-    "https://raw.githubusercontent.com/zalandoresearch/fashion-mnist/master/data/fashion/"
-)
-FASHION_CHECKSUMS = {  # as its authors publish them
-    "train-images-idx3-ubyte.gz": "md5:8d4fb7e6c68d591d4c3dfef9ec88bf0d",
-    "train-labels-idx1-ubyte.gz": "md5:25c81989df183df01b3e8a0aad5dffbe",
-    "t10k-images-idx3-ubyte.gz": "md5:bef4ecab320f06d8554ea6380940ec79",
-    "t10k-labels-idx1-ubyte.gz": "md5:bb300cfdad3c16e7a12a480ee83cd310",
-}
+NAMES = "mnist", *DOWNLOADS
 _IDX_FILES = {
     "x_train": "train-images-idx3-ubyte",
     "y_train": "train-labels-idx1-ubyte",
@@ -60,17 +54,16 @@ def load_mnist() -> tuple[Examples, Examples]:
 
 
 def load_dataset(source: str) -> Dataset:
-    """One of `NAMES`, a folder of MNIST's four IDX files, or an NPZ file."""
-    path = _folder_of(source) if source in NAMES else Path(source).expanduser()
-    if path.is_dir():
-        arrays = {key: _read_idx(path, name) for key, name in _IDX_FILES.items()}
-    elif path.is_file():
-        arrays = read_npz(path)
-    else:
+    """One of `NAMES`, or the path of one's own."""
+    path = data_folder(source) if source == "mnist" else Path(source).expanduser()
+    if source in DOWNLOADS:
+        path = fetched(source)
+    if not path.exists():
         raise Refused(
-            f"There is no data set '{source}'. Give {', '.join(NAMES)}, a folder of IDX files or "
-            "an NPZ file."
+            f"There is no data set '{source}'. Give {', '.join(NAMES)}, a folder of images or of "
+            "IDX files, or an NPZ file."
         )
+    arrays = _read(path)
     if missing := [key for key in _IDX_FILES if key not in arrays]:
         raise Refused(f"{path} has no '{missing[0]}'. It needs the arrays {', '.join(_IDX_FILES)}.")
     train, test = (_examples(arrays, part, path) for part in ("train", "test"))
@@ -94,31 +87,22 @@ def read_npz(path: Path) -> Arrays:
         ) from None
 
 
-def _folder_of(name: str) -> Path:
-    if name == "mnist":
-        return data_folder("mnist")
-    import pooch  # type: ignore[import-untyped]
-
-    cache = pooch.create(
-        pooch.os_cache("labctl"), FASHION_SOURCE, registry=FASHION_CHECKSUMS, env="LABCTL_CACHE"
-    )
-    try:
-        for file in FASHION_CHECKSUMS:
-            cache.fetch(file)
-    except (OSError, ValueError) as error:
-        cause = "its checksum is wrong" if isinstance(error, ValueError) else "the download failed"
-        raise Refused(
-            f"{FASHION_SOURCE}{file} could not be fetched into {cache.abspath}: {cause}. Copy "
-            "Fashion-MNIST's four files into a folder, and give that folder in place of its name."
-        ) from None
-    return Path(cache.abspath)
+def _read(path: Path) -> Arrays:
+    if is_cifar(path):
+        return read_cifar(path)
+    if path.is_file():
+        return read_npz(path)
+    if holds_image_folders(path):
+        return read_image_folders(path)
+    return {key: _read_idx(path, name) for key, name in _IDX_FILES.items()}
 
 
 def _read_idx(folder: Path, name: str) -> NDArray[np.uint8]:
     path = next((p for p in (folder / f"{name}.gz", folder / name) if p.is_file()), None)
     if path is None:
         raise Refused(
-            f"{folder} has no {name}. It needs {', '.join(_IDX_FILES.values())}, plain or as .gz."
+            f"{folder} has no {name}. It needs {', '.join(_IDX_FILES.values())}, plain or as .gz, "
+            "or else images as train/CLASS/... and test/CLASS/..."
         )
     try:
         data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()

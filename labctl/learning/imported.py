@@ -19,8 +19,12 @@ class TrainedLayer(NamedTuple):
 
     @property
     def scale(self) -> float:
-        sizes = np.abs(self.weights)
-        return float(np.percentile(sizes, _KEPT) or sizes.max() or 1)
+        return fitting_scale(self.weights) or 1.0
+
+
+def fitting_scale(weights: Singles) -> float:
+    sizes = np.abs(weights)
+    return float(np.percentile(sizes, _KEPT) or sizes.max())
 
 
 def load_layers(path: Path) -> list[TrainedLayer]:

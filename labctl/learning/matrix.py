@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg.blas import sgemm
+from scipy.linalg.blas import saxpy, sgemm
 
 from instruments.roles import Singles, Tile
 from labctl.learning.banks import Bank, CellBank
@@ -19,6 +19,7 @@ class Matrix:
         self.bank = bank
         self.shape = rows, columns = shape
         self.scale = scale
+        self._first, self._tile_rows = first, tile_rows
         self._part = slice(first, first + rows * columns)
         self.read_back = bank.read_back[self._part].reshape(shape)  # as shares of the scale
         self.pending = bank.pending[self._part].reshape(shape)  # in steps
@@ -39,6 +40,12 @@ class Matrix:
             return "in software"
         return "summed physically" if self.tiles else "summed from read-back conductances"
 
+    def split(self, parts: int) -> list["Matrix"]:
+        """Equal bands of its rows, each summed apart."""
+        rows, columns = shape = self.shape[0] // parts, self.shape[1]
+        firsts = range(self._first, self._part.stop, rows * columns)
+        return [Matrix(self.bank, first, shape, self.scale, self._tile_rows) for first in firsts]
+
     def values(self) -> Singles:
         """The weights, as last read."""
         return self.read_back * np.float32(self.scale)
@@ -51,8 +58,7 @@ class Matrix:
         """The last read of its cells, a pair's side by side. In software there are none."""
         if not isinstance(self.bank, CellBank):
             return np.empty((self.shape[0], 0), np.float32)
-        cells = self.bank.conductances().reshape(len(self.bank.pending), -1)
-        return cells[self._part].reshape(self.shape[0], -1)
+        return self.bank.conductances(self._part).reshape(self.shape[0], -1)
 
     def multiply(self, inputs: Singles) -> Singles:
         """`inputs` (vectors × rows, none negative) times the weights.
@@ -83,4 +89,5 @@ class Matrix:
 
     def change(self, by: ArrayLike) -> None:
         """Ask for any change of the weights."""
-        self.pending += np.asarray(by, np.float32) / np.float32(self.scale * self.bank.step)
+        change = np.broadcast_to(np.asarray(by, np.float32), self.shape)
+        saxpy(change.ravel(), self.pending.ravel(), a=1 / (self.scale * self.bank.step))

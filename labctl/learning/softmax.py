@@ -1,4 +1,4 @@
-"""The loss of a classifier with one layer."""
+"""Class probabilities, and the loss of a classifier with one layer."""
 
 from typing import Any
 
@@ -8,10 +8,15 @@ from numpy.typing import NDArray
 from instruments.roles import Singles
 
 
+def softmax(sums: Singles) -> Singles:
+    odds: Singles = np.exp(sums - sums.max(axis=1, keepdims=True))
+    odds /= odds.sum(axis=1, keepdims=True)
+    return odds
+
+
 def softmax_errors(sums: Singles, labels: NDArray[Any]) -> Singles:
     """The gradient of the mean cross-entropy at each example's sums."""
-    odds = np.exp(sums - sums.max(axis=1, keepdims=True))
-    errors: Singles = odds / odds.sum(axis=1, keepdims=True)
+    errors = softmax(sums)
     errors[np.arange(len(labels)), labels] -= 1
     errors /= len(labels)
     return errors

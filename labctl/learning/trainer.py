@@ -2,18 +2,18 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import astuple, dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from instruments.roles import Singles
 from labctl.learning.banks import State
 from labctl.learning.datasets import Examples
-from labctl.learning.network import BayesianMlp
+from labctl.learning.posterior import Classifier
 from labctl.learning.weights import named, within
 
-_PRIOR_EVERY = 25  # steps
 _WARM_UP = 100  # steps, or a tenth of a short training
 
 
@@ -23,7 +23,8 @@ class Schedule(NamedTuple):
     batch: int
     learning_rate: float
     kl_weight: float
-    seed: int  # of the order of the examples
+    seed: int  # of the order of the examples, and of how they are varied
+    vary: Callable[[Singles, np.random.Generator], Singles] | None = None
 
     @property
     def steps_each(self) -> int:
@@ -32,6 +33,15 @@ class Schedule(NamedTuple):
     @property
     def steps(self) -> int:
         return self.epochs * self.steps_each
+
+    def batches(self, epoch: int, done: int = 0) -> Iterator[Examples]:
+        """Those of an epoch, counted from 1, after the first `done`."""
+        order = np.random.default_rng([self.seed, epoch]).permutation(len(self.train.labels))
+        for first in range(done * self.batch, len(order), self.batch):
+            inputs, labels = self.train.take(order[first : first + self.batch])
+            if self.vary:
+                inputs = self.vary(inputs, np.random.default_rng([self.seed, epoch, first]))
+            yield Examples(inputs, labels)
 
     def rate(self, step: int) -> float:
         rising = step / min(_WARM_UP, self.steps / 10)
@@ -51,7 +61,7 @@ class Tally:
 
 
 class Trainer:
-    def __init__(self, network: BayesianMlp, schedule: Schedule) -> None:
+    def __init__(self, network: Classifier, schedule: Schedule) -> None:
         self.network = network
         self.schedule = schedule
         self.epoch, self.whole = Tally(), Tally()  # the latest epoch, and all of them
@@ -66,17 +76,12 @@ class Trainer:
         done = self.step - (epoch - 1) * schedule.steps_each
         if done == 0:
             self.epoch = Tally()
-        order = np.random.default_rng([schedule.seed, epoch]).permutation(
-            len(schedule.train.labels)
-        )
-        for first in range(done * schedule.batch, len(order), schedule.batch):
-            began, step = time.perf_counter(), self.step + 1
-            batch = schedule.train.take(order[first : first + schedule.batch])
-            loss, right = network.learn(*batch, schedule.rate(step), schedule.kl_weight)
-            if step % _PRIOR_EVERY == 0:
-                network.update_priors()
-                network.pull_towards_priors(schedule.rate(step) * _PRIOR_EVERY, schedule.kl_weight)
-            pulsed, seconds = network.weights.apply(), time.perf_counter() - began
+        began = time.perf_counter()
+        for batch in schedule.batches(epoch, done):
+            step = self.step + 1
+            rates = schedule.rate(step), schedule.kl_weight
+            loss, right = network.learn(*batch, *rates)
+            pulsed, seconds = network.update(step, *rates), time.perf_counter() - began
             for tally in (self.epoch, self.whole):
                 tally.steps += 1
                 tally.examples += len(batch.labels)
@@ -85,6 +90,7 @@ class Trainer:
                 tally.pulsed += pulsed
                 tally.seconds += seconds
             yield step
+            began = time.perf_counter()
 
     def state(self) -> State:
         tallies = np.array([astuple(self.epoch), astuple(self.whole)], float)

@@ -1,17 +1,16 @@
 """The hierarchical part of the network: one σ and one prior for each layer."""
 
 import math
-from functools import partial
 
 import numpy as np
 
-from instruments.bench import Bench
 from instruments.errors import InstrumentError
 from instruments.roles import Entropy, Floats, Indices, Singles
 from procedures.calibration import NoiseCurve
 
 _LARGEST = 0.2  # σ at the top of the calibration curve, as a share of the layer's weight scale
 _FIRST = 0.05
+_RATE = 0.01  # of ln σ
 _MEMORY = 0.99
 _LEAST_REACH = 1.3  # the loudest noise over the quietest
 
@@ -32,19 +31,6 @@ class SoftwareEntropy:
         return self._rng.standard_normal((rounds, len(sources)), np.float32) * np.float32(spread)
 
 
-class SpareCell:
-    """A probed source on a matrix bench: the relays are set for the array's last cell."""
-
-    def __init__(self, bench: Bench, entropy: Entropy) -> None:
-        self.size, self.voltage_range = entropy.size, entropy.voltage_range
-        self.selected = partial(bench.selecting, bench.array.size - 1)
-        self._entropy = entropy
-
-    def sample(self, sources: Indices, voltage: float, rounds: int) -> Singles:
-        with self.selected():
-            return self._entropy.sample(sources, voltage, rounds)
-
-
 class WeightNoise:
     """Every weight of a layer is N(its pair's conductance, σ²), under the prior N(0, prior²).
 
@@ -63,21 +49,25 @@ class WeightNoise:
         self._reach = float(curve.noise.min()) * self._gain, _LARGEST * scale
         self._mean_square_gradient = 0.0
         self.prior = scale
+        self.stuck = False
         self._set(_FIRST * scale)
 
-    def draw(self, rows: int, columns: int) -> Singles:
-        """Samples of N(0, σ²), all from the entropy source."""
+    def draw(self, rows: int, columns: int, times: Singles | float = 1.0) -> Singles:
+        """Samples of N(0, σ²), all from the entropy source, `times` a factor."""
+        if self.stuck:
+            return np.full((rows, columns), self.sigma * times, np.float32)
         sources, count = self._curve.sources, rows * columns
         samples = self._entropy.sample(sources, self.voltage, math.ceil(count / len(sources)))
-        samples *= self._gain
-        return samples.ravel()[:count].reshape(rows, columns)
+        samples = samples.ravel()[:count].reshape(rows, columns)
+        samples *= self._gain * times
+        return samples
 
-    def learn(self, loss_gradient: float, kl_weight: float, rate: float) -> None:
+    def learn(self, loss_gradient: float, kl_weight: float) -> None:
         """One RMSprop step on ln σ, given the data loss's gradient with respect to it."""
         gradient = loss_gradient + kl_weight * ((self.sigma / self.prior) ** 2 - 1)
         previous = self._mean_square_gradient or gradient**2
         self._mean_square_gradient = _MEMORY * previous + (1 - _MEMORY) * gradient**2
-        step = rate * gradient / (math.sqrt(self._mean_square_gradient) + 1e-12)
+        step = _RATE * gradient / (math.sqrt(self._mean_square_gradient) + 1e-12)
         self._set(self.sigma * math.exp(-step))
 
     def update_prior(self, weight_rms: float) -> None:
@@ -92,5 +82,5 @@ class WeightNoise:
         self._set(sigma)
 
     def _set(self, sigma: float) -> None:
-        self.sigma = float(np.clip(sigma, *self._reach))
+        self.sigma = min(max(sigma, self._reach[0]), self._reach[1])
         self.voltage = self._curve.voltage_for(self.sigma / self._gain)

@@ -22,6 +22,8 @@ from labctl.learning.placement import (
 )
 from procedures.pulse_calibration import PulseResponse
 
+MIDDLE_LEVELS = 0.3, 0.6  # of the range: where a training from scratch starts
+
 
 def within(state: Mapping[str, NDArray[Any]], part: str) -> State:
     """The entries of a checkpoint that `named(part, ...)` made."""
@@ -60,6 +62,8 @@ class ArrayWeights:
         tile_rows: int | None = None,
         state: Mapping[str, NDArray[Any]] | None = None,
     ) -> None:
+        if tile_rows is not None and tile_rows < 0:
+            raise Refused("tile_rows cannot be negative.")
         self.places = places = places_of(placement, len(shapes))
         check_fits(bench, shapes, places, signed=signed)
         self.companion: Bench | None = None

@@ -74,7 +74,7 @@ def test_sigma_is_realised_through_the_read_voltage(bench):
     for gradient in (-1, 1):
         sigma, voltage = noise.sigma, noise.voltage
         for _ in range(40):
-            noise.learn(gradient, 0.0, 0.01)
+            noise.learn(gradient, 0.0)
         assert np.sign(noise.sigma - sigma) == np.sign(noise.voltage - voltage) == -gradient
         assert noise.draw(200, 300).std() == pytest.approx(noise.sigma, rel=0.03)
 
@@ -99,10 +99,10 @@ def test_backpropagation_matches_finite_differences(bench):
         def __init__(self, columns):
             self.sigma, self.samples = 0.3, rng.standard_normal((4, columns)).astype(np.float32)
 
-        def draw(self, rows, columns):
-            return self.samples * np.float32(self.sigma)
+        def draw(self, rows, columns, times):
+            return self.samples * np.float32(self.sigma) * times
 
-        def learn(self, gradient, kl_weight, rate):
+        def learn(self, gradient, kl_weight):
             self.gradient = gradient
 
         def update_prior(self, rms):

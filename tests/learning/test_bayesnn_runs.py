@@ -10,9 +10,13 @@ import numpy as np
 import pytest
 
 import labctl
+from labctl.benches.bench_file import read_bench
 from labctl.learning import datasets
+from labctl.learning.architectures import STAGES, Architecture
+from labctl.learning.downloads import DOWNLOADS
 from labctl.learning.images import Framing, rotated
 from labctl.learning.trainer import Trainer
+from labctl.registry import find_procedure
 from labctl.reports.figures import draw
 
 SMALL = """
@@ -39,7 +43,9 @@ def save_bars(path="bars.npz", **changes):
 
 def write_idx(folder):
     folder.mkdir()
-    for name, array in zip(datasets.FASHION_CHECKSUMS, bars(60, 0) + bars(20, 1), strict=True):
+    for name, array in zip(
+        DOWNLOADS["fashion-mnist"].checksums, bars(60, 0) + bars(20, 1), strict=True
+    ):
         header = struct.pack(f">HBB{array.ndim}I", 0, 8, array.ndim, *array.shape)
         (folder / name).write_bytes(gzip.compress(header + array.tobytes()))
 
@@ -64,8 +70,39 @@ def test_a_users_data_is_learned_compared_and_drawn(measure):
     assert all(draw(run, plot).axes for plot in run.plots)
 
 
+def test_a_convolutional_network_trains_in_situ_on_colour_images(measure):
+    with np.load("bars.npz") as grey:
+        save_bars(**{k: np.stack([grey[k]] * 3, -1) for k in ("x_train", "x_test")})
+    run = measure("bayesnn", network="cnn", **TOY | {"hidden": 0, "compare": False})
+    assert run.parameters["augment"] and run.summary["pulsed_share"] > 0
+    assert run.summary["test_accuracy"] > 0.9
+    assert run.summary["products"] == ["summed physically"] * 4
+    assert run.streams["model"]["2.weight"].shape == (1, 16, 3, 3, 3)
+    assert run.streams["certain"]["image"].shape == (8, 6, 6)
+
+
+def test_the_perceptron_takes_the_same_steps_in_pytorch_as_in_numpy(measure):
+    """Software weights keep rounding from deciding a pulse, after which the two would part."""
+    values = TOY | {"epochs": 1, "placement": "software", "compare": False}
+    ours, theirs = (
+        measure("bayesnn", "small.toml", **values, engine=e) for e in ("numpy", "torch")
+    )
+    for stream, column in (("epochs", "sigma"), ("predictions", "probabilities")):
+        assert theirs.streams[stream][column] == pytest.approx(ours.streams[stream][column], 2e-3)
+
+
+def test_vgg11_has_the_published_layers_and_fits_its_bench():
+    kind = find_procedure("bayesnn")
+    shapes = Architecture((32, 32, 3), STAGES["vgg11"], (10,)).shapes
+    assert sum(rows * columns for rows, columns in shapes) == 9_217_728 + 5_120
+    array = read_bench(kind(network="vgg11").default_bench).file.bulk_array
+    assert array.rows * array.columns >= 2 * 9_222_848
+
+
 @pytest.mark.parametrize(
-    "values", [{}, {"levels": 4, "temperature": 125}, {"placement": "simulated,array"}], ids=str
+    "values",
+    [{}, {"engine": "torch"}, {"levels": 4, "temperature": 125}, {"placement": "simulated,array"}],
+    ids=str,
 )
 def test_a_resumed_run_ends_exactly_as_an_unbroken_one(measure, monkeypatch, values):
     whole = measure("bayesnn", "small.toml", **TOY, **values)
@@ -113,6 +150,7 @@ def test_the_chip_network_fits_the_chip():
         ({"y_test": np.zeros(149)}, {}, "one label"),
         ({"y_test": np.full(150, -1)}, {}, "whole numbers"),
         ({"y_test": np.full(150, None)}, {}, "plain numbers"),
+        ({}, {"network": "cnn", "engine": "numpy"}, "needs engine=torch"),
         ({}, {"dataset": "small.toml"}, "not an NPZ"),
         ({}, {"dataset": "."}, "has no train-images"),
         ({}, {"dataset": "minst"}, "no data set"),
@@ -153,10 +191,13 @@ def test_fashion_mnist_is_fetched_once_and_checked(tmp_path, monkeypatch):
         ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=mirror)
     ) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        monkeypatch.setattr(datasets, "FASHION_SOURCE", f"http://127.0.0.1:{server.server_port}/")
+        mirrored = DOWNLOADS["fashion-mnist"]._replace(
+            source=f"http://127.0.0.1:{server.server_port}/"
+        )
+        monkeypatch.setitem(DOWNLOADS, "fashion-mnist", mirrored)
         with pytest.raises(labctl.Refused, match="checksum is wrong"):
             datasets.load_dataset("fashion-mnist")
-        monkeypatch.setattr(datasets, "FASHION_CHECKSUMS", sums)
+        monkeypatch.setitem(DOWNLOADS, "fashion-mnist", mirrored._replace(checksums=sums))
         datasets.load_dataset("fashion-mnist")
         for file in mirror.iterdir():
             file.unlink()

@@ -115,3 +115,18 @@ def test_simulated_layers_never_pass_as_measured(rng):
     assert run.simulated and "simulated" in run.path.name
     assert run.summary["entropy_source"].startswith("simulated")
     assert run.cost["pulses"] == 0 < run.summary["companion_cost"]["pulses"]
+
+
+def test_a_weight_with_a_stuck_cell_can_move_both_ways(rigged, rng, tmp_path):
+    (tmp_path / "small.toml").write_text(SMALL)
+    bench, rig = rigged("small.toml")
+    stuck = rig.array.snapshot()["stuck"].reshape(-1, 2).sum(axis=1) == 1
+    weights = labctl.ArrayWeights(bench, [(64, 32)], [1.0], rng)
+    weights.scatter(rng, 0.3, 0.6)
+    (matrix,) = weights.matrices
+    first = matrix.values().ravel()
+    for step in range(400):  # up and down in turn, and always back to the start
+        wanted = first + 0.15 * np.sin(np.pi * step / 40)
+        matrix.change(0.5 * (wanted.reshape(64, 32) - matrix.values()))
+        weights.apply()
+    assert np.median(np.abs(matrix.values().ravel() - wanted)[stuck]) < 0.05

@@ -1,0 +1,10 @@
+"""PyTorch models on the arrays. Only this package imports torch, and only when it is used."""
+
+from importlib.util import find_spec
+
+from instruments.errors import Refused
+
+if find_spec("torch") is None:
+    raise Refused(
+        'This needs PyTorch. Install labctl with its extra, as in: pip install ".[torch]"'
+    )

@@ -1,0 +1,167 @@
+"""Ties a PyTorch model's weights to cells. Its parameters then show the last read of each."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from instruments.errors import Refused
+from instruments.roles import Singles
+from labctl.learning.banks import State
+from labctl.learning.deep.layers import (
+    Conv2dInSitu,
+    LinearInSitu,
+    matrix_shape,
+    matrix_view,
+    on_host,
+)
+from labctl.learning.deep.states import as_array
+from labctl.learning.posterior import Layer, Posterior
+from labctl.learning.weight_noise import WeightNoise
+from labctl.learning.weights import ArrayWeights, named, within
+from procedures.streams import Column, Sink, Streams
+
+Placeable = nn.Linear | nn.Conv2d
+
+
+def placeable(model: nn.Module) -> dict[str, list[Placeable]]:
+    """The modules that share each weight, by its name. A subclass may compute something else."""
+    names: dict[Tensor, str] = {weight: name for name, weight in model.named_parameters()}
+    found: dict[str, list[Placeable]] = {}
+    for module in model.modules():
+        if (type(module) is nn.Linear or type(module) is nn.Conv2d) and module.weight in names:
+            found.setdefault(names[module.weight], []).append(module)
+    return found
+
+
+def shapes_of(model: nn.Module) -> list[tuple[int, int]]:
+    return [matrix_shape(modules[0]) for modules in placeable(model).values()]
+
+
+def weights_of(model: nn.Module) -> list[Singles]:
+    """As inputs × outputs."""
+    return [
+        on_host(matrix_view(module, module.weight)).reshape(matrix_shape(module))
+        for module, *_ in placeable(model).values()
+    ]
+
+
+def model_streams(model: nn.Module) -> Streams:
+    """One row, with a column for each entry of the `state_dict`."""
+    arrays = _state_of(model).items()
+    return {"model": {name: Column("", a.dtype.str[1:], a.shape) for name, a in arrays}}
+
+
+class _Tie:
+    """One weight parameter and its cells."""
+
+    def __init__(self, name: str, modules: list[Placeable], layer: Layer) -> None:
+        self.name, self.layer = name, layer
+        self.weight = modules[0].weight
+        self.gain = torch.ones((), requires_grad=True)
+        self._modules = modules
+        self._in_cell_order = partial(matrix_view, modules[0])
+        self.show_read_back()
+        # A hook also keeps a Transformer's fused path from going round the modules.
+        self._hooks = [module.register_forward_pre_hook(self._check) for module in modules]
+        for module in modules:
+            vars(module)["forward"] = (
+                LinearInSitu(module, layer, self.gain)
+                if isinstance(module, nn.Linear)
+                else Conv2dInSitu(module, layer, self.gain)
+            )
+
+    def wanted_change(self) -> Singles:
+        """What an optimiser has just done to the parameter."""
+        change = self.weight.detach() - self._shown.to(self.weight)
+        if not change.sum().isfinite():
+            raise Refused(
+                f"The optimiser made {self.name} infinite or NaN, so no cell was pulsed for this "
+                "step. Lower the learning rate, or check the data."
+            )
+        return on_host(self._in_cell_order(change)).reshape(self.layer.matrix.shape)
+
+    def show_read_back(self) -> None:
+        matrix, weight = self.layer.matrix, self.weight.detach()
+        view = self._in_cell_order(weight)
+        view.copy_(torch.from_numpy(matrix.read_back).view(view.shape))
+        self._shown = weight.mul_(matrix.scale).clone()
+
+    def release(self) -> None:
+        self.show_read_back()
+        for module, hook in zip(self._modules, self._hooks, strict=True):
+            hook.remove()
+            del vars(module)["forward"]
+
+    def _check(self, module: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+        if not torch.equal(self.weight, self._shown.to(self.weight)):
+            raise Refused(
+                f"{self.name} was changed, and its cells were not. Load weights before the model "
+                "is placed, and step only an optimiser that has been through `pulsed`."
+            )
+
+
+class Bridge(Posterior):
+    def __init__(
+        self, model: nn.Module, weights: ArrayWeights, noises: Sequence[WeightNoise]
+    ) -> None:
+        super().__init__(weights, noises)
+        self.model = model
+        named_modules = placeable(model).items()
+        self._ties = [
+            _Tie(*each, layer) for each, layer in zip(named_modules, self.layers, strict=True)
+        ]
+        self._stepped = self._ties
+
+    def take_step_of(self, optimiser: torch.optim.Optimizer, kl_weight: float) -> None:
+        """Ask the cells for the change that it has made, and move each σ. `update` follows."""
+        own = {weight for group in optimiser.param_groups for weight in group["params"]}
+        self._stepped = [t for t in self._ties if t.weight in own and t.weight.grad is not None]
+        changes = [tie.wanted_change() for tie in self._stepped]
+        for tie, change in zip(self._stepped, changes, strict=True):
+            tie.layer.matrix.change(change)
+            if tie.gain.grad is not None and tie.gain.grad.isfinite():
+                tie.layer.noise.learn(float(tie.gain.grad), kl_weight)
+            tie.gain.grad = None
+
+    def update(self, step: int, rate: float, kl_weight: float) -> int:
+        pulsed = super().update(step, rate, kl_weight)
+        for tie in self._stepped:
+            tie.show_read_back()
+        return pulsed
+
+    def refresh(self) -> None:
+        super().refresh()
+        self._show_read_backs()
+
+    def release(self) -> None:
+        """Leave an ordinary model, with the weights as last read."""
+        for tie in self._ties:
+            tie.release()
+
+    def state(self) -> State:
+        return super().state() | named("model", _state_of(self.model))
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        saved = {name: torch.tensor(array) for name, array in within(state, "model").items()}
+        self.model.load_state_dict(self.model.state_dict() | saved)
+        self._show_read_backs()
+
+    def record_digital(self, sink: Sink) -> None:
+        self._show_read_backs()  # a run may have been stopped within a step
+        sink.record("model", **{k: a[np.newaxis] for k, a in _state_of(self.model).items()})
+
+    def _learning(self) -> list[Layer]:
+        return [tie.layer for tie in self._stepped]
+
+    def _show_read_backs(self) -> None:
+        for tie in self._ties:
+            tie.show_read_back()
+
+
+def _state_of(model: nn.Module) -> State:
+    entries = model.state_dict().items()
+    return {k: as_array(v) for k, v in entries if isinstance(v, Tensor) and v.numel()}

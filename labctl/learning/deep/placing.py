@@ -1,0 +1,226 @@
+"""A user's own PyTorch model on a bench's arrays, recorded as a run."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+from torch import nn
+
+from instruments.bench import Bench
+from instruments.errors import Refused, unknown
+from labctl.learning.banks import State
+from labctl.learning.bayesnn_log import TrainingLog, mapped
+from labctl.learning.bayesnn_streams import TRAINING_PLOTS, training_streams
+from labctl.learning.deep.bridge import Bridge, model_streams, placeable, shapes_of, weights_of
+from labctl.learning.deep.states import optimiser_state, restore_optimiser
+from labctl.learning.imported import fitting_scale
+from labctl.learning.noise_source import POOL, NoiseSource, own_entropy
+from labctl.learning.placement import ARRAY, SIMULATED, check_fits, places_of
+from labctl.learning.weights import MIDDLE_LEVELS, ArrayWeights, named, within
+from labctl.sessions import Session, session
+from labctl.storage.checkpoints import checkpoint_path, load_checkpoint
+from labctl.storage.create import Labels
+from labctl.storage.reader import Run, load
+from procedures.entropy_sources import entropy_requests
+from procedures.write_verify import NominalPulses
+
+_STARTS = "model", "random", "as_found"
+
+Optimiser = TypeVar("Optimiser", bound=torch.optim.Optimizer)
+
+
+class PlacedModel:
+    """What `place` gives. `epoch` counts the epochs ended, and `summary` is stored at the end."""
+
+    def __init__(
+        self,
+        bench: Bench,
+        recording: Session,
+        bridge: Bridge,
+        source: NoiseSource,
+        kl_weight: float,
+        saved: State,
+    ) -> None:
+        self.path, self.summary = recording.path, recording.summary
+        self.epoch, self._step = int(saved.get("epoch", 0)), int(saved.get("step", 0))
+        elapsed = float(saved.get("elapsed", 0))
+        self._clock, self._began = bench.clock, bench.clock.now() - elapsed
+        self._recording = recording
+        self._bridge = bridge
+        self._source = source
+        self._kl_weight = kl_weight
+        self._saved = saved
+        self._log = TrainingLog(recording, bridge, source)
+        self._optimisers: dict[torch.optim.Optimizer, torch.utils.hooks.RemovableHandle] = {}
+        self._pulsed: list[int] = []  # in each step of this epoch
+        if saved:
+            bridge.restore(within(saved, "network"))
+        else:
+            self._log.record_map(0)
+
+    def pulsed(self, optimiser: Optimiser) -> Optimiser:
+        """Make each `step` of the optimiser end in pulses, and return it.
+
+        In a resumed run it also gets its saved state.
+        """
+        if optimiser not in self._optimisers:
+            if saved := within(self._saved, f"optimiser{len(self._optimisers)}"):
+                restore_optimiser(optimiser, saved)
+            self._optimisers[optimiser] = optimiser.register_step_post_hook(self._after_step)
+        return optimiser
+
+    def end_epoch(
+        self,
+        loss: float | torch.Tensor = math.nan,
+        train_accuracy: float | torch.Tensor = math.nan,
+        validation_accuracy: float | torch.Tensor = math.nan,
+    ) -> None:
+        """Read wired cells again, record a row of `epochs`, and save a checkpoint."""
+        self._bridge.refresh()
+        self.epoch += 1
+        elapsed = self._clock.now() - self._began
+        share = self._log.pulsed_share(sum(self._pulsed), len(self._pulsed))
+        scores = (
+            torch.as_tensor(score, dtype=torch.float64, device="cpu").item()
+            for score in (loss, train_accuracy, validation_accuracy)
+        )
+        self._log.record_epoch(self.epoch, elapsed, share, *scores)
+        self._pulsed.clear()
+        state = named("weights", self._bridge.weights.state()) | self._source.state()
+        state |= named("network", self._bridge.state())
+        for number, optimiser in enumerate(self._optimisers):
+            state |= named(f"optimiser{number}", optimiser_state(optimiser))
+        progress = {"epoch": self.epoch, "step": self._step, "elapsed": elapsed}
+        self._recording.checkpoint({**state, **progress})
+
+    def _after_step(self, optimiser: torch.optim.Optimizer, *arguments: object) -> None:
+        self._bridge.take_step_of(optimiser, self._kl_weight)
+        self._step += 1
+        rate = float(optimiser.param_groups[0]["lr"])
+        self._pulsed.append(self._bridge.update(self._step, rate, self._kl_weight))
+
+    def _finish(self) -> None:
+        for hook in self._optimisers.values():
+            hook.remove()
+        self.summary |= self._log.record_network()
+
+
+@contextmanager
+def place(
+    model: nn.Module,
+    bench: Bench,
+    *,
+    out: str | Path | None = None,
+    placement: str | Sequence[str] = ARRAY,
+    start: str = "model",
+    weight_scale: float = 4.5,
+    kl_weight: float = 0.005,
+    tile_rows: int | None = None,
+    companion: str = "fe-diode",
+    labels: Labels | None = None,
+    resume: str | Path | None = None,
+) -> Iterator[PlacedModel]:
+    """Put the weights of the model's Linear and Conv2d modules in cells, for a `with` block.
+
+    - `start`: the cells take the `model`'s weights by write-verify, or `random` levels, or stay
+      `as_found`.
+    - `resume`: the file of an unfinished run of this model, to go on from its last `end_epoch`.
+    - The others are as in `bayesnn`.
+
+    Afterwards it is an ordinary model again, with the weights as last read.
+    """
+    _check_choices(start, weight_scale, kl_weight)
+    _check_model(model)
+    shapes, values = shapes_of(model), weights_of(model)
+    places = places_of(placement, len(shapes))
+    check_fits(bench, shapes, places)
+    entropy = own_entropy(bench, shapes, places, POOL)
+    pulses = NominalPulses.of(bench.profile).requests(bench.profile) if ARRAY in places else []
+    bench.check([*pulses, *(entropy_requests(entropy) if entropy else ())])
+    scales = [
+        max(weight_scale / math.sqrt(modules[0].weight[0].numel()), fitting_scale(weights))
+        for modules, weights in zip(placeable(model).values(), values, strict=True)
+    ]
+    layers = {"layers": list(placeable(model)), "shapes": list(map(list, shapes)), "places": places}
+    parent, saved = load(resume) if resume else None, {}
+    if parent:
+        saved, scales = _resumed(parent, bench, layers), parent.parameters["scales"]
+    choices = {"start": start, "kl_weight": kl_weight, "tile_rows": tile_rows, "scales": scales}
+    with ExitStack() as ending:
+        recording = ending.enter_context(
+            session(
+                bench,
+                "torch",
+                {
+                    **training_streams(len(shapes), mapped(shapes, places)[1]),
+                    **model_streams(model),
+                },
+                out=out,
+                parameters=layers | choices,
+                plots=TRAINING_PLOTS,
+                labels=labels,
+                parent=str(parent.path.resolve()) if parent else "",
+                simulated=SIMULATED in places or entropy is None,
+            )
+        )
+        rng, state = bench.new_rng(), within(saved, "weights")
+        weights = ArrayWeights(
+            bench,
+            shapes,
+            scales,
+            rng,
+            places,
+            companion=companion,
+            tile_rows=tile_rows,
+            state=state,
+        )
+        ending.enter_context(weights)
+        source = NoiseSource(bench, entropy, weights, saved)
+        if start == "model" and not saved:
+            weights.program(values)
+        elif not saved:
+            weights.scatter(rng, *MIDDLE_LEVELS, as_found=start == "as_found")
+        bridge = Bridge(model, weights, source.noises(weights))
+        ending.callback(bridge.release)
+        placed = PlacedModel(bench, recording, bridge, source, kl_weight, saved)
+        ending.callback(placed._finish)
+        yield placed
+    checkpoint_path(recording.path).unlink(missing_ok=True)
+
+
+def _check_choices(start: str, weight_scale: float, kl_weight: float) -> None:
+    if start not in _STARTS:
+        raise unknown("start", start, _STARTS)
+    if not (0 < weight_scale < math.inf and 0 <= kl_weight <= 1):
+        raise Refused("weight_scale must be above 0, and kl_weight from 0 to 1.")
+
+
+def _check_model(model: nn.Module) -> None:
+    if not (found := placeable(model)):
+        raise Refused(
+            "The model has no Linear or Conv2d module to place. Subclasses of them stay digital."
+        )
+    for name, modules in found.items():
+        if "forward" in vars(modules[0]):
+            raise Refused(f"{name} is placed already, or its module's forward was replaced.")
+        if not modules[0].weight.isfinite().all():
+            raise Refused(f"{name} holds NaN or infinity, which no cell can.")
+
+
+def _resumed(parent: Run, bench: Bench, layers: dict[str, Any]) -> State:
+    """Also puts a simulated sample back as it was."""
+    if {key: parent.parameters.get(key) for key in layers} != layers:
+        raise Refused(f"{parent.path} is not a run of this model with this placement.")
+    checkpoint = load_checkpoint(parent.path)
+    if bench.layout.text != parent.bench_file or (
+        checkpoint["bench"] and (bench.name, bench.seed) != (parent.bench, parent.seed)
+    ):
+        raise Refused(
+            f"{parent.path} ran on {parent.bench} with seed={parent.seed}. Open that bench, "
+            "unchanged, to resume it."
+        )
+    bench.restore(checkpoint["bench"])
+    return checkpoint["procedure"]

@@ -1,0 +1,5 @@
+"""The PyTorch bridge. It needs the `torch` extra."""
+
+from labctl.learning.deep.placing import PlacedModel, place
+
+__all__ = ["PlacedModel", "place"]
