@@ -12,9 +12,9 @@ import pyarrow as pa
 import pyarrow.csv
 from numpy.typing import NDArray
 
-from instruments.errors import Refused
 from labctl.analysis.quantities import heading_of
 from labctl.paths import unused
+from labctl.storage.drafts import unwritable
 from labctl.storage.formulas import as_text
 from labctl.storage.layout import EXPORT_MARK, to_json
 from labctl.storage.reader import Run, Stream
@@ -36,9 +36,7 @@ def export_csv(run: Run, folder: str | Path) -> list[Path]:
             paths.append(unused(Path(folder) / f"{stem}.csv"))
             _write(run, name, paths[-1])
         except OSError as error:
-            raise Refused(
-                f"{folder} cannot be written to: {error.strerror or error}. Choose another folder."
-            ) from None
+            raise unwritable(Path(folder).absolute() / f"{stem}.csv", error) from None
     return paths
 
 

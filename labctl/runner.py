@@ -98,8 +98,10 @@ def execute(
         if on_start:
             on_start(recording)
         procedure.perform()
-        checkpoint_path(recording.path).unlink(missing_ok=True)
-    return load(recording.path)
+    stored = load(recording.path)
+    if stored.status == "finished":  # only now are its last rows safe
+        checkpoint_path(stored.path).unlink(missing_ok=True)
+    return stored
 
 
 def _summarise(recording: Session, analyses: tuple[str, ...]) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import h5py
+import numpy as np
 from numpy.typing import NDArray
 
 from labctl.storage.create import CHUNK_BYTES, Header, create
@@ -118,9 +119,9 @@ def _open_for_swmr(path: Path) -> h5py.File:
 
 
 def _extend(dataset: h5py.Dataset, rows: NDArray[Any]) -> None:
-    """h5py's low-level calls take a fifth of the time of `resize` and a slice."""
+    """h5py's low-level calls are quicker than `resize` and a slice."""
     length, *row_shape = dataset.id.shape
     dataset.id.set_extent((length + len(rows), *row_shape))
     place = dataset.id.get_space()
     place.select_hyperslab((length, *(0 for _ in row_shape)), rows.shape)
-    dataset.id.write(h5py.h5s.create_simple(rows.shape), place, rows)
+    dataset.id.write(h5py.h5s.create_simple(rows.shape), place, np.ascontiguousarray(rows))

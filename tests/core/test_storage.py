@@ -206,6 +206,16 @@ def test_single_rows_of_every_type_come_back_as_given(bench):
     assert stored["flag"]["on"].tolist() == [True]
 
 
+def test_blocks_may_be_empty_transposed_or_text(bench):
+    streams = {"pairs": {"x": Column(shape=(2,)), "name": Column(dtype="S4")}, "none": {"x": ""}}
+    with labctl.session(bench, "odd", streams) as session:
+        session.record("pairs", x=np.arange(6).reshape(2, 3).T, name=["a", "bc", "def"])
+        session.record("none", x=[])
+    stored = labctl.load(session.path).streams
+    assert stored["pairs"]["x"].tolist() == [[0, 3], [1, 4], [2, 5]]
+    assert (stored["pairs"]["name"].tolist(), stored["none"].rows) == ([b"a", b"bc", b"def"], 0)
+
+
 @contextmanager
 def files_no_larger_than(size):
     """As a quota or a FAT drive: the disk shows room, and a write fails all the same."""
@@ -306,3 +316,13 @@ def test_a_reader_that_comes_as_the_file_is_made_cannot_fail_the_run(bench, monk
 
     monkeypatch.setattr(growing, "create", create_and_hold)
     assert labctl.run("iv", bench, points=3).status == "finished"
+
+
+def test_the_checkpoint_goes_only_once_the_run_is_stored_as_finished():
+    def full(self, name, text):
+        raise OSError(errno.ENOSPC, "full")
+
+    with patch.object(growing.GrowingFile, "append_text", full), pytest.raises(labctl.LabctlError):
+        labctl.run(Counting, "sim:b1500:resistor", out="a.h5")
+    assert labctl.resume("a.h5", out="b.h5").status == "finished"
+    assert not Path("b.h5.checkpoint.npz").exists()
