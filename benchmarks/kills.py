@@ -117,7 +117,7 @@ def kill_once(context, kind: str, path: Path, tally: Counter) -> float:
     try:
         reports.recv()
         # A third of the kills fall while the file is being made, or soon after.
-        due = time.time() + random.uniform(0, random.choice([0.03, 0.5, 1]))
+        due = time.time() + random.uniform(0, random.choice([0.04, 0.4, 0.9]))
         reading = random.random() < 0.5
         while time.time() < due:
             if reading and path.exists():
@@ -144,8 +144,11 @@ def kill_once(context, kind: str, path: Path, tally: Counter) -> float:
 
 
 def main(count: str = "300") -> None:
-    context = multiprocessing.get_context("spawn" if sys.platform == "win32" else "forkserver")
-    context.set_forkserver_preload(["labctl.resuming", "instruments.b1500", "instruments.k4200"])
+    # A fork starts at once, with all that this process has imported.
+    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    with tempfile.TemporaryDirectory() as folder:
+        for analyser in ("b1500", "k4200"):
+            labctl.run("iv", f"sim:{analyser}:resistor", out=Path(folder, analyser), points=3)
     tally, oldest = Counter(), 0.0
     for kind in itertools.islice(itertools.cycle([*OWN_LOOPS, *PROCEDURES]), int(count)):
         with tempfile.TemporaryDirectory(suffix=" Å") as folder:

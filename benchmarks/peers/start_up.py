@@ -1,6 +1,7 @@
-"""Commands, each in a new process."""
+"""Commands, each in a new process. The first round leaves the bytecode that pip would have."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -8,20 +9,23 @@ from pathlib import Path
 from harness import Row, Stopwatch, Turn
 
 
-def command(*words: str) -> tuple[float, str]:
+def command(folder: Path, *words: str) -> tuple[float, str]:
+    caching = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / "bytecode")}
     with Stopwatch() as watch:
-        printed = subprocess.check_output([sys.executable, "-m", "labctl", *words], text=True)
+        printed = subprocess.check_output(
+            [sys.executable, "-m", "labctl", *words], text=True, env=os.environ | caching
+        )
     return watch.seconds, printed
 
 
 def usage(folder: Path) -> Turn:
-    seconds, printed = command("--help")
+    seconds, printed = command(folder, "--help")
     assert printed.startswith("usage: labctl")
     return Turn(seconds, f"{len(printed.splitlines())} lines")
 
 
 def first_curve(folder: Path) -> Turn:
-    seconds, printed = command("run", "iv", "--bench", "sim:b1500:fe-diode", "--json")
+    seconds, printed = command(folder, "run", "iv", "--bench", "sim:b1500:fe-diode", "--json")
     run = json.loads(printed)
     assert run["status"] == "finished"
     return Turn(seconds, f"{run['summary']['points']} points stored and analysed")

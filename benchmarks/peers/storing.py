@@ -85,7 +85,9 @@ class Pymeasure:
 
 class Qcodes:
     """Blocks are stored as `array` parameters, its quickest kind to write and to load. Its cache
-    of the rows in memory is turned off."""
+    of the rows in memory is turned off, and so is its write-ahead log."""
+
+    block_kind = "array"
 
     def __init__(self) -> None:
         from qcodes import dataset
@@ -108,13 +110,19 @@ class Qcodes:
         self._log(path, "numeric", rows)
 
     def log_blocks(self, path: Path, blocks: list[Table]) -> None:
-        self._log(path, "array", blocks)
+        self._log(path, self.block_kind, blocks)
 
     def load(self, path: Path) -> list[np.ndarray]:
         connection = self._dataset.connect(path)
         data = self._dataset.load_by_id(1, connection).get_parameter_data()[COLUMNS[-1]]
         connection.close()
         return [data[name].ravel() for name in COLUMNS]
+
+
+class QcodesByRow(Qcodes):
+    """Its default kind of parameter, which gives each row of a block a row of the database."""
+
+    block_kind = "numeric"
 
 
 @cache
@@ -145,8 +153,7 @@ def load(library: type, folder: Path) -> Turn:
     return checked(watch, loaded, table)
 
 
-def row(title: str, work: Callable, rows: int, target: float) -> Row:
-    peers = {"pymeasure": Pymeasure, "QCoDeS": Qcodes}
+def row(title: str, work: Callable, rows: int, target: float, peers: dict[str, type]) -> Row:
     return Row(
         title,
         partial(work, Labctl),
@@ -155,8 +162,12 @@ def row(title: str, work: Callable, rows: int, target: float) -> Row:
     )
 
 
+BY_ROW = {"pymeasure": Pymeasure, "QCoDeS": Qcodes}
+BY_BLOCK = {"pymeasure": Pymeasure, "QCoDeS, numeric": QcodesByRow, "QCoDeS, array": Qcodes}
 ROWS = {
-    "rows": row("Logging single rows", partial(log, blocks=False), SINGLE_ROWS, 5),
-    "blocks": row(f"Logging blocks of {BLOCK:,} rows", partial(log, blocks=True), MANY_ROWS, 5),
-    "loading": row("Loading a million rows", load, MANY_ROWS, 10),
+    "rows": row("Logging single rows", partial(log, blocks=False), SINGLE_ROWS, 5, BY_ROW),
+    "blocks": row(
+        "Logging blocks of 1,000 rows", partial(log, blocks=True), MANY_ROWS, 5, BY_BLOCK
+    ),
+    "loading": row("Loading a million rows", load, MANY_ROWS, 10, BY_BLOCK),
 }

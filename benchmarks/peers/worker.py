@@ -1,5 +1,6 @@
 """Takes the turns of one interpreter: a contender's name comes in, and a line of JSON goes out."""
 
+import io
 import json
 import os
 import sys
@@ -18,7 +19,7 @@ def processor_time() -> float:
 
 def main(name: str, folder: str, clock: str) -> None:
     row = (ROWS | ON_REQUEST)[name]
-    answers, sys.stdout = sys.stdout, sys.stderr  # libraries print
+    answers, sys.stdout = sys.stdout, io.StringIO()  # libraries print
     if clock == "processor":
         time.perf_counter = processor_time  # so that a rate which labctl reports follows too
     for line in sys.stdin:

@@ -1,5 +1,6 @@
 """`labctl run` and `labctl train`."""
 
+import gc
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,8 @@ from labctl.storage.layout import to_json
 from labctl.storage.reader import load
 from labctl.wording import result_rows
 from procedures.base import Procedure
+
+gc.freeze()  # walking the imported libraries would add 0.2 s to the end of the command
 
 
 def configure(parser: ArgumentParser) -> None:
