@@ -42,8 +42,8 @@ def gather(cbram: Path | None, fashion_mnist: str | None, cifar10: str | None) -
         _source(fashion_mnist, "fashion-mnist"),
         _source(cifar10, "cifar10"),
     )
-    if data.fashion_mnist:
-        load_dataset(data.fashion_mnist)
+    for source in filter(None, (data.fashion_mnist, data.cifar10)):
+        load_dataset(source)
     return data
 
 

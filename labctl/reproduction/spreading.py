@@ -13,6 +13,7 @@ from labctl.reproduction.worker import serve
 from labctl.shutdown import exiting_on_signals
 
 _REFRESH = 0.25  # seconds
+_PREPARING = "preparing"
 
 Watcher = Callable[[dict[int, Outcome], dict[int, str]], None]
 """Is given the jobs that have ended, and what the running ones are doing, by job number."""
@@ -25,11 +26,11 @@ class _Worker:
         self._process = context.Process(target=serve, args=(their_jobs, their_status), daemon=True)
         with their_jobs, their_status:
             self._process.start()
-        self._activity = ""
+        self._activity = _PREPARING
         self.alive = True
 
     def give(self, job: Job) -> None:
-        self._activity = ""
+        self._activity = _PREPARING
         with suppress(OSError):  # `outcome` reports a dead process
             self.jobs.send(job)
 

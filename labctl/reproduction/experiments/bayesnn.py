@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from labctl.registry import find_procedure
 from labctl.reproduction.experiments.fe_diode import ARRAY
 from labctl.reproduction.lab import Lab
 from labctl.reproduction.outside_data import NO_CIFAR10, NO_FASHION_MNIST
@@ -104,6 +105,7 @@ def cifar(lab: Lab) -> Iterator[Row]:
         yield _accuracy(NO_CIFAR10, paper, at_least(paper))
         return
     quick = _ONE_EPOCH | {"train_images": 2000}
-    run = lab.measure("bayesnn", ARRAY, "", quick, network="vgg11", dataset=lab.data.cifar10)
+    large = find_procedure("bayesnn")(None, network="vgg11").default_bench.removeprefix("sim:")
+    run = lab.measure("bayesnn", large, "", quick, network="vgg11", dataset=lab.data.cifar10)
     lab.show(run)
     yield _accuracy(run.summary, paper, at_least(paper))
