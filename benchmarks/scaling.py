@@ -1,6 +1,6 @@
 """Processor time and peak memory of each measurement and analysis, at one size and ten times it.
 
-    python benchmarks/scaling.py [--via api|cli] [--keep FOLDER] [START OF A ROW'S NAME ...]
+    python benchmarks/scaling.py [--via api|cli] [--keep FOLDER] [A ROW'S NAME, OR ITS START ...]
 
 Rows are `run NAME`, `analyze NAME` and `randomness`, at the usual size, and `odd NAME` for awkward
 inputs. `odd long-noise` ends at 100 million samples, and `odd wear` at a million cycles.
@@ -124,7 +124,8 @@ def main() -> None:
     os.environ.pop("LABCTL_BENCH", None)
     if missing := apart(missing_rows):
         sys.exit(f"scaling_rows.py has no row for: {', '.join(sorted(missing))}.")
-    if not (names := [name for name in ROWS if name.startswith(tuple(arguments.rows))]):
+    starts = tuple(word for word in arguments.rows if word not in ROWS)
+    if not (names := [name for name in ROWS if name in arguments.rows or name.startswith(starts)]):
         sys.exit(f"There is no such row. Choose from: {', '.join(ROWS)}.")
     ways = [arguments.via] if arguments.via else ["api", "cli"]
     headings = [f"{via} × {scale}" for via in ways for scale in SCALES] + ["growth"]
