@@ -8,7 +8,7 @@ Every forming sweep, pulse, read and sum goes through the instruments.
 Hardware: a B1500A with four SMUs and two HV-SPGUs, two 16440A selectors, and a B2200A with two
 cards, wired as in benches/selectorless-array.toml.
 
-On the emulators it needs about 8 minutes of bench time, 5 of them for forming, and 14,000
+On the emulators it needs about 10 minutes of bench time, 7 of them for forming, and 15,000
 relay operations. That takes 20 ms for each move of the matrix, so allow more on hardware, where
 this script has not been tried. Simulating it takes about 80 s of processor time.
 """

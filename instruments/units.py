@@ -13,7 +13,6 @@ _PREFIXES = {-15: "f", -12: "p", -9: "n", -6: "µ", -3: "m", 0: "", 3: "k", 6: "
 _SPELLINGS = {"ohm": ("ohm", "ohms", "Ohm", "Ω"), "degC": ("degC", "°C", "C"), "V": ("V", "v")}
 _MULTIPLES = {"s": {"min": 60.0, "h": 3600.0, "d": 86400.0}, "": {"%": 0.01}}
 _SYMBOLS = {"ohm": "Ω", "degC": "°C"}
-_LARGEST = 1e308
 _QUANTITY = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+))(?:[eE]([+-]?\d{1,4}))?\s*(.*)", re.ASCII)
 _RAISED_DIGIT = re.compile(r"\d\s*[⁰¹²³⁴-⁹]")  # NFKC would read 10⁶ as 106
 
@@ -23,7 +22,10 @@ def parse_quantity(value: object, unit: str) -> float:
     if isinstance(value, str):
         number = _parse_text(value, unit)
     elif isinstance(value, numbers.Real) and not isinstance(value, bool):
-        number = float(value) if abs(value) < _LARGEST else math.inf  # an int can be far larger
+        try:
+            number = float(value)
+        except OverflowError:
+            number = math.inf
     else:
         raise Refused(f"{value!r} is not a number.")
     if not math.isfinite(number):
