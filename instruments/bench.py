@@ -14,9 +14,9 @@ from instruments.array_lines import Lines, Selection
 from instruments.clock import Clock, never
 from instruments.disturb import DisturbCheck
 from instruments.errors import OutputsUnknown, Refused
+from instruments.guarded_array import GuardedArray
 from instruments.guards import (
     Guard,
-    GuardedArray,
     GuardedDigitiser,
     GuardedImpedanceMeter,
     GuardedMatrix,

@@ -14,7 +14,6 @@ from instruments.roles import Indices
 from procedures.parameters import Count, Parameter
 from procedures.settling import AtTemperature, ReadsAfterPulses
 from procedures.streams import Column
-from procedures.within_budget import WithinBudget
 from procedures.write_verify import LARGEST_BLOCK, NominalPulses, Writer, growing_blocks
 
 PLACE = dict.fromkeys(("cell", "row", "column"), Column(dtype="i4"))
@@ -93,12 +92,10 @@ class ArrayJob(ReadsAfterPulses, AtTemperature):
             raise Refused("No cell is in all of cells, only, rows and columns. Give fewer of them.")
         return cells
 
-    def make_programmer(self, kind: type[Writer]) -> WithinBudget:
+    def make_writer(self, kind: type[Writer]) -> Writer:
         low, high = self.bench.profile.need("conductance")
         pulses = NominalPulses.of(self.bench.profile)
-        return WithinBudget(
-            self.bench.array, lambda array: kind(array, pulses, low, high, self.let_settle)
-        )
+        return kind(self.bench.array, pulses, low, high, self.let_settle)
 
     def largest_pulsed_block(self) -> int:
         """A small array may be behind relays, where it is best to finish each cell in turn."""

@@ -53,8 +53,8 @@ class ArrayMap(ArrayJob):
     def acquire(self) -> None:
         cells = self.chosen()
         if self.test_stuck:
-            self._programmer = self.make_programmer(WriteVerify)
-            self.work_through({"cell": cells}, self.largest_pulsed_block(), self._programmer.writer)
+            self._writer = self.make_writer(WriteVerify)
+            self.work_through({"cell": cells}, self.largest_pulsed_block(), self._writer)
         else:
             self.work_through({"cell": cells}, min(len(cells) // _BLOCKS + 1, LARGEST_BLOCK))
 
@@ -68,8 +68,8 @@ class ArrayMap(ArrayJob):
     def _responses(self, cells: Indices, before: Floats) -> NDArray[np.integer]:
         low, high = self.bench.profile.need("conductance")
         nudged = before + np.where(before < (low + high) / 2, _NUDGE, -_NUDGE) * (high - low)
-        outcome = self._programmer.program(cells, nudged, _NUDGE / 2, _ROUNDS).outcome
+        outcome = self._writer.program(cells, nudged, _NUDGE / 2, _ROUNDS).outcome
         dead = outcome == Outcome.DEAD
         undecided = (outcome == Outcome.MISSED) & (self.bench.array.pulses_left(cells) == 0)
-        self._programmer.program(cells[~dead], before[~dead], _TOLERANCE, _ROUNDS)
+        self._writer.program(cells[~dead], before[~dead], _TOLERANCE, _ROUNDS)
         return np.select([dead, undecided], [-1, 0], 1)

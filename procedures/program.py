@@ -138,8 +138,7 @@ class Program(ArrayJob):
         return [*reads, *pulses.requests(self.bench.profile)]
 
     def acquire(self) -> None:
-        self._programmer = self.make_programmer(Ispp if self.method == "ispp" else WriteVerify)
-        writer = self._programmer.writer
+        self._writer = writer = self.make_writer(Ispp if self.method == "ispp" else WriteVerify)
         self._astray, self._landed = 0, self.resumption is not None
         if isinstance(writer, Ispp):
             writer.ramp = Ramp(self.ispp_start, self.ispp_step, self.ispp_stop)
@@ -179,7 +178,7 @@ class Program(ArrayJob):
                 "the rest were left alone. Check device.set, device.reset and device.conductance "
                 "with `labctl run pulse`: set pulses must raise the conductance."
             )
-        result = self._programmer.program(cells, targets, self.tolerance, self.max_rounds)
+        result = self._writer.program(cells, targets, self.tolerance, self.max_rounds)
         far = np.abs(self._share(result.conductance) - self._share(targets)) > _FAR
         could_go_on = (result.rounds < self.max_rounds) & (self.bench.array.pulses_left(cells) > 0)
         self._astray += int(np.sum((result.outcome == Outcome.MISSED) & far & could_go_on))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from instruments.errors import InstrumentError
-from instruments.guards import GuardedArray
+from instruments.guarded_array import GuardedArray
 from instruments.roles import Conductances, Floats, Indices
 from procedures.write_verify import NominalPulses
 

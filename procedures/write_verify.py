@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from instruments.guards import GuardedArray
+from instruments.guarded_array import GuardedArray
 from instruments.profile import Profile
 from instruments.requests import ArrayPulses
 from instruments.roles import Conductances, Flags, Floats, Indices
@@ -114,7 +114,8 @@ class Writer(ABC):
     def program(
         self, cells: Indices, targets: Floats, tolerance: float, max_rounds: int
     ) -> Programmed:
-        """`tolerance` is a share of the conductance range."""
+        """`tolerance` is a share of the conductance range. A cell that uses up the device's pulse
+        budget is missed."""
         first = self._approach(cells, targets, tolerance, max_rounds)
         # Noise depends on the state, so it is measured on the first cells that reach a target.
         live = cells[first.outcome <= Outcome.MISSED][: self.cells_to_listen_to]
@@ -145,12 +146,16 @@ class Writer(ABC):
         moved, dead = np.zeros((2, len(cells)), bool)
         window = tolerance * self._span
 
-        def verify(active: Indices, dose: Floats | float, count: Indices | int) -> None:
+        allowed = self._array.pulses_left(cells)
+
+        def pulse_and_verify(active: Indices, burst: Burst) -> None:
+            count = np.minimum(burst.pulses, allowed[active] - pulses[active])
+            self._array.pulse(cells[active], burst.amplitude, burst.width, count)
             self._settle()
             conductance[active], status[active] = self.read(cells[active])
             rounds[active] += 1
             pulses[active] += count
-            futile[active] += dose
+            futile[active] += burst.dose * (count / burst.pulses)
             least = _MOVEMENT * np.maximum(self._span, resting[active])
             shifted = active[np.abs(conductance[active] - resting[active]) > least]
             moved[shifted], resting[shifted], futile[shifted] = True, conductance[shifted], 0
@@ -159,21 +164,20 @@ class Writer(ABC):
         while True:
             off_target = np.abs(conductance - targets) > _AIM * window
             going = ~dead & (status == 0) & (rounds < max_rounds) & (futile < _STALLED_AFTER)
+            going &= pulses < allowed
             if (active := np.flatnonzero(off_target & going)).size == 0:
                 break
             up = (targets[active] > conductance[active]).astype(np.intp)
             if (suspect := ~moved[active] & (futile[active] >= _DEAD_AFTER)).any():
                 active, back = active[suspect], 1 - up[suspect]
                 amplitude, width = self._nominal.amplitude[back], self._nominal.width[back]
-                self._array.pulse(cells[active], amplitude, width, np.full_like(active, _PROBE))
-                verify(active, 0.0, _PROBE)
-                dead[active] = ~moved[active]
+                probe = Burst(amplitude, width, np.full_like(active, _PROBE), np.zeros(len(active)))
+                pulse_and_verify(active, probe)
+                dead[active] = ~moved[active] & (pulses < allowed)[active]
                 continue
             before = conductance[active]
-            amplitude, width, count, dose = self._choose(active, up, before, targets[active])
-            self._array.pulse(cells[active], amplitude, width, count)
-            verify(active, dose, count)
-            self._learn(active, up, dose, before, conductance[active], moved[active])
+            pulse_and_verify(active, burst := self._choose(active, up, before, targets[active]))
+            self._learn(active, up, burst.dose, before, conductance[active], moved[active])
         outcome = np.select(
             [status > 0, dead, np.abs(conductance - targets) <= window],
             [Outcome.UNREADABLE, Outcome.DEAD, Outcome.ON_TARGET],

@@ -12,7 +12,7 @@ from simulated_backends.noise import gaussian
 from simulated_backends.threads import in_blocks
 
 _CHUNK = 16384  # cells handled together, few enough to stay in the processor's cache
-_VECTORS = 64, 2048  # the fewest and most that are multiplied together
+_VECTORS = 128, 2048  # the fewest and most that are multiplied together
 _SAMPLE = 512  # cells that stand for a tile's mean conductance and noise
 _SLOWEST_NOISE = 1e-3  # hertz
 _STEPS_IF_VOLATILE = 2
@@ -168,8 +168,7 @@ class SimulatedArray:
         return self._weights[tile.first // 2 : tile.end // 2]
 
     def _refresh(self) -> None:
-        steady_at = getattr(self._model, "steady_at", lambda kelvin: self._model.steady_for)
-        self._steady_for = steady_at(self.temperature) if self._drift else math.inf
+        self._steady_for = self._model.steady_at(self.temperature) if self._drift else math.inf
         for chunk in _chunks(np.arange(self.size)):
             self._store(chunk, self._gather(chunk), ())
             self._changed(chunk)

@@ -82,6 +82,10 @@ class DeviceModel(BaseModel):
     @abstractmethod
     def noise(self, cells: Cells, at: Stimulus) -> Noise: ...
 
+    def steady_at(self, temperature: float) -> float:
+        """As `steady_for`, which must hold at any temperature, for this one."""
+        return self.steady_for
+
     def advance(self, cells: Cells, at: Stimulus, duration: Floats | float) -> Cells:
         """The state after a constant stimulus. It must hold for any duration, however long."""
         return {}

@@ -8,7 +8,7 @@ from scipy.stats import ks_2samp
 
 import labctl
 from instruments.errors import Aborted
-from instruments.guards import GuardedArray
+from instruments.guarded_array import GuardedArray
 from labctl import Bias, PulseTrain, Refused, Spot, Status, Tile
 from labctl.benches.serving import serve
 from labctl.benches.tables import merged, parse_toml
