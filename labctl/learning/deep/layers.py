@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.nn.grad import conv2d_input, conv2d_weight
 
 from instruments.roles import Singles
 from labctl.learning.posterior import Layer
@@ -51,16 +50,8 @@ class _InCells(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, errors: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
-        layer, (inputs, weight), wanted = (
-            context.layer,
-            context.saved_tensors,
-            context.needs_input_grad,
-        )
-        return (
-            layer.input_gradient(inputs, weight, errors) if wanted[0] else None,
-            layer.weight_gradient(inputs, weight, errors) if wanted[1] else None,
-            None,
-        )
+        inputs, weight = context.saved_tensors
+        return *context.layer.gradients(inputs, weight, errors, context.needs_input_grad[:2]), None
 
 
 class InSitu(ABC, Generic[Module]):
@@ -106,10 +97,10 @@ class InSitu(ABC, Generic[Module]):
     def __call__(self, input: Tensor) -> Tensor: ...
 
     @abstractmethod
-    def input_gradient(self, inputs: Tensor, weight: Tensor, errors: Tensor) -> Tensor: ...
-
-    @abstractmethod
-    def weight_gradient(self, inputs: Tensor, weight: Tensor, errors: Tensor) -> Tensor: ...
+    def gradients(
+        self, inputs: Tensor, weight: Tensor, errors: Tensor, wanted: tuple[bool, bool]
+    ) -> tuple[Tensor | None, Tensor | None]:
+        """At the inputs and at the weight, if they are wanted."""
 
     @abstractmethod
     def _vectors(self, inputs: Tensor) -> tuple[Tensor, tuple[int, ...]]:
@@ -128,11 +119,10 @@ class LinearInSitu(InSitu[nn.Linear]):
         rows = input.reshape(math.prod(input.shape[:-1]), input.shape[-1])
         return self._outputs(rows).reshape(*input.shape[:-1], self.module.out_features)
 
-    def input_gradient(self, inputs: Tensor, weight: Tensor, errors: Tensor) -> Tensor:
-        return errors @ weight
-
-    def weight_gradient(self, inputs: Tensor, weight: Tensor, errors: Tensor) -> Tensor:
-        return errors.T @ inputs
+    def gradients(
+        self, inputs: Tensor, weight: Tensor, errors: Tensor, wanted: tuple[bool, bool]
+    ) -> tuple[Tensor | None, Tensor | None]:
+        return errors @ weight if wanted[0] else None, errors.T @ inputs if wanted[1] else None
 
     def _vectors(self, inputs: Tensor) -> tuple[Tensor, tuple[int, ...]]:
         if inputs.shape[1] != self.module.in_features:
@@ -151,7 +141,6 @@ class Conv2dInSitu(InSitu[nn.Conv2d]):
 
     def __init__(self, module: nn.Conv2d, layer: Layer, gain: Tensor) -> None:
         super().__init__(module, layer, gain, module.groups)
-        self._geometry = module.stride, 0, module.dilation, module.groups
         self._spans = [
             spacing * (size - 1) + 1
             for size, spacing in zip(module.kernel_size, module.dilation, strict=True)
@@ -163,34 +152,38 @@ class Conv2dInSitu(InSitu[nn.Conv2d]):
             else:
                 both = 2 * module.padding[axis]
             self._margins += both // 2, both - both // 2
+        # PyTorch's convolutions skip the work for a margin of zeros, if it is equal on both sides.
+        left, right, top, bottom = self._margins
+        self._pads_first = module.padding_mode != "zeros" or (left, top) != (right, bottom)
+        padding = (0, 0) if self._pads_first else (top, left)
+        self._geometry = module.stride, padding, module.dilation, module.groups
 
     def __call__(self, input: Tensor) -> Tensor:
         if input.dim() == 3:
             return self(input[None])[0]
         mode = self.module.padding_mode.replace("zeros", "constant")
-        padded = functional.pad(input, self._margins, mode).permute(0, 2, 3, 1).contiguous()
-        outputs = self._outputs(padded).permute(0, 3, 1, 2)
+        images = functional.pad(input, self._margins, mode) if self._pads_first else input
+        outputs = _channels_first(self._outputs(images.permute(0, 2, 3, 1).contiguous()))
         # A model may call `view` on what it gets, so it keeps the memory format that it gave.
         channels_last = input.stride(1) == 1 and input.stride(3) == input.shape[1]
         return outputs if channels_last else outputs.contiguous()
 
-    def input_gradient(self, inputs: Tensor, weight: Tensor, errors: Tensor) -> Tensor:
-        shape = _channels_first(inputs).shape
-        kernels = weight.contiguous(memory_format=torch.channels_last)
-        gradient: Tensor = conv2d_input(shape, kernels, _channels_first(errors), *self._geometry)
-        return gradient.permute(0, 2, 3, 1)
-
-    def weight_gradient(self, inputs: Tensor, weight: Tensor, errors: Tensor) -> Tensor:
-        gradient: Tensor = conv2d_weight(
-            _channels_first(inputs), weight.shape, _channels_first(errors), *self._geometry
+    def gradients(
+        self, inputs: Tensor, weight: Tensor, errors: Tensor, wanted: tuple[bool, bool]
+    ) -> tuple[Tensor | None, Tensor | None]:
+        tensors = _channels_first(errors), _channels_first(inputs), weight
+        *spacing, groups = self._geometry
+        # One call on the real tensors takes half as long as the two functions of `nn.grad`.
+        at_inputs, at_weight, _ = torch.ops.aten.convolution_backward(
+            *tensors, None, *spacing, False, (0, 0), groups, (*wanted, False)
         )
-        return gradient
+        return at_inputs.permute(0, 2, 3, 1) if wanted[0] else None, at_weight
 
     def _vectors(self, inputs: Tensor) -> tuple[Tensor, tuple[int, ...]]:
         module = self.module
         if inputs.shape[3] != module.in_channels:
             raise _misfit(module, inputs.shape[3])
-        windows = inputs
+        windows = inputs if self._pads_first else functional.pad(inputs, (0, 0, *self._margins))
         for axis in (0, 1):
             windows = windows.unfold(1 + axis, self._spans[axis], module.stride[axis])
         patches = windows[..., :: module.dilation[0], :: module.dilation[1]].movedim(3, -1)
