@@ -22,6 +22,8 @@ from labctl.storage.sources import Source
 from labctl.wording import origin
 from procedures.streams import Plot
 
+_OPENING = 400  # lines
+
 Kind = Annotated[str, Field(pattern="^(O|b1|[iu][1248]|f[248])$")]
 
 
@@ -39,7 +41,7 @@ def is_export(lines: Lines) -> bool:
 
 def holds_simulated_export(lines: Lines) -> bool:
     """One that was pasted below a title, say, is no longer an export, and is still simulated."""
-    return bool(lines.matching(f"(?i){EXPORT_MARK}\\W+{origin(True)}").any())
+    return bool(lines[:_OPENING].matching(f"(?i){EXPORT_MARK}\\W+{origin(True)}").any())
 
 
 def read_export(lines: Lines, options: Options) -> list[Record]:

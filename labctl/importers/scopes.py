@@ -75,7 +75,7 @@ def _rebuild_time(record: Record) -> None:
     )
     name = _time_column(record)
     printed = record.columns[name]
-    if origin is not None and step and printed.dtype == float:
+    if origin is not None and step and printed.dtype == float and np.isfinite(step * record.rows):
         exact = origin + step * np.arange(record.rows)
         if np.allclose(exact, printed, rtol=1e-4, atol=abs(step) / 2):
             record.columns[name] = exact
