@@ -1,13 +1,14 @@
 """Runs the window as a program."""
 
 import gc
+import os
 import signal
 import sys
 from types import TracebackType
 
 from PyQt6.QtWidgets import QApplication
 
-from labctl.gui.background import explain
+from labctl.gui.background import Background, explain
 from labctl.gui.memory import Memory
 from labctl.gui.window import Window
 
@@ -53,4 +54,9 @@ def launch(bench: str, seed: int | None) -> int:
     finally:
         sys.excepthook = sys.__excepthook__
         window.release()
-    return 1 if window.left_unsafe else 130 if signalled else 0
+    status = 1 if window.left_unsafe else 130 if signalled else 0
+    if any(thread.busy for thread in window.findChildren(Background)):
+        # The bench and the files are closed. Python would wait for a download or an analysis.
+        sys.stdout.flush()
+        os._exit(status)
+    return status

@@ -7,6 +7,7 @@ import pyqtgraph as pg
 from numpy.typing import NDArray
 from PyQt6.QtCore import QPointF, Qt, pyqtSignal
 
+from instruments.roles import Indices
 from labctl.gui.image_plot import ImagePlot
 
 _OUTLINE = "#ff3ca0"
@@ -50,9 +51,9 @@ class ArrayMap(ImagePlot):
     def mark(self, chosen: NDArray[np.bool_]) -> None:
         """Outlines the chosen cells, and so leaves their colours to be seen."""
         framed = np.pad(chosen, 1)
-        rows, columns = np.nonzero(framed[1:, 1:-1] != framed[:-1, 1:-1])
+        rows, columns = _places(framed[1:, 1:-1] != framed[:-1, 1:-1])
         level = np.column_stack([columns, rows, columns + 1, rows])
-        rows, columns = np.nonzero(framed[1:-1, 1:] != framed[1:-1, :-1])
+        rows, columns = _places(framed[1:-1, 1:] != framed[1:-1, :-1])
         upright = np.column_stack([columns, rows, columns, rows + 1])
         x, y = np.concatenate([level, upright]).reshape(-1, 2).T - 0.5
         self._chosen.setData(x, y, connect="pairs")
@@ -63,3 +64,8 @@ class ArrayMap(ImagePlot):
             return slice(max(low, 0), max(high + 1, 0))
 
         self.picked.emit(between(start.y(), end.y()), between(start.x(), end.x()), adding)
+
+
+def _places(mask: NDArray[np.bool_]) -> tuple[Indices, Indices]:
+    """As np.nonzero, which is many times slower on a table."""
+    return np.divmod(np.flatnonzero(mask), mask.shape[1])

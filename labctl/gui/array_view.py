@@ -19,7 +19,7 @@ from instruments.units import format_quantity
 from labctl.gui.array_map import ArrayMap
 from labctl.gui.background import Background, explain
 from labctl.gui.cell_actions import CellActions, cells_text
-from labctl.gui.cell_log import CellLog, Readings, readings_in
+from labctl.gui.cell_log import CellLog, readings_in
 from labctl.gui.curve_plot import CurvePlot
 from labctl.gui.jobs import Job
 from labctl.gui.sketches import STORED, Curves
@@ -140,27 +140,26 @@ class ArrayView(QWidget):
     def _picked(self, rows: slice, columns: slice, adding: bool) -> None:
         chosen = self._chosen & adding
         chosen[self.layer.value(), rows, columns] = True
-        self.cells.setText(cells_text(np.flatnonzero(chosen)))
+        self.cells.setText(cells_text(chosen))
         self.cells.setCursorPosition(0)
 
     def _choose_all(self) -> None:
-        self.cells.setText(cells_text(np.arange(self._chosen.size)))
+        self.cells.setText(cells_text(np.ones_like(self._chosen)))
 
     def _cells_typed(self) -> None:
-        cells, mistake = np.empty(0, np.intp), ""
+        chosen, mistake = np.zeros(self._chosen.size, bool), ""
         try:
             if text := self.cells.text().strip():
-                cells = np.flatnonzero(among("Cells", Ranges("").parse(text), self._chosen.size))
+                chosen = among("Cells", Ranges("").parse(text), chosen.size)
         except Refused as error:
             mistake = str(error)
-        self._chosen[:] = False
-        self._chosen.ravel()[cells] = True
+        self._chosen = chosen.reshape(self._chosen.shape)
         restyle(self.cells, "wrong", bool(mistake))
         self.mistake.setText(mistake)
         self.mistake.setVisible(bool(mistake))
-        self.cell_actions.offer(cells)
+        self.cell_actions.offer(chosen)
         self.map.mark(self._chosen[self.layer.value()])
-        self._show_history(int(cells[0]) if len(cells) else 0)
+        self._show_history(int(chosen.argmax()))
 
     def _show_history(self, cell: int) -> None:
         events = self.log.history(cell)
@@ -181,18 +180,17 @@ class ArrayView(QWidget):
             self.events.addTopLevelItem(QTreeWidgetItem((started, procedure, value)))
 
     def _ended(self, job: Job) -> None:
-        log = self.log
+        log, path = self.log, job.path
 
-        def done(found: list[Readings]) -> None:
-            for readings in found:
+        def read() -> None:
+            assert path
+            for readings in readings_in(path, log.latest.shape[2]):
                 log.add(readings)
-            if found and self.isVisible() and self._is_built:
+
+        def done(_: None) -> None:
+            if self.isVisible() and self._is_built:
                 self._draw()
                 self._cells_typed()
 
-        if job.path and ("array" in job.kind.roles or "cell" in job.values):
-            self._files.submit(
-                partial(readings_in, job.path, log.latest.shape[2]),
-                done,
-                lambda e: self.problem.emit(explain(e)),
-            )
+        if path and ("array" in job.kind.roles or "cell" in job.values):
+            self._files.submit(read, done, lambda error: self.problem.emit(explain(error)))

@@ -2,7 +2,7 @@
 
 import traceback
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
 from typing import TypeVar
 
@@ -11,6 +11,8 @@ from PyQt6.QtCore import QObject, Qt, pyqtSignal
 from instruments.errors import LabctlError
 
 T = TypeVar("T")
+
+_PATIENCE = 1.0  # seconds
 
 
 def explain(error: BaseException) -> str:
@@ -26,10 +28,13 @@ class Background(QObject):
 
     _posted = pyqtSignal(object)
 
-    def __init__(self, name: str, parent: QObject) -> None:
+    def __init__(self, name: str, parent: QObject, must_finish: bool = False) -> None:
+        """Tasks that drive a bench or write a file `must_finish` before the program ends."""
         super().__init__(parent)
+        self.ended = False
+        self._must_finish = must_finish
         self._thread = ThreadPoolExecutor(1, name)
-        self._ended = False
+        self._unfinished: set[Future[None]] = set()
         self._posted.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 
     def submit(
@@ -44,18 +49,24 @@ class Background(QObject):
             except BaseException as error:  # a user's procedure may even call sys.exit
                 self.post(partial(failed, error))
 
-        if not self._ended:
-            self._thread.submit(work)
+        if not self.ended:
+            self._unfinished.add(future := self._thread.submit(work))
+            future.add_done_callback(self._unfinished.discard)
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._unfinished)
 
     def post(self, call: Callable[[], object]) -> None:
         """Have the window's thread make this call."""
         self._posted.emit(call)
 
     def end(self) -> None:
-        """Wait for the task under way, and drop the others."""
-        self._ended = True
-        self._thread.shutdown(cancel_futures=True)
+        """Drop the tasks that have not begun, and wait for the one under way, or for a moment."""
+        patience, self.ended = 0 if self.ended else _PATIENCE, True
+        self._thread.shutdown(wait=self._must_finish, cancel_futures=True)
+        wait(self._unfinished.copy(), patience)
 
     def _deliver(self, call: Callable[[], object]) -> None:
-        if not self._ended:
+        if not self.ended:
             call()

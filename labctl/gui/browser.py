@@ -1,62 +1,51 @@
-"""Stored runs: find, overlay, import, export, report and repeat them."""
+"""Stored runs: overlay, import, export, report and repeat them."""
 
 from collections.abc import Callable
+from functools import partial
+from itertools import takewhile
 from pathlib import Path
 
-from PyQt6.QtCore import Qt, pyqtSignal
-from PyQt6.QtWidgets import QFileDialog, QLineEdit, QTreeWidget, QTreeWidgetItem, QWidget
+from PyQt6.QtCore import pyqtSignal
+from PyQt6.QtWidgets import QFileDialog, QLineEdit, QWidget
 
 import labctl
-from labctl import sessions
+from instruments.errors import LabctlError, Refused
 from labctl.gui.background import Background, explain
-from labctl.gui.run_index import Entry, entries, matches
+from labctl.gui.jobs import read_assignments
+from labctl.gui.run_list import RunList
 from labctl.gui.run_view import RunView
-from labctl.gui.widgets import (
-    as_table,
-    boxed,
-    button,
-    choose_files,
-    column,
-    label,
-    row,
-    split,
-    timer,
-    tip,
-)
+from labctl.gui.widgets import boxed, button, choose_files, column, label, row, split, timer, tip
 from labctl.paths import unused
 from labctl.storage.reader import Run, load
 
 _MOST_OVERLAID = 16
-_WIDTHS = (20, 15, 15, 11, 12, 13, 12, 45)  # characters
+_MOST_EXPLAINED = 3  # of the files that could not be imported
 
 
 class Browser(QWidget):
     again_asked = pyqtSignal(Run)
     problem = pyqtSignal(str)
-    done = pyqtSignal(str)
+    told = pyqtSignal(str)
 
     def __init__(self) -> None:
         super().__init__()
-        self.folder = sessions.RUNS_FOLDER
-        self.rows: dict[Path, tuple[Entry, QTreeWidgetItem]] = {}
-        self._files = Background("files", self)
-        self.search, self.list, self.count = QLineEdit(), QTreeWidget(), label("", "faint")
+        self._files = Background("files", self, must_finish=True)
+        self._settings = Background("settings", self)
+        self._import_options = ""
+        self.search, self.list, self.count = QLineEdit(), RunList(), label("", "faint")
         self.search.setPlaceholderText("Search sample, device, procedure, date, operator, notes")
         self.search.setClearButtonEnabled(True)
-        self.search.textChanged.connect(self._filter)
-        as_table(self.list)
-        self.list.setHeaderLabels(name.capitalize() for name in Entry._fields[:-1])
-        self.list.setSortingEnabled(True)
-        self.list.sortByColumn(0, Qt.SortOrder.DescendingOrder)
-        for place, width in enumerate(_WIDTHS):
-            self.list.setColumnWidth(place, width * self.fontMetrics().horizontalAdvance("0"))
+        self.search.textChanged.connect(self.list.search)
+        self.search.textChanged.connect(self._enable)
         self._selecting = timer(self, 60, self._show_selected, once=True)
         self.list.itemSelectionChanged.connect(self._selecting.start)
+        self.list.changed.connect(self._count)
+        self.list.problem.connect(self.problem)
         self.view = RunView("stored", "Choose a run, or several to overlay them.")
         self.view.problem.connect(self.problem)
         self.again = button("Run again", self._again, "Fill the form with this run's settings")
         self.export = button("Export CSV", self._export, "Into a new folder beside each run")
-        self.report = button("Report", self._report, "One HTML page, beside the first run")
+        self.report = button("Report", self._report, "One HTML page, beside the newest run")
         tools = row(
             self.search,
             self.count,
@@ -70,104 +59,98 @@ class Browser(QWidget):
         self.setLayout(column(parts, margin=6))
         self._enable()
 
-    def selected(self) -> list[Path]:
-        return [
-            path
-            for path, (_, item) in self.rows.items()
-            if item.isSelected() and not item.isHidden()
-        ]
-
-    def refresh(self, select: Path | None = None) -> None:
-        folder = self.folder
-
-        def done(found: list[Entry]) -> None:
-            self._fill(found)
-            if select and (shown := self.rows.get(select.resolve())):
-                self.search.clear()
-                self.list.setCurrentItem(shown[1])
-
-        self._files.submit(lambda: list(entries(folder)), done, self._failed)
+    def showEvent(self, event: object) -> None:  # noqa: N802
+        self.list.browse(self.list.folder)
 
     def reveal(self, path: Path) -> None:
-        self.folder = path.parent
-        self.refresh(path)
+        self.search.clear()
+        self.list.browse(path.parent, select=path)
 
     def choose_folder(self) -> None:
-        def chosen(paths: list[Path]) -> None:
-            self.folder = paths[0]
-            self.refresh()
-
-        choose_files(self, "Browse a folder", chosen, mode=QFileDialog.FileMode.Directory)
+        mode = QFileDialog.FileMode.Directory
+        choose_files(self, "Browse a folder", lambda paths: self.list.browse(paths[0]), mode=mode)
 
     def choose_imports(self) -> None:
-        choose_files(self, "Import", self.import_files, mode=QFileDialog.FileMode.ExistingFiles)
+        def chosen(paths: list[Path]) -> None:
+            self._import_options = options.text()
+            self.import_files(paths, self._import_options)
 
-    def import_files(self, paths: list[Path]) -> None:
-        folder = self.folder
+        options = QLineEdit(self._import_options)
+        options.setPlaceholderText("Optional, such as sample=W3 current=I2 compliance=1mA")
+        mode = QFileDialog.FileMode.ExistingFiles
+        choose_files(self, "Import", chosen, mode=mode, extra=("Options:", options))
 
-        def importing(path: Path) -> Callable[[], Run]:
-            return lambda: labctl.import_file(path, out=folder)
-
-        for path in paths:
-            self._files.submit(importing(path), lambda run: self.refresh(run.path), self._failed)
-
-    def _export(self) -> None:
-        paths = self.selected()
+    def import_files(self, paths: list[Path], options: str = "") -> None:
+        """A file that is refused does not keep the others out."""
+        folder = self.list.folder
 
         def write() -> str:
-            for path in paths:
+            values, made, refusals = read_assignments(options), [], []
+            for path in takewhile(lambda _: not self._files.ended, paths):
+                try:
+                    made.append(labctl.import_file(path, folder, **values).path)
+                    self._files.post(partial(self.list.note, made[-1]))
+                except LabctlError as error:
+                    refusals.append(str(error))
+            if made:
+                self._files.post(self.search.clear)
+                self._files.post(partial(self.list.note, made[-1], select=True))
+            count = f"Imported {len(made):,} of {len(paths):,} files."
+            if refusals:
+                raise Refused(" ".join([count, *refusals[:_MOST_EXPLAINED]]))
+            return count
+
+        self._write("Importing…", write)
+
+    def _export(self) -> None:
+        paths = self.list.selected()
+
+        def write() -> str:
+            for path in takewhile(lambda _: not self._files.ended, paths):
                 folder = unused(path.with_name(f"{path.stem}_csv"))
                 labctl.export_csv(load(path), folder)
             others = f", and {len(paths) - 1} more beside it" if len(paths) > 1 else ""
             return f"Wrote {folder}{others}"
 
-        self._files.submit(write, self.done.emit, self._failed)
+        self._write("Exporting…", write)
 
     def _report(self) -> None:
-        paths = self.selected()
+        paths = self.list.selected()
 
         def write() -> str:
             runs = [load(path) for path in paths]
             return f"Wrote {labctl.write_report(runs, unused(paths[0].with_suffix('.html')))}"
 
-        self._files.submit(write, self.done.emit, self._failed)
+        self._write("Writing the report…", write)
+
+    def _write(self, activity: str, task: Callable[[], str]) -> None:
+        def failed(error: BaseException) -> None:
+            self.told.emit("")
+            self.problem.emit(explain(error))
+
+        self.told.emit(activity)
+        self._files.submit(task, self.told.emit, failed)
 
     def _again(self) -> None:
-        path = self.selected()[0]
-        self._files.submit(lambda: load(path), self.again_asked.emit, self._failed)
+        for path in self.list.selected():
+            self._settings.submit(
+                partial(load, path, streams=False),
+                self.again_asked.emit,
+                lambda error: self.problem.emit(explain(error)),
+            )
 
-    def _fill(self, found: list[Entry]) -> None:
-        current = set(found)
-        for path, (entry, item) in list(self.rows.items()):
-            if entry not in current:
-                self.list.takeTopLevelItem(self.list.indexOfTopLevelItem(item))
-                del self.rows[path]
-        new = {e.path: (e, QTreeWidgetItem(e[:-1])) for e in found if e.path not in self.rows}
-        for path, (_, item) in new.items():
-            item.setToolTip(0, tip(str(path)))
-        self.list.addTopLevelItems(item for _, item in new.values())
-        self.rows |= new
-        self._filter()
-
-    def _filter(self) -> None:
-        for entry, item in self.rows.values():
-            item.setHidden(not matches(entry, self.search.text()))
-        shown = sum(not item.isHidden() for _, item in self.rows.values())
-        self.count.setText(f"{shown:,} of {len(self.rows):,} in {self.folder.resolve().name}")
-        self.count.setToolTip(tip(str(self.folder.resolve())))
-        self._enable()
+    def _count(self) -> None:
+        self.count.setText(self.list.count_text())
+        self.count.setToolTip(tip(str(self.list.folder)))
 
     def _show_selected(self) -> None:
         self._enable()
-        if len(paths := self.selected()) > _MOST_OVERLAID:
-            self.done.emit(f"Only the first {_MOST_OVERLAID} of {len(paths)} runs are drawn.")
+        if len(paths := self.list.selected()) > _MOST_OVERLAID:
+            self.told.emit(f"Only the newest {_MOST_OVERLAID} of {len(paths):,} runs are drawn.")
         self.view.open(paths[:_MOST_OVERLAID])
 
     def _enable(self) -> None:
-        count = len(self.selected())
+        count = len(self.list.selectedItems())
         self.again.setEnabled(count == 1)
         self.export.setEnabled(count > 0)
         self.report.setEnabled(count > 0)
-
-    def _failed(self, error: BaseException) -> None:
-        self.problem.emit(explain(error))

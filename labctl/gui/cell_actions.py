@@ -4,11 +4,11 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 from PyQt6.QtCore import pyqtSignal
 from PyQt6.QtWidgets import QMenu, QTabWidget, QWidget
 
 from instruments.errors import Refused
-from instruments.roles import Indices
 from labctl.gui.background import explain
 from labctl.gui.copying import add_copy_actions
 from labctl.gui.form import Form
@@ -29,9 +29,10 @@ _MEASURE = (
 )
 
 
-def cells_text(cells: Indices) -> str:
-    """Sorted cells, as in 0-15,40."""
-    firsts, lasts = cells[np.diff(cells, prepend=-2) > 1], cells[np.diff(cells, append=-2) != 1]
+def cells_text(chosen: NDArray[np.bool_]) -> str:
+    """As in 0-15,40."""
+    edges = np.flatnonzero(np.diff(chosen.ravel(), prepend=False, append=False))
+    firsts, lasts = edges[::2], edges[1::2] - 1
     return ",".join(f"{a}" if a == b else f"{a}-{b}" for a, b in zip(firsts, lasts, strict=True))
 
 
@@ -44,7 +45,7 @@ class CellActions(QWidget):
     ) -> None:
         super().__init__()
         self._station, self._labels, self._measurements = station, labels, measurements
-        self._cells: Indices = np.empty(0, np.intp)
+        self._chosen = np.zeros(0, bool)
         self.tabs, self.forms = QTabWidget(), [Form(kind) for kind in _ACTIONS.values()]
         self.tabs.setDocumentMode(True)
         for name, form in zip(_ACTIONS, self.forms, strict=True):
@@ -53,19 +54,19 @@ class CellActions(QWidget):
             form.edited.connect(form.first_mistake)
             self.tabs.addTab(boxed(column(scrolled(form), margin=4)), name)
         self.tabs.addTab(boxed(column(label(_MEASURE, wrap=True), None, margin=4)), "Measure")
-        self.tabs.currentChanged.connect(lambda: self.offer(self._cells))
+        self.tabs.currentChanged.connect(lambda: self.offer(self._chosen))
         self.go = button("", self._act, style="primary")
         self.more, menu = button("More", lambda: None), QMenu(self)
         add_copy_actions(menu, self._jobs, station)
         self.more.setMenu(menu)
         self.setLayout(column(self.tabs, row(self.go, self.more, grow=self.go)))
 
-    def offer(self, cells: Indices) -> None:
-        self._cells = cells
+    def offer(self, chosen: NDArray[np.bool_]) -> None:
+        self._chosen, count = chosen, int(np.count_nonzero(chosen))
         verb = self.tabs.tabText(self.tabs.currentIndex())
-        self.go.setText(f"{verb} {len(cells):,} cell{'s' * (len(cells) != 1)}")
+        self.go.setText(f"{verb} {count:,} cell{'s' * (count != 1)}")
         for each in (self.go, self.more):
-            each.setEnabled(len(cells) > 0)
+            each.setEnabled(count > 0)
 
     def show_defaults(self) -> None:
         def show(form: Form, found: Inspection) -> None:
@@ -93,11 +94,12 @@ class CellActions(QWidget):
         if self.tabs.currentIndex() < len(self.forms):
             form = self.forms[self.tabs.currentIndex()]
             return [
-                Job(form.kind, form.values() | {"only": cells_text(self._cells)}, self._labels())
+                Job(form.kind, form.values() | {"only": cells_text(self._chosen)}, self._labels())
             ]
         jobs = self._measurements()
         if "cell" not in jobs[0].kind.declared():
             raise Refused(f"{jobs[0].kind.name} does not measure a single cell. Choose another.")
-        if len(jobs) * len(self._cells) > LONGEST_SWEEP:
+        cells = np.flatnonzero(self._chosen)
+        if len(jobs) * len(cells) > LONGEST_SWEEP:
             raise Refused(f"That is over {LONGEST_SWEEP:,} runs. Choose fewer cells.")
-        return [job.given("cell", str(cell)) for cell in self._cells for job in jobs]
+        return [job.given("cell", str(cell)) for cell in cells for job in jobs]

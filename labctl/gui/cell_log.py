@@ -65,6 +65,6 @@ class CellLog:
     def history(self, cell: int) -> list[Event]:
         return [
             Event(run.started, run.procedure, run.conductance[row], int(run.status[row]))
-            for run in self._runs
+            for run in tuple(self._runs)  # another thread may be adding one
             for row in np.flatnonzero(run.cells == cell)[-_MOST_RUNS:]
         ]

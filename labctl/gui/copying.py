@@ -24,7 +24,7 @@ def add_copy_actions(menu: QMenu, jobs: Callable[[], list[Job]], station: Statio
         except Refused as error:
             station.problem.emit(str(error))
             return
-        bench = station.connection.name if station.connection else chosen[0].kind.default_bench
+        bench = station.connection.name if station.connection else chosen[0].default_bench
         if clipboard := QApplication.clipboard():
             clipboard.setText(write(chosen, bench))
 

@@ -61,7 +61,7 @@ class CurvePlot(Canvas):
             self.redraw()
 
     def redraw(self) -> None:
-        series = list(series_of(self.sources, self._live))
+        series = series_of(self.sources, self._live)
         self.drawn = [self._placed(each) for each in series]
         count = sum(len(x) for x, _ in self.drawn)
         smooth = count <= _MARKED_UP_TO or (not self._live and _ink(self.drawn) <= _SMOOTH_UP_TO)

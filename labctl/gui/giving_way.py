@@ -7,7 +7,8 @@ thread seldom gets it. A real instrument makes the bench's thread wait, and need
 import threading
 import time
 
-_NAP_EVERY = 3e-3
+_NAP_EVERY = 10e-3  # seconds
+_NAP_EVERY_WHILE_DRAWING = 1e-3
 _NAP = 1e-4
 _LONGEST_WAIT = 0.1
 
@@ -20,9 +21,10 @@ class GivingWay(threading.Event):
 
     def is_set(self) -> bool:
         if (began := time.monotonic()) >= self._next_nap:
+            interval = _NAP_EVERY
             while self._overslept() and time.monotonic() < began + _LONGEST_WAIT:
-                pass
-            self._next_nap = time.monotonic() + _NAP_EVERY
+                interval = _NAP_EVERY_WHILE_DRAWING
+            self._next_nap = time.monotonic() + interval
         return super().is_set()
 
     def _overslept(self) -> bool:

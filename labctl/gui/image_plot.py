@@ -11,8 +11,10 @@ from instruments.roles import Floats
 from labctl.gui import theme
 from labctl.gui.canvas import Axis, Canvas, value_text
 from labctl.gui.sketches import Grid, Images, spoken
+from labctl.gui.widgets import timer
 
 _NUMBERED_UP_TO = 12  # classes
+_MOST_ACROSS = 1024  # cells drawn; of more, an even sample is, as no screen shows them all
 _PITCH = (1.1, 1.35)  # of images whose side is 1
 
 
@@ -23,10 +25,13 @@ class ImagePlot(Canvas):
         self.values: Floats = np.empty((0, 0))  # of a map
         self._names = ("", "", "")
         self._units = ""
+        self._log = False
         self._images: list[Any] = []
         self._texts: list[Any] = []
         self._extent = QRectF()
         self.box.invertY()
+        self._settled = timer(self, 80, self._paint_map, once=True)
+        self.box.sigRangeChanged.connect(self._view_moved)
         self._scale_axis = Axis("right", maxTickLength=3)
         self._scale_axis.setStyle(maxTickLevel=1)
         self._scale_box = pg.ViewBox(enableMouse=False, enableMenu=False)
@@ -59,13 +64,13 @@ class ImagePlot(Canvas):
 
     def draw_map(self, values: Floats, names: tuple[str, str, str], units: str, log: bool) -> None:
         """`names` are those of the columns, the rows and the values."""
-        self.values, self._names, self._units = values, names, units
+        self.values, self._names, self._units, self._log = values, names, units, log
         self.x_axis.describe(names[0], whole=True)
         self.y_axis.describe(names[1], whole=True)
         self.item.showAxes((True, False, False, True))
         self.box.setAspectLocked(False)
-        area = QRectF(-0.5, -0.5, values.shape[1], values.shape[0])
-        self._paint([(values, area)], area, log)
+        self._cover(QRectF(-0.5, -0.5, values.shape[1], values.shape[0]))
+        self._paint_map()
         self._write([])
 
     def fit(self) -> None:
@@ -86,9 +91,25 @@ class ImagePlot(Canvas):
         self._scale_axis.setTextPen(theme.current().text)
         self.redraw()
 
+    def _view_moved(self) -> None:
+        if max(self.values.shape) > _MOST_ACROSS:
+            self._settled.start()
+
+    def _paint_map(self) -> None:
+        rows, columns = map(_drawn_part, self.values.shape, self.box.viewRange()[::-1])
+        image = self.values[rows, columns]
+        size = image.shape[1] * columns.step, image.shape[0] * rows.step
+        self._paint([(image, QRectF(columns.start - 0.5, rows.start - 0.5, *size))], self._log)
+
+    def _cover(self, extent: QRectF) -> None:
+        if extent != self._extent:
+            self._extent = extent
+            self.fit()
+
     def _draw_images(self, sketch: Images) -> None:
         plot = sketch.plot
         self.values = np.empty((0, 0))
+        self._settled.stop()
         self._names, self._units = ("", "", plot.y[0]), sketch.units[plot.y[0]]
         self.item.showAxes(False)
         self.box.setAspectLocked(True)
@@ -99,7 +120,8 @@ class ImagePlot(Canvas):
             placed.append((np.atleast_2d(image), QRectF(x, y, 1, 1)))
             captions.append((f"{caption:.3g}", x + 0.5, y - 0.15, theme.current().text))
             extent |= QRectF(x, y - 0.3, 1, 1.3)
-        self._paint(placed, extent, plot.log_y)
+        self._paint(placed, plot.log_y)
+        self._cover(extent)
         self._write(captions)
         self.readout.say(f"Above each image: {spoken(plot.x)}")
 
@@ -114,7 +136,7 @@ class ImagePlot(Canvas):
                 ]
             )
 
-    def _paint(self, placed: list[tuple[Floats, QRectF]], extent: QRectF, log: bool) -> None:
+    def _paint(self, placed: list[tuple[Floats, QRectF]], log: bool) -> None:
         placed = [(image, area) for image, area in placed if image.size]
         if log:
             placed = [(np.log10(np.abs(np.where(i == 0, np.nan, i))), area) for i, area in placed]
@@ -139,9 +161,6 @@ class ImagePlot(Canvas):
             self._scale.setLookupTable(colours)
             self._scale.setRect(0, low, 1, high - low)
             self._scale_box.setRange(xRange=(0, 1), yRange=(low, high), padding=0)
-        if extent != self._extent:
-            self._extent = extent
-            self.fit()
 
     def _write(self, texts: list[tuple[str, float, float, str]]) -> None:
         while len(self._texts) < len(texts):
@@ -157,3 +176,10 @@ class ImagePlot(Canvas):
             item.setPos(x, y)
             item.setZValue(1)
             item.show()
+
+
+def _drawn_part(cells: int, on_show: tuple[float, float]) -> slice:
+    if cells <= _MOST_ACROSS:
+        return slice(0, cells, 1)
+    first, end = (round(min(max(edge, 0), cells)) for edge in (on_show[0], on_show[1] + 1))
+    return slice(first, end, (end - first) // _MOST_ACROSS + 1)

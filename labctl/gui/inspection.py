@@ -1,8 +1,9 @@
 """Checks and times runs on a bench's simulated counterpart, so that a running one is left alone."""
 
+import threading
 import time
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from itertools import islice
 from typing import NamedTuple
 
@@ -10,13 +11,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from instruments.bench import Bench
+from instruments.clock import never
 from instruments.errors import Aborted, Refused
 from instruments.limits import Exposure
+from instruments.requests import Request
 from instruments.units import format_quantity
 from labctl.benches.bench_file import BenchPlan, simulated_counterpart
 from labctl.benches.connect import open_plan
 from labctl.gui.jobs import Job, typed
 from labctl.gui.waveform import Outline, outline
+from procedures.base import Procedure
 
 _REHEARSAL_TIME = 1.0  # seconds
 _LONGEST_REHEARSAL = 6.0  # while there is too little progress to go by
@@ -28,7 +32,7 @@ class Inspection(NamedTuple):
     problem: str = ""
     exposure: Exposure | None = None
     outline: Outline | None = None
-    misfit: bool = False  # even the procedure's defaults are refused on this bench
+    better_bench: str = ""  # a simulated one, when the problem lies with this one
 
 
 class Duration(NamedTuple):
@@ -38,31 +42,44 @@ class Duration(NamedTuple):
 
 
 class Inspector:
-    """Use it from one thread."""
+    """Several threads may use it, so a form that is loading its data holds up nothing else."""
 
     def __init__(self, plan: BenchPlan) -> None:
         self._is_simulated_here = plan.preset is not None
         self._plan = plan
         self._opened: Bench | None = None
+        self._using_bench = threading.Lock()
+        self._suited: dict[type[Procedure], bool] = {}
 
-    def inspect(self, jobs: list[Job]) -> Inspection:
+    def inspect(self, jobs: list[Job], unwanted: Callable[[], bool] = never) -> Inspection:
         """The first job's values and waveform, and the stress of them all."""
         values: dict[str, str] = {}
-        try:
-            procedure = jobs[0].kind(self._bench(), **jobs[0].values)
-            values = typed(jobs[0].kind, procedure.values())
-            exposure = self.exposure(jobs)
-            return Inspection(
-                values, "", exposure, outline(islice(procedure.plan(), _MOST_OUTLINED))
-            )
-        except Refused as error:
-            return Inspection(values, str(error), misfit=not self._suits(jobs[0]))
+        requests: list[Request] = []
 
-    def exposure(self, jobs: list[Job]) -> Exposure:
+        def look(number: int, procedure: Procedure) -> None:
+            if unwanted():
+                raise Aborted("The form has changed.")
+            if number == 1:
+                values.update(typed(jobs[0].kind, procedure.values()))
+                requests.extend(islice(procedure.plan(), _MOST_OUTLINED))
+
+        try:
+            exposure = self.exposure(jobs, look)
+        except Refused as error:
+            return Inspection(values, str(error), better_bench=self._better_bench(jobs))
+        return Inspection(values, "", exposure, outline(requests))
+
+    def exposure(
+        self, jobs: list[Job], look: Callable[[int, Procedure], None] | None = None
+    ) -> Exposure:
         each = []
         for number, job in enumerate(jobs, 1):
             try:
-                each.append(job.kind(self._bench(), **job.values).check())
+                with _bound(job, self._bench()) as procedure:
+                    if look:
+                        look(number, procedure)
+                    with self._using_bench:
+                        each.append(procedure.check())
             except Refused as error:
                 where = f"Run {number} of {len(jobs)}: " if len(jobs) > 1 else ""
                 raise Refused(f"{where}{error}") from None
@@ -75,8 +92,7 @@ class Inspector:
 
     def duration(self, job: Job, unwanted: Callable[[], bool]) -> Duration | None:
         """Rehearses for about a second, and extrapolates from the progress made by then."""
-        with self._open() as bench:
-            procedure = job.kind(bench, **job.values)
+        with self._open() as bench, _bound(job, bench) as procedure:
             procedure.sink = _Discard()
             began, start = time.perf_counter(), bench.clock.now()
             marks: dict[float, tuple[float, float]] = {}  # both clocks, by the share done
@@ -110,19 +126,43 @@ class Inspector:
         hardware, simulation = map(float, marks[last] + (1 - last) * pace)
         return Duration(hardware, simulation if self._is_simulated_here else hardware, extrapolated)
 
-    def _suits(self, job: Job) -> bool:
-        with suppress(Refused):
-            job.kind(self._bench()).check()
-            return True
-        return False
+    def _better_bench(self, jobs: list[Job]) -> str:
+        """The one that the values ask for, or the usual one if even the defaults are refused."""
+        kind = jobs[0].kind
+        asked = (job.default_bench for job in jobs if job.default_bench != kind.default_bench)
+        bench = next(asked, kind.default_bench)
+        if not self._plan.layout.simulated or bench == self._plan.layout.name:
+            return ""
+        return "" if bench == kind.default_bench and self._suits(kind) else bench
+
+    def _suits(self, kind: type[Procedure]) -> bool:
+        if kind not in self._suited:
+            try:
+                self.exposure([Job(kind, {})])
+                self._suited[kind] = True
+            except Refused:
+                self._suited[kind] = False
+        return self._suited[kind]
 
     def _bench(self) -> Bench:
-        self._opened = self._opened or self._open()
-        return self._opened
+        with self._using_bench:
+            self._opened = self._opened or self._open()
+            return self._opened
 
     def _open(self) -> Bench:
         stand_in = "transistor" if self._plan.layout.profile.gate else "rram"
         return open_plan(simulated_counterpart(self._plan, stand_in), 0)
+
+
+@contextmanager
+def _bound(job: Job, bench: Bench) -> Iterator[Procedure]:
+    """A procedure refers to itself, and would keep its data set until the next full collection."""
+    procedure = job.kind.__new__(job.kind)
+    try:
+        job.kind.__init__(procedure, bench, **job.values)
+        yield procedure
+    finally:
+        vars(procedure).clear()
 
 
 def stress_text(exposure: Exposure) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from instruments.errors import Refused
+from labctl.cli.assignments import parse_assignments
 from labctl.storage.create import Labels
 from procedures.base import Procedure
 from procedures.parameters import Choice, Count, Flag, OptionalQuantity, Quantities, Quantity
@@ -31,11 +32,26 @@ class Job:
     def pending(self) -> bool:
         return self.state in ("paused", "checking", "waiting")
 
+    @property
+    def default_bench(self) -> str:
+        """It can depend on the values, as when a network needs a larger array."""
+        return self.kind(None, **self.values).default_bench
+
     def given(self, name: str, value: str) -> Self:
         return replace(self, values=self.values | {name: value})
 
     def settings_text(self) -> str:
         return " ".join(f"{name}={shlex.quote(value)}" for name, value in self.values.items())
+
+
+def read_assignments(text: str) -> dict[str, str]:
+    """NAME=VALUE words, quoted as in a shell. A backslash stays, as it does in a Windows path."""
+    words = shlex.shlex(text, posix=True)
+    words.whitespace_split, words.commenters, words.escape = True, "", ""
+    try:
+        return parse_assignments(list(words))
+    except ValueError as error:
+        raise Refused(str(error).rstrip(".") + ".") from None
 
 
 def swept(job: Job, name: str, text: str) -> list[Job]:

@@ -1,7 +1,7 @@
 """All the plots of a run, side by side."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from PyQt6.QtCore import Qt, pyqtSignal
 from PyQt6.QtGui import QResizeEvent
@@ -10,7 +10,7 @@ from PyQt6.QtWidgets import QFrame, QGridLayout, QScrollArea, QWidget
 from labctl.gui.curve_plot import CurvePlot
 from labctl.gui.image_plot import ImagePlot
 from labctl.gui.sketches import Curves, Grid, Images, Sketch
-from labctl.gui.widgets import label
+from labctl.gui.widgets import label, timer
 
 _IMAGE_INTERVAL = 0.5  # seconds between two drawings of a growing map
 _LEAST_HEIGHT = 255
@@ -31,6 +31,8 @@ class PlotGrid(QScrollArea):
         self._across = 2
         self._curve_plots: list[CurvePlot] = []
         self._image_plots: list[ImagePlot] = []
+        self._waiting: Callable[[], object] = lambda: None
+        self._next_turn = timer(self, 1, lambda: self._waiting(), once=True)
         self.hint = label(hint, "faint", wrap=True)
         self.hint.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._sheet = QWidget()
@@ -41,20 +43,36 @@ class PlotGrid(QScrollArea):
         self.setWidgetResizable(True)
         self.setFrameShape(QFrame.Shape.NoFrame)
 
+    def when_ready(self, overlays: Sequence[Overlay], then: Callable[[], object]) -> None:
+        """Makes the canvases that `present` needs, one at each turn, as each takes a while."""
+        curves = sum(isinstance(overlay[0][1], Curves) for overlay in overlays)
+        if len(self._curve_plots) < curves:
+            self._curve_plots.append(canvas := CurvePlot())
+            canvas.zoomed.connect(lambda span: self.zoomed.emit(canvas, span))
+        elif len(self._image_plots) < len(overlays) - curves:
+            self._image_plots.append(ImagePlot())
+        else:
+            self._waiting = lambda: None
+            then()
+            return
+        self._waiting = lambda: self.when_ready(overlays, then)
+        self._next_turn.start()
+
     def present(
         self, overlays: Sequence[Overlay], suffix: str, live: bool = False, fresh: bool = True
     ) -> None:
         """`suffix` ends each title, so that an exported image still says where it came from."""
         before, self.shown = [canvas for canvas, _ in self.shown], []
+        curve_plots, image_plots = iter(self._curve_plots), iter(self._image_plots)
         for overlay in overlays:
             name, sketch = overlay[0]
             canvas: CurvePlot | ImagePlot
             if isinstance(sketch, Grid | Images):
-                canvas = self._spare_image_plot()
+                canvas = next(image_plots)
                 canvas.present(sketch)
                 canvas.name(f"{sketch.plot.title}{f', {name}' if name else ''}{suffix}")
             else:
-                canvas = self._spare_curve_plot()
+                canvas = next(curve_plots)
                 canvas.present([(n, s) for n, s in overlay if isinstance(s, Curves)], live, fresh)
                 canvas.name(sketch.plot.title + suffix)
             self.shown.append((canvas, sketch))
@@ -95,17 +113,3 @@ class PlotGrid(QScrollArea):
             self._grid.setRowStretch(line, int(across * line < count))
         for line in range(self._grid.columnCount()):
             self._grid.setColumnStretch(line, int(line < across))
-
-    def _spare_curve_plot(self) -> CurvePlot:
-        used = sum(isinstance(canvas, CurvePlot) for canvas, _ in self.shown)
-        if used == len(self._curve_plots):
-            canvas = CurvePlot()
-            canvas.zoomed.connect(lambda span: self.zoomed.emit(canvas, span))
-            self._curve_plots.append(canvas)
-        return self._curve_plots[used]
-
-    def _spare_image_plot(self) -> ImagePlot:
-        used = sum(isinstance(canvas, ImagePlot) for canvas, _ in self.shown)
-        if used == len(self._image_plots):
-            self._image_plots.append(ImagePlot())
-        return self._image_plots[used]

@@ -1,6 +1,7 @@
 """Choosing a procedure and its values, with each change checked against the bench."""
 
 import inspect
+import math
 from collections.abc import Callable, Mapping
 
 from PyQt6.QtCore import Qt, pyqtSignal
@@ -22,6 +23,8 @@ from labctl.registry import NETWORKS, all_procedures
 from labctl.storage.create import Labels
 
 _TYPING_PAUSE = 150  # milliseconds
+_SLOW_CHECK = 2000
+_MOST_CELLS_REHEARSED = 2**21  # unasked; a copy of a larger array takes gigabytes
 
 
 class ProcedurePanel(QWidget):
@@ -34,14 +37,18 @@ class ProcedurePanel(QWidget):
         self.preview, self.presets = Preview(), Presets(memory)
         self._station, self._memory, self._labels = station, memory, labels
         self._rehearsals = Background("rehearsals", self)
+        self._checks: dict[str, Background] = {}  # by procedure: a slow one holds up no other
         self._edits = 0  # counts up, so that a late answer is known for one
         self._duration: Duration | None = None
         self._pause = timer(self, _TYPING_PAUSE, self._inspect, once=True)
+        self._slow = timer(self, _SLOW_CHECK, self._explain_delay, once=True)
+        self._rehearsed = False
+        self._better_bench = ""
         self._build()
         self.list_procedures()
         self.choose(memory.get("procedure", "iv"))
         station.changed.connect(self._edited)
-        station.ended.connect(self._rehearse_if_built_in)
+        station.ended.connect(self._rehearse_if_harmless)
 
     def _build(self) -> None:
         self.choice, self.sweep, self.sweep_values = QComboBox(), QComboBox(), QLineEdit()
@@ -64,7 +71,7 @@ class ProcedurePanel(QWidget):
         self.meaning.setFixedHeight(3 * self.fontMetrics().lineSpacing())
         self.meaning.setAlignment(Qt.AlignmentFlag.AlignTop)
         self._scroll = scrolled(QWidget())
-        self.offer = button("", lambda: self._station.connect_to(self.form.kind.default_bench))
+        self.offer = button("", lambda: self._station.connect_to(self._better_bench))
         self.run = button("Run", lambda: self._submit(True), "Ctrl+Enter", "primary")
         self.add = button("Add to queue", lambda: self._submit(False), "Ctrl+Shift+Enter")
         more, menu = button("More", lambda: None), QMenu(self)
@@ -138,7 +145,7 @@ class ProcedurePanel(QWidget):
 
     def _edited(self) -> None:
         self._edits += 1
-        self._duration = None
+        self._duration, self._rehearsed = None, False
         self.sweep_values.setEnabled(bool(self.sweep.currentData()))
         self._memory.set(f"values/{self.form.kind.name}", self.form.values())
         self._judge(self.form.first_mistake(), "Checking…")
@@ -159,32 +166,42 @@ class ProcedurePanel(QWidget):
             if found and edits == self._edits:
                 self._inspected(found, jobs)
 
-        self._station.checks.submit(
-            lambda: connection.inspector.inspect(jobs) if edits == self._edits else None,
+        def stale() -> bool:
+            return edits != self._edits
+
+        if (name := self.form.kind.name) not in self._checks:
+            self._checks[name] = Background("form", self)
+        self._slow.start()
+        self._checks[name].submit(
+            lambda: None if stale() else connection.inspector.inspect(jobs, stale),
             done,
             lambda error: done(Inspection({}, explain(error))),
         )
 
+    def _explain_delay(self) -> None:
+        self.preview.readout.say("Still checking. Data may have to be loaded or downloaded.")
+
     def _inspected(self, found: Inspection, jobs: list[Job]) -> None:
-        connection, kind = self._station.connection, self.form.kind
-        assert connection
         runs = f"{len(jobs)} runs apply" if len(jobs) > 1 else "Applies"
         self._judge(
             found.problem, f"{runs} {stress_text(found.exposure)}." if found.exposure else ""
         )
         self.form.show_defaults(found.values)
         self.preview.present(found.outline)
-        self.offer.setText(f"Use {kind.default_bench}".replace("&", "&&"))
-        self.offer.setVisible(
-            connection.simulated and found.misfit and connection.name != kind.default_bench
-        )
-        self._rehearse_if_built_in()
+        self._better_bench = found.better_bench
+        self.offer.setText(f"Use {found.better_bench}".replace("&", "&&"))
+        self.offer.setVisible(bool(found.better_bench))
+        self._rehearse_if_harmless()
 
-    def _rehearse_if_built_in(self) -> None:
+    def _rehearse_if_harmless(self) -> None:
         """A user's own code may reach past the bench, so it runs only when they ask."""
-        if self.form.kind.__module__.split(".")[0] in ("procedures", "labctl"):
+        connection = self._station.connection
+        if self._rehearsed or not (connection and self.preview.outline):
+            return
+        is_built_in = self.form.kind.__module__.split(".")[0] in ("procedures", "labctl")
+        if is_built_in and math.prod(connection.array_shape or ()) <= _MOST_CELLS_REHEARSED:
             self._rehearse()
-        elif self.preview.outline and not self._duration:
+        else:
             self.preview.readout.say("For the duration, choose More, then Rehearse.")
 
     def _rehearse(self) -> None:
@@ -198,6 +215,7 @@ class ProcedurePanel(QWidget):
         def done(duration: Duration | None) -> None:
             if edits == self._edits:
                 self._duration = duration or self._duration
+                self._rehearsed = bool(self._duration) or station.idle
                 self.preview.state_duration(self._duration, len(jobs))
 
         def unwanted() -> bool:
@@ -215,5 +233,6 @@ class ProcedurePanel(QWidget):
         for each in (self.run, self.add):
             each.setEnabled(not problem)
         self.offer.hide()
+        self._slow.stop()
         self.preview.present(None)
         self.preview.readout.say("")

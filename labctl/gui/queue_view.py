@@ -9,8 +9,7 @@ from PyQt6.QtWidgets import QHeaderView, QLineEdit, QStyledItemDelegate, QTreeVi
 
 from instruments.errors import Refused
 from labctl.gui import theme
-from labctl.gui.jobs import Job
-from labctl.gui.results import read_assignments
+from labctl.gui.jobs import Job, read_assignments
 from labctl.gui.run_queue import RunQueue
 from labctl.gui.station import Station
 from labctl.gui.widgets import as_table, button, column, label, row, timer, tip

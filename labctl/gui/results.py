@@ -2,18 +2,15 @@
 
 import html
 import inspect
-import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from PyQt6.QtWidgets import QComboBox, QLineEdit, QTextBrowser, QWidget
 
-from instruments.errors import Refused
 from labctl.analysis.catalogue import all_analyses, analyse
-from labctl.cli.assignments import parse_assignments
 from labctl.gui import theme
 from labctl.gui.background import Background, explain
-from labctl.gui.jobs import typed
+from labctl.gui.jobs import read_assignments, typed
 from labctl.gui.sketches import spoken
 from labctl.gui.widgets import boxed, button, column, row, tip
 from labctl.reference import option_rows
@@ -27,17 +24,10 @@ _LOG_LINES = 20
 Section = tuple[str, Sequence[tuple[str, str]]]
 
 
-def read_assignments(text: str) -> dict[str, str]:
-    try:
-        return parse_assignments(shlex.split(text))
-    except ValueError as error:
-        raise Refused(str(error).rstrip(".") + ".") from None
-
-
 class Results(QWidget):
-    def __init__(self, files: Background) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._files = files
+        self._analyses = Background("analyses", self)
         self._runs: Sequence[Run] = []
         self._page = ""
         self._sections: Sequence[Section] = []
@@ -73,19 +63,27 @@ class Results(QWidget):
     def analyse(self) -> None:
         runs, name, options = self._runs, self.analysis.currentText(), self.options.text()
 
-        def work() -> list[Section]:
-            values = read_assignments(options)
-            titles = [name if len(runs) == 1 else f"{name}: {run.path.stem}" for run in runs]
-            found = [result_rows(analyse(run, name, **values)) for run in runs]
-            return list(zip(titles, found, strict=True))
+        def section(run: Run) -> Section:
+            title = name if len(runs) == 1 else f"{name}: {run.path.stem}"
+            try:
+                return title, result_rows(analyse(run, name, **read_assignments(options)))
+            except Exception as error:  # the other runs may still have a result
+                return title, [("no result", explain(error))]
 
-        def done(sections: list[Section]) -> None:
+        def show(sections: list[Section]) -> None:
             if runs is self._runs:
                 self.present(runs, sections)
                 self.text.scrollToAnchor("top")
 
-        if name:
-            self._files.submit(work, done, lambda e: done([(name, [("no result", explain(e))])]))
+        if not name:
+            self.analysis.showPopup()
+            return
+        show([(name, [("", "Working…")])])
+        self._analyses.submit(
+            lambda: [section(run) for run in runs if runs is self._runs],
+            show,
+            lambda error: show([(name, [("no result", explain(error))])]),
+        )
 
     def _describe(self, name: str) -> None:
         if function := all_analyses().get(name):

@@ -1,17 +1,14 @@
 """The runs in a folder, as one line each."""
 
-import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from instruments.errors import Refused
-from labctl.storage.layout import lock_path
+from labctl.storage.locks import has_writer
 from labctl.storage.reader import load
 from labctl.wording import origin
-
-_SETTLED_AFTER = 5.0  # seconds
 
 
 class Entry(NamedTuple):
@@ -27,19 +24,22 @@ class Entry(NamedTuple):
     path: Path
 
 
-def entries(folder: Path) -> Iterator[Entry]:
-    for path in sorted(folder.rglob("*.h5"), reverse=True):
+def runs_under(folder: Path) -> list[Path]:
+    """The newest first, as their names begin with the time."""
+    return sorted(folder.rglob("*.h5"), key=lambda path: path.name, reverse=True)
+
+
+def entries(paths: Iterable[Path]) -> Iterator[Entry]:
+    for path in paths:
         try:
-            stamp, locked = path.stat().st_mtime, lock_path(path).exists()
-            # Opening a file in the instant that its writer does would fail the run.
-            if not (locked and time.time() - stamp < _SETTLED_AFTER):
-                yield _entry(path.resolve(), stamp, locked)
+            yield _entry(path.resolve(), path.stat().st_mtime, has_writer(path))
         except (Refused, OSError):
             continue  # some other program's file, or one that has just been moved
 
 
 @lru_cache(maxsize=50_000)
-def _entry(path: Path, stamp: float, locked: bool) -> Entry:
+def _entry(path: Path, stamp: float, is_live: bool) -> Entry:
+    """The last two only tell the cache when to read the file again."""
     run = load(path, streams=False)
     started = run.start_time[:19].replace("T", " ")
     about = run.procedure, run.sample, run.device, run.status, origin(run.simulated)

@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from PyQt6.QtCore import pyqtSignal
+from PyQt6.QtCore import Qt, pyqtSignal
 from PyQt6.QtWidgets import QWidget
 
+from labctl.analysis.catalogue import all_analyses
 from labctl.analysis.tables import table_of
 from labctl.gui.background import Background, explain
 from labctl.gui.curve_plot import CurvePlot
@@ -20,7 +22,7 @@ from labctl.storage.reader import Run, load
 
 T = TypeVar("T")
 
-_FRAME = 42  # milliseconds
+_FRAME = 47  # milliseconds; any more frames than 21 a second would slow the run for nothing
 _FIRST_ROWS = 250
 _REREAD_AFTER = 2.0  # seconds, and at least this many times what the last reading took:
 _REREAD_SHARE = 20
@@ -39,10 +41,11 @@ class RunView(QWidget):
         self._reread_at = self._opened_at = 0.0
         self._switch = timer(self, _FIRST_ROWS, self._go_live, once=True)
         self._whole: dict[CurvePlot, Sequence[tuple[str, Curves]]] = {}
-        self.plots, self.results = PlotGrid(hint), Results(self._files)
+        self.plots, self.results = PlotGrid(hint), Results()
         self.plots.zoomed.connect(self._zoom)
         self.setLayout(row(split(name, (self.plots, 700), (self.results, 275))))
         self._timers = timer(self, _FRAME, self._frame), timer(self, 500, self._update_numbers)
+        self._timers[0].setTimerType(Qt.TimerType.PreciseTimer)
 
     def follow(self, feed: Feed) -> None:
         """The last run stays on show until this one can have rows."""
@@ -73,10 +76,14 @@ class RunView(QWidget):
             each.stop()
 
         def read() -> tuple[list[Run], list[Overlay]]:
+            all_analyses()  # imported here, not by the window's thread as it lists them
             runs = [load(path) for path in paths]
             return runs, _overlays(runs)
 
-        self._read(read, lambda found: self._present_stored(*found))
+        def done(found: tuple[list[Run], list[Overlay]]) -> None:
+            self.plots.when_ready(found[1], partial(self._present_stored, *found))
+
+        self._read(read, done)
 
     def _read(self, task: Callable[[], T], done: Callable[[T], object]) -> None:
         showing = self._showing
@@ -102,7 +109,9 @@ class RunView(QWidget):
         by_plot = {sketch.plot: sketch for sketch in (*self._feed.sketches, *derived)}
         overlays = [[("", by_plot[plot])] for plot in self._feed.plots if plot in by_plot]
         self.plots.hint.setText("Measuring. The plots follow.")
-        self.plots.present(overlays, _suffix(self._feed.simulated), live=True, fresh=not derived)
+        suffix = _suffix(self._feed.simulated)
+        present = partial(self.plots.present, overlays, suffix, live=True, fresh=not derived)
+        self.plots.when_ready(overlays, present)
 
     def _frame(self) -> None:
         assert self._feed

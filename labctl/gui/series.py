@@ -22,7 +22,12 @@ class Series(NamedTuple):
     y: Floats
 
 
-def series_of(sources: Sequence[tuple[str, Curves]], live: bool) -> Iterator[Series]:
+def series_of(sources: Sequence[tuple[str, Curves]], live: bool) -> list[Series]:
+    """Those that have a value. A column may be all NaN, as an accuracy that was not measured is."""
+    return [each for each in _all_series(sources, live) if not np.isnan(each.y).all()]
+
+
+def _all_series(sources: Sequence[tuple[str, Curves]], live: bool) -> Iterator[Series]:
     colours = theme.current()
     for number, (source, sketch) in enumerate(sources):
         if len(sources) > 1:

@@ -48,6 +48,10 @@ class Sketch:
         self.rows = 0
         self.whole_x = False
 
+    @property
+    def is_blank(self) -> bool:
+        return not self.rows
+
     def columns(self) -> set[str]:
         wanted = (self.plot.x, *self.plot.y, self.plot.split, "status")
         return {name for name in self.units if name in wanted}
@@ -78,6 +82,11 @@ class Curves(Sketch):
     @property
     def thinned(self) -> bool:
         return any(trace.thinned for group in self.groups.values() for trace in group.values())
+
+    @property
+    def is_blank(self) -> bool:
+        traces = (trace for group in self.groups.values() for trace in group.values())
+        return all(np.isnan(trace.y).all() for trace in traces)
 
     def _add(self, block: Block) -> None:
         if "status" in block:
@@ -140,16 +149,19 @@ class Grid(Sketch):
     def __init__(self, plot: Plot, units: Units) -> None:
         super().__init__(plot, units)
         self.values: Floats = np.empty((0, 0))
+        self._room = self.values  # grows by halves, as a copy for each block would be quadratic
 
     def _add(self, block: Block) -> None:
         plot, counting = self.plot, self.plot.kind == "counts"
         rows = block[plot.y[0] if counting else str(plot.split)].astype(np.intp)
         columns = block[plot.x].astype(np.intp)
         shape = np.array([rows.max(), columns.max()]) + 1
-        more = np.maximum((shape.max() if counting else shape) - np.array(self.values.shape), 0)
-        if more.any():
-            padding = [(0, int(extra)) for extra in more]
-            self.values = np.pad(self.values, padding, constant_values=0 if counting else np.nan)
+        shape = np.maximum(shape.max() if counting else shape, self.values.shape)
+        if (outgrown := shape > self._room.shape).any():
+            room = np.maximum(shape, np.where(outgrown, 1.5, 1) * self._room.shape).astype(np.intp)
+            self._room = np.full(room, 0.0 if counting else np.nan)
+            self._room[: self.values.shape[0], : self.values.shape[1]] = self.values
+        self.values = self._room[: shape[0], : shape[1]]
         if counting:
             np.add.at(self.values, (rows, columns), 1)
         else:
@@ -221,4 +233,4 @@ def sketches_of(run: Run, plots: tuple[Plot, ...] | None = None) -> list[Sketch]
     for plot in plots or plots_to_show(run.plots, streams, live=False):
         with suppress(Refused):
             sketches.append(sketch_of(table(plot.stream), plot))
-    return [sketch for sketch in sketches if sketch.rows]
+    return [sketch for sketch in sketches if not sketch.is_blank]

@@ -52,12 +52,12 @@ class Station(QObject):
         self.unconfirmed: set[str] = set()  # benches whose outputs may still be on
         self.job: Job | None = None
         self.feed: Feed | None = None
-        self.checks = Background("checks", self)  # the thread for `connection.inspector`
+        self.checks = Background("checks", self)
         self._seed = seed
         self._name = ""
         self._turning_off = False
         self._stop = threading.Event()
-        self._worker = Background("bench", self)
+        self._worker = Background("bench", self, must_finish=True)
         self._bench: Bench | None = None  # only the worker uses it
         self._opened_as = ""
 
@@ -99,10 +99,7 @@ class Station(QObject):
         """The same as `close`, for when no event loop is left."""
         self._stop.set()
         self._worker.end()
-        try:
-            self._close()
-        finally:
-            self.checks.end()
+        self._close()
 
     # On the worker's thread.
 

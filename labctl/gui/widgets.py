@@ -11,6 +11,7 @@ from PyQt6.QtWidgets import (
     QBoxLayout,
     QFileDialog,
     QFrame,
+    QGridLayout,
     QHBoxLayout,
     QLabel,
     QLayout,
@@ -157,6 +158,7 @@ def choose_files(
     pattern: str = "",
     mode: QFileDialog.FileMode = QFileDialog.FileMode.ExistingFile,
     save_as: str = "",
+    extra: tuple[str, QWidget] | None = None,
 ) -> None:
     """Neither modal nor the system's own, either of which would keep OUTPUTS OFF from working."""
     dialog = QFileDialog(parent, title, "", pattern)
@@ -167,6 +169,10 @@ def choose_files(
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
         dialog.setDefaultSuffix(Path(save_as).suffix)
         dialog.selectFile(save_as)
+    if extra and isinstance(grid := dialog.layout(), QGridLayout):
+        last = grid.rowCount()
+        grid.addWidget(label(extra[0]), last, 0)
+        grid.addWidget(extra[1], last, 1)
     dialog.filesSelected.connect(lambda names: then([Path(name) for name in names]))
     dialog.show()
 

@@ -100,8 +100,7 @@ class Window(QMainWindow):
         self.panel.queue_asked.connect(self.queue.add)
         self.queue_view.open_asked.connect(self._reveal)
         self.browser.again_asked.connect(self._set_up_again)
-        self.browser.done.connect(self.tell)
-        self.tabs.currentChanged.connect(self._refresh_browser)
+        self.browser.told.connect(self.tell)
 
     def tell(self, text: str) -> None:
         self.progress.showMessage(text, _MESSAGE_TIME)
@@ -142,6 +141,7 @@ class Window(QMainWindow):
         assert event
         if self._closed:
             self.memory.save_layout(self)
+            self.hide()  # a report may still be being written
             self.release()
             return
         event.ignore()
@@ -153,7 +153,7 @@ class Window(QMainWindow):
             self.station.close(self._finish_closing)
 
     def release(self) -> None:
-        """Waits until the bench is safe and every thread has ended."""
+        """Waits until the bench is safe and no file is half written."""
         if application := QApplication.instance():
             application.removeEventFilter(self)
         self.panel.stop_rehearsing()
@@ -230,21 +230,19 @@ class Window(QMainWindow):
         if job.path and not self._closing:
             self.live.finish(job.path, more_to_come=not self.station.idle)
             self.tell(f"{job.state.capitalize()}: {job.path}")
-            self._refresh_browser()
-
-    def _refresh_browser(self) -> None:
-        if self.tabs.currentWidget() is self.browser:
-            self.browser.refresh()
+            if self.browser.isVisible():
+                self.browser.list.note(job.path)
 
     def _reveal(self, path: Path) -> None:
-        self.browser.reveal(path)
         self.tabs.setCurrentWidget(self.browser)
+        self.browser.reveal(path)
 
     def _set_up_again(self, run: Run) -> None:
         if (kind := all_procedures().get(run.procedure)) is None:
             self.notice.say(
-                f"There is no procedure '{run.procedure}' to run again. If it is your own, "
-                "load its file from the File menu."
+                f"There is no procedure '{run.procedure}' to run again. If it is your own, load "
+                "its file from the File menu. An import, or a run that a script recorded itself, "
+                "cannot be repeated here."
             )
             return
         self.panel.choose(kind.name, typed(kind, run.parameters))

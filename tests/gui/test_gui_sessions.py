@@ -83,7 +83,7 @@ def test_queue_three_runs_abort_one_and_reopen_the_files(start, hold):
 
     browser = window.browser
     window.tabs.setCurrentWidget(browser)
-    user.until(lambda: len(browser.rows) == 3)
+    user.until(lambda: len(browser.list.rows) == 3)
     browser.search.setText(f"w3 IV {runs[0].start_time[:4]}")
     browser.list.selectAll()
     user.until(lambda: len(browser.view.runs) == 2)

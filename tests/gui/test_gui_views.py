@@ -223,4 +223,4 @@ def test_the_browser_imports_exports_reports_analyses_and_runs_again(start, qtbo
 
     browser.import_files(list(Path("runs").rglob("*.csv")))
     user.until(lambda: [run for run in browser.view.runs if run.path.name != stored.path.name])
-    assert browser.view.plots.shown[0][1].rows == 21 and len(browser.rows) == 2
+    assert browser.view.plots.shown[0][1].rows == 21 and len(browser.list.rows) == 2
