@@ -61,13 +61,13 @@ def spread_of(values: ArrayLike) -> Spread | None:
 
 def fit_weibull(values: ArrayLike, censored: ArrayLike | None = None) -> Weibull | None:
     """Maximum likelihood, on magnitudes. None without three uncensored values that differ."""
-    from scipy.optimize import brentq
-
     known, failed = _known(values, censored)
     logs, failed = np.log(np.abs(known[known != 0])), failed[known != 0]
     events = int(failed.sum())
     if events < _FEWEST_EVENTS or np.ptp(logs[failed]) < 1e-6:
         return None
+    from scipy.optimize import brentq
+
     top = logs.max()
 
     def score(shape: float) -> float:
