@@ -25,6 +25,8 @@ def ann(lab: Lab) -> Iterator[Row]:
         rows = (epochs["epoch"] == epoch) & (epochs["noise"] == noise)
         return 100 * float(epochs["accuracy"][rows][0])
 
+    # Random conductances can tell three letters apart by luck.
+    yield Row("Clean images, before training", NOT_GIVEN, accuracy(0, 0), "%", OUTCOME)
     yield Row("Clean images, epoch 4", 100, accuracy(4, 0), "%", OUTCOME, at_least(100))
     late = "85 % by epoch 19"
     yield Row("σ = 0.4, epoch 10", late, accuracy(10, 0.4), "%", OUTCOME, at_least(99))
