@@ -33,7 +33,7 @@ def ann(lab: Lab) -> Iterator[Row]:
     yield Row("σ = 0.4, at the end", 85, 100 * found["test_accuracy"], "%", OUTCOME)
     yield Row("σ = 0.4, in software", 100, 100 * found["software_accuracy"], "%", OUTCOME)
     yield Row("Highest conductance", "about 5 µS", found["highest_conductance_S"], "S", FITTED)
-    yield Row("ΔG at the end", "about 100", found["conductance_ratio"], "", FITTED)
+    yield Row("ΔG at the end", "helps up to 100", found["conductance_ratio"], "", FITTED)
     yield Row("Contrast of the character map", "about 10,000", found["map_contrast"], "", FITTED)
     yield Row("Pulses, with the map's", NOT_GIVEN, run.cost["pulses"], "", OUTCOME)
     yield Row("Bench time", NOT_GIVEN, run.cost["bench_s"], "s", OUTCOME)

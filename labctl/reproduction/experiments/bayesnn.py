@@ -7,7 +7,16 @@ from labctl.registry import find_procedure
 from labctl.reproduction.experiments.fe_diode import ARRAY
 from labctl.reproduction.lab import Lab
 from labctl.reproduction.outside_data import NO_CIFAR10, NO_FASHION_MNIST
-from labctl.reproduction.rows import NOT_GIVEN, OUTCOME, NotRun, Row, Target, at_least, at_most
+from labctl.reproduction.rows import (
+    NOT_GIVEN,
+    OUTCOME,
+    NotRun,
+    Row,
+    Target,
+    at_least,
+    at_most,
+    within,
+)
 
 _ONE_EPOCH = {"epochs": 1, "test_images": 1000}
 SMALL_TRAINING = _ONE_EPOCH | {"hidden": 32, "train_images": 20000}
@@ -45,7 +54,7 @@ def mnist(lab: Lab) -> Iterator[Row]:
     lab.show(run)
     found = run.summary
     yield _accuracy(found, "92.4 % and 93.2 %", at_least(98))
-    yield from _against_software(found, "3 to 5 points", at_most(0.5))
+    yield from _against_software(found, "3 to 5 points", within(0, 0.5))
     yield Row(
         "Calibration error", NOT_GIVEN, found["calibration_error"], "", OUTCOME, at_most(0.02)
     )

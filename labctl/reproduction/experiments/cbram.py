@@ -167,7 +167,7 @@ def streams(lab: Lab) -> Iterator[Row]:
 
 def _ending_ratio(found: dict[str, Any], theirs: dict[str, float]) -> Row:
     ones, zeros = ([v for bits, v in theirs.items() if bits[-1] == last] for last in "10")
-    paper = min(ones) / max(zeros) if theirs else _IN_THEIR_DATA
+    paper = round(min(ones) / max(zeros), 1) if theirs else _IN_THEIR_DATA
     bound = "" if "ending_ratio" in found else ", a lower bound"
     quantity = f"3 bits: lowest level that ends in 1 over highest that ends in 0{bound}"
     ratio = found.get("ending_ratio") or found.get("ending_ratio_at_least")

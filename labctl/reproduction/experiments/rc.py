@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from labctl.reproduction.lab import Lab
-from labctl.reproduction.rows import NOT_GIVEN, OUTCOME, Row, at_least, at_most
+from labctl.reproduction.rows import NOT_GIVEN, OUTCOME, Row, at_least, within
 
 _RESERVOIR = "array-reservoir:cbram-fast"
 _SMALLER = {"epochs": 2, "test_images": 1000, "cells": 8, "shots": 16}
@@ -21,7 +21,7 @@ def rc(lab: Lab) -> Iterator[Row]:
     ours, software = 100 * found["test_accuracy"], 100 * found["software_accuracy"]
     yield Row("Test accuracy", 82.58, ours, "%", OUTCOME, at_least(88))
     yield Row("The same readout in software", NOT_GIVEN, software, "%", OUTCOME)
-    yield Row("Gap to software", NOT_GIVEN, software - ours, "points", OUTCOME, at_most(1.5))
+    yield Row("Gap to software", NOT_GIVEN, software - ours, "points", OUTCOME, within(0, 1.5))
     yield Row("Power", 287e-6, found["power_W"], "W", OUTCOME)
     yield Row("Of which the reservoir", NOT_GIVEN, found["reservoir_power_W"], "W", OUTCOME)
 
