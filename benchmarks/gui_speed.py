@@ -1,6 +1,12 @@
 """The window's start-up time, its speed while runs stream, and its memory over 500 runs.
 
-Uses the desktop if there is one, and draws off screen if not. Takes under two minutes.
+    python benchmarks/gui_speed.py [jobs|scaling [THE START OF A ROW'S NAME ...]]
+
+With no mode it takes under two minutes. `jobs` times every procedure, analysis, import and report
+through the window and headless. `scaling` also does so at ten times the size, which takes about a
+quarter of an hour for all. Rows start with run, analyze, import, report or large.
+
+It uses the desktop if there is one, and draws off screen if not.
 """
 
 import os
@@ -9,12 +15,14 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import chdir
 from pathlib import Path
 from typing import ClassVar
 
 if sys.platform == "linux" and not os.environ.get("DISPLAY"):
     os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
+import gui_scaling
 import numpy as np
 import psutil
 from PyQt6.QtCore import QEvent, QEventLoop, QObject, Qt
@@ -31,6 +39,7 @@ BENCH = "sim:b1500:resistor"
 POINTS = 10_000_000
 REPEATS = 2
 RUNS = 500
+SCALES = {"jobs": (1,), "scaling": (1, 10)}
 
 START_UP = """
 import time
@@ -126,7 +135,7 @@ def headless(name, values):
     return run.cost["wall_s"]
 
 
-def streaming(application, window, watch):
+def streaming(window, watch):
     for title, (name, values) in WORKLOADS.items():
         alone, shown, rates, stalls, shares, used = [], [], [], [], [], []
         for _ in range(REPEATS):
@@ -143,8 +152,7 @@ def streaming(application, window, watch):
             gaps = np.diff(watch.turns, axis=0)
             stalls.append(gaps.max(axis=0))
             shares.append(gaps[:, 1].sum() / gaps[:, 0].sum())
-            while not window.live.runs:
-                application.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
+            gui_scaling.wait(window, lambda: window.live.runs)
             job.path.unlink()
         wall, processor = 1e3 * np.max(stalls, axis=0)
         used_alone, used_shown = np.min(used, axis=0)
@@ -172,23 +180,27 @@ def memory(watch):
     )
 
 
-def main():
-    home = Path.cwd()
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
+def main(mode="", *rows):
+    if mode and mode not in SCALES:
+        sys.exit(__doc__)
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
         print(f"Load average {psutil.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
-        start_up()
+        if not mode:
+            start_up()
         application = prepare()
-        window = Window(Memory("settings.ini"), BENCH)
+        window = Window(Memory(Path(folder) / "settings.ini"), BENCH)
         window.show()
-        while not window.panel.preview.readout.whole:
-            application.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
-        watch = Watch(window)
-        memory(watch)  # first: the heap that long runs leave behind would hide a leak
-        streaming(application, window, watch)
-        window.release()
-        os.chdir(home)
+        try:
+            gui_scaling.wait(window, lambda: window.panel.preview.readout.whole)
+            if mode:
+                gui_scaling.compare(window, SCALES[mode], rows)
+            else:
+                memory(watch := Watch(window))  # first: a long run's heap would hide a leak
+                streaming(window, watch)
+        finally:
+            window.release()
+            application.quit()
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

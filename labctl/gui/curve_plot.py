@@ -42,6 +42,7 @@ class CurvePlot(Canvas):
         self.log.setCheckable(True)
         self.log.clicked.connect(self._rescale)
         self.item.showGrid(True, True, 0.15)
+        self._note_due = timer(self, 250, self._write_note, once=True)  # not in every frame
         self._settled = timer(self, 300, self._announce_zoom, once=True)
         self.box.sigRangeChangedManually.connect(self._moved_by_hand)
         self.graph.scene().sigMouseClicked.connect(lambda _: self.pin())
@@ -79,8 +80,10 @@ class CurvePlot(Canvas):
                 dots.setData(x[finite], y[finite])
         if self._following:
             self._follow()
-        if not self._cursor.isVisible():
-            self.readout.say(self._note())
+        if not self._live:
+            self._write_note()
+        elif not self._note_due.isActive():
+            self._note_due.start()
 
     def fit(self) -> None:
         self._following, self._fitted = True, False
@@ -113,7 +116,7 @@ class CurvePlot(Canvas):
     def leaveEvent(self, event: object) -> None:  # noqa: N802
         if self.sources and not self._pin.isVisible():
             self._cursor.hide()
-            self.readout.say(self._note())
+            self._write_note()
 
     def recolour(self) -> None:
         super().recolour()
@@ -197,12 +200,14 @@ class CurvePlot(Canvas):
             self.box.setRange(**wanted, padding=0)
         self._fitted = sum(len(x) for x, _ in self.drawn) > 2
 
-    def _note(self) -> str:
+    def _write_note(self) -> None:
+        if self._cursor.isVisible():
+            return
         sketch = self.sources[0][1]
         notes = [f"Rows: {sum(each.rows for _, each in self.sources):,}"]
         if len(sketch.groups) < sketch.groups_seen:
             notes.append(f"{len(sketch.groups)} of {sketch.groups_seen:,} curves drawn")
-        return ", ".join(notes + ["thinned for drawing"] * sketch.thinned)
+        self.readout.say(", ".join(notes + ["thinned for drawing"] * sketch.thinned))
 
     def _value_at(self, target: Any) -> Floats:
         point = zip(target.pos(), (self.x_axis, self.y_axis), strict=True)

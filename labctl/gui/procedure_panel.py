@@ -213,6 +213,7 @@ class ProcedurePanel(QWidget):
         jobs = self.jobs()
 
         def done(duration: Duration | None) -> None:
+            station.tidy_soon()
             if edits == self._edits:
                 self._duration = duration or self._duration
                 self._rehearsed = bool(self._duration) or station.idle

@@ -55,6 +55,7 @@ class RunView(QWidget):
     def finish(self, path: Path, more_to_come: bool) -> None:
         """Of a quick succession of runs, only one a second is drawn."""
         self._switch.stop()
+        self._coming = None
         if self._feed or not more_to_come or time.monotonic() > self._opened_at + 1:
             self._opened_at = time.monotonic()
             self.open([path])

@@ -1,5 +1,6 @@
 """The one thread that talks to the bench."""
 
+import gc
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,9 +17,12 @@ from labctl.gui.feed import Feed
 from labctl.gui.giving_way import GivingWay
 from labctl.gui.inspection import Inspector
 from labctl.gui.jobs import Job
+from labctl.gui.widgets import timer
 from labctl.runner import execute
 from labctl.sessions import Session
 from labctl.storage.reader import Run
+
+_TIDY_AFTER = 2000  # milliseconds
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +64,7 @@ class Station(QObject):
         self._worker = Background("bench", self, must_finish=True)
         self._bench: Bench | None = None  # only the worker uses it
         self._opened_as = ""
+        self._tidy = timer(self, _TIDY_AFTER, gc.collect, once=True)
 
     @property
     def idle(self) -> bool:
@@ -79,6 +84,11 @@ class Station(QObject):
         emulated = self.connection is not None and self.connection.plan.preset is not None
         self.job, self._stop = job, GivingWay() if emulated else threading.Event()
         self._worker.submit(partial(self._execute, job, self._stop), self._end, self._fail)
+
+    def tidy_soon(self) -> None:
+        """Benches and procedures refer to themselves, and Python may keep their arrays for long."""
+        if not self._tidy.isActive():
+            self._tidy.start()
 
     def abort(self) -> None:
         self._stop.set()
@@ -143,6 +153,7 @@ class Station(QObject):
     def _connected(self, connection: Connection | None) -> None:
         self.connection, self.connecting = connection, ""
         self.changed.emit()
+        self.tidy_soon()
         if connection and connection.name in self.unconfirmed:
             self._confirm_safe(connection.name)
 
@@ -188,6 +199,7 @@ class Station(QObject):
     def _release(self) -> None:
         job, self.job, self.feed = self.job, None, None
         self.ended.emit(job)
+        self.tidy_soon()
 
     def _report(self, error: BaseException, bench: str = "") -> str:
         text = explain(error)
