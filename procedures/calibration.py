@@ -1,5 +1,6 @@
 """Measurements that a training makes of its own hardware before it starts."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from instruments.errors import InstrumentError
 from instruments.roles import Entropy, Floats, Indices
 from procedures.entropy_sources import VOLTAGE_LEVELS, OutOfReach, ProbedCell
 
+_SETTINGS = 1000  # steps of the read voltage across the curve, about a millivolt each
 _NOISE_SAMPLES = 131072  # at each voltage, over all sources
 
 
@@ -21,7 +23,10 @@ class NoiseCurve(NamedTuple):
     def voltage_for(self, noise: float) -> float:
         """The nearest that the sources can come."""
         rising = np.maximum.accumulate(self.noise)
-        return float(np.interp(np.log(noise), np.log(rising), self.voltage))
+        voltage = float(np.interp(math.log(noise), np.log(rising), self.voltage))
+        first, last = float(self.voltage[0]), float(self.voltage[-1])
+        share = round((voltage - first) / (last - first) * _SETTINGS) / _SETTINGS
+        return (1 - share) * first + share * last
 
 
 def measure_noise_curve(entropy: Entropy) -> NoiseCurve:

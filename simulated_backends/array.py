@@ -8,7 +8,6 @@ import numpy as np
 from instruments.clock import Clock
 from instruments.roles import Conductances, Cost, Floats, Indices, Singles, Tile
 from simulated_backends.devices.base import ROOM_TEMPERATURE, Cells, DeviceModel, Stimulus
-from simulated_backends.noise import gaussian
 from simulated_backends.threads import in_blocks
 
 _CHUNK = 16384  # cells handled together, few enough to stay in the processor's cache
@@ -99,6 +98,8 @@ class SimulatedArray:
         self._clock.wait(2 * float(width @ count))
 
     def multiply(self, tile: Tile, inputs: Singles) -> Singles:
+        from simulated_backends.converters import read_products  # numba is slow to import
+
         if self._clock.now() - self._tiles_aged.get(tile, -math.inf) >= self._steady_for:
             self._age(np.arange(tile.first, tile.end))
             self._tiles_aged[tile] = self._clock.now()
@@ -106,36 +107,19 @@ class SimulatedArray:
         # In double precision, as squares of picosiemens underflow in single.
         sample = self._seen[tile.first : tile.end : (tile.end - tile.first) // _SAMPLE | 1]
         conductance, white, flicker = sample.T.astype(np.float64, order="C")
-        # Each input is the duration of a read pulse, in whole ticks; the largest is a read time.
-        ticks = self._levels - 1
-        white_variance = 2 * ticks * float(white @ white) / len(sample)
-        flicker_variance = 2 * float(flicker @ flicker) / len(sample)
-        all_sums = np.empty((len(inputs), tile.columns), np.float32)
+        variances = (
+            2 * float(white @ white) / len(sample),
+            2 * float(flicker @ flicker) / len(sample),
+        )
+        sums = np.empty((len(inputs), tile.columns), np.float32)
 
         def read_block(block: slice, rng: np.random.Generator) -> float:
-            longest = np.maximum(inputs[block].max(axis=1, keepdims=True), np.float32(1e-30))
-            durations = inputs[block] * (ticks / longest)
-            np.rint(durations, out=durations)
-            total = np.einsum("ij->i", durations).astype(np.float64)
-            squares = np.vecdot(durations, durations).astype(np.float64)
-            sums = np.matmul(durations, weights, out=all_sums[block])
-
-            noise = gaussian(rng, *sums.shape)
-            spread = np.sqrt(white_variance * total + flicker_variance * squares)
-            noise *= spread.astype(np.float32)[:, None]
-            sums += noise
-
-            # The output converter takes the binary range that holds the block.
-            step = 2.0 ** math.frexp(max(sums.max(), -sums.min()))[1] / (self._levels / 2)
-            sums *= 1 / step
-            np.rint(sums, out=sums)
-            sums *= longest * (step / ticks)
-            return float(total.sum() / ticks)
+            return read_products(sums[block], inputs[block], weights, variances, self._levels, rng)
 
         read_times = sum(in_blocks(read_block, len(inputs), _VECTORS, self._rng))
         conducting = float(conductance.sum()) / len(sample) * 2 * tile.columns * read_times
-        self._spend(all_sums.size, conducting, len(inputs))
-        return all_sums
+        self._spend(sums.size, conducting, len(inputs))
+        return sums
 
     def sums_physically(self, tile: Tile) -> bool:
         return True

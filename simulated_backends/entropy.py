@@ -34,7 +34,7 @@ class SimulatedEntropy:
         self._clock = clock
         self._cost = cost
         self._rng = rng
-        self._at_bias = lru_cache(32)(self._spread_and_current)
+        self._at_bias = lru_cache(2**20 // size)(self._spread_and_current)
 
     def set_temperature(self, kelvin: float) -> None:
         self.temperature = kelvin

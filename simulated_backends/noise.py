@@ -21,13 +21,16 @@ _MOST_KNOTS = 4096
 
 def gaussian(rng: np.random.Generator, rows: int, columns: int) -> Singles:
     """Standard normal samples at 16 bits, which reach 4.3 σ. Five times as fast as NumPy's."""
-    count = rows * columns
-    words = rng.bit_generator.random_raw((count + 3) // 4).view(np.uint16)[:count]
-    return _normal_quantiles().take(words, mode="wrap").reshape(rows, columns)
+    return normal_quantiles().take(random_words(rng, rows, columns), mode="wrap")
+
+
+def random_words(rng: np.random.Generator, rows: int, columns: int) -> NDArray[np.uint16]:
+    words = rng.bit_generator.random_raw((rows * columns + 3) // 4).view(np.uint16)
+    return words[: rows * columns].reshape(rows, columns)
 
 
 @cache
-def _normal_quantiles() -> Singles:
+def normal_quantiles() -> Singles:
     shares = (np.arange(2**16) + 0.5) / 2**16
     return np.fromiter(map(NormalDist().inv_cdf, shares.tolist()), np.float32)
 

@@ -84,8 +84,15 @@ class Matrix:
 
     def descend(self, inputs: Singles, errors: Singles, rate: float) -> None:
         """Ask for the change −rate × inputsᵀ × errors, without building that matrix."""
+        from instruments.sparse import add_product, is_sparse
+
         steps = -rate / (self.scale * self.bank.step)
-        sgemm(steps, errors.T, inputs.T, 1.0, self.pending.T, trans_b=True, overwrite_c=True)
+        inputs, errors = np.asarray(inputs, np.float32), np.asarray(errors, np.float32)
+        fits = (inputs.shape, errors.shape[1:]) == ((len(errors), self.shape[0]), self.shape[1:])
+        if fits and is_sparse(inputs, self.shape[1]):  # unlike BLAS, it would not notice a misfit
+            add_product(self.pending, inputs.T, errors * np.float32(steps))
+        else:
+            sgemm(steps, errors.T, inputs.T, 1.0, self.pending.T, trans_b=True, overwrite_c=True)
 
     def change(self, by: ArrayLike) -> None:
         """Ask for any change of the weights."""

@@ -53,7 +53,7 @@ def check_fits(
         raise Refused(
             f"These layers need {cells:,} cells, and the array of '{bench.name}' has "
             f"{bench.array.size:,}. Use smaller layers, or place some elsewhere, as in "
-            "placement=simulated,array."
+            "placement=simulated,array. The largest built-in array is sim:array-large:DEVICE."
         )
 
 

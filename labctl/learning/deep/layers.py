@@ -51,7 +51,8 @@ class _InCells(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, errors: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
         inputs, weight = context.saved_tensors
-        return *context.layer.gradients(inputs, weight, errors, context.needs_input_grad[:2]), None
+        layer: InSitu[Any] = context.layer
+        return *layer.gradients(inputs, weight, errors, context.needs_input_grad[:2]), None
 
 
 class InSitu(ABC, Generic[Module]):

@@ -6,6 +6,7 @@ from scipy import stats
 from threadpoolctl import ThreadpoolController
 
 import labctl
+from instruments.sparse import add_product, is_sparse
 from simulated_backends import threads
 from simulated_backends.noise import gaussian
 
@@ -39,3 +40,14 @@ def test_gaussian_samples_are_normal_and_independent():
     assert stats.kstest(samples, "norm").pvalue > 0.01
     assert abs(stats.kurtosis(samples)) < 0.03 and abs(samples.var() - 1) < 0.01
     assert abs(np.corrcoef(samples[1:], samples[:-1])[0, 1]) < 0.006
+
+
+def test_skipping_zero_inputs_gives_the_same_product():
+    rng = np.random.default_rng(0)
+    inputs = rng.random((40, 301), np.float32) * (
+        rng.random((40, 301)) < np.linspace(0, 0.3, 40)[:, None]
+    )
+    matrix, sums = rng.standard_normal((301, 403), np.float32), np.ones((40, 403), np.float32)
+    assert is_sparse(inputs, 403) and not is_sparse(inputs + 1, 403)
+    add_product(sums, inputs, matrix)
+    assert sums == pytest.approx(1 + inputs.astype(float) @ matrix, abs=1e-4)
