@@ -5,7 +5,6 @@ is the most that the window's own thread spent between two turns of its event lo
 in memory. Growth is the window's time at ten times the size over its time at the first.
 """
 
-import gc
 import shutil
 import sys
 import tempfile
@@ -257,7 +256,7 @@ def timed(window, prepare, scale) -> Figures:
         began = time.process_time()
         work.headless()
         headless = time.process_time() - began
-        gc.collect()
+        window.station.tidier._collect()  # now, as what came before is not this job's
         process = psutil.Process()
         began, turns, sizes = time.process_time(), [time.thread_time()], [process.memory_info().rss]
 

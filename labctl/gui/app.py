@@ -6,6 +6,7 @@ import signal
 import sys
 from types import TracebackType
 
+from PyQt6.QtCore import QTimer
 from PyQt6.QtWidgets import QApplication
 
 from labctl.gui.background import Background, explain
@@ -36,7 +37,7 @@ def launch(bench: str, seed: int | None) -> int:
         nonlocal signalled
         signalled = True
         window.station.abort()
-        window.station.checks.post(window.end)
+        QTimer.singleShot(0, window.end)
 
     def report(
         kind: type[BaseException], error: BaseException, trace: TracebackType | None
@@ -57,6 +58,5 @@ def launch(bench: str, seed: int | None) -> int:
     status = 1 if window.left_unsafe else 130 if signalled else 0
     if any(thread.busy for thread in window.findChildren(Background)):
         # The bench and the files are closed. Python would wait for a download or an analysis.
-        sys.stdout.flush()
         os._exit(status)
     return status

@@ -25,6 +25,7 @@ from labctl.gui.jobs import Job
 from labctl.gui.sketches import STORED, Curves
 from labctl.gui.station import Connection, Station
 from labctl.gui.widgets import as_table, boxed, button, column, label, restyle, row, split
+from labctl.gui.words import simulated_suffix
 from labctl.storage.create import Labels
 from procedures.array_job import ArrayJob, Ranges, among
 from procedures.streams import Plot
@@ -127,7 +128,7 @@ class ArrayView(QWidget):
         self._cells_typed()
 
     def _suffix(self) -> str:
-        return " (simulated)" if self._connection and self._connection.simulated else ""
+        return simulated_suffix(bool(self._connection and self._connection.simulated))
 
     def _draw(self) -> None:
         values = self.log.latest[self.layer.value()]

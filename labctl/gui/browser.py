@@ -97,7 +97,7 @@ class Browser(QWidget):
                 self._files.post(partial(self.list.note, made[-1], select=True))
             count = f"Imported {len(made):,} of {len(paths):,} files."
             if refusals:
-                raise Refused(" ".join([count, *refusals[:_MOST_EXPLAINED]]))
+                raise Refused(" ".join([count, *dict.fromkeys(refusals[:_MOST_EXPLAINED])]))
             return count
 
         self._write("Importing…", write)

@@ -74,10 +74,9 @@ class CellActions(QWidget):
 
         assert self._station.connection
         for form in self.forms:
-            self._station.checks.submit(
-                partial(
-                    self._station.connection.inspector.inspect, [Job(form.kind, {"only": "0"})]
-                ),
+            job = Job(form.kind, {"only": "0"})
+            self._station.checks_of(job).submit(
+                partial(self._station.connection.inspector.inspect, [job]),
                 partial(show, form),
                 lambda error: self.problem.emit(explain(error)),
             )

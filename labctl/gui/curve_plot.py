@@ -9,10 +9,11 @@ from PyQt6.QtCore import pyqtSignal
 
 from instruments.roles import Floats
 from labctl.gui import theme
-from labctl.gui.canvas import Canvas, value_text
+from labctl.gui.canvas import Canvas
 from labctl.gui.series import Series, series_of
-from labctl.gui.sketches import Curves, spoken
+from labctl.gui.sketches import Curves
 from labctl.gui.widgets import timer
+from labctl.gui.words import spoken, value_text
 
 _MARKED_UP_TO = 150
 _SMOOTH_UP_TO = 100  # lengths of the y axis; wide, smoothed lines are slow to draw

@@ -7,8 +7,8 @@ from PyQt6.QtCore import QEvent, QObject, Qt, pyqtSignal
 from PyQt6.QtWidgets import QComboBox, QFormLayout, QLineEdit, QWidget
 
 from instruments.errors import Refused
-from labctl.gui.sketches import spoken
 from labctl.gui.widgets import label, restyle, tip
+from labctl.gui.words import spoken
 from labctl.reference import parameter_rows
 from procedures.base import Procedure
 from procedures.parameters import Choice, Flag, Parameter

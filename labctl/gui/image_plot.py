@@ -9,9 +9,11 @@ from PyQt6.QtCore import QRectF
 
 from instruments.roles import Floats
 from labctl.gui import theme
-from labctl.gui.canvas import Axis, Canvas, value_text
-from labctl.gui.sketches import Grid, Images, spoken
+from labctl.gui.axis import Axis
+from labctl.gui.canvas import Canvas
+from labctl.gui.sketches import Grid, Images
 from labctl.gui.widgets import timer
+from labctl.gui.words import spoken, value_text
 
 _NUMBERED_UP_TO = 12  # classes
 _MOST_ACROSS = 1024  # cells drawn; of more, an even sample is, as no screen shows them all

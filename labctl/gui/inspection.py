@@ -15,7 +15,6 @@ from instruments.clock import never
 from instruments.errors import Aborted, Refused
 from instruments.limits import Exposure
 from instruments.requests import Request
-from instruments.units import format_quantity
 from labctl.benches.bench_file import BenchPlan, simulated_counterpart
 from labctl.benches.connect import open_plan
 from labctl.gui.jobs import Job, typed
@@ -42,7 +41,7 @@ class Duration(NamedTuple):
 
 
 class Inspector:
-    """Several threads may use it, so a form that is loading its data holds up nothing else."""
+    """Several threads may use it at once."""
 
     def __init__(self, plan: BenchPlan) -> None:
         self._is_simulated_here = plan.preset is not None
@@ -163,16 +162,6 @@ def _bound(job: Job, bench: Bench) -> Iterator[Procedure]:
         yield procedure
     finally:
         vars(procedure).clear()
-
-
-def stress_text(exposure: Exposure) -> str:
-    if exposure == Exposure():
-        return "no declared voltage"
-    return (
-        f"{format_quantity(exposure.lowest, 'V')} to {format_quantity(exposure.highest, 'V')}"
-        + (f", up to {format_quantity(exposure.current, 'A')}" if exposure.current else "")
-        + (", with pulses" if exposure.pulses else "")
-    )
 
 
 class _Discard:

@@ -4,23 +4,14 @@ from typing import Any
 
 import pyqtgraph as pg
 
-from instruments.units import format_quantity
 from labctl.gui import theme
 from labctl.gui.canvas import Canvas
 from labctl.gui.inspection import Duration
 from labctl.gui.waveform import Outline
 from labctl.gui.widgets import tip
+from labctl.gui.words import time_text
 
 _LABELLED_UP_TO = 7
-
-
-def time_text(seconds: float) -> str:
-    if seconds < 100:
-        return format_quantity(seconds, "s", 3)
-    for length, unit, up_to in ((60, "min", 100), (3600, "h", 72)):
-        if seconds < length * up_to:
-            return f"{seconds / length:.3g} {unit}"
-    return f"{seconds / 86400:,.1f} days"
 
 
 class Preview(Canvas):

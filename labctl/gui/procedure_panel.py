@@ -11,14 +11,14 @@ from instruments.errors import Refused
 from labctl.gui.background import Background, explain
 from labctl.gui.copying import add_copy_actions
 from labctl.gui.form import Form
-from labctl.gui.inspection import Duration, Inspection, stress_text
+from labctl.gui.inspection import Duration, Inspection
 from labctl.gui.jobs import Job, swept
 from labctl.gui.memory import Memory
 from labctl.gui.presets import Presets
 from labctl.gui.preview import Preview
-from labctl.gui.sketches import spoken
 from labctl.gui.station import Station
 from labctl.gui.widgets import add_action, button, column, label, restyle, row, scrolled, timer, tip
+from labctl.gui.words import spoken, stress_text
 from labctl.registry import NETWORKS, all_procedures
 from labctl.storage.create import Labels
 
@@ -37,7 +37,6 @@ class ProcedurePanel(QWidget):
         self.preview, self.presets = Preview(), Presets(memory)
         self._station, self._memory, self._labels = station, memory, labels
         self._rehearsals = Background("rehearsals", self)
-        self._checks: dict[str, Background] = {}  # by procedure: a slow one holds up no other
         self._edits = 0  # counts up, so that a late answer is known for one
         self._duration: Duration | None = None
         self._pause = timer(self, _TYPING_PAUSE, self._inspect, once=True)
@@ -169,10 +168,8 @@ class ProcedurePanel(QWidget):
         def stale() -> bool:
             return edits != self._edits
 
-        if (name := self.form.kind.name) not in self._checks:
-            self._checks[name] = Background("form", self)
         self._slow.start()
-        self._checks[name].submit(
+        self._station.checks_of(jobs[0]).submit(
             lambda: None if stale() else connection.inspector.inspect(jobs, stale),
             done,
             lambda error: done(Inspection({}, explain(error))),
@@ -213,7 +210,7 @@ class ProcedurePanel(QWidget):
         jobs = self.jobs()
 
         def done(duration: Duration | None) -> None:
-            station.tidy_soon()
+            station.tidier.soon()
             if edits == self._edits:
                 self._duration = duration or self._duration
                 self._rehearsed = bool(self._duration) or station.idle

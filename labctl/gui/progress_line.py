@@ -2,10 +2,10 @@
 
 from PyQt6.QtWidgets import QProgressBar, QStatusBar
 
-from labctl.gui.preview import time_text
 from labctl.gui.run_queue import RunQueue
 from labctl.gui.station import Station
 from labctl.gui.widgets import label, timer
+from labctl.gui.words import time_text
 
 
 class ProgressLine(QStatusBar):

@@ -11,8 +11,8 @@ from labctl.analysis.catalogue import all_analyses, analyse
 from labctl.gui import theme
 from labctl.gui.background import Background, explain
 from labctl.gui.jobs import read_assignments, typed
-from labctl.gui.sketches import spoken
 from labctl.gui.widgets import boxed, button, column, row, tip
+from labctl.gui.words import spoken
 from labctl.reference import option_rows
 from labctl.registry import all_procedures
 from labctl.storage.reader import Run

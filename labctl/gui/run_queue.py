@@ -8,9 +8,9 @@ from PyQt6.QtCore import QObject, pyqtSignal
 
 from instruments.limits import Exposure
 from labctl.gui.background import explain
-from labctl.gui.inspection import stress_text
 from labctl.gui.jobs import Job
 from labctl.gui.station import Connection, Station
+from labctl.gui.words import stress_text
 
 _MOST_DONE = 200  # rows kept; the files are all in the run browser
 
@@ -132,7 +132,8 @@ class RunQueue(QObject):
         for job in jobs:
             job.state = "checking"
         self.changed.emit()
-        self._station.checks.submit(partial(connection.inspector.exposure, jobs), checked, refused)
+        check = partial(connection.inspector.exposure, jobs)
+        self._station.checks_of(jobs[0]).submit(check, checked, refused)
 
     def _next(self) -> Job | None:
         return next(iter(self.having("waiting", "checking")), None)

@@ -18,6 +18,7 @@ from labctl.gui.plot_grid import Overlay, PlotGrid
 from labctl.gui.results import Results
 from labctl.gui.sketches import Curves, Sketch, Span, sketch_of, sketches_of
 from labctl.gui.widgets import row, split, timer
+from labctl.gui.words import simulated_suffix
 from labctl.storage.reader import Run, load
 
 T = TypeVar("T")
@@ -102,7 +103,7 @@ class RunView(QWidget):
     def _present_stored(self, runs: list[Run], overlays: list[Overlay]) -> None:
         self.runs, self._whole = runs, {}
         self.plots.hint.setText("There is nothing to draw." if runs else "Choose a run.")
-        self.plots.present(overlays, _suffix(all(run.simulated for run in runs)))
+        self.plots.present(overlays, simulated_suffix(all(run.simulated for run in runs)))
         self.results.present(runs)
 
     def _present_live(self, derived: list[Sketch]) -> None:
@@ -110,7 +111,7 @@ class RunView(QWidget):
         by_plot = {sketch.plot: sketch for sketch in (*self._feed.sketches, *derived)}
         overlays = [[("", by_plot[plot])] for plot in self._feed.plots if plot in by_plot]
         self.plots.hint.setText("Measuring. The plots follow.")
-        suffix = _suffix(self._feed.simulated)
+        suffix = simulated_suffix(self._feed.simulated)
         present = partial(self.plots.present, overlays, suffix, live=True, fresh=not derived)
         self.plots.when_ready(overlays, present)
 
@@ -156,17 +157,13 @@ class RunView(QWidget):
             self._read(lambda: sketch_of(table_of(run, plot.stream), plot, span), show)
 
 
-def _suffix(simulated: bool) -> str:
-    return " (simulated)" if simulated else ""
-
-
 def _overlays(runs: list[Run]) -> list[Overlay]:
     """Curves of the same columns share their axes."""
     mixed = len({run.simulated for run in runs}) > 1
     found: dict[object, list[tuple[str, Sketch]]] = {}
     for number, run in enumerate(runs):
         words = (run.start_time[11:19], run.sample, run.device)
-        name = " ".join(filter(None, words)) + _suffix(mixed and run.simulated)
+        name = " ".join(filter(None, words)) + simulated_suffix(mixed and run.simulated)
         for place, sketch in enumerate(sketches_of(run)):
             plot = sketch.plot
             shared = len(runs) > 1 and isinstance(sketch, Curves)

@@ -8,8 +8,9 @@ import pyqtgraph as pg
 
 from instruments.roles import Floats
 from labctl.gui import theme
-from labctl.gui.sketches import Curves, spoken
+from labctl.gui.sketches import Curves
 from labctl.gui.thinning import Trace
+from labctl.gui.words import spoken
 
 _NAMED_UP_TO = 6  # groups
 

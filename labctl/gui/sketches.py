@@ -12,6 +12,7 @@ from instruments.errors import Refused, unknown
 from instruments.roles import Floats, Status
 from labctl.analysis.tables import Table, table_of
 from labctl.gui.thinning import Trace
+from labctl.gui.words import spoken
 from labctl.storage.reader import Run, Stream
 from procedures.streams import Plot
 
@@ -32,10 +33,6 @@ class Detail(NamedTuple):
 
 LIVE = Detail(400, 400, 24)
 STORED = Detail(4000, 800, 100)
-
-
-def spoken(name: str) -> str:
-    return name.replace("_", " ")
 
 
 class Sketch:

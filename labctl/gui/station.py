@@ -1,6 +1,5 @@
 """The one thread that talks to the bench."""
 
-import gc
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,12 +16,10 @@ from labctl.gui.feed import Feed
 from labctl.gui.giving_way import GivingWay
 from labctl.gui.inspection import Inspector
 from labctl.gui.jobs import Job
-from labctl.gui.widgets import timer
+from labctl.gui.tidying import Tidier
 from labctl.runner import execute
 from labctl.sessions import Session
 from labctl.storage.reader import Run
-
-_TIDY_AFTER = 2000  # milliseconds
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +53,7 @@ class Station(QObject):
         self.unconfirmed: set[str] = set()  # benches whose outputs may still be on
         self.job: Job | None = None
         self.feed: Feed | None = None
-        self.checks = Background("checks", self)
+        self._checks: dict[str, Background] = {}
         self._seed = seed
         self._name = ""
         self._turning_off = False
@@ -64,7 +61,7 @@ class Station(QObject):
         self._worker = Background("bench", self, must_finish=True)
         self._bench: Bench | None = None  # only the worker uses it
         self._opened_as = ""
-        self._tidy = timer(self, _TIDY_AFTER, gc.collect, once=True)
+        self.tidier = Tidier(self)
 
     @property
     def idle(self) -> bool:
@@ -85,10 +82,11 @@ class Station(QObject):
         self.job, self._stop = job, GivingWay() if emulated else threading.Event()
         self._worker.submit(partial(self._execute, job, self._stop), self._end, self._fail)
 
-    def tidy_soon(self) -> None:
-        """Benches and procedures refer to themselves, and Python may keep their arrays for long."""
-        if not self._tidy.isActive():
-            self._tidy.start()
+    def checks_of(self, job: Job) -> Background:
+        """A thread for each procedure, so that one which is loading its data holds up no other."""
+        if job.kind.name not in self._checks:
+            self._checks[job.kind.name] = Background("checks", self)
+        return self._checks[job.kind.name]
 
     def abort(self) -> None:
         self._stop.set()
@@ -153,7 +151,7 @@ class Station(QObject):
     def _connected(self, connection: Connection | None) -> None:
         self.connection, self.connecting = connection, ""
         self.changed.emit()
-        self.tidy_soon()
+        self.tidier.bench_closed()
         if connection and connection.name in self.unconfirmed:
             self._confirm_safe(connection.name)
 
@@ -199,7 +197,7 @@ class Station(QObject):
     def _release(self) -> None:
         job, self.job, self.feed = self.job, None, None
         self.ended.emit(job)
-        self.tidy_soon()
+        self.tidier.soon()
 
     def _report(self, error: BaseException, bench: str = "") -> str:
         text = explain(error)

@@ -54,18 +54,20 @@ def test_a_form_that_is_loading_holds_up_no_other_run_nor_closing(start):
     try:
         user.panel.choose("slow")
         user.until(loading.is_set)
+        slow = user.run("slow")
+        user.window.queue.remove([slow])
         assert user.fill("iv", stop="1 V", points="3").startswith("Applies")
         user.panel.run.click()
         user.finish()
         user.window.close()
         user.until(lambda: not user.window.isVisible())
-        assert user.states() == ["finished"] and user.panel._checks["slow"].busy
+        assert user.states() == ["finished"] and user.window.station.checks_of(slow).busy
     finally:
         loaded.set()
 
 
 def test_checks_and_runs_let_go_of_their_data(start, monkeypatch):
-    monkeypatch.setattr("labctl.gui.station._TIDY_AFTER", 1)
+    monkeypatch.setattr("labctl.gui.tidying._DELAY", 1)
     held = []
 
     class Loads(labctl.Procedure):

@@ -1,0 +1,37 @@
+"""How names and values are put on the screen."""
+
+from instruments.limits import Exposure
+from instruments.units import format_quantity
+
+PREFIXED = ("A", "V", "S", "s", "F", "Hz", "C", "J", "W", "ohm")
+
+
+def spoken(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def value_text(value: float, units: str) -> str:
+    return format_quantity(value, units) if units in PREFIXED else f"{value:.6g} {units}".strip()
+
+
+def time_text(seconds: float) -> str:
+    if seconds < 100:
+        return format_quantity(seconds, "s", 3)
+    for length, unit, up_to in ((60, "min", 100), (3600, "h", 72)):
+        if seconds < length * up_to:
+            return f"{seconds / length:.3g} {unit}"
+    return f"{seconds / 86400:,.1f} days"
+
+
+def stress_text(exposure: Exposure) -> str:
+    if exposure == Exposure():
+        return "no declared voltage"
+    return (
+        f"{format_quantity(exposure.lowest, 'V')} to {format_quantity(exposure.highest, 'V')}"
+        + (f", up to {format_quantity(exposure.current, 'A')}" if exposure.current else "")
+        + (", with pulses" if exposure.pulses else "")
+    )
+
+
+def simulated_suffix(simulated: bool) -> str:
+    return " (simulated)" if simulated else ""
