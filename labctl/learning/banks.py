@@ -47,22 +47,30 @@ class Bank(Protocol):
 
 
 class SoftwareBank:
-    """Plain numbers. A change takes effect at once, so `pending` is the weights themselves."""
+    """Plain numbers. A change takes effect at once, so `pending` is the weights themselves.
+
+    `apply` cuts each change down to `largest`, if that is given.
+    """
 
     step = 1.0
 
-    def __init__(self, count: int, signed: bool) -> None:
+    def __init__(self, count: int, signed: bool, largest: float | None = None) -> None:
         self.read_back = self.pending = np.zeros(count, np.float32)
+        self._applied, self._largest = np.zeros(count, np.float32), largest
         self._signed = signed
 
     def scatter(self, rng: np.random.Generator, lowest: float, highest: float) -> None:
         plus, minus = rng.uniform(lowest, highest, (2, len(self.read_back)))
-        self.read_back[:] = plus - minus * self._signed
+        self.program((plus - minus * self._signed).astype(np.float32))
 
     def program(self, shares: Singles) -> None:
-        self.read_back[:] = shares
+        self.read_back[:] = self._applied[:] = shares
 
     def apply(self) -> int:
+        if self._largest:
+            self.pending -= self._applied
+            self._applied += np.clip(self.pending, -self._largest, self._largest, out=self.pending)
+            self.read_back[:] = self._applied
         if not self._signed:
             np.maximum(self.read_back, 0, out=self.read_back)
         return 0

@@ -21,6 +21,8 @@ from labctl.learning.weight_noise import SoftwareEntropy, WeightNoise
 from labctl.learning.weights import MIDDLE_LEVELS, ArrayWeights, named, within
 
 _IN_SITU, _SOFTWARE, _DETERMINISTIC = "in_situ", "software", "deterministic"
+# About one pulse. A step size that cells bear, as they move no further, diverges without it.
+_SOFTWARE_STEP = 0.05
 
 
 class BayesNN(BayesSetup):
@@ -87,6 +89,7 @@ class BayesNN(BayesSetup):
             companion=self.companion,
             verified=bool(self.levels),
             tile_rows=self.tile_rows or None,
+            software_step=_SOFTWARE_STEP,
             state=within(saved, f"{name}.weights"),
         )
 

@@ -45,6 +45,7 @@ class ArrayWeights:
     - `signed`: a weight is a pair of cells. Otherwise it is one cell, and positive.
     - `verified`: cells hold only the profile's `levels`, each reached by write-verify.
     - `tile_rows`: the most rows in one sum. It is never more than the array has.
+    - `software_step`: the most that a software weight moves at once, as a share of its scale.
     - `state`: what `state()` gave, to go on from a checkpoint. Real cells are read again.
     """
 
@@ -60,6 +61,7 @@ class ArrayWeights:
         signed: bool = True,
         verified: bool = False,
         tile_rows: int | None = None,
+        software_step: float | None = None,
         state: Mapping[str, NDArray[Any]] | None = None,
     ) -> None:
         if tile_rows is not None and tile_rows < 0:
@@ -79,7 +81,7 @@ class ArrayWeights:
         for place, count in counts.items():
             saved = within(state or {}, place)
             if place == SOFTWARE:
-                self.banks[place] = SoftwareBank(count, signed)
+                self.banks[place] = SoftwareBank(count, signed, software_step)
             else:
                 host = bench if place == ARRAY else self.beside()
                 known = PulseResponse(*saved["response"].tolist()) if saved else None

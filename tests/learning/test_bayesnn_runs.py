@@ -70,6 +70,13 @@ def test_a_users_data_is_learned_compared_and_drawn(measure):
     assert all(draw(run, plot).axes for plot in run.plots)
 
 
+def test_software_bears_a_step_size_that_cells_bear(measure):
+    summary = measure(
+        "bayesnn", "small.toml", **TOY | {"hidden": (12, 12, 12)}, learning_rate=1.2
+    ).summary
+    assert min(summary[f"{k}_accuracy"] for k in ("test", "software", "deterministic")) > 0.9
+
+
 def test_a_convolutional_network_trains_in_situ_on_colour_images(measure):
     with np.load("bars.npz") as grey:
         save_bars(**{k: np.stack([grey[k]] * 3, -1) for k in ("x_train", "x_test")})
