@@ -25,7 +25,11 @@ def resume(
     path: str | Path, bench: str | Path | None = None, *, out: str | Path | None = None
 ) -> Run:
     """A run on real hardware needs its bench file named again."""
+    from labctl.campaigns.running import PLAN, resume_plan  # which builds on this module
+
     parent = load(path, streams=False)
+    if parent.procedure == PLAN:
+        return resume_plan(parent, bench)
     with resumed_procedure(parent, bench) as procedure, progress_bar(procedure):
         return execute(procedure, out, labels_of(parent))
 

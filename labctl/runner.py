@@ -47,10 +47,10 @@ def run(
     default is `LABCTL_BENCH`, or else the procedure's simulated bench.
     """
     kind = find_procedure(procedure) if isinstance(procedure, str) else procedure
-    kind(None, **parameters)  # a misspelt parameter is refused before anything is connected
+    unbound = kind(None, **parameters)  # a misspelt parameter is refused before connecting
     with ExitStack() as opened:
         if not isinstance(bench, Bench):
-            bench = opened.enter_context(open_bench(bench or default_bench(kind), seed))
+            bench = opened.enter_context(open_bench(bench or default_bench(unbound), seed))
         elif seed is not None:
             raise Refused("This bench is already open. Give the seed to open_bench.")
         ready = kind(bench, **parameters)
@@ -64,8 +64,8 @@ def make_procedure(name: str, bench: Bench, **parameters: object) -> Procedure:
     return find_procedure(name)(bench, **parameters)
 
 
-def default_bench(kind: type[Procedure]) -> str:
-    return os.environ.get("LABCTL_BENCH") or kind.default_bench
+def default_bench(procedure: Procedure) -> str:
+    return os.environ.get("LABCTL_BENCH") or procedure.default_bench
 
 
 def execute(

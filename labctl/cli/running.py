@@ -50,9 +50,9 @@ def add_run_options(parser: ArgumentParser) -> None:
 def main(arguments: Namespace) -> None:
     kind = find_procedure(arguments.name)
     values = parse_assignments(arguments.values)
-    kind(None, **values)  # a misspelt parameter is refused before anything is connected
+    unbound = kind(None, **values)  # a misspelt parameter is refused before connecting
     labels = Labels(**{label: getattr(arguments, label) for label in vars(Labels())})
-    name = arguments.bench or default_bench(kind)
+    name = arguments.bench or default_bench(unbound)
     if arguments.dry_run:
         _print_rehearsal(
             kind.name, name, rehearse(kind, name, values, arguments.seed), arguments.json

@@ -126,7 +126,7 @@ def test_a_resumed_campaign_goes_on_with_the_same_device():
         run_plan(plan(GRID), out="night", conduct=Conduct(tell=interrupt))
     cut_off = labctl.load("night/plan.h5")
     assert (cut_off.status, cut_off.summary["finished"]) == ("aborted", 1)
-    first, second, *_ = conductances(resume_plan(cut_off, None))
+    first, second, *_ = conductances(labctl.resume(cut_off.path))
     assert second[0] == pytest.approx(first[-1], rel=0.02, abs=0)
     assert len(list(Path("night").glob("0*.h5"))) == 4
     with pytest.raises(labctl.Refused, match="nothing to resume"):
