@@ -1,7 +1,9 @@
-"""A stored format-1 run, which every later version must open whole. Never remake the file."""
+"""Stored format-1 runs, which every later version must open whole. Never remake the files."""
 
+import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import labctl
@@ -20,3 +22,12 @@ def test_a_format_1_run_opens_whole():
     assert run.summary["resistance_ohm"] == pytest.approx(1e4, rel=0.005)
     assert (run.cost["reads"], run.plots[0].y) == (5, ("current",))
     assert run.profile["limits"]["top"]["current"] == 0.01
+
+
+def test_a_training_goes_on_from_its_format_1_checkpoint():
+    shutil.unpack_archive(Path(__file__).with_name("format-1-training.zip"))
+    with np.load("training-1.h5.checkpoint.npz") as checkpoint:
+        levels = checkpoint["procedure/in_situ.weights.array.levels"]
+    run = labctl.resume("training-1.h5")
+    assert (run.status, run.streams["epochs"]["epoch"].tolist()) == ("finished", [2])
+    assert np.corrcoef(levels, run.streams["cells"]["conductance"].astype(float))[0, 1] > 0.9
