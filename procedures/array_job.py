@@ -62,7 +62,7 @@ class ArrayJob(ReadsAfterPulses, AtTemperature):
     rows = Ranges("Only these rows", automatic="any")
     columns = Ranges("Only these columns", automatic="any")
 
-    def __init__(self, bench: Bench | None = None, **values: object) -> None:
+    def __init__(self, bench: Bench | None = None, /, **values: object) -> None:
         if "cell" in values:  # the nearest name, cells, would take all the cells before it too
             raise Refused(
                 f"{self.name} has no parameter cell. Name cells by their numbers, as in only=7, "

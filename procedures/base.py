@@ -52,7 +52,7 @@ class Procedure(PymeasureProcedure):
         if "name" in vars(cls):
             PROCEDURES[cls.name] = cls
 
-    def __init__(self, bench: Bench | None = None, **values: object) -> None:
+    def __init__(self, bench: Bench | None = None, /, **values: object) -> None:
         """Without a bench, only the names, units and ranges of the values are checked."""
         declared = self.declared()
         for name in values:

@@ -1,6 +1,5 @@
 """What measurements of a single device have in common."""
 
-import re
 from collections.abc import Iterable
 from contextlib import nullcontext
 
@@ -75,8 +74,4 @@ class Measurement(AtTemperature):
                     "cell, as in cell=0 or cell=2,5."
                 )
             return None
-        match = re.fullmatch(r"(\d{1,9})(?:\s*,\s*(\d{1,9}))?", self.cell.strip("[]() "))
-        if match is None:
-            raise Refused(f"cell: '{self.cell}' is not a number or row,column, such as 7 or 2,5.")
-        first, second = match.groups()
-        return self.bench.cell_number(int(first) if second is None else (int(first), int(second)))
+        return self.bench.cell_number(self.cell)

@@ -9,8 +9,7 @@ from instruments.errors import Refused
 from instruments.roles import Floats
 from labctl.analysis.catalogue import Result, register_analysis
 from labctl.analysis.columns import columns, unflagged
-from labctl.analysis.constants import BOLTZMANN, CHARGE
-from labctl.analysis.constants import ZERO_CELSIUS as ZERO_CELSIUS
+from labctl.analysis.constants import BOLTZMANN, CHARGE, ZERO_CELSIUS
 from labctl.analysis.fitting import Line, fit_line
 from labctl.storage.reader import Run, load
 

@@ -150,12 +150,11 @@ def _chosen_streams(run: Run, choice: str) -> dict[str, Stream]:
     for word in map(str.strip, choice.split(",")):
         span = re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", word)
         numbers = range(int(span[1]), int(span[2] or span[1]) + 1) if span else range(0)
-        matches = {
+        of_device = {n: s for n, s in run.streams.items() if s.source and s.source.device == word}
+        matches = of_device or {  # a device may be named by a number, which then is no record's
             name: stream
             for number, (name, stream) in enumerate(run.streams.items(), 1)
-            if number in numbers
-            or (not span and fnmatchcase(name.lower(), word.lower()))
-            or (stream.source and stream.source.device == word)
+            if number in numbers or (not span and fnmatchcase(name.lower(), word.lower()))
         }
         if not matches:
             raise unknown("record", word, run.streams)

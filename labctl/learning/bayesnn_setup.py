@@ -121,7 +121,7 @@ class BayesSetup(Procedure):
         automatic="except for vgg11",
     )
 
-    def __init__(self, bench: Bench | None = None, **values: object) -> None:
+    def __init__(self, bench: Bench | None = None, /, **values: object) -> None:
         super().__init__(bench, **values)
         if self.network == "vgg11":
             vars(self)["default_bench"] = _LARGE_BENCH

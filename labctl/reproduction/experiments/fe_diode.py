@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from labctl.analysis.arrhenius import ZERO_CELSIUS, fit_arrhenius
+from labctl.analysis.arrhenius import fit_arrhenius
 from labctl.analysis.catalogue import analyse
+from labctl.analysis.constants import ZERO_CELSIUS
 from labctl.reproduction.lab import Lab
 from labctl.reproduction.rows import (
     BUILT_IN,
