@@ -1,9 +1,9 @@
-"""A matrix product that skips zero inputs. It is slow to import, so import it where it is used."""
+"""Arithmetic that skips what is zero. It is slow to import, so import it where it is used."""
 
 import numpy as np
 from numba import njit
 
-from instruments.roles import Singles
+from instruments.roles import Indices, Singles
 
 _LEAST_WORK = 2**22  # multiplications; a smaller product gains nothing
 _DENSEST = 0.3  # of the inputs; above this share, BLAS is quicker
@@ -35,3 +35,18 @@ def add_product(sums: Singles, inputs: Singles, matrix: Singles) -> None:
                 sums[vector, j] += (
                     p * matrix[a, j] + q * matrix[b, j] + r * matrix[c, j] + s * matrix[d, j]
                 )
+
+
+@njit(cache=True, nogil=True)
+def reaching_one(values: Singles) -> Indices:
+    """Where the size is 1 or more. As that is rare, the marks are searched eight at a time."""
+    marks, count = np.zeros((len(values) + 7) // 8 * 8, np.uint8), 0
+    for at in range(len(values)):
+        marks[at] = abs(values[at]) >= np.float32(1)
+    found = np.empty(len(marks) + 1, np.intp)
+    for word, marked in enumerate(marks.view(np.uint64)):
+        if marked:
+            for at in range(8 * word, 8 * word + 8):
+                found[count] = at
+                count += marks[at]
+    return found[:count]

@@ -30,7 +30,9 @@ def pulse_earned(
     Its partner then works alone, or else the weight could only ever move one way. All three are
     brought up to date.
     """
-    due = np.flatnonzero((pending >= 1) | (pending <= -1))
+    from instruments.sparse import reaching_one
+
+    due: Indices = reaching_one(pending)
     if due.size == 0:
         return due
     wanted = pending[due]

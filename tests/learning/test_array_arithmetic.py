@@ -6,7 +6,7 @@ from scipy import stats
 from threadpoolctl import ThreadpoolController
 
 import labctl
-from instruments.sparse import add_product, is_sparse
+from instruments.sparse import add_product, is_sparse, reaching_one
 from simulated_backends import threads
 from simulated_backends.noise import gaussian
 
@@ -51,3 +51,9 @@ def test_skipping_zero_inputs_gives_the_same_product():
     assert is_sparse(inputs, 403) and not is_sparse(inputs + 1, 403)
     add_product(sums, inputs, matrix)
     assert sums == pytest.approx(1 + inputs.astype(float) @ matrix, abs=1e-4)
+
+
+@pytest.mark.parametrize("count", [0, 7, 8, 1001])
+def test_the_search_for_earned_pulses_misses_none(count):
+    values = np.random.default_rng(0).choice(np.float32([-3, -1, -0.99, 0, 0.5, 1, np.nan]), count)
+    assert reaching_one(values).tolist() == np.flatnonzero(np.abs(values) >= 1).tolist()
