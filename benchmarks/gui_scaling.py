@@ -284,7 +284,7 @@ def line(sizes: list[Figures]) -> str:
 
 
 def compare(window, scales, starts):
-    if missing := all_procedures().keys() - RUNS.keys() - {"stream"}:
+    if missing := all_procedures().keys() - RUNS.keys() - {"stream", "sums"}:
         sys.exit(f"There is no row for: {', '.join(sorted(missing))}.")
     if not (names := [name for name in ROWS if name.startswith(tuple(starts or [""]))]):
         sys.exit(f"There is no such row. Choose from: {', '.join(ROWS)}.")

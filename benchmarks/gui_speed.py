@@ -37,7 +37,7 @@ from labctl.registry import find_procedure
 
 BENCH = "sim:b1500:resistor"
 POINTS = 10_000_000
-REPEATS = 2
+REPEATS = 3
 RUNS = 500
 SCALES = {"jobs": (1,), "scaling": (1, 10)}
 
@@ -73,9 +73,20 @@ class Stream(labctl.Procedure):
             self.progress(first / POINTS)
 
 
+class Sums(Stream):
+    """Plain Python, which never lets go of the interpreter unless it is made to."""
+
+    name = "sums"
+
+    def acquire(self):
+        for row in range(3000):
+            self.record("trace", time=row, current=sum(n * n % (row + 1) for n in range(10_000)))
+
+
 WORKLOADS = {
     "10 M points, waiting for an instrument": ("stream", {"block": "50000", "wait": "20 ms"}),
     "10 M points, limited by Python": ("stream", {"block": "100"}),
+    "sums in plain Python": ("sums", {"block": "1"}),
     "iv on the emulator, limited by Python": ("iv", {"stop": "1 V", "cycles": "50"}),
 }
 

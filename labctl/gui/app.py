@@ -11,16 +11,14 @@ from PyQt6.QtWidgets import QApplication
 
 from labctl.gui.background import Background, explain
 from labctl.gui.memory import Memory
+from labctl.gui.pacing import favour_the_window
 from labctl.gui.window import Window
 
 _ENDINGS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
-# Drawing passes in and out of Python many times a frame, and waits this long each time for a
-# busy measurement to hand over the interpreter.
-_SWITCH_INTERVAL = 0.0003
 
 
 def prepare() -> QApplication:
-    sys.setswitchinterval(_SWITCH_INTERVAL)
+    favour_the_window()
     application = QApplication(["labctl"])
     application.setStyle("Fusion")
     gc.freeze()  # a collection that walks the imported libraries stalls the window

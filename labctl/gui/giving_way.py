@@ -7,10 +7,9 @@ thread seldom gets it. A real instrument makes the bench's thread wait, and need
 import threading
 import time
 
-_NAP_EVERY = 10e-3  # seconds
-_NAP_EVERY_WHILE_DRAWING = 1e-3
+_NAP_EVERY = 10e-3  # seconds; on a busy computer each nap also gives the core to another program
 _NAP = 1e-4
-_LONGEST_WAIT = 0.1
+_LONGEST_WAIT = 10e-3  # enough for a frame; on a busy computer every nap runs long
 
 
 class GivingWay(threading.Event):
@@ -21,10 +20,9 @@ class GivingWay(threading.Event):
 
     def is_set(self) -> bool:
         if (began := time.monotonic()) >= self._next_nap:
-            interval = _NAP_EVERY
             while self._overslept() and time.monotonic() < began + _LONGEST_WAIT:
-                interval = _NAP_EVERY_WHILE_DRAWING
-            self._next_nap = time.monotonic() + interval
+                pass
+            self._next_nap = time.monotonic() + _NAP_EVERY
         return super().is_set()
 
     def _overslept(self) -> bool:

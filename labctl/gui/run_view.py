@@ -14,6 +14,7 @@ from labctl.analysis.tables import table_of
 from labctl.gui.background import Background, explain
 from labctl.gui.curve_plot import CurvePlot
 from labctl.gui.feed import Feed
+from labctl.gui.pacing import FRAME, Pace, favour_the_window
 from labctl.gui.plot_grid import Overlay, PlotGrid
 from labctl.gui.results import Results
 from labctl.gui.sketches import Curves, Sketch, Span, sketch_of, sketches_of
@@ -23,7 +24,6 @@ from labctl.storage.reader import Run, load
 
 T = TypeVar("T")
 
-_FRAME = 47  # milliseconds; any more frames than 21 a second would slow the run for nothing
 _FIRST_ROWS = 250
 _REREAD_AFTER = 2.0  # seconds, and at least this many times what the last reading took:
 _REREAD_SHARE = 20
@@ -37,6 +37,7 @@ class RunView(QWidget):
         self.runs: list[Run] = []
         self._files = Background("plots", self)
         self._feed: Feed | None = None
+        self._pace = Pace()
         self._showing = 0  # counts up, so that a late reading is known for one
         self._coming: Feed | None = None
         self._reread_at = self._opened_at = 0.0
@@ -45,7 +46,7 @@ class RunView(QWidget):
         self.plots, self.results = PlotGrid(hint), Results()
         self.plots.zoomed.connect(self._zoom)
         self.setLayout(row(split(name, (self.plots, 700), (self.results, 275))))
-        self._timers = timer(self, _FRAME, self._frame), timer(self, 500, self._update_numbers)
+        self._timers = timer(self, FRAME, self._frame), timer(self, 500, self._update_numbers)
         self._timers[0].setTimerType(Qt.TimerType.PreciseTimer)
 
     def follow(self, feed: Feed) -> None:
@@ -57,6 +58,7 @@ class RunView(QWidget):
         """Of a quick succession of runs, only one a second is drawn."""
         self._switch.stop()
         self._coming = None
+        favour_the_window()
         if self._feed or not more_to_come or time.monotonic() > self._opened_at + 1:
             self._opened_at = time.monotonic()
             self.open([path])
@@ -67,6 +69,7 @@ class RunView(QWidget):
         self._feed, self.runs, self._reread_at = feed, [], time.monotonic() + _REREAD_AFTER
         self._present_live([])
         self._update_numbers()
+        self._pace = Pace()
         for each in self._timers:
             each.start()
 
@@ -117,6 +120,7 @@ class RunView(QWidget):
 
     def _frame(self) -> None:
         assert self._feed
+        self._pace.frame_begins()
         self._feed.advance()
         if self.isVisible():
             self.plots.refresh()
