@@ -9,6 +9,7 @@ import time
 
 _NAP_EVERY = 10e-3  # seconds; on a busy computer each nap also gives the core to another program
 _NAP = 1e-4
+_WORK_PER_WAIT = 3
 _LONGEST_WAIT = 10e-3  # enough for a frame; on a busy computer every nap runs long
 
 
@@ -22,7 +23,8 @@ class GivingWay(threading.Event):
         if (began := time.monotonic()) >= self._next_nap:
             while self._overslept() and time.monotonic() < began + _LONGEST_WAIT:
                 pass
-            self._next_nap = time.monotonic() + _NAP_EVERY
+            now = time.monotonic()
+            self._next_nap = now + max(_NAP_EVERY, _WORK_PER_WAIT * min(now - began, _LONGEST_WAIT))
         return super().is_set()
 
     def _overslept(self) -> bool:
