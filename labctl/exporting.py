@@ -2,8 +2,10 @@
 
 import csv
 import io
+import math
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -21,38 +23,55 @@ from labctl.storage.reader import Run, Stream
 from labctl.wording import origin
 
 _CELLS_AT_ONCE = 2_000_000
+_MOST_COLUMNS = 1_000_000
 _LONGEST_STEM = 120  # bytes
 _DETAILS = ("procedure", "status", "start_time", "sample", "device", "operator", "notes")
 
 
 def export_csv(run: Run, folder: str | Path) -> list[Path]:
-    """One file for each stream, below lines that start with `#`. Never overwrites a file."""
+    """One file for each stream, below lines that start with `#`. Never overwrites a file.
+
+    A stream that is too wide for a table, as a deep network's `model` is, becomes an NPZ file.
+    """
     paths = []
-    for name in run.streams:
+    for name, stream in run.streams.items():
+        width = sum(math.prod(stream.read(column, slice(0)).shape[1:]) for column in stream)
+        suffix, write = ("csv", _write_table) if width <= _MOST_COLUMNS else ("npz", _write_arrays)
         stem = re.sub(r"[^\w-]+", "_", f"{run.path.stem}-{name}").lstrip("-")
         stem = stem.encode()[:_LONGEST_STEM].decode(errors="ignore")
         try:
             Path(folder).mkdir(parents=True, exist_ok=True)
-            paths.append(unused(Path(folder) / f"{stem}.csv"))
-            _write(run, name, paths[-1])
+            paths.append(unused(Path(folder) / f"{stem}.{suffix}"))
+            with _whole_or_absent(paths[-1]) as file:
+                write(run, name, file)
         except OSError as error:
-            raise unwritable(Path(folder).absolute() / f"{stem}.csv", error) from None
+            raise unwritable(Path(folder).absolute() / f"{stem}.{suffix}", error) from None
     return paths
 
 
-def _write(run: Run, name: str, path: Path) -> None:
+@contextmanager
+def _whole_or_absent(path: Path) -> Iterator[BinaryIO]:
     file = path.open("xb")
     try:
         with file:
-            top = io.StringIO()
-            lines = ([as_text(cell) for cell in row] for row in _top_rows(run, name))
-            csv.writer(top, lineterminator="\n").writerows(lines)
-            # The byte-order mark is what tells Excel that the file is UTF-8.
-            file.write(top.getvalue().encode("utf-8-sig", errors="replace"))
-            _write_rows(run.streams[name], file)
+            yield file
     except BaseException:
         path.unlink()  # half a table would pass for a whole one
         raise
+
+
+def _write_arrays(run: Run, name: str, file: BinaryIO) -> None:
+    arrays: dict[str, Any] = {"# origin": origin(run.simulated), **run.streams[name]}
+    np.savez(file, **arrays)
+
+
+def _write_table(run: Run, name: str, file: BinaryIO) -> None:
+    top = io.StringIO()
+    lines = ([as_text(cell) for cell in row] for row in _top_rows(run, name))
+    csv.writer(top, lineterminator="\n").writerows(lines)
+    # The byte-order mark is what tells Excel that the file is UTF-8.
+    file.write(top.getvalue().encode("utf-8-sig", errors="replace"))
+    _write_rows(run.streams[name], file)
 
 
 def _top_rows(run: Run, name: str) -> Iterator[list[str]]:

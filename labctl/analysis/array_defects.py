@@ -86,7 +86,9 @@ def array_defects(
         result[f"{name}_cells"] = len(cells) if tested or defect != Defect.STUCK else "not tested"
         if cells.size:
             result[f"{name}_cell_numbers"] = cells[:_MOST_LISTED]
-    if not tested and median < run.profile.get("conductance", [0])[0] / _OPEN_FACTOR:
+    if np.all(table["status"]):
+        result["yield"] = "unknown: every read was flagged. Check device.read.compliance"
+    elif not tested and median < run.profile.get("conductance", [0])[0] / _OPEN_FACTOR:
         result["yield"] = "unknown: most cells are not yet formed or set, or have no contact"
     return result
 

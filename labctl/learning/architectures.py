@@ -25,13 +25,13 @@ _OWN: dict[str, dict[str, object]] = {
     "vgg11": {"batch": 128, "passes": 3, "compare": False},
 }
 _TUNED = "epochs", "learning_rate", "weight_scale", "kl_weight"
-_TUNINGS = {  # each chosen on held-back training images
+_TUNINGS = {  # the perceptrons' were chosen on held-back training images
     "mnist": (10, 0.4, 4.5, 0.005),
     "levels": (6, 0.4, 2.5, 0.005),
     "chip": (10, 0.8, 20, 0.001),
     "other data": (16, 0.6, 6, 0.002),  # on Fashion-MNIST
     "cnn": (4, 0.02, 4.5, 0.001),
-    "vgg11": (16, 0.01, 4.5, 0.001),  # on CIFAR-10
+    "vgg11": (16, 0.01, 4.5, 0.001),
 }
 _MOST_CHANNELS = 4
 _MOST_WEIGHTS = 10**8
@@ -66,6 +66,8 @@ class Architecture(NamedTuple):
         shapes, features = [], math.prod(self.example)
         if self.stages:
             *sides, colours = self.image
+            if max(sides) <= (least := 2 ** (len(self.stages) - 1)):  # one pixel has no variance
+                raise Refused(f"This network needs images with a side of over {least} pixels.")
             channels = [colours, *(count for stage in self.stages for count in stage)]
             shapes = [(KERNEL**2 * before, after) for before, after in pairwise(channels)]
             pooled = (math.ceil(side / 2 ** len(self.stages)) for side in sides)

@@ -158,6 +158,7 @@ def test_the_chip_network_fits_the_chip():
         ({"y_test": np.full(150, -1)}, {}, "whole numbers"),
         ({"y_test": np.full(150, None)}, {}, "plain numbers"),
         ({}, {"network": "cnn", "engine": "numpy"}, "needs engine=torch"),
+        ({}, {"network": "vgg11"}, "over 16 pixels"),
         ({}, {"dataset": "small.toml"}, "not an NPZ"),
         ({}, {"dataset": "."}, "has no train-images"),
         ({}, {"dataset": "minst"}, "no data set"),

@@ -123,6 +123,16 @@ def test_a_convolutional_network_learns_in_situ_and_is_stored_whole(bench):
     assert np.corrcoef((plus - minus).ravel() * 1e12, weights.ravel())[0, 1] > 0.99999
 
 
+def test_a_large_model_is_exported_as_arrays(bench):
+    model = nn.Sequential(nn.Embedding(600_000, 2), nn.Linear(2, 2))
+    with place(model, bench) as placed:
+        pass
+    *tables, arrays = labctl.export_csv(labctl.load(placed.path), ".")
+    with np.load(arrays) as stored:
+        assert np.array_equal(stored["0.weight"][0], model[0].weight.detach().numpy())
+        assert stored["# origin"] == "SIMULATED" and {p.suffix for p in tables} == {".csv"}
+
+
 def test_a_resumed_loop_ends_exactly_as_an_unbroken_one():
     data, first = stripes(96), small_cnn()
 
@@ -175,6 +185,8 @@ def test_a_transformer_cannot_go_round_the_cells(bench):
 def test_weights_cannot_change_behind_the_cells_back(bench):
     model = small_cnn()
     with pytest.raises(labctl.Refused, match="through `pulsed`"), place(model, bench):
+        with pytest.raises(labctl.Refused, match="state_dict"):
+            copy.deepcopy(model)
         train_epoch(model, torch.optim.SGD(model.parameters(), 0.1), *stripes(64))
 
 

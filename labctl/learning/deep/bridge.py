@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import NoReturn
 
 import numpy as np
 import torch
@@ -94,6 +95,9 @@ class _Tie:
         for module, hook in zip(self._modules, self._hooks, strict=True):
             hook.remove()
             del vars(module)["forward"]
+
+    def __reduce__(self) -> NoReturn:
+        raise Refused("A placed model cannot be copied or pickled. Take its state_dict.")
 
     def _check(self, module: nn.Module, inputs: tuple[Tensor, ...]) -> None:
         if not torch.equal(self.weight, self._shown.to(self.weight)):

@@ -145,7 +145,7 @@ def place(
         for modules, weights in zip(placeable(model).values(), values, strict=True)
     ]
     layers = {"layers": list(placeable(model)), "shapes": list(map(list, shapes)), "places": places}
-    parent, saved = load(resume) if resume else None, {}
+    parent, saved = load(resume, streams=False) if resume else None, {}
     if parent:
         saved, scales = _resumed(parent, bench, layers), parent.parameters["scales"]
     choices = {"start": start, "kl_weight": kl_weight, "tile_rows": tile_rows, "scales": scales}
