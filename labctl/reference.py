@@ -23,3 +23,8 @@ def option_rows(analysis: Callable[..., object]) -> list[tuple[str, str]]:
     _, *options = inspect.signature(analysis).parameters.values()
     words = {inspect.Parameter.empty: "required", None: "automatic"}
     return [(each.name, words.get(each.default, str(each.default))) for each in options]
+
+
+def needs_of(kind: type[Procedure]) -> str:
+    """Empty where the roles depend on the parameters."""
+    return f"Needs: {', '.join(kind.roles)}. " if kind.roles else ""

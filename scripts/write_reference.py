@@ -4,7 +4,7 @@ import inspect
 from pathlib import Path
 
 from labctl.analysis.catalogue import all_analyses
-from labctl.reference import option_rows, parameter_rows
+from labctl.reference import needs_of, option_rows, parameter_rows
 from labctl.registry import NETWORKS, all_procedures
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "reference.md"
@@ -25,7 +25,7 @@ def procedure_section(name, kind):
     return [
         f"### `labctl {command} {name}`",
         inspect.getdoc(kind),
-        f"Needs: {', '.join(kind.roles)}. Default bench: `{kind.default_bench}`.{analyses}",
+        f"{needs_of(kind)}Default bench: `{kind.default_bench}`.{analyses}",
         table(["Parameter", "Default", "Meaning"], parameter_rows(kind)),
     ]
 

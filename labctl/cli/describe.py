@@ -7,7 +7,7 @@ from labctl.analysis.catalogue import all_analyses
 from labctl.benches.bench_file import read_bench
 from labctl.benches.presets import Preset, load_preset, preset_names
 from labctl.cli.output import print_table
-from labctl.reference import option_rows, parameter_rows
+from labctl.reference import needs_of, option_rows, parameter_rows
 from labctl.registry import all_procedures, find_procedure
 from labctl.wording import result_rows
 
@@ -33,7 +33,7 @@ def main(arguments: Namespace) -> None:
         print_table(
             ((n, f"{meaning}. Default: {default}.") for n, default, meaning in rows), "Parameters"
         )
-        print(f"\nNeeds: {', '.join(kind.roles)}. Default bench: {kind.default_bench}.")
+        print(f"\n{needs_of(kind)}Default bench: {kind.default_bench}.")
 
 
 def _describe_analysis(name: str) -> None:
