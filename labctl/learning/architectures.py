@@ -31,7 +31,7 @@ _TUNINGS = {  # the perceptrons' were chosen on held-back training images
     "chip": (10, 0.8, 20, 0.001),
     "other data": (16, 0.6, 6, 0.002),  # on Fashion-MNIST
     "cnn": (4, 0.02, 4.5, 0.001),
-    "vgg11": (16, 0.01, 4.5, 0.001),
+    "vgg11": (16, 0.02, 4.5, 0.001),
 }
 _MOST_CHANNELS = 4
 _MOST_WEIGHTS = 10**8
