@@ -26,6 +26,7 @@ _LOWEST_TARGET = 0.03  # a saturating cell takes many pulses to get any lower
 class Bank(Protocol):
     read_back: Singles
     pending: Singles  # in steps
+    stepped: Indices | None  # the weights that the last `apply` moved, or None for all
 
     @property
     def step(self) -> float:
@@ -53,6 +54,7 @@ class SoftwareBank:
     """
 
     step = 1.0
+    stepped: Indices | None = None
 
     def __init__(self, count: int, signed: bool, largest: float | None = None) -> None:
         self.read_back = self.pending = np.zeros(count, np.float32)
@@ -109,6 +111,7 @@ class CellBank:
         self.read_back = np.zeros(count, np.float32) if signed else self.levels
         # Starting at random remainders keeps weights from all earning a pulse at once.
         self.pending = rng.uniform(-0.5, 0.5, count).astype(np.float32)
+        self.stepped: Indices | None = None
         self._rested = np.zeros(count, np.uint8)
         self._array = bench.array
         self._wired = bool(bench.instruments)
@@ -143,7 +146,9 @@ class CellBank:
 
     def apply(self) -> int:
         step = self._pulse if self._states is None else self._next_state
-        due = pulse_earned(step, self.response, self.pending, self.levels, self._rested)
+        self.stepped = due = pulse_earned(
+            step, self.response, self.pending, self.levels, self._rested
+        )
         if self.signed:
             self.read_back[due] = self.levels[2 * due] - self.levels[2 * due + 1]
         return len(due)

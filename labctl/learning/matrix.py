@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg.blas import saxpy, sgemm
 
-from instruments.roles import Singles, Tile
+from instruments.roles import Indices, Singles, Tile
 from labctl.learning.banks import Bank, CellBank
 
 
@@ -45,6 +45,13 @@ class Matrix:
         rows, columns = shape = self.shape[0] // parts, self.shape[1]
         firsts = range(self._first, self._part.stop, rows * columns)
         return [Matrix(self.bank, first, shape, self.scale, self._tile_rows) for first in firsts]
+
+    def stepped(self) -> Indices | None:
+        """Its weights that the last update moved, counted row by row, or None for all."""
+        if (due := self.bank.stepped) is None:
+            return None
+        first, end = np.searchsorted(due, (self._part.start, self._part.stop))
+        return due[first:end] - self._first
 
     def values(self) -> Singles:
         """The weights, as last read."""

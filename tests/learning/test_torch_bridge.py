@@ -100,13 +100,28 @@ def test_the_noise_of_an_output_is_sigma_times_the_norm_of_its_patch(bench):
     assert spread.view(6, 4).numpy() == pytest.approx(sigma * norms.numpy(), rel=0.06)
 
 
+@pytest.mark.parametrize("kind", LAYERS)
+def test_the_gradient_through_the_noise_matches_finite_differences(monkeypatch, bench, kind):
+    def frozen(self, *shape):
+        return np.random.default_rng(0).standard_normal(shape, np.float32)
+
+    monkeypatch.setattr(WeightNoise, "draw", frozen)
+    build, shape = LAYERS[kind]
+    layer, inputs = build().double(), torch.randn(shape, dtype=torch.float64, requires_grad=True)
+    with place(layer, bench, placement="software"):
+        assert torch.autograd.gradcheck(lambda x: layer(x).tanh_(), inputs, fast_mode=True)
+
+
 def test_a_convolutional_network_learns_in_situ_and_is_stored_whole(bench):
     model, data, (images, labels) = small_cnn(), stripes(960), stripes(300)
     with place(model, bench, out="cnn.h5") as placed:
         optimiser = placed.pulsed(torch.optim.Adam(model.parameters(), 0.03))
         schedule, before = torch.optim.lr_scheduler.StepLR(optimiser, 2, 0.3), bench.cost.pulses
         for _ in range(3):
-            placed.end_epoch(train_epoch(model, optimiser, *data))
+            loss = train_epoch(model, optimiser, *data)
+            stepped = copy.deepcopy(model.state_dict())
+            placed.end_epoch(loss)  # which shows every cell's last read anew
+            torch.testing.assert_close(model.state_dict(), stepped, rtol=0, atol=0)
             schedule.step()
         assert (model.eval()(images).argmax(1) == labels).float().mean() > 0.95
     run = labctl.load("cnn.h5")

@@ -90,6 +90,18 @@ class _Tie:
         view.copy_(torch.from_numpy(matrix.read_back).view(view.shape))
         self._shown = weight.mul_(matrix.scale).clone()
 
+    def show_step(self) -> None:
+        """As `show_read_back`, but quicker after an update, which pulses few cells."""
+        matrix, weight = self.layer.matrix, self.weight.detach()
+        if (stepped := matrix.stepped()) is None:
+            self.show_read_back()
+            return
+        self._shown = self._shown.to(weight)
+        view = self._in_cell_order(self._shown)
+        places = tuple(map(torch.tensor, np.unravel_index(stepped, view.shape)))
+        view[places] = torch.from_numpy(matrix.read_back.take(stepped)).to(weight) * matrix.scale
+        weight.copy_(self._shown)
+
     def release(self) -> None:
         self.show_read_back()
         for module, hook in zip(self._modules, self._hooks, strict=True):
@@ -133,7 +145,7 @@ class Bridge(Posterior):
     def update(self, step: int, rate: float, kl_weight: float) -> int:
         pulsed = super().update(step, rate, kl_weight)
         for tie in self._stepped:
-            tie.show_read_back()
+            tie.show_step()
         return pulsed
 
     def refresh(self) -> None:

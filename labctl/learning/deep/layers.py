@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.grad import conv2d_input
 
 from instruments.roles import Singles
 from labctl.learning.posterior import Layer
@@ -39,59 +40,76 @@ def matrix_shape(module: nn.Linear | nn.Conv2d) -> tuple[int, int]:
     return math.prod(rows), columns
 
 
-class _InCells(torch.autograd.Function):
-    """Forward through the array, and backward through the last read of each cell."""
+class _NoisyProduct(torch.autograd.Function):
+    """Sums plus σ‖x‖ε. Its backward pass is written out, which saves most passes over memory."""
 
     @staticmethod
-    def forward(context: Any, inputs: Tensor, weight: Tensor, layer: "InSitu[Any]") -> Tensor:
-        context.save_for_backward(inputs, weight)
+    def forward(
+        context: Any, inputs: Tensor, weight: Tensor, gain: Tensor, layer: "InSitu[Any]"
+    ) -> Tensor:
+        sums = layer.by_group(layer.sums(inputs))
+        squares = torch.linalg.vector_norm(layer.by_group(inputs), dim=-1).square()
+        norms = (layer.over_vectors(squares) + 1e-12).sqrt()
+        noise = torch.from_numpy(layer.noise.draw(1, sums.numel())).to(sums).view(sums.shape)
+        context.save_for_backward(inputs, weight, noise, norms)
         context.layer = layer
-        return layer.physical_sums(inputs)
+        outputs: Tensor = sums.addcmul_(noise, norms[..., None]).flatten(-2)
+        return outputs.detach()  # a view could not then be changed in place, as a ReLU may
 
     @staticmethod
-    def backward(context: Any, errors: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
-        inputs, weight = context.saved_tensors
+    @torch.autograd.function.once_differentiable
+    def backward(context: Any, errors: Tensor) -> tuple[Tensor | None, ...]:
         layer: InSitu[Any] = context.layer
-        return *layer.gradients(inputs, weight, errors, context.needs_input_grad[:2]), None
+        inputs, weight, noise, norms = context.saved_tensors
+        errors = errors.contiguous()
+        at_inputs, at_weight = layer.gradients(inputs, weight, errors, context.needs_input_grad[:2])
+        along_noise = torch.linalg.vecdot(layer.by_group(errors), noise)
+        if at_inputs is not None:
+            shares = layer.back_over_vectors(along_noise / norms, inputs.shape)
+            layer.by_group(at_inputs).addcmul_(layer.by_group(inputs), shares[..., None])
+        return at_inputs, at_weight, (along_noise * norms).sum().cpu(), None
 
 
 class InSitu(ABC, Generic[Module]):
     """Stands in for a module's `forward`. Within it, inputs and outputs have channels last."""
 
     def __init__(self, module: Module, layer: Layer, gain: Tensor, groups: int = 1) -> None:
-        """`gain` is 1 and multiplies the noise, so its gradient is that of ln σ."""
+        """`gain` stands for a factor of 1 on the noise, so its gradient is that of ln σ."""
         self.module: Module = module
-        self._noise = layer.noise
+        self.noise = layer.noise
         self._gain = gain
         self._matrices = layer.matrix.split(groups)
 
-    def physical_sums(self, inputs: Tensor) -> Tensor:
-        if inputs.numel() and inputs.min() < 0:  # a duration has no sign, so that takes two reads
-            return self.physical_sums(inputs.relu()).sub_(self.physical_sums((-inputs).relu()))
+    def by_group(self, values: Tensor) -> Tensor:
+        groups = len(self._matrices)
+        return torch.unflatten(values, -1, (groups, values.shape[-1] // groups))
+
+    def sums(self, inputs: Tensor) -> Tensor:
+        if not (self._matrices[0].tiles and inputs.numel()):
+            return self._digital_sums(inputs).to(inputs)
+        if inputs.min() < 0:  # a duration has no sign, so that takes two reads
+            return self.sums(inputs.relu()).sub_(self.sums((-inputs).relu()))
         vectors, leading = self._vectors(inputs)
         groups = []
-        for matrix, group in zip(
-            self._matrices, vectors.chunk(len(self._matrices), -1), strict=True
-        ):
+        for matrix, group in zip(self._matrices, self.by_group(vectors).unbind(-2), strict=True):
             parts = group.split(max(_MOST_VALUES // math.prod(group.shape[1:]), 1))
             flat = (on_host(part).reshape(-1, matrix.shape[0]) for part in parts)
             sums = [torch.from_numpy(matrix.multiply(each)).to(inputs) for each in flat]
             groups.append(_joined(sums, 0))
         return _joined(groups, 1).view(*leading, -1)
 
+    def over_vectors(self, values: Tensor) -> Tensor:
+        """Adds up, for each vector, the values of the places that it covers."""
+        return values
+
+    def back_over_vectors(self, values: Tensor, shape: torch.Size) -> Tensor:
+        """Adds up, for each place in inputs of this shape, the values of the vectors on it."""
+        return values
+
     def _outputs(self, inputs: Tensor) -> Tensor:
         weight, bias = self.module.weight, self.module.bias
-        inputs = inputs.to(weight.dtype)
-        if self._matrices[0].tiles and inputs.numel():
-            sums: Tensor = _InCells.apply(inputs, weight, self)  # type: ignore[no-untyped-call]
-        else:
-            sums = self._digital_sums(inputs)
-        norms = (self._squared_norms(inputs) + 1e-12).sqrt()
-        if self.module.training:
-            norms = norms * self._gain
-        by_group = sums.unflatten(-1, (len(self._matrices), -1))
-        noise = torch.from_numpy(self._noise.draw(1, sums.numel())).to(sums).view(by_group.shape)
-        outputs = torch.addcmul(by_group, noise, norms[..., None]).flatten(-2)
+        gain = self._gain if self.module.training else self._gain.detach()
+        outputs: Tensor = _NoisyProduct.apply(inputs.to(weight.dtype), weight, gain, self)  # type: ignore[no-untyped-call]
         return outputs if bias is None else outputs + bias
 
     @abstractmethod
@@ -109,10 +127,6 @@ class InSitu(ABC, Generic[Module]):
 
     @abstractmethod
     def _digital_sums(self, inputs: Tensor) -> Tensor: ...
-
-    @abstractmethod
-    def _squared_norms(self, inputs: Tensor) -> Tensor:
-        """Of each vector, with one for each group in the last dimension."""
 
 
 class LinearInSitu(InSitu[nn.Linear]):
@@ -132,9 +146,6 @@ class LinearInSitu(InSitu[nn.Linear]):
 
     def _digital_sums(self, inputs: Tensor) -> Tensor:
         return functional.linear(inputs, self.module.weight)
-
-    def _squared_norms(self, inputs: Tensor) -> Tensor:
-        return inputs.square().sum(-1, keepdim=True)
 
 
 class Conv2dInSitu(InSitu[nn.Conv2d]):
@@ -174,7 +185,7 @@ class Conv2dInSitu(InSitu[nn.Conv2d]):
     ) -> tuple[Tensor | None, Tensor | None]:
         tensors = _channels_first(errors), _channels_first(inputs), weight
         *spacing, groups = self._geometry
-        # One call on the real tensors takes half as long as the two functions of `nn.grad`.
+        # One call on the real tensors is quicker than the two functions of `nn.grad`.
         at_inputs, at_weight, _ = torch.ops.aten.convolution_backward(
             *tensors, None, *spacing, False, (0, 0), groups, (*wanted, False)
         )
@@ -194,13 +205,19 @@ class Conv2dInSitu(InSitu[nn.Conv2d]):
         sums = functional.conv2d(_channels_first(inputs), self.module.weight, None, *self._geometry)
         return sums.permute(0, 2, 3, 1)
 
-    def _squared_norms(self, inputs: Tensor) -> Tensor:
-        groups = self.module.groups
-        squares = inputs.square().unflatten(-1, (groups, -1)).sum(-1)
-        ones = squares.new_ones(groups, 1, *self.module.kernel_size)
-        in_patches = functional.conv2d(_channels_first(squares), ones, None, *self._geometry)
-        # A fast convolution can round a sum of zeros to just below 0.
-        return in_patches.permute(0, 2, 3, 1).relu()
+    def over_vectors(self, values: Tensor) -> Tensor:
+        sums = functional.conv2d(_channels_first(values), self._ones(values), None, *self._geometry)
+        return sums.permute(0, 2, 3, 1).to(values).relu()  # a fast convolution can round below 0
+
+    def back_over_vectors(self, values: Tensor, shape: torch.Size) -> Tensor:
+        size = shape[0], self.module.groups, *shape[1:3]
+        sums: Tensor = conv2d_input(
+            size, self._ones(values), _channels_first(values), *self._geometry
+        )
+        return sums.permute(0, 2, 3, 1)
+
+    def _ones(self, like: Tensor) -> Tensor:
+        return like.new_ones(self.module.groups, 1, *self.module.kernel_size)
 
 
 def _channels_first(images: Tensor) -> Tensor:
