@@ -173,13 +173,14 @@ def test_wear_is_carried_through_a_long_burst():
     assert circuit.cells["cycles"][0] == pytest.approx(1e9, rel=0.01)
 
 
-def test_four_programmed_states_do_not_overlap_over_8_kb():
-    array, profile = Chip().array, PRESET.device
+def test_four_programmed_states_do_not_overlap_over_8_kb(rigged):
+    bench, rig = rigged("sim:array:fe-diode")
+    array, profile = bench.array, PRESET.device
     writer = WriteVerify(array, NominalPulses.of(profile), *profile.conductance)
     for state in np.random.default_rng(1).integers(4, size=(2, SIZE)):
         for cells in growing_blocks(SIZE):
             writer.program(cells, np.array(profile.levels)[state[cells]], 0.02, 20)
-    read, working = array.read(ALL).conductance, array.snapshot()["stuck"] == 0
+    read, working = array.read(ALL).conductance, rig.array.snapshot()["stuck"][ALL] == 0
     states = [read[working & (state == level)] for level in range(4)]
     assert all(states[n].max() < states[n + 1].min() for n in range(3))
 
