@@ -1,5 +1,6 @@
 """The choices of a `bayesnn` run, checked against its data and its bench before any output."""
 
+import importlib
 import math
 from collections.abc import Iterable
 from functools import cached_property
@@ -133,6 +134,8 @@ class BayesSetup(Procedure):
         self._fill(engine="torch" if convolutional else "numpy")
         if convolutional and self.engine == "numpy":
             raise Refused(f"network={self.network} needs engine=torch.")
+        if self.engine == "torch":  # refuses if it is not installed, before any data is fetched
+            importlib.import_module("labctl.learning.deep")
         if self.weights and self.engine == "torch":
             raise Refused(
                 "weights is for a perceptron with engine=numpy. Put a trained PyTorch model on "
