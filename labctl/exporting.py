@@ -5,7 +5,6 @@ import io
 import math
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -16,7 +15,7 @@ from numpy.typing import NDArray
 
 from labctl.analysis.quantities import heading_of
 from labctl.paths import unused
-from labctl.storage.drafts import unwritable
+from labctl.storage.drafts import drafted
 from labctl.storage.formulas import as_text
 from labctl.storage.layout import EXPORT_MARK, to_json
 from labctl.storage.reader import Run, Stream
@@ -39,25 +38,10 @@ def export_csv(run: Run, folder: str | Path) -> list[Path]:
         suffix, write = ("csv", _write_table) if width <= _MOST_COLUMNS else ("npz", _write_arrays)
         stem = re.sub(r"[^\w-]+", "_", f"{run.path.stem}-{name}").lstrip("-")
         stem = stem.encode()[:_LONGEST_STEM].decode(errors="ignore")
-        try:
-            Path(folder).mkdir(parents=True, exist_ok=True)
-            paths.append(unused(Path(folder) / f"{stem}.{suffix}"))
-            with _whole_or_absent(paths[-1]) as file:
-                write(run, name, file)
-        except OSError as error:
-            raise unwritable(Path(folder).absolute() / f"{stem}.{suffix}", error) from None
+        paths.append(unused(Path(folder) / f"{stem}.{suffix}"))
+        with drafted(paths[-1]) as draft, draft.open("wb") as file:
+            write(run, name, file)
     return paths
-
-
-@contextmanager
-def _whole_or_absent(path: Path) -> Iterator[BinaryIO]:
-    file = path.open("xb")
-    try:
-        with file:
-            yield file
-    except BaseException:
-        path.unlink()  # half a table would pass for a whole one
-        raise
 
 
 def _write_arrays(run: Run, name: str, file: BinaryIO) -> None:

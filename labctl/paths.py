@@ -1,5 +1,6 @@
 """Names for new files and folders."""
 
+import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -13,7 +14,7 @@ def stem_of(words: Iterable[str], longest: int) -> str:
 def unused(path: Path) -> Path:
     """`path`, with a number added if it is taken."""
     candidate, number = path, 1
-    while candidate.exists():
+    while os.path.lexists(candidate):  # unlike `exists`, it leaves any error to the write
         number += 1
         candidate = path.with_stem(f"{path.stem}-{number}")
     return candidate
