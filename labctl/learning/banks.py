@@ -71,10 +71,11 @@ class SoftwareBank:
     def apply(self) -> int:
         if self._largest:
             self.pending -= self._applied
-            self._applied += np.clip(self.pending, -self._largest, self._largest, out=self.pending)
-            self.read_back[:] = self._applied
+            np.clip(self.pending, -self._largest, self._largest, out=self.pending)
+            self.pending += self._applied
         if not self._signed:
             np.maximum(self.read_back, 0, out=self.read_back)
+        self._applied[:] = self.read_back
         return 0
 
     def reread(self) -> None:
