@@ -149,6 +149,12 @@ class Thermal(Protocol):
 
     def temperature(self) -> float: ...
 
+    def rest(self) -> None:
+        """Stop heating or cooling the sample. Returns at once, while it is still on its way."""
+
+    def come_to_rest(self) -> None:
+        """The same, but return only once the sample is near enough to rest to be probed."""
+
 
 class Conductances(NamedTuple):
     """Current over voltage for each cell read."""

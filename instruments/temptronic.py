@@ -73,6 +73,16 @@ class Temptronic(ScpiInstrument):
             raise
         self._wait_for(target)
 
+    def rest(self) -> None:
+        if self._changed:
+            self._changed = False
+            self._aim(AMBIENT, {})
+
+    def come_to_rest(self) -> None:
+        if self._changed:
+            self.rest()
+            self._wait_for(AMBIENT)
+
     def errors(self) -> list[tuple[int, str]]:
         """Read the fault bits and clear them."""
         bits = self.query("EROR?", whole)
@@ -87,9 +97,7 @@ class Temptronic(ScpiInstrument):
 
     def close(self) -> None:
         try:
-            if self._changed:
-                self._changed = False
-                self._aim(AMBIENT, {})
+            self.rest()
         finally:
             super().close()
 

@@ -12,6 +12,7 @@ from instruments.errors import Refused
 from labctl.benches.bench_file import BenchPlan, read_bench
 from labctl.benches.connect import open_plan
 from labctl.benches.tables import parse_toml
+from labctl.migration import current_parameters
 from labctl.progress import progress_bar
 from labctl.registry import find_procedure
 from labctl.runner import execute
@@ -46,7 +47,7 @@ def resumed_procedure(parent: Run, bench: str | Path | None) -> Iterator[Procedu
     checkpoint = load_checkpoint(parent.path)
     plan = bench_to_resume_on(parent, bench)
     with open_plan(plan, parent.seed, checkpoint["bench"]) as opened:
-        procedure = find_procedure(parent.procedure)(opened, **parent.parameters)
+        procedure = find_procedure(parent.procedure)(opened, **current_parameters(parent))
         procedure.resumption = resumption_of(parent, checkpoint, plan)
         yield procedure
 

@@ -19,10 +19,10 @@ from instruments.clock import never
 from instruments.errors import Aborted, OutputsUnknown, Refused, Terminated
 from labctl.paths import stem_of
 from labctl.shutdown import stopping_on_signals
-from labctl.storage.checkpoints import checkpoint_path, save_checkpoint
+from labctl.storage.checkpoints import checkpoint_path
 from labctl.storage.create import Header, Labels
 from labctl.storage.drafts import FileTaken
-from labctl.storage.recorder import Recorder, unwritten
+from labctl.storage.recorder import Recorder
 from procedures.streams import Column, Plot
 
 RUNS_FOLDER = Path("runs")
@@ -32,7 +32,6 @@ class Session:
     """Records into one file. What is put in `summary` is stored when the session ends."""
 
     def __init__(self, recorder: Recorder, bench: Bench) -> None:
-        self.path = recorder.path
         self.record = recorder.record
         self.record_row = recorder.record_row
         self.log = recorder.log
@@ -43,22 +42,19 @@ class Session:
         self._bench = bench
         self._began = time.perf_counter(), bench.clock.now(), replace(bench.cost)
 
+    @property
+    def path(self) -> Path:
+        return self._recorder.path
+
     def checkpoint(
         self, state: Mapping[str, ArrayLike], rng: np.random.Generator | None = None
     ) -> None:
         """Save `state` and the bench's snapshot beside the run, after the rows recorded so far."""
-        self._recorder.flush()
-        self._recorder.sync()
         run: dict[str, ArrayLike] = {
             "time": time.time(),
             "rng": json.dumps(rng.bit_generator.state if rng else None),
         }
-        try:
-            save_checkpoint(
-                self.path, {"procedure": state, "bench": self._bench.snapshot(), "run": run}
-            )
-        except OSError as error:
-            raise unwritten(checkpoint_path(self.path), error) from None
+        self._recorder.checkpoint({"procedure": state, "bench": self._bench.snapshot(), "run": run})
 
     def cost(self) -> dict[str, float]:
         wall, bench_time, before = self._began

@@ -26,5 +26,11 @@ class Oven:
         for each in self._contents:
             each.set_temperature(self._kelvin)
 
+    def rest(self) -> None:
+        self.settle(ROOM_TEMPERATURE - _ZERO_CELSIUS)
+
+    def come_to_rest(self) -> None:
+        self.rest()
+
     def temperature(self) -> float:
         return self._kelvin - _ZERO_CELSIUS

@@ -43,6 +43,7 @@ class PlanFile(Settings):
     devices: list[DeviceName] = Field(default_factory=list)
     cells: list[NonNegativeInt] | Literal["all"] = Field(default_factory=list)
     temperatures: list[Celsius] = Field(default_factory=list)
+    probe_hot: bool = False  # leave the temperature as it is while the probes are moved
     pristine_resistance: Ohms = 10e6
     open_resistance: Ohms = 1e12
     step: list[Step] = Field(min_length=1)

@@ -1,5 +1,6 @@
 """Starts or resumes a campaign, and records how it ended."""
 
+import logging
 import os
 from collections import Counter
 from collections.abc import Callable
@@ -17,6 +18,7 @@ from labctl.benches.tables import read_text
 from labctl.campaigns.checking import check_every_run
 from labctl.campaigns.jobs import Campaign, Row, run_job, stopping_if_unwritten
 from labctl.campaigns.plan_file import Job, PlanFile, jobs_of, parse_plan
+from labctl.campaigns.plan_migration import current_jobs
 from labctl.campaigns.probing import Ask
 from labctl.campaigns.spreading import spread
 from labctl.campaigns.table import table_rows
@@ -47,6 +49,7 @@ class Conduct:
     ask: Ask = _nobody_to_ask
     confirm: Callable[[Bench, int, Exposure], None] = lambda bench, runs, exposure: None
     tell: Callable[[Row], None] = lambda row: None
+    notify: Callable[[str], None] = logging.getLogger("labctl").warning
 
 
 def run_plan(
@@ -108,6 +111,9 @@ def _carry_out(campaign: Campaign, text: str, conduct: Conduct, parent: str = ""
         raise Refused("--scheduler spreads runs on simulated benches only.")
     with open_plan(campaign.bench, campaign.seed) as bench, exiting_on_signals():
         jobs = jobs_of(campaign.plan, bench.array.size if campaign.plan.cells == "all" else 0)
+        jobs, changes = current_jobs(jobs, bench.profile, _first_of(parent) if parent else None)
+        for change in changes:
+            conduct.notify(change)
         conduct.confirm(
             bench, sum(len(job.items) for job in jobs), check_every_run(campaign, jobs, bench)
         )
@@ -126,6 +132,10 @@ def _carry_out(campaign: Campaign, text: str, conduct: Conduct, parent: str = ""
             finally:
                 _conclude(campaign, jobs, recorder, status)
     return load(recorder.path)
+
+
+def _first_of(parent: str) -> Run:
+    return load(Path(parent).with_name("plan.h5"), streams=False)
 
 
 def _start(campaign: Campaign, text: str, parent: str) -> Recorder:

@@ -19,7 +19,7 @@ from labctl.storage.layout import FORMAT, TEXT_PIECE, to_json
 from procedures.streams import Column, Plot, Streams
 
 CHUNK_BYTES = 65536  # smaller chunks are slower, and larger ones swell a short run's file
-_CHUNK_ROWS, _CHUNK_PIECES = 8192, 4
+_CHUNK_ROWS, _CHUNK_PIECES, _CHUNK_BURSTS = 8192, 4, 256
 _LIBRARY_VERSIONS = ("v110", "v110")  # the oldest with SWMR, so that old HDF5 builds can read
 
 
@@ -79,6 +79,7 @@ def create(path: Path, header: Header) -> None:
         file.create_dataset("status", data=b"running", dtype="S16")
         for name in ("summary", "cost", "log", "transcript"):
             _create_column(file, name, Column(dtype=f"S{TEXT_PIECE}"), _CHUNK_PIECES)
+        _create_column(file, "bursts", Column(dtype="i8", shape=(2,)), _CHUNK_BURSTS)
         _create_streams(file.create_group("streams", track_order=True), header)
     path.write_bytes(image.getbuffer())
 

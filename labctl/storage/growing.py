@@ -49,6 +49,9 @@ class GrowingFile:
     def append_text(self, name: str, text: str) -> None:
         self._append([(self._file[name], text_pieces(text))])
 
+    def append_burst(self, cell: int, pulses: int) -> None:
+        self._append([(self._file["bursts"], np.array([[cell, pulses]], np.int64))])
+
     def set_status(self, status: str) -> None:
         """It needs no new space."""
         self._file["status"][()] = status.encode()

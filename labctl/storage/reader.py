@@ -156,6 +156,12 @@ def load_transcript(path: str | Path) -> list[str]:
         return _text(file["transcript"]).splitlines()
 
 
+def load_bursts(path: Path) -> NDArray[np.int64]:
+    """The cell and the number of pulses of each burst that a run set out to send."""
+    with _opened(path) as file:
+        return file["bursts"][:] if "bursts" in file else np.empty((0, 2), np.int64)
+
+
 @contextmanager
 def _opened(path: Path) -> Iterator[h5py.File]:
     if not path.is_file():

@@ -13,6 +13,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from instruments.errors import LabctlError, unknown
+from labctl.storage.checkpoints import checkpoint_path, save_checkpoint
 from labctl.storage.create import Header
 from labctl.storage.drafts import cause_of
 from labctl.storage.growing import GrowingFile
@@ -75,6 +76,25 @@ class Recorder:
         self._lines["log"].append(
             f"{datetime.now().astimezone().isoformat(timespec='seconds')} {message}\n"
         )
+
+    def note_burst(self, cell: int, pulses: int) -> None:
+        """Put on the disk that a cell is about to get these pulses. Raises if that fails."""
+
+        def write() -> None:
+            with self._writing, self._noting_failure():
+                self._file.append_burst(cell, pulses)
+
+        self._off_the_main_thread(write)
+        self.sync()
+
+    def checkpoint(self, parts: Mapping[str, Mapping[str, ArrayLike]]) -> None:
+        """Save a checkpoint beside the file, once the rows so far are on the disk."""
+        self.flush()
+        self.sync()
+        try:
+            save_checkpoint(self.path, parts)
+        except OSError as error:
+            raise unwritten(checkpoint_path(self.path), error) from None
 
     def conclude(self, status: str, summary: Mapping[str, Any], cost: Mapping[str, Any]) -> None:
         """Store the outcome. The status goes last, so that it vouches for the rest."""
