@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 import labctl
-from labctl.analysis.switching import Cycle, cycles_of, switching_cycles
+from labctl.analysis.switching.cycles import Cycle, cycles_of, switching_cycles
 
 QUANTITIES = (
     "set_voltage",

@@ -37,7 +37,7 @@ def apart(function, *arguments):
 
 
 def missing_rows() -> set[str]:
-    from labctl.analysis.catalogue import all_analyses
+    from labctl.analysis.core.registry import all_analyses
     from labctl.registry import NETWORKS, all_procedures
 
     runs = {f"run {name}" for name in all_procedures() if name not in NETWORKS}
@@ -50,7 +50,7 @@ def call(job: Job, path: Path) -> tuple[float, float]:
     import numpy as np
 
     import labctl
-    from labctl.analysis.catalogue import all_analyses
+    from labctl.analysis.core.registry import all_analyses
     from labctl.registry import all_procedures
 
     all_procedures(), all_analyses()

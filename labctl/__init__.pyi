@@ -1,6 +1,6 @@
-from .analysis.catalogue import analyse as analyse
-from .analysis.catalogue import register_analysis as register_analysis
-from .analysis.columns import choose as choose
+from .analysis.core.columns import choose as choose
+from .analysis.core.registry import analyse as analyse
+from .analysis.core.registry import register_analysis as register_analysis
 from .benches.connect import open_bench as open_bench
 from .benches.own_analysers import register_analyser as register_analyser
 from .building_blocks import Aborted as Aborted

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.csv
 from numpy.typing import NDArray
 
-from labctl.analysis.quantities import heading_of
+from labctl.analysis.core.quantities import heading_of
 from labctl.paths import unused
 from labctl.storage.drafts import drafted
 from labctl.storage.formulas import as_text

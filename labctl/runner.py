@@ -10,7 +10,7 @@ from typing import Any, Protocol, runtime_checkable
 
 from instruments.bench import Bench
 from instruments.errors import Aborted, Refused
-from labctl.analysis.catalogue import analyse
+from labctl.analysis.core.registry import analyse
 from labctl.benches.connect import open_bench
 from labctl.progress import progress_bar
 from labctl.registry import find_procedure

@@ -3,7 +3,7 @@
 import inspect
 from pathlib import Path
 
-from labctl.analysis.catalogue import all_analyses
+from labctl.analysis.core.registry import all_analyses
 from labctl.reference import needs_of, option_rows, parameter_rows
 from labctl.registry import NETWORKS, all_procedures
 

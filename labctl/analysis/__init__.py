@@ -1,1 +1,1 @@
-"""Pure functions of stored streams."""
+"""Turns a run's readings into results. `core` has the parts, and the other folders the analyses."""

@@ -4,9 +4,9 @@ import inspect
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from labctl.analysis.catalogue import all_analyses, analyse
-from labctl.analysis.columns import choose
-from labctl.analysis.quantities import QUANTITIES
+from labctl.analysis.core.columns import choose
+from labctl.analysis.core.quantities import QUANTITIES
+from labctl.analysis.core.registry import all_analyses, analyse
 from labctl.cli.assignments import parse_assignments
 from labctl.cli.output import print_table
 from labctl.storage.layout import to_json

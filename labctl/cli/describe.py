@@ -3,7 +3,7 @@
 import inspect
 from argparse import ArgumentParser, Namespace
 
-from labctl.analysis.catalogue import all_analyses
+from labctl.analysis.core.registry import all_analyses
 from labctl.benches.bench_file import read_bench
 from labctl.benches.presets import Preset, load_preset, preset_names
 from labctl.cli.output import print_table

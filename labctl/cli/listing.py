@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from labctl.analysis.catalogue import all_analyses
+from labctl.analysis.core.registry import all_analyses
 from labctl.benches.bench_file import simulated_instruments
 from labctl.benches.presets import load_preset, preset_names
 from labctl.cli.output import print_table

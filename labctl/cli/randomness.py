@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from instruments.errors import Refused
-from labctl.analysis.columns import find_stream
+from labctl.analysis.core.columns import find_stream
 from labctl.cli.output import print_table
 from labctl.randomness.assessment import assess
 from labctl.randomness.bits import SEEDED, Bits

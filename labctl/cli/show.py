@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from labctl.analysis.quantities import heading_of
+from labctl.analysis.core.quantities import heading_of
 from labctl.cli.output import print_json, print_outcome, print_table
 from labctl.storage.reader import Run, load
 from labctl.wording import result_rows

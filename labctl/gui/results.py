@@ -7,7 +7,7 @@ from typing import Any
 
 from PyQt6.QtWidgets import QComboBox, QLineEdit, QTextBrowser, QWidget
 
-from labctl.analysis.catalogue import all_analyses, analyse
+from labctl.analysis.core.registry import all_analyses, analyse
 from labctl.gui import theme
 from labctl.gui.background import Background, explain
 from labctl.gui.jobs import read_assignments, typed

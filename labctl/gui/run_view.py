@@ -9,8 +9,8 @@ from typing import TypeVar
 from PyQt6.QtCore import Qt, pyqtSignal
 from PyQt6.QtWidgets import QWidget
 
-from labctl.analysis.catalogue import all_analyses
-from labctl.analysis.tables import table_of
+from labctl.analysis.core.plot_tables import plot_table
+from labctl.analysis.core.registry import all_analyses
 from labctl.gui.background import Background, explain
 from labctl.gui.curve_plot import CurvePlot
 from labctl.gui.feed import Feed
@@ -158,7 +158,7 @@ class RunView(QWidget):
             canvas.fit()
         elif span and whole[0][1].thinned:
             plot = whole[0][1].plot
-            self._read(lambda: sketch_of(table_of(run, plot.stream), plot, span), show)
+            self._read(lambda: sketch_of(plot_table(run, plot.stream), plot, span), show)
 
 
 def _overlays(runs: list[Run]) -> list[Overlay]:

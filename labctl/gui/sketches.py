@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from instruments.errors import Refused, unknown
 from instruments.roles import Floats, Status
-from labctl.analysis.tables import Table, table_of
+from labctl.analysis.core.plot_tables import plot_table
+from labctl.analysis.core.table import Table
 from labctl.gui.thinning import Trace
 from labctl.gui.words import spoken
 from labctl.storage.reader import Run, Stream
@@ -225,7 +226,7 @@ def sketch_of(table: Stream | Table, plot: Plot, within: Span | None = None) -> 
 def sketches_of(run: Run, plots: tuple[Plot, ...] | None = None) -> list[Sketch]:
     """A run that was cut short has nothing for some of its plots."""
     streams = {name: stream.units for name, stream in run.streams.items()}
-    table = cache(partial(table_of, run))
+    table = cache(partial(plot_table, run))
     sketches = []
     for plot in plots or plots_to_show(run.plots, streams, live=False):
         with suppress(Refused):

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from instruments.errors import Refused
-from labctl.analysis.quantities import base_of, split_heading
+from labctl.analysis.core.quantities import base_of, split_heading
 from labctl.importers.blocks import Block, blocks_of, not_a_number
 from labctl.importers.cells import Cells
 from labctl.importers.lines import Lines, is_number, split

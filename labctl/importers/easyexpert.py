@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from instruments.errors import Refused
-from labctl.analysis.quantities import base_of
+from labctl.analysis.core.quantities import base_of
 from labctl.importers.blocks import blocks_around, has_number, transposed
 from labctl.importers.cells import Cells
 from labctl.importers.delimited import Row, are_units, record_of, take_headings

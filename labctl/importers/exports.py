@@ -10,7 +10,7 @@ from pydantic import Field, NonNegativeInt
 
 from instruments.errors import Refused
 from instruments.settings import Settings, validate
-from labctl.analysis.quantities import QUANTITIES, heading_of
+from labctl.analysis.core.quantities import QUANTITIES, heading_of
 from labctl.importers.cells import Cells
 from labctl.importers.delimited import Row, record_of
 from labctl.importers.lines import Lines

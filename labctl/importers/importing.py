@@ -9,7 +9,7 @@ import numpy as np
 
 from instruments.errors import Refused, unknown
 from instruments.settings import validate
-from labctl.analysis.quantities import QUANTITIES
+from labctl.analysis.core.quantities import QUANTITIES
 from labctl.importers.folders import RUN_SUFFIXES, files_under
 from labctl.importers.interpreting import interpret
 from labctl.importers.plots import axes_of, plots_of

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from instruments.errors import Refused, unknown
-from labctl.analysis.columns import assign
-from labctl.analysis.quantities import QUANTITIES
-from labctl.analysis.records import curve_names, resolve_choice
+from labctl.analysis.core.columns import assign
+from labctl.analysis.core.imported_records import curve_names, resolve_choice
+from labctl.analysis.core.quantities import QUANTITIES
 from labctl.importers.recognition import flag, recognise
 from labctl.importers.records import Options, Record
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from labctl.analysis.pulse_columns import opposed_pair
-from labctl.analysis.records import varies
+from labctl.analysis.core.curves import varies
+from labctl.analysis.core.pulse_columns import opposed_pair
 from labctl.importers.records import Record
 from procedures.streams import Plot
 
@@ -11,7 +11,7 @@ _MOST_CURVES = 6
 
 
 def plots_of(records: Sequence[Record]) -> tuple[Plot, ...]:
-    """Most are of tables that join the records, which `labctl.analysis.imported_tables` makes."""
+    """Most are of tables that join the records, which `labctl.analysis.core.plot_tables` makes."""
     plots = [plot for record in records if record.rows for plot in _by_quantity(record)]
     plain = [
         plot

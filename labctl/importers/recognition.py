@@ -7,8 +7,8 @@ from collections.abc import Callable
 import numpy as np
 
 from instruments.roles import Floats, Status
-from labctl.analysis.quantities import QUANTITIES, base_of, scale_to
-from labctl.analysis.records import curve_names
+from labctl.analysis.core.imported_records import curve_names
+from labctl.analysis.core.quantities import QUANTITIES, base_of, scale_to
 from labctl.importers.names import DRAIN, GATE, Meaning, meaning_of
 from labctl.importers.records import Record
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from instruments.roles import Singles
-from labctl.analysis.uncertainty import predictive_entropy
+from labctl.analysis.networks.uncertainty import predictive_entropy
 from labctl.learning.datasets import Examples
 from labctl.learning.images import Framing, noisy, rotated
 from labctl.learning.posterior import Classifier

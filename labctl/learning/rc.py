@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from instruments.roles import Singles
-from labctl.analysis.trade_off import optimum_bits
+from labctl.analysis.networks.trade_off import optimum_bits
 from labctl.learning.banks import State
 from labctl.learning.datasets import load_mnist
 from labctl.learning.placement import SOFTWARE

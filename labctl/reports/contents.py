@@ -11,8 +11,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from instruments.errors import Refused
-from labctl.analysis.quantities import heading_of
-from labctl.analysis.tables import table_of
+from labctl.analysis.core.plot_tables import plot_table
+from labctl.analysis.core.quantities import heading_of
 from labctl.reports.distributions import draw_distribution, statistics
 from labctl.reports.figures import draw
 from labctl.reports.population import Population, Value
@@ -76,7 +76,7 @@ def _write_plotted(run: Run, plot: Plot, path: Path) -> None:
     import pyarrow as pa
     import pyarrow.csv
 
-    table = table_of(run, plot.stream)
+    table = plot_table(run, plot.stream)
 
     def columns(rows: slice) -> dict[str, Any]:
         found = {}

@@ -8,7 +8,7 @@ from matplotlib.cbook import boxplot_stats
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from labctl.analysis.distributions import fit_weibull, kaplan_meier
+from labctl.analysis.core.distributions import fit_weibull, kaplan_meier
 from labctl.reports.finishing import finish, printable
 from labctl.reports.population import LIFE, Value
 from labctl.wording import name_and_unit

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from instruments.errors import Refused, unknown
 from instruments.roles import Floats, Indices
-from labctl.analysis.quantities import heading_of
-from labctl.analysis.records import Columns
-from labctl.analysis.tables import Table, table_of
+from labctl.analysis.core.plot_tables import plot_table
+from labctl.analysis.core.quantities import heading_of
+from labctl.analysis.core.table import Columns, Table
 from labctl.reports.finishing import finish
 from labctl.reports.thinning import thinned
 from labctl.storage.reader import Run, Stream
@@ -31,7 +31,7 @@ _PREFIXED_UNITS = ("A", "V", "S", "s", "F", "Hz", "C", "J", "W")
 
 def draw(run: Run, plot: Plot) -> Figure:
     """Raises Refused if the run has no rows for this plot, or no columns that suit it."""
-    table = table_of(run, plot.stream)
+    table = plot_table(run, plot.stream)
     if table.rows == 0:
         raise Refused(f"{run.path} has no rows for '{plot.title}'.")
     _check_columns(table, plot)

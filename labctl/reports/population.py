@@ -10,9 +10,9 @@ from pathlib import PurePosixPath, PureWindowsPath
 from typing import NamedTuple
 
 from instruments.errors import Refused
-from labctl.analysis.catalogue import analyse
-from labctl.analysis.columns import find_stream
-from labctl.analysis.switching import NO_SWITCH, QUANTITIES, cycles_of
+from labctl.analysis.core.columns import find_stream
+from labctl.analysis.core.registry import analyse
+from labctl.analysis.switching.cycles import NO_SWITCH, QUANTITIES, cycles_of
 from labctl.importers.devices import each_device
 from labctl.reports.selection import LeftOut, named, with_rows
 from labctl.storage.reader import Run

@@ -6,8 +6,7 @@ from functools import partial
 import numpy as np
 
 from instruments.roles import Indices
-from labctl.analysis.records import Columns
-from labctl.analysis.tables import Table
+from labctl.analysis.core.table import Columns, Table
 from labctl.storage.reader import Stream
 from procedures.streams import Plot
 

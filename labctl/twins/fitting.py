@@ -9,8 +9,8 @@ import tomli_w
 
 from instruments.errors import Refused, unknown
 from instruments.settings import validate
-from labctl.analysis.columns import choose
-from labctl.analysis.quantities import QUANTITIES
+from labctl.analysis.core.columns import choose
+from labctl.analysis.core.quantities import QUANTITIES
 from labctl.benches.presets import Preset, load_preset, preset_names
 from labctl.importers.folders import RUN_SUFFIXES, files_under
 from labctl.paths import unused

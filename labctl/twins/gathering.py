@@ -9,9 +9,9 @@ from itertools import chain
 import numpy as np
 
 from instruments.errors import Refused
-from labctl.analysis.catalogue import analyse
-from labctl.analysis.columns import columns
-from labctl.analysis.records import varies
+from labctl.analysis.core.columns import columns
+from labctl.analysis.core.curves import varies
+from labctl.analysis.core.registry import analyse
 from labctl.importers.devices import each_device
 from labctl.storage.reader import Run
 from labctl.twins.conditions import Conditions

@@ -8,7 +8,7 @@ import numpy as np
 
 from instruments.errors import Refused
 from instruments.roles import Floats
-from labctl.analysis.fitting import fit_curve
+from labctl.analysis.core.fitting import fit_curve
 from labctl.twins.conditions import Conditions
 from labctl.twins.gathering import Data
 from labctl.twins.harness import made

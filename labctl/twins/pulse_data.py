@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from instruments.errors import Refused
 from instruments.roles import Floats
-from labctl.analysis.columns import Columns, columns
-from labctl.analysis.pulse_trains import pulse_trains
+from labctl.analysis.core.columns import columns
+from labctl.analysis.core.table import Columns
+from labctl.analysis.pulses.trains import pulse_trains
 from labctl.storage.reader import Run
 from labctl.twins.conditions import Conditions, as_typed
 from labctl.twins.traces import Trace

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from instruments.roles import Floats
-from labctl.analysis.columns import Columns, columns
-from labctl.analysis.excursions import Branch, Excursion, split_cycles
-from labctl.analysis.transitions import find_transition
+from labctl.analysis.core.columns import columns
+from labctl.analysis.core.table import Columns
+from labctl.analysis.switching.excursions import Branch, Excursion, split_cycles
+from labctl.analysis.switching.transitions import find_transition
 from labctl.storage.reader import Run
 from labctl.twins.conditions import Conditions
 from labctl.twins.traces import Trace

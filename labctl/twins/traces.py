@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from instruments.roles import Floats, Indices
-from labctl.analysis.pulse_trains import scatter
+from labctl.analysis.core.curves import scatter
 
 FEWEST_REPEATS = 3
 _FLOOR = 3.0  # standard deviations of the smallest currents

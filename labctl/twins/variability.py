@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from instruments.roles import Floats
-from labctl.analysis.switching import switching_cycles
+from labctl.analysis.switching.cycles import switching_cycles
 from labctl.twins.harness import conducting, play, starting
 from labctl.twins.parameters import Recipe, changed, numbers_of
 from labctl.twins.scatter import Scatter, deviations, separate

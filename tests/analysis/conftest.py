@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from labctl.analysis.tables import Table
+from labctl.analysis.core.table import Table
 
 
 @pytest.fixture

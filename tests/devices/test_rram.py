@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from labctl.analysis.catalogue import analyse
-from labctl.analysis.switching import cycles_of
+from labctl.analysis.core.registry import analyse
+from labctl.analysis.switching.cycles import cycles_of
 from labctl.benches.presets import load_preset
 from simulated_backends.circuit import Circuit, Drive
 from simulated_backends.devices.base import Stimulus

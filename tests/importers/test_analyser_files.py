@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import labctl
-from labctl.analysis.columns import columns
+from labctl.analysis.core.columns import columns
 
 
 def record(title, names, *values, settings=(), second=0, entry="true", device="D1"):

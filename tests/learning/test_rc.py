@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import labctl
-from labctl.analysis.trade_off import optimum_bits
+from labctl.analysis.networks.trade_off import optimum_bits
 from labctl.learning import datasets, rc
 from labctl.learning.rc_readout import patterns_of
 from labctl.learning.rc_reservoir import Answer, Pool

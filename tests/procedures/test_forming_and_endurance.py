@@ -7,7 +7,7 @@ from pytest import approx
 import labctl
 from instruments.errors import Refused
 from instruments.roles import Status
-from labctl.analysis.catalogue import analyse
+from labctl.analysis.core.registry import analyse
 from labctl.resuming import resumed_procedure
 from labctl.runner import execute, make_procedure
 

@@ -8,7 +8,7 @@ from pytest import approx
 
 import labctl
 from instruments.scopes import Clipped, Saturated
-from labctl.analysis.tables import table_of
+from labctl.analysis.core.plot_tables import plot_table
 from labctl.benches.presets import load_preset
 from labctl.reports.figures import draw
 
@@ -83,7 +83,7 @@ def test_a_single_cell_is_hidden_by_the_floor(cli, voltages):
     found = cli("run", *words, "--bench", "sim:b1500:fe-diode", "--seed", 1).json["summary"]
     assert (set(found["noise_type"]), set(found["fano"])) == ({"hidden"}, {None})
     run = labctl.load("cell.h5")
-    assert table_of(run, "spectrum").rows > 0 == table_of(run, "relative_spectrum").rows
+    assert plot_table(run, "spectrum").rows > 0 == plot_table(run, "relative_spectrum").rows
 
 
 def test_fast_sampling_is_split_into_records_and_gives_the_fano_factor(measure, monkeypatch):

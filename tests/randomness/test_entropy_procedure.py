@@ -5,8 +5,8 @@ import pytest
 
 import labctl
 from instruments.errors import Refused
-from labctl.analysis.entropy import autocorrelation, correlation_between_sources
-from labctl.analysis.tables import table_of
+from labctl.analysis.core.plot_tables import plot_table
+from labctl.analysis.noise.entropy import autocorrelation, correlation_between_sources
 from labctl.randomness.assessment import statistical_tests
 from procedures.entropy import RandomBits
 from procedures.random_bits import HealthTests
@@ -26,7 +26,7 @@ def test_five_million_simulated_bits_pass(measure):
     result = statistical_tests(bits)
     assert (result["sequences"], result["sp800_22_failed"]) == (5, [])
     assert len(result["sp800_22_verdicts"]) == 15
-    table = table_of(run, "bit_autocorrelation")
+    table = plot_table(run, "bit_autocorrelation")
     assert table["upper_limit"][0] == pytest.approx(1.96 / np.sqrt(len(bits)))
     assert np.count_nonzero(np.abs(table["autocorrelation"]) > table["upper_limit"]) <= 11
     assert not run.streams["health"]["failed_sources"].any()

@@ -7,7 +7,7 @@ import numpy as np
 
 from instruments.errors import Refused
 from instruments.roles import Floats
-from labctl.analysis.catalogue import analyse
+from labctl.analysis.core.registry import analyse
 from labctl.reproduction.lab import Lab
 from labctl.reproduction.outside_data import NO_CBRAM_DATA
 from labctl.reproduction.rows import (

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from labctl.analysis.arrhenius import fit_arrhenius
-from labctl.analysis.catalogue import analyse
-from labctl.analysis.constants import ZERO_CELSIUS
+from labctl.analysis.core.constants import ZERO_CELSIUS
+from labctl.analysis.core.registry import analyse
+from labctl.analysis.switching.arrhenius import fit_arrhenius
 from labctl.reproduction.lab import Lab
 from labctl.reproduction.rows import (
     BUILT_IN,

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from labctl.analysis.arrhenius import fit_arrhenius
+from labctl.analysis.switching.arrhenius import fit_arrhenius
 from labctl.reproduction.lab import Lab
 from labctl.reproduction.rows import (
     BUILT_IN,

@@ -1,0 +1,1 @@
+"""The parts of every analysis: the Table that it sees, the Result that it returns, and fits."""

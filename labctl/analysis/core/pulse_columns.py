@@ -1,0 +1,57 @@
+"""Pulse responses that other programs saved as one column going up and another going down."""
+
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from instruments.roles import Floats
+from labctl.analysis.core.curves import CLEAR_TREND, trend
+
+
+def opposed_pair(columns: list[NDArray[Any]]) -> dict[str, Floats]:
+    """Two unnamed columns are such a pair if one rises, the other falls, and neither is a ramp."""
+    if len(columns) != 2 or any(each.dtype != float or each.ndim > 1 for each in columns):
+        return {}
+    falling, rising = sorted(columns, key=trend)
+    if trend(rising) < CLEAR_TREND or trend(falling) > -CLEAR_TREND:
+        return {}
+    if any(np.allclose(np.diff(each), each[1] - each[0], rtol=0.05, atol=0) for each in columns):
+        return {}
+    return {"potentiation": rising, "depression": falling}
+
+
+def in_pulse_order(table: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    """One `conductance` column, with the `polarity` of the pulse before each read.
+
+    A repeat starts wherever the pulse count falls. Its first read is the one before any pulse.
+    """
+    if not table.keys() & {"potentiation", "depression"}:
+        return table
+    pulse = table.get("pulse", np.arange(len(table["status"])))
+    repeats = np.split(np.arange(len(pulse)), np.flatnonzero(np.diff(pulse) < 0) + 1)
+    up, down = (
+        [table[name][rows] for rows in repeats] if name in table else []
+        for name in ("potentiation", "depression")
+    )
+    if up and down and _is_backwards(up, down):
+        down = [each[::-1] for each in down]
+    trains = []
+    for cycle, (rows, *pair) in enumerate(zip_longest(repeats, up, down)):
+        for sign, reads in zip((1, -1), pair, strict=True):
+            if reads is not None and (kept := np.flatnonzero(np.isfinite(reads))).size:
+                polarity = np.where(kept == kept[0], 0, sign)
+                trains.append((reads[kept], pulse[rows][kept], polarity, np.full_like(kept, cycle)))
+    if not trains:
+        return table
+    names = ("conductance", "pulse", "polarity", "cycle")
+    joined = dict(zip(names, map(np.concatenate, zip(*trains, strict=True)), strict=True))
+    return joined | {"status": np.zeros(len(joined["cycle"]), np.uint8), "curve": joined["cycle"]}
+
+
+def _is_backwards(up: list[Floats], down: list[Floats]) -> bool:
+    """Depression starts where potentiation ended. Some programs save it last read first."""
+    ended, first, last = np.array([(u[-1], d[0], d[-1]) for u, d in zip(up, down, strict=True)]).T
+    rises = np.median([trend(each) for each in down]) > CLEAR_TREND
+    return bool(rises and np.abs(last - ended).sum() < np.abs(first - ended).sum())

@@ -1,0 +1,1 @@
+"""The charge that a ferroelectric switches."""

@@ -1,0 +1,1 @@
+"""Trained networks: how well they know their own errors, and what accuracy costs."""

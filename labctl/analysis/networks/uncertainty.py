@@ -1,0 +1,86 @@
+"""How well a classifier's probabilities know when it is wrong."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from instruments.errors import Refused
+from instruments.roles import Floats
+from labctl.analysis.core.columns import columns
+from labctl.analysis.core.plot_tables import register_table
+from labctl.analysis.core.registry import Result, register_analysis
+from labctl.analysis.core.table import Table
+from labctl.storage.reader import Run
+
+_BINS = 15
+_ENTROPY_BINS = 25
+_FEWEST_SHOWN = 5  # examples in a bin; fewer say little of its accuracy
+
+
+def predictive_entropy(probabilities: NDArray[Any]) -> Floats:
+    """In bits, over the last axis."""
+    p = probabilities.astype(float)
+    entropy: Floats = -np.sum(p * np.log2(np.maximum(p, 1e-300)), axis=-1)
+    return entropy
+
+
+def reliability(probabilities: NDArray[Any], labels: NDArray[Any]) -> tuple[Floats, Floats, Floats]:
+    """The share of the examples, their mean confidence and their accuracy, in each filled bin."""
+    confidence = probabilities.max(axis=1)
+    right = probabilities.argmax(axis=1) == labels
+    _, bins = np.unique(np.minimum(confidence * _BINS // 1, _BINS - 1), return_inverse=True)
+    counts = np.bincount(bins).astype(float)
+    means = (np.bincount(bins, values) / counts for values in (confidence, right))
+    return counts / len(labels), next(means), next(means)
+
+
+def auroc(usual: Floats, unusual: Floats) -> float:
+    """The chance that an unusual example scores higher than a usual one. Ties count half."""
+    ranked = np.sort(usual)
+    below = np.searchsorted(ranked, unusual, "left") + np.searchsorted(ranked, unusual, "right")
+    return float(below.mean() / (2 * len(usual)))
+
+
+@register_analysis("uncertainty")
+def uncertainty(run: Run) -> Result:
+    """Predictive entropy, calibration error, and how well the entropy picks out outliers."""
+    test = columns(run, "probabilities", "label")
+    probabilities, labels = test["probabilities"], test["label"]
+    entropy, right = predictive_entropy(probabilities), probabilities.argmax(axis=1) == labels
+    share, confidence, accuracy = reliability(probabilities, labels)
+    result: Result = {"calibration_error": float(share @ np.abs(confidence - accuracy))}
+    groups = {"right": entropy[right], "wrong": entropy[~right], "outlier": _outlier_entropy(run)}
+    result |= {f"{name}_entropy_bits": float(e.mean()) for name, e in groups.items() if e.size}
+    if groups["outlier"].size:
+        result["outlier_auroc"] = auroc(entropy, groups["outlier"])
+    return result | {
+        "uncertainty_method": f"expected calibration error in {_BINS} equal bins of confidence; "
+        "AUROC of the predictive entropy"
+    }
+
+
+@register_table("reliability")
+def reliability_table(run: Run) -> Table:
+    test = columns(run, "probabilities", "label")
+    share, confidence, accuracy = reliability(test["probabilities"], test["label"])
+    shown = np.rint(share * len(test["label"])) >= _FEWEST_SHOWN
+    ideal = confidence[shown], ""
+    return Table(confidence=ideal, accuracy=(accuracy[shown], ""), ideal=ideal)
+
+
+@register_table("entropies")
+def entropy_table(run: Run) -> Table:
+    """The share of the test examples and of the outliers at each predictive entropy."""
+    probabilities = columns(run, "probabilities", "label")["probabilities"]
+    edges = np.linspace(0, np.log2(probabilities.shape[1]) + 1e-6, _ENTROPY_BINS + 1)
+    groups = {"test": predictive_entropy(probabilities), "outliers": _outlier_entropy(run)}
+    shares = {k: (np.histogram(e, edges)[0] / max(len(e), 1), "") for k, e in groups.items()}
+    return Table(entropy=((edges[1:] + edges[:-1]) / 2, "bit"), **shares)
+
+
+def _outlier_entropy(run: Run) -> Floats:
+    try:
+        return predictive_entropy(columns(run, "outlier_probabilities")["outlier_probabilities"])
+    except Refused:
+        return np.empty(0)

@@ -1,0 +1,1 @@
+"""Current noise: spectra, telegraph levels, and the random bits that are made from it."""

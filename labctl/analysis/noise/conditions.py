@@ -1,0 +1,204 @@
+"""Finds the samples at each bias and temperature of a run, and fits them above their floor."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from instruments.errors import Refused
+from instruments.roles import Floats
+from labctl.analysis.core.columns import find_stream
+from labctl.analysis.core.constants import BOLTZMANN, ROOM_CELSIUS, ZERO_CELSIUS
+from labctl.analysis.core.fitting import NoFit
+from labctl.analysis.core.stimulus import check_left_alone
+from labctl.analysis.core.table import Table
+from labctl.analysis.noise.histograms import Extent, Histogram, extent, histogram
+from labctl.analysis.noise.samples import Samples
+from labctl.analysis.noise.spectra import Welch, segment_length, welch
+from labctl.analysis.noise.spectrum_fit import Chain, Fit, Terms, fit_noise
+from labctl.analysis.noise.telegraph import Telegraph, telegraph, two_levels
+from labctl.storage.reader import Run, Stream
+
+FLOOR_ERROR = 0.03  # relative, beyond the scatter of a record
+VISIBLE = 0.5  # the least that the device must add to the floor
+_FEWEST_VISIBLE = 4  # bands
+_LEAST_DITHER = 0.6  # of a step: below this, rounding no longer acts as added white noise
+
+
+class Hidden(NoFit):
+    """The chain shows too little of the device's noise."""
+
+
+@dataclass(frozen=True)
+class Capture:
+    """Samples that were all taken in one way. Each result is worked out when first asked for."""
+
+    samples: Samples
+    aperture: float | None = None
+    bandwidth: float | None = None
+    digitiser_variance: float = 0.0
+
+    @property
+    def chain(self) -> Chain:
+        return Chain(self.samples.interval, self.aperture, self.bandwidth)
+
+    @cached_property
+    def extent(self) -> Extent:
+        return extent(self.samples.pieces())
+
+    @cached_property
+    def welch(self) -> Welch:
+        length = segment_length(self.extent.longest_piece)
+        return welch(self.samples.pieces(), self.samples.interval, length)
+
+    @cached_property
+    def histogram(self) -> Histogram:
+        return histogram(self.samples.pieces(), self.extent)
+
+    @cached_property
+    def telegraph(self) -> Telegraph | None:
+        levels = two_levels(self.histogram) if self.resolved else None
+        if levels is None:
+            return None
+        return telegraph(self.samples.pieces(), self.samples.interval, levels)
+
+    @property
+    def resolved(self) -> bool:
+        return (
+            self.extent.high > self.extent.low
+            and self.extent.deviation > _LEAST_DITHER * self.extent.step
+        )
+
+    @property
+    def digitiser_density(self) -> float:
+        """What is added to each sample on its own, after any filter."""
+        return 2 * self.samples.interval * max(self.digitiser_variance, self.extent.step**2 / 12)
+
+
+@dataclass(frozen=True)
+class Condition:
+    biased: Capture
+    reference: Capture | None = None
+    voltage: float = math.nan
+    temperature: float = math.nan
+    zero_bias_conductance: float = 0.0
+    stated_floor: float = 0.0  # the amplifier's, in A²/Hz
+
+    @property
+    def current(self) -> float:
+        """The mean, less the chain's offset."""
+        has_offset = self.reference is not None and self.reference.extent.good > 0
+        offset = self.reference.extent.mean if self.reference and has_offset else 0.0
+        return self.biased.extent.mean - offset
+
+    @property
+    def has_current(self) -> bool:
+        """Whether the mean stands clear of its own scatter."""
+        return self.voltage != 0 and abs(self.current) > 0.1 * self.biased.extent.deviation
+
+    def thermal_noise(self, conductance: float) -> float:
+        celsius = ROOM_CELSIUS if math.isnan(self.temperature) else self.temperature
+        return 4 * BOLTZMANN * (celsius + ZERO_CELSIUS) * conductance
+
+    @cached_property
+    def input_floor(self) -> Terms | None:
+        """The reference less the device's own thermal noise. None without a usable reference.
+
+        Where that noise explains the whole reference, the difference is only scatter, and the
+        stated floor takes its place.
+        """
+        if (reference := self.reference) is None or reference.extent.good == 0:
+            return None
+        if not reference.resolved:
+            return Terms(white=self.stated_floor)
+        try:
+            fit = fit_noise(reference.welch.bands, reference.chain, reference.digitiser_density)
+        except NoFit:
+            return None
+        thermal = self.thermal_noise(self.zero_bias_conductance)
+        excess = fit.terms.white - thermal
+        clear = excess > 3 * fit.errors.white + FLOOR_ERROR * thermal
+        return fit.terms._replace(white=excess if clear else self.stated_floor)
+
+    @cached_property
+    def floor(self) -> Floats:
+        """What the chain alone adds to each band of the biased spectrum."""
+        sampled = self.biased.chain.sampler(self.biased.welch.bands.frequency)
+        before = sampled(self.input_floor or Terms(white=self.stated_floor))
+        rounding = self.reference.digitiser_density if self.reference else 0.0
+        return before + (self.biased.digitiser_density or rounding)
+
+    @cached_property
+    def fit(self) -> Fit:
+        if not self.biased.resolved:
+            raise Hidden(
+                "The noise is smaller than the meter's resolution. Use a lower current range, "
+                "or a longer interval."
+            )
+        return fit_noise(self.biased.welch.bands, self.biased.chain, self.floor)
+
+    @property
+    def hidden(self) -> bool:
+        device = self.biased.chain.sampler(self.biased.welch.bands.frequency)(self.fit.terms)
+        return bool(np.count_nonzero(device > VISIBLE * self.floor) < _FEWEST_VISIBLE)
+
+
+def conditions(
+    run: Run, aperture: float | None = None, bandwidth: float | None = None
+) -> Iterator[Condition]:
+    """A run with no table of records is one condition. The filters given override those stored."""
+    records = next((s for s in run.streams.values() if "first" in s and "reference" in s), None)
+    if records is None:
+        stream = find_stream(run, "time", "current")
+        samples = Samples(stream, [range(stream.rows)])
+        yield Condition(Capture(samples, aperture, bandwidth), voltage=_only_voltage(run, stream))
+        return
+    stream = find_stream(run, "current")
+    table = {name: records[name] for name in records}
+    ends = np.minimum(np.r_[table["first"][1:], stream.rows], stream.rows)
+    attempt = table.get("attempt", np.zeros(records.rows))
+
+    def mean(name: str, rows: NDArray[np.bool_], power: int = 1) -> float:
+        return float(np.mean(table[name][rows] ** power)) if name in table else math.nan
+
+    def known(name: str, rows: NDArray[np.bool_], power: int = 1) -> float:
+        return float(np.nan_to_num(mean(name, rows, power)))
+
+    def capture(rows: NDArray[np.bool_]) -> Capture:
+        spans = list(map(range, table["first"][rows], ends[rows]))
+        return Capture(
+            Samples(stream, spans, mean("interval", rows)),
+            aperture or known("aperture", rows) or None,
+            bandwidth or known("bandwidth", rows) or None,
+            known("digitiser_noise", rows, 2),
+        )
+
+    for number in np.unique(table["condition"]):
+        own = table["condition"] == number
+        own &= (attempt == attempt[own].max()) & (ends > table["first"])
+        biased, reference = (own & (table["reference"] == kind) for kind in (0, 1))
+        if biased.any():
+            yield Condition(
+                capture(biased),
+                capture(reference) if reference.any() else None,
+                mean("voltage", biased),
+                mean("temperature", biased),
+                known("zero_bias_conductance", biased),
+                known("amplifier_noise", biased, 2),
+            )
+
+
+def _only_voltage(run: Run, stream: Stream | Table) -> float:
+    some = slice(None, None, 1 + stream.rows // 100_000)
+    driving = ("time", "amplitude", "gate_voltage")
+    check_left_alone(run, {name: stream.read(name, some) for name in driving if name in stream})
+    if "voltage" not in stream:
+        return math.nan
+    voltage = stream.read("voltage", some)
+    middle = float(np.nanmedian(voltage))
+    if np.mean(np.abs(voltage - middle) > 0.02 * abs(middle) + 2e-3) > 0.01:
+        raise Refused("The voltage changes along this trace. Noise needs a steady bias.")
+    return middle

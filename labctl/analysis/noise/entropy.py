@@ -1,0 +1,119 @@
+"""The quality of a run's random bits."""
+
+import math
+
+import numpy as np
+
+from instruments.errors import Refused
+from instruments.roles import Floats, Singles
+from labctl.analysis.core.columns import find_stream
+from labctl.analysis.core.plot_tables import register_table
+from labctl.analysis.core.registry import Result, register_analysis
+from labctl.analysis.core.table import Table
+from labctl.randomness.bits import MOST_ESTIMATED_BITS, SEEDED, Bits, blocks
+from labctl.storage.reader import Run
+
+_LAGS = 100
+_BAND = 1.96  # standard errors, for 95 %
+_MOST_COMPARED = 1024  # sources, each with every other
+# "Bayesian neural network with unified entropy source and synapse weights using 3D 16-layer
+# Fe-diode array"
+_PUBLISHED_MIN_ENTROPY = "0.99965, measured on a 16-layer Fe-diode array"
+
+
+@register_analysis("entropy")
+def entropy(run: Run) -> Result:
+    """Health, correlation, SP 800-22 verdicts and min-entropy of the first 10 million raw bits.
+
+    `labctl randomness` gives every p-value and estimate.
+    """
+    from labctl.randomness.assessment import assess  # slow to import
+
+    bits = _rounds(run)
+    found, ones = assess(bits.ravel()), bits.mean(axis=0)
+    result: Result = {
+        "entropy_method": "the sign of each sample; SP 800-22, and SP 800-90B without assuming IID",
+        "sources": bits.shape[1],
+        "raw_bits": 8 * find_stream(run, "raw_bits").rows,
+        "conditioned_bits": sum(
+            8 * stream.rows for stream in run.streams.values() if "conditioned_bits" in stream
+        ),
+        "analysed_bits": bits.size,
+        "unhealthy_sources": find_stream(run, "failed_sources")["failed_sources"][-1],
+        "sp800_22_tests_passed": len(found["sp800_22_verdicts"]) - len(found["sp800_22_failed"]),
+        "sp800_22_tests_failed": found["sp800_22_failed"] or None,
+        "sp800_22_tests_not_run": list(found["sp800_22_not_run"]) or None,
+        "sp800_90b_basis": found["sp800_90b_basis"],
+        "sp800_90b_min_entropy": found["sp800_90b_min_entropy"],
+        "plain_min_entropy": found["plain_min_entropy"],
+        "published_min_entropy": _PUBLISHED_MIN_ENTROPY,
+        "mean_source_plain_min_entropy": np.log2(1 / np.maximum(ones, 1 - ones)).mean(),
+    }
+    result |= _against_band("autocorrelation", *autocorrelation(bits))
+    result |= _against_band("source_correlation", *correlation_between_sources(bits))
+    return result | ({"note": SEEDED} if run.simulated else {})
+
+
+@register_table("bit_autocorrelation")
+def bit_autocorrelation(run: Run) -> Table:
+    values, band = autocorrelation(_rounds(run))
+    limit = np.full(len(values), band)
+    return Table(
+        lag=(np.arange(1, len(values) + 1), ""),
+        autocorrelation=(values, ""),
+        upper_limit=(limit, ""),
+        lower_limit=(-limit, ""),
+    )
+
+
+@register_table("source_bias")
+def source_bias(run: Run) -> Table:
+    sources = find_stream(run, "source")["source"]
+    return Table(source=(sources, ""), share_of_ones=(_rounds(run).mean(axis=0), ""))
+
+
+def autocorrelation(bits: Bits) -> tuple[Floats, float]:
+    """Of each source with its own past, from lag 1, averaged over sources; and the 95 % band."""
+    scores = _standardised(bits)
+    if scores.size == 0:
+        return np.empty(0), math.nan
+    products = [
+        np.vdot(scores[lag:], scores[:-lag]) / scores[lag:].size for lag in range(1, _LAGS + 1)
+    ]
+    # Taking out a source's own mean lowers every lag by one over its length.
+    return np.array(products, float) + 1 / len(scores), _BAND / math.sqrt(scores.size)
+
+
+def correlation_between_sources(bits: Bits) -> tuple[Floats, float]:
+    """Of each pair in the same round; and the 95 % band."""
+    scores = _standardised(bits[:, :_MOST_COMPARED])
+    pairs = (scores.T @ scores)[np.triu_indices(scores.shape[1], 1)]
+    return pairs.astype(float) / len(bits), _BAND / math.sqrt(len(bits))
+
+
+def _against_band(name: str, values: Floats, band: float) -> Result:
+    if values.size == 0:
+        return {}
+    return {
+        f"{name}_band": band,
+        f"{name}_inside_band_share": np.mean(np.abs(values) <= band),
+        f"{name}_largest": np.abs(values).max(),
+    }
+
+
+def _standardised(bits: Bits) -> Singles:
+    """Without the sources that never change."""
+    ones = bits.mean(axis=0)
+    varies = (ones > 0) & (ones < 1)
+    mean = ones[varies].astype(np.float32)
+    scores: Singles = (bits.compress(varies, axis=1) - mean) / np.sqrt(mean * (1 - mean))
+    return scores
+
+
+def _rounds(run: Run) -> Bits:
+    """Rounds × sources."""
+    packed = find_stream(run, "raw_bits").read("raw_bits", slice(MOST_ESTIMATED_BITS // 8))
+    bits = blocks(np.unpackbits(packed), find_stream(run, "source").rows)
+    if len(bits) <= _LAGS:
+        raise Refused(f"{run.path} has too few bits from each source. Use `labctl randomness`.")
+    return bits

@@ -1,0 +1,79 @@
+"""Long or uneven records as pieces of evenly spaced samples, read a chunk at a time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from instruments.errors import Refused
+from instruments.roles import Floats, Status
+from labctl.analysis.core.table import Table
+from labctl.storage.reader import Stream
+
+_CHUNK = 2**20
+_LONGEST_HOLE = 16  # intervals; a longer gap ends a piece
+_OFF_GRID, _MOST_OFF_GRID = 0.35, 0.2  # of an interval, and of the samples
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Some records of a stream. Without a `time` column they are `stated_interval` apart."""
+
+    stream: Stream | Table
+    records: Sequence[range]
+    stated_interval: float = 1.0
+
+    @property
+    def count(self) -> int:
+        return sum(map(len, self.records))
+
+    @cached_property
+    def interval(self) -> float:
+        """The mean spacing of the grid. Raises Refused if the samples lie on none."""
+        if "time" not in self.stream or self.count == 1:
+            return self.stated_interval
+        steps = np.diff(self.stream.read("time", next(self._chunks())))
+        steps = steps[steps > 0]
+        if len(steps) == 0:
+            raise Refused("The samples have no times that advance, so they have no spectrum.")
+        usual = np.median(steps)
+        slots = np.maximum(np.rint(steps / usual), 1)
+        if np.mean(np.abs(steps / usual - slots) > _OFF_GRID) > _MOST_OFF_GRID:
+            raise Refused("The samples are too uneven for a spectrum. Sample at a fixed interval.")
+        near = slots <= _LONGEST_HOLE
+        return float(steps[near].sum() / slots[near].sum())
+
+    def pieces(self) -> Iterator[Floats]:
+        """Currents one interval apart, with NaN for a sample that is missing or flagged."""
+        for rows in self._chunks():
+            current = self.stream.read("current", rows).astype(float)
+            if "status" in self.stream:
+                # The flag GAP is about the samples before it, and the times already show those.
+                current[(self.stream.read("status", rows) | Status.GAP.value) != Status.GAP] = (
+                    np.nan
+                )
+            if "time" in self.stream:
+                yield from _on_grid(self.stream.read("time", rows), current, self.interval)
+            else:
+                yield current
+
+    def _chunks(self) -> Iterator[slice]:
+        for record in self.records:
+            edges = np.linspace(record.start, record.stop, -(-len(record) // _CHUNK) + 1, dtype=int)
+            yield from map(slice, edges[:-1], edges[1:])
+
+
+def _on_grid(time: Floats, current: Floats, interval: float) -> Iterator[Floats]:
+    """Samples keep their values. Interpolating them would filter the noise."""
+    good = np.isfinite(current) & np.isfinite(time)
+    time, current = time[good], current[good]
+    if len(time) == 0:
+        return
+    steps = np.diff(time, prepend=time[0]) / interval
+    breaks = np.flatnonzero((steps > _LONGEST_HOLE) | (steps < 0))
+    slots = np.cumsum(np.rint(steps).clip(1, _LONGEST_HOLE).astype(int))
+    for at, values in zip(np.split(slots, breaks), np.split(current, breaks), strict=True):
+        piece = np.full(at[-1] - at[0] + 1, np.nan)
+        piece[at - at[0]] = values
+        yield piece

@@ -1,0 +1,1 @@
+"""What pulses do to a cell: its response, states, energy and short-term memory."""

@@ -1,0 +1,104 @@
+"""How many states one cell has, and whether programmed states stay apart over an array."""
+
+from itertools import pairwise
+
+import numpy as np
+from pydantic import PositiveFloat
+
+from instruments.errors import Refused
+from instruments.roles import Floats
+from labctl.analysis.core.columns import columns, unflagged
+from labctl.analysis.core.curves import scatter
+from labctl.analysis.core.registry import Result, register_analysis
+from labctl.analysis.core.table import groups
+from labctl.analysis.pulses.trains import DIRECTIONS, Train, pulse_trains
+from labctl.storage.reader import Run
+from procedures.write_verify import Outcome
+
+_MOST_LEVELS = 256
+
+
+def count_states(conductance: Floats, spacing: float) -> int:
+    """The most points of the monotonic fit to a curve that lie at least `spacing` apart."""
+    from scipy.optimize import isotonic_regression
+
+    rising = bool(conductance[-1] > conductance[0])
+    count, last = 0, -np.inf
+    for level in np.unique(isotonic_regression(conductance, increasing=rising).x):
+        if level - last >= spacing:
+            count, last = count + 1, level
+    return count
+
+
+def _curve_and_noise(trains: list[Train]) -> tuple[Floats, float, int]:
+    """The mean curve, the standard deviation of a read about it, and its degrees of freedom."""
+    if len(trains) == 1:
+        curve = trains[0].conductance
+        return curve, scatter(curve), len(curve) // 4  # a median of overlapping differences
+    reads = np.concatenate([train.conductance for train in trains])
+    _, pulse = np.unique(np.concatenate([train.pulse for train in trains]), return_inverse=True)
+    curve = np.bincount(pulse, reads) / np.bincount(pulse)
+    freedom = max(len(reads) - len(curve), 1)
+    return curve, float(np.sqrt(np.sum((reads - curve[pulse]) ** 2) / freedom)), freedom
+
+
+@register_analysis("state-count")
+def state_count(run: Run, separation: PositiveFloat = 4.0) -> Result:
+    """How many levels of a pulse train lie `separation` standard deviations apart.
+
+    With several cycles, the deviation is that between cycles at the same pulse, so the levels are
+    those that can be reached blind. With one, it is the scatter of the reads about a smooth curve.
+    """
+    trains = pulse_trains(run)
+    result: Result = {"state_count_method": f"levels {separation:g} σ apart on the monotonic fit"}
+    for direction in DIRECTIONS:
+        if direction not in trains:
+            result[direction] = "did not switch"
+            continue
+        curve, noise, freedom = _curve_and_noise(trains[direction])
+        most, count, fewest = (
+            count_states(curve, separation * noise * np.exp(side / np.sqrt(2 * freedom)))
+            for side in (-1, 0, 1)
+        )
+        result |= {
+            f"{direction}_states": count,
+            f"{direction}_states_error": (most - fewest + 1) // 2,
+            f"{direction}_scatter_S": noise,
+        }
+    return result
+
+
+@register_analysis("state-separation")
+def state_separation(run: Run) -> Result:
+    """Whether the cells programmed to each target stay clear of those of the next.
+
+    A margin is the lowest cell of a state less the highest of the state below, so a negative one is
+    an overlap. Dead cells are left out; cells that missed their target are not.
+    """
+    table = columns(run, "target", "conductance", optional=("outcome",))
+    good = unflagged(table)
+    working = good.get("outcome", good["status"]) != Outcome.DEAD
+    target, conductance = good["target"][working], good["conductance"][working]
+    levels, counts = np.unique(target, return_counts=True)
+    if not 2 <= len(levels) <= _MOST_LEVELS or counts.min() < 2:
+        raise Refused(
+            f"{run.path} does not hold 2 to {_MOST_LEVELS} states with several working cells "
+            "each. Program the array to a few fixed levels."
+        )
+    states = [conductance[rows] for _, rows in groups(target)]
+    margins = np.array([above.min() - below.max() for below, above in pairwise(states)])
+    means = np.array([state.mean() for state in states])
+    spreads = np.array([state.std(ddof=1) for state in states])
+    read_as = np.searchsorted((means[1:] + means[:-1]) / 2, conductance)
+    return {
+        "state_separation_method": "extremes of neighbouring states, over the working cells",
+        "states": len(levels),
+        "states_overlap": bool((margins <= 0).any()),
+        "state_margins_S": margins,
+        "state_means_S": means,
+        "state_means_error_S": spreads / np.sqrt(counts),
+        "state_spreads_S": spreads,
+        "cells_nearer_another_state": np.count_nonzero(levels[read_as] != target),
+        "working_cells": len(target),
+        "cells_left_out": len(table["status"]) - len(target),
+    }

@@ -1,0 +1,110 @@
+"""The levels that streams of bits leave in a cell, and how well they can be told apart."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from instruments.errors import Refused
+from instruments.roles import Floats, Indices
+from labctl.analysis.core.columns import columns, unflagged
+from labctl.analysis.core.registry import Result, register_analysis
+from labctl.analysis.core.table import groups
+from labctl.storage.reader import Run
+
+_APART = 2  # standard deviations of the difference between two single shots
+_FEWEST_SHOTS = 5  # for a spread good enough to tell levels apart
+_SIGNIFICANT = 3  # standard errors
+_METHOD = (
+    "mean and standard error over repeats; distinct levels: means at least 2 standard deviations "
+    "of a single-shot difference apart; slot effect: mean difference between streams that differ "
+    "in that slot alone; ending ratio: lowest level that ends in 1 over highest that ends in 0"
+)
+
+
+class Level(NamedTuple):
+    """The spread is that of single shots. With one shot it is NaN, and so is the error."""
+
+    mean: float
+    spread: float
+    shots: int
+
+    @property
+    def error(self) -> float:
+        return self.spread / math.sqrt(self.shots)
+
+
+def levels_of(pattern: Indices, response: Floats) -> dict[int, Level]:
+    levels = {}
+    for (each,), rows in groups(pattern):
+        shots = response[rows]
+        spread = float(shots.std(ddof=1)) if len(shots) > 1 else math.nan
+        levels[each] = Level(float(shots.mean()), spread, len(shots))
+    return levels
+
+
+def count_distinct(levels: dict[int, Level]) -> int:
+    """Going up from the lowest, the levels that one shot can tell from the last one counted."""
+    last, *others = sorted(levels.values())
+    count = 1
+    for level in others:
+        if level.mean - last.mean > _APART * math.hypot(level.spread, last.spread):
+            last, count = level, count + 1
+    return count
+
+
+def slot_effect(levels: dict[int, Level], bit: int) -> tuple[float, float]:
+    """What a pulse adds, `bit` slots before the last one, and its error. NaN without a pair."""
+    mask = 1 << bit
+    pairs = [(on, levels[n ^ mask]) for n, on in levels.items() if n & mask and n ^ mask in levels]
+    if not pairs:
+        return math.nan, math.nan
+    error = math.hypot(*(level.error for pair in pairs for level in pair))
+    return sum(on.mean - off.mean for on, off in pairs) / len(pairs), error / len(pairs)
+
+
+def ending_ratio(levels: dict[int, Level]) -> Result:
+    """Only a lower bound, if the streams that end in 0 are lost in the noise."""
+    ones, zeros = ([v for n, v in levels.items() if n % 2 == last] for last in (1, 0))
+    if not ones or not zeros:
+        return {}
+    one, zero = min(ones, key=lambda v: abs(v.mean)), max(zeros, key=lambda v: abs(v.mean))
+    high, low = abs(one.mean), abs(zero.mean)
+    if low <= _SIGNIFICANT * zero.error or low == 0:
+        ceiling = low + _SIGNIFICANT * zero.error
+        return {"ending_ratio_at_least": high / ceiling} if ceiling > 0 else {}
+    error = math.hypot(one.error, high / low * zero.error) / low
+    return {"ending_ratio": high / low, "ending_ratio_error": _known(error)}
+
+
+@register_analysis("stream-levels")
+def stream_levels(run: Run) -> Result:
+    """The level that each stream of bits leaves, and how many of them one shot can tell apart.
+
+    Slot effects are listed first slot first. They show how far back the cell remembers. Counting
+    distinct levels takes five repeats.
+    """
+    table = unflagged(columns(run, "pattern", "bits", "response"))
+    if len(table["bits"]) == 0:
+        raise Refused(
+            "Every response is flagged. Make read_time longer if the reads did not settle, or "
+            "current_range larger if they overflowed."
+        )
+    bits = int(table["bits"].max())
+    levels = levels_of(table["pattern"].astype(np.intp), table["response"])
+    effects = [slot_effect(levels, bit) for bit in reversed(range(bits))]
+    result: Result = {
+        "pattern": [f"{each:0{bits}b}" for each in levels],
+        "level_A": [level.mean for level in levels.values()],
+        "level_error_A": [_known(level.error) for level in levels.values()],
+        "level_spread_A": [_known(level.spread) for level in levels.values()],
+        "slot_effect_A": [_known(effect) for effect, _ in effects],
+        "slot_effect_error_A": [_known(error) for _, error in effects],
+    }
+    if all(level.shots >= _FEWEST_SHOTS for level in levels.values()):
+        result["distinct_levels"] = count_distinct(levels)
+    return result | ending_ratio(levels) | {"stream_levels_method": _METHOD}
+
+
+def _known(value: float) -> float | None:
+    return None if math.isnan(value) else value

@@ -1,0 +1,82 @@
+"""The charge and energy of each pulse in a captured waveform."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from instruments.roles import Flags, Floats, Status
+from labctl.analysis.core.curves import scatter
+from labctl.analysis.core.table import Columns
+
+_LABELS = ("pulse", "cycle", "condition", "repeat")
+_AT_REST, _ON, _FULLY_ON = 0.02, 0.1, 0.3  # shares of the highest voltage
+_MOST_UNSETTLED = 0.25  # of the samples of a pulse and its gap
+_MOST_UNSETTLED_ON_TOP = 0.5
+_FEWEST_SAMPLES = 5
+
+
+class CapturedPulse(NamedTuple):
+    """Integrals are NaN if flagged samples hide too much of the pulse."""
+
+    amplitude: float
+    charge: float
+    charge_error: float
+    energy: float
+    energy_error: float
+
+
+def _rows_of_pulses(voltage: Floats) -> list[NDArray[np.intp]]:
+    """Cut halfway between pulses. Noise on an edge makes runs that never get fully on."""
+    rows, peak = np.arange(len(voltage)), np.abs(voltage).max()
+    side = np.sign(voltage) * (np.abs(voltage) > _ON * peak)
+    runs = np.split(rows, np.flatnonzero(np.diff(side)) + 1)
+    cores = [run for run in runs if np.abs(voltage[run]).max() > _FULLY_ON * peak]
+    cuts = [(cores[n - 1][-1] + cores[n][0] + 1) // 2 for n in range(1, len(cores))]
+    return np.split(rows, cuts) if cores else []
+
+
+def _integrate(time: Floats, voltage: Floats, current: Floats, status: Flags) -> CapturedPulse:
+    top = np.abs(voltage) >= 0.9 * np.abs(voltage).max()
+    amplitude = float(np.median(voltage[top]))
+    unsettled = status == Status.UNSETTLED
+    if (
+        status[~unsettled].any()
+        or unsettled.mean() > _MOST_UNSETTLED
+        or unsettled[top].mean() > _MOST_UNSETTLED_ON_TOP
+        or len(time) < _FEWEST_SAMPLES
+    ):
+        return CapturedPulse(amplitude, np.nan, np.nan, np.nan, np.nan)
+    # A settling meter delays charge but loses none, so those samples belong in the charge. In the
+    # energy they would count what a capacitor takes on one edge, and miss what it gives back.
+    settled = ~unsettled
+    noise = scatter(current) * np.gradient(time)
+    return CapturedPulse(
+        amplitude,
+        float(np.trapezoid(current, time)),
+        float(np.linalg.norm(noise)),
+        float(np.trapezoid((voltage * current)[settled], time[settled])),
+        float(np.linalg.norm(noise * voltage)),
+    )
+
+
+def _record(table: Columns) -> list[CapturedPulse]:
+    time, status = table["time"], table["status"]
+    voltage = np.nan_to_num(table["voltage"])
+    resting = (np.abs(voltage) <= _AT_REST * np.abs(voltage).max()) & (status == 0)
+    current = table["current"] - (np.median(table["current"][resting]) if resting.any() else 0.0)
+    return [
+        _integrate(time[rows], voltage[rows], current[rows], status[rows])
+        for rows in _rows_of_pulses(voltage)
+    ]
+
+
+def captured_pulses(table: Columns) -> list[list[CapturedPulse]]:
+    """The pulses of each record, with the current at 0 V taken off as the meter's offset.
+
+    A new record starts wherever a `pulse`, `cycle`, `condition` or `repeat` column changes.
+    """
+    changes = [np.diff(table[name]) != 0 for name in _LABELS if name in table]
+    starts = np.flatnonzero(np.any(changes, axis=0)) + 1
+    records = np.split(np.arange(len(table["time"])), starts)
+    return [_record({name: values[rows] for name, values in table.items()}) for rows in records]

@@ -1,0 +1,1 @@
+"""Synaptic transistors: their curves, their response to spikes, and their gate stack."""
