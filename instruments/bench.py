@@ -11,9 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from instruments.array_lines import Lines, Selection
-from instruments.clock import Clock, never
+from instruments.clock import Clock
+from instruments.context import PulseCounts, RunContext
 from instruments.disturb import DisturbCheck
 from instruments.errors import OutputsUnknown, Refused
+from instruments.exposure import Exposure
 from instruments.guarded_array import GuardedArray
 from instruments.guards import (
     Guard,
@@ -23,7 +25,7 @@ from instruments.guards import (
     GuardedPulser,
     GuardedSmu,
 )
-from instruments.limits import Exposure, Limiter
+from instruments.limits import Limiter
 from instruments.profile import Profile
 from instruments.requests import (
     ArrayPulses,
@@ -66,6 +68,7 @@ class Layout:
     terminals: Mapping[str, Terminal]
     protection: PulseProtection | None
     array: ArrayWiring | None = None
+    unlimited_bias: bool = False  # the file accepts that a capacitance unit has no compliance
 
 
 class Bench:
@@ -97,16 +100,30 @@ class Bench:
         self._lines = _behind_matrix(layout, roles, clock, cost) if layout.array else None
         hidden = (OTHER_ROWS, OTHER_COLUMNS) if layout.array else ()
         terminals = {name: each for name, each in layout.terminals.items() if name not in hidden}
-        self.limiter = Limiter(layout.profile, terminals, layout.protection)
-        self._seeds = np.random.SeedSequence([seed, 1])
+        self.context = self._between_runs = RunContext()
+        self.runs_begun = 0
+        self.limiter = Limiter(
+            layout.profile,
+            terminals,
+            layout.protection,
+            layout.unlimited_bias,
+            lambda: self.context.may_form,
+        )
         self._roles = roles
-        self._guard = Guard(self.limiter, terminals, roles.smu, clock, cost, self.make_safe)
+        self._guard = Guard(
+            self.limiter, terminals, roles.smu, clock, cost, self.make_safe, lambda: self.context
+        )
         if roles.array is None and roles.smu and (roles.pulser or layout.array):
             note_read = self._lines.disturb.note_read if self._lines else lambda cell, siemens: None
             sources = Sources(self.smu, lambda: self.pulser, self._routing, note_read)
             wiring = layout.array or ArrayWiring(rows=(1,), columns=(2,))
             roles.array = WiredArray(sources, wiring, self.profile, clock, cost)
         self._array = GuardedArray(roles.array, self._guard) if roles.array else None
+
+    @property
+    def rewinds(self) -> bool:
+        """Whether a resumed run finds the sample as it was at the checkpoint."""
+        return self.snapshot is not dict
 
     def has(self, role: str) -> bool:
         return getattr(self._roles, role) is not None
@@ -128,7 +145,8 @@ class Bench:
 
     @property
     def impedance(self) -> GuardedImpedanceMeter:
-        return GuardedImpedanceMeter(self._role("impedance", self._roles.impedance), self._guard)
+        meter = self._role("impedance", self._roles.impedance)
+        return GuardedImpedanceMeter(meter, self._guard, lambda: self.smu)
 
     @property
     def array(self) -> GuardedArray:
@@ -169,17 +187,39 @@ class Bench:
 
     def new_rng(self) -> np.random.Generator:
         """A generator that follows from the seed, apart from those of the simulated devices."""
-        return np.random.default_rng(self._seeds.spawn(1)[0])
+        return self.context.new_rng(self.seed)
 
-    def check(self, plan: Iterable[Request]) -> Exposure:
+    @contextmanager
+    def running(self, context: RunContext) -> Iterator[RunContext]:
+        """Do everything inside as one run."""
+        if context.number is None:
+            context.number = self.runs_begun
+        self.runs_begun += 1
+        outer, stopped_outside = self.context, self.clock.should_stop
+        context.outer = None if outer is self._between_runs else outer
+        self._between_runs.pulses = PulseCounts()
+        if isinstance(self._roles.array, WiredArray):
+            self._roles.array.restart()
+        self.context = context
+        self.clock.should_stop = lambda: context.stop() or stopped_outside()
+        try:
+            yield context
+        finally:
+            self.context, self.clock.should_stop = outer, stopped_outside
+
+    def check(self, plan: Iterable[Request], *, may_form: bool = False) -> Exposure:
         """Refuse a plan that the device or an instrument cannot take. Nothing is sent."""
-        total = Exposure()
-        held: dict[str, float] = {}
-        for request in plan:
-            self.limiter.admit(request.stress(), held, total)
-            self._check_instrument(request)
-            if isinstance(request, Bias):
-                held[request.terminal] = request.voltage
+        total, held = Exposure(), dict(self._guard.held)
+        running, self.context = self.context, RunContext(may_form=may_form)
+        try:
+            for request in plan:
+                total += self.limiter.admit(request, held)
+                self.limiter.check_budget(total.pulses)
+                self._check_instrument(request)
+                if isinstance(request, Bias):
+                    held[request.terminal] = request
+        finally:
+            self.context = running
         return total
 
     def _check_instrument(self, request: Request) -> None:
@@ -201,16 +241,10 @@ class Bench:
             raise Refused(f"Pulses on this bench must be at least {shortest} wide.")
         profile = self.profile
         read = Spot(profile.drive, profile.need("read.voltage"), profile.need("read.compliance"))
-        self.limiter.admit(read.stress(), {}, Exposure())
+        self.limiter.admit(read, {})
         if self.has("pulser"):
             self.pulser.check(PulseTrain(request.terminal, request.amplitude, request.width))
             self.smu.check(read)
-
-    def begin_run(self, *, forming: bool = False) -> None:
-        """Start the count of stress afresh."""
-        self.limiter.restart(forming=forming)
-        if self._array:
-            self._array.begin_run()
 
     def cell_number(self, cell: int | tuple[int, int] | str) -> int:
         """A cell behind the matrix, by its number or by its row and column, all from 0."""
@@ -252,7 +286,7 @@ class Bench:
     def _choose(self, lines: Lines, selection: Selection) -> None:
         self._guard.check_relays_may_move()
         lines.selection = selection
-        self.limiter.turn_to(selection.rows[0] * len(lines.wiring.columns) + selection.column)
+        self._guard.cell = selection.rows[0] * len(lines.wiring.columns) + selection.column
 
     @contextmanager
     def holding(self, *biases: Bias) -> Iterator[None]:
@@ -273,14 +307,13 @@ class Bench:
         self._guard.forget()
         if self._lines:
             self._lines.forget()
-        should_stop, self.clock.should_stop = self.clock.should_stop, never
         failures = []
-        for name, instrument in self.instruments.items():
-            try:
-                instrument.make_safe()
-            except Exception as error:
-                failures.append(f"{name}: {error}")
-        self.clock.should_stop = should_stop
+        with self.clock.uninterrupted():
+            for name, instrument in self.instruments.items():
+                try:
+                    instrument.make_safe()
+                except Exception as error:
+                    failures.append(f"{name}: {error}")
         if failures:
             raise OutputsUnknown(
                 "OUTPUTS MAY STILL BE ON. Turn them off at the instrument before you touch the "

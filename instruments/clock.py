@@ -3,7 +3,8 @@
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from instruments.errors import Aborted, Refused
 
@@ -34,6 +35,15 @@ class Clock(ABC):
 
     def _doze(self, seconds: float) -> None:
         self.wait(seconds)
+
+    @contextmanager
+    def uninterrupted(self) -> Iterator[None]:
+        """For what must be finished even after a stop, such as turning outputs off."""
+        should_stop, self.should_stop = self.should_stop, never
+        try:
+            yield
+        finally:
+            self.should_stop = should_stop
 
     def check_stop(self) -> None:
         if self.should_stop():

@@ -5,7 +5,6 @@ from numpy.typing import ArrayLike
 
 from instruments.errors import Refused
 from instruments.guards import Guard
-from instruments.limits import Exposure
 from instruments.requests import (
     ArrayPulses,
 )
@@ -26,7 +25,6 @@ class GuardedArray:
     def __init__(self, array: Array, guard: Guard) -> None:
         self._array = array
         self._guard = guard
-        self._pulses = np.zeros(array.size if guard.limiter.profile.pulse_budget else 0, np.intp)
 
     @property
     def size(self) -> int:
@@ -48,17 +46,12 @@ class GuardedArray:
     def sums_physically(self, tile: Tile) -> bool:
         return self._array.sums_physically(tile)
 
-    def begin_run(self) -> None:
-        self._pulses[:] = 0
-        if isinstance(self._array, WiredArray):
-            self._array.restart()
-
     def pulses_left(self, cells: ArrayLike) -> Indices:
         """What the device's pulse budget still allows each cell in this run."""
         chosen, budget = self._indices(cells), self._guard.limiter.profile.pulse_budget
         if budget is None:
             return np.full(len(chosen), np.iinfo(np.intp).max)
-        return budget - self._pulses[chosen]
+        return budget - self._guard.context().pulses_had(chosen)
 
     def read(self, cells: ArrayLike) -> Conductances:
         self._guard.clock.check_stop()
@@ -128,16 +121,15 @@ class GuardedArray:
                 f"Pulses need a count of at least 1 and a width of at least "
                 f"{self.shortest_width:g} s on this array."
             )
-        limiter = self._guard.limiter
-        terminal = limiter.profile.pulse_terminal
-        extremes = (float(amplitudes.min()), float(amplitudes.max()))
-        for amplitude in extremes:
-            limiter.admit(ArrayPulses(terminal, amplitude, 0).stress(), {}, Exposure())
-        if isinstance(self._array, WiredArray):
+        guard, context = self._guard, self._guard.context()
+        profile = guard.limiter.profile
+        for amplitude in {float(amplitudes.min()), float(amplitudes.max())}:
+            guard.limiter.admit(ArrayPulses(profile.pulse_terminal, amplitude, 0), guard.held)
+        guard.check_budget(cells, counts)
+        if isinstance(self._array, WiredArray):  # its pulser's guard counts each burst
             self._array.check_pulses(amplitudes, widths, counts)
-        if self._pulses.size:
-            limiter.check_budget(int((self._pulses[cells] + counts).max()))
-            self._pulses[cells] += counts
+        elif profile.pulse_budget or context.note_burst:
+            context.count_pulses(cells, counts)
 
 
 def _are_durations(values: Singles) -> bool:

@@ -3,9 +3,12 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
+import numpy as np
+
 from instruments.clock import Clock
+from instruments.context import RunContext
 from instruments.errors import Aborted, Refused
-from instruments.limits import Exposure, Limiter
+from instruments.limits import Limiter
 from instruments.requests import (
     Bias,
     ImpedanceSweep,
@@ -22,12 +25,16 @@ from instruments.roles import (
     Digitiser,
     ImpedanceMeter,
     Impedances,
+    Indices,
     Matrix,
     Pulser,
     Readings,
     Smu,
 )
+from instruments.units import format_quantity
 from instruments.wiring import Terminal
+
+_LEAK_DELAY = 0.02  # seconds in which the cables charge
 
 
 class Guard:
@@ -41,11 +48,14 @@ class Guard:
         clock: Clock,
         cost: Cost,
         make_safe: Callable[[], None],
+        context: Callable[[], RunContext],
     ) -> None:
         self.limiter = limiter
         self.clock = clock
         self.cost = cost
-        self.held: dict[str, float] = {}
+        self.context = context
+        self.cell = 0  # the one that the sources reach
+        self.held: dict[str, Bias] = {}
         self._driving: list[str] = []
         self._smu = smu
         self._make_safe = make_safe
@@ -59,17 +69,21 @@ class Guard:
     def applying(self, request: Request, check: Callable[..., None]) -> Iterator[None]:
         """Admit a request, hold idle terminals at 0 V, and make safe if the body fails."""
         self.clock.check_stop()
-        stresses = request.stress()
         # The device's limits speak first: they are the tighter ones.
-        self.limiter.admit(stresses, self.held, Exposure())
+        exposure, cell = self.limiter.admit(request, self.held), np.array([self.cell])
+        pulses = np.array([exposure.pulses])
+        if exposure.pulses:
+            self.check_budget(cell, pulses)
         check(request)
-        self.limiter.admit(stresses, self.held, self.limiter.exposure)
         if self._driving:
             raise Refused("A sweep is still running. Read all its blocks before the next request.")
-        self._driving = driving = [stress.terminal for stress in stresses]
+        self._driving = driving = [stress.terminal for stress in request.stress()]
         try:
             self._hold_idle_terminals()
-            self.cost.pulses += sum(stress.pulses for stress in stresses)
+            self.context().applied += exposure
+            if exposure.pulses:
+                self.context().count_pulses(cell, pulses)
+                self.cost.pulses += exposure.pulses
             yield
         except BaseException:
             # A sweep that was dropped long ago may be collected in the middle of another run.
@@ -77,8 +91,12 @@ class Guard:
                 self._make_safe()
             raise
         self._driving = []
-        for stress in stresses:
-            self.held[stress.terminal] = request.voltage if isinstance(request, Bias) else 0.0
+        for terminal in driving:
+            self.held[terminal] = request if isinstance(request, Bias) else self._idle(terminal)
+
+    def check_budget(self, cells: Indices, pulses: Indices) -> None:
+        if self.limiter.profile.pulse_budget:
+            self.limiter.check_budget(int((self.context().pulses_had(cells) + pulses).max()))
 
     def forget(self) -> None:
         """The outputs are being turned off."""
@@ -87,16 +105,19 @@ class Guard:
 
     def check_relays_may_move(self) -> None:
         self.clock.check_stop()
-        if live := [*self._driving, *(name for name, voltage in self.held.items() if voltage)]:
+        if live := [*self._driving, *(name for name, on in self.held.items() if on.voltage)]:
             raise Refused(
                 f"Relays move only at 0 V, and '{live[0]}' is biased. Bring it to 0 V first."
             )
 
     def _hold_idle_terminals(self) -> None:
-        idle = [name for name in self._on_smus if name not in self.held]
+        idle = {name: self._idle(name) for name in self._on_smus if name not in self.held}
         if idle and self._smu:
-            self._smu.bias(*(Bias(name, 0.0, self.limiter.limits(name).current) for name in idle))
-            self.held |= dict.fromkeys(idle, 0.0)
+            self._smu.bias(*idle.values())
+            self.held |= idle
+
+    def _idle(self, terminal: str) -> Bias:
+        return Bias(terminal, 0.0, self.limiter.limits(terminal).current)
 
     def counted(self, blocks: Iterator[Readings]) -> Iterator[Readings]:
         driving = self._driving
@@ -170,17 +191,37 @@ class GuardedDigitiser:
 
 
 class GuardedImpedanceMeter:
-    def __init__(self, meter: ImpedanceMeter, guard: Guard) -> None:
+    def __init__(self, meter: ImpedanceMeter, guard: Guard, smu: Callable[[], Smu]) -> None:
         self._meter = meter
         self._guard = guard
+        self._smu = smu
 
     def check(self, request: ImpedanceSweep) -> None:
         self._meter.check(request)
+        for trial in self._trials(request):
+            self._smu().check(trial)
 
     def measure(self, request: ImpedanceSweep) -> Iterator[Impedances]:
+        self._guard.limiter.admit(request, self._guard.held)
+        self.check(request)
+        for trial in self._trials(request):
+            if self._smu().spot(trial).status.any():
+                raise Refused(
+                    f"At {format_quantity(trial.voltage, 'V')} the device draws more than "
+                    f"{format_quantity(trial.compliance, 'A')}, and a capacitance unit cannot "
+                    "limit that. Use a smaller bias or a larger compliance."
+                )
         with self._guard.applying(request, self.check):
             self._guard.cost.reads += len(request.frequencies)
             yield from self._meter.measure(request)
+
+    def _trials(self, request: ImpedanceSweep) -> list[Spot]:
+        """Readings under compliance at both ends of the signal."""
+        if (compliance := self._guard.limiter.leak_limit(request)) is None:
+            return []
+        (stress,) = request.stress()
+        ends = sorted((stress.low, stress.high), key=abs)
+        return [Spot(request.terminal, end, compliance, _LEAK_DELAY) for end in ends]
 
 
 class GuardedMatrix:

@@ -221,18 +221,24 @@ def _excursions(levels: tuple[float, ...]) -> int:
 
 @dataclass(frozen=True)
 class ImpedanceSweep:
-    """Complex impedance at each frequency, at one bias, ending back at 0 V."""
+    """Complex impedance at each frequency, at one bias, ending back at 0 V.
+
+    The meter cannot limit its current. So an SMU tries the bias first, and a device that draws
+    `compliance` (by default its limit) is refused.
+    """
 
     terminal: str
     frequencies: tuple[float, ...]
     bias: float = 0.0
     rms: float = 0.03
     hold: float = 0.0
+    compliance: float | None = None
 
     def stress(self) -> list[Stress]:
         _check_count("frequencies", len(self.frequencies))
         _check_numbers("frequency", *self.frequencies)
         _check_numbers("voltage", self.bias, self.rms)
+        _check_numbers("compliance", self.compliance or 0.0)
         _check_times(hold=self.hold)
         peak = self.rms * 2**0.5
         return [_stress(self.terminal, None, self.bias - peak, self.bias + peak)]

@@ -12,5 +12,5 @@ from labctl.plugins import load_standing_plugins
 def import_modules_of(package: ModuleType) -> None:
     """With them come the user's standing plug-ins."""
     load_standing_plugins()
-    for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
+    for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
         importlib.import_module(module.name)

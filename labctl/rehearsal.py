@@ -28,19 +28,22 @@ def rehearse(
     with open_plan(plan, seed) as opened, tempfile.TemporaryDirectory() as folder:
         procedure = kind(opened, **values)
         planned, start = procedure.check(), opened.clock.now()
-        ended_early = None
+        ended_early, contexts = None, []
         try:
             with progress_bar(procedure):
-                execute(procedure, Path(folder) / "rehearsal.h5")
+                execute(
+                    procedure,
+                    Path(folder) / "rehearsal.h5",
+                    on_start=lambda _: contexts.append(opened.context),
+                )
         except LabctlError as error:
             ended_early = str(error)
-        applied = opened.limiter.exposure
-        lowest, highest = min(planned.lowest, applied.lowest), max(planned.highest, applied.highest)
+        worst = sum((context.applied for context in contexts), planned)
         return {
-            "peak_voltage_V": max(lowest, highest, key=abs),
-            "lowest_voltage_V": lowest,
-            "highest_voltage_V": highest,
-            "worst_case_current_A": max(planned.current, applied.current),
+            "peak_voltage_V": worst.peak,
+            "lowest_voltage_V": worst.lowest,
+            "highest_voltage_V": worst.highest,
+            "worst_case_current_A": worst.current,
             "pulses": max(planned.pulses, opened.cost.pulses),
             "expected_duration_s": opened.clock.now() - start,
             "stand_in_device": plan.preset.device.name,

@@ -1,37 +1,43 @@
 """Continues a run from its last checkpoint, in a new file that names its parent."""
 
-import json
 import os
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
+from dataclasses import replace
 from pathlib import Path
 
 from instruments.errors import Refused
 from labctl.benches.bench_file import BenchPlan, read_bench
 from labctl.benches.connect import open_plan
 from labctl.benches.tables import parse_toml
+from labctl.continuation import continuation_of
 from labctl.migration import current_parameters
 from labctl.progress import progress_bar
-from labctl.registry import find_procedure
+from labctl.registry import find_procedure, replacing_plugin
 from labctl.runner import execute
-from labctl.storage.checkpoints import State, checkpoint_path, load_checkpoint
 from labctl.storage.create import Labels
 from labctl.storage.reader import Run, load
-from procedures.base import Procedure, Resumption
+from procedures.base import Procedure
+from procedures.parameters import Quantity
 
 
 def resume(
-    path: str | Path, bench: str | Path | None = None, *, out: str | Path | None = None
+    path: str | Path,
+    bench: str | Path | None = None,
+    *,
+    out: str | Path | None = None,
+    stopped_for: float | str | None = None,
 ) -> Run:
-    """A run on real hardware needs its bench file named again."""
+    """Continue a run that was cut off. One on real hardware needs its bench file named again.
+
+    `stopped_for` is the time since its last checkpoint, if the computer's clock cannot tell.
+    """
     from labctl.campaigns.running import PLAN, resume_plan  # which builds on this module
 
     parent = load(path, streams=False)
     if parent.procedure == PLAN:
         return resume_plan(parent, bench)
-    with resumed_procedure(parent, bench) as procedure, progress_bar(procedure):
+    with resumed_procedure(parent, bench, stopped_for) as procedure, progress_bar(procedure):
         return execute(procedure, out, labels_of(parent))
 
 
@@ -40,26 +46,22 @@ def labels_of(run: Run) -> Labels:
 
 
 @contextmanager
-def resumed_procedure(parent: Run, bench: str | Path | None) -> Iterator[Procedure]:
-    if parent.status in ("finished", "running"):
-        raise Refused(f"{parent.path} is {parent.status}, so there is nothing to resume.")
-    parent = _latest_with_checkpoint(parent)
-    checkpoint = load_checkpoint(parent.path)
-    plan = bench_to_resume_on(parent, bench)
-    with open_plan(plan, parent.seed, checkpoint["bench"]) as opened:
-        procedure = find_procedure(parent.procedure)(opened, **current_parameters(parent))
-        procedure.resumption = resumption_of(parent, checkpoint, plan)
+def resumed_procedure(
+    parent: Run, bench: str | Path | None, stopped_for: float | str | None = None
+) -> Iterator[Procedure]:
+    continuation = continuation_of(parent)
+    if stopped_for is not None:
+        gap = Quantity("", "s", minimum=0).parse(stopped_for)
+        continuation = replace(continuation, gap=gap)
+    last, kind = continuation.run, find_procedure(parent.procedure)
+    if bool(plugin := last.summary.get("plugin")) != bool(replacing_plugin(kind)):
+        maker = f"the plug-in {plugin}. Load it" if plugin else "the built-in one. Leave that out"
+        raise Refused(f"A plug-in can replace {kind.name}, and this run came from {maker}.")
+    plan = bench_to_resume_on(last, bench)
+    with open_plan(plan, last.seed, continuation.checkpoint["bench"]) as opened:
+        procedure = kind(opened, **current_parameters(last))
+        procedure.resumption = continuation
         yield procedure
-
-
-def _latest_with_checkpoint(run: Run) -> Run:
-    """A resumed run that was cut off before its first checkpoint starts again from its parent's."""
-    while run.parent and not checkpoint_path(run.path).exists():
-        earlier = load(run.parent, streams=False)
-        if datetime.fromisoformat(earlier.start_time) >= datetime.fromisoformat(run.start_time):
-            break  # a later run has taken its name
-        run = earlier
-    return run
 
 
 def bench_to_resume_on(parent: Run, named: str | Path | None) -> BenchPlan:
@@ -72,13 +74,3 @@ def bench_to_resume_on(parent: Run, named: str | Path | None) -> BenchPlan:
     if plan.layout.simulated != was_simulated:
         raise Refused("One run cannot mix simulated and measured data. Resume on the same bench.")
     return plan
-
-
-def resumption_of(parent: Run, checkpoint: dict[str, State], plan: BenchPlan) -> Resumption:
-    return Resumption(
-        parent=str(parent.path.resolve()),
-        state=checkpoint["procedure"],
-        # A simulated sample stands still while nothing runs.
-        gap=0.0 if plan.preset else max(time.time() - float(checkpoint["run"]["time"]), 0.0),
-        rng=json.loads(str(checkpoint["run"]["rng"])),
-    )

@@ -12,8 +12,9 @@ from instruments.bench import Bench
 from instruments.errors import Aborted, Refused
 from labctl.analysis.core.registry import analyse
 from labctl.benches.connect import open_bench
+from labctl.continuation import Continuation
 from labctl.progress import progress_bar
-from labctl.registry import find_procedure
+from labctl.registry import find_procedure, replacing_plugin, title_of
 from labctl.sessions import Session, session
 from labctl.storage.checkpoints import checkpoint_path
 from labctl.storage.create import Labels
@@ -88,13 +89,17 @@ def execute(
             plots=procedure.declare_plots(),
             labels=labels,
             stop=stop,
-            parent=procedure.resumption.parent if procedure.resumption else "",
+            resume=procedure.resumption if isinstance(procedure.resumption, Continuation) else None,
+            may_form=procedure.may_form,
             simulated=isinstance(procedure, PartlySimulated) and procedure.partly_simulated(),
         ) as recording,
     ):
         procedure.sink = recording
         procedure.summary = recording.summary
         recording.summarise = partial(_summarise, recording, procedure.declare_analyses())
+        if plugin := replacing_plugin(type(procedure)):
+            recording.note(plugin=plugin)
+            recording.log(f"This is {title_of(type(procedure))}.")
         if on_start:
             on_start(recording)
         procedure.perform()

@@ -55,6 +55,7 @@ class ArrayJob(ReadsAfterPulses, AtTemperature):
 
     default_bench = "sim:array:fe-diode"
     roles = ("array",)
+    resumes_after_pulses = True
     repeatable: ClassVar[bool] = True  # a block can be done again without harm
 
     cells = Count("How many cells to take, from cell 0", automatic="all")
@@ -134,8 +135,7 @@ class ArrayJob(ReadsAfterPulses, AtTemperature):
         def save(*, begun: bool) -> None:
             self.checkpoint(done=done, begun=begun, **(writer.state() if writer else {}), **table)
 
-        # Only a simulated sample goes back to its checkpoint.
-        once_only = not (self.repeatable or self.bench.snapshot())
+        once_only = not (self.repeatable or self.bench.rewinds)
         begun = bool(state.get("begun", False))
         try:
             for block in growing_blocks(count, largest_block, done):

@@ -3,22 +3,24 @@
 import logging
 import math
 import time
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pymeasure.experiment import Procedure as PymeasureProcedure
 
 from instruments.bench import Bench
-from instruments.clock import never
+from instruments.catalogue import Catalogue
+from instruments.context import Bursts, RunContext
 from instruments.errors import Aborted, Refused, unknown
-from instruments.limits import Exposure
+from instruments.exposure import Exposure
 from instruments.requests import Request
 from procedures.parameters import Parameter
 from procedures.streams import Plot, Sink, Streams
 
-PROCEDURES: dict[str, type["Procedure"]] = {}
+PROCEDURES = Catalogue[type["Procedure"]]()
 
 
 def checkpoint_pause(saving: float) -> float:
@@ -26,13 +28,19 @@ def checkpoint_pause(saving: float) -> float:
     return max(2.0, 25 * saving)
 
 
-class Resumption(NamedTuple):
+@dataclass(frozen=True)
+class Resumption:
     """Where a resumed run goes on from."""
 
     parent: str
     state: dict[str, NDArray[Any]]  # as given to `checkpoint`
-    gap: float  # seconds from that checkpoint until now
+    gap: float  # seconds from that checkpoint until now; NaN if the computer's clock was set back
     rng: dict[str, Any]
+    bursts: Bursts  # sent after that checkpoint, or about to be when the run ended
+
+    @property
+    def pulses(self) -> int:
+        return int(self.bursts[:, 1].sum())
 
 
 class Procedure(PymeasureProcedure):
@@ -45,12 +53,14 @@ class Procedure(PymeasureProcedure):
     plots: ClassVar[tuple[Plot, ...]] = ()
     analyses: ClassVar[tuple[str, ...]] = ()  # run on the stored data, for the summary
     may_form: ClassVar[bool] = False
+    # True if it takes `resumption.bursts` into account, or goes on from what the cells now hold.
+    resumes_after_pulses: ClassVar[bool] = False
 
     emit: Callable[[str, object], None]  # supplied by pymeasure's Worker
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
-            PROCEDURES[cls.name] = cls
+            PROCEDURES.add(cls.name, cls, cls.__module__)
 
     def __init__(self, bench: Bench | None = None, /, **values: object) -> None:
         """Without a bench, only the names, units and ranges of the values are checked."""
@@ -150,23 +160,24 @@ class Procedure(PymeasureProcedure):
         """Refuse a run that the bench cannot perform, or say the worst it can do."""
         for role in self.needs():
             self.bench.require(role)
-        self.bench.begin_run(forming=self.may_form)
-        try:
-            return self.bench.check(self.plan())
-        finally:
-            self.bench.begin_run()
+        if self.resumption and self.resumption.pulses and not self.resumes_after_pulses:
+            raise Refused(
+                f"{self.resumption.parent} sent up to {self.resumption.pulses:,} pulses after its "
+                f"last checkpoint, and {self.name} would send them again. Start a new run."
+            )
+        return self.bench.check(self._planned(), may_form=self.may_form)
 
     def perform(self) -> None:
+        """Acquire, inside `bench.running`."""
         self.rng = self.bench.new_rng()
         if self.resumption:
             self.rng.bit_generator.state = self.resumption.rng
-            self.log(f"Resumed from {self.resumption.parent} after {self.resumption.gap:.0f} s.")
         self.start_time = self.bench.clock.now()
-        self.bench.begin_run(forming=self.may_form)
-        try:
-            self.acquire()
-        finally:
-            self.bench.limiter.forming = False
+        self.acquire()
+
+    def _planned(self) -> Iterator[Request]:
+        """Lazy, so that `plan` sees the limits under which the bench checks it."""
+        yield from self.plan()
 
     def check_parameters(self) -> None:
         self.check()
@@ -176,13 +187,12 @@ class Procedure(PymeasureProcedure):
         PymeasureProcedure.parameter_objects(self)
 
     def execute(self) -> None:
-        self.bench.clock.should_stop = self.should_stop
         try:
-            self.perform()
+            with self.bench.running(RunContext(self.should_stop, self.may_form)):
+                self.perform()
         except Aborted:
             pass  # the Worker knows that it asked
         finally:
-            self.bench.clock.should_stop = never
             self.bench.make_safe()
 
     def _bind(self, bench: Bench) -> None:
@@ -227,6 +237,9 @@ class _WorkerSink:
 
     def log(self, message: str) -> None:
         logging.getLogger(__name__).info(message)
+
+    def note_temperature(self) -> None:
+        self._procedure.summary["temperature_degC"] = self._procedure.bench.thermal.temperature()
 
     def checkpoint(self, state: Mapping[str, ArrayLike], rng: np.random.Generator) -> None:
         """A Worker's run cannot be resumed."""

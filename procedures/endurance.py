@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from instruments.errors import Aborted, Refused
+from instruments.errors import LabctlError, Refused
 from instruments.requests import Acquisition, PulseTrain, Request, Sweep
 from procedures.cycling import DcCycling, Direction, PulsedCycling
 from procedures.parameters import Choice, Count, OptionalQuantity, Quantity
@@ -18,6 +18,7 @@ from procedures.streams import INDEX, SIEMENS, STATUS, TIME, Column, Plot, Strea
 _READ_EVERY_CYCLE_UP_TO = 100
 _PULSES_ACROSS_RANGE = 32  # of an analogue cell's nominal width
 _CHECKPOINT_INTERVAL = 2.0  # seconds on the bench's clock
+_LONGEST_BURST, _FEWEST_BURSTS = 10.0, 10  # so that a stop leaves few cycles in doubt
 _DC_DELAY = 10e-3
 _DC = ("set_voltage", "reset_voltage", "set_compliance", "reset_compliance")
 _PULSED = ("set_amplitude", "reset_amplitude", "set_width", "reset_width")
@@ -30,7 +31,11 @@ class _Counts:
     failed: int = 0
     failed_in_a_row: int = 0
     stopped_for: float = 0.0
-    uncounted: int = 0  # cycles that a burst may have given the cell before the run was killed
+    uncounted: int = 0  # cycles that were under way at a stop, which the cell may have had
+
+    @property
+    def spent(self) -> int:
+        return self.cycles + self.uncounted
 
 
 class _Half(NamedTuple):
@@ -47,18 +52,20 @@ class Endurance(ReadsAfterPulses, ReadingMeasurement):
     missed. After a failed cycle every cycle is read, until one passes or the run stops. Between
     log-spaced reads the pulse generator does the cycling by itself. A resumed run goes on with
     its counts, and the column `gap` gives the time for which it was stopped in the next row.
+    Cycles that were under way at a stop are not given again, and not counted as survived.
     """
 
     name: ClassVar[str] = "endurance"
     default_bench = "sim:b1500:rram"
     roles = ("smu",)
     analyses = ("endurance",)
+    resumes_after_pulses = True
 
     cycles = Count("Set and reset cycles", 100)
     mode = Choice(
         "How to switch",
         ("pulsed", "dc"),
-        automatic="dc if a DC condition is given or the bench cannot pulse, else pulsed",
+        automatic="pulsed if the bench can pulse and the device has a set amplitude, else dc",
     )
     reads = Choice(
         "Which cycles to read",
@@ -111,14 +118,16 @@ class Endurance(ReadsAfterPulses, ReadingMeasurement):
     def complete(self) -> None:
         super().complete()
         profile, given = self.bench.profile, self.values()
-        wants_dc, wants_pulses = (any(given[n] is not None for n in ns) for ns in (_DC, _PULSED))
         can_pulse = self.bench.has("pulser") and self.bench.layout.protection is not None
-        by_default = can_pulse and profile.set.amplitude is not None and not wants_dc
-        self.mode = self.mode or ("pulsed" if wants_pulses or by_default else "dc")
+        self.mode = self.mode or ("pulsed" if can_pulse and profile.set.amplitude else "dc")
         used, unused = (_DC, _PULSED) if self.mode == "dc" else (_PULSED, _DC)
         for name in unused:
             if given[name] is not None:
-                raise Refused(f"{name} has no effect with mode={self.mode}. Leave one of them out.")
+                other = "pulsed" if self.mode == "dc" else "dc"
+                raise Refused(
+                    f"{name} has no effect with mode={self.mode}. Give mode={other}, or leave "
+                    f"{name} out."
+                )
         for way in ("set", "reset") if self.mode == "dc" else ():
             turn, own = given[f"{way}_voltage"], profile.get(f"{way}.voltage")
             if (turn or 0.0) * (own or 0.0) < 0 and given[f"{way}_compliance"] is None:
@@ -170,40 +179,53 @@ class Endurance(ReadsAfterPulses, ReadingMeasurement):
 
     def measure_device(self) -> None:
         counts, gap = self._starting_counts()
-        due, cycling, clock = self._log_spaced(), self._cycling(), self.bench.clock
-        saved = -math.inf
+        due, cycling, bench = self._log_spaced(), self._cycling(), self.bench
+        saved, pulses = -math.inf, bench.cost.pulses
         try:
-            while counts.cycles < self.cycles and counts.failed_in_a_row < self.failures:
-                self.progress(counts.cycles / self.cycles, f"cycle {counts.cycles + 1:,}")
-                if clock.now() - saved >= _CHECKPOINT_INTERVAL:
+            while counts.spent < self.cycles and counts.failed_in_a_row < self.failures:
+                pulses = bench.cost.pulses
+                self.progress(counts.spent / self.cycles, f"cycle {counts.cycles + 1:,}")
+                if not bench.rewinds or bench.clock.now() - saved >= _CHECKPOINT_INTERVAL:
                     self.checkpoint(**asdict(counts))
-                    saved = clock.now()
-                unread = due[bisect_right(due, counts.cycles)] - counts.cycles - 1
+                    saved = bench.clock.now()
+                unread = due[bisect_right(due, counts.spent)] - counts.spent - 1
                 if self.reads == "every" or counts.failed_in_a_row or not unread:
                     self._read_cycle(cycling, counts, gap)
                     gap = 0.0
                 elif isinstance(cycling, PulsedCycling):
-                    self._burst(cycling, counts, unread)
+                    most = min(int(_LONGEST_BURST / cycling.period), self.cycles // _FEWEST_BURSTS)
+                    cycles = min(unread, max(most, 1))
+                    bench.pulser.fire(cycling.burst(cycles))
+                    counts.cycles += cycles
                 else:
-                    cycling.switch(self.bench, "set")
-                    cycling.switch(self.bench, "reset")
+                    cycling.switch(bench, "set")
+                    cycling.switch(bench, "reset")
                     counts.cycles += 1
-        except Aborted:
-            self.checkpoint(**asdict(counts))
+        except LabctlError:
+            counts.uncounted += self._cycles_in(bench.cost.pulses - pulses)
+            if bench.rewinds:  # otherwise the file's list of bursts tells
+                self.checkpoint(**asdict(counts))
             raise
         finally:
             self.summary |= {"cycles": counts.cycles, "failed_cycles": counts.failed}
             if self.resumption:
                 self.summary["stopped_for_s"] = counts.stopped_for
+            if self.resumption or counts.uncounted:
                 self.summary["most_uncounted_cycles"] = counts.uncounted
         self.progress(1)
 
     def _starting_counts(self) -> tuple[_Counts, float]:
         if not self.resumption:
             return _Counts(), 0.0
-        counts = _Counts(**{name: value.item() for name, value in self.resumption.state.items()})
+        state = self.resumption.state
+        counts = _Counts(**{name: state[name].item() for name in asdict(_Counts())})
         counts.stopped_for += self.resumption.gap
+        counts.uncounted += self._cycles_in(self.resumption.pulses)
         return counts, self.resumption.gap
+
+    def _cycles_in(self, pulses: int) -> int:
+        """No instrument says how far a broken burst got, so all of it may have been sent."""
+        return min(pulses, 1) if self.reads == "every" else math.ceil(pulses / 2)
 
     def _log_spaced(self) -> list[int]:
         steps = np.arange(math.ceil(math.log10(self.cycles) * self.reads_per_decade))
@@ -236,17 +258,6 @@ class Endurance(ReadsAfterPulses, ReadingMeasurement):
                 for way in ("set", "reset")
             )
         )
-
-    def _burst(self, cycling: PulsedCycling, counts: _Counts, cycles: int) -> None:
-        """No instrument says how far a broken burst got, so a stopped one is counted by time."""
-        self.checkpoint(**asdict(counts) | {"uncounted": counts.uncounted + cycles})
-        started = self.bench.clock.now()
-        try:
-            self.bench.pulser.fire(cycling.burst(cycles))
-        except Aborted:
-            counts.cycles += min(cycles, int((self.bench.clock.now() - started) / cycling.period))
-            raise
-        counts.cycles += cycles
 
     def _read_cycle(self, cycling: DcCycling | PulsedCycling, counts: _Counts, gap: float) -> None:
         on = self._switch(cycling, "set", self.set_target or -math.inf, math.inf)

@@ -42,7 +42,10 @@ class Impedance(Measurement):
     hold = Quantity("Wait at each bias before measuring", "s", "5 s", minimum=0)
     periods = Count("Periods of the stepped sine to fit", 2)
     compliance = Quantity(
-        "Current limit of the SMUs", "A", positive=True, profile="read.compliance"
+        "Most direct current that may flow",
+        "A",
+        positive=True,
+        profile="read.compliance",
     )
     fast_capacitance = OptionalQuantity(
         "Capacitance to add to the stepped sine's", "F", minimum=0, automatic="measured at 1 kHz"
@@ -125,7 +128,8 @@ class Impedance(Measurement):
         return bool(self._low) and self.fast_capacitance is None
 
     def _sweep(self, voltage: float, frequencies: Iterable[float]) -> ImpedanceSweep:
-        return ImpedanceSweep(self._terminal, tuple(frequencies), voltage, self.rms, self.hold)
+        settings = voltage, self.rms, self.hold, self.compliance
+        return ImpedanceSweep(self._terminal, tuple(frequencies), *settings)
 
     def _sine(self, voltage: float) -> SteppedSine:
         peak = self.rms * math.sqrt(2)

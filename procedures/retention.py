@@ -78,6 +78,12 @@ class Retention(ReadsAfterPulses, ReadingMeasurement):
             raise Refused("state=target and target go together. Give target alone, or state alone.")
         if self.pulses and self.state not in ("set", "reset"):
             raise Refused("pulses needs a direction. Give state=set or state=reset with it.")
+        if self.resumption and math.isnan(self.resumption.gap):
+            raise Refused(
+                "The computer's clock has been set back since this run stopped, so the time since "
+                "programming is not known. Say how long ago its last read was, as in "
+                f"`labctl resume {self.resumption.parent} --stopped-for 2.5h`."
+            )
         yield self.read_request()
         profile = self.bench.profile
         if self.target is not None:

@@ -26,7 +26,7 @@ class AtTemperature(Procedure):
         if self.temperature is not None:
             self.progress(0, "settling the temperature")
             self.bench.thermal.settle(self.temperature)
-            self.summary["temperature_degC"] = self.bench.thermal.temperature()
+            self.sink.note_temperature()
 
 
 class ReadsAfterPulses(Procedure):

@@ -49,4 +49,7 @@ class Sink(Protocol):
 
     def log(self, message: str) -> None: ...
 
+    def note_temperature(self) -> None:
+        """Store what the thermometer reads now as the run's temperature."""
+
     def checkpoint(self, state: Mapping[str, ArrayLike], rng: np.random.Generator) -> None: ...

@@ -56,6 +56,10 @@ class ThermalTable(Settings):
     soak: Annotated[float, Field(ge=0, le=9999), measured_in("s")] = 60.0
 
 
+class ImpedanceTable(Settings):
+    unlimited_current: bool = False  # accepts a bias that could switch the device
+
+
 class Simulation(Settings):
     device: str  # a preset's name or path
     clarius: str = "1.13"  # the software version of an emulated 4200A
@@ -75,6 +79,7 @@ class BenchFile(Settings):
     entropy: EntropyTable = Field(default_factory=EntropyTable)
     terminals: dict[str, Terminal] = Field(default_factory=dict)
     pulses: PulseProtection | None = None
+    impedance: ImpedanceTable = Field(default_factory=ImpedanceTable)
     device: Profile | None = None
     simulation: Simulation | None = None
 
@@ -226,5 +231,6 @@ def _plan(name: str, text: str, file: BenchFile, preset: Preset | None, folder: 
             f"In {name}, '{profile.reference}' has only a pulse channel, so it would float during "
             "each SMU reading. Give it an smu too, or ground it."
         )
-    layout = Layout(name, text, file.simulated, profile, file.terminals, file.pulses, file.array)
+    wiring = file.terminals, file.pulses, file.array, file.impedance.unlimited_current
+    layout = Layout(name, text, file.simulated, profile, *wiring)
     return BenchPlan(file, layout, preset, folder)

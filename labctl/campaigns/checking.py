@@ -1,10 +1,8 @@
 """Checks a plan whole against its bench."""
 
-from dataclasses import replace
-
 from instruments.bench import Bench
 from instruments.errors import Refused
-from instruments.limits import Exposure
+from instruments.exposure import Exposure
 from labctl.campaigns.jobs import Campaign
 from labctl.campaigns.plan_file import Job
 from labctl.campaigns.probing import read_request
@@ -25,16 +23,10 @@ def check_every_run(campaign: Campaign, jobs: list[Job], bench: Bench) -> Exposu
             if item.cell_on(bench) is None and (
                 item.step.when != "always" or (plan.devices and not campaign.bench.preset)
             ):
-                bench.check([read_request(bench)])
+                one += bench.check([read_request(bench)])
         except Refused as refusal:
             position = next(n for n, step in enumerate(plan.step, 1) if step is item.step)
             point = "".join(f", {name}={value}" for name, value in item.varied.items())
             raise Refused(f"Step {position} ({item.step.procedure}{point}): {refusal}") from None
-        worst = replace(
-            worst,
-            lowest=min(worst.lowest, one.lowest),
-            highest=max(worst.highest, one.highest),
-            current=max(worst.current, one.current),
-            pulses=worst.pulses + one.pulses,
-        )
+        worst += one
     return worst

@@ -1,13 +1,10 @@
 """Carries out one device's runs, noting each so that the campaign can be resumed."""
 
 import itertools
-import json
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -15,22 +12,22 @@ from instruments.bench import Bench
 from instruments.errors import InstrumentError, OutputsUnknown, Refused
 from labctl.benches.bench_file import BenchPlan
 from labctl.benches.connect import open_plan
+from labctl.campaigns.journal import Journal, Row
 from labctl.campaigns.plan_file import Item, Job, PlanFile
 from labctl.campaigns.probing import Ask, land_probes, resistance_of
+from labctl.continuation import continuation_of, last_of_chain
 from labctl.paths import stem_of, unused
 from labctl.plugins import load_plugin
 from labctl.progress import progress_bar
 from labctl.registry import find_procedure
-from labctl.resuming import resumption_of
 from labctl.runner import execute
+from labctl.sessions import Session
 from labctl.storage.checkpoints import checkpoint_path, load_checkpoint, save_checkpoint
 from labctl.storage.create import Labels
 from labctl.storage.layout import plain
-from labctl.storage.reader import Run, load
+from labctl.storage.reader import Run, load, load_bursts
 from labctl.storage.recorder import StorageError
 from procedures.base import Procedure
-
-Row = dict[str, Any]
 
 OWN_KEYS = ("run", "device", "procedure", "status", "reason", "file", "summary")
 """A row's other keys are the settings that vary from run to run."""
@@ -46,21 +43,20 @@ class Campaign:
     plan: PlanFile
     bench: BenchPlan
     seed: int
-    folder: Path
+    locate: Callable[[], Path]  # its folder, which the user may rename meanwhile
     plugins: tuple[Path, ...]
 
-    def journal(self, job: Job) -> Path:
-        return self.folder / "progress" / f"{job.number}"
+    @property
+    def folder(self) -> Path:
+        return self.locate()
 
-    def rows(self, job: Job) -> list[Row]:
+    def journal(self, job: Job) -> Journal:
         """What the job has done so far."""
-        path = self.journal(job).with_suffix(".jsonl")
-        lines = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
-        rows = []
-        for line in lines:
-            with suppress(ValueError):  # a line that a kill cut short
-                rows.append(json.loads(line))
-        return rows
+        return Journal(self.locate, job.number)
+
+    def waiting(self, job: Job) -> list[Item]:
+        journal = self.journal(job)
+        return [item for item in job.items if not journal.is_settled(item.number)]
 
 
 def run_simulated(
@@ -69,15 +65,14 @@ def run_simulated(
     """On a device of its own, whose seed follows from the job's place in the plan alone."""
     for plugin in campaign.plugins:
         load_plugin(plugin)
-    done = len(campaign.rows(job))
-    if done == len(job.items):
+    if not (waiting := campaign.waiting(job)):
         return
-    cut_off = _cut_off(campaign, job, job.items[done])
-    saved = (
-        cut_off.path
-        if cut_off and checkpoint_path(cut_off.path).exists()
-        else campaign.journal(job)
-    )
+    journal = campaign.journal(job)
+    saved = journal.stem
+    for item in waiting:  # the sample is as the latest run left it
+        cut_off = None if item.number in journal.rows else _last_attempt(campaign, job, item)
+        if cut_off and checkpoint_path(cut_off.path).exists():
+            saved = cut_off.path
     snapshot = load_checkpoint(saved)["bench"] if checkpoint_path(saved).exists() else None
     seed = int(np.random.SeedSequence([campaign.seed, job.number]).generate_state(1)[0])
     with open_plan(campaign.bench, seed, snapshot) as bench:
@@ -87,22 +82,24 @@ def run_simulated(
 def run_job(
     campaign: Campaign, job: Job, bench: Bench, tell: Callable[[Row], None], ask: Ask | None = None
 ) -> None:
-    rows = campaign.rows(job)
-    waiting = job.items[len(rows) :]
-    landed = True
+    journal, waiting, landed = campaign.journal(job), campaign.waiting(job), True
     if waiting and ask and job.device:
-        cell = waiting[0].cell_on(bench)
-        landed = land_probes(bench, job.device, cell, campaign.plan.open_resistance, ask)
-    done = zip(job.items, rows, strict=False)
-    dead = {item.cell_on(bench) for item, row in done if _ends_the_cell(row)}
+        landed = land_probes(bench, job.device, waiting[0].cell_on(bench), campaign.plan, ask)
+    rows = ((item, journal.rows.get(item.number, {})) for item in job.items)
+    dead = {item.cell_on(bench) for item, row in rows if _ends_the_cell(row)}
     for item in waiting:
-        cut_off, cell = _cut_off(campaign, job, item), item.cell_on(bench)
-        if cut_off and cut_off.status == "finished" and not campaign.bench.preset:
-            outcome = _outcome(cut_off)  # the real device has had this run already
+        earlier, cell = _last_attempt(campaign, job, item), item.cell_on(bench)
+        # A simulated sample has gone back to before a run that the journal does not know.
+        happened = not bench.rewinds or item.number in journal.rows
+        if earlier and happened and earlier.status == "finished":
+            outcome = _outcome(earlier)
         elif not landed:
             outcome = {"status": "skipped", "reason": "by the operator"}
-        elif cut_off and checkpoint_path(cut_off.path).exists():
-            outcome = _perform(campaign, job, item, bench, cut_off)
+        elif earlier and checkpoint_path(earlier.path).exists():
+            outcome = _perform(campaign, job, item, bench, earlier)
+        elif earlier and happened and _sent_pulses(earlier, item, bench):
+            reason = "it had begun to pulse, and no pulse is sent twice"
+            outcome = {"status": "interrupted", "reason": reason, "file": earlier.path.name}
         # Also where an earlier attempt was cut off, as that may have formed the cell.
         elif reason := _reason_to_skip(campaign.plan, item, bench, cell in dead):
             outcome = {"status": "skipped", "reason": reason}
@@ -113,8 +110,21 @@ def run_job(
         row |= outcome
         dead |= {cell} if _ends_the_cell(row) else set()
         with stopping_if_unwritten(campaign.folder):
-            _note(campaign.journal(job), plain(row), bench if item is not waiting[-1] else None)
+            if bench.rewinds:
+                journal.stem.parent.mkdir(exist_ok=True)
+                save_checkpoint(journal.stem, {"bench": bench.snapshot()})
+            journal.note(plain(row))
         tell(row)
+    if all(journal.is_settled(item.number) for item in job.items):
+        checkpoint_path(journal.stem).unlink(missing_ok=True)
+
+
+def _sent_pulses(run: Run, item: Item, bench: Bench) -> bool:
+    if run.cost.get("pulses") or len(load_bursts(run.path)):
+        return True
+    noted_bursts = run.cost or run.versions["labctl"] not in ("0.1.0", "0.2.0")
+    planned = find_procedure(item.step.procedure)(bench, **item.values).check
+    return not noted_bursts and planned().pulses > 0
 
 
 @contextmanager
@@ -144,22 +154,27 @@ def _ends_the_cell(row: Row) -> bool:
 def _perform(campaign: Campaign, job: Job, item: Item, bench: Bench, parent: Run | None) -> Row:
     """An error ends only this run, if it was recorded and the outputs were confirmed off."""
     procedure = find_procedure(item.step.procedure)(bench, **item.values)
-    if parent:
-        procedure.resumption = resumption_of(parent, load_checkpoint(parent.path), campaign.bench)
     plan, out = campaign.plan, unused(_first_path(campaign, job, item))
     cell = item.cell_on(bench)
     device = " ".join(filter(None, (job.device, "" if cell is None else f"cell {cell}")))
     labels = Labels(plan.sample, device, plan.operator, plan.description)
+    bench.runs_begun = item.number - job.items[0].number  # as if the plan had never stopped
+    started: list[Session] = []
     try:
+        procedure.resumption = continuation_of(parent) if parent else None
         with progress_bar(procedure):
-            return _outcome(execute(procedure, out, labels))
+            return _outcome(execute(procedure, out, labels, on_start=started.append))
     except OutputsUnknown:
         raise
     except (Refused, InstrumentError) as error:
-        if not out.exists() and _is_allowed(procedure):  # so it is the file that was refused
+        if not started and _is_allowed(procedure):  # so it is the file that was refused
             raise StorageError(f"{error} {_GO_ON}") from None
         status = "refused" if isinstance(error, Refused) else "failed"
-        return {"status": status, "reason": str(error), "file": out.name if out.exists() else ""}
+        return {
+            "status": status,
+            "reason": str(error),
+            "file": started[0].path.name if started else "",
+        }
 
 
 def _is_allowed(procedure: Procedure) -> bool:
@@ -178,25 +193,9 @@ def _first_path(campaign: Campaign, job: Job, item: Item) -> Path:
     return campaign.folder / f"{stem_of(words, 40)}.h5"
 
 
-def _cut_off(campaign: Campaign, job: Job, item: Item) -> Run | None:
-    """The furthest earlier attempt at a run: the latest that finished or has a checkpoint."""
+def _last_attempt(campaign: Campaign, job: Job, item: Item) -> Run | None:
+    """The latest earlier attempt at a run, or what `labctl resume` has made of it since."""
     first = _first_path(campaign, job, item)
     later = (first.with_stem(f"{first.stem}-{number}") for number in itertools.count(2))
-    paths = itertools.takewhile(Path.exists, itertools.chain([first], later))
-    attempts = [load(path, streams=False) for path in paths]
-    useful = [
-        run for run in attempts if run.status == "finished" or checkpoint_path(run.path).exists()
-    ]
-    return useful[-1] if useful else None
-
-
-def _note(journal: Path, row: Row, bench: Bench | None) -> None:
-    """Keeps the simulated device with the row, unless its job is over."""
-    if bench and (snapshot := bench.snapshot()):
-        save_checkpoint(journal, {"bench": snapshot})
-    with journal.with_suffix(".jsonl").open("a", encoding="utf-8") as file:
-        file.write("\n" + json.dumps(row) + "\n")  # the first ends a line that a kill cut short
-        file.flush()
-        os.fsync(file.fileno())
-    if not bench:
-        checkpoint_path(journal).unlink(missing_ok=True)
+    paths = list(itertools.takewhile(Path.exists, itertools.chain([first], later)))
+    return last_of_chain(load(paths[-1], streams=False)) if paths else None

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from instruments.bench import Bench
 from instruments.requests import Acquisition, Spot
 from instruments.units import format_quantity
+from labctl.campaigns.plan_file import PlanFile
 
 Ask = Callable[[str, tuple[str, ...]], str]
 """Puts a question to the operator, and returns one of the answers."""
@@ -36,12 +37,18 @@ def resistance_of(bench: Bench, cell: int | None) -> float:
     return 1 / float(conductance[0]) if conductance[0] > 0 else math.inf
 
 
-def land_probes(
-    bench: Bench, device: str, cell: int | None, open_resistance: float, ask: Ask
-) -> bool:
-    """Outputs are off whenever the operator is asked. False if the device is to be skipped."""
+def land_probes(bench: Bench, device: str, cell: int | None, plan: PlanFile, ask: Ask) -> bool:
+    """Have the operator move the probes. False if the device is to be skipped.
+
+    Whenever they are asked, outputs are off, and the sample is at rest unless the plan probes hot.
+    """
     bench.make_safe()
-    answer = ask(f"Outputs are off. Move the probes to {device}.", ("check", "skip"))
+    state, open_resistance = "Outputs are off.", plan.open_resistance
+    if bench.has("thermal") and plan.probe_hot:
+        state += f" The sample is at {format_quantity(bench.thermal.temperature(), 'degC', 3)}."
+    elif bench.has("thermal"):
+        bench.thermal.come_to_rest()
+    answer = ask(f"{state} Move the probes to {device}.", ("check", "skip"))
     while answer in ("check", "retry"):
         resistance = resistance_of(bench, cell)
         if 0 < resistance < open_resistance:
@@ -51,5 +58,5 @@ def land_probes(
             if resistance
             else "is shorted"
         )
-        answer = ask(f"{device} {found}. Outputs are off.", ("retry", "skip", "measure anyway"))
+        answer = ask(f"{device} {found}. {state}", ("retry", "skip", "measure anyway"))
     return answer != "skip"

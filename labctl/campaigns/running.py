@@ -5,18 +5,19 @@ import os
 from collections import Counter
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
 from instruments.bench import Bench
 from instruments.errors import Aborted, Refused
-from instruments.limits import Exposure
+from instruments.exposure import Exposure
 from labctl.benches.bench_file import BenchPlan, read_bench
 from labctl.benches.connect import checked_seed, open_plan
 from labctl.benches.tables import read_text
 from labctl.campaigns.checking import check_every_run
-from labctl.campaigns.jobs import Campaign, Row, run_job, stopping_if_unwritten
+from labctl.campaigns.jobs import Campaign, run_job, stopping_if_unwritten
+from labctl.campaigns.journal import Row
 from labctl.campaigns.plan_file import Job, PlanFile, jobs_of, parse_plan
 from labctl.campaigns.plan_migration import current_jobs
 from labctl.campaigns.probing import Ask
@@ -24,7 +25,7 @@ from labctl.campaigns.spreading import spread
 from labctl.campaigns.table import table_rows
 from labctl.paths import unused
 from labctl.plugins import LOADED
-from labctl.registry import find_procedure
+from labctl.registry import find_procedure, replacing_plugin, title_of
 from labctl.resuming import bench_to_resume_on
 from labctl.sessions import RUNS_FOLDER
 from labctl.shutdown import exiting_on_signals
@@ -47,7 +48,7 @@ class Conduct:
     processes: int = 1
     scheduler: str | None = None
     ask: Ask = _nobody_to_ask
-    confirm: Callable[[Bench, int, Exposure], None] = lambda bench, runs, exposure: None
+    confirm: Callable[[Bench, str, Exposure], None] = lambda bench, what, exposure: None
     tell: Callable[[Row], None] = lambda row: None
     notify: Callable[[str], None] = logging.getLogger("labctl").warning
 
@@ -71,17 +72,21 @@ def run_plan(
     chosen = _choose_bench(plan, bench, path.parent)
     seed = checked_seed(plan.seed if seed is None else seed)
     return _carry_out(
-        Campaign(plan, chosen, seed, folder.resolve(), tuple(LOADED)), text, conduct or Conduct()
+        Campaign(plan, chosen, seed, folder.resolve, tuple(LOADED)), text, conduct or Conduct()
     )
 
 
 def resume_plan(parent: Run, bench: str | Path | None, conduct: Conduct | None = None) -> Run:
     folder, text = parent.path.resolve().parent, parent.parameters["plan"]
     for other in folder.glob("plan*.h5"):
-        if (status := load(other, streams=False).status) in ("finished", "running"):
-            raise Refused(f"{other} is {status}, so there is nothing to resume.")
+        earlier = load(other, streams=False)
+        left_undone = earlier.summary.keys() & {"failed", "refused"}
+        if earlier.status == "running" or (earlier.status == "finished" and not left_undone):
+            raise Refused(f"{other} is {earlier.status}, so there is nothing to resume.")
     chosen = bench_to_resume_on(parent, bench)
-    campaign = Campaign(parse_plan(text, parent.path), chosen, parent.seed, folder, tuple(LOADED))
+    campaign = Campaign(
+        parse_plan(text, parent.path), chosen, parent.seed, folder.resolve, tuple(LOADED)
+    )
     return _carry_out(campaign, text, conduct or Conduct(), str(parent.path.resolve()))
 
 
@@ -114,11 +119,9 @@ def _carry_out(campaign: Campaign, text: str, conduct: Conduct, parent: str = ""
         jobs, changes = current_jobs(jobs, bench.profile, _first_of(parent) if parent else None)
         for change in changes:
             conduct.notify(change)
-        conduct.confirm(
-            bench, sum(len(job.items) for job in jobs), check_every_run(campaign, jobs, bench)
-        )
+        conduct.confirm(bench, _title(campaign.plan, jobs), check_every_run(campaign, jobs, bench))
         with closing(_start(campaign, text, parent)) as recorder:
-            status = "failed"
+            campaign, status = replace(campaign, locate=lambda: recorder.path.parent), "failed"
             try:
                 if in_process:
                     spread(campaign, jobs, conduct.processes, conduct.scheduler, conduct.tell)
@@ -132,6 +135,12 @@ def _carry_out(campaign: Campaign, text: str, conduct: Conduct, parent: str = ""
             finally:
                 _conclude(campaign, jobs, recorder, status)
     return load(recorder.path)
+
+
+def _title(plan: PlanFile, jobs: list[Job]) -> str:
+    kinds = dict.fromkeys(find_procedure(step.procedure) for step in plan.step)
+    replaced = "".join(f", with {title_of(kind)}," for kind in kinds if replacing_plugin(kind))
+    return f"this plan of {sum(len(job.items) for job in jobs)} runs{replaced}"
 
 
 def _first_of(parent: str) -> Run:
@@ -151,14 +160,13 @@ def _start(campaign: Campaign, text: str, parent: str) -> Recorder:
         bench=layout.name,
         bench_file=layout.text,
     )
-    recorder = Recorder(unused(campaign.folder / "plan.h5"), header)
-    (campaign.folder / "progress").mkdir(exist_ok=True)
-    return recorder
+    return Recorder(unused(campaign.folder / "plan.h5"), header)
 
 
 def _conclude(campaign: Campaign, jobs: list[Job], recorder: Recorder, status: str) -> None:
-    done = [pair for job in jobs for pair in zip(job.items, campaign.rows(job), strict=False)]
-    done.sort(key=lambda pair: pair[0].number)
+    noted = {run: row for job in jobs for run, row in campaign.journal(job).rows.items()}
+    items = sorted((item for job in jobs for item in job.items), key=lambda item: item.number)
+    done = [(item, noted[item.number]) for item in items if item.number in noted]
     rows, table = [row for _, row in done], recorder.path.with_suffix(".csv")
     counts = Counter(row["status"] for row in rows)
     planned = sum(len(job.items) for job in jobs)

@@ -6,9 +6,13 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, as_completed
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 from instruments.errors import LabctlError, Refused
-from labctl.campaigns.jobs import Campaign, Row, run_simulated
+from labctl.campaigns.jobs import Campaign, run_simulated
+from labctl.campaigns.journal import Row
 from labctl.campaigns.plan_file import Job
 
 _MOST_PROCESSES = 61  # as many as Windows can wait for
@@ -21,16 +25,18 @@ def spread(
     scheduler: str | None,
     tell: Callable[[Row], None],
 ) -> None:
-    waiting = [job for job in jobs if len(campaign.rows(job)) < len(job.items)]
+    waiting = [job for job in jobs if campaign.waiting(job)]
     if not scheduler and min(processes, len(waiting)) <= 1:
         for job in waiting:
             run_simulated(campaign, job, tell)
         return
+    campaign = replace(campaign, locate=partial(Path, campaign.folder))  # which can be pickled
     with _cluster(scheduler) if scheduler else _local(min(processes, len(waiting))) as executor:
         futures = {executor.submit(run_simulated, campaign, job): job for job in waiting}
         for future in as_completed(futures):
             future.result()
-            if len(rows := campaign.rows(futures[future])) < len(futures[future].items):
+            rows = campaign.journal(futures[future]).rows.values()
+            if len(rows) < len(futures[future].items):
                 raise LabctlError(
                     f"A worker's files did not appear in {campaign.folder}. Workers must share it."
                 )

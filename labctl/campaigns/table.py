@@ -1,6 +1,7 @@
 """The table that a campaign ends in."""
 
-from labctl.campaigns.jobs import OWN_KEYS, Row
+from labctl.campaigns.jobs import OWN_KEYS
+from labctl.campaigns.journal import Row
 from labctl.campaigns.plan_file import Item
 from labctl.tabulating import flattened
 

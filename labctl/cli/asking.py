@@ -3,8 +3,7 @@
 import sys
 
 from instruments.bench import Bench
-from instruments.limits import Exposure
-from instruments.units import format_quantity
+from instruments.exposure import Exposure
 
 
 def ask(question: str, answers: tuple[str, ...]) -> str:
@@ -21,11 +20,6 @@ def ask(question: str, answers: tuple[str, ...]) -> str:
 def confirm_if_live(bench: Bench, what: str, exposure: Exposure, yes: bool) -> None:
     if bench.simulated or yes or not (sys.stdin and sys.stdin.isatty()):
         return
-    stress = (
-        f"{format_quantity(exposure.lowest, 'V')} to {format_quantity(exposure.highest, 'V')}, "
-        f"up to {format_quantity(exposure.current, 'A')}"
-        f"{', with pulses' if exposure.pulses else ''}"
-    )
-    if ask(f"LIVE: {what} on {bench.name} applies {stress}. Start?", ("no", "yes")) == "no":
+    if ask(f"LIVE: {what} on {bench.name} applies {exposure}. Start?", ("no", "yes")) == "no":
         print("Nothing was applied.", file=sys.stderr)
         raise KeyboardInterrupt

@@ -7,8 +7,9 @@ from functools import partial
 from pathlib import Path
 
 from instruments.bench import Bench
-from instruments.limits import Exposure
-from labctl.campaigns.jobs import OWN_KEYS, Row
+from instruments.exposure import Exposure
+from labctl.campaigns.jobs import OWN_KEYS
+from labctl.campaigns.journal import Row
 from labctl.campaigns.running import Conduct, run_plan
 from labctl.cli import DONE, FAILED
 from labctl.cli.asking import ask, confirm_if_live
@@ -65,7 +66,7 @@ def print_campaign(campaign: Run, as_json: bool) -> int:
         print_json(campaign)
     else:
         _print_summary(campaign)
-    return FAILED if campaign.summary.keys() & {"failed", "refused"} else DONE
+    return FAILED if campaign.summary.keys() & {"failed", "refused", "interrupted"} else DONE
 
 
 def _print_summary(campaign: Run) -> None:
@@ -75,8 +76,8 @@ def _print_summary(campaign: Run) -> None:
     print(f"\nThe whole table: {campaign.path.with_name(campaign.summary['table'])}")
 
 
-def _confirm(yes: bool, bench: Bench, runs: int, exposure: Exposure) -> None:
-    confirm_if_live(bench, f"this plan of {runs} runs", exposure, yes)
+def _confirm(yes: bool, bench: Bench, what: str, exposure: Exposure) -> None:
+    confirm_if_live(bench, what, exposure, yes)
 
 
 def _tell(row: Row) -> None:

@@ -13,6 +13,11 @@ from labctl.storage.reader import load
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("file", type=Path, metavar="FILE.h5", help="a run, or a plan's plan.h5")
     add_run_options(parser)
+    parser.add_argument(
+        "--stopped-for",
+        metavar="TIME",
+        help="how long the run was stopped, such as 2.5h, if the computer's clock has been changed",
+    )
     plan.add_spreading_options(parser)
 
 
@@ -21,6 +26,6 @@ def main(arguments: Namespace) -> int:
     if parent.procedure == PLAN:
         done = resume_plan(parent, arguments.bench, plan.conduct(arguments))
         return plan.print_campaign(done, arguments.json)
-    with resumed_procedure(parent, arguments.bench) as procedure:
+    with resumed_procedure(parent, arguments.bench, arguments.stopped_for) as procedure:
         run_and_print(procedure, labels_of(parent), arguments)
     return DONE

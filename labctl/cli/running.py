@@ -10,7 +10,7 @@ from labctl.cli.asking import confirm_if_live
 from labctl.cli.assignments import parse_assignments
 from labctl.cli.output import print_json, print_outcome, print_table
 from labctl.progress import progress_bar
-from labctl.registry import find_procedure
+from labctl.registry import find_procedure, title_of
 from labctl.rehearsal import rehearse
 from labctl.runner import default_bench, execute
 from labctl.sessions import Session
@@ -64,7 +64,7 @@ def main(arguments: Namespace) -> None:
 
 def run_and_print(procedure: Procedure, labels: Labels, arguments: Namespace) -> None:
     """The outcome is printed however the run ends."""
-    confirm_if_live(procedure.bench, procedure.name, procedure.check(), arguments.yes)
+    confirm_if_live(procedure.bench, title_of(type(procedure)), procedure.check(), arguments.yes)
     started: list[Session] = []
     try:
         with progress_bar(procedure):

@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike
 
 from instruments.bench import Bench
 from instruments.clock import never
+from instruments.context import RunContext
 from instruments.errors import Aborted, Refused
-from instruments.limits import Exposure
+from instruments.exposure import Exposure
 from instruments.requests import Request
 from labctl.benches.bench_file import BenchPlan, simulated_counterpart
 from labctl.benches.connect import open_plan
@@ -82,12 +83,7 @@ class Inspector:
             except Refused as error:
                 where = f"Run {number} of {len(jobs)}: " if len(jobs) > 1 else ""
                 raise Refused(f"{where}{error}") from None
-        return Exposure(
-            min(one.lowest for one in each),
-            max(one.highest for one in each),
-            max(one.current for one in each),
-            sum(one.pulses for one in each),
-        )
+        return sum(each, Exposure())
 
     def duration(self, job: Job, unwanted: Callable[[], bool]) -> Duration | None:
         """Rehearses for about a second, and extrapolates from the progress made by then."""
@@ -104,9 +100,9 @@ class Inspector:
                 allowed = _REHEARSAL_TIME if len(marks) > 2 else _LONGEST_REHEARSAL
                 return unwanted() or time.perf_counter() > began + allowed
 
-            bench.clock.should_stop = should_stop
             try:
-                procedure.perform()
+                with bench.running(RunContext(should_stop, procedure.may_form)):
+                    procedure.perform()
             except Aborted:
                 return None if unwanted() else self._duration(marks, extrapolated=True)
             marks = {0.0: (0.0, 0.0)}
@@ -169,6 +165,9 @@ class _Discard:
         pass
 
     def log(self, message: str) -> None:
+        pass
+
+    def note_temperature(self) -> None:
         pass
 
     def checkpoint(self, state: Mapping[str, ArrayLike], rng: np.random.Generator) -> None:

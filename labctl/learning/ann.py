@@ -36,6 +36,7 @@ class Ann(Procedure):
     """
 
     name: ClassVar[str] = "ann"
+    resumes_after_pulses = True
     default_bench = "sim:b1500-9x3:transistor"
     roles = ("array",)
     streams: ClassVar = {

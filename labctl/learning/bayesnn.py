@@ -33,6 +33,7 @@ class BayesNN(BayesSetup):
     """
 
     name: ClassVar[str] = "bayesnn"
+    resumes_after_pulses = True
 
     def acquire(self) -> None:
         if self.temperature is not None:

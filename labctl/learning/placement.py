@@ -60,6 +60,8 @@ def check_fits(
 def open_companion(
     bench: Bench, device: str, snapshot: Mapping[str, ArrayLike] | None = None
 ) -> Bench:
+    if not all(run.may_simulate for run in bench.context.chain):
+        raise Refused("This run has simulated layers. Give simulated=True to labctl.session.")
     if bench.open_companion is None:
         raise Refused(f"The bench '{bench.name}' cannot have simulated layers beside it.")
     companion = bench.open_companion(device)

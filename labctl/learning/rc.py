@@ -42,6 +42,7 @@ class Rc(RcSetup):
     """
 
     name: ClassVar[str] = "rc"
+    resumes_after_pulses = True
 
     def acquire(self) -> None:
         saved = self.resumption.state if self.resumption else {}

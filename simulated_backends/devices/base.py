@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
+from instruments.catalogue import Catalogue
 from instruments.roles import Floats
 
 CHARGE = 1.602176634e-19
@@ -20,7 +21,7 @@ Complexes = NDArray[np.complex128]
 Cells = dict[str, Floats]
 """The state and individual parameters of some cells: one array for each quantity."""
 
-MODELS: dict[str, type["DeviceModel"]] = {}
+MODELS = Catalogue[type["DeviceModel"]]()
 
 
 class Stimulus(NamedTuple):
@@ -69,7 +70,7 @@ class DeviceModel(BaseModel):
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         if "name" in cls.__dict__:
-            MODELS[cls.name] = cls
+            MODELS.add(cls.name, cls, cls.__module__)
 
     @abstractmethod
     def create(self, level: Floats, rng: np.random.Generator) -> Cells:

@@ -26,7 +26,7 @@ forming = {{ voltage = "4 V", compliance = "100 uA" }}
 [device.limits]
 top = {{ voltage = ["-1 V", "2 V"], current = "1 mA" }}
 bottom = {{ voltage = ["-2 V", "0 V"], current = "1 mA" }}
-gate = {{ voltage = ["0 V", "3 V"], current = "1 uA" }}
+gate = {{ voltage = ["-4 V", "3 V"], current = "1 uA" }}
 """
 UNLIMITED = 'pulses = { voltage_limit = "1.5 V", unlimited_current = true }'
 

@@ -82,7 +82,7 @@ def test_rows_and_blocks_keep_their_order_and_are_copied(bench):
     assert stored.streams["s"]["x"].tolist() == [1, 2, 3]
     assert stored.streams["s"]["n"].tolist() == [7, 7, 8]
     assert stored.streams["maps"]["g"].tolist() == [[[1, 0], [0, 1]]]
-    assert stored.summary == {"long": "µ" * 3000}
+    assert stored.summary["long"] == "µ" * 3000
 
 
 @pytest.mark.parametrize(
@@ -323,7 +323,8 @@ def test_a_reader_that_comes_as_the_file_is_made_cannot_fail_the_run(bench, monk
 
 def test_the_checkpoint_goes_only_once_the_run_is_stored_as_finished():
     def full(self, name, text):
-        raise OSError(errno.ENOSPC, "full")
+        if "wall_s" in text:
+            raise OSError(errno.ENOSPC, "full")
 
     with patch.object(growing.GrowingFile, "append_text", full), pytest.raises(labctl.LabctlError):
         labctl.run(Counting, "sim:b1500:resistor", out="a.h5")

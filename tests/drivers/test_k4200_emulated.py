@@ -33,6 +33,7 @@ def opened(rigged):
             analyser = {{ model = "k4200", address = "{address}" }}
             simulation = {{ device = "resistor", clarius = "{version}" }}
             pulses = {{ voltage_limit = "20 V", unlimited_current = true }}
+            impedance = {{ unlimited_current = true }}
             [terminals]
             {terminals}
             """

@@ -10,7 +10,6 @@ import pytest
 
 import labctl
 from labctl.plugins import LOADED
-from labctl.registry import all_procedures
 from procedures.base import PROCEDURES
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
@@ -141,11 +140,10 @@ def rigs(monkeypatch):
 
 @pytest.fixture(autouse=True)
 def own_procedures_forgotten():
-    built_in, loaded = all_procedures(), list(LOADED)
+    plugged_in, loaded = dict(PROCEDURES.plugged_in), list(LOADED)
     yield
     LOADED[:] = loaded
-    PROCEDURES.clear()
-    PROCEDURES.update(built_in)
+    PROCEDURES.plugged_in = plugged_in
 
 
 @pytest.fixture

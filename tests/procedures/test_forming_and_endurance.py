@@ -92,8 +92,7 @@ def test_a_stopped_run_resumes_with_its_counts_and_records_the_gap():
         procedure.progress = lambda fraction, activity="": fraction >= 0.25 and stop.set()
         first = execute(procedure, stop=stop)
     assert (first.status, first.summary["cycles"]) == ("aborted", 5)
-    with resumed_procedure(first, None) as procedure:
-        procedure.resumption = procedure.resumption._replace(gap=60.0)
+    with resumed_procedure(first, None, 60) as procedure:
         second = execute(procedure)
     rows = second.streams["endurance"]
     assert (rows["cycle"].tolist(), rows["gap"].tolist()) == ([10, 20], [60, 0])

@@ -44,7 +44,8 @@ def test_pulse_reads_after_each_burst_and_steps_amplitude_and_width(measure):
         ("pulse-iv", {"stop": 2, "start": -1}, "one sign"),
         ("pulse-iv", {"negative_stop": -7}, "outside the device's limits"),
         ("pund", {}, "4225-PMU"),
-        ("endurance", {"reset_voltage": 3}, "opposite sign"),
+        ("endurance", {"mode": "dc", "reset_voltage": 3}, "opposite sign"),
+        ("endurance", {"set_compliance": "1 uA"}, "Give mode=dc"),
         ("forming", {"stop": 0, "compliance": "1 uA"}, "cannot form"),
         ("retention", {"first": "2 h"}, "before duration"),
         ("retention", {"state": "set", "target": "60 pS"}, "go together"),
@@ -230,16 +231,19 @@ def stopped_after(reads, procedure):
 
 def test_retention_resumes_with_its_time_and_records_the_gap():
     values = {"duration": 1000, "first": 100, "points": 10, "spacing": "linear"}
-    with labctl.open_bench(DIODE, seed=1) as bench:
-        parent = stopped_after(
-            3, labctl.make_procedure("retention", bench, state="set", pulses=8, **values)
-        )
+
+    def stopped():
+        with labctl.open_bench(DIODE, seed=1) as bench:
+            return stopped_after(
+                3, labctl.make_procedure("retention", bench, state="set", pulses=8, **values)
+            )
+
+    parent = stopped()
     assert parent.status == "aborted"
-    whole = labctl.resume(parent.path).streams["retention"]
+    whole = labctl.resume(stopped().path).streams["retention"]
     assert whole["time"] == pytest.approx(np.arange(100, 1001, 100), abs=0.5)
 
-    with resumed_procedure(parent, None) as procedure:
-        procedure.resumption = procedure.resumption._replace(gap=350.0)
+    with resumed_procedure(parent, None, 350) as procedure:
         run = execute(procedure)
     rows = run.streams["retention"]
     assert rows["time"] == pytest.approx([100, 200, 300, 650, 700, 800, 900, 1000], abs=0.5)

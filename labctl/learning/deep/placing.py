@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import torch
 from torch import nn
@@ -20,10 +20,9 @@ from labctl.learning.imported import fitting_scale
 from labctl.learning.noise_source import POOL, NoiseSource, own_entropy
 from labctl.learning.placement import ARRAY, SIMULATED, check_fits, places_of
 from labctl.learning.weights import MIDDLE_LEVELS, ArrayWeights, named, within
-from labctl.sessions import Session, session
-from labctl.storage.checkpoints import checkpoint_path, load_checkpoint
+from labctl.sessions import Session, resumed_on, session
+from labctl.storage.checkpoints import checkpoint_path
 from labctl.storage.create import Labels
-from labctl.storage.reader import Run, load
 from procedures.entropy_sources import entropy_requests
 from procedures.write_verify import NominalPulses
 
@@ -145,9 +144,11 @@ def place(
         for modules, weights in zip(placeable(model).values(), values, strict=True)
     ]
     layers = {"layers": list(placeable(model)), "shapes": list(map(list, shapes)), "places": places}
-    parent, saved = load(resume, streams=False) if resume else None, {}
-    if parent:
-        saved, scales = _resumed(parent, bench, layers), parent.parameters["scales"]
+    earlier, saved = resumed_on(bench, resume) if resume else None, {}
+    if earlier:
+        if {key: earlier.run.parameters.get(key) for key in layers} != layers:
+            raise Refused(f"{earlier.run.path} is not a run of this model with this placement.")
+        saved, scales = earlier.state, earlier.run.parameters["scales"]
     choices = {"start": start, "kl_weight": kl_weight, "tile_rows": tile_rows, "scales": scales}
     with ExitStack() as ending:
         recording = ending.enter_context(
@@ -162,7 +163,7 @@ def place(
                 parameters=layers | choices,
                 plots=TRAINING_PLOTS,
                 labels=labels,
-                parent=str(parent.path.resolve()) if parent else "",
+                resume=earlier,
                 simulated=SIMULATED in places or entropy is None,
             )
         )
@@ -208,19 +209,3 @@ def _check_model(model: nn.Module) -> None:
             raise Refused(f"{name} is placed already, or its module's forward was replaced.")
         if not modules[0].weight.isfinite().all():
             raise Refused(f"{name} holds NaN or infinity, which no cell can.")
-
-
-def _resumed(parent: Run, bench: Bench, layers: dict[str, Any]) -> State:
-    """Also puts a simulated sample back as it was."""
-    if {key: parent.parameters.get(key) for key in layers} != layers:
-        raise Refused(f"{parent.path} is not a run of this model with this placement.")
-    checkpoint = load_checkpoint(parent.path)
-    if bench.layout.text != parent.bench_file or (
-        checkpoint["bench"] and (bench.name, bench.seed) != (parent.bench, parent.seed)
-    ):
-        raise Refused(
-            f"{parent.path} ran on {parent.bench} with seed={parent.seed}. Open that bench, "
-            "unchanged, to resume it."
-        )
-    bench.restore(checkpoint["bench"])
-    return checkpoint["procedure"]
