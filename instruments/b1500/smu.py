@@ -1,10 +1,11 @@
 """The B1500A's SMUs: spot readings, staircase and pulsed sweeps, and sampling."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
+from instruments.b1500.legs import legs_of, rests_at_stop
 from instruments.b1500.mainframe import (
     B1500,
     BINARY_FORMAT,
@@ -90,6 +91,13 @@ class B1500Smu:
         return Readings(np.array([start]), np.array([request.voltage]), currents, status)
 
     def sweep(self, request: Sweep) -> Iterator[Readings]:
+        for leg in legs_of(request):
+            self._b1500.clock.check_stop()
+            if (yield from self._sweep_leg(leg)):
+                return
+
+    def _sweep_leg(self, request: Sweep) -> Generator[Readings, None, bool]:
+        """True if it stopped on compliance."""
         b1500, channels = self._b1500, len(_measured(request))
         adc = self._adc(request)
         self._prepare(
@@ -131,6 +139,7 @@ class B1500Smu:
                 raise InstrumentError(
                     f"The B1500A ended the sweep after {received} of {request.readings} points."
                 )
+        return stopped
 
     def sample(self, request: Sampling) -> Iterator[Readings]:
         b1500, channel = self._b1500, self._channel(request.terminal)
@@ -217,7 +226,7 @@ class B1500Smu:
         steps = (
             f"{number(sweep.start)},{number(sweep.stop)},{sweep.points},{number(sweep.compliance)}"
         )
-        ending = f"WM {2 if sweep.stop_on_compliance else 1},{2 if _rests_at_stop(sweep) else 1}"
+        ending = f"WM {2 if sweep.stop_on_compliance else 1},{2 if rests_at_stop(sweep) else 1}"
         hold = number(round(sweep.hold, 2))
         if pulse := sweep.pulse:
             timing = f"PT {hold},{number(round(pulse.width, 4))},{number(round(pulse.period, 4))}"
@@ -262,13 +271,6 @@ class B1500Smu:
 
 def _measured(request: Measurement) -> tuple[str, ...]:
     return (request.terminal, *request.also)
-
-
-def _rests_at_stop(sweep: Sweep) -> bool:
-    """A finished sweep holds its start or its stop value until it is sent to 0 V. A jump back to
-    the start must be a step towards 0 V, or it could undo what the sweep did to the device."""
-    towards_zero = min(0.0, sweep.stop) <= sweep.start <= max(0.0, sweep.stop)
-    return not (sweep.double or sweep.pulse or towards_zero)
 
 
 def _on_quick_range(request: Measurement) -> bool:
