@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from instruments.errors import InstrumentError, Refused
 from instruments.requests import Acquisition, Request, Sampling, Stress, Waveform
-from instruments.roles import Readings
+from instruments.roles import Readings, Status
 from procedures.gated import GatedMeasurement
 from procedures.parameters import Choice, OptionalQuantity, Quantity
 from procedures.spikes import Spikes, count_pulses, find_spikes
@@ -21,6 +21,7 @@ from procedures.streams import AMPERES, INDEX, STATUS, TIME, VOLTS, Column
 
 _BASELINE = 0.1
 _EDGE = 10e-6
+_AT_LIMIT = 0.97  # of the compliance, which leaves room for the two instruments' errors
 _SMU_INTERVALS = (10e-3, 5e-3, 2e-3, 1e-3, 0.5e-3, 0.2e-3, 0.1e-3)
 _PULSE_SAMPLES = 15  # more take long to fetch, and fewer leave a long wait after the last
 _REST_SAMPLES = 4000
@@ -49,16 +50,17 @@ class _Delays(NamedTuple):
 
 
 class Spiking(GatedMeasurement):
-    """A digitiser times a whole burst. SMUs time each pulse, and the computer the gaps."""
+    """A digitiser times a whole burst. SMUs time each pulse, and the computer the gaps.
+
+    A digitiser has no compliance, so the drain stays on its SMU either way. The digitiser takes
+    the drain current as what leaves by the source, less what came in by the gate.
+    """
 
     amplitude = Quantity("Amplitude of the gate pulses", "V", profile="set.amplitude")
     width = Quantity("Their width", "s", positive=True, profile="set.width")
     drain_voltage = Quantity("Drain bias", "V", profile="read.voltage")
     compliance = Quantity(
-        "Limit of the drain current on SMUs; a digitiser has none",
-        "A",
-        positive=True,
-        profile="read.compliance",
+        "Limit of the drain current", "A", positive=True, profile="read.compliance"
     )
     current_range = OptionalQuantity(
         "Fixed range for the drain current", "A", positive=True, automatic="compliance"
@@ -76,10 +78,7 @@ class Spiking(GatedMeasurement):
         if self.amplitude == 0:
             raise Refused("amplitude is 0 V, which makes no pulse. Give the pulses a height.")
         if self._digitised:
-            self.bench.require("digitiser")
-            if self.biased:
-                raise Refused("The digitiser cannot record bias terminals. Give instrument=smu.")
-            yield from map(self._waveform, self.bursts())
+            yield from self._digitiser_requests()
             return
         yield self.drain_bias(self.drain_voltage)
         yield replace(self._pulse(), pulses=sum(burst.pulses for burst in self.bursts()))
@@ -95,9 +94,7 @@ class Spiking(GatedMeasurement):
         began, kept = self.elapsed(), []
         duration = _BASELINE + burst.pulses * (self.width + burst.interval) + burst.tail
         self.summary["instrument"] = "digitiser" if self._digitised else "smu"
-        with self.bench.holding(
-            *([] if self._digitised else [self.drain_bias(self.drain_voltage)])
-        ):
+        with self.bench.holding(self.drain_bias(self.drain_voltage)):
             for block, pulse in self._capture(burst) if self._digitised else self._sample(burst):
                 rows: dict[str, NDArray[Any]] = {
                     "time": block.time - self.start_time,
@@ -128,11 +125,22 @@ class Spiking(GatedMeasurement):
         if self.instrument != "best":
             return self.instrument == "digitiser"
         try:
-            self.bench.require("digitiser")
-            self.bench.check(map(self._waveform, self.bursts()))
+            self.bench.check(self._digitiser_requests())
         except Refused:
             return False
-        return not self.biased
+        return True
+
+    def _digitiser_requests(self) -> list[Request]:
+        self.bench.require("digitiser")
+        if self.biased:
+            raise Refused("The digitiser cannot record bias terminals. Give instrument=smu.")
+        source = self.bench.profile.reference
+        if not self.bench.layout.terminals[source].pulser:
+            raise Refused(
+                f"The digitiser has no compliance, so '{self.drain}' stays on its SMU and its "
+                f"current is read at '{source}'. Give that a pulser, or use instrument=smu."
+            )
+        return [self.drain_bias(self.drain_voltage), *map(self._waveform, self.bursts())]
 
     def _capture(self, burst: Burst) -> Iterator[tuple[Readings, ArrayLike]]:
         begun, gate = 0, 0.0  # at the end of the block before
@@ -140,22 +148,27 @@ class Spiking(GatedMeasurement):
             counts = count_pulses(np.r_[gate, block.voltage], self.amplitude)
             pulse = begun + counts[1:] - counts[0]
             begun, gate = pulse[-1], block.voltage[-1]
-            yield block, pulse
+            yield self._at_drain(block), pulse
+
+    def _at_drain(self, block: Readings) -> Readings:
+        """The SMU cannot be asked while the digitiser runs, so the current shows its compliance."""
+        current = -block.current[self.bench.profile.reference] - block.current[self.gate]
+        limited = (np.abs(current) >= _AT_LIMIT * self.compliance) * np.uint8(Status.COMPLIANCE)
+        return replace(block, current={self.drain: current}, status=block.status | limited)
 
     def _waveform(self, burst: Burst) -> Waveform:
         edge = min(_EDGE, self.width / 10, burst.interval / 10)
-        corners = [(0.0, 0.0), (_EDGE, 0.0)]
+        corners = [(0.0, 0.0)]
         for pulse in range(burst.pulses):
             start = _BASELINE + pulse * (self.width + burst.interval)
             end = start + self.width
             corners += [(start, 0), (start + edge, self.amplitude)]
             corners += [(end, self.amplitude), (end + edge, 0)]
         last = corners[-1][0] + burst.tail
-        times, gate = zip(*corners, (last, 0.0), (last + _EDGE, 0.0), strict=True)
-        drain = (0.0, *[self.drain_voltage] * (len(times) - 2), 0.0)
+        times, gate = zip(*corners, (last, 0.0), strict=True)
         return Waveform(
             times,
-            {self.gate: gate, self.drain: drain},
+            {self.gate: gate, self.bench.profile.reference: (0.0,) * len(times)},
             current_range=self.current_range or self.compliance,
             sample_interval=min(1e-3, self.width / 20, burst.interval / 4),
         )
