@@ -4,6 +4,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from instruments.errors import InstrumentError
 from instruments.requests import Bias, Request
 from instruments.roles import Record
 from instruments.scopes.errors import Clipped, Saturated
@@ -17,6 +18,8 @@ _TRIAL_POINTS, _LONGEST_TRIAL, _MOST_TRIALS = 2000, 1.0, 6
 _QUICK_POINTS, _SHORTEST_INTERVAL = 20_000, 1e-8
 _SPAN_PER_SWING = 2.2
 _USABLE_OUTPUT = 0.8  # of the amplifier's limit
+_GAIN_TOLERANCE = 1.5  # an amplifier's gains are a factor of two or more apart
+_OFFSET, _SMU_OFFSET = 0.05, 50e-12  # volts at the scope, and amperes
 
 
 class Screen(NamedTuple):
@@ -66,18 +69,24 @@ class ScopeNoise(NoiseMeasurement):
     def record_condition(self, condition: Condition, voltage: float) -> None:
         current = self.steady_current(voltage)
         try:
-            self._take(condition, voltage, self.samples, reference=False)
+            self._take(condition, voltage, self.samples, current)
         except Saturated:
             raise Saturated(self._lower_gain(voltage, current)) from None
-        self._take(condition, 0.0, min(self.samples, self._longest_record()), reference=True)
+        self._take(condition, 0.0, min(self.samples, self._longest_record()), None)
 
-    def _take(self, condition: Condition, voltage: float, samples: int, reference: bool) -> None:
-        amplifier = self.bench.scope.amplifier
+    def _take(
+        self, condition: Condition, voltage: float, samples: int, current: float | None
+    ) -> None:
+        """`current` is what the SMU has just read at this voltage. The reference has none."""
+        amplifier, reference = self.bench.scope.amplifier, current is None
         records = math.ceil(samples / self._longest_record())
         points = math.ceil(samples / records)
         with self.bench.holding(self._bias(voltage)):
             self.bench.clock.sleep(self.hold)
             screen = self._find_screen(min(points * self.interval, _LONGEST_TRIAL))
+            # The current of another biased terminal reaches the amplifier too.
+            if current is not None and not self.biased and not self._shows(screen, current):
+                self._check_gain(screen, voltage)
             for done in range(records):
                 self.report((reference * records + done) / (records + 1), voltage)
                 record, screen = self._capture(points, self.interval, screen)
@@ -94,6 +103,23 @@ class ScopeNoise(NoiseMeasurement):
                     digitiser_noise=self._digitiser_noise(screen),
                 )
                 self.add_samples(len(record.current), current=record.current)
+
+    def _shows(self, screen: Screen, current: float) -> bool:
+        margin = screen.span / 2 + _SMU_OFFSET + _OFFSET / abs(self.bench.scope.amplifier.gain)
+        least, most = sorted((current / _GAIN_TOLERANCE, current * _GAIN_TOLERANCE))
+        return least - margin <= screen.centre <= most + margin
+
+    def _check_gain(self, screen: Screen, voltage: float) -> None:
+        """The device may have jumped since the SMU read it, so it is read once more."""
+        if not self._shows(screen, current := self.steady_current(voltage)):
+            raise InstrumentError(
+                f"At {voltage:g} V the SMU reads {format_quantity(current, 'A', 3)} and the "
+                f"oscilloscope {format_quantity(screen.centre, 'A', 3)}, so the noise would be "
+                "wrong too. Set the amplifier to DC coupling, and to the gain and sign that "
+                "scope.amplifier.gain gives in the bench file."
+            )
+        self.bench.smu.bias(self._bias(voltage))
+        self.bench.clock.sleep(self.hold)
 
     def _bias(self, voltage: float) -> Bias:
         return Bias(self.bench.profile.drive, voltage, self.compliance)
