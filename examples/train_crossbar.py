@@ -1,21 +1,20 @@
-"""Form a selectorless 12 × 12 RRAM crossbar, and train a classifier of six letters on it.
+"""Train a classifier of six letters on a selectorless 12 × 12 RRAM crossbar.
 
     python train_crossbar.py              on emulators
     python train_crossbar.py BENCH.toml   on the bench that the file describes
 
-Every forming sweep, pulse, read and sum goes through the instruments.
+Every pulse, read and sum goes through the instruments.
+
+The cells must be formed already. Forming one takes about 1.9 V for a second, and half of that would
+switch its formed neighbours, so labctl refuses it on this bench.
 
 Hardware: a B1500A with four SMUs and two HV-SPGUs, two 16440A selectors, and a B2200A with two
-cards, wired as in benches/selectorless-array.toml.
-
-On the emulators it needs about 10 minutes of bench time, 7 of them for forming, and 15,000
-relay operations. That takes 20 ms for each move of the matrix, so allow more on hardware, where
-this script has not been tried. Simulating it takes about 80 s of processor time.
+cards, wired as in benches/selectorless-array.toml. The emulators take 20 ms for each move of the
+matrix, so allow more time on hardware, where this script has not been tried.
 """
 
 import sys
 import tempfile
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -32,65 +31,16 @@ LETTERS = {
     "P": "110 101 110 100",
 }
 FLIPPED = 0.05  # the share of pixels that are wrong
-OFF = 5e-6  # siemens: a cell below this hardly loads its lines while others are formed
-PRISTINE = 1e-7
-STREAMS = {
-    "forming": {"cell": "", "voltage": "V", "compliance": "A", "formed": "S", "reset": "S"},
-    "training": {"step": "", "loss": "", "pulses": ""},
-}
+PRISTINE = 1e-7  # siemens
+STREAMS = {"training": {"step": "", "loss": "", "pulses": ""}}
 
 
-def read(bench, cell):
-    return bench.array.read(cell).conductance[0]
-
-
-def sweep(bench, cell, start, stop, points, compliance, delay):
-    """The voltage at which the cell reached the compliance, or None."""
-    request = labctl.Sweep(
-        "top", start, stop, points, compliance, delay=delay, stop_on_compliance=True
-    )
-    with bench.selecting(cell):
-        *_, last = bench.smu.sweep(request)
-    return last.voltage[-1] if last.status[-1] & labctl.Status.COMPLIANCE else None
-
-
-def form(bench, cell, compliance):
-    """V/3 biasing allows three times the disturb limit. A slow cell gets more time, not volts."""
-    top = bench.profile.forming.voltage
-    for attempt in range(6):
-        start, points = (top, 1) if attempt else (0.93 * top, 2)
-        if voltage := sweep(bench, cell, start, top, points, compliance, delay=0.1 * 3**attempt):
-            return voltage
-    return np.nan
-
-
-def reset(bench, cell):
-    """A formed cell that stayed on would take a share of the next compliance on its lines."""
-    for voltage in (1.5, 1.7, 1.9):
-        sweep(bench, cell, voltage, voltage, 1, bench.profile.reset.compliance, delay=0.01)
-        if (conductance := read(bench, cell)) < OFF:
-            break
-    return conductance
-
-
-def form_gently(bench, cell):
-    """A compliance is refused if the other cells on the two lines would defeat it."""
-    for factor in (1, 1.5, 2, 3, 4, 6, 8):
-        compliance = factor * bench.profile.forming.compliance
-        with suppress(labctl.Refused):
-            return {"voltage": form(bench, cell, compliance), "compliance": compliance}
-    return {"voltage": np.nan, "compliance": np.nan}
-
-
-def form_all(bench, session):
-    conducts = bench.array.read(range(bench.array.size)).conductance > PRISTINE
-    failed = 0
-    for cell in np.flatnonzero(~conducts):
-        reached, formed = form_gently(bench, cell), read(bench, cell)
-        off = reset(bench, cell) if formed > PRISTINE else formed
-        failed += formed <= PRISTINE
-        session.record_row("forming", cell=cell, formed=formed, reset=off, **reached)
-    session.summary |= {"shorted_cells": int(conducts.sum()), "unformed_cells": int(failed)}
+def check_formed(bench, session):
+    """Training works round a few dead cells, but not an array that was never formed."""
+    unformed = int((bench.array.read(range(bench.array.size)).conductance < PRISTINE).sum())
+    session.summary["unformed_cells"] = unformed
+    if unformed > bench.array.size / 10:
+        raise labctl.Refused(f"{unformed} cells are not formed, so pulses cannot program them.")
 
 
 def examples(rng, count, pixels, classes):
@@ -124,8 +74,7 @@ def main(bench_file, seed=1, steps=15, tests=120):
         labctl.open_bench(bench_file, seed) as bench,
         labctl.session(bench, "train-crossbar", STREAMS) as session,
     ):
-        form_all(bench, session)
-        session.summary["forming_s"] = session.cost()["bench_s"]
+        check_formed(bench, session)
         train(bench, session, np.random.default_rng(seed), steps, tests)
     run = labctl.load(session.path)
     print(f"{run.path}{' (simulated)' * run.simulated}")

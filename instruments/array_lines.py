@@ -75,7 +75,7 @@ class Lines:
         self._note({})
 
     def shares(self, *, centred: bool) -> dict[str, float]:
-        """Each source's level for one volt across the selected cell, the selected row's last.
+        """Each source's level for a pulse of one volt on the selected cell, its row's last.
 
         They are centred on 0 V, or else the other rows are at 0 V. Then no cell is over its share
         while they come on one at a time in this order, nor while they go off in reverse.

@@ -58,7 +58,8 @@ class Profile(Settings):
     levels: tuple[Siemens, ...] | None = None  # the states of a multi-level cell, lowest first
     area: PositiveFloat | None = None  # in m²
     entropy_voltage: tuple[Volts, Volts] | None = None
-    disturb_limit: PositiveVolts | None = None
+    disturb_limit: PositiveVolts | None = None  # on an unselected cell, during pulses
+    dc_disturb_limit: PositiveVolts | None = None  # the same, for minutes
     pulse_budget: PositiveInt | None = None  # for one cell in one run
 
     @model_validator(mode="after")

@@ -24,7 +24,7 @@ from instruments.requests import (
     Sweep,
     Waveform,
 )
-from instruments.roles import Flags, Pulser, Readings, Smu, Status
+from instruments.roles import Flags, Floats, Pulser, Readings, Smu, Status
 
 Measurement = TypeVar("Measurement", Spot, Sweep, Sampling)
 
@@ -109,7 +109,7 @@ class CellSmu:
         return Readings(block.time, voltage, asked, status)
 
     def _point_by_point(self, sweep: Sweep) -> Iterator[Readings]:
-        """An analyser sweeps one source, and half-selecting moves three."""
+        """An analyser sweeps one source, and half-selecting moves two."""
         levels = np.linspace(sweep.start, sweep.stop, sweep.points).round(6).tolist()
         for end in sorted({levels[0], levels[-1]} if len(levels) > 1 else ()):
             # What the neighbours would defeat is refused before the cell has been stressed.
@@ -134,7 +134,6 @@ class CellSmu:
         if not reading.status[0] & Status.COMPLIANCE.value:
             neighbours = point.survey(plain)
             reading = reading if survey_only else point.read(neighbours)
-            point.release()
         return reading
 
 
@@ -194,8 +193,9 @@ class CellPulser:
                 f"Pulses of both signs need a pulse channel on '{next(iter(self._held))}' too. "
                 "Add one in the bench file."
             )
+        time_on = waveform.repeats * _time_on(waveform.times, across)
         for voltage in {low, high} - {0.0}:
-            lines.disturb.check_pulse(voltage, self._held | self._pulsed, self._pulsed)
+            lines.disturb.check_pulse(voltage, time_on, self._held | self._pulsed, self._pulsed)
         levels = {name: tuple((share * across).tolist()) for name, share in self._pulsed.items()}
         biases = {name: share * (low or high) for name, share in self._held.items()}
         return replace(waveform, levels=levels), biases
@@ -206,6 +206,12 @@ def _as_own(status: Flags) -> Flags:
     limiting = status & LIMITING
     swapped: Flags = status ^ limiting | (limiting >> 1 | limiting << 1) & LIMITING
     return swapped
+
+
+def _time_on(times: tuple[float, ...], levels: Floats) -> float:
+    """For how long the level is away from 0 V. An edge counts half."""
+    on = (levels != 0).astype(float)
+    return float(np.diff(times) @ (on[:-1] + on[1:]) / 2)
 
 
 def _as_waveform(train: PulseTrain) -> Waveform:

@@ -50,7 +50,9 @@ class ArrayWiring(Settings):
     columns: tuple[PositiveInt, ...] = Field(min_length=1)
     gates: tuple[PositiveInt, ...] = ()  # one for each transistor, row by row
     ground: PositiveInt | None = None  # the matrix input that is grounded
-    scheme: Literal["V/2", "V/3"] = "V/2"
+    scheme: Literal["V/2", "V/3"] = "V/2"  # of pulses; DC is always shared as V/2
+    # From the matrix input to the far end of a line: its relay, cable, probe and track.
+    line_resistance: Annotated[float, Field(ge=0), measured_in("ohm")] | None = None
     physical_sums: bool = False
     recheck_every: PositiveInt = 32  # bursts between two looks at a neighbour
     drift_tolerance: float = Field(0.05, gt=0)  # as a share of the nominal range
@@ -70,7 +72,7 @@ class ArrayWiring(Settings):
 
     @property
     def half_selected(self) -> float:
-        """The share of a cell's voltage that the others on its two lines get."""
+        """The share of a cell's pulse that the others on its two lines get."""
         return 1 / 2 if self.scheme == "V/2" else 1 / 3
 
     def fault(self, terminals: Mapping[str, Terminal], profile: Profile) -> str | None:

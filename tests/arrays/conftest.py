@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 import tomli_w
 
@@ -56,5 +57,26 @@ def crossbar():
 @pytest.fixture
 def resistors(crossbar):
     """Cells of 100 µS, which is the most that this profile lets the disturb check assume."""
-    profile = 'disturb_limit = "1 V"\nconductance = [0, "50 uS"]'
+    profile = 'disturb_limit = "1 V"\ndc_disturb_limit = "1 V"\nconductance = [0, "50 uS"]'
     return lambda **settings: crossbar("resistor", profile=profile, **settings)
+
+
+@pytest.fixture
+def watch():
+    """`watch(rig)` keeps the largest voltage and current that each cell has had."""
+
+    def start(rig):
+        circuit, solve = rig.circuit, rig.circuit._solve
+        peaks = np.zeros((2, len(circuit.cells["stuck"])))
+
+        def watched(sources):
+            solution = solve(sources)
+            at = circuit.network.stimulus(solution.voltage, circuit.temperature)
+            seen = np.abs([at.voltage, circuit.model.current(circuit.cells, at)])
+            np.maximum(peaks, seen, out=peaks)
+            return solution
+
+        circuit._solve = watched
+        return peaks
+
+    return start

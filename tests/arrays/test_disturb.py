@@ -18,21 +18,6 @@ UNBUFFERED = {
 }
 
 
-def watch(rig):
-    """Keeps the largest voltage and current that each cell has had."""
-    circuit, solve = rig.circuit, rig.circuit._solve
-    peaks = np.zeros((2, len(circuit.cells["stuck"])))
-
-    def watched(sources):
-        solution = solve(sources)
-        at = circuit.network.stimulus(solution.voltage, circuit.temperature)
-        np.maximum(peaks, np.abs([at.voltage, circuit.model.current(circuit.cells, at)]), out=peaks)
-        return solution
-
-    circuit._solve = watched
-    return peaks
-
-
 def freeze(rig, filament):
     rig.circuit.cells |= {"filament": np.ravel(filament), "stuck": np.ones(np.size(filament))}
 
@@ -53,17 +38,20 @@ def allowed_by(refusal):
         ({"scheme": "V/2", "terminals": ON_GROUND | COLUMN_ON_SMU}, 1 / 2),
     ],
 )
-def test_only_the_selected_cell_ever_gets_more_than_its_share(crossbar, rigged, settings, share):
+def test_only_the_selected_cell_ever_gets_more_than_its_share(
+    crossbar, rigged, settings, share, watch
+):
     bench, rig = rigged(crossbar("fe-diode", **settings))
     peaks, _ = watch(rig)
     with bench:
         bench.array.pulse(5, 3.5, 1e-6, 3)
         assert peaks[5] == pytest.approx(3.5, rel=1e-3)
         assert bench.cost.pulses == 3
+        assert peaks[[1, 4, 6, 7, 9]] == pytest.approx(3.5 * share, rel=2e-3)
+        assert np.delete(peaks, 5).max() < 3.5 * share * 1.002
         with bench.selecting(5):
             bench.smu.spot(Spot("top", -3.5, 1e-6))
-    assert peaks[[1, 4, 6, 7, 9]] == pytest.approx(3.5 * share, rel=2e-3)
-    assert np.delete(peaks, 5).max() < 3.5 * share * 1.002
+    assert np.delete(peaks, 5).max() == pytest.approx(3.5 / 2, rel=2e-3)
 
 
 def test_a_disturbing_pulse_is_refused_before_anything_is_sent(crossbar):
@@ -85,7 +73,7 @@ def test_a_disturbing_pulse_is_refused_before_anything_is_sent(crossbar):
         bench.array.pulse(0, 0.1, 1e-6)
 
 
-def test_the_bound_on_loaded_lines_is_close_for_an_array_of_resistors(rigged, resistors):
+def test_the_bound_on_loaded_lines_is_close_for_an_array_of_resistors(rigged, resistors, watch):
     bench, rig = rigged(resistors(rows=12, columns=12, terminals=UNBUFFERED))
     peaks, _ = watch(rig)
     with bench:
@@ -104,7 +92,9 @@ def test_the_bound_on_loaded_lines_is_close_for_an_array_of_resistors(rigged, re
         {"pulses": {"series_resistor": "10 kohm"}},
     ],
 )
-def test_no_state_of_the_array_takes_an_allowed_pulse_over_the_limit(rigged, crossbar, settings):
+def test_no_state_of_the_array_takes_an_allowed_pulse_over_the_limit(
+    rigged, crossbar, settings, watch
+):
     bench, rig = rigged(crossbar("rram", 12, 12, **settings))
     peaks, _ = watch(rig)
     row, column = np.indices((12, 12)) == 0
@@ -118,7 +108,7 @@ def test_no_state_of_the_array_takes_an_allowed_pulse_over_the_limit(rigged, cro
 
 
 @pytest.mark.parametrize("analyser", ["b1500", "k4200"])
-def test_the_built_in_crossbars_reset_a_cell_among_319_that_are_on(rigged, analyser):
+def test_the_built_in_crossbars_reset_a_cell_among_319_that_are_on(rigged, analyser, watch):
     bench, rig = rigged(f"sim:{analyser}-crossbar:rram")
     peaks, _ = watch(rig)
     freeze(rig, np.full(320, 1e-3))
@@ -143,36 +133,44 @@ def test_a_pulse_that_would_overload_the_smu_of_other_lines_is_refused(crossbar)
 
 
 @pytest.mark.parametrize("analyser", ["b1500", "k4200"])
-@pytest.mark.parametrize(("scheme", "voltage"), [("V/3", -1.95), ("V/2", -1.3)])
-@pytest.mark.parametrize("neighbours", [[1, 2], [3, 6], [1, 2, 3, 6]])
-def test_a_cell_that_switches_on_gets_no_more_than_its_compliance(
-    rigged, crossbar, analyser, scheme, voltage, neighbours
+@pytest.mark.parametrize("stronger", [0, 1])  # the node whose SMU limits 1 % above the other's
+@pytest.mark.parametrize("neighbours", [[], [1, 2], [3, 6], [1, 2, 3, 6]])
+def test_a_cell_that_shorts_keeps_its_compliance_and_spares_its_neighbours(
+    rigged, crossbar, analyser, stronger, neighbours, watch
 ):
-    bench, rig = rigged(crossbar("rram", 3, 3, analyser, scheme=scheme))
-    filament = np.full(9, 1e-6)
+    bench, rig = rigged(crossbar("rram", 3, 3, analyser, scheme="V/3"))
+    solve = rig.circuit._solve
+    rig.circuit._solve = lambda sources: solve(
+        sources._replace(
+            limit=sources.limit * np.where(np.arange(len(sources.limit)) == stronger, 1, 0.99)
+        )
+    )
+    filament = np.full(9, 2e-12)  # pristine
     filament[neighbours] = 1.5e-5
     freeze(rig, filament)
     peaks, currents = watch(rig)
     evolve = rig.circuit._integrate
 
     def shorting(*step):
-        if peaks[0] > 1.25:
+        if peaks[0] > 0.85:
             rig.circuit.cells["filament"][0] = 4e-3
         return evolve(*step)
 
     rig.circuit._integrate = shorting
     with bench, bench.selecting(0):
-        reading = bench.smu.spot(Spot("top", voltage, 100e-6, delay=0.01))
+        reading = bench.smu.spot(Spot("top", -0.9, 100e-6, delay=0.01))
     assert reading.status[0] == Status.COMPLIANCE
     assert 70e-6 < currents[0] <= 100e-6 * 1.001
-    assert peaks[1:].max() <= 0.65 * 1.001
+    assert peaks[1:].max() <= 0.45 * 1.001
 
 
-def test_a_compliance_that_neighbours_would_defeat_is_refused_before_the_sweep(rigged, resistors):
+def test_a_compliance_that_neighbours_would_defeat_is_refused_before_the_sweep(
+    rigged, resistors, watch
+):
     bench, rig = rigged(resistors(rows=6, columns=1))
     peaks, _ = watch(rig)
     with bench, pytest.raises(Refused, match=r"500 µA.* above 625 µA"):
-        labctl.run("iv", bench, cell=0, stop=3, compliance=5e-4)
+        labctl.run("iv", bench, cell=0, stop=2, compliance=5e-4)
     assert peaks.max() < 1.001
 
 

@@ -9,6 +9,7 @@ from scipy.stats import ks_2samp
 import labctl
 from instruments.errors import Aborted
 from instruments.guarded_array import GuardedArray
+from instruments.guards import GuardedPulser
 from labctl import Bias, PulseTrain, Refused, Spot, Status, Tile
 from labctl.benches.serving import serve
 from labctl.benches.tables import merged, parse_toml
@@ -129,7 +130,7 @@ def test_a_gate_pulse_reaches_one_transistor_of_27(rigged, analyser):
 
 
 @pytest.mark.parametrize("analyser", ["b1500", "k4200"])
-@pytest.mark.parametrize("stop", [0.9, 2.7])  # swept by the analyser, and point by point
+@pytest.mark.parametrize("stop", [0.9, 1.8])  # swept by the analyser, and point by point
 def test_iv_of_one_cell_has_its_own_current(measure, resistors, analyser, stop):
     ramp = {"start": 0, "stop": stop, "points": 4, "shape": "single"}
     iv = measure("iv", resistors(analyser=analyser), cell="1,2", **ramp).streams["iv"]
@@ -146,12 +147,15 @@ def test_the_columns_compliance_is_reported_as_the_cells(crossbar, rigged):
     assert reading.current["top"][0] == pytest.approx(3e-5, rel=0.01)
 
 
-def test_forming_forms_the_chosen_cell_alone(crossbar, rigged):
-    bench, rig = rigged(crossbar("rram-pristine", 2, 2))
+def test_forming_forms_the_chosen_cell_alone(crossbar, rigged, watch):
+    while_all_are_pristine = 'disturb_limit = "1 V"\ndc_disturb_limit = "1 V"'
+    bench, rig = rigged(crossbar("rram-pristine", 2, 2, profile=while_all_are_pristine))
+    peaks, _ = watch(rig)
     with bench:
         run = labctl.run("forming", bench, cell=(1, 0), stop=-1.95, points=6, delay=10)
     assert run.summary["outcome"] == "formed"
     assert np.flatnonzero(true_conductance(bench, rig) > 1e-6).tolist() == [2]
+    assert np.delete(peaks, 2).max() <= 1.95 / 2 * 1.001
 
 
 @pytest.mark.parametrize(
@@ -198,13 +202,24 @@ def test_a_served_array_is_pulsed_and_read(name):
     assert gain[1] == pytest.approx(1, abs=0.5)
 
 
-def test_the_example_forms_a_crossbar_and_learns():
+def test_the_example_learns_within_the_disturb_limit(monkeypatch, rigged, watch):
     table = parse_toml((EXAMPLES / "benches/selectorless-array.toml").read_text("utf-8"), "")
     smaller = {"simulated": True, "array": {"rows": [1, 2], "columns": [13, 14, 15, 16]}}
     Path("small.toml").write_text(tomli_w.dumps(merged(table, smaller)), "utf-8")
     main = runpy.run_path(str(EXAMPLES / "train_crossbar.py"))["main"]
+    bench, rig = rigged("small.toml")
+    monkeypatch.setattr(labctl, "open_bench", lambda *_: bench)
+    unselected, fire = [], GuardedPulser.fire
+    peaks, _ = watch(rig)
+
+    def watched(pulser, request):
+        peaks[:] = 0
+        fire(pulser, request)
+        unselected.append(np.sort(peaks)[-2])
+
+    monkeypatch.setattr(GuardedPulser, "fire", watched)
     run = main("small.toml", steps=6, tests=40)
-    assert run.summary["unformed_cells"] <= 1
+    assert 0.4 < max(unselected) <= 0.65
     assert run.summary["products"] == ["summed physically"]
     assert run.summary["test_accuracy"] >= 0.85
 
