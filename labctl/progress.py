@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from labctl.terminal import printable
 from procedures.base import Procedure
 
 
@@ -26,6 +27,7 @@ def progress_bar(procedure: Procedure) -> Iterator[None]:
 
 def _draw(procedure: Procedure, done: threading.Event) -> None:
     from rich.console import Console
+    from rich.markup import escape
     from rich.progress import Progress, TextColumn
 
     badge = "simulated" if procedure.bench.simulated else "LIVE"
@@ -38,8 +40,7 @@ def _draw(procedure: Procedure, done: threading.Event) -> None:
         redirect_stdout=False,
         redirect_stderr=False,
     ) as bar:
-        task = bar.add_task(f"{procedure.name} ({badge})", total=1, activity="")
+        task = bar.add_task(escape(printable(f"{procedure.name} ({badge})")), total=1, activity="")
         while not done.wait(0.2):
-            bar.update(
-                task, completed=procedure.fraction_done, activity=procedure.activity, refresh=True
-            )
+            activity = printable(procedure.activity)
+            bar.update(task, completed=procedure.fraction_done, activity=activity, refresh=True)

@@ -3,12 +3,12 @@ imported only when it is used."""
 
 import argparse
 import importlib
-import io
 import os
 import sys
 from collections.abc import Sequence
 
 from instruments.errors import LabctlError, Refused, Terminated, unknown
+from labctl.terminal import printable_output
 
 COMMANDS = {
     "demo": ("demo", "measure, program and train on a simulated bench, and write a report"),
@@ -27,7 +27,7 @@ COMMANDS = {
     "randomness": ("randomness", "run the NIST tests on a run's bits, or on a file of bits"),
     "plan": ("plan", "run a campaign from a TOML file"),
     "gui": ("gui", "open the measurement window"),
-    "recover": ("recover", "copy a run that was cut off into a file that any HDF5 program opens"),
+    "recover": ("recover", "copy a cut-off or damaged run into a file that any HDF5 program opens"),
     "init": ("init", "write a bench file for your instruments"),
     "doctor": ("doctor", "check a bench file against the instruments"),
     "replay": ("replay", "run the drivers against the bus traffic stored with a run"),
@@ -37,10 +37,8 @@ COMMANDS = {
 DONE, FAILED, REFUSED, INTERRUPTED = 0, 1, 2, 130
 
 
+@printable_output()
 def main(argv: Sequence[str] | None = None) -> int:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")  # a Windows pipe may have no Ω
     try:
         return _dispatch(list(sys.argv[1:] if argv is None else argv))
     except LabctlError as error:
@@ -69,6 +67,7 @@ def _dispatch(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(
         f"labctl {argv[0]}", description=purpose, allow_abbrev=False, conflict_handler="resolve"
     )
+    vars(parser)["color"] = False  # Python 3.14 would colour the help with escape codes
     parser.add_argument(
         "--plugin", action="append", default=[], metavar="FILE.py", help="load your own code first"
     )

@@ -6,12 +6,13 @@ from collections.abc import Iterable, Sequence
 
 from labctl.storage.layout import to_json
 from labctl.storage.reader import Run
+from labctl.terminal import printable
 from labctl.wording import origin, result_rows
 
 
 def print_table(rows: Iterable[Sequence[str]], title: str = "") -> None:
     """Aligned columns, of which the last wraps."""
-    table = list(rows)
+    table = [[printable(cell) for cell in row] for row in rows]  # first, since it widens them
     if not table:
         return
     if title:

@@ -1,5 +1,6 @@
 """`labctl recover`."""
 
+import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -15,5 +16,6 @@ def configure(parser: ArgumentParser) -> None:
 def main(arguments: Namespace) -> None:
     path: Path = arguments.file
     out = arguments.out or unused(path.with_stem(f"{path.stem}-recovered"))
-    recover(path, out)
+    for loss in recover(path, out):
+        print(f"labctl: {loss}", file=sys.stderr)
     print(out)

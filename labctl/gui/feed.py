@@ -5,6 +5,7 @@ import time
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from instruments.errors import Refused
 from labctl.gui.sketches import LIVE, Block, Sketch, new_sketch, plots_to_show
@@ -28,7 +29,7 @@ class Feed:
 
     def __init__(self, procedure: Procedure, session: Session) -> None:
         self.procedure = procedure
-        self.path = session.path
+        self._session = session
         self.simulated = procedure.bench.simulated or (
             isinstance(procedure, PartlySimulated) and procedure.partly_simulated()
         )
@@ -45,6 +46,10 @@ class Feed:
         self._cost_before = replace(procedure.bench.cost)
         self._arrivals: deque[_Arrival] = deque()
         session.subscribers.append(self._accept)
+
+    @property
+    def path(self) -> Path:
+        return self._session.path
 
     def cost(self) -> dict[str, float]:
         now, before = self.procedure.bench.cost, self._cost_before

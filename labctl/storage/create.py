@@ -15,12 +15,13 @@ import h5py
 import numpy as np
 
 from instruments.errors import Refused
-from labctl.storage.layout import FORMAT, TEXT_PIECE, to_json
+from labctl.storage.layout import FORMAT, TEXT_PIECE, TEXTS, to_json
+from labctl.storage.marks import BURSTS_CHECKSUM, MARK
 from procedures.streams import Column, Plot, Streams
 
 CHUNK_BYTES = 65536  # smaller chunks are slower, and larger ones swell a short run's file
 _CHUNK_ROWS, _CHUNK_PIECES, _CHUNK_BURSTS = 8192, 4, 256
-_LIBRARY_VERSIONS = ("v110", "v110")  # the oldest with SWMR, so that old HDF5 builds can read
+LIBRARY_VERSIONS = ("v110", "v110")  # the oldest with SWMR, so that old HDF5 builds can read
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Header:
 def create(path: Path, header: Header) -> None:
     _check_names(header)
     image = io.BytesIO()  # HDF5 does not recover from a write that fails
-    with h5py.File(image, "w", libver=_LIBRARY_VERSIONS, track_order=True) as file:
+    with h5py.File(image, "w", libver=LIBRARY_VERSIONS, track_order=True) as file:
         file.attrs.update(
             labctl_format=FORMAT,
             procedure=header.procedure,
@@ -77,11 +78,17 @@ def create(path: Path, header: Header) -> None:
         file["bench/profile"] = to_json(dict(header.profile))
         file["bench/instruments"] = to_json(dict(header.instruments))
         file.create_dataset("status", data=b"running", dtype="S16")
-        for name in ("summary", "cost", "log", "transcript"):
+        for name in TEXTS:
             _create_column(file, name, Column(dtype=f"S{TEXT_PIECE}"), _CHUNK_PIECES)
-        _create_column(file, "bursts", Column(dtype="i8", shape=(2,)), _CHUNK_BURSTS)
+        create_bursts(file)
         _create_streams(file.create_group("streams", track_order=True), header)
     path.write_bytes(image.getbuffer())
+
+
+def create_bursts(file: h5py.File) -> h5py.Dataset:
+    bursts = _create_column(file, "bursts", Column(dtype="i8", shape=(2,)), _CHUNK_BURSTS)
+    bursts.attrs[BURSTS_CHECKSUM] = np.int64(0)
+    return bursts
 
 
 def _check_names(header: Header) -> None:
@@ -109,7 +116,8 @@ def _create_streams(parent: h5py.Group, header: Header) -> None:
     for name, columns in header.streams.items():
         group = parent.create_group(name, track_order=True)
         for column_name, column in columns.items():
-            _create_column(group, column_name, column, _CHUNK_ROWS).attrs["units"] = column.units
+            dataset = _create_column(group, column_name, column, _CHUNK_ROWS)
+            dataset.attrs.update({MARK: np.int64(0), "units": column.units})
         plot = next((plot for plot in header.plots if plot.stream == name), None)
         if plot and plot.kind in ("line", "points") and not columns[plot.y[0]].shape:
             group.attrs.update(NX_class="NXdata", signal=plot.y[0], axes=plot.x)

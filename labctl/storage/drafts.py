@@ -1,10 +1,12 @@
 """Files that get their name only when they are complete, and what to say when that fails."""
 
+import io
 import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from instruments.errors import Refused
 
@@ -40,6 +42,34 @@ def removed_afterwards(draft: Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+class FailsOnClosing(io.FileIO):
+    """A file for HDF5 to write to. A write that fails inside HDF5 can crash the process later."""
+
+    _failure: OSError | None = None
+
+    def write(self, data: Any, /) -> int:
+        rest = whole = memoryview(data).cast("B")
+        try:
+            while rest and not self._failure:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self._failure = error
+        return len(whole)
+
+    def truncate(self, size: int | None = None, /) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self._failure = self._failure or error
+            return 0
+
+    def close(self) -> None:
+        super().close()
+        failure, self._failure = self._failure, None
+        if failure:
+            raise failure
 
 
 @contextmanager

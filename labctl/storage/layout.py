@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 FORMAT = 1
 EXPORT_MARK = "# labctl export"  # the first cell of a run's CSV
 FLAGS = "labctl_status"  # an import's flags as a column, under a name that its source will not use
+TEXTS = "transcript", "log", "summary", "cost"  # datasets that hold lines of text
 TEXT_PIECE = 1024  # SWMR allows only fixed-length strings, so longer text takes several
 
 

@@ -2,8 +2,9 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
+from copy import copy
 from pathlib import Path
 
 import h5py
@@ -11,28 +12,45 @@ from filelock import FileLock, Timeout
 
 from labctl.storage.drafts import FileTaken
 from labctl.storage.layout import lock_path
+from labctl.storage.places import leads_to
 
-_PATIENCE = 5.0  # seconds
+_PATIENCE, _READERS_TURN = 5.0, 0.1  # seconds
 
 
-@contextmanager
-def held_for_writing(path: Path) -> Iterator[None]:
-    lock = FileLock(lock_path(path), timeout=0, thread_local=False)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise FileTaken.at(path) from None
-    try:
-        yield
-    finally:
-        lock.release()
-        with suppress(OSError):  # on Windows a reader may have it open
-            lock_path(path).unlink()
+class WriterLock:
+    """Shows that a run's writer lives, in a file that stays beside the run."""
+
+    def __init__(self, run: Path) -> None:
+        self._take(run, wait=0)
+
+    def follow(self, run: Path) -> None:
+        """A lock that moved with its folder is still good. Otherwise a new one is taken first."""
+        if leads_to(lock_path(run), self._identity):
+            self._path = lock_path(run)
+        else:
+            earlier = copy(self)
+            self._take(run, wait=_READERS_TURN)
+            earlier.release()
+
+    def release(self) -> None:
+        is_ours = leads_to(self._path, self._identity)
+        self._lock.release()
+        if is_ours:
+            with suppress(OSError):  # on Windows a reader may have it open
+                self._path.unlink()
+
+    def _take(self, run: Path, wait: float) -> None:
+        lock = FileLock(lock_path(run), timeout=wait, thread_local=False)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise FileTaken.at(run) from None
+        self._lock, self._path, self._identity = lock, lock_path(run), lock_path(run).stat()
 
 
 def has_writer(path: Path) -> bool:
-    lock = lock_path(path.resolve())
     try:
+        lock = lock_path(path.resolve())
         if sys.platform == "win32":
             if lock.exists():  # the wait outlasts another reader that is asking the same
                 with FileLock(lock, timeout=0.05, poll_interval=0.01):
@@ -42,13 +60,13 @@ def has_writer(path: Path) -> bool:
 
             with lock.open("rb") as file:  # unlike FileLock, it needs no leave to write
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError as error:
+    except (OSError, ValueError) as error:
         return isinstance(error, Timeout | BlockingIOError)
     return False
 
 
 def once_unlocked(open_file: Callable[[], h5py.File]) -> h5py.File:
-    """HDF5 locks a file while it opens it, so a reader and the writer can turn each other away."""
+    """HDF5 locks a file while it opens it, so another program's reader can turn us away."""
     deadline = time.monotonic() + _PATIENCE
     while True:
         try:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,8 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from instruments.errors import Refused, unknown
-from labctl.storage.layout import FLAGS, FORMAT
-from labctl.storage.locks import has_writer, once_unlocked
+from labctl.storage import marks
+from labctl.storage.layout import FLAGS, FORMAT, TEXTS
+from labctl.storage.locks import has_writer
+from labctl.storage.opening import read_from
 from labctl.storage.sources import Source
 from procedures.streams import Plot
 
@@ -28,7 +29,7 @@ class Stream(Mapping[str, NDArray[Any]]):
 
     def __init__(self, path: Path, group: h5py.Group, flags: h5py.Dataset | None) -> None:
         self._path, self._name = path, group.name
-        datasets = dict(group)
+        datasets = _checked_columns(group)
         # A kill can fall between two columns of one block.
         self.rows: int = min(map(len, datasets.values()), default=0)
         self.units: dict[str, str] = {name: data.attrs["units"] for name, data in datasets.items()}
@@ -45,8 +46,15 @@ class Stream(Mapping[str, NDArray[Any]]):
             raise KeyError(str(unknown("column", column, self.units)))
         if self._loaded:
             return self._loaded[column][rows]
-        with _opened(self._path) as file:
-            return _rows(file[self._name][column], slice(*rows.indices(self.rows)))
+
+        def take(file: h5py.File) -> NDArray[Any]:
+            dataset = file[self._name][column]
+            marks.require_true_rows(dataset)
+            if len(dataset) < self.rows:
+                raise OSError("it has lost rows since it was opened")
+            return _rows(dataset, slice(*rows.indices(self.rows)))
+
+        return read_from(self._path, take)
 
     def flat(self, rows: slice) -> Iterator[tuple[str, str, NDArray[Any]]]:
         """Names, units and values, with a column of arrays spread over `name[0]`, `name[1]`..."""
@@ -109,72 +117,83 @@ class Run:
 
 
 def load(path: str | Path, *, streams: bool = True) -> Run:
-    """With `streams=False`, only what is known about the run, which is quicker."""
+    """Read a run file. With `streams=False`, skip the readings."""
     path = Path(path)
     # Asked first: a writer that ends in between has then already stored its status.
     is_live = has_writer(path)
-    with _opened(path) as file:
-        attributes = file.attrs
-        if "labctl_format" not in attributes:
-            raise Refused(f"{path} is an HDF5 file, but not a labctl run.")
-        if attributes["labctl_format"] > FORMAT:
-            raise Refused(f"{path} was written by a newer labctl. Upgrade labctl to open it.")
-        status = file["status"][()].decode()
-        plots = json.loads(file["plots"][()])
-        resolved, flags = path.resolve(), dict(file.get("flags", {}))
-        return Run(
-            path=path,
-            procedure=attributes["procedure"],
-            status="interrupted" if status == "running" and not is_live else status,
-            simulated=bool(attributes["simulated"]),
-            seed=int(attributes["seed"]),
-            start_time=attributes["start_time"],
-            sample=attributes["sample"],
-            device=attributes["device"],
-            operator=attributes["operator"],
-            notes=attributes["notes"],
-            parent=attributes["parent"],
-            bench=file["bench/name"][()].decode(),
-            parameters=json.loads(file["parameters"][()]),
-            summary=_last_record(file["summary"]),
-            cost=_last_record(file["cost"]),
-            streams={
-                name: Stream(resolved, group, flags.get(name))
-                for name, group in (file["streams"].items() if streams else ())
-            },
-            plots=tuple(Plot(**plot | {"y": tuple(plot["y"])}) for plot in plots),
-            log=_text(file["log"]),
-            bench_file=file["bench/file"][()].decode(),
-            profile=json.loads(file["bench/profile"][()]),
-            instruments=json.loads(file["bench/instruments"][()]),
-            versions=json.loads(attributes["versions"]),
-        )
+    return read_from(path, lambda file: _run_in(file, path, is_live, streams))
 
 
 def load_transcript(path: str | Path) -> list[str]:
-    with _opened(Path(path)) as file:
-        return _text(file["transcript"]).splitlines()
+    return read_from(Path(path), lambda file: _text(file["transcript"])).splitlines()
 
 
 def load_bursts(path: Path) -> NDArray[np.int64]:
     """The cell and the number of pulses of each burst that a run set out to send."""
-    with _opened(path) as file:
-        return file["bursts"][:] if "bursts" in file else np.empty((0, 2), np.int64)
+
+    def take(file: h5py.File) -> NDArray[np.int64]:
+        if "bursts" not in list(file):  # labctl 0.2.0 noted none
+            return np.empty((0, 2), np.int64)
+        dataset = file["bursts"]
+        bursts: NDArray[np.int64] = dataset[:]
+        if marks.bursts_checksum(bursts) != dataset.attrs[marks.BURSTS_CHECKSUM]:
+            raise OSError("its list of the pulses that were sent is not whole")
+        return bursts
+
+    return read_from(path, take)
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[h5py.File]:
-    if not path.is_file():
-        raise Refused(f"There is no file {path}.")
-    try:
-        with once_unlocked(lambda: h5py.File(path, "r", swmr=True, rdcc_nbytes=0)) as file:
-            yield file
-    except BlockingIOError:
-        raise Refused(f"Another program has {path} open for writing. Close it there.") from None
-    except PermissionError:
-        raise Refused(f"You have no permission to read {path}. Ask its owner for it.") from None
-    except (OSError, KeyError) as error:
-        raise Refused(f"{path} is not a run file, or is damaged: {error}") from None
+def _run_in(file: h5py.File, path: Path, is_live: bool, with_streams: bool) -> Run:
+    # h5py's `get` and `items` are avoided here: they take a damaged entry for an absent one.
+    attributes = file.attrs
+    if "labctl_format" not in attributes:
+        raise Refused(f"{path} is an HDF5 file, but not a labctl run.")
+    if attributes["labctl_format"] > FORMAT:
+        raise Refused(f"{path} was written by a newer labctl. Upgrade labctl to open it.")
+    status = file["status"][()].decode()
+    texts = {name: file[name] for name in TEXTS}
+    for pieces in texts.values():
+        marks.require_whole_text(pieces)
+    streams = {}
+    if with_streams:
+        resolved, flags = path.resolve(), dict(file["flags"]) if "flags" in list(file) else {}
+        groups = dict(file["streams"])
+        streams = {name: Stream(resolved, groups[name], flags.get(name)) for name in groups}
+    elif not is_live and not len(texts["summary"]):  # which would lie after all rows
+        for group in dict(file["streams"]).values():
+            _checked_columns(group)
+    plots = json.loads(file["plots"][()])
+    return Run(
+        path=path,
+        procedure=attributes["procedure"],
+        status="interrupted" if status == "running" and not is_live else status,
+        simulated=bool(attributes["simulated"]),
+        seed=int(attributes["seed"]),
+        start_time=attributes["start_time"],
+        sample=attributes["sample"],
+        device=attributes["device"],
+        operator=attributes["operator"],
+        notes=attributes["notes"],
+        parent=attributes["parent"],
+        bench=file["bench/name"][()].decode(),
+        parameters=json.loads(file["parameters"][()]),
+        summary=_last_record(texts["summary"]),
+        cost=_last_record(texts["cost"]),
+        streams=streams,
+        plots=tuple(Plot(**plot | {"y": tuple(plot["y"])}) for plot in plots),
+        log=_text(texts["log"]),
+        bench_file=file["bench/file"][()].decode(),
+        profile=json.loads(file["bench/profile"][()]),
+        instruments=json.loads(file["bench/instruments"][()]),
+        versions=json.loads(attributes["versions"]),
+    )
+
+
+def _checked_columns(group: h5py.Group) -> dict[str, h5py.Dataset]:
+    columns = dict(group)
+    for column in columns.values():
+        marks.require_true_rows(column)
+    return columns
 
 
 def _rows(dataset: h5py.Dataset, rows: slice) -> NDArray[Any]:
@@ -183,6 +202,7 @@ def _rows(dataset: h5py.Dataset, rows: slice) -> NDArray[Any]:
 
 
 def _text(dataset: h5py.Dataset) -> str:
+    marks.require_whole_text(dataset)
     return b"".join(dataset[:]).decode(errors="replace")
 
 

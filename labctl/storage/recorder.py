@@ -1,24 +1,28 @@
 """The single writer of a run file."""
 
+import logging
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from numpy.typing import ArrayLike
 
-from instruments.errors import LabctlError, unknown
-from labctl.storage.checkpoints import checkpoint_path, save_checkpoint
-from labctl.storage.create import Header
-from labctl.storage.drafts import cause_of
+from instruments.errors import LabctlError, Refused, unknown
+from labctl.paths import unused
+from labctl.storage.checkpoints import LastCheckpoint, checkpoint_path, save_checkpoint
+from labctl.storage.create import Header, create
+from labctl.storage.drafts import cause_of, unwritable
 from labctl.storage.growing import GrowingFile
 from labctl.storage.layout import to_json
+from labctl.storage.places import leads_to, rescue_folders
 from labctl.storage.waiting import Block, WaitingRows, drained
+from labctl.terminal import printable
 
 _FLUSH_INTERVAL = 0.25
 _MOST_WAITING = 4 * 2**20  # bytes, beyond which the caller waits for the disk
@@ -34,10 +38,12 @@ class Recorder:
     """Rows wait in memory, and a thread of its own takes them to disk four times a second.
 
     Subscribers get each block on that thread once it is stored. They must return at once.
+
+    That thread also follows the file when it is moved, and saves it elsewhere when it is deleted.
     """
 
     def __init__(self, path: Path, header: Header, transcript: deque[str] | None = None) -> None:
-        self.path = path
+        self._given = path
         self.subscribers: list[Subscriber] = []
         self._waiting = {name: WaitingRows(name, each) for name, each in header.streams.items()}
         self._waiting_bytes = 0
@@ -45,7 +51,13 @@ class Recorder:
             "log": deque[str](),
             "transcript": deque() if transcript is None else transcript,
         }
-        self._file = GrowingFile(path, header)
+        try:
+            self._file = GrowingFile(path, lambda draft: create(draft, header))
+        except OSError as error:
+            raise unwritable(path, error) from None
+        self._checkpoint = LastCheckpoint()
+        self._is_open = True
+        self._telling: threading.Thread | None = None
         self._writing = threading.RLock()
         self._failure: Exception | None = None
         self._rows_lost = False
@@ -59,6 +71,13 @@ class Recorder:
         ]
         for thread in self._threads:
             thread.start()
+
+    @property
+    def path(self) -> Path:
+        """Where the file is now. It is the path as given for as long as that leads there."""
+        if leads_to(self._given, self._file.identity):
+            return self._given
+        return self._place()
 
     def record(self, stream: str, /, **columns: ArrayLike) -> None:
         """Append a block of rows. A single value is repeated down its column."""
@@ -82,6 +101,7 @@ class Recorder:
 
         def write() -> None:
             with self._writing, self._noting_failure():
+                self._follow()
                 self._file.append_burst(cell, pulses)
 
         self._off_the_main_thread(write)
@@ -91,10 +111,22 @@ class Recorder:
         """Save a checkpoint beside the file, once the rows so far are on the disk."""
         self.flush()
         self.sync()
-        try:
-            save_checkpoint(self.path, parts)
-        except OSError as error:
-            raise unwritten(checkpoint_path(self.path), error) from None
+        while True:
+            place, failure = self._place(), None
+            try:
+                save_checkpoint(place, parts)
+                with self._writing:
+                    self._checkpoint.hold(place)
+            except OSError as error:
+                failure = unwritten(checkpoint_path(place), error)
+            if self._place() == place:  # or else the file moved meanwhile
+                break
+            if not place.exists():
+                with suppress(OSError):
+                    checkpoint_path(place).unlink()
+        self._raise_failure()
+        if failure:
+            raise failure
 
     def conclude(self, status: str, summary: Mapping[str, Any], cost: Mapping[str, Any]) -> None:
         """Store the outcome. The status goes last, so that it vouches for the rest."""
@@ -122,10 +154,62 @@ class Recorder:
         self._written.set()
         for thread in self._threads:
             thread.join()
-        self._write_waiting()
-        with self._noting_failure():
-            self._file.close()
+        with self._writing, closing(self._checkpoint):
+            self._write_waiting()
+            self._is_open = False
+            with self._noting_failure():
+                self._file.close()
+        if self._telling:
+            self._telling.join(timeout=1)
         self._raise_failure()
+
+    def _place(self) -> Path:
+        """The file's absolute path, after following it."""
+        if self._is_open and not leads_to(self._file.path, self._file.identity):
+            self._off_the_main_thread(self._follow)
+        return self._file.path
+
+    def _follow(self) -> None:
+        with self._writing, self._noting_failure():
+            if not self._is_open:
+                return
+            old = self._file.path
+            if not self._file.follow():
+                self._rescue()
+            elif self._file.path != old:
+                self.log(f"This run was moved from {old} to {self._file.path}.")
+            if self._file.path != old:
+                try:
+                    self._checkpoint.follow(old, self._file.path)
+                except OSError as error:
+                    self.log(f"The last checkpoint could not follow: {cause_of(error)}.")
+
+    def _rescue(self) -> None:
+        """A deleted file can be read for as long as it is open, so a copy takes over."""
+        lost, cause = self._file, ""
+        for folder in rescue_folders(lost.path.parent):
+            try:
+                self._file = GrowingFile(unused(folder / lost.path.name), lost.copy_to)
+                break
+            except (OSError, Refused) as error:
+                cause = f"{folder}: {cause_of(error)}"
+        else:
+            raise StorageError(
+                f"{lost.path} was deleted during the run, and its rows could not be saved "
+                f"elsewhere ({cause}). Make room there before the next run."
+            )
+        message = (
+            f"{lost.path} was deleted during the run. All its rows are saved, and recording goes "
+            f"on, in {self._file.path}"
+        )
+        self.log(message)
+        # On a thread of its own, since a console that is blocked must not hold up the rows.
+        warn = logging.getLogger("labctl").warning
+        self._telling = threading.Thread(target=warn, args=(printable(message),), daemon=True)
+        self._telling.start()
+        self._written.set()
+        with suppress(OSError, RuntimeError):
+            lost.close()
 
     def _accepted(self, size: int) -> None:
         self._waiting_bytes += size
@@ -158,6 +242,7 @@ class Recorder:
 
     def _write_waiting(self) -> None:
         with self._writing:
+            self._follow()
             self._waiting_bytes = 0
             blocks = {name: block for name, rows in self._waiting.items() if (block := rows.take())}
             # Rows after lost ones would follow a gap that nothing marks.
@@ -191,7 +276,7 @@ class Recorder:
         try:
             yield
         except (OSError, RuntimeError) as error:  # h5py raises both
-            self._failure = self._failure or unwritten(self.path, error)
+            self._failure = self._failure or unwritten(self._file.path, error)
         except Exception as error:
             self._failure = self._failure or error
 

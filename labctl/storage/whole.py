@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labctl.storage.create import Header, create
-from labctl.storage.drafts import drafted
+from labctl.storage.drafts import FailsOnClosing, drafted
 from labctl.storage.layout import text_pieces, to_json
 from labctl.storage.sources import Source
 
@@ -42,7 +42,7 @@ def write_whole(
     """The file gets its name only when it is complete, and never replaces another."""
     with drafted(path) as draft:
         create(draft, header)
-        with h5py.File(draft, "r+") as file:
+        with FailsOnClosing(draft, "r+") as target, h5py.File(target, "r+") as file:
             parent = file["streams"]
             for stream in streams:
                 _write_stream(parent, stream)

@@ -16,7 +16,7 @@ import pytest
 
 import labctl
 from labctl import Column, Refused
-from labctl.storage import growing
+from labctl.storage import growing, recorder
 from labctl.storage.checkpoints import load_checkpoint
 from labctl.storage.recovery import recover
 
@@ -162,10 +162,11 @@ def test_a_second_ctrl_c_cannot_put_columns_out_of_step(bench, monkeypatch, requ
     append = growing._extend
 
     def interrupted(dataset, rows):
-        append(dataset, rows)
+        before = append(dataset, rows)
         if dataset.name.endswith("/a"):
             signal.raise_signal(signal.SIGINT)
             signal.raise_signal(signal.SIGINT)
+        return before
 
     monkeypatch.setattr(growing, "_extend", interrupted)
     with (
@@ -309,7 +310,7 @@ def test_a_run_never_resumes_from_the_checkpoint_of_a_deleted_namesake(monkeypat
 
 
 def test_a_reader_that_comes_as_the_file_is_made_cannot_fail_the_run(bench, monkeypatch):
-    fcntl, create = pytest.importorskip("fcntl"), growing.create
+    fcntl, create = pytest.importorskip("fcntl"), recorder.create
 
     def create_and_hold(path, header):
         create(path, header)
@@ -317,7 +318,7 @@ def test_a_reader_that_comes_as_the_file_is_made_cannot_fail_the_run(bench, monk
         fcntl.flock(reader, fcntl.LOCK_SH)  # as HDF5 does
         threading.Timer(0.05, reader.close).start()
 
-    monkeypatch.setattr(growing, "create", create_and_hold)
+    monkeypatch.setattr(recorder, "create", create_and_hold)
     assert labctl.run("iv", bench, points=3).status == "finished"
 
 
