@@ -1,5 +1,7 @@
 """Temptronic ATS ThermoStream, over GPIB. Not yet tried on hardware."""
 
+import math
+from collections.abc import Callable
 from typing import ClassVar
 
 from instruments.checks import check_range
@@ -10,11 +12,13 @@ from instruments.scpi import ScpiInstrument, finite, whole
 
 AMBIENT = 25.0
 
+_ROOM = (18.0, 30.0)  # where a sample that is left alone may lie
 _HOT_POINT, _AMBIENT_POINT, _COLD_POINT = range(3)
 _SETTABLE = (-99.9, 225.0)
 _INVALID_ABOVE = 400.0
 _CYCLE_SCREENS = (0, 6)
 _AT_TEMPERATURE = 1
+_FLOW_ON = 32
 _POLL = 2.0
 _PATIENCE = 1800.0  # seconds allowed beyond the ramp and the soak
 _CLEARING_TIME = 4.0
@@ -44,7 +48,7 @@ class Temptronic(ScpiInstrument):
         self._allowed = sorted(allowed)
         self._window = round(window, 1)
         self._soak = soak
-        self._changed = False
+        self.resting = _nearest_set_point(AMBIENT, *self._allowed)
 
     def check(self, celsius: float) -> None:
         low, high = self._allowed
@@ -65,23 +69,54 @@ class Temptronic(ScpiInstrument):
         self.clock.check_stop()
         target = round(celsius, 1)
         self._check_ready(target)
-        self._changed = True
         try:
             self._aim(target, {"WNDW": self._window, "SOAK": round(self._soak)})
         except InstrumentError:
-            self._aim(AMBIENT, {})  # the chosen set point may still hold someone else's value
+            self.rest()  # the chosen set point may still hold someone else's value
             raise
-        self._wait_for(target)
+        self.send("FLOW 1")
+        self._wait_for(
+            target,
+            lambda celsius: round(abs(celsius - target), 3) <= self._window,
+            self._reports_settled,
+            f"within {self._window:g} K of {target:g} °C",
+            "Check the air supply, the compressor and the air limits, or widen thermal.window.",
+        )
 
     def rest(self) -> None:
-        if self._changed:
-            self._changed = False
-            self._aim(AMBIENT, {})
+        """Aim for the resting temperature, whoever set another. The air stays on or off."""
+        try:
+            self._aim_for_rest()
+        except InstrumentError:
+            self._aim_for_rest()  # over a fresh link; doing it twice does no harm
 
     def come_to_rest(self) -> None:
-        if self._changed:
-            self.rest()
-            self._wait_for(AMBIENT)
+        """The sample lags behind the air, so a reading at rest must last for a soak.
+
+        With the head up or the air off, the machine never reports a soak, and a hot reading is
+        the only sign that the sample may be hot too.
+        """
+        self.rest()
+        if self.is_at_rest(self.temperature()) and (
+            self._reports_settled() or not self._blows_on_the_sample()
+        ):
+            return
+        self._wait_for(
+            self.resting,
+            self.is_at_rest,
+            lambda: True,
+            f"near {self.resting:g} °C",
+            "Do not touch the sample. Check that the air is on and the head is down.",
+        )
+
+    def is_at_rest(self, celsius: float) -> bool:
+        """Whether this is the resting temperature, that of a room, or between the two."""
+        lowest = min(self.resting - self._window, _ROOM[0])
+        return lowest <= celsius <= max(self.resting + self._window, _ROOM[1])
+
+    def reads_the_sample(self) -> bool:
+        """If not, `temperature` is that of the air in the head."""
+        return bool(self.query("DUTM?", whole)) or self._blows_on_the_sample()
 
     def errors(self) -> list[tuple[int, str]]:
         """Read the fault bits and clear them."""
@@ -106,7 +141,7 @@ class Temptronic(ScpiInstrument):
 
     def _check_ready(self, target: float) -> None:
         self.raise_errors("idle")
-        if self.query("WHAT?", whole) in _CYCLE_SCREENS:
+        if self._on_cycle_screen():
             raise InstrumentError(
                 f"The {self.title} is on its cycle screen. Go to the operator screen."
             )
@@ -119,15 +154,43 @@ class Temptronic(ScpiInstrument):
         owner = f"the {self.title}, with the air limits set at its panel,"
         check_range("The temperature", target, low, high, "degC", owner)
 
+    def _on_cycle_screen(self) -> bool:
+        return self.query("WHAT?", whole) in _CYCLE_SCREENS
+
+    def _blows(self) -> bool:
+        return bool(self.query("AUXC?", whole) & _FLOW_ON)
+
+    def _blows_on_the_sample(self) -> bool:
+        return self._blows() and bool(self.query("HEAD?", whole))
+
+    def _reports_settled(self) -> bool:
+        return bool(self.query("TECR?", whole) & _AT_TEMPERATURE)
+
+    def _aim_for_rest(self) -> None:
+        if not self._on_cycle_screen():
+            if self.query("SETP?", finite) != self.resting:
+                self._aim(self.resting, {})
+        elif self._blows():
+            raise InstrumentError(
+                f"The {self.title} is on its cycle screen with the air on, so it may be heating "
+                "or cooling the sample. Stop the cycle, and go to the operator screen."
+            )
+
     def _aim(self, celsius: float, others: dict[str, float]) -> None:
         point = _COLD_POINT if celsius <= 20 else _AMBIENT_POINT if celsius < 30 else _HOT_POINT
         settings = {"SETN": point, "SETP": celsius, **others}
         # One message, so that the air never heads for the value that this set point held before.
         self.send(";".join(f"{header} {value:g}" for header, value in settings.items()))
         self.confirm(settings)
-        self.send("FLOW 1")
 
-    def _wait_for(self, target: float) -> None:
+    def _wait_for(
+        self,
+        target: float,
+        is_near: Callable[[float], bool],
+        machine_agrees: Callable[[], bool],
+        where: str,
+        advice: str,
+    ) -> None:
         """The soak is timed here too, since the instrument's bit may describe the last target."""
         start = self.clock.now()
         per_minute = self.query("RAMP?", finite)
@@ -136,16 +199,21 @@ class Temptronic(ScpiInstrument):
         while True:
             self.raise_errors(f"going to {target:g} °C")
             celsius, now = self.temperature(), self.clock.now()
-            if round(abs(celsius - target), 3) > self._window:
+            if not is_near(celsius):
                 entered = None
             elif entered is None:
                 entered = now
-            elif now - entered >= self._soak and self.query("TECR?", whole) & _AT_TEMPERATURE:
+            elif now - entered >= self._soak and machine_agrees():
                 return
             if now - start > _PATIENCE + ramp + 2 * self._soak:
                 raise InstrumentError(
-                    f"The temperature did not settle within {self._window:g} K of {target:g} °C "
-                    f"in {(now - start) / 60:.0f} min, and is {celsius:g} °C. Check the air "
-                    "supply, the compressor and the air limits, or widen thermal.window."
+                    f"The temperature did not settle {where} in {(now - start) / 60:.0f} min, "
+                    f"and is {celsius:g} °C. {advice}"
                 )
             self.clock.sleep(_POLL)
+
+
+def _nearest_set_point(celsius: float, low: float, high: float) -> float:
+    """Set points go in tenths of a degree, so the ends of the range are rounded inwards."""
+    lowest, highest = math.ceil(round(low * 10, 6)), math.floor(round(high * 10, 6))
+    return min(max(round(celsius * 10), lowest), highest) / 10

@@ -94,6 +94,7 @@ class TemptronicEmulator(ScpiEmulator):
         for header in ("%RM", "%GL", "%LL"):
             self.on(header, lambda: None)
         self.on("TECR?", lambda: str(self._status()))
+        self.on("AUXC?", self._conditions)
         self.on("TESR?", self._take_latched)
         self.on("EROR?", lambda: str(self.faults))
         self.on("CLER", self._clear_faults)
@@ -159,6 +160,18 @@ class TemptronicEmulator(ScpiEmulator):
             self._stale_status = _AT_TEMPERATURE if soaked else _NOT_AT_TEMPERATURE
         self._latched |= self._stale_status
         return self._stale_status
+
+    def _conditions(self) -> str:
+        settings = self.settings
+        bits = {
+            8: True,  # operated by hand, not by a program of its own
+            6: True,  # ready
+            5: settings["FLOW"],
+            4: settings["DUTM"],
+            3: not settings["COOL"],
+            2: not settings["HEAD"],
+        }
+        return str(sum(1 << bit for bit, is_set in bits.items() if is_set))
 
     def _take_latched(self) -> str:
         latched, self._latched = self._status() | self._latched, 0

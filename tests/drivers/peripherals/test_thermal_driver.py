@@ -42,7 +42,7 @@ def test_the_conversation(scripted):
         *("*IDN?", "EROR?", "WHAT?", "HEAD?", "LLIM?", "ULIM?"),
         *("SETN 2;SETP -50;WNDW 1;SOAK 0", "SETN?", "SETP?", "WNDW?", "SOAK?", "FLOW 1"),
         *("RAMP?", "TEMP?", "EROR?", "TEMP?", "EROR?", "TEMP?", "TECR?"),
-        *("SETN 1;SETP 25", "SETN?", "SETP?", "FLOW 1"),
+        *("WHAT?", "SETP?", "SETN 1;SETP 25", "SETN?", "SETP?"),
     ]
 
 
@@ -93,7 +93,6 @@ def test_a_temperature_out_of_range_sends_nothing(connect, celsius):
     with pytest.raises(Refused, match="-60 °C to 150 °C"):
         source.settle(celsius)
     source.make_safe()
-    source.close()
     assert bench.cost.bus_messages == before
 
 
