@@ -9,6 +9,7 @@ import pyvisa
 from pymeasure.adapters import Adapter
 
 from instruments.errors import Aborted, InstrumentError
+from instruments.forks import kept_from_forks
 from instruments.roles import Cost
 
 REPLY_TIMEOUT = 5.0
@@ -47,7 +48,7 @@ def open_visa(address: str, library: str = "") -> Session:
     # Where pyvisa-py keeps the connection of a raw socket, and that of VXI-11.
     for owner, name in ((backend, "interface"), (getattr(backend, "interface", None), "sock")):
         if isinstance(plain := getattr(owner, name, None), socket.socket):
-            connection = _Socket(plain.family, plain.type, fileno=plain.detach())
+            connection = kept_from_forks(_Socket(plain.family, plain.type, fileno=plain.detach()))
             setattr(owner, name, connection)
             # pyvisa-py leaves Nagle's algorithm on, which stalls each write-then-query for
             # 40 ms, and it rejects the VISA attribute that would turn it off.

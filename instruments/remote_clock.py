@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from instruments.clock import Clock
 from instruments.errors import InstrumentError, Refused
+from instruments.forks import kept_from_forks
 
 _GREETING = b"labctl clock 1\n"
 _SECONDS = struct.Struct(">d")
@@ -26,7 +27,7 @@ class RemoteClock(Clock):
         self._sent = 0
         endpoint = _loopback_endpoint(address)
         try:
-            self._socket = socket.create_connection(endpoint, _CONNECT_TIMEOUT)
+            self._socket = kept_from_forks(socket.create_connection(endpoint, _CONNECT_TIMEOUT))
         except OSError as error:
             raise self._lost(error) from error
         try:

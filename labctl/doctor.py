@@ -15,11 +15,14 @@ from instruments.errors import LabctlError, Refused
 from instruments.link import Link
 from instruments.requests import Sweep
 from instruments.roles import Cost, Roles
+from instruments.temptronic import Temptronic
 from instruments.units import format_quantity
 from labctl.benches.bench_file import BenchPlan
-from labctl.benches.connect import Opener, in_process_opener, open_plan, reach_over_visa
+from labctl.benches.connect import in_process_opener, open_plan, reach_over_visa
 from labctl.benches.drivers import attach
 from labctl.benches.rig import Rig
+from labctl.benches.visa import Opener
+from labctl.guardian.notes import read_note, remove_note
 
 _TEST_VOLTAGE = 0.1
 _RESISTOR_TOLERANCE = 0.02
@@ -46,9 +49,10 @@ class Finding(NamedTuple):
 def examine(
     plan: BenchPlan, resistor: float | None = None, cell: str | None = None
 ) -> Iterator[Finding]:
-    """Connecting turns each instrument's outputs off. Only the resistor check turns one on.
+    """Connecting turns each instrument's outputs off, and sends the heater to rest.
 
-    In an array the resistor is at `cell`, by default on the first row and the first column.
+    Only the resistor check turns an output on. In an array the resistor is at `cell`, by default
+    on the first row and the first column.
     """
     healthy = True
     for finding in _examine_instruments(plan):
@@ -73,7 +77,13 @@ def _examine_instruments(plan: BenchPlan) -> Iterator[Finding]:
                 return
             opener, clock = reach_over_visa(plan, held)
         for name, address in plan.file.addresses().items():
-            yield from _examine_instrument(plan, name, address, opener, clock)
+            findings = list(_examine_instrument(plan, name, address, opener, clock))
+            yield from findings
+            if not plan.preset and (note := read_note(address)):
+                if all(finding.ok for finding in findings):
+                    remove_note(address)
+                    note = f"It is safe now, but an earlier program left this note. {note}"
+                yield Finding(f"{name} outputs", False, note)
 
 
 def _examine_library(name: str) -> Finding:
@@ -123,6 +133,29 @@ def _examine_instrument(
         yield Finding(
             f"{name} error queue", not errors, f"{listed}. {advice}" if errors else "empty"
         )
+        if isinstance(instrument, Temptronic):
+            yield _examine_temperature(instrument)
+
+
+def _examine_temperature(source: Temptronic) -> Finding:
+    step = "thermal temperature"
+    try:
+        source.rest()
+        celsius, of_the_sample = source.temperature(), source.reads_the_sample()
+    except LabctlError as error:
+        return Finding(step, False, str(error))
+    reading = f"{celsius:g} °C"
+    if not of_the_sample:
+        reading += " in the head, not at the sample: the head is up or the air is off"
+    if source.is_at_rest(celsius):
+        return Finding(step, True, reading)
+    state = "HOT" if celsius > source.resting else "COLD"
+    return Finding(
+        step,
+        False,
+        f"{reading}. The sample {'is' if of_the_sample else 'may be'} {state}. The set point is "
+        f"now {source.resting:g} °C: wait for that before you touch the probes.",
+    )
 
 
 def _explain_failure(name: str, error: LabctlError) -> Finding:

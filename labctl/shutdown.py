@@ -1,6 +1,7 @@
-"""Turns Ctrl-C, SIGTERM and a closing console into an orderly stop."""
+"""Turns Ctrl-C, SIGTERM, SIGQUIT and a closing console into an orderly stop."""
 
 import atexit
+import os
 import signal
 import sys
 import threading
@@ -13,7 +14,9 @@ from instruments.errors import Terminated
 
 _GRACE = 0.5
 _ENDINGS = [
-    getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)
+    getattr(signal, name)
+    for name in ("SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
+    if hasattr(signal, name)
 ]
 
 
@@ -103,9 +106,15 @@ def exiting_on_signals() -> AbstractContextManager[None]:
 @contextmanager
 def closed_at_exit(bench: Bench) -> Iterator[None]:
     """Between runs too, the end of the program closes a bench that was left open."""
-    atexit.register(bench.close)
+    owner = os.getpid()
+
+    def close() -> None:
+        if os.getpid() == owner:  # a forked child's end is not the program's
+            bench.close()
+
+    atexit.register(close)
     try:
         with exiting_on_signals(), _console_close(bench.make_safe):
             yield
     finally:
-        atexit.unregister(bench.close)
+        atexit.unregister(close)

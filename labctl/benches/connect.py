@@ -1,35 +1,35 @@
 """Opens a bench. This is the only place that knows real instruments from simulated ones."""
 
-import hashlib
 import math
 import numbers
-import os
 import secrets
 import sys
 from collections import deque
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-from pyvisa import rname
-
 from instruments.bench import Bench
-from instruments.clock import Clock, VirtualClock, WallClock
-from instruments.errors import Refused
-from instruments.link import Link, Session, open_visa
+from instruments.clock import Clock, VirtualClock
+from instruments.errors import InstrumentError, OutputsUnknown, Refused
+from instruments.link import Link, Session
 from instruments.roles import Cost, Instrument, Roles
 from instruments.transcript import TranscribedSession
 from labctl.benches.bench_file import BenchPlan, read_bench
 from labctl.benches.drivers import attach
+from labctl.benches.locks import claimed, is_served
 from labctl.benches.rig import Rig, Snapshot
+from labctl.benches.visa import Opener, visa_clock, visa_opener
+from labctl.guardian.launch import Guardian
+from labctl.guardian.notes import read_note, remove_note
 from labctl.shutdown import closed_at_exit
 from simulated_backends.emulators.base import InProcessSession
 
-Opener = Callable[[str, str], Session]
-"""Opens a session, given an instrument's name and its address."""
+
+def _print_warning(text: str) -> None:
+    print(f"labctl: {text}", file=sys.stderr)
 
 
 def open_bench(name: str | Path, seed: int | None = None, *, transcript: bool = False) -> Bench:
@@ -42,8 +42,14 @@ def open_bench(name: str | Path, seed: int | None = None, *, transcript: bool = 
 
 
 def open_plan(
-    plan: BenchPlan, seed: int | None, snapshot: Snapshot | None = None, *, transcript: bool = False
+    plan: BenchPlan,
+    seed: int | None,
+    snapshot: Snapshot | None = None,
+    *,
+    transcript: bool = False,
+    warn: Callable[[str], None] = _print_warning,
 ) -> Bench:
+    """Connect to a bench. `warn` is told of any harm that an earlier program may have done."""
     seed = checked_seed(seed)
     if plan.preset:
         rig = Rig(plan, plan.preset, VirtualClock(), seed)
@@ -52,12 +58,45 @@ def open_plan(
         return open_rig(plan, rig, seed, transcript)
     with ExitStack() as held:
         opener, clock = reach_over_visa(plan, held)
-        bench = connect(plan, opener, Roles(), clock, Cost(energy=math.nan), seed, transcript)
-        # The instruments are released last, after their links have closed.
-        held.push(bench.on_close.pop_all())
+        notes = {each: note for each in plan.file.addresses().values() if (note := read_note(each))}
+        # It starts while the instruments connect, and is ready before any output can turn on.
+        guardian = held.enter_context(Guardian(plan.file))
+        try:
+            bench = connect(plan, opener, Roles(), clock, Cost(energy=math.nan), seed, transcript)
+            held.push(bench.on_close.pop_all())  # so the links close before anything is released
+            if "thermal" in bench.instruments:
+                _rest_heater(bench, warn)
+        except InstrumentError as error:
+            if not notes:
+                raise
+            guardian.arm()  # to carry on where the earlier one left off
+            raise OutputsUnknown(" ".join([*notes.values(), str(error)])) from error
+        guardian.arm()
+        for address, note in notes.items():
+            warn(f"{address} is safe now, but an earlier program left this note. {note}")
+            remove_note(address)
         bench.on_close.push(held.pop_all())
         bench.on_close.enter_context(closed_at_exit(bench))
         return bench
+
+
+def _rest_heater(bench: Bench, warn: Callable[[str], None]) -> None:
+    """Heat is an output, so connecting ends whatever was left on."""
+    from instruments.temptronic import Temptronic
+
+    source, recorded = bench.instruments["thermal"], len(bench.transcript)
+    assert isinstance(source, Temptronic)
+    source.rest()
+    try:
+        if not source.is_at_rest(celsius := source.temperature()):
+            warn(
+                f"The {source.title} reads {celsius:g} °C, and is now set to {source.resting:g} "
+                "°C. Wait for that, or give the run its temperature."
+            )
+    except InstrumentError as error:
+        warn(str(error))
+    while len(bench.transcript) > recorded:  # a replay has no heater to look after
+        bench.transcript.pop()
 
 
 def open_rig(plan: BenchPlan, rig: Rig, seed: int, transcript: bool = False) -> Bench:
@@ -75,14 +114,18 @@ def in_process_opener(rig: Rig) -> Opener:
 
 def reach_over_visa(plan: BenchPlan, held: ExitStack) -> tuple[Opener, Clock]:
     """Claim the bench's instruments for as long as `held` is open."""
-    for address in plan.file.addresses().values():
-        held.enter_context(_claim(address))
-    clock: Clock = WallClock()
-    if plan.file.clock:
-        from instruments.remote_clock import RemoteClock
-
-        clock = held.enter_context(closing(RemoteClock(plan.file.clock)))
-    return lambda name, address: open_visa(address, plan.file.visa_library), clock
+    file = plan.file
+    addresses = list(file.addresses().values())
+    for address in [*addresses, *filter(None, [file.clock])]:
+        if (file.simulated or plan.layout.simulated) and not is_served(address):
+            raise Refused(
+                f"{plan.layout.name} says simulated = true, but nothing emulates {address}, so it "
+                'was not opened. Add a [simulation] table, such as device = "rram". Or start '
+                "`labctl serve`, and use the bench file that it writes: its ports are new each "
+                "time. For real instruments, remove simulated = true."
+            )
+    held.enter_context(claimed(addresses))
+    return visa_opener(file), held.enter_context(visa_clock(file))
 
 
 def checked_seed(seed: int | None) -> int:
@@ -121,28 +164,3 @@ def connect(
         bench.open_companion = lambda device: open_bench(f"sim:array:{device}", seed)
         bench.on_close.push(links.pop_all())
         return bench
-
-
-def _claim(address: str) -> ExitStack:
-    """Hold an instrument for this process. The system lets go if the process dies."""
-    try:
-        canonical = rname.to_canonical_name(address)
-    except ValueError:
-        canonical = address  # an alias that the VISA library knows
-    digest = hashlib.sha256(canonical.upper().encode()).hexdigest()[:16]
-    # Not the temporary folder, which on Windows and macOS is each user's own.
-    everyones = Path(os.environ["PUBLIC"] if sys.platform == "win32" else "/tmp")
-    path = everyones / f"labctl-{digest}.lock"
-    held = ExitStack()
-    try:
-        held.enter_context(FileLock(path, timeout=0, mode=0o666, thread_local=False))
-    except Timeout:
-        raise Refused(
-            f"{address} is in use by another labctl program. Let that one finish, or stop it."
-        ) from None
-    except OSError as error:
-        raise Refused(
-            f"{address} cannot be claimed, as {path} cannot be opened: {error.strerror}. If no "
-            "other labctl program is running, remove that file or free some space."
-        ) from None
-    return held

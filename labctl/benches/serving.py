@@ -13,10 +13,11 @@ from instruments.errors import Refused
 from instruments.wiring import Terminal
 from labctl.benches.bench_file import BenchPlan, read_bench, simulated_counterpart
 from labctl.benches.connect import checked_seed
+from labctl.benches.locks import serving
 from labctl.benches.rig import Rig
 from simulated_backends.servers.clock_endpoint import clock_address, converse_clock
 from simulated_backends.servers.listener import Listener, Peer
-from simulated_backends.servers.raw_socket import converse_raw, socket_address
+from simulated_backends.servers.raw_socket import converse_raw, one_at_a_time, socket_address
 from simulated_backends.servers.station import SharedEmulator, Station
 from simulated_backends.servers.vxi11 import converse_vxi11, vxi11_address
 
@@ -58,8 +59,10 @@ def serve(
         rig = Rig(plan, plan.preset, station, seed)
     with ExitStack() as running:
 
-        def listen(converse: Callable[[Peer], None]) -> int:
-            return running.enter_context(closing(Listener(converse))).port
+        def listen(converse: Callable[[Peer], None], address_of: Callable[[int], str]) -> str:
+            address = address_of(running.enter_context(closing(Listener(converse))).port)
+            running.enter_context(serving(address))
+            return address
 
         addresses = {}
         for name, address in plan.file.addresses().items():
@@ -70,10 +73,13 @@ def serve(
             for command in _switching_to_smus(name, plan.file.terminals.values()):
                 instrument.exchange(command.encode() + ending)
             if raw:
-                addresses[name] = socket_address(listen(partial(converse_raw, instrument, ending)))
+                converse = partial(converse_raw, instrument, ending)
+                addresses[name] = listen(
+                    one_at_a_time(converse) if name == "k4200" else converse, socket_address
+                )
             else:
-                addresses[name] = vxi11_address(listen(partial(converse_vxi11, instrument)))
-        clock = None if realtime else clock_address(listen(partial(converse_clock, station)))
+                addresses[name] = listen(partial(converse_vxi11, instrument), vxi11_address)
+        clock = None if realtime else listen(partial(converse_clock, station), clock_address)
         running.callback(station.close)
         yield Served(addresses, _bench_text(plan, addresses, clock, seed), rig, station)
 

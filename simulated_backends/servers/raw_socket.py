@@ -1,13 +1,31 @@
 """An instrument's own TCP port, on which each reply is sent without waiting for a read."""
 
+import threading
+from collections.abc import Callable
 from contextlib import suppress
 
 from simulated_backends.servers.listener import HOST, LONGEST_MESSAGE, Peer
 from simulated_backends.servers.station import SharedEmulator
 
+_LEAVING_TIME = 2.0  # seconds; a client that has just hung up may still be being attended to
+
 
 def socket_address(port: int) -> str:
     return f"TCPIP::{HOST}::{port}::SOCKET"
+
+
+def one_at_a_time(converse: Callable[[Peer], None]) -> Callable[[Peer], None]:
+    """Hang up on a client, unheard, while another is connected."""
+    line = threading.Lock()
+
+    def converse_alone(peer: Peer) -> None:
+        if line.acquire(timeout=_LEAVING_TIME):
+            try:
+                converse(peer)
+            finally:
+                line.release()
+
+    return converse_alone
 
 
 def converse_raw(instrument: SharedEmulator, terminator: bytes, peer: Peer) -> None:

@@ -7,6 +7,13 @@ import pyvisa
 from labctl.benches.serving import serve
 
 
+@pytest.fixture(autouse=True)
+def own_home(tmp_path, monkeypatch):
+    """Guardians leave their notes there."""
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+
+
 @pytest.fixture
 def cleanup():
     with ExitStack() as stack:

@@ -22,10 +22,12 @@ posix_signals = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX 
 
 @pytest.fixture(autouse=True)
 def children_hear_ctrl_c():
-    """A suite that runs as a background job ignores SIGINT, and its children would too."""
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    """A suite that runs as a background job ignores these, and its children would too."""
+    numbers = [getattr(signal, name) for name in ("SIGINT", "SIGQUIT") if hasattr(signal, name)]
+    previous = {number: signal.signal(number, signal.default_int_handler) for number in numbers}
     yield
-    signal.signal(signal.SIGINT, previous)
+    for number, handler in previous.items():
+        signal.signal(number, handler)
 
 
 def rows_so_far():
@@ -124,34 +126,16 @@ def test_the_command_serves_until_it_is_told_to_end(spawn, measure):
     assert "Traceback" not in err
 
 
-@pytest.mark.parametrize("analyser", ANALYSERS)
-def test_a_killed_client_leaves_bias_that_the_next_removes(
-    serving, spawn, eventually, bias, analyser
-):
-    served = serving(f"sim:{analyser}:resistor", realtime=True)
-    assert "clock" not in tomllib.loads(served.text)
-    bench = served.write_bench("served.toml")
-    client = spawn("run", "iv", *LONG_SWEEP, "--bench", bench)
-    eventually(lambda: bias(served) >= 0.5)
-    with pytest.raises(Refused, match="in use by another labctl"):
-        labctl.open_bench(bench)
-    client.kill()
-    client.wait()
-    assert bias(served) >= 0.5
-    with labctl.open_bench(bench):
-        assert bias(served) == 0
-
-
 @posix_signals
 @pytest.mark.parametrize(
-    ("analyser", "ending"), [("b1500", signal.SIGINT), ("k4200", signal.SIGTERM)]
+    ("analyser", "ending"), [("b1500", "SIGINT"), ("k4200", "SIGTERM"), ("b1500", "SIGQUIT")]
 )
 def test_a_signal_ends_a_sweep_safely(serving, spawn, eventually, bias, analyser, ending):
     served = serving(f"sim:{analyser}:resistor", realtime=True)
     client = spawn("run", "iv", *LONG_SWEEP, "--bench", served.write_bench("served.toml"))
     eventually(rows_so_far)
     assert bias(served) >= 0.5
-    client.send_signal(ending)
+    client.send_signal(getattr(signal, ending))
     assert client.wait() == 130
     assert bias(served) == 0
     run = labctl.load("long.h5")

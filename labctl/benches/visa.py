@@ -1,0 +1,34 @@
+"""The connections and the clock of a bench whose instruments are outside this process."""
+
+import os
+from collections.abc import Callable
+from contextlib import AbstractContextManager, closing, nullcontext
+
+from instruments.clock import Clock, WallClock
+from instruments.link import Session, open_visa
+from instruments.remote_clock import RemoteClock
+from labctl.benches.bench_file import BenchFile
+from labctl.benches.locks import is_served
+
+Opener = Callable[[str, str], Session]
+"""Opens a session, given an instrument's name and its address."""
+
+
+def visa_opener(file: BenchFile) -> Opener:
+    owner = os.getpid()
+
+    def open_session(name: str, address: str) -> Session:
+        if os.getpid() != owner:
+            raise ConnectionError("a forked process cannot use its parent's bench")
+        if not file.simulated:
+            return open_visa(address, file.visa_library)
+        if not is_served(address):  # a link may be opened again long after the bench was
+            raise ConnectionError("`labctl serve` has ended")
+        # Another VISA could read the port in a served address as something else.
+        return open_visa(address, "@py")
+
+    return open_session
+
+
+def visa_clock(file: BenchFile) -> AbstractContextManager[Clock]:
+    return closing(RemoteClock(file.clock)) if file.clock else nullcontext(WallClock())
