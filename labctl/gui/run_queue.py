@@ -35,6 +35,7 @@ class RunQueue(QObject):
         self._took: dict[str, float] = {}  # seconds, by procedure
         station.changed.connect(self._bench_changed)
         station.ended.connect(self._ended)
+        self.changed.connect(self._rest_heater_if_dry)
 
     def having(self, *states: str) -> list[Job]:
         return [job for job in self.jobs if job.state in states]
@@ -150,6 +151,18 @@ class RunQueue(QObject):
             self._station.run(job)
         self.changed.emit()
 
+    def _rest_heater_if_dry(self) -> None:
+        """A pause counts too, and so does a question that nobody may be there to answer."""
+        following = self._next()
+        if self._station.idle and not (following and following.state == "waiting"):
+            self._station.rest_heater()
+
+    def _ask_to_move_probes(self, job: Job) -> None:
+        where = f"{job.labels.sample} {job.labels.device}".strip()
+        self.problem.emit(f"The next run is for '{where}'. Wait until the sample is at rest.")
+        request = f"The next run is for '{where}'. Move the probes, then press Start."
+        self._station.come_to_rest(partial(self.problem.emit, request))
+
     def _ended(self, job: Job) -> None:
         if job.state == "failed":
             self.pause()
@@ -157,8 +170,7 @@ class RunQueue(QObject):
             self._took[job.kind.name] = time.monotonic() - self._began
         if (following := self._next()) and self._needs_probes_moved(job, following):
             self.pause()
-            where = f"{following.labels.sample} {following.labels.device}".strip()
-            self.problem.emit(f"The next run is for '{where}'. Move the probes, then press Start.")
+            self._ask_to_move_probes(following)
         self.remove(self.having("finished", "aborted", "failed")[:-_MOST_DONE])
 
     def _bench_changed(self) -> None:

@@ -2,12 +2,14 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
 from PyQt6.QtCore import QObject, pyqtSignal
 
 from instruments.bench import Bench
+from instruments.clock import never
 from instruments.errors import Aborted, InstrumentError, OutputsUnknown, Refused
 from labctl.benches.bench_file import BenchPlan, read_bench
 from labctl.benches.connect import open_plan
@@ -57,6 +59,7 @@ class Station(QObject):
         self._seed = seed
         self._name = ""
         self._turning_off = False
+        self._may_be_heated = False  # a run has begun since the heater was sent to rest
         self._stop = threading.Event()
         self._worker = Background("bench", self, must_finish=True)
         self._bench: Bench | None = None  # only the worker uses it
@@ -71,6 +74,7 @@ class Station(QObject):
         if not self.idle:
             self.problem.emit("The bench is busy. Let it finish, or abort the run, then connect.")
             return
+        self._stop.set()
         self.connection, self.connecting, self.fault = None, name, ""
         self.changed.emit()
         self._worker.submit(self._close, lambda _: None, partial(self._report, bench=self._name))
@@ -78,8 +82,10 @@ class Station(QObject):
         self._worker.submit(partial(self._open, name), self._connected, self._not_connected)
 
     def run(self, job: Job) -> None:
+        self._stop.set()  # ends any wait for the sample to come to rest
         emulated = self.connection is not None and self.connection.plan.preset is not None
         self.job, self._stop = job, GivingWay() if emulated else threading.Event()
+        self._may_be_heated = True
         self._worker.submit(partial(self._execute, job, self._stop), self._end, self._fail)
 
     def checks_of(self, job: Job) -> Background:
@@ -97,6 +103,25 @@ class Station(QObject):
             self._turning_off = True
             self._worker.submit(self._make_safe, self._turned_off, self._not_turned_off)
 
+    def rest_heater(self) -> None:
+        if self._may_be_heated:
+            self._may_be_heated = False
+            self._worker.submit(self._rest, lambda _: None, self._report)
+
+    def come_to_rest(self, then: Callable[[], object]) -> None:
+        """Calls `then` once the sample may be probed, unless something else is asked for first."""
+        self._stop = stop = threading.Event()
+
+        def arrived(_: None) -> None:
+            if not stop.is_set():
+                then()
+
+        def failed(error: BaseException) -> None:
+            if not isinstance(error, Aborted):
+                self._report(error)
+
+        self._worker.submit(partial(self._come_to_rest, stop), arrived, failed)
+
     def close(self, then: Callable[[], object]) -> None:
         """Calls `then` once the run's file is closed and the bench is released."""
         self._stop.set()
@@ -113,7 +138,7 @@ class Station(QObject):
 
     def _open(self, name: str) -> Connection:
         plan = read_bench(name)
-        self._bench = bench = open_plan(plan, self._seed)
+        self._bench = bench = open_plan(plan, self._seed, warn=self._warn)
         self._opened_as = name
         return Connection(
             name,
@@ -131,8 +156,34 @@ class Station(QObject):
     def _make_safe(self) -> str | None:
         if self._bench is None:
             return None
-        self._bench.make_safe()
+        try:
+            self._bench.make_safe()
+        except OutputsUnknown:
+            with suppress(InstrumentError):  # the alarm matters more
+                self._rest()
+            raise
+        self._rest()
         return self._opened_as
+
+    def _rest(self) -> None:
+        if self._bench and self._bench.has("thermal"):
+            try:
+                self._bench.thermal.rest()
+            except InstrumentError as error:
+                raise OutputsUnknown(
+                    f"THE HEATER MAY STILL BE ON. Check it before you touch the probes. {error}"
+                ) from error
+
+    def _come_to_rest(self, stop: threading.Event) -> None:
+        if (bench := self._bench) and bench.has("thermal"):
+            bench.clock.should_stop = stop.is_set
+            try:
+                bench.thermal.come_to_rest()
+            finally:
+                bench.clock.should_stop = never
+
+    def _warn(self, text: str) -> None:
+        self._worker.post(partial(self.problem.emit, text))
 
     def _execute(self, job: Job, stop: threading.Event) -> Run:
         if self._bench is None:

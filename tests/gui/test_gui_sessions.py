@@ -221,7 +221,7 @@ def test_a_live_run_shows_its_stress_and_waits_for_a_yes(start, rigs, live_file)
     press_start(user)
     user.finish()
     assert user.states() == ["finished", "paused"]
-    assert "Move the probes" in window.notice.message.text()
+    user.until(lambda: "Move the probes" in window.notice.message.text())
 
     window.close()
     user.until(lambda: not window.isVisible())
