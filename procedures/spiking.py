@@ -25,6 +25,7 @@ _AT_LIMIT = 0.97  # of the compliance, which leaves room for the two instruments
 _SMU_INTERVALS = (10e-3, 5e-3, 2e-3, 1e-3, 0.5e-3, 0.2e-3, 0.1e-3)
 _PULSE_SAMPLES = 15  # more take long to fetch, and fewer leave a long wait after the last
 _REST_SAMPLES = 4000
+_SHORT_RECORD = 5000  # samples
 _SMU_INTEGRATION = 0.2e-3  # each channel's reading makes a pulse this much longer
 
 
@@ -166,11 +167,13 @@ class Spiking(GatedMeasurement):
             corners += [(end, self.amplitude), (end + edge, 0)]
         last = corners[-1][0] + burst.tail
         times, gate = zip(*corners, (last, 0.0), strict=True)
+        # A peak is the mean of a pulse's last tenth, so a short record takes more samples.
+        finer = max(self.width / 100, last / _SHORT_RECORD)
         return Waveform(
             times,
             {self.gate: gate, self.bench.profile.reference: (0.0,) * len(times)},
             current_range=self.current_range or self.compliance,
-            sample_interval=min(1e-3, self.width / 20, burst.interval / 4),
+            sample_interval=min(1e-3, self.width / 20, burst.interval / 4, finer),
         )
 
     def _sample(self, burst: Burst) -> Iterator[tuple[Readings, ArrayLike]]:
