@@ -43,8 +43,6 @@ class DisturbCheck:
         terminals: Mapping[str, Terminal],
         profile: Profile,
         series_resistance: float,
-        *,
-        emulated: bool = False,
     ) -> None:
         self.series_resistance = series_resistance  # in the lead of the selected row
         self._for_pulses, self._for_dc = _stated_limits(profile, gated=bool(wiring.gates))
@@ -53,9 +51,8 @@ class DisturbCheck:
         # What any cell may be given for any time. Every read gives a whole row the read voltage.
         limit, read = self._for_dc.volts if self._for_dc else 0.0, profile.read.voltage or 0.0
         self._harmless = min(0.0, -limit, read) * _SLACK, max(limit, read) * _SLACK
-        assumed = 0.0 if emulated else _THIN_FILM_LINE  # an emulated line has no resistance
         stated = wiring.line_resistance
-        self._line_resistance = assumed if stated is None else stated
+        self._line_resistance = _THIN_FILM_LINE if stated is None else stated
         self._wiring = wiring
         self._terminals = terminals
         self._profile = profile

@@ -173,7 +173,8 @@ def _examine_resistor(bench: Bench, expected: float) -> Finding:
     reach = max(limits.voltage, key=abs)
     most = min(_TEST_VOLTAGE, abs(reach), limits.current * expected / 2)
     if bench.layout.array:  # the whole row gets it
-        most = min(most, abs(bench.profile.need("read.voltage")))
+        reach = bench.profile.need("read.voltage")
+        most = min(most, abs(reach))
     voltage = math.copysign(most, reach)
     blocks = list(bench.smu.sweep(Sweep(terminal, 0.0, voltage, 11, limits.current, delay=0.01)))
     if any(block.status.any() for block in blocks):

@@ -231,6 +231,9 @@ def _plan(name: str, text: str, file: BenchFile, preset: Preset | None, folder: 
             f"In {name}, '{profile.reference}' has only a pulse channel, so it would float during "
             "each SMU reading. Give it an smu too, or ground it."
         )
-    wiring = file.terminals, file.pulses, file.array, file.impedance.unlimited_current
+    array = file.array
+    if array and file.simulated and array.line_resistance is None:  # emulated lines have none
+        array = array.model_copy(update={"line_resistance": 0.0})
+    wiring = file.terminals, file.pulses, array, file.impedance.unlimited_current
     layout = Layout(name, text, file.simulated, profile, *wiring)
     return BenchPlan(file, layout, preset, folder)
