@@ -12,6 +12,8 @@ from labctl.resources import data_folder
 from simulated_backends import devices
 from simulated_backends.devices.base import MODELS, DeviceModel
 
+_LONGEST_CHAIN = 32  # presets that extend each other
+
 
 class Preset(Settings):
     description: str = ""
@@ -40,11 +42,16 @@ def _table(name: str, folder: Path, extended_by: tuple[Path, ...]) -> dict[str, 
     if name in preset_names():
         path = data_folder("presets") / f"{name}.toml"
     elif name.lower().endswith(".toml"):
-        path = (folder / Path(name).expanduser()).resolve()
+        try:
+            path = (folder / Path(name).expanduser()).resolve()
+        except (RuntimeError, ValueError) as error:  # an unknown ~user, a loop of links, a NUL
+            raise Refused(f"'{name}' cannot name a preset file: {error}") from None
     else:
         raise unknown("simulated device", name, preset_names())
     if path in extended_by:
         raise Refused(f"The preset {path} extends itself. Remove one 'extends' line.")
+    if len(extended_by) > _LONGEST_CHAIN:
+        raise Refused(f"{extended_by[0]} extends over {_LONGEST_CHAIN} presets. Merge some.")
     table = parse_toml(read_text(path), path)
     if (parent := table.pop("extends", None)) is None:
         return table

@@ -44,6 +44,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except LabctlError as error:
         print(f"labctl: {error}", file=sys.stderr)
         return REFUSED if isinstance(error, Refused) else FAILED
+    except MemoryError:
+        print("labctl: This computer ran out of memory. Choose smaller sizes.", file=sys.stderr)
+        return FAILED
     except (KeyboardInterrupt, Terminated):
         return INTERRUPTED
     except BrokenPipeError:

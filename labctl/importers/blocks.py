@@ -9,8 +9,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from instruments.errors import Refused
-from labctl.importers.lines import MISSING, NUMBER, Lines, is_number
 from labctl.importers.names import is_quantity
+from procedures.table_lines import MISSING, NUMBER, Lines, is_number
 
 _LEADING_COLUMNS = 8  # one of these holds a number in every row
 _SHORT = 2  # rows

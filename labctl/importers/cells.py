@@ -10,12 +10,11 @@ from numpy.typing import NDArray
 
 from instruments.errors import Refused
 from labctl.importers.blocks import not_a_number
-from labctl.importers.lines import MISSING, NUMBER, Lines, is_number, matches
+from procedures.table_lines import GROUPED, MISSING, NUMBER, Lines, is_number, matches
 
 _SAMPLED = 20
 _MOST_COLUMNS = 200_000
 _MOST_CELLS = 200_000_000
-_GROUPED = r"^[-+−]?[1-9][0-9]{0,2},[0-9]{3}$"
 _NEARLY_A_NUMBER = r"^[-+−(]?[0-9][0-9.,\s\x{a0}\x{202f}]*(?:[eE][-+]?[0-9]+)?[^0-9]{0,8}$"
 
 
@@ -97,7 +96,7 @@ class Cells:
         if not all(map(is_number, sample)) or any("−" in cell for cell in sample):
             return None
         if commas := [cell for cell in sample if "," in cell]:
-            is_clear = not all(re.match(_GROUPED, cell) for cell in commas)
+            is_clear = not all(re.match(GROUPED, cell) for cell in commas)
             if self._decimal == "." or not is_clear or matches(cells, r"\.").any():
                 return None
             cells = pc.replace_substring(cells, ",", ".")
@@ -126,7 +125,7 @@ class Cells:
         first = int(commas.argmax())
         line, cell = lines[first], numbers[first].as_py()
         if self._decimal == ".":
-            if not matches(numbers, _GROUPED)[commas].all():
+            if not matches(numbers, GROUPED)[commas].all():
                 raise Refused(f"line {line}: '{cell}' has a decimal comma. Leave out decimal=.")
             return pc.replace_substring(numbers, ",", "")
         if (points := matches(numbers, r"\.")).any():
@@ -146,4 +145,4 @@ class Cells:
 
 def _has_decimal_comma(cells: pa.Array) -> bool:
     with_comma = cells.filter(matches(cells, r"^[-+−]?[0-9]*,[0-9]+(?:[eE][-+−]?[0-9]+)?$"))
-    return not matches(with_comma, _GROUPED).all()
+    return not matches(with_comma, GROUPED).all()

@@ -10,9 +10,9 @@ from instruments.errors import Refused
 from labctl.analysis.core.quantities import base_of, split_heading
 from labctl.importers.blocks import Block, blocks_of, not_a_number
 from labctl.importers.cells import Cells
-from labctl.importers.lines import Lines, is_number, split
 from labctl.importers.names import is_quantity
 from labctl.importers.records import Options, Record, add_setting
+from procedures.table_lines import Lines, is_number, split
 
 Row = list[str]
 

@@ -11,7 +11,6 @@ from python_calamine import CalamineWorkbook
 
 from instruments.errors import Refused
 from labctl.importers.delimited import Row, settings_in
-from labctl.importers.lines import trimmed
 from labctl.importers.records import (
     LARGEST_INPUT,
     Options,
@@ -21,6 +20,7 @@ from labctl.importers.records import (
     number_in,
     unique_name,
 )
+from procedures.table_lines import trimmed
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 

@@ -161,12 +161,13 @@ class Ann(Procedure):
         return slope * np.float32(-self.learning_rate * NOMINAL_STEP * _SCALE / steepest)
 
     def _scores(self, conductances: Singles, noises: Iterable[float]) -> dict[str, list[float]]:
-        tests = [letters(_TEST_IMAGES, x, np.random.default_rng(self._test_seed)) for x in noises]
         weights = {"accuracy": conductances, "software_accuracy": self._software.values()}
-        return {
-            name: [share_right(test.inputs @ each, test.labels) for test in tests]
-            for name, each in weights.items()
-        }
+        scores: dict[str, list[float]] = {name: [] for name in weights}
+        for noise in noises:  # one set of images at a time, however long the list
+            test = letters(_TEST_IMAGES, noise, np.random.default_rng(self._test_seed))
+            for name, each in weights.items():
+                scores[name].append(share_right(test.inputs @ each, test.labels))
+        return scores
 
     def _conductance_ratio(self, conductances: Singles) -> float:
         """The paper's ΔG: the mean of the potentiated cells over that of the others."""

@@ -34,7 +34,8 @@ _TUNINGS = {  # the perceptrons' were chosen on held-back training images
     "vgg11": (16, 0.02, 4.5, 0.001),
 }
 _MOST_CHANNELS = 4
-_MOST_WEIGHTS = 10**8
+_MOST_WEIGHTS = 5 * 10**7
+_MOST_LAYERS, _MOST_NEURONS = 100, 200_000
 
 
 def defaults_of(network: str, dataset: str, levels: int) -> dict[str, object]:
@@ -61,6 +62,14 @@ class Architecture(NamedTuple):
         return shape
 
     @property
+    def outputs(self) -> int:
+        """The values that all layers together give for one example."""
+        total = sum(self.dense)
+        for number, stage in enumerate(self.stages):
+            total += sum(stage) * math.prod(math.ceil(side / 2**number) for side in self.image[:2])
+        return total
+
+    @property
     def shapes(self) -> list[tuple[int, int]]:
         """Inputs × outputs of each layer. A convolution's inputs are one patch."""
         shapes, features = [], math.prod(self.example)
@@ -73,6 +82,14 @@ class Architecture(NamedTuple):
             pooled = (math.ceil(side / 2 ** len(self.stages)) for side in sides)
             features = channels[-1] * math.prod(pooled)
         shapes += pairwise((features, *self.dense))
-        if sum(map(math.prod, shapes)) > _MOST_WEIGHTS:
-            raise Refused(f"This network has over {_MOST_WEIGHTS:,} weights. Use smaller layers.")
+        if len(self.dense) > _MOST_LAYERS or sum(self.dense) > _MOST_NEURONS:
+            raise Refused(
+                f"This network has over {_MOST_LAYERS} layers or {_MOST_NEURONS:,} neurons. Give "
+                "fewer in hidden."
+            )
+        if (weights := sum(map(math.prod, shapes))) > _MOST_WEIGHTS:
+            raise Refused(
+                f"This network has {weights:,} weights, and the limit is {_MOST_WEIGHTS:,}. Use "
+                "smaller layers in hidden, or smaller images."
+            )
         return shapes

@@ -44,6 +44,7 @@ SHUFFLED = "shuffled"
 
 _BY_NETWORK = "to suit the network and data"
 _HELD_BACK = 12  # one training example in so many
+_MOST_VALUES = 3 * 10**8  # held at once, of which a step makes several copies
 _LARGE_BENCH = "sim:array-large:fe-diode"
 
 
@@ -157,6 +158,7 @@ class BayesSetup(Procedure):
                 f"The data set has {train:,} training and {test:,} test examples. Keep "
                 "train_images and test_images within those, and validation below train_images."
             )
+        self._check_sizes()
 
     def declare_streams(self) -> Streams:
         shapes, framing, digital = self.shapes, self.framing, BIASES
@@ -240,6 +242,20 @@ class BayesSetup(Procedure):
     def scales(self) -> list[float]:
         given = [layer.scale for layer in self.imported]
         return given or [self.weight_scale / math.sqrt(rows) for rows, _ in self.shapes]
+
+    def _check_sizes(self) -> None:
+        """Before anything is allocated, since a process that runs out of memory may be killed."""
+        classes, outputs = self.shapes[-1][1], self.architecture.outputs
+        if min(self.batch, self.train_images) * outputs > _MOST_VALUES:
+            raise Refused(
+                f"A batch of {self.batch:,} in this network needs too much memory. Keep batch "
+                f"within {_MOST_VALUES // outputs:,}, or use smaller layers."
+            )
+        if self.passes * self.test_images * classes > _MOST_VALUES:
+            raise Refused(
+                f"{self.passes:,} passes over {self.test_images:,} examples of {classes} classes "
+                "need too much memory. Lower passes or test_images."
+            )
 
     def _check_levels(self, bench: Bench) -> None:
         if self.levels and (states := len(bench.profile.need("levels"))) != self.levels:

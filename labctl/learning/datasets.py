@@ -81,6 +81,8 @@ def read_npz(path: Path) -> Arrays:
             return {name: np.asarray(array) for name, array in archive.items()}
     except OSError as error:
         raise Refused(f"{path} cannot be read: {error.strerror}. Check its name.") from None
+    except MemoryError:
+        raise Refused(f"{path} holds more than fits in memory. Save fewer examples.") from None
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error):
         raise Refused(
             f"{path} is not an NPZ file of plain numbers. Write it with numpy.savez."

@@ -1,5 +1,6 @@
 """The lock beside a run file, which its writer holds while it lives, and HDF5's own lock."""
 
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -19,6 +20,8 @@ _PATIENCE, _READERS_TURN = 5.0, 0.1  # seconds
 
 class WriterLock:
     """Shows that a run's writer lives, in a file that stays beside the run."""
+
+    _identity: os.stat_result
 
     def __init__(self, run: Path) -> None:
         self._take(run, wait=0)

@@ -66,7 +66,7 @@ class FileView:
         found = self._file.readinto(into[: max(self.end - start, 0)]) or 0
         if found < len(into):
             # HDF5 guesses the length of an object's header, which has a checksum of its own.
-            if found < 4 or into[:4] != b"OHDR":
+            if found < 4 or bytes(into[:4]) != b"OHDR":
                 raise OSError("part of it is missing")
             into[found:] = bytes(len(into) - found)
         if start < len(self._head):

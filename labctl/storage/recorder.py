@@ -150,6 +150,8 @@ class Recorder:
         self._raise_failure()
 
     def close(self) -> None:
+        if not self._is_open:
+            return
         self._closing.set()
         self._written.set()
         for thread in self._threads:
