@@ -1,6 +1,7 @@
 """Typed parameters. Unlike pymeasure's own, they read SI prefixes and check every assignment."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any, Generic, Self, TypeVar, cast, overload
 
@@ -13,6 +14,9 @@ from instruments.units import format_quantity, parse_quantity
 T = TypeVar("T")
 
 _LONGEST_LIST = 100_000
+
+BARE_M = re.compile(r"(?<=[\d.])\s*[mM](?=\s*(?:$|[,:)\]]))")
+"""The end of a time such as `10m`, which could be milliseconds or minutes."""
 
 
 class Parameter(PymeasureParameter, Generic[T]):
@@ -94,6 +98,9 @@ class _Numeric(Parameter[T]):
 
     def number(self, value: object) -> float:
         number = parse_quantity(value, self.units)
+        if self.units == "s" and isinstance(value, str) and BARE_M.search(value):
+            digits = BARE_M.sub("", value).strip()
+            raise Refused(f"'{value.strip()}' is ambiguous. Write {digits}ms or {digits}min.")
         if not self.minimum <= number <= self.maximum or (self.positive and number <= 0):
             raise Refused(f"{self._show(number)} is out of range. It must be {self.allowed()}.")
         return number
@@ -146,6 +153,10 @@ class Count(_Numeric[int]):
         if not number.is_integer():
             raise Refused(f"{value} is not a whole number.")
         return int(number)
+
+
+class OptionalCount(Count):
+    optional = True
 
 
 class Quantities(_Numeric[tuple[float, ...]]):
@@ -207,6 +218,10 @@ class Choice(Parameter[str]):
 
     def allowed(self) -> str:
         return ", ".join(self.choices)
+
+
+class OptionalChoice(Choice):
+    optional = True
 
 
 class Flag(Parameter[bool]):

@@ -4,10 +4,13 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from instruments.bench import Bench
 from instruments.errors import Refused
 from instruments.requests import PulseTrain, Request, Sweep, SweepPulse, Waveform
 from instruments.units import format_quantity
-from procedures.parameters import Choice, Count, OptionalQuantity, Quantity
+from procedures.former_names import FORMER_PULSE_IV
+from procedures.loops import PULSES, WAYS, word
+from procedures.parameters import Choice, Count, OptionalChoice, OptionalQuantity, Quantity
 from procedures.pulse_shapes import PulseShape
 from procedures.reading import ReadingMeasurement
 from procedures.settling import ReadsAfterPulses
@@ -25,24 +28,34 @@ class PulseIv(ReadsAfterPulses, ReadingMeasurement):
 
     The current during a pulse comes from the digitiser, as the mean over 70 to 95 % of the flat
     top, and the whole waveform is kept. A bench with no digitiser pulses its SMU instead, which
-    needs long pulses. With no stop it runs to the device's own set and reset amplitudes.
+    needs long pulses. With no stop it runs a loop, to set_amplitude and then to reset_amplitude.
     """
 
     name: ClassVar[str] = "pulse-iv"
     roles = ("smu",)
 
-    start = Quantity("First amplitude", "V", automatic="one step from 0 V")
-    stop = Quantity("Largest amplitude", "V", automatic="device.set.amplitude")
-    points = Count("Pulses from start to stop", 20, minimum=2, maximum=10_000)
+    set_amplitude = OptionalQuantity(
+        "Largest set pulse of a loop", "V", automatic="device.set.amplitude"
+    )
+    reset_amplitude = OptionalQuantity(
+        "Largest reset pulse of a loop", "V", automatic="device.reset.amplitude"
+    )
+    first = OptionalChoice("Which half of a loop runs first", WAYS, automatic="set")
+    start = Quantity(
+        "First amplitude; a loop's second half starts in proportion",
+        "V",
+        automatic="one step from 0 V",
+    )
+    stop = OptionalQuantity(
+        "Largest amplitude of a plain series",
+        "V",
+        automatic="none in a loop, else device.set.amplitude",
+    )
+    points = Count("Pulses from start to the largest", 20, minimum=2, maximum=10_000)
     shape = Choice(
         "Path of one cycle, as in iv",
         ("single", "double", "bipolar"),
-        automatic="single if stop is given without negative_stop, else bipolar",
-    )
-    negative_stop = OptionalQuantity(
-        "Largest amplitude of the second half of a bipolar cycle",
-        "V",
-        automatic="minus stop if that is given, else device.reset.amplitude",
+        automatic="single if stop is given, else bipolar",
     )
     cycles = Count("Times to repeat", 1, maximum=10_000)
     width = Quantity("Width of each pulse at half height", "s", positive=True, profile="set.width")
@@ -53,7 +66,7 @@ class PulseIv(ReadsAfterPulses, ReadingMeasurement):
     sense = Choice(
         "When to measure the current",
         ("during", "after", "both"),
-        automatic="both where the bench can, else after",
+        automatic="both where the bench can or a current range is given, else after",
     )
     current_range = OptionalQuantity(
         "Largest current to expect during a pulse; on an SMU also its limit",
@@ -61,28 +74,39 @@ class PulseIv(ReadsAfterPulses, ReadingMeasurement):
         positive=True,
         automatic="the device's compliance for that polarity, or the terminal's limit if less",
     )
+    set_current_range = OptionalQuantity(
+        "The same for a loop's set pulses alone", "A", positive=True, automatic="as current_range"
+    )
+    reset_current_range = OptionalQuantity(
+        "The same for a loop's reset pulses alone", "A", positive=True, automatic="as current_range"
+    )
+
+    def __init__(self, bench: Bench | None = None, /, **values: object) -> None:
+        super().__init__(bench, **FORMER_PULSE_IV.refuse(values, bench))
 
     def complete(self) -> None:
         super().complete()
         given, profile = self.values(), self.bench.profile
-        one_way = given["stop"] is not None and self.negative_stop is None
-        self.shape = given["shape"] or ("single" if one_way else "bipolar")
-        if self.shape != "bipolar" and self.negative_stop is not None:
+        ranges = [name for name in ("current_range", *PULSES.limits) if given[name]]
+        if ranges and self.sense == "after":
             raise Refused(
-                f"A {self.shape} series has no second half. Give shape=bipolar, or leave out "
-                "negative_stop."
+                f"{ranges[0]} has no effect with sense=after, whose pulses are neither measured "
+                "nor limited. Leave one of them out."
             )
-        if given["stop"] is None:
+        self.shape = PULSES.shape(given)
+        if self.shape == "bipolar":
+            on_smu = not self.bench.has("digitiser")
+            loop = PULSES.turns(given, profile) | PULSES.split_limit(given, profile, binding=on_smu)
+            PULSES.check_signs(given, profile, with_limits=False)
+            for name, value in loop.items():
+                setattr(self, name, value)
+        elif self.stop is None:
             self.stop = profile.need("set.amplitude")
-        if self.shape == "bipolar" and self.negative_stop is None:
-            self.negative_stop = (
-                profile.need("reset.amplitude") if given["stop"] is None else -self.stop
-            )
         if given["start"] is None:
-            self.start = self.stop / self.points
+            self.start = self._halves()[0][0] / self.points
         self.width = self.width or profile.need("set.width")
         self.gap = self.gap or max(self.width, 200e-9)
-        only_after = self.bench.has("pulser") and self._obstacle()
+        only_after = not ranges and self.bench.has("pulser") and self._obstacle()
         self.sense = self.sense or ("after" if only_after else "both")
 
     def declare_analyses(self) -> tuple[str, ...]:
@@ -109,25 +133,33 @@ class PulseIv(ReadsAfterPulses, ReadingMeasurement):
         return tuple(plot for plot in plots if plot.stream in self.declare_streams())
 
     def requests(self) -> Iterable[Request]:
-        if self.start * self.stop < 0 or self.stop == 0:
-            raise Refused("start and stop need one sign. For both polarities use shape=bipolar.")
+        if (largest := self._halves()[0][0]) == 0:
+            raise Refused("The largest pulse is 0 V. Give it an amplitude.")
+        if self.start * largest < 0:
+            raise Refused(
+                f"start and the pulses that follow it, to {format_quantity(largest, 'V')}, need "
+                f"one sign. Write {word('start', -self.start, 'V')}. For both polarities use "
+                "shape=bipolar."
+            )
         if self.sense != "during":
             yield self.read_request()
         if self.sense != "after" and (obstacle := self._obstacle()):
-            remedy = " Or use sense=after." if self.bench.has("pulser") else ""
+            remedy = (
+                " Or use sense=after, with no current range." if self.bench.has("pulser") else ""
+            )
             raise Refused(obstacle + remedy)
         for _ in range(self.cycles):
-            yield from map(self._request, self._amplitudes())
+            yield from (self._request(*pulse) for pulse in self._pulses())
 
     def measure_device(self) -> None:
-        amplitudes = self._amplitudes()
+        pulses = self._pulses()
         if self.sense != "during":
             first = self.read(self.start_time)
             self.record("reads", pulse=0, cycle=0, amplitude=0.0, width=0.0, **first)
-        for done, amplitude in enumerate(amplitudes * self.cycles):
-            cycle = done // len(amplitudes)
+        for done, (amplitude, expected) in enumerate(pulses * self.cycles):
+            cycle = done // len(pulses)
             which = {"pulse": done + 1, "cycle": cycle, "amplitude": amplitude, "width": self.width}
-            match request := self._request(amplitude):
+            match request := self._request(amplitude, expected):
                 case Waveform():
                     self.record("pulses", **which, **self._capture(request, done + 1))
                 case Sweep():
@@ -138,23 +170,29 @@ class PulseIv(ReadsAfterPulses, ReadingMeasurement):
             if self.sense != "during":
                 self.let_settle()
                 self.record("reads", **which, **self.read(self.start_time))
-            self.progress((done + 1) / len(amplitudes) / self.cycles)
+            self.progress((done + 1) / len(pulses) / self.cycles)
 
-    def _amplitudes(self) -> list[float]:
-        out = np.linspace(self.start, self.stop, self.points)
+    def _halves(self) -> list[tuple[float, float]]:
+        """The largest amplitude and the current range of each half of a cycle."""
+        halves = PULSES.halves(self.values())
+        return [(largest, given or self._own_range(largest)) for largest, given in halves]
+
+    def _pulses(self) -> list[tuple[float, float]]:
+        """The amplitude and the current range of each pulse of a cycle."""
+        (largest, expected), *second = self._halves()
+        out = np.linspace(self.start, largest, self.points)
         path = out if self.shape == "single" else np.concatenate([out, out[-2::-1]])
-        if self.shape == "bipolar" and self.negative_stop is not None:
-            path = np.concatenate([path, path * self.negative_stop / self.stop])
-        return [float(f"{volts:.12g}") for volts in path if volts]
+        paths = [(path, expected), *((path * turn / largest, amps) for turn, amps in second)]
+        return [(float(f"{volts:.12g}"), amps) for each, amps in paths for volts in each if volts]
 
     def _obstacle(self) -> str | None:
         """Why the current cannot be measured during these pulses."""
         digitised = self.bench.has("digitiser")
         try:
             if digitised:
-                self._check_capture(self._waveform(self.stop))
+                self._check_capture(self._waveform(*self._halves()[0]))
             else:
-                self.bench.smu.check(self._smu_pulse(self.stop))
+                self.bench.smu.check(self._smu_pulse(*self._halves()[0]))
         except Refused as reason:
             return f"{'' if digitised else 'With no digitiser, an SMU makes the pulses. '}{reason}"
         return None
@@ -168,32 +206,32 @@ class PulseIv(ReadsAfterPulses, ReadingMeasurement):
                 "too long for these pulses. Use a longer width or a larger current_range."
             )
 
-    def _request(self, amplitude: float) -> Waveform | Sweep | PulseTrain:
+    def _request(self, amplitude: float, expected: float) -> Waveform | Sweep | PulseTrain:
         if self.sense == "after":
             terminal = self.bench.profile.pulse_terminal
             return PulseTrain(terminal, amplitude, self.width, edge=self.edge)
         if self.bench.has("digitiser"):
-            return self._waveform(amplitude)
-        return self._smu_pulse(amplitude)
+            return self._waveform(amplitude, expected)
+        return self._smu_pulse(amplitude, expected)
 
-    def _range(self, amplitude: float) -> float:
+    def _own_range(self, amplitude: float) -> float:
         profile = self.bench.profile
         limit = self.bench.limiter.limits(profile.pulse_terminal).current
         resets = amplitude * (profile.set.amplitude or profile.set.voltage or 0.0) < 0
         own = (profile.reset.compliance if resets else None) or profile.set.compliance
-        return self.current_range or min(own or limit, limit)
+        return min(own or limit, limit)
 
     def _shape(self) -> PulseShape:
         return PulseShape(self.width, self.edge, self.gap)
 
-    def _waveform(self, amplitude: float) -> Waveform:
+    def _waveform(self, amplitude: float, expected: float) -> Waveform:
         terminal = self.bench.profile.pulse_terminal
-        return self._shape().waveform(terminal, [amplitude], self._range(amplitude), _SAMPLES)
+        return self._shape().waveform(terminal, [amplitude], expected, _SAMPLES)
 
-    def _smu_pulse(self, amplitude: float) -> Sweep:
+    def _smu_pulse(self, amplitude: float, expected: float) -> Sweep:
         timing = SweepPulse(self.width, self.width + max(self.gap, _SMU_GAP))
         terminal = self.bench.profile.pulse_terminal
-        return Sweep(terminal, amplitude, amplitude, 1, self._range(amplitude), pulse=timing)
+        return Sweep(terminal, amplitude, amplitude, 1, expected, pulse=timing)
 
     def _pulse_smu(self, request: Sweep) -> Row:
         (reading,) = self.bench.smu.sweep(request)

@@ -2,17 +2,14 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import ClassVar
 
-import numpy as np
-
 from instruments.errors import Refused
 from instruments.requests import Acquisition, Request, Sweep
-from instruments.units import format_quantity
 from procedures.gated import GatedMeasurement
+from procedures.pacing import paced, step_time
 from procedures.parameters import Choice, Count, OptionalQuantity, Quantity
 from procedures.streams import AMPERES, INDEX, STATUS, TIME, VOLTS, Plot, Streams
 
-_TIMING_POINTS = 6
-_RATE_TOLERANCE = 1.1
+_RATE_TOLERANCE = 0.1
 
 
 class Transfer(GatedMeasurement):
@@ -58,11 +55,18 @@ class Transfer(GatedMeasurement):
     def requests(self) -> Iterable[Request]:
         if self.start == self.stop:
             raise Refused("start and stop are the same voltage. Give a range to sweep.")
-        return self.drain_bias(self.drain_voltage), self._sweep(self._step_time)
+        return self.drain_bias(self.drain_voltage), self._sweep()
 
     def measure_device(self) -> None:
         with self.bench.holding(self.drain_bias(self.drain_voltage)):
-            sweep, done = self._paced_sweep(), 0
+            sweep = paced(
+                self.bench.smu,
+                self._sweep(),
+                self.rate,
+                level=self.start,
+                tolerance=_RATE_TOLERANCE,
+            )
+            done = 0
             for cycle in range(self.cycles):
                 for block in self.bench.smu.sweep(sweep):
                     self.record(
@@ -81,12 +85,8 @@ class Transfer(GatedMeasurement):
                         done / (self.cycles * sweep.readings), f"cycle {cycle + 1} of {self.cycles}"
                     )
 
-    @property
-    def _step_time(self) -> float:
-        return abs(self.stop - self.start) / (self.points - 1) / self.rate
-
-    def _sweep(self, delay: float) -> Sweep:
-        return Sweep(
+    def _sweep(self) -> Sweep:
+        sweep = Sweep(
             self.gate,
             self.start,
             self.stop,
@@ -94,19 +94,7 @@ class Transfer(GatedMeasurement):
             self.gate_compliance,
             double=self.shape == "double",
             hold=self.hold,
-            delay=delay,
             also=(self.drain, *self.biased),
             acquisition=Acquisition(self.current_range, self.integration),
         )
-
-    def _paced_sweep(self) -> Sweep:
-        step = self._step_time
-        trial = replace(self._sweep(step), stop=self.start, points=_TIMING_POINTS, double=False)
-        times = np.concatenate([block.time for block in self.bench.smu.sweep(trial)])
-        reading = float(np.median(np.diff(times))) - step
-        if reading > step * _RATE_TOLERANCE:
-            raise Refused(
-                f"A reading takes {format_quantity(reading, 's', 2)} on this bench, which allows "
-                f"at most {self.rate * step / reading:.2g} V/s. Lower rate, points or integration."
-            )
-        return self._sweep(float(np.clip(step - reading, 0, step)))
+        return replace(sweep, delay=step_time(sweep, self.rate))

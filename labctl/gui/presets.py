@@ -1,14 +1,17 @@
 """Named sets of values for a procedure's form."""
 
-from PyQt6.QtCore import Qt
+from PyQt6.QtCore import Qt, pyqtSignal
 from PyQt6.QtWidgets import QComboBox, QInputDialog, QWidget
 
 from labctl.gui.form import Form
 from labctl.gui.memory import Memory
+from labctl.gui.saved_values import Saved, SavedValues
 from labctl.gui.widgets import button, label, row
 
 
 class Presets(QWidget):
+    chosen = pyqtSignal(Saved)
+
     def __init__(self, memory: Memory) -> None:
         super().__init__()
         self._memory = memory
@@ -32,8 +35,8 @@ class Presets(QWidget):
         self._list("")
 
     def load(self, name: str) -> None:
-        if self._form and name in (saved := self._saved()):
-            self._form.fill(saved[name])
+        if self._form and name in (saved := self._saved().presets()):
+            self.chosen.emit(saved[name])
 
     def _ask_name(self) -> None:
         dialog = QInputDialog(self)
@@ -46,23 +49,18 @@ class Presets(QWidget):
 
     def save(self, name: str) -> None:
         if self._form and (name := name.strip()):
-            self._memory.set(self._key(), self._saved() | {name: self._form.values()})
+            self._saved().keep_preset(name, self._form.values())
             self._list(name)
 
     def delete(self) -> None:
-        saved = self._saved()
-        saved.pop(self.names.currentText(), None)
-        self._memory.set(self._key(), saved)
+        self._saved().delete_preset(self.names.currentText())
         self._list("")
 
-    def _key(self) -> str:
+    def _saved(self) -> SavedValues:
         assert self._form
-        return f"presets/{self._form.kind.name}"
-
-    def _saved(self) -> dict[str, dict[str, str]]:
-        return dict(self._memory.get(self._key(), {}))
+        return SavedValues(self._memory, self._form.kind.name)
 
     def _list(self, chosen: str) -> None:
         self.names.clear()
-        self.names.addItems(sorted(self._saved()))
+        self.names.addItems(sorted(self._saved().presets()))
         self.names.setCurrentIndex(self.names.findText(chosen))

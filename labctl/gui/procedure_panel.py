@@ -4,7 +4,7 @@ import inspect
 import math
 from collections.abc import Callable, Mapping
 
-from PyQt6.QtCore import Qt, pyqtSignal
+from PyQt6.QtCore import QSignalBlocker, Qt, pyqtSignal
 from PyQt6.QtWidgets import QComboBox, QLineEdit, QMenu, QWidget
 
 from instruments.errors import Refused
@@ -16,6 +16,7 @@ from labctl.gui.jobs import Job, swept
 from labctl.gui.memory import Memory
 from labctl.gui.presets import Presets
 from labctl.gui.preview import Preview
+from labctl.gui.saved_values import Saved, SavedValues
 from labctl.gui.station import Station
 from labctl.gui.widgets import add_action, button, column, label, restyle, row, scrolled, timer, tip
 from labctl.gui.words import spoken, stress_text
@@ -31,6 +32,7 @@ class ProcedurePanel(QWidget):
     run_asked = pyqtSignal(list)
     queue_asked = pyqtSignal(list)
     problem = pyqtSignal(str)
+    migrated = pyqtSignal(str)
 
     def __init__(self, station: Station, memory: Memory, labels: Callable[[], Labels]) -> None:
         super().__init__()
@@ -43,10 +45,13 @@ class ProcedurePanel(QWidget):
         self._slow = timer(self, _SLOW_CHECK, self._explain_delay, once=True)
         self._rehearsed = False
         self._better_bench = ""
+        self._old: Saved | None = None  # in the form, and not edited since
+        self._unreadable = ""  # why they cannot be used
         self._build()
         self.list_procedures()
         self.choose(memory.get("procedure", "iv"))
-        station.changed.connect(self._edited)
+        self.presets.chosen.connect(self._fill)
+        station.changed.connect(self._bench_changed)
         station.ended.connect(self._rehearse_if_harmless)
 
     def _build(self) -> None:
@@ -77,7 +82,7 @@ class ProcedurePanel(QWidget):
         self.more = menu
         add_copy_actions(menu, self.jobs, self._station)
         add_action(menu, "Rehearse for the duration", self._rehearse)
-        add_action(menu, "Back to the defaults", lambda: self.form.fill({}))
+        add_action(menu, "Back to the defaults", lambda: self._fill(Saved({})))
         more.setMenu(menu)
         layout = column(
             row(label("Procedure"), self.choice, grow=self.choice),
@@ -107,8 +112,7 @@ class ProcedurePanel(QWidget):
         kinds = all_procedures()
         kind = kinds.get(name, kinds["iv"])
         self.form = Form(kind)
-        self.form.fill(self._memory.get(f"values/{kind.name}", {}) if values is None else values)
-        self.form.edited.connect(self._edited)
+        self.form.edited.connect(self._typed)
         self.form.explained.connect(self.meaning.setText)
         self._scroll.setWidget(self.form)
         self.choice.setCurrentText(kind.name)
@@ -116,16 +120,18 @@ class ProcedurePanel(QWidget):
         self.meaning.setText(about.split("\n")[0])
         self.choice.setToolTip(tip(about))
         self.presets.serve(self.form)
+        self._fill(self._saved().last() if values is None else Saved(dict(values)))
         self.sweep.clear()
         self.sweep.addItem("nothing", "")
         for parameter in kind.declared():
             self.sweep.addItem(spoken(parameter), parameter)
         self._memory.set("procedure", kind.name)
-        self._edited()
 
     def jobs(self) -> list[Job]:
         """Raises Refused if a field cannot be read."""
-        if mistake := self.form.first_mistake():
+        if self._old and not self._station.connection:
+            raise Refused("These values are from labctl 0.2. Connect a bench to read them.")
+        if mistake := self._unreadable or self.form.first_mistake():
             raise Refused(mistake)
         job = Job(self.form.kind, self.form.values(), self._labels())
         job.expected = self._duration.on_this_bench if self._duration else None
@@ -142,11 +148,40 @@ class ProcedurePanel(QWidget):
         except Refused as error:
             self.problem.emit(str(error))
 
+    def _saved(self) -> SavedValues:
+        return SavedValues(self._memory, self.form.kind.name)
+
+    def _fill(self, saved: Saved) -> None:
+        """What old values applied depends on the device, so each new bench reads them afresh."""
+        self._old, self._unreadable = saved if saved.is_old else None, ""
+        values, change = saved.values, ""
+        if saved.is_old and (connection := self._station.connection):
+            try:
+                values, change = saved.on(self.form.kind, connection.plan.layout.profile)
+            except Refused as error:
+                self._unreadable = f"These values are from labctl 0.2. {error}"
+        if change and values != self.form.values():
+            self.migrated.emit(f"These values were saved earlier. {change}")
+        with QSignalBlocker(self.form):
+            self.form.fill(values)
+        self._saved().keep_last(saved)
+        self._edited()
+
+    def _typed(self) -> None:
+        self._old, self._unreadable = None, ""
+        self._saved().keep_last(Saved(self.form.values()))
+        self._edited()
+
+    def _bench_changed(self) -> None:
+        if self._old:
+            self._fill(self._old)
+        else:
+            self._edited()
+
     def _edited(self) -> None:
         self._edits += 1
         self._duration, self._rehearsed = None, False
         self.sweep_values.setEnabled(bool(self.sweep.currentData()))
-        self._memory.set(f"values/{self.form.kind.name}", self.form.values())
         self._judge(self.form.first_mistake(), "Checking…")
         self._pause.start()
 

@@ -27,6 +27,7 @@ from labctl.gui.run_queue import RunQueue
 from labctl.gui.run_view import RunView
 from labctl.gui.station import Station
 from labctl.gui.widgets import Banner, boxed, button, column, row, split
+from labctl.migration import current_parameters
 from labctl.plugins import load_plugin
 from labctl.registry import all_procedures
 from labctl.storage.reader import Run
@@ -101,6 +102,7 @@ class Window(QMainWindow):
         self.queue_view.open_asked.connect(self._reveal)
         self.browser.again_asked.connect(self._set_up_again)
         self.browser.told.connect(self.tell)
+        self.panel.migrated.connect(self.notice.say)
 
     def tell(self, text: str) -> None:
         self.progress.showMessage(text, _MESSAGE_TIME)
@@ -245,7 +247,7 @@ class Window(QMainWindow):
                 "cannot be repeated here."
             )
             return
-        self.panel.choose(kind.name, typed(kind, run.parameters))
+        self.panel.choose(kind.name, typed(kind, current_parameters(run)))
         self.tabs.setCurrentIndex(0)
         self.large.setChecked(False)
         self.panel.run.setFocus()

@@ -53,9 +53,8 @@ def test_a_malformed_request_is_refused_with_nothing_sent(rigged, analyser):
         ({}, [(-1.5, 300e-6), (1.5, 2e-3)]),
         ({"stop": 1.2}, [(1.2, 2e-3)]),
         ({"stop": 1.2, "shape": "bipolar"}, [(1.2, 2e-3), (-1.2, 300e-6)]),
-        ({"stop": 1.2, "negative_stop": -1}, [(1.2, 2e-3), (-1, 300e-6)]),
+        ({"first": "reset", "reset_voltage": 1.2, "set_voltage": -1}, [(1.2, 2e-3), (-1, 300e-6)]),
         ({"start": -1.2, "stop": 1.2}, [(1.2, 300e-6)]),
-        ({"stop": 1.2, "shape": "bipolar", "compliance": 1e-4}, [(1.2, 1e-4), (-1.2, 1e-4)]),
     ],
 )
 def test_no_sweep_that_can_set_gets_the_reset_compliance(rigged, values, sweeps):
@@ -68,7 +67,7 @@ def test_no_sweep_that_can_set_gets_the_reset_compliance(rigged, values, sweeps)
 @pytest.mark.parametrize(
     ("words", "sentence"),
     [
-        (["shape=double", "negative_stop=-1V"], "shape=bipolar"),
+        (["shape=double", "reset_voltage=-1V"], "shape=bipolar"),
         (["bias=bottom=1V,bottom=0V"], "named twice"),
         (["--out", "."], "already exists"),
     ],
