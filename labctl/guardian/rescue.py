@@ -7,6 +7,10 @@ from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from functools import partial
 
+# The slow part of every driver, loaded ahead of need and before there are threads.
+import pymeasure.instruments  # noqa: F401
+import pyvisa_py  # noqa: F401
+
 from instruments.link import Link
 from instruments.roles import Cost, Roles
 from labctl.benches.bench_file import BenchFile

@@ -29,6 +29,7 @@ def main() -> None:
     try:
         if program.read(1) == ARM and program.read(1) != DISMISS:
             preload.cancel()
+            preload.join()
             from labctl.guardian.rescue import rescue
 
             rescue(orders, own_driver, locks)
