@@ -6,7 +6,7 @@ from functools import partial
 
 from PyQt6.QtCore import QObject, pyqtSignal
 
-from instruments.limits import Exposure
+from instruments.exposure import Exposure
 from labctl.gui.background import explain
 from labctl.gui.jobs import Job
 from labctl.gui.station import Connection, Station
