@@ -14,7 +14,7 @@ from procedures.former_names import FORMER_IV
 from procedures.iv_path import completed_path
 from procedures.loops import SWEEPS, WAYS, word
 from procedures.measurement import Measurement
-from procedures.pacing import paced, step_time, timed_step, too_fast
+from procedures.pacing import paced, step_time, too_fast, trial_rate
 from procedures.parameters import (
     Choice,
     Count,
@@ -183,11 +183,10 @@ class Iv(Measurement):
     def _paced(self, sweep: Sweep, rate: float) -> Sweep:
         """Timed at 0 V, where the device feels nothing, and again with the delay that was found."""
         sweep = paced(self.bench.smu, sweep, rate, level=0.0, tolerance=_PACE_TOLERANCE)
-        share = step_time(sweep, rate) / timed_step(self.bench.smu, sweep, 0.0)
-        if abs(share - 1) > _PACE_TOLERANCE:
+        if abs((kept := trial_rate(self.bench.smu, sweep)) / rate - 1) > _PACE_TOLERANCE:
             raise Refused(
-                f"This bench cannot time such short steps: they would give {share * rate:.3g} V/s, "
-                f"not {rate:.3g} V/s. Lower rate, or take fewer, larger steps."
+                f"This bench cannot time such short steps: they would give {kept:.3g} V/s, not "
+                f"{rate:.3g} V/s. Lower rate."
             )
         return sweep
 

@@ -130,12 +130,14 @@ def test_the_time_stamps_show_the_stated_rate(measure, analyser, device, rate, t
 
 
 @pytest.mark.parametrize(
-    ("analyser", "rate", "sentence"), [("k4200", 5, "at most 1.82 V/s"), ("b1500", 20, "short")]
+    ("analyser", "start", "rate", "sentence"),
+    [("k4200", 0, 5, "at most 1.82 V/s"), ("b1500", 0, 20, "short"), ("b1500", -1, 8, "short")],
 )
-def test_a_rate_out_of_reach_is_refused_at_zero_volts(analyser, rate, sentence):
+def test_a_rate_out_of_reach_is_refused_before_the_sweep(analyser, start, rate, sentence):
+    """The B1500A pauses where a sweep changes sign."""
     with labctl.open_bench(f"sim:{analyser}:resistor") as bench:
         with pytest.raises(Refused, match=sentence):
-            labctl.run("iv", bench, rate=rate, step=0.02, out="fast.h5")
+            labctl.run("iv", bench, start=start, stop=1, rate=rate, step=0.02, out="fast.h5")
         assert labctl.load("fast.h5").streams["iv"].rows == 0
 
 
