@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 import labctl
-from labctl.analysis.switching.cycles import Cycle, cycles_of, switching_cycles
+from labctl.analysis.switching.cycles import SweptCycle, cycles_of, switching_cycles
 
 QUANTITIES = (
     "set_voltage",
@@ -35,7 +35,7 @@ class Row(NamedTuple):
         return self.simulated / self.measured - 1
 
 
-def statistics(cells: list[list[Cycle]], quantity: str) -> dict[str, float]:
+def statistics(cells: list[list[SweptCycle]], quantity: str) -> dict[str, float]:
     """Each statistic is taken over one cell's cycles, then averaged over the cells."""
     values = np.array([[getattr(cycle, quantity) for cycle in cycles] for cycles in cells])
     lower, median, upper = np.nanpercentile(values, [25, 50, 75], axis=1).mean(axis=1)

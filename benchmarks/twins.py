@@ -20,10 +20,10 @@ import tomli_w
 import labctl
 from labctl.benches.presets import load_preset
 from labctl.cli.assignments import parse_assignments
-from labctl.twins.conditions import Conditions
+from labctl.twins.conditions import AssumedConditions
 from labctl.twins.fitting import fit
 from labctl.twins.gathering import gather
-from labctl.twins.options import Options
+from labctl.twins.options import FitOptions
 from labctl.twins.parameters import numbers_of
 from labctl.twins.traces import rms
 
@@ -103,7 +103,7 @@ def pulses(folder: Path, file: str, *words: str) -> None:
     options = parse_assignments(words)
     run, preset = labctl.import_file(file, folder), folder / f"{Path(file).stem}.toml"
     print(fit("pulse-response", [run], preset, **options)["fits"])
-    (data,) = gather([run], Conditions(Options(**options), None)).traces
+    (data,) = gather([run], AssumedConditions(FitOptions(**options), None)).traces
     model, (up, down) = load_preset(str(preset)).build(), data.trains
     again = labctl.run(
         "pulse",
@@ -116,7 +116,7 @@ def pulses(folder: Path, file: str, *words: str) -> None:
         set_width=model.up.width,
         reset_width=model.down.width,
     )
-    (twin,) = gather([again], Conditions(Options(), None)).traces
+    (twin,) = gather([again], AssumedConditions(FitOptions(), None)).traces
     print(f"mean curves differ by {rms(twin.mean_curve - data.mean_curve) / data.scale:.1%}")
     for name, trace in (("data", data), ("twin", twin)):
         apart = (trace.readings - trace.mean_curve) / data.scale

@@ -1,6 +1,16 @@
-from .analysis.core.columns import choose as choose
+from .analysis.core.choosing import choose as choose
+from .analysis.core.columns import table_with as table_with
+from .analysis.core.plot_tables import register_table as register_table
 from .analysis.core.registry import analyse as analyse
 from .analysis.core.registry import register_analysis as register_analysis
+from .analysis.core.registry import result_of as result_of
+from .analysis.core.results import Conclusion as Conclusion
+from .analysis.core.results import Missing as Missing
+from .analysis.core.results import Result as Result
+from .analysis.core.results import Value as Value
+from .analysis.core.results import Verdict as Verdict
+from .analysis.core.table import Table as Table
+from .analysis.core.temperature import temperature_of as temperature_of
 from .benches.connect import open_bench as open_bench
 from .benches.own_analysers import register_analyser as register_analyser
 from .building_blocks import Aborted as Aborted

@@ -14,6 +14,7 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from labctl.analysis.core.quantities import heading_of
+from labctl.analysis.core.temperature import temperature_of
 from labctl.paths import unused
 from labctl.storage.drafts import drafted
 from labctl.storage.formulas import as_text
@@ -64,6 +65,8 @@ def _top_rows(run: Run, name: str) -> Iterator[list[str]]:
     for key, text in {"stream": name, **{key: getattr(run, key) for key in _DETAILS}}.items():
         if text:
             yield [f"# {key}", _on_one_line(text)]
+    if not stream.source and (celsius := temperature_of(run)) is not None:
+        yield ["# temperature_degC", repr(celsius)]
     layout = {}
     for column, units in stream.units.items():
         values = stream.read(column, slice(0))

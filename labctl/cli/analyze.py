@@ -4,9 +4,9 @@ import inspect
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from labctl.analysis.core.columns import choose
+from labctl.analysis.core.choosing import choose
 from labctl.analysis.core.quantities import QUANTITIES
-from labctl.analysis.core.registry import all_analyses, analyse
+from labctl.analysis.core.registry import all_analyses, analyse, result_of
 from labctl.cli.assignments import parse_assignments
 from labctl.cli.output import print_table
 from labctl.storage.layout import to_json
@@ -35,11 +35,11 @@ def main(arguments: Namespace) -> None:
         key: options.pop(key) for key in ("record", *QUANTITIES) if key in options.keys() - own
     }
     run = choose(run, **choices)
-    summary = analyse(run, name, **options)
     if arguments.json:
         about = {"file": str(run.path), "procedure": run.procedure, "simulated": run.simulated}
-        print(to_json(about | {"analysis": name, "summary": summary}))
+        print(to_json(about | {"analysis": name, "summary": analyse(run, name, **options)}))
         return
-    print_table(result_rows(summary), f"{name} of {run.path} ({origin(run.simulated)} data)")
+    rows = result_rows(result_of(run, name, **options))
+    print_table(rows, f"{name} of {run.path} ({origin(run.simulated)} data)")
     sources = (stream.source for stream in run.streams.values() if stream.source)
     print_table(result_rows(columns_by_quantity(sources)), "Columns")

@@ -11,11 +11,12 @@ from labctl.cli.assignments import parse_assignments
 from labctl.cli.output import print_table
 from labctl.storage.layout import to_json
 from labctl.twins.fitting import fit
-from labctl.twins.options import Options
+from labctl.twins.options import FitOptions
 from labctl.wording import origin
 
 
 def configure(parser: ArgumentParser) -> None:
+    options = ", ".join(FitOptions.model_fields)
     parser.add_argument(
         "model", metavar="MODEL", help="pulse-response, or a preset to start from, such as rram"
     )
@@ -23,7 +24,7 @@ def configure(parser: ArgumentParser) -> None:
         "inputs",
         nargs="+",
         metavar="FILE.h5",
-        help=f"or folders; also NAME=VALUE for a column, or for {', '.join(Options.model_fields)}",
+        help=f"or folders; also NAME=VALUE for a column, or for {options}",
     )
     parser.add_argument(
         "--out", type=Path, required=True, metavar="PRESET.toml", help="the new preset"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from instruments.errors import Refused
-from labctl.analysis.core.columns import find_stream
+from labctl.analysis.core.columns import table_with
 from labctl.cli.output import print_table
 from labctl.randomness.assessment import assess
 from labctl.randomness.bits import SEEDED, Bits
@@ -54,7 +54,7 @@ def _read(path: Path, wanted: int | None, conditioned: bool) -> tuple[Bits, Run 
         with path.open("rb") as file:
             if file.read(len(_HDF5)) == _HDF5:
                 run, column = load(path), "conditioned_bits" if conditioned else "raw_bits"
-                stream = find_stream(run, column)
+                stream = table_with(run, column)
                 count = _count(path, 8 * stream.rows, wanted)
                 return np.unpackbits(stream.read(column, slice(count // 8 + 1)), count=count), run
         if conditioned:

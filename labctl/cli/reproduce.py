@@ -16,11 +16,11 @@ from labctl.reproduction.outside_data import DOWNLOAD, gather
 from labctl.reproduction.progress import showing_progress
 from labctl.reproduction.report import write_reproduction
 from labctl.reproduction.results import Section, jobs_of, sections_of, tally_text
-from labctl.reproduction.rows import Verdict
+from labctl.reproduction.rows import Judgement
 from labctl.reproduction.spreading import spread
 from labctl.storage.layout import to_json
 
-_EXITS = {Verdict.STOPPED: INTERRUPTED, Verdict.FAILED: FAILED, Verdict.MISSED: FAILED}
+_EXITS = {Judgement.STOPPED: INTERRUPTED, Judgement.FAILED: FAILED, Judgement.MISSED: FAILED}
 _MOST_SEEDS = 100
 
 

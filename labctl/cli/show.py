@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from labctl.analysis.core.quantities import heading_of
+from labctl.analysis.core.temperature import temperature_of
 from labctl.cli.output import print_json, print_outcome, print_table
 from labctl.storage.reader import Run, load
 from labctl.wording import result_rows
@@ -21,11 +22,12 @@ def configure(parser: ArgumentParser) -> None:
 def main(arguments: Namespace) -> None:
     run = load(arguments.file)
     details = {name: getattr(run, name) for name in _DETAILS}
+    details["temperature_degC"] = temperature_of(run)
     if arguments.json:
         print_json(run, **details, streams=stream_details(run), log=run.log.splitlines())
         return
     print_outcome(run)
-    stated = {name: value for name, value in details.items() if value}
+    stated = {name: value for name, value in details.items() if value or value == 0}
     print_table(result_rows(stated | {"seed": str(run.seed)}), "Run")
     print_table(result_rows(run.parameters), "Parameters, in SI units")
     print_table(stream_rows(run), "Streams")

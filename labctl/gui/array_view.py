@@ -25,8 +25,8 @@ from labctl.gui.jobs import Job
 from labctl.gui.sketches import STORED, Curves
 from labctl.gui.station import Connection, Station
 from labctl.gui.widgets import as_table, boxed, button, column, label, restyle, row, split
-from labctl.gui.words import simulated_suffix
 from labctl.storage.create import Labels
+from labctl.wording import simulated_suffix
 from procedures.array_job import ArrayJob, Ranges, among
 from procedures.streams import Plot
 

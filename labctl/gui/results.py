@@ -7,7 +7,7 @@ from typing import Any
 
 from PyQt6.QtWidgets import QComboBox, QLineEdit, QTextBrowser, QWidget
 
-from labctl.analysis.core.registry import all_analyses, analyse
+from labctl.analysis.core.registry import all_analyses, result_of
 from labctl.gui import theme
 from labctl.gui.background import Background, explain
 from labctl.gui.jobs import read_assignments, typed
@@ -66,7 +66,7 @@ class Results(QWidget):
         def section(run: Run) -> Section:
             title = name if len(runs) == 1 else f"{name}: {run.path.stem}"
             try:
-                return title, result_rows(analyse(run, name, **read_assignments(options)))
+                return title, result_rows(result_of(run, name, **read_assignments(options)))
             except Exception as error:  # the other runs may still have a result
                 return title, [("no result", explain(error))]
 
@@ -129,19 +129,9 @@ def _sections(run: Run) -> list[Section]:
     ]
 
 
-def _with_errors(rows: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
-    values = dict(rows)
-    errors = {name: values[f"{name} error"] for name in values if f"{name} error" in values}
-    return [
-        (name, f"{value} ± {errors[name]}" if errors.get(name, "none") != "none" else value)
-        for name, value in rows
-        if not (name.endswith(" error") and name.removesuffix(" error") in errors)
-    ]
-
-
 def _table(title: str, rows: Sequence[tuple[str, str]]) -> str:
     lines = []
-    for name, value in _with_errors(rows):
+    for name, value in rows:
         grey, shown = f"<span class='name'>{html.escape(name)}</span>", html.escape(value)
         if name and len(value) <= _LONGEST_BESIDE:
             lines.append(

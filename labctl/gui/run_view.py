@@ -19,8 +19,8 @@ from labctl.gui.plot_grid import Overlay, PlotGrid
 from labctl.gui.results import Results
 from labctl.gui.sketches import Curves, Sketch, Span, sketch_of, sketches_of
 from labctl.gui.widgets import row, split, timer
-from labctl.gui.words import simulated_suffix
 from labctl.storage.reader import Run, load
+from labctl.wording import simulated_suffix
 
 T = TypeVar("T")
 

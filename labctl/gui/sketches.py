@@ -14,7 +14,7 @@ from labctl.analysis.core.plot_tables import plot_table
 from labctl.analysis.core.table import Table
 from labctl.gui.thinning import Trace
 from labctl.gui.words import spoken
-from labctl.storage.reader import Run, Stream
+from labctl.storage.reader import Run
 from procedures.streams import Plot
 
 _MOST_IMAGES = 8
@@ -209,7 +209,7 @@ def new_sketch(plot: Plot, units: Units, detail: Detail) -> Sketch:
     return Images(plot, units) if plot.kind == "images" else Curves(plot, units, detail)
 
 
-def sketch_of(table: Stream | Table, plot: Plot, within: Span | None = None) -> Sketch:
+def sketch_of(table: Table, plot: Plot, within: Span | None = None) -> Sketch:
     """From the file, a piece at a time. `within` keeps only the rows in that span of x."""
     sketch = new_sketch(plot, table.units, STORED)
     row_bytes = max((table.read(name, slice(1)).nbytes for name in sketch.columns()), default=0)

@@ -1,9 +1,9 @@
 """How names and values are put on the screen."""
 
 from instruments.limits import Exposure
-from instruments.units import format_quantity
+from instruments.units import SI_UNITS, format_quantity
 
-PREFIXED = ("A", "V", "S", "s", "F", "Hz", "C", "J", "W", "ohm")
+PREFIXED = tuple(unit for unit in SI_UNITS if unit != "degC")
 
 
 def spoken(name: str) -> str:
@@ -31,7 +31,3 @@ def stress_text(exposure: Exposure) -> str:
         + (f", up to {format_quantity(exposure.current, 'A')}" if exposure.current else "")
         + (", with pulses" if exposure.pulses else "")
     )
-
-
-def simulated_suffix(simulated: bool) -> str:
-    return " (simulated)" if simulated else ""

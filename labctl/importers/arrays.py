@@ -8,10 +8,10 @@ import numpy as np
 from instruments.errors import Refused
 from labctl.analysis.core.quantities import split_heading
 from labctl.importers.names import is_quantity
-from labctl.importers.records import Record
+from labctl.importers.records import FileRecord
 
 
-def read_arrays(text: str) -> list[Record]:
+def read_arrays(text: str) -> list[FileRecord]:
     try:
         content = json.loads(text, parse_int=float)
     except json.JSONDecodeError as error:
@@ -27,7 +27,7 @@ def read_arrays(text: str) -> list[Record]:
     }
     if not arrays:
         raise Refused('the JSON has no arrays of values, as in {"V": [0, 1], "I": [0, 2]}.')
-    record, rows = Record(layout="JSON arrays"), max(map(len, arrays.values()))
+    record, rows = FileRecord(layout="JSON arrays"), max(map(len, arrays.values()))
     for key, value in content.items():
         if key in arrays and len(value) == rows:
             record.add(key, _column(key, value), split_heading(key)[1])

@@ -7,11 +7,12 @@ import numpy as np
 import pyarrow as pa
 
 from instruments.errors import Refused
-from labctl.analysis.core.quantities import base_of, split_heading
+from instruments.units import base_of
+from labctl.analysis.core.quantities import split_heading
 from labctl.importers.blocks import Block, blocks_of, not_a_number
 from labctl.importers.cells import Cells
 from labctl.importers.names import is_quantity
-from labctl.importers.records import Options, Record, add_setting
+from labctl.importers.records import FileRecord, ImportOptions, add_setting
 from procedures.table_lines import Lines, is_number, split
 
 Row = list[str]
@@ -21,8 +22,8 @@ _LONGEST_KEY = 1000
 _LONGEST_NAME = 40
 
 
-def read_delimited(lines: Lines, options: Options) -> list[Record]:
-    records: list[Record] = []
+def read_delimited(lines: Lines, options: ImportOptions) -> list[FileRecord]:
+    records: list[FileRecord] = []
     names: Row = []
     units: Row = []
     for block in _without_comments(blocks_of(lines)):
@@ -46,9 +47,9 @@ def read_delimited(lines: Lines, options: Options) -> list[Record]:
     return records
 
 
-def record_of(cells: Cells, names: Row, units: Row) -> Record:
+def record_of(cells: Cells, names: Row, units: Row) -> FileRecord:
     cells.check_widths(len(names))
-    record = Record()
+    record = FileRecord()
     for column in range(max(len(names), len(cells.columns))):
         name = names[column] if column < len(names) else ""
         stated = units[column].strip("()[] -") if column < len(units) else ""
@@ -160,7 +161,7 @@ def _merged(group: list[Block]) -> Block:
     return Block(group[0].above, table, comments + group[-1].below)
 
 
-def _find_curves(records: list[Record]) -> None:
+def _find_curves(records: list[FileRecord]) -> None:
     for record in records:
         numbers = {m[1] for name in record.columns if (m := re.search(r".\((\d+)\)$", name))}
         if numbers == {str(number + 1) for number in range(len(numbers))}:

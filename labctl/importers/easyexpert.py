@@ -6,12 +6,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from instruments.errors import Refused
-from labctl.analysis.core.quantities import base_of
+from instruments.units import base_of
 from labctl.importers.blocks import blocks_around, has_number, transposed
 from labctl.importers.cells import Cells
 from labctl.importers.delimited import Row, are_units, record_of, take_headings
 from labctl.importers.lines import NUMBER, Lines, is_number
-from labctl.importers.records import Options, Record, add_setting, iso_time, number_in, symbol_for
+from labctl.importers.records import (
+    FileRecord,
+    ImportOptions,
+    add_setting,
+    iso_time,
+    number_in,
+    symbol_for,
+)
 
 _TITLE = r'(?i)^"?Setup ?Title"?\s*(?:[,;\t]|$)'
 _GROUPS = ("testparameter", "dutparameter", "metadata", "analysissetup", "test parameter")
@@ -24,7 +31,7 @@ def is_easyexpert(lines: Lines) -> bool:
     return bool(opening.matching(f"{_TITLE}|{_tag('(?:DataName|Channel.VName)')}").any())
 
 
-def read_easyexpert(lines: Lines, options: Options) -> list[Record]:
+def read_easyexpert(lines: Lines, options: ImportOptions) -> list[FileRecord]:
     is_value = lines.matching(_tag("DataValue"))
     text = np.flatnonzero(~is_value)
     others = lines[text]
@@ -48,7 +55,7 @@ def _tag(name: str) -> str:
     return rf'(?i)^[ "]*{name}\b'
 
 
-def _tagged(lines: Lines, is_value: NDArray[np.bool_], options: Options) -> Record:
+def _tagged(lines: Lines, is_value: NDArray[np.bool_], options: ImportOptions) -> FileRecord:
     first, last = np.flatnonzero(is_value)[[0, -1]]
     rows, below = lines[:first].rows(), lines[last + 1 :].rows()
     named = next((n for n in reversed(range(first)) if _has_tag(rows[n], "dataname")), first)
@@ -80,7 +87,7 @@ def _is_broken_value(row: Row) -> bool:
     return not is_known and (any(map(is_number, row)) or "DataValue".startswith(row[0]))
 
 
-def _untagged(lines: Lines, options: Options) -> list[Record]:
+def _untagged(lines: Lines, options: ImportOptions) -> list[FileRecord]:
     if not lines.matching(f'^[ "]*{NUMBER}').any():  # a record with settings only
         rows = lines.rows()
         named = next((n for n, row in enumerate(rows) if _has_tag(row, "dataname")), len(rows))
@@ -97,7 +104,7 @@ def _untagged(lines: Lines, options: Options) -> list[Record]:
     return records
 
 
-def _described(record: Record, rows: list[Row]) -> Record:
+def _described(record: FileRecord, rows: list[Row]) -> FileRecord:
     listed = _listed(rows, record.source.settings)
 
     def setting(*keys: str) -> str:
@@ -147,7 +154,7 @@ def _largest(values: Row) -> float | None:
     return max((n for n in map(number_in, values) if n is not None and n >= 0), default=None)
 
 
-def _read_channels(record: Record, listed: dict[str, Row]) -> None:
+def _read_channels(record: FileRecord, listed: dict[str, Row]) -> None:
     """Each channel's limit, and the voltage of those that were stepped or held but not recorded."""
     voltages, currents = listed.get("channel.vname", []), listed.get("channel.iname", [])
     count = min(len(voltages), len(currents))
@@ -179,7 +186,7 @@ def _read_channels(record: Record, listed: dict[str, Row]) -> None:
                 record.units[name] = record.units[name] or units
 
 
-def _read_application_limits(record: Record, listed: dict[str, Row]) -> None:
+def _read_application_limits(record: FileRecord, listed: dict[str, Row]) -> None:
     """An application test states one compliance, or one for each of its two sweeps."""
     values = {key: number_in(each[0]) for key, each in listed.items() if "." not in key and each}
     single = values.get("compliance") or values.get("icomp") or 0.0

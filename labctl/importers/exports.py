@@ -14,7 +14,7 @@ from labctl.analysis.core.quantities import QUANTITIES, heading_of
 from labctl.importers.cells import Cells
 from labctl.importers.delimited import Row, record_of
 from labctl.importers.lines import Lines
-from labctl.importers.records import Options, Origin, Record
+from labctl.importers.records import FileRecord, ImportOptions, Origin, number_in
 from labctl.storage.create import Labels
 from labctl.storage.formulas import as_written
 from labctl.storage.layout import EXPORT_MARK, FLAGS
@@ -44,7 +44,7 @@ def holds_simulated_export(lines: Lines) -> bool:
     return bool(lines[:_OPENING].matching(f"(?i){EXPORT_MARK}\\W+{origin(True)}").any())
 
 
-def read_export(lines: Lines, options: Options) -> list[Record]:
+def read_export(lines: Lines, options: ImportOptions) -> list[FileRecord]:
     start = int(np.append(lines.matching('^"?# '), False).argmin())
     top = [[as_written(cell) for cell in row] + ["", ""] for row in lines[: start + 1].rows()]
     headings = top.pop()[:-2] if start < len(lines) else []
@@ -72,6 +72,7 @@ def read_export(lines: Lines, options: Options) -> list[Record]:
             for plot in tables.plots
             if plot.y and {plot.x, *plot.y, plot.split or plot.x} <= record.columns.keys()
         ),
+        celsius=number_in(about.get("temperature_degC")),
         is_intact=is_intact,
         is_measured_here=is_intact and not tables.source,
     )
@@ -93,9 +94,9 @@ def _is_as_described(headings: Row, tables: _Tables) -> bool:
     ]
 
 
-def _as_described(cells: Cells, headings: Row, tables: _Tables) -> Record:
+def _as_described(cells: Cells, headings: Row, tables: _Tables) -> FileRecord:
     cells.check_widths(len(headings))
-    record, first = Record(), 0
+    record, first = FileRecord(), 0
     for name, (units, kind, shape) in tables.columns.items():
         parts = [_column(cells, first + n, kind) for n in range(math.prod(shape))]
         record.add(name, np.array(parts, kind).T.reshape(len(cells.lines), *shape), units)

@@ -14,7 +14,7 @@ from labctl.importers.folders import RUN_SUFFIXES, files_under
 from labctl.importers.interpreting import interpret
 from labctl.importers.plots import axes_of, plots_of
 from labctl.importers.reading import read_records
-from labctl.importers.records import Options, Record, unique_name
+from labctl.importers.records import FileRecord, ImportOptions, unique_name
 from labctl.paths import unused
 from labctl.sessions import RUNS_FOLDER
 from labctl.storage.create import Header, Labels
@@ -39,12 +39,12 @@ def import_file(path: str | Path, out: str | Path | None = None, **options: obje
     return load(store({file: read_records(file, settings) for file in files}, target, options))
 
 
-def parse_options(options: Mapping[str, object]) -> tuple[Options, dict[str, str]]:
-    for name in options.keys() - QUANTITIES.keys() - Options.model_fields.keys():
-        raise unknown("import option", name, [*Options.model_fields, *QUANTITIES])
+def parse_options(options: Mapping[str, object]) -> tuple[ImportOptions, dict[str, str]]:
+    for name in options.keys() - QUANTITIES.keys() - ImportOptions.model_fields.keys():
+        raise unknown("import option", name, [*ImportOptions.model_fields, *QUANTITIES])
     choices = {name: str(value) for name, value in options.items() if name in QUANTITIES}
     rest = {name: value for name, value in options.items() if name not in choices}
-    return validate(Options, rest, "the options of the import"), choices
+    return validate(ImportOptions, rest, "the options of the import"), choices
 
 
 def files_in(folder: Path) -> list[Path]:
@@ -65,7 +65,9 @@ def target_for(path: Path, out: str | Path | None) -> Path:
     return unused(Path(out or RUNS_FOLDER) / f"{path.absolute().stem}.h5")
 
 
-def store(files: Mapping[Path, list[Record]], target: Path, options: Mapping[str, object]) -> Path:
+def store(
+    files: Mapping[Path, list[FileRecord]], target: Path, options: Mapping[str, object]
+) -> Path:
     settings, choices = parse_options(options)
     names = [record.name for records in files.values() for record in records]
     records = _named(files)
@@ -96,9 +98,9 @@ def store(files: Mapping[Path, list[Record]], target: Path, options: Mapping[str
     return target
 
 
-def _named(files: Mapping[Path, list[Record]]) -> list[Record]:
+def _named(files: Mapping[Path, list[FileRecord]]) -> list[FileRecord]:
     """In the order of the files, each with a name of its own and its place in time."""
-    named: dict[str, Record] = {}
+    named: dict[str, FileRecord] = {}
     oldest_first = []
     for path, records in files.items():
         oldest_first += sorted(records, key=lambda each: each.source.order)
@@ -116,9 +118,11 @@ def _named(files: Mapping[Path, list[Record]]) -> list[Record]:
     return list(named.values())
 
 
-def _summary(records: Sequence[Record]) -> dict[str, object]:
+def _summary(records: Sequence[FileRecord]) -> dict[str, object]:
     rows = sum(each.rows for each in records)
     summary: dict[str, object] = {"records": len(records), "rows": rows}
+    if len(measured := {each.origin.celsius for each in records}) == 1 and None not in measured:
+        summary["temperature_degC"] = measured.pop()
     if not rows:
         return summary | {"data": "no data"}
     if flagged := [each.flags for each in records if each.flags is not None]:

@@ -5,21 +5,20 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from instruments.errors import Refused, unknown
-from labctl.analysis.core.columns import assign
-from labctl.analysis.core.imported_records import curve_names, resolve_choice
-from labctl.analysis.core.quantities import QUANTITIES
+from instruments.errors import Refused
+from labctl.analysis.core.choosing import assign, find_choice, own_quantities
 from labctl.importers.recognition import flag, recognise
-from labctl.importers.records import Options, Record
+from labctl.importers.records import FileRecord, ImportOptions
 
 _SAME_SWEEP = 0.9  # of the currents
 
 
-def interpret(records: Sequence[Record], settings: Options, choices: Mapping[str, str]) -> None:
+def interpret(
+    records: Sequence[FileRecord], settings: ImportOptions, choices: Mapping[str, str]
+) -> None:
     for record in records:
         if record.origin.is_measured_here:
-            own = (name for name in record.columns if name in (*QUANTITIES, "status"))
-            record.source.quantities = {name: name for name in own}
+            record.source.quantities = own_quantities(record.columns)
         elif not record.origin.is_intact:
             recognise(record)
     _apply_choices(records, choices)
@@ -37,12 +36,9 @@ def interpret(records: Sequence[Record], settings: Options, choices: Mapping[str
     _mark_repeats(records)
 
 
-def _apply_choices(records: Sequence[Record], choices: Mapping[str, str]) -> None:
-    names = [[*curve_names(list(r.columns), r.source.curves), *r.source.levels] for r in records]
+def _apply_choices(records: Sequence[FileRecord], choices: Mapping[str, str]) -> None:
     for quantity, choice in choices.items():
-        found = [resolve_choice(quantity, choice, each) for each in names]
-        if not any(found):
-            raise unknown("column", choice, {name for each in names for name in each})
+        found = find_choice(quantity, choice, ((each.columns, each.source) for each in records))
         for record, column in zip(records, found, strict=True):
             name, _, units = (column or "").removesuffix(")").rpartition(" (")
             if column not in record.columns and name in record.columns:
@@ -51,7 +47,7 @@ def _apply_choices(records: Sequence[Record], choices: Mapping[str, str]) -> Non
                 assign(record.source, quantity, column)
 
 
-def _mark_repeats(records: Sequence[Record]) -> None:
+def _mark_repeats(records: Sequence[FileRecord]) -> None:
     """An application test may save the sweep of a test that it ran as its own."""
     families: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
     by_name = {each.name: each for each in records}

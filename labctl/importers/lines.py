@@ -1,6 +1,6 @@
 """The table reader, as the importers use it. It lives in `procedures`, which needs it too."""
 
-from labctl.importers.records import Options
+from labctl.importers.records import ImportOptions
 from procedures.table_lines import MISSING, NUMBER, Lines, is_number, read_lines
 
 __all__ = ["MISSING", "NUMBER", "Lines", "is_number", "lines_of"]
@@ -8,5 +8,5 @@ __all__ = ["MISSING", "NUMBER", "Lines", "is_number", "lines_of"]
 _NAMED = {"tab": "\t", "space": " "}
 
 
-def lines_of(text: str, options: Options) -> Lines:
+def lines_of(text: str, options: ImportOptions) -> Lines:
     return read_lines(text, _NAMED.get(options.delimiter or "", options.delimiter))

@@ -4,7 +4,8 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from labctl.analysis.core.quantities import QUANTITIES, bare, base_of, scale_to, split_heading
+from instruments.units import base_of, scale_to
+from labctl.analysis.core.quantities import QUANTITIES, bare, split_heading
 
 GATE = r"(?:b|t|back|top)?(?:gs?|gate)(?:source)?"
 DRAIN = r"(?:ds?|drain)(?:source)?"

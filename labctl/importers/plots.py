@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from labctl.analysis.core.curves import varies
 from labctl.analysis.core.pulse_columns import opposed_pair
-from labctl.importers.records import Record
+from labctl.importers.records import FileRecord
 from procedures.streams import Plot
 
 _MOST_CURVES = 6
 
 
-def plots_of(records: Sequence[Record]) -> tuple[Plot, ...]:
+def plots_of(records: Sequence[FileRecord]) -> tuple[Plot, ...]:
     """Most are of tables that join the records, which `labctl.analysis.core.plot_tables` makes."""
     plots = [plot for record in records if record.rows for plot in _by_quantity(record)]
     plain = [
@@ -22,20 +22,20 @@ def plots_of(records: Sequence[Record]) -> tuple[Plot, ...]:
     return tuple(dict.fromkeys(plots)) or tuple(plain[:_MOST_CURVES])
 
 
-def axes_of(record: Record) -> tuple[str, ...]:
+def axes_of(record: FileRecord) -> tuple[str, ...]:
     quantities, numbers = record.source.quantities, list(record.numbers())
     x = quantities.get("voltage" if _is_swept(record, "voltage") else "time")
     named = tuple(name for name in (x, quantities.get("current")) if name in numbers)
     return named if len(named) == 2 else tuple(numbers[:2]) if len(numbers) > 1 else ()
 
 
-def _is_swept(record: Record, quantity: str) -> bool:
+def _is_swept(record: FileRecord, quantity: str) -> bool:
     name, numbers = record.source.quantities.get(quantity, ""), record.numbers()
     values = numbers.get(name, numbers.get(f"{name}(1)"))
     return values is not None and varies(values[: record.source.points or None])
 
 
-def _by_quantity(record: Record) -> list[Plot]:
+def _by_quantity(record: FileRecord) -> list[Plot]:
     has = record.source.quantities.keys()
     if has >= {"gate_voltage", "current"} and _is_swept(record, "gate_voltage"):
         return _linear_and_log("Transfer curve", "transfer curves", "gate_voltage", "drain_current")
@@ -58,7 +58,7 @@ def _linear_and_log(title: str, table: str, x: str, y: str) -> list[Plot]:
     return [plot, plot._replace(title=f"{title} magnitude", log_y=True)]
 
 
-def _as_written(record: Record) -> list[Plot]:
+def _as_written(record: FileRecord) -> list[Plot]:
     """The other columns against time, or else the first column: one plot for each unit."""
     names = [name for name in record.numbers() if name != "status"]
     time = record.source.quantities.get("time", "")

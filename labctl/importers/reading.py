@@ -9,12 +9,12 @@ from labctl.importers.delimited import read_delimited
 from labctl.importers.easyexpert import is_easyexpert, read_easyexpert
 from labctl.importers.exports import holds_simulated_export, is_export, read_export
 from labctl.importers.lines import lines_of
-from labctl.importers.records import LARGEST_INPUT, Options, Origin, Record
+from labctl.importers.records import LARGEST_INPUT, FileRecord, ImportOptions, Origin
 from labctl.importers.scopes import describe_waveform, is_tektronix_tds, read_tektronix_tds
 from labctl.importers.workbooks import SIGNATURES, read_workbook
 
 
-def read_records(path: Path, options: Options) -> list[Record]:
+def read_records(path: Path, options: ImportOptions) -> list[FileRecord]:
     try:
         if not path.is_file():
             raise Refused("there is no such file.")
@@ -45,7 +45,7 @@ def _decoded(data: bytes, encoding: str) -> str:
         ) from None
 
 
-def _read_text(text: str, options: Options) -> list[Record]:
+def _read_text(text: str, options: ImportOptions) -> list[FileRecord]:
     if re.match(r"\s*(\{|\[\s*[\[{])", text):
         return read_arrays(text)
     lines = lines_of(text, options)

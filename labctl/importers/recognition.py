@@ -7,10 +7,11 @@ from collections.abc import Callable
 import numpy as np
 
 from instruments.roles import Floats, Status
+from instruments.units import base_of, scale_to
 from labctl.analysis.core.imported_records import curve_names
-from labctl.analysis.core.quantities import QUANTITIES, base_of, scale_to
+from labctl.analysis.core.quantities import QUANTITIES
 from labctl.importers.names import DRAIN, GATE, Meaning, meaning_of
-from labctl.importers.records import Record
+from labctl.importers.records import FileRecord
 
 _SENTINEL = 9.89e37  # SCPI instruments write 9.9e37 for over range, and the B1500 199.999e99
 _ELECTRICAL_SENTINEL = 0.99e22  # the 4200 writes 1e22 and 7e22
@@ -18,7 +19,7 @@ _AT_LIMIT = 0.995
 _GROUNDED = 0.02  # of the largest voltage
 
 
-def recognise(record: Record) -> None:
+def recognise(record: FileRecord) -> None:
     """A quantity that more than one column could be is left for the user to name."""
     values = _by_name(record)
     found: dict[str, dict[str, Meaning]] = defaultdict(dict)
@@ -71,12 +72,12 @@ def _best(
     return names[0] if all(np.array_equal(values[name], first) for name in names[1:]) else None
 
 
-def _columns_of(record: Record, name: str) -> list[str]:
+def _columns_of(record: FileRecord, name: str) -> list[str]:
     numbered = (f"{name}({number + 1})" for number in range(record.source.curves))
     return [each for each in (name, *numbered) if each in record.columns]
 
 
-def _by_name(record: Record) -> dict[str, Floats]:
+def _by_name(record: FileRecord) -> dict[str, Floats]:
     """The finite values of each column that has any, and of each level."""
     numbers = record.numbers()
     values = {}
@@ -87,7 +88,7 @@ def _by_name(record: Record) -> dict[str, Floats]:
     return values | {name: np.array(each) for name, each in record.source.levels.items()}
 
 
-def flag(record: Record) -> None:
+def flag(record: FileRecord) -> None:
     """Sentinels become NaN. They, and readings at their channel's limit, get a status."""
     quantities, numbers = record.source.quantities, record.numbers()
     if "current" in record.limits:  # for whichever column that turned out to be

@@ -18,7 +18,7 @@ _TIME_FORMATS = ("%m/%d/%Y %H:%M:%S", "%m/%d/%Y %I:%M:%S %p", "%m/%d/%Y %H:%M", 
 _SYMBOLS = {"second": "s", "volt": "V", "ampere": "A"}  # as oscilloscopes spell them
 
 
-class Options(Settings):
+class ImportOptions(Settings):
     encoding: str = "utf-8-sig"
     delimiter: Literal[",", ";", "|", "tab", "space"] | None = None
     decimal: Literal[".", ","] | None = None
@@ -38,12 +38,13 @@ class Origin:
     parameters: dict[str, Any] = field(default_factory=dict)
     profile: dict[str, Any] = field(default_factory=dict)
     plots: tuple[Plot, ...] = ()
+    celsius: float | None = None
     is_intact: bool = False  # its columns are still those that were exported
     is_measured_here: bool = False  # so its columns already have the names that analyses use
 
 
 @dataclass
-class Record:
+class FileRecord:
     """One table of a file, with its settings."""
 
     name: str = "data"

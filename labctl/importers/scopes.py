@@ -4,7 +4,7 @@ import numpy as np
 
 from labctl.importers.cells import Cells
 from labctl.importers.lines import Lines, is_number
-from labctl.importers.records import Options, Record, number_in, symbol_for
+from labctl.importers.records import FileRecord, ImportOptions, number_in, symbol_for
 
 _TDS_WIDTH = 6  # cells for each channel: key, value, units, time, reading and an empty one
 
@@ -14,7 +14,7 @@ def is_tektronix_tds(lines: Lines) -> bool:
     return len(first) >= 5 and first[0].lower() == "record length" and bool(is_number(first[3]))
 
 
-def read_tektronix_tds(lines: Lines, options: Options) -> list[Record]:
+def read_tektronix_tds(lines: Lines, options: ImportOptions) -> list[FileRecord]:
     """The settings stand beside the first readings, not above them."""
     cells = Cells(lines, options.decimal)
     cells.check_widths(0)
@@ -23,7 +23,7 @@ def read_tektronix_tds(lines: Lines, options: Options) -> list[Record]:
         stated = np.flatnonzero(cells.filled(first))
         keys, values = (cells.columns[first + n].take(stated).to_pylist() for n in (0, 1))
         settings = dict(zip(keys, values, strict=True))
-        record = Record(settings.get("Source") or "data", "Tektronix scope")
+        record = FileRecord(settings.get("Source") or "data", "Tektronix scope")
         record.source.settings = settings
         record.add("", cells.values(first + 3, True))
         record.add("", cells.values(first + 4, True))
@@ -32,7 +32,7 @@ def read_tektronix_tds(lines: Lines, options: Options) -> list[Record]:
     return records
 
 
-def describe_waveform(record: Record) -> None:
+def describe_waveform(record: FileRecord) -> None:
     settings = record.source.settings
     if len(record.columns) < 2:
         return
@@ -47,7 +47,7 @@ def describe_waveform(record: Record) -> None:
         record.layout = "Keysight scope"
 
 
-def _describe(record: Record, time_units: str, units: str, length: str) -> None:
+def _describe(record: FileRecord, time_units: str, units: str, length: str) -> None:
     """A setting has one value for each channel, among which its key may come again."""
 
     def values(key: str, default: str) -> list[str]:
@@ -63,12 +63,12 @@ def _describe(record: Record, time_units: str, units: str, length: str) -> None:
     record.expect_rows(number_in(values(length, "")[0]), length)
 
 
-def _time_column(record: Record) -> str:
+def _time_column(record: FileRecord) -> str:
     rising = (name for name, each in record.numbers().items() if (each[1:] >= each[:-1]).all())
     return next(rising, next(iter(record.columns)))
 
 
-def _rebuild_time(record: Record) -> None:
+def _rebuild_time(record: FileRecord) -> None:
     """The file prints its times with too few digits to tell them apart."""
     origin, step = (
         number_in(record.source.settings[key].split(", ")[0]) for key in ("XOrg", "XInc")

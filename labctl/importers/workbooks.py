@@ -13,8 +13,8 @@ from instruments.errors import Refused
 from labctl.importers.delimited import Row, settings_in
 from labctl.importers.records import (
     LARGEST_INPUT,
-    Options,
-    Record,
+    FileRecord,
+    ImportOptions,
     add_setting,
     iso_time,
     number_in,
@@ -32,12 +32,12 @@ _TOO_LARGE = (
 
 
 def read_workbook(
-    data: bytes, options: Options, read_text: Callable[[str, Options], list[Record]]
-) -> list[Record]:
+    data: bytes, options: ImportOptions, read_text: Callable[[str, ImportOptions], list[FileRecord]]
+) -> list[FileRecord]:
     sheets = _sheets(data)
     settings = next((name for name in sheets if name.lower() == "settings"), None)
     runs = _runs(sheets[settings], list(sheets)) if settings else {}
-    records: list[Record] = []
+    records: list[FileRecord] = []
     notes: dict[str, str] = {}
     for name, rows in sheets.items():
         if name == settings or not any(rows):
@@ -140,7 +140,7 @@ def _runs(rows: list[Row], sheets: list[str]) -> dict[str, list[Row]]:
     return runs
 
 
-def _describe_runs(records: list[Record], runs: dict[str, list[Row]]) -> None:
+def _describe_runs(records: list[FileRecord], runs: dict[str, list[Row]]) -> None:
     """A sheet that the user renamed takes the next block that no other sheet is named after."""
     spare = [name for name in runs if name not in {record.name for record in records}]
     for place, record in enumerate(records):
@@ -154,7 +154,7 @@ def _describe_runs(records: list[Record], runs: dict[str, list[Row]]) -> None:
         record.source.order = int(number[1]) if number else -place
 
 
-def _describe_run(record: Record, rows: list[Row]) -> None:
+def _describe_run(record: FileRecord, rows: list[Row]) -> None:
     start = next((n for n, row in enumerate(rows) if row[0] == "Device Terminal"), len(rows))
     end = next((n for n, row in enumerate(rows) if n > start and row[0] == "Formulas"), len(rows))
     settings = record.source.settings
@@ -170,7 +170,7 @@ def _describe_run(record: Record, rows: list[Row]) -> None:
         record.layout = "KITE" if "KTEI Version" in settings else "Clarius"
 
 
-def _describe_terminal(record: Record, terminal: str, own: dict[str, str]) -> None:
+def _describe_terminal(record: FileRecord, terminal: str, own: dict[str, str]) -> None:
     mode = (own.get("Operation Mode") or own.get("Forcing Function", "")).lower()
     if not mode.startswith(("voltage", "current")):
         return

@@ -154,13 +154,13 @@ def serial(bits: Bits, width: int = 16) -> ArrayLike:
     return _tail([2 ** (width - 1), 2 ** (width - 2)], [first - second, first - 2 * second + third])
 
 
-class Test(NamedTuple):
+class RandomnessTest(NamedTuple):
     function: Callable[[Bits], ArrayLike]
     fewest_bits: int
 
 
 TESTS = {
-    function.__name__: Test(function, fewest_bits)
+    function.__name__: RandomnessTest(function, fewest_bits)
     for function, fewest_bits in (
         (frequency, 100),
         (block_frequency, 128),

@@ -13,15 +13,16 @@ from matplotlib.figure import Figure
 from instruments.errors import Refused
 from labctl.analysis.core.plot_tables import plot_table
 from labctl.analysis.core.quantities import heading_of
+from labctl.analysis.core.results import Result
 from labctl.reports.distributions import draw_distribution, statistics
 from labctl.reports.figures import draw
-from labctl.reports.population import Population, Value
+from labctl.reports.population import Observation, Population
 from labctl.reports.selection import with_rows
 from labctl.reports.thinning import plotted_columns
 from labctl.storage.formulas import as_text
 from labctl.storage.reader import Run
 from labctl.tabulating import write_table
-from labctl.wording import origin, result_rows
+from labctl.wording import label_of, origin, result_rows
 from procedures.streams import Plot
 
 _ROWS_AT_ONCE = 200_000
@@ -32,7 +33,8 @@ class Exhibit(NamedTuple):
     figure: Figure
     conditions: list[tuple[str, str]]
     write_source: Callable[[Path], None]
-    statistics: dict[str, Any]
+    statistics: Result | None = None
+    quantity: str = ""  # that the statistics are of, in words
 
 
 def run_exhibits(run: Run, undrawn: list[str] | None = None) -> Iterator[Exhibit]:
@@ -50,19 +52,20 @@ def run_exhibits(run: Run, undrawn: list[str] | None = None) -> Iterator[Exhibit
             if undrawn is not None:
                 undrawn.append(f"{plot.title} is not drawn. {refusal}")
             continue
-        yield Exhibit(plot.title, figure, conditions, partial(_write_plotted, run, plot), {})
+        yield Exhibit(plot.title, figure, conditions, partial(_write_plotted, run, plot))
 
 
 def population_exhibits(population: Population) -> Iterator[Exhibit]:
     simulated = population.simulated
     for name, values in population.distributions.items():
         numbers = statistics(name, values)
-        conditions = result_rows({"data": origin(simulated)} | population.conditions | numbers)
+        conditions = result_rows({"data": origin(simulated)} | population.conditions)
         source = partial(_write_values, name, values, simulated)
-        yield Exhibit(name, draw_distribution(name, values, simulated), conditions, source, numbers)
+        figure, words = draw_distribution(name, values, simulated), label_of(values[0].found)
+        yield Exhibit(name, figure, conditions + result_rows(numbers), source, numbers, words)
 
 
-def _write_values(name: str, values: Sequence[Value], simulated: bool, path: Path) -> None:
+def _write_values(name: str, values: Sequence[Observation], simulated: bool, path: Path) -> None:
     rows = [
         {"device": v.device, "file": v.source, name: v.value, "censored": v.censored}
         | {"simulated": simulated}

@@ -1,6 +1,6 @@
 """Figures and statistics of one quantity over many devices."""
 
-from typing import Any
+from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,9 +9,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from labctl.analysis.core.distributions import fit_weibull, kaplan_meier
+from labctl.analysis.core.results import Missing, Result, Value
 from labctl.reports.finishing import finish, printable
-from labctl.reports.population import LIFE, Value
-from labctl.wording import name_and_unit
+from labctl.reports.population import LIFE, Observation
+from labctl.wording import label_of, simulated_suffix, symbol_of
 
 _MOST_NAMED = 30
 # The corners of a box's strokes: across its place, and up to one of its statistics.
@@ -23,32 +24,27 @@ _BOX = [
 ]
 
 
-def statistics(name: str, values: list[Value]) -> dict[str, Any]:
-    """Keys end in the quantity's unit."""
+def statistics(name: str, values: list[Observation]) -> Result:
     numbers, censored = np.array([(each.value, each.censored) for each in values]).T
-    unit = "".join(f"_{unit}" for unit in name_and_unit(name)[1:] if unit)
-    result: dict[str, Any] = {
-        "devices": len({each.device for each in values}),
-        "values": len(values),
-    }
+    measure = partial(Value, unit=symbol_of(values[0].found), count=len(values))
+    result = Result(Value("devices", len({e.device for e in values})), Value("values", len(values)))
     if name == LIFE:
         median = kaplan_meier(numbers, censored > 0).median
-        result |= {
-            "survivors": int(censored.sum()),
-            "median": "not reached" if np.isnan(median) else median,
-        }
+        result.add(Value("survivors", int(censored.sum())))
+        result.add(
+            Missing("median", "not reached") if np.isnan(median) else measure("median", median)
+        )
     else:
-        quartiles = np.percentile(numbers, [50, 25, 75]).tolist()
         names = ("median", "lower_quartile", "upper_quartile")
-        result |= {key + unit: value for key, value in zip(names, quartiles, strict=True)}
+        result.add(*map(measure, names, np.percentile(numbers, [50, 25, 75]).tolist()))
     # The fit is to magnitudes, which mean nothing where the signs differ.
     if not numbers.min() < 0 < numbers.max() and (weibull := fit_weibull(numbers, censored > 0)):
-        result |= {"Weibull_shape": weibull.shape, f"Weibull_scale{unit}": weibull.scale}
+        result.add(Value("Weibull_shape", weibull.shape), measure("Weibull_scale", weibull.scale))
     return result
 
 
-def draw_distribution(name: str, values: list[Value], simulated: bool) -> Figure:
-    words, unit = name_and_unit(name)
+def draw_distribution(name: str, values: list[Observation], simulated: bool) -> Figure:
+    words, unit = label_of(values[0].found), symbol_of(values[0].found)
     label = words + (f" ({unit})" if unit else "")
     if name == LIFE:
         figure = Figure(figsize=(4.8, 3.6), layout="constrained")
@@ -66,10 +62,10 @@ def draw_distribution(name: str, values: list[Value], simulated: bool) -> Figure
         _draw_boxes(right, values)
     for axes in figure.axes:
         axes.grid(alpha=0.3)
-    return finish(figure, words.capitalize(), " (simulated)" if simulated else "")
+    return finish(figure, words.capitalize(), simulated_suffix(simulated))
 
 
-def _draw_boxes(axes: Axes, values: list[Value]) -> None:
+def _draw_boxes(axes: Axes, values: list[Observation]) -> None:
     """One box for each device over its cycles, or one over all devices if each has one value."""
     by_device: dict[str, list[float]] = {}
     for each in values:
@@ -93,7 +89,7 @@ def _draw_boxes(axes: Axes, values: list[Value]) -> None:
         axes.set_xticks(places, names, rotation=90 * crowded, fontsize=8, parse_math=False)
 
 
-def _draw_survival(axes: Axes, values: list[Value]) -> None:
+def _draw_survival(axes: Axes, values: list[Observation]) -> None:
     cycles, censored = np.array([(each.value, each.censored) for each in values]).T
     survival = kaplan_meier(cycles, censored > 0)
     steps = np.concatenate([[cycles.min() / 2], survival.value, [cycles.max()]])

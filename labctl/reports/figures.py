@@ -17,7 +17,8 @@ from labctl.analysis.core.quantities import heading_of
 from labctl.analysis.core.table import Columns, Table
 from labctl.reports.finishing import finish
 from labctl.reports.thinning import thinned
-from labctl.storage.reader import Run, Stream
+from labctl.storage.reader import Run
+from labctl.wording import simulated_suffix
 from procedures.streams import Plot
 
 _MOST_SHADES = 24
@@ -36,7 +37,7 @@ def draw(run: Run, plot: Plot) -> Figure:
         raise Refused(f"{run.path} has no rows for '{plot.title}'.")
     _check_columns(table, plot)
     figure = Figure(figsize=(4.8, 3.6), layout="constrained")
-    remark = " (simulated)" if run.simulated else ""
+    remark = simulated_suffix(run.simulated)
     if plot.kind == "images":
         _draw_images(figure, table, plot)
     elif plot.kind == "map":
@@ -52,7 +53,7 @@ def draw(run: Run, plot: Plot) -> Figure:
     return finish(figure, plot.title, remark)
 
 
-def _check_columns(table: Stream | Table, plot: Plot) -> None:
+def _check_columns(table: Table, plot: Plot) -> None:
     """A plot may be a user's own, or come from an exported file that was edited."""
     for name in filter(None, (plot.x, *plot.y, plot.split)):
         if name not in table:
@@ -70,7 +71,7 @@ def _label(name: str, units: str) -> str:
     return heading_of(name, units).replace("_", " ")
 
 
-def _label_axes(axes: Axes, table: Stream | Table, plot: Plot) -> None:
+def _label_axes(axes: Axes, table: Table, plot: Plot) -> None:
     y_name = plot.y[0] if len(plot.y) == 1 else plot.title.lower()
     for axis, name, column in ((axes.xaxis, plot.x, plot.x), (axes.yaxis, y_name, plot.y[0])):
         units = table.units[column]
@@ -89,7 +90,7 @@ def _colour_scale(values: NDArray[Any], plot: Plot) -> Normalize:
     return LogNorm(low, high) if plot.log_y else Normalize(low, high)
 
 
-def _draw_map(figure: Figure, table: Stream | Table, plot: Plot) -> None:
+def _draw_map(figure: Figure, table: Table, plot: Plot) -> None:
     assert plot.split
     rows, columns, values = table[plot.split], table[plot.x], table[plot.y[0]]
     grid = np.full((rows.max() + 1, columns.max() + 1), np.nan)
@@ -104,7 +105,7 @@ def _draw_map(figure: Figure, table: Stream | Table, plot: Plot) -> None:
         axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
 
 
-def _draw_images(figure: Figure, table: Stream | Table, plot: Plot) -> None:
+def _draw_images(figure: Figure, table: Table, plot: Plot) -> None:
     chosen = np.unique(np.linspace(0, table.rows - 1, _MOST_IMAGES).round().astype(int))
     images = np.array([table.read(plot.y[0], slice(row, row + 1))[0] for row in chosen], float)
     across = min(len(chosen), 4)

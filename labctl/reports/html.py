@@ -13,7 +13,7 @@ from labctl.reports.contents import population_exhibits, run_exhibits
 from labctl.reports.finishing import save
 from labctl.reports.population import populations, worth_pooling
 from labctl.reports.selection import Given, named, select
-from labctl.wording import name_and_unit, origin, result_rows
+from labctl.wording import origin, result_rows
 
 _MOST_DRAWN = 12  # beyond this many runs, a run gets a line and no figures
 
@@ -46,7 +46,6 @@ def write_report(
         run_exhibits=run_exhibits,
         origin=origin,
         rows=result_rows,
-        name_and_unit=name_and_unit,
         data_url=data_url,
     )
     try:

@@ -4,31 +4,44 @@ import hashlib
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath, PureWindowsPath
 from typing import NamedTuple
 
 from instruments.errors import Refused
-from labctl.analysis.core.columns import find_stream
-from labctl.analysis.core.registry import analyse
-from labctl.analysis.switching.cycles import NO_SWITCH, QUANTITIES, cycles_of
+from labctl.analysis.core.columns import holds
+from labctl.analysis.core.registry import result_of
+from labctl.analysis.core.results import Result, Value
+from labctl.analysis.core.temperature import nominal_temperatures, temperature_of
+from labctl.analysis.switching.cycles import CYCLE_UNITS, SwitchingMode, cycles_of
+from labctl.analysis.switching.endurance import Fate
 from labctl.importers.devices import each_device
 from labctl.reports.selection import LeftOut, named, with_rows
 from labctl.storage.reader import Run
-from labctl.tabulating import flattened
 
 LIFE = "endurance_cycles"
 
 _SWEEPS = ("iv", "forming", "import")
+_CONDITIONS = ("temperature_degC", "final_temperature_degC")
 _COMPARED_ROWS = 10_000
 
 
-class Value(NamedTuple):
+class Observation(NamedTuple):
     device: str
     source: str
-    value: float
+    found: Value
     censored: bool = False  # the device was still working
+
+    @property
+    def value(self) -> float:
+        return float(self.found.number)
+
+
+class _Member(NamedTuple):
+    """What one device's run adds to a population."""
+
+    celsius: float | None
+    observations: list[Observation]
 
 
 @dataclass
@@ -38,31 +51,37 @@ class Population:
     title: str
     simulated: bool
     conditions: dict[str, object]
-    quantities: dict[str, list[Value]] = field(default_factory=lambda: defaultdict(list))
+    quantities: dict[str, list[Observation]] = field(default_factory=lambda: defaultdict(list))
 
     @property
-    def distributions(self) -> dict[str, list[Value]]:
+    def distributions(self) -> dict[str, list[Observation]]:
         """Quantities with several values. A median over both polarities would describe no cell."""
-        found: dict[str, list[Value]] = {}
+        found: dict[str, list[Observation]] = {}
         for name, values in self.quantities.items():
             negative = [each for each in values if each.value < 0]
             if name == LIFE:
                 found[name] = _lives(values)
-            elif name.removesuffix("_V") in QUANTITIES and 0 < len(negative) < len(values):
-                found[f"negative_{name}"] = negative
-                found[f"positive_{name}"] = [each for each in values if each.value >= 0]
+            elif values[0].found.name in CYCLE_UNITS and 0 < len(negative) < len(values):
+                positive = [each for each in values if each.value >= 0]
+                for side, own in (("negative", negative), ("positive", positive)):
+                    found[f"{side}_{name}"] = [_renamed(each, side) for each in own]
             else:
                 found[name] = values
         return {name: values for name, values in found.items() if len(values) > 1}
 
 
-def _lives(values: list[Value]) -> list[Value]:
+def _renamed(each: Observation, side: str) -> Observation:
+    return each._replace(found=replace(each.found, name=f"{side}_{each.found.name}"))
+
+
+def _lives(values: list[Observation]) -> list[Observation]:
     """A device that was cycled in several runs has one life: their sum."""
-    lives: dict[str, Value] = {}
+    lives: dict[str, Observation] = {}
     for each in values:
         if before := lives.get(each.device):
             sources, cycles = f"{before.source} + {each.source}", before.value + each.value
-            each = Value(each.device, sources, cycles, before.censored and each.censored)
+            life = replace(each.found, number=cycles)
+            each = Observation(each.device, sources, life, before.censored and each.censored)
         lives[each.device] = each
     return list(lives.values())
 
@@ -75,7 +94,7 @@ def worth_pooling(runs: Sequence[Run]) -> bool:
 
 def populations(runs: Sequence[Run]) -> tuple[list[Population], LeftOut]:
     """The populations, and the name of each run that is in none with the reason."""
-    found: dict[str, Population] = {}
+    kinds: dict[str, tuple[Population, list[_Member]]] = {}
     left_out = []
     seen: dict[object, str] = {}
     # By name and seed, which stay the same when a folder is moved to another computer.
@@ -89,26 +108,44 @@ def populations(runs: Sequence[Run]) -> tuple[list[Population], LeftOut]:
         for run in (devices := each_device(with_rows(whole))):
             device = _device_of(run, name)
             try:
-                values = list(_values(run))
-                labelled = key, run.sample, run.device, _fingerprint(run)
+                values, celsius = list(_values(run)), temperature_of(run)
+                labelled = key, celsius, run.sample, run.device, _fingerprint(run)
                 if labelled in seen:
                     raise Refused(f"it holds the same readings as {seen[labelled]}")
                 seen[labelled] = name
             except Refused as refusal:
                 left_out.append((f"{name}, {device}" if len(devices) > 1 else name, str(refusal)))
                 continue
-            population = found.setdefault(key, Population(run.procedure, run.simulated, conditions))
-            for quantity, value, censored in values:
-                population.quantities[quantity].append(Value(device, name, value, censored))
-    _name_by_what_differs(list(found.values()))
-    return list(found.values()), left_out
+            kind = Population(run.procedure, run.simulated, conditions)
+            member = _Member(celsius, [Observation(device, name, *each) for each in values])
+            kinds.setdefault(key, (kind, []))[1].append(member)
+    found = [each for kind in kinds.values() for each in _by_temperature(*kind)]
+    _name_by_what_differs(found)
+    return found, left_out
+
+
+def _by_temperature(kind: Population, members: list[_Member]) -> list[Population]:
+    nominal = nominal_temperatures(each.celsius for each in members if each.celsius is not None)
+    found: dict[object, Population] = {}
+    for member in members:
+        celsius = "unknown" if member.celsius is None else nominal[member.celsius]
+        if celsius not in found:
+            conditions = kind.conditions | {"temperature": celsius}
+            found[celsius] = Population(kind.title, kind.simulated, conditions)
+        for each in member.observations:
+            found[celsius].quantities[each.found.key].append(each)
+    return list(found.values())
 
 
 def _conditions(run: Run) -> dict[str, object]:
-    """A simulated bench is the device too."""
+    """All but the temperature at the start. A simulated bench is the device too."""
     if run.procedure == "import":
         return {}
-    own = {name: value for name, value in run.parameters.items() if name != "cell"}
+    own = {
+        name: value for name, value in run.parameters.items() if name not in ("cell", "temperature")
+    }
+    if (final := run.summary.get("final_temperature_degC")) is not None:  # so it was not steady
+        own["final_temperature"] = round(final)
     return own | ({"bench": run.bench} if run.simulated else {})
 
 
@@ -130,38 +167,44 @@ def _fingerprint(run: Run) -> bytes:
     return digest.digest()
 
 
-def _values(run: Run) -> Iterator[tuple[str, float, bool]]:
-    """Each quantity's name, a value of it, and whether that is censored."""
+def _values(run: Run) -> Iterator[tuple[Value, bool]]:
+    """Each single number that the run gives, and whether it is censored."""
     if _is_endurance(run):  # one that was cut off is a survivor so far
-        result = analyse(run, "endurance")
-        if LIFE not in result:
-            raise Refused(NO_SWITCH)
-        yield LIFE, result[LIFE], result["endurance"] == "survived"
+        result = result_of(run, "endurance")
+        if not isinstance(life := result.get(LIFE), Value):
+            raise Refused(Fate.DID_NOT_SWITCH)
+        yield life, result.verdict("endurance", Fate) is Fate.SURVIVED
         return
     if run.status != "finished":
         raise Refused(f"its status is {run.status}")
-    if not (numbers := [(name, value) for name, value in _numbers(run) if math.isfinite(value)]):
-        raise Refused(NO_SWITCH if run.procedure in _SWEEPS else "it has no result to pool")
-    yield from ((name, value, False) for name, value in numbers)
+    if not (numbers := [each for each in _numbers(run) if math.isfinite(each.number)]):
+        raise Refused(
+            SwitchingMode.NONE if run.procedure in _SWEEPS else "it has no result to pool"
+        )
+    yield from ((each, False) for each in numbers)
 
 
 def _is_endurance(run: Run) -> bool:
-    with suppress(Refused):
-        if run.procedure == "import":
-            return bool(find_stream(run, "cycle", "on_conductance", "off_conductance"))
+    if run.procedure == "import":
+        return holds(run, "cycle", "on_conductance", "off_conductance")
     return run.procedure == "endurance"
 
 
-def _numbers(run: Run) -> Iterator[tuple[str, float]]:
+def _numbers(run: Run) -> Iterator[Value]:
+    stored = Result.from_summary(run.summary)
     if run.procedure in ("iv", "import"):
         cycles = cycles_of(run)
-        for name, unit in QUANTITIES.items():
-            yield from ((name + unit, getattr(cycle, name)) for cycle in cycles)
-        yield "resistance_ohm", run.summary.get("resistance_ohm") or math.nan
+        for name, unit in CYCLE_UNITS.items():
+            yield from (Value(name, getattr(cycle, name), unit) for cycle in cycles)
+        yield Value("resistance", stored.number("resistance_ohm"), "ohm")
         return
-    for name, value in flattened(run.summary):
-        if isinstance(value, float) and "error" not in name and name != "temperature_degC":
-            yield name, value
+    for each in stored.flat():  # a whole number is a tally, and no measure of the device
+        if (
+            isinstance(each, Value)
+            and isinstance(each.number, float)
+            and each.key not in _CONDITIONS
+        ):
+            yield each
 
 
 def _name_by_what_differs(found: list[Population]) -> None:
@@ -169,12 +212,13 @@ def _name_by_what_differs(found: list[Population]) -> None:
     for population in found:
         kinds[population.title, population.simulated].append(population)
     for kin in kinds.values():
+        names = dict.fromkeys(name for each in kin for name in each.conditions)
         differing = [
-            n
-            for n, value in kin[0].conditions.items()
-            if any(p.conditions.get(n) != value for p in kin)
+            n for n in names if any(p.conditions.get(n) != kin[0].conditions.get(n) for p in kin)
         ]
         for population in kin:
             population.title += "".join(
-                f", {name}={population.conditions.get(name)}" for name in differing
+                f", {name}={population.conditions.get(name)}"
+                for name in differing
+                if name in population.conditions
             )

@@ -7,7 +7,6 @@ import numpy as np
 
 from instruments.roles import Indices
 from labctl.analysis.core.table import Columns, Table
-from labctl.storage.reader import Stream
 from procedures.streams import Plot
 
 _MOST_POINTS = 50_000
@@ -18,12 +17,12 @@ _SHORTEST_SPAN = 4
 _SELDOM = 0.01
 
 
-def plotted_columns(table: Stream | Table, plot: Plot) -> list[str]:
+def plotted_columns(table: Table, plot: Plot) -> list[str]:
     names = dict.fromkeys((plot.split, plot.x, *plot.y, "status"))
     return [name for name in names if name and name in table]
 
 
-def thinned(table: Stream | Table, plot: Plot) -> tuple[Columns, Indices, str]:
+def thinned(table: Table, plot: Plot) -> tuple[Columns, Indices, str]:
     """The plot's columns, a number for each row that changes where a line must break, and what
     was done, in words.
 

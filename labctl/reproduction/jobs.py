@@ -13,7 +13,7 @@ from typing import NamedTuple
 from instruments.errors import Aborted, LabctlError, Terminated
 from labctl.reproduction.lab import Lab, Picture
 from labctl.reproduction.outside_data import OutsideData
-from labctl.reproduction.rows import NotRun, Row, Verdict
+from labctl.reproduction.rows import Judgement, NotRun, Row
 from labctl.storage.layout import plain
 
 INTERRUPTED = "It was interrupted. Give its name to labctl reproduce to run it again."
@@ -39,7 +39,7 @@ class Experiment(NamedTuple):
         return " ".join(inspect.cleandoc(self.rows.__doc__ or "").partition("\n")[2].split())
 
 
-class Job(NamedTuple):
+class ExperimentJob(NamedTuple):
     experiment: Experiment
     folder: Path
     seed: int = 1
@@ -52,17 +52,17 @@ class Job(NamedTuple):
 
 
 @dataclass
-class Outcome:
+class JobOutcome:
     rows: list[Row] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)
-    cut_short: Verdict | None = None  # failed or stopped
+    cut_short: Judgement | None = None  # failed or stopped
     reason: str = ""
     cpu_s: float = 0.0
 
 
-def perform(job: Job, lab: Lab) -> Outcome:
+def perform(job: ExperimentJob, lab: Lab) -> JobOutcome:
     """However it ends, the rows and figures that it had reached are kept."""
-    outcome, began = Outcome(), time.process_time()
+    outcome, began = JobOutcome(), time.process_time()
     try:
         try:
             for row in job.experiment.rows(lab):
@@ -74,11 +74,11 @@ def perform(job: Job, lab: Lab) -> Outcome:
         finally:
             outcome.pictures = lab.save_figures() if job.drawn else []
     except (Aborted, Terminated):
-        outcome.cut_short, outcome.reason = Verdict.STOPPED, INTERRUPTED
+        outcome.cut_short, outcome.reason = Judgement.STOPPED, INTERRUPTED
     except LabctlError as error:
-        outcome.cut_short, outcome.reason = Verdict.FAILED, str(error)
+        outcome.cut_short, outcome.reason = Judgement.FAILED, str(error)
     except Exception as error:
-        outcome.cut_short, outcome.reason = Verdict.FAILED, f"{type(error).__name__}: {error}."
+        outcome.cut_short, outcome.reason = Judgement.FAILED, f"{type(error).__name__}: {error}."
         with suppress(OSError):  # the disk may be what failed
             (path := lab.file("error.txt")).write_text(traceback.format_exc(), encoding="utf-8")
             outcome.reason += f" See {path}."

@@ -8,17 +8,17 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from labctl.reproduction.jobs import Job, Outcome
+from labctl.reproduction.jobs import ExperimentJob, JobOutcome
 from labctl.reproduction.results import lines_of, tally_text
 from labctl.reproduction.spreading import Watcher
 
 
 @contextmanager
-def showing_progress(jobs: Sequence[Job]) -> Iterator[Watcher]:
+def showing_progress(jobs: Sequence[ExperimentJob]) -> Iterator[Watcher]:
     told = 0
 
     # A closed terminal, or a `tee` that Ctrl-C has ended, must not cost the report.
-    def watch(ended: dict[int, Outcome], running: dict[int, str]) -> None:
+    def watch(ended: dict[int, JobOutcome], running: dict[int, str]) -> None:
         nonlocal told
         with suppress(OSError):
             for number, outcome in list(ended.items())[told:]:

@@ -12,7 +12,7 @@ import jinja2
 from instruments.errors import LabctlError
 from labctl.paths import unused
 from labctl.reproduction.results import Section, tally, tally_text
-from labctl.reproduction.rows import Verdict
+from labctl.reproduction.rows import Judgement
 from labctl.storage.layout import to_json
 from labctl.tabulating import write_table
 
@@ -51,7 +51,7 @@ def write_reproduction(
 def _record(sections: Sequence[Section], page: Path, seeds: range, quick: bool) -> dict[str, Any]:
     counts = tally([line for section in sections for line in section.lines])
     worst = next(
-        (v for v in (Verdict.STOPPED, Verdict.FAILED, Verdict.MISSED) if v in counts), None
+        (v for v in (Judgement.STOPPED, Judgement.FAILED, Judgement.MISSED) if v in counts), None
     )
     return {
         "report": str(page),

@@ -6,17 +6,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from labctl.reproduction.catalogue import Paper
-from labctl.reproduction.jobs import Experiment, Job, Outcome
+from labctl.reproduction.jobs import Experiment, ExperimentJob, JobOutcome
 from labctl.reproduction.lab import Picture
 from labctl.reproduction.outside_data import OutsideData
-from labctl.reproduction.rows import NotRun, Row, Verdict, averaged, written
+from labctl.reproduction.rows import Judgement, NotRun, Row, averaged, written
 
 
-class Line(NamedTuple):
+class ComparisonLine(NamedTuple):
     """A row as it is shown and stored. `value` is ours as a number, in `unit`."""
 
     quantity: str
-    verdict: Verdict
+    verdict: Judgement
     note: str
     paper: str = ""
     simulated: str = ""
@@ -30,7 +30,7 @@ class Line(NamedTuple):
 class Section(NamedTuple):
     paper: Paper
     experiment: Experiment
-    lines: list[Line]
+    lines: list[ComparisonLine]
     pictures: list[Picture]
     files: list[Path]
     cpu_s: float
@@ -44,19 +44,19 @@ class Section(NamedTuple):
 
 def jobs_of(
     papers: Sequence[Paper], folder: Path, seeds: range, quick: bool, data: OutsideData
-) -> list[Job]:
+) -> list[ExperimentJob]:
     """Only the first seed is drawn."""
     jobs = []
     for experiment in (each for paper in papers for each in paper.experiments):
         for seed in seeds if experiment.trains else seeds[:1]:
             first = seed == seeds[0]
             name = experiment.name if first else f"{experiment.name}-seed{seed}"
-            jobs.append(Job(experiment, folder / name, seed, quick, data, drawn=first))
+            jobs.append(ExperimentJob(experiment, folder / name, seed, quick, data, drawn=first))
     return jobs
 
 
 def sections_of(
-    papers: Sequence[Paper], jobs: Sequence[Job], outcomes: Sequence[Outcome]
+    papers: Sequence[Paper], jobs: Sequence[ExperimentJob], outcomes: Sequence[JobOutcome]
 ) -> list[Section]:
     sections = []
     for paper in papers:
@@ -75,7 +75,7 @@ def sections_of(
     return sections
 
 
-def lines_of(experiment: Experiment, outcomes: Sequence[Outcome]) -> list[Line]:
+def lines_of(experiment: Experiment, outcomes: Sequence[JobOutcome]) -> list[ComparisonLine]:
     """An experiment that was cut short ends with a line that says why."""
     by_quantity = defaultdict(list)
     for outcome in outcomes:
@@ -83,22 +83,22 @@ def lines_of(experiment: Experiment, outcomes: Sequence[Outcome]) -> list[Line]:
             by_quantity[row.quantity].append(row)
     endings = dict.fromkeys((each.cut_short, each.reason) for each in outcomes)
     return [_line(averaged(rows), len(rows), len(outcomes)) for rows in by_quantity.values()] + [
-        Line(experiment.title, verdict, reason) for verdict, reason in endings if verdict
+        ComparisonLine(experiment.title, verdict, reason) for verdict, reason in endings if verdict
     ]
 
 
-def tally(lines: Sequence[Line]) -> dict[str, int]:
+def tally(lines: Sequence[ComparisonLine]) -> dict[str, int]:
     counts = Counter(line.verdict for line in lines)
-    return {verdict: counts[verdict] for verdict in Verdict if counts[verdict]}
+    return {verdict: counts[verdict] for verdict in Judgement if counts[verdict]}
 
 
-def tally_text(lines: Sequence[Line]) -> str:
+def tally_text(lines: Sequence[ComparisonLine]) -> str:
     return ", ".join(f"{count} {verdict}" for verdict, count in tally(lines).items())
 
 
-def _line(row: Row, seeds: int, seeds_asked: int) -> Line:
+def _line(row: Row, seeds: int, seeds_asked: int) -> ComparisonLine:
     target = row.target.wording.format(written(row.target.value, row.unit)) if row.target else ""
-    line = Line(
+    line = ComparisonLine(
         row.quantity, row.verdict, "", written(row.paper, row.unit, 5), "", target, row.basis
     )
     if isinstance(row.ours, NotRun):

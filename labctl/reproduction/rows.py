@@ -21,7 +21,7 @@ class Basis(StrEnum):
 FITTED, BUILT_IN, OUTCOME = Basis
 
 
-class Verdict(StrEnum):
+class Judgement(StrEnum):
     MET = "met"
     MISSED = "missed"
     NO_TARGET = "no target"
@@ -90,14 +90,14 @@ class Row(NamedTuple):
     each_seed: tuple[float, ...] = ()
 
     @property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> Judgement:
         if isinstance(self.ours, NotRun):
-            return Verdict.NOT_RUN
+            return Judgement.NOT_RUN
         if self.reduced:
-            return Verdict.REDUCED
+            return Judgement.REDUCED
         if self.target is None:
-            return Verdict.NO_TARGET
-        return Verdict.MET if self.target.is_met_by(self.ours) else Verdict.MISSED
+            return Judgement.NO_TARGET
+        return Judgement.MET if self.target.is_met_by(self.ours) else Judgement.MISSED
 
 
 def fitted_to(quantity: str, paper: float, ours: float | None, unit: str) -> Row:

@@ -7,15 +7,15 @@ from contextlib import suppress
 from multiprocessing.connection import wait
 
 from instruments.errors import Terminated
-from labctl.reproduction.jobs import INTERRUPTED, Job, Outcome
-from labctl.reproduction.rows import Verdict
+from labctl.reproduction.jobs import INTERRUPTED, ExperimentJob, JobOutcome
+from labctl.reproduction.rows import Judgement
 from labctl.reproduction.worker import serve
 from labctl.shutdown import exiting_on_signals
 
 _REFRESH = 0.25  # seconds
 _PREPARING = "preparing"
 
-Watcher = Callable[[dict[int, Outcome], dict[int, str]], None]
+Watcher = Callable[[dict[int, JobOutcome], dict[int, str]], None]
 """Is given the jobs that have ended, and what the running ones are doing, by job number."""
 
 
@@ -29,7 +29,7 @@ class _Worker:
         self._activity = _PREPARING
         self.alive = True
 
-    def give(self, job: Job) -> None:
+    def give(self, job: ExperimentJob) -> None:
         self._activity = _PREPARING
         with suppress(OSError):  # `outcome` reports a dead process
             self.jobs.send(job)
@@ -40,13 +40,13 @@ class _Worker:
                 self._activity = self._status.recv()
         return self._activity
 
-    def outcome(self) -> Outcome:
+    def outcome(self) -> JobOutcome:
         try:
-            outcome: Outcome = self.jobs.recv()
+            outcome: JobOutcome = self.jobs.recv()
         except (EOFError, OSError):
             self.alive = False
             reason = "Its process died. If memory ran out, give a lower --processes."
-            return Outcome(cut_short=Verdict.FAILED, reason=reason)
+            return JobOutcome(cut_short=Judgement.FAILED, reason=reason)
         return outcome
 
     def ask_to_stop(self) -> None:
@@ -60,12 +60,12 @@ class _Worker:
 
 
 class _Pool:
-    def __init__(self, jobs: Sequence[Job], processes: int, watch: Watcher) -> None:
+    def __init__(self, jobs: Sequence[ExperimentJob], processes: int, watch: Watcher) -> None:
         self._jobs, self._processes, self._watch = jobs, processes, watch
         self._waiting = deque(sorted(range(len(jobs)), key=lambda n: not jobs[n].experiment.long))
         self._busy: dict[int, _Worker] = {}
         self._idle: list[_Worker] = []
-        self.ended: dict[int, Outcome] = {}
+        self.ended: dict[int, JobOutcome] = {}
 
     def work(self) -> None:
         while self._waiting or self._busy:
@@ -95,7 +95,7 @@ class _Pool:
             worker.end()
 
 
-def spread(jobs: Sequence[Job], processes: int, watch: Watcher) -> list[Outcome]:
+def spread(jobs: Sequence[ExperimentJob], processes: int, watch: Watcher) -> list[JobOutcome]:
     """An outcome for each job. Ctrl-C stops the runs in good order, and a second one at once."""
     pool = _Pool(jobs, processes, watch)
     try:
@@ -106,5 +106,5 @@ def spread(jobs: Sequence[Job], processes: int, watch: Watcher) -> list[Outcome]
                 pool.wind_down()
     finally:
         pool.close()
-    unfinished = Outcome(cut_short=Verdict.STOPPED, reason=INTERRUPTED)
+    unfinished = JobOutcome(cut_short=Judgement.STOPPED, reason=INTERRUPTED)
     return [pool.ended.get(number, unfinished) for number in range(len(jobs))]

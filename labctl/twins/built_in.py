@@ -7,12 +7,12 @@ import numpy as np
 from instruments.errors import Refused, unknown
 from instruments.roles import Floats
 from labctl.benches.presets import Preset
-from labctl.twins.gathering import Data
+from labctl.twins.gathering import FitData
 from labctl.twins.harness import play, starting
-from labctl.twins.options import Options
+from labctl.twins.options import FitOptions
 from labctl.twins.parameters import RECIPES, Recipe, changed, moved, numbers_of
 from labctl.twins.search import search
-from labctl.twins.traces import Trace
+from labctl.twins.traces import StimulusResponse
 from labctl.twins.twin import Comparison, Twin
 from labctl.twins.variability import fit_cycle_spreads, fit_device_spreads, fit_noise_levels
 from simulated_backends.devices.base import DeviceModel
@@ -23,7 +23,7 @@ _LINEAR_WEIGHT = 2.0
 _OUTLYING = 0.05  # a larger residual counts only in proportion, so a jump cannot rule the fit
 
 
-def fit_built_in(base: Preset, data: Data, options: Options) -> Twin:
+def fit_built_in(base: Preset, data: FitData, options: FitOptions) -> Twin:
     twin, recipe = Twin(base.build()), RECIPES.get(base.model, Recipe())
     polarity = _match_polarity(twin, base, data)
     traces = data.traces[:_MOST_TRACES]
@@ -64,7 +64,7 @@ def fit_built_in(base: Preset, data: Data, options: Options) -> Twin:
     return twin
 
 
-def _match_polarity(twin: Twin, base: Preset, data: Data) -> int:
+def _match_polarity(twin: Twin, base: Preset, data: FitData) -> int:
     own = int(np.sign(base.device.set.amplitude or base.device.set.voltage or 1))
     if data.polarity == -own:
         if not hasattr(twin.model, "set_polarity"):
@@ -76,7 +76,9 @@ def _match_polarity(twin: Twin, base: Preset, data: Data) -> int:
     return data.polarity or own
 
 
-def _usual_names(model: DeviceModel, recipe: Recipe, traces: list[Trace]) -> tuple[str, ...]:
+def _usual_names(
+    model: DeviceModel, recipe: Recipe, traces: list[StimulusResponse]
+) -> tuple[str, ...]:
     for kind in {each.kind for each in traces} - recipe.free.keys():
         if not recipe.free:
             raise Refused(f"Name the parameters of {model.name} to fit, as in free=NAME,NAME.")
@@ -87,7 +89,7 @@ def _usual_names(model: DeviceModel, recipe: Recipe, traces: list[Trace]) -> tup
     return tuple(dict.fromkeys(n for each in traces for n in recipe.free[each.kind].split()))
 
 
-def _thinned(trace: Trace) -> Trace:
+def _thinned(trace: StimulusResponse) -> StimulusResponse:
     """A long pulse response with fewer reads, each after the pulses of several."""
     if not trace.is_pulsed or (stride := -(-len(trace.voltage) // _MOST_READS)) == 1:
         return trace
@@ -100,7 +102,9 @@ def _thinned(trace: Trace) -> Trace:
     return replace(trace, duration=duration, pulses=pulses, readings=readings, rest=rest, **kept)
 
 
-def _residuals(model: DeviceModel, traces: list[Trace], count: int, polarity: int) -> Floats:
+def _residuals(
+    model: DeviceModel, traces: list[StimulusResponse], count: int, polarity: int
+) -> Floats:
     """Each trace weighs the same."""
     parts = []
     for trace in traces:

@@ -1,8 +1,11 @@
 """The conditions that a file does not record: given by the user, or assumed and noted."""
 
+import math
+
 from instruments.profile import Profile
 from instruments.units import format_quantity
-from labctl.twins.options import Options
+from labctl.analysis.core.temperature import ROOM_CELSIUS
+from labctl.twins.options import FitOptions
 
 _USUAL = {
     "set_amplitude": (1.0, "V"),
@@ -15,8 +18,8 @@ _USUAL = {
 }
 
 
-class Conditions:
-    def __init__(self, options: Options, base: Profile | None) -> None:
+class AssumedConditions:
+    def __init__(self, options: FitOptions, base: Profile | None) -> None:
         self.options = options
         self.assumed: dict[str, str] = {}
         self._base = base
@@ -31,6 +34,14 @@ class Conditions:
             value = -value if value * other > 0 else value
         self.assumed[name] = as_typed(value, unit)
         return value
+
+    def temperature(self, measured: float | None) -> float:
+        """In °C: the file's own, or else the user's, or else a room's."""
+        for celsius in (measured, self.options.temperature):
+            if celsius is not None and not math.isnan(celsius):
+                return celsius
+        self.assumed["temperature"] = f"{ROOM_CELSIUS:g}C"
+        return ROOM_CELSIUS
 
 
 def as_typed(value: float, unit: str) -> str:

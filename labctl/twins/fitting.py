@@ -9,21 +9,22 @@ import tomli_w
 
 from instruments.errors import Refused, unknown
 from instruments.settings import validate
-from labctl.analysis.core.columns import choose
+from labctl.analysis.core.choosing import choose
 from labctl.analysis.core.quantities import QUANTITIES
 from labctl.benches.presets import Preset, load_preset, preset_names
 from labctl.importers.folders import RUN_SUFFIXES, files_under
 from labctl.paths import unused
 from labctl.storage.reader import Run, load
 from labctl.twins.built_in import fit_built_in
-from labctl.twins.conditions import Conditions
+from labctl.twins.conditions import AssumedConditions
 from labctl.twins.gathering import gather
 from labctl.twins.general import fit_general
-from labctl.twins.options import Options
+from labctl.twins.options import FitOptions
 from labctl.twins.overlay import draw_overlay
 from labctl.twins.parameters import numbers_of
 from labctl.twins.profiles import profile_of
 from labctl.twins.twin import Comparison, Twin
+from labctl.wording import origin, simulated_suffix
 from simulated_backends.devices.pulse_response import PulseResponse
 
 _DIGITS = 5
@@ -39,15 +40,15 @@ def fit(
     what was fitted, how well, and what was assumed.
     """
     out, base = _new_preset(Path(out)), _base(model)
-    for name in options.keys() - {"record", *QUANTITIES, *Options.model_fields}:
-        raise unknown("fit option", name, [*Options.model_fields, "record", *QUANTITIES])
-    choices = {name: options.pop(name) for name in options.keys() - Options.model_fields.keys()}
-    settings = validate(Options, options, "the options of the fit")
+    for name in options.keys() - {"record", *QUANTITIES, *FitOptions.model_fields}:
+        raise unknown("fit option", name, [*FitOptions.model_fields, "record", *QUANTITIES])
+    choices = {name: options.pop(name) for name in options.keys() - FitOptions.model_fields.keys()}
+    settings = validate(FitOptions, options, "the options of the fit")
     if settings.free and not base:
         raise Refused("pulse-response fits all that the data show. Leave out free.")
     if not (loaded := list({run.path.resolve(): run for run in _loaded(runs)}.values())):
         raise Refused("Name the runs to fit. `labctl import` makes them from other files.")
-    conditions = Conditions(settings, base.device if base else None)
+    conditions = AssumedConditions(settings, base.device if base else None)
     data = gather([choose(run, **choices) for run in loaded], conditions)
 
     twin = fit_built_in(base, data, settings) if base else fit_general(data, conditions)
@@ -55,7 +56,7 @@ def fit(
         raise Refused(f"{model} has no parameter that this noise shows. Add a sweep or pulses.")
     device = profile_of(twin, data, base.device if base else None, settings, out.stem)
     simulated = any(run.simulated for run in loaded)
-    title = f"{twin.model.name} fitted to {'simulated' if simulated else 'measured'} data"
+    title = f"{twin.model.name} fitted to {origin(simulated).lower()} data"
     table = {
         "description": f"A twin: {title}",
         "basis": _basis(twin, loaded, model if base else None, conditions.assumed),
@@ -147,7 +148,7 @@ def _verdict(comparison: Comparison) -> str:
 
 
 def _basis(twin: Twin, runs: list[Run], base: str | None, assumed: dict[str, str]) -> str:
-    files = ", ".join(run.path.name + " (simulated)" * run.simulated for run in runs)
+    files = ", ".join(run.path.name + simulated_suffix(run.simulated) for run in runs)
     source = f"the preset {base}" if base else "the reference conditions and the model's defaults"
     lines = [f"Fitted to {files}: {', '.join(twin.fitted)}.", *map(_verdict, twin.comparisons)]
     lines.append(f"All other values, stuck cells included, are from {source}.")

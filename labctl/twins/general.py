@@ -9,11 +9,12 @@ import numpy as np
 from instruments.errors import Refused
 from instruments.roles import Floats
 from labctl.analysis.core.fitting import fit_curve
-from labctl.twins.conditions import Conditions
-from labctl.twins.gathering import Data
+from labctl.analysis.core.temperature import ROOM_CELSIUS
+from labctl.twins.conditions import AssumedConditions
+from labctl.twins.gathering import FitData
 from labctl.twins.harness import made
 from labctl.twins.scatter import Deviations, deviations, separate
-from labctl.twins.traces import FEWEST_REPEATS, Trace, rms
+from labctl.twins.traces import FEWEST_REPEATS, StimulusResponse, rms
 from labctl.twins.twin import Comparison, Twin
 from labctl.twins.variability import fit_noise_levels
 from simulated_backends.array import read_variance
@@ -57,12 +58,17 @@ class _Mean(NamedTuple):
         return float(np.sqrt(steps.prod()))
 
 
-def fit_general(data: Data, conditions: Conditions) -> Twin:
+def fit_general(data: FitData, conditions: AssumedConditions) -> Twin:
     traces = data.pulsed
     if not traces:
         raise Refused(
             "pulse-response is fitted to reads between pulses, and these files hold none. Add "
             "such a file, pass data=pulses if they are, or fit a model such as rram."
+        )
+    if len(temperatures := sorted({each.celsius for each in traces})) > 1:
+        raise Refused(
+            f"These runs were made at {' and '.join(f'{each:g}' for each in temperatures)} °C, and "
+            "pulse-response does not change with temperature. Fit the runs of one temperature."
         )
     mean = _fit_mean(traces, data.polarity or 1)
     low, high = mean.ends
@@ -113,12 +119,16 @@ def fit_general(data: Data, conditions: Conditions) -> Twin:
         "The twin is ohmic and does not forget. That a pulse acts in proportion to its width, and "
         "to the square of its excess over the threshold, is assumed."
     )
+    if temperatures != [ROOM_CELSIUS]:
+        twin.notes.append(
+            f"At any temperature it acts as the device did at {temperatures[0]:g} °C."
+        )
     if len(traces) < len(data.traces):
         twin.notes.append("This model takes nothing from sweeps, so they were left out.")
     return twin
 
 
-def _by_device(traces: Sequence[Trace]) -> dict[str, list[Trace]]:
+def _by_device(traces: Sequence[StimulusResponse]) -> dict[str, list[StimulusResponse]]:
     found = defaultdict(list)
     for trace in traces:
         for device, own in trace.each_device().items():
@@ -126,7 +136,9 @@ def _by_device(traces: Sequence[Trace]) -> dict[str, list[Trace]]:
     return found
 
 
-def _fit_device(traces: list[Trace], polarity: int) -> tuple[_Mean | None, list[Deviations]]:
+def _fit_device(
+    traces: list[StimulusResponse], polarity: int
+) -> tuple[_Mean | None, list[Deviations]]:
     """One device's own curve, if it went both ways, and its scatter about it."""
     try:
         mean = _fit_mean(traces, polarity)
@@ -150,7 +162,7 @@ def _noise_shape(trains: Sequence[Deviations], low: float, span: float) -> Float
     return np.asarray(line / (rms(line[0] + level * (line[1] - line[0])) or 1.0))
 
 
-def _adopt_noise_levels(twin: Twin, model: PulseResponse, data: Data) -> None:
+def _adopt_noise_levels(twin: Twin, model: PulseResponse, data: FitData) -> None:
     """The 1/f noise that a trace shows was part of the reads' scatter too, so it is taken off."""
     fit_noise_levels(twin, data.noise)
     ends = made(twin.model, np.array([0.0, 1.0]))
@@ -169,7 +181,7 @@ def _adopt_device_spreads(twin: Twin, devices: list[_Mean]) -> None:
         twin.adopt(dict(zip(names, spreads.tolist(), strict=True)))
 
 
-def _largest_pulse(traces: Sequence[Trace], sign: int, way: str) -> _Pulse:
+def _largest_pulse(traces: Sequence[StimulusResponse], sign: int, way: str) -> _Pulse:
     trains = [(t, rows[1:]) for t in traces for rows in t.trains if t.voltage[rows[-1]] * sign > 0]
     if not trains:
         raise Refused(
@@ -189,7 +201,7 @@ def _largest_pulse(traces: Sequence[Trace], sign: int, way: str) -> _Pulse:
     return _Pulse(sign * largest, float(widths.max()), (largest + read) / 2, is_ramped, most)
 
 
-def _fit_mean(traces: Sequence[Trace], polarity: int) -> _Mean:
+def _fit_mean(traces: Sequence[StimulusResponse], polarity: int) -> _Mean:
     """Each trace has its own start, and each of its trains goes on from the last."""
     pulses = [_largest_pulse(traces, polarity, "up"), _largest_pulse(traces, -polarity, "down")]
     ramped = [way for way in (0, 1) if pulses[way].is_ramped]
@@ -228,7 +240,7 @@ def _fit_mean(traces: Sequence[Trace], polarity: int) -> _Mean:
 
 
 def _curve(
-    trace: Trace, level: Floats, drift: Floats, rate: Floats, pulses: list[_Pulse]
+    trace: StimulusResponse, level: Floats, drift: Floats, rate: Floats, pulses: list[_Pulse]
 ) -> Floats:
     """From the start that suits the measured `level` best. The curve is linear in its start, so
     that needs no search, which would slow down with every further trace."""

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from instruments.roles import Floats
-from labctl.twins.traces import Trace
-from simulated_backends.devices.base import PROBE, Cells, DeviceModel, Stimulus
+from labctl.twins.traces import StimulusResponse
+from simulated_backends.devices.base import PROBE, ROOM_TEMPERATURE, Cells, DeviceModel, Stimulus
 
 _PULSER_RESISTANCE = 50.0
 _AT_LIMIT = 2e-3  # relative
@@ -45,9 +45,13 @@ def made(model: DeviceModel, level: Floats) -> Cells:
     return model.create(level, Typical()) | {"stuck": np.zeros(len(level))}
 
 
-def conducting(model: DeviceModel, count: int, voltage: float, current: Floats | float) -> Cells:
+def read_stimulus(trace: StimulusResponse) -> Stimulus:
+    return Stimulus(trace.bias[0], 0.0, trace.kelvin)
+
+
+def conducting(model: DeviceModel, count: int, at: Stimulus, current: Floats | float) -> Cells:
     """Cells at the level that comes closest to this current."""
-    level, at = np.zeros(count), Stimulus(voltage)
+    level = np.zeros(count)
     for halving in range(1, _HALVINGS + 1):
         trial = level + 0.5**halving
         is_below = np.abs(model.current(made(model, trial), at)) <= abs(current)
@@ -55,24 +59,31 @@ def conducting(model: DeviceModel, count: int, voltage: float, current: Floats |
     return made(model, level)
 
 
-def starting(model: DeviceModel, trace: Trace, count: int, polarity: int) -> Cells:
+def starting(model: DeviceModel, trace: StimulusResponse, count: int, polarity: int) -> Cells:
     """A sweep that sets starts as made. Any other trace starts from its first clear reading."""
     known = np.flatnonzero(np.isfinite(trace.mean_curve))
     if trace.is_pulsed:
-        volts = trace.bias[0]
-        return conducting(model, count, volts, trace.mean_curve[known[0]] * volts)
+        current = trace.mean_curve[known[0]] * trace.bias[0]
+        return conducting(model, count, read_stimulus(trace), current)
     row = known[len(known) // 20 + 1 :][:1]
     if trace.kind == "iv" and row.size and trace.voltage[row[0]] * polarity < 0:
-        return conducting(model, count, trace.voltage[row[0]], trace.typical[row[0]])
+        at = Stimulus(trace.voltage[row[0]], 0.0, trace.kelvin)
+        return conducting(model, count, at, trace.typical[row[0]])
     return made(model, np.zeros(count))
 
 
-def pulse_stimulus(model: DeviceModel, amplitude: Floats | float) -> Stimulus:
-    return Stimulus(0.0, amplitude) if len(model.terminals) > 2 else Stimulus(amplitude)
+def pulse_stimulus(
+    model: DeviceModel, amplitude: Floats | float, kelvin: float = ROOM_TEMPERATURE
+) -> Stimulus:
+    is_gated = len(model.terminals) > 2
+    return Stimulus(0.0, amplitude, kelvin) if is_gated else Stimulus(amplitude, 0.0, kelvin)
 
 
 def play(
-    model: DeviceModel, trace: Trace, cells: Cells, rng: np.random.Generator | None = None
+    model: DeviceModel,
+    trace: StimulusResponse,
+    cells: Cells,
+    rng: np.random.Generator | None = None,
 ) -> Played:
     """With `rng`, cells vary from pulse to pulse and from sweep to sweep."""
     readings, states, sign = [], [], 0.0
@@ -84,11 +95,10 @@ def play(
         if trace.is_pulsed:
             cells, reading = _pulse_and_read(model, cells, trace, row)
         elif trace.kind == "transfer":
-            cells, reading = _hold(model, cells, Stimulus(trace.bias[row], voltage), duration)
+            at = Stimulus(trace.bias[row], voltage, trace.kelvin)
+            cells, reading = _hold(model, cells, at, duration)
         else:
-            cells, reading, across = _limited(
-                model, cells, voltage, duration, trace.limit[row], across
-            )
+            cells, reading, across = _limited(model, cells, trace, row, across)
         readings.append(reading)
         states.append(cells)
     return Played(np.array(readings).T, states)
@@ -101,24 +111,24 @@ def _hold(model: DeviceModel, cells: Cells, at: Stimulus, duration: float) -> tu
 
 
 def _pulse_and_read(
-    model: DeviceModel, cells: Cells, trace: Trace, row: int
+    model: DeviceModel, cells: Cells, trace: StimulusResponse, row: int
 ) -> tuple[Cells, Floats]:
-    read = Stimulus(trace.bias[row])
+    read = Stimulus(trace.bias[row], 0.0, trace.kelvin)
     if amplitude := trace.voltage[row]:
-        at = pulse_stimulus(model, _loaded(model, cells, amplitude))
+        at = pulse_stimulus(model, _loaded(model, cells, amplitude, trace.kelvin), trace.kelvin)
         cells = cells | model.advance(cells, at, trace.duration[row])
-        for at, duration in ((Stimulus(0.0), trace.rest), (read, trace.read_time)):
+        for at, duration in ((read._replace(voltage=0.0), trace.rest), (read, trace.read_time)):
             if duration > 0:
                 cells = cells | model.advance(cells, at, duration)
     return cells, model.current(cells, read) / read.voltage
 
 
-def _loaded(model: DeviceModel, cells: Cells, amplitude: float) -> Floats:
+def _loaded(model: DeviceModel, cells: Cells, amplitude: float, kelvin: float) -> Floats:
     """What the generator's own resistance leaves of a pulse, by Newton's method."""
     volts = np.full(len(cells["stuck"]), amplitude)
     for _ in range(2):
         here, beyond = (
-            _PULSER_RESISTANCE * model.current(cells, pulse_stimulus(model, volts + nudge))
+            _PULSER_RESISTANCE * model.current(cells, pulse_stimulus(model, volts + nudge, kelvin))
             for nudge in (0.0, PROBE)
         )
         volts = volts - (volts + here - amplitude) / (1 + (beyond - here) / PROBE)
@@ -126,17 +136,18 @@ def _loaded(model: DeviceModel, cells: Cells, amplitude: float) -> Floats:
 
 
 def _limited(
-    model: DeviceModel, cells: Cells, voltage: float, duration: float, limit: float, guess: Floats
+    model: DeviceModel, cells: Cells, trace: StimulusResponse, row: int, guess: Floats
 ) -> tuple[Cells, Floats, Floats]:
     """In compliance a cell gets the voltage at which it ends the step on the limit.
 
     That voltage is returned as the next step's guess. It is infinite for cells below the limit.
     """
+    voltage, duration, limit = trace.voltage[row], trace.duration[row], trace.limit[row]
     full, sign = abs(voltage), np.sign(voltage)
     volts, low, high = np.minimum(guess, full), np.zeros(len(guess)), np.full(len(guess), np.inf)
     last = None
     for _ in range(_MOST_TRIES):
-        after, current = _hold(model, cells, Stimulus(sign * volts), duration)
+        after, current = _hold(model, cells, Stimulus(sign * volts, 0.0, trace.kelvin), duration)
         excess = np.log(np.clip(np.abs(current) / limit, 1e-30, 1e30))
         settled = (np.abs(excess) < _AT_LIMIT) | ((excess < 0) & (volts == full))
         if settled.all():
@@ -148,6 +159,6 @@ def _limited(
         last, volts = (volts, excess), np.where(settled, volts, aimed)
     else:  # a cell that snaps on is left just short of it, and gets there in the next steps
         volts = np.where(settled, volts, low)
-        after, current = _hold(model, cells, Stimulus(sign * volts), duration)
+        after, current = _hold(model, cells, Stimulus(sign * volts, 0.0, trace.kelvin), duration)
         current = np.where(settled, current, sign * limit)
     return after, np.clip(current, -limit, limit), np.where(volts < full, volts, np.inf)

@@ -4,15 +4,15 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, PositiveInt, model_validator
 
-from instruments.settings import Seconds, Settings, Siemens, Volts
+from instruments.settings import Celsius, Seconds, Settings, Siemens, Volts
 
 
 def _between_commas(value: Any) -> Any:
     return [word.strip() for word in value.split(",")] if isinstance(value, str) else value
 
 
-class Options(Settings):
-    """Conditions apply only to the files that do not record their own."""
+class FitOptions(Settings):
+    """AssumedConditions apply only to the files that do not record their own."""
 
     data: Literal["iv", "pulses", "noise"] | None = None
     set_amplitude: Volts | None = None
@@ -22,6 +22,7 @@ class Options(Settings):
     read_voltage: Volts | None = None
     read_time: Seconds | None = None
     step_time: Seconds | None = None
+    temperature: Celsius | None = None
     range: Annotated[tuple[Siemens, Siemens], BeforeValidator(_between_commas)] | None = None
     burst: PositiveInt | None = None
     free: Annotated[tuple[str, ...], BeforeValidator(_between_commas)] | None = None

@@ -8,23 +8,27 @@ import numpy as np
 from instruments.profile import Profile
 from instruments.roles import Floats
 from instruments.units import format_quantity
+from labctl.analysis.core.temperature import ROOM_CELSIUS
 from labctl.twins.conditions import as_typed
-from labctl.twins.gathering import Data
+from labctl.twins.gathering import FitData
 from labctl.twins.harness import conducting, made, play, pulse_stimulus, starting
-from labctl.twins.options import Options
-from labctl.twins.traces import Trace
+from labctl.twins.options import FitOptions
+from labctl.twins.traces import StimulusResponse
 from labctl.twins.twin import Twin
 from simulated_backends.devices.base import DeviceModel, Stimulus
+from simulated_backends.devices.pulse_response import PulseResponse
 
 _NOMINAL_PULSES, _CROSSED = 32, 0.9  # training and write-verify count on this response
 _WIDTHS = np.geomspace(100e-9, 1.0, 400)
 _HEADROOM = 3.0  # of a compliance over the typical read, for cells that conduct better
 _LEVELS = np.linspace(0.1, 0.7, 4)  # of the range
 
-Table = dict[str, Any]
+TomlTable = dict[str, Any]
 
 
-def profile_of(twin: Twin, data: Data, base: Profile | None, options: Options, name: str) -> Table:
+def profile_of(
+    twin: Twin, data: FitData, base: Profile | None, options: FitOptions, name: str
+) -> TomlTable:
     """Adds to the twin's notes what it had to choose."""
     model, traces = twin.model, [each.trace for each in twin.comparisons]
     base = base or Profile.model_validate({"limits": {"top": {"voltage": (0, 0), "current": 1}}})
@@ -41,7 +45,7 @@ def profile_of(twin: Twin, data: Data, base: Profile | None, options: Options, n
     if base.gate:
         limits[base.gate] = _limits(switched, base.limits[base.gate].current)
     read_time = getattr(model, "read_time", base.read.time)
-    table: Table = {
+    table: TomlTable = {
         "name": name,
         **base.model_dump(include={"drive", "reference", "gate", "pulsed", "area"}),
         "read": _in_units(voltage=read, compliance=current, time=read_time),
@@ -83,17 +87,17 @@ def _burst_note(way: str, burst: int, width: float) -> str:
     )
 
 
-def _in_units(**values: float) -> Table:
+def _in_units(**values: float) -> TomlTable:
     units = {"voltage": "V", "amplitude": "V", "compliance": "A", "time": "s", "width": "s"}
     return {name: format_quantity(float(value), units[name]) for name, value in values.items()}
 
 
-def _limits(voltages: Floats, current: float) -> Table:
+def _limits(voltages: Floats, current: float) -> TomlTable:
     ends = [format_quantity(float(each), "V") for each in (voltages.min(), voltages.max())]
     return {"voltage": ends, "current": format_quantity(current, "A")}
 
 
-def _read_voltage(traces: list[Trace], usual: float | None, reached: Floats) -> float:
+def _read_voltage(traces: list[StimulusResponse], usual: float | None, reached: Floats) -> float:
     if biased := [each.bias for each in traces if each.bias.any()]:
         # Of one polarity, as output curves that run both ways have their middle at 0 V.
         sides = biased[0][biased[0] > 0], biased[0][biased[0] < 0]
@@ -104,7 +108,7 @@ def _read_voltage(traces: list[Trace], usual: float | None, reached: Floats) -> 
     return math.copysign(min(abs(usual or farthest), abs(farthest)), farthest)
 
 
-def _most_current(traces: list[Trace], data: Data) -> float:
+def _most_current(traces: list[StimulusResponse], data: FitData) -> float:
     """Pulse currents are not recorded, so those are taken as ohmic."""
     swept = [np.nanmax(np.abs(t.readings)) for t in traces if not t.is_pulsed]
     pulsed = [np.nanmax(t.readings) * np.abs(t.voltage).max() for t in traces if t.is_pulsed]
@@ -112,13 +116,18 @@ def _most_current(traces: list[Trace], data: Data) -> float:
 
 
 def _conductance_range(twin: Twin, read: float, polarity: int) -> tuple[float, float]:
-    """What the twin covers under the data's stimuli: the pulses, if there are any."""
+    """What the twin covers under the data's stimuli, the pulses if there are any, read at 25 °C."""
     model, at = twin.model, Stimulus(read)
-    if curves := [curve for trace, curve in twin.comparisons if trace.is_pulsed]:
-        values = np.concatenate(curves)
-    elif loops := [trace for trace, _ in twin.comparisons if trace.kind == "iv"]:
+    pulsed = [each for each in twin.comparisons if each.trace.is_pulsed]
+    driving = pulsed or [each for each in twin.comparisons if each.trace.kind == "iv"]
+    is_as_fitted = isinstance(model, PulseResponse) or all(
+        each.trace.celsius == ROOM_CELSIUS for each in pulsed
+    )
+    if pulsed and is_as_fitted:
+        values = np.concatenate([each.curve for each in pulsed])
+    elif driving:
         with np.errstate(all="ignore"):
-            played = [play(model, t, starting(model, t, 1, polarity)) for t in loops]
+            played = [play(model, t, starting(model, t, 1, polarity)) for t, _ in driving]
         values = np.array([model.current(s, at) for each in played for s in each.states]) / read
     else:
         values = model.current(made(model, np.array([0.0, 1.0])), at) / read
@@ -126,7 +135,7 @@ def _conductance_range(twin: Twin, read: float, polarity: int) -> tuple[float, f
     return (low, high) if high > 1.01 * low else (high, high)
 
 
-def _measured_pulse(traces: list[Trace], sign: int) -> tuple[float, float] | None:
+def _measured_pulse(traces: list[StimulusResponse], sign: int) -> tuple[float, float] | None:
     """The highest, and of those the widest."""
     pulses = [
         (float(t.voltage[row] * sign), float(t.duration[row] / t.pulses[row]))
@@ -140,7 +149,7 @@ def _nominal_width(
     model: DeviceModel, amplitude: float, read: float, start: float, end: float
 ) -> float | None:
     """The shortest at which 32 pulses cross 90 % of the range, if any does."""
-    cells = conducting(model, len(_WIDTHS), read, start * read)
+    cells = conducting(model, len(_WIDTHS), Stimulus(read), start * read)
     with np.errstate(all="ignore"):
         cells |= model.advance(cells, pulse_stimulus(model, amplitude), _NOMINAL_PULSES * _WIDTHS)
         crossed = (model.current(cells, Stimulus(read)) / read - start) / (end - start) >= _CROSSED

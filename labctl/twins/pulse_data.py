@@ -9,22 +9,24 @@ from numpy.typing import NDArray
 
 from instruments.errors import Refused
 from instruments.roles import Floats
-from labctl.analysis.core.columns import columns
-from labctl.analysis.core.table import Columns
+from labctl.analysis.core.columns import table_with
+from labctl.analysis.core.table import Table
 from labctl.analysis.pulses.trains import pulse_trains
 from labctl.storage.reader import Run
-from labctl.twins.conditions import Conditions, as_typed
-from labctl.twins.traces import Trace
+from labctl.twins.conditions import AssumedConditions, as_typed
+from labctl.twins.traces import StimulusResponse
 
 _FEWEST_READS = 6
 _NOT_SIEMENS = 0.1  # no cell conducts this well
 _USUAL_RANGE = 25e-6, 100e-6
 
 
-def pulse_cycles(run: Run, device: str, conditions: Conditions) -> Iterator[Trace]:
+def pulse_cycles(
+    run: Run, device: str, conditions: AssumedConditions
+) -> Iterator[StimulusResponse]:
     """Each cycle starts with the read before its first pulse."""
     optional = ("pulse", "amplitude", "polarity", "width", "voltage", "time")
-    table = columns(run, "conductance", optional=optional)
+    table = table_with(run, "conductance", optional=optional)
     if not table.keys() & {"amplitude", "polarity"}:
         table = _by_direction(run)
     conductance = np.where(table["status"] == 0, table["conductance"], np.nan)
@@ -49,7 +51,7 @@ def pulse_cycles(run: Run, device: str, conditions: Conditions) -> Iterator[Trac
         rows = np.r_[part[0] - 1, part[sign[part] != 0]]
         after_pulses = rows >= part[0]
         if np.isfinite(conductance[rows]).sum() >= _FEWEST_READS:
-            yield Trace(
+            yield StimulusResponse(
                 "pulses",
                 amplitude[rows] * after_pulses,
                 duration[rows] * after_pulses,
@@ -68,7 +70,9 @@ def rising_sign(amplitude: Floats, conductance: Floats) -> int:
     return 1 if np.nansum(np.sign(amplitude[1:]) * np.diff(conductance)) >= 0 else -1
 
 
-def in_siemens(traces: list[Trace], conditions: Conditions) -> list[Trace]:
+def in_siemens(
+    traces: list[StimulusResponse], conditions: AssumedConditions
+) -> list[StimulusResponse]:
     """A response that was rescaled is laid onto `range`. One above 0 keeps its on/off ratio."""
     curves = np.concatenate([each.mean_curve for each in traces])
     low, high = float(np.nanmin(curves)), float(np.nanmax(curves))
@@ -84,20 +88,20 @@ def in_siemens(traces: list[Trace], conditions: Conditions) -> list[Trace]:
     return [replace(each, readings=wanted[0] + gain * (each.readings - low)) for each in traces]
 
 
-def _either(is_set: NDArray[np.bool_], quantity: str, conditions: Conditions) -> Floats:
+def _either(is_set: NDArray[np.bool_], quantity: str, conditions: AssumedConditions) -> Floats:
     return np.where(is_set, conditions.get(f"set_{quantity}"), conditions.get(f"reset_{quantity}"))
 
 
-def _by_direction(run: Run) -> Columns:
+def _by_direction(run: Run) -> Table:
     """For a file that records no pulses: each rise and each fall is a train."""
     found = pulse_trains(run)
     in_turn = zip_longest(*found.values())
     if not (trains := [train for train in chain(*in_turn) if train]):
         raise Refused(f"The conductance in {run.path} neither rises nor falls beyond its noise.")
     polarity = np.concatenate([np.sign(each.change) * (each.pulse > 0) for each in trains])
-    return {
-        "conductance": np.concatenate([each.conductance for each in trains]),
-        "pulse": np.concatenate([each.pulse for each in trains]),
-        "polarity": polarity,
-        "status": np.zeros(len(polarity), np.uint8),
-    }
+    return Table(
+        conductance=(np.concatenate([each.conductance for each in trains]), "S"),
+        pulse=(np.concatenate([each.pulse for each in trains]), ""),
+        polarity=(polarity, ""),
+        status=(np.zeros(len(polarity), np.uint8), ""),
+    )

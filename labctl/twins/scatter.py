@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from instruments.roles import Floats, Indices
-from labctl.twins.traces import FEWEST_REPEATS, Trace
+from labctl.twins.traces import FEWEST_REPEATS, StimulusResponse
 
 _TAKEN_BY_FIT = 3  # the slowest cosines, which a fitted curve has removed from a lone train
 _WORTH_A_TERM = 6.0  # in log-likelihood
@@ -16,7 +16,7 @@ _SHORTEST = 6
 class Deviations(NamedTuple):
     """Of one train's repeats from their mean, one row each."""
 
-    trace: Trace
+    trace: StimulusResponse
     rows: Indices
     values: Floats
     slowest: int  # the first cosine that can be trusted
@@ -31,7 +31,7 @@ class Scatter(NamedTuple):
     wander_pulses: float
 
 
-def deviations(trace: Trace, curve: Floats) -> Iterator[Deviations]:
+def deviations(trace: StimulusResponse, curve: Floats) -> Iterator[Deviations]:
     """Too few repeats have no mean of their own, and `curve` stands in for it."""
     repeats = len(trace.readings)
     has_mean = repeats >= FEWEST_REPEATS

@@ -27,14 +27,14 @@ Residuals = Callable[[Floats], Floats]
 """Gives a row of residuals for each row of values."""
 
 
-class Found(NamedTuple):
+class SearchResult(NamedTuple):
     cost: float
     values: Floats
     loose: NDArray[np.bool_]  # which of them the data hardly determine
     finished: bool
 
 
-def search(misfit: Residuals, size: int, seconds: float, broad: bool) -> Found:
+def search(misfit: Residuals, size: int, seconds: float, broad: bool) -> SearchResult:
     """For values of order 1, from 0 and from the best of some far-flung guesses.
 
     `broad` says that many rows cost little more than one. `seconds` is processor time.
@@ -60,7 +60,9 @@ def _best(results: Floats) -> int:
     return int(np.argmin((results**2).sum(axis=1)))
 
 
-def _descend(residuals: Residuals, values: Floats, left: Floats, end: float, broad: bool) -> Found:
+def _descend(
+    residuals: Residuals, values: Floats, left: Floats, end: float, broad: bool
+) -> SearchResult:
     """Levenberg-Marquardt. Slopes are taken over wide steps, which see past a jump, and which
     narrow as progress stalls."""
     size, probe, finished = len(values), _WIDEST_PROBE, True
@@ -90,4 +92,4 @@ def _descend(residuals: Residuals, values: Floats, left: Floats, end: float, bro
     cost = float(left @ left)
     variance = max(cost, _LEAST_MISFIT**2) / _INDEPENDENT
     errors = np.sqrt(np.diag(np.linalg.inv(curvature / variance + np.eye(size))))
-    return Found(cost, values, errors > _LOOSE, finished)
+    return SearchResult(cost, values, errors > _LOOSE, finished)

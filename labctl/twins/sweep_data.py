@@ -6,13 +6,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from instruments.roles import Floats
-from labctl.analysis.core.columns import columns
-from labctl.analysis.core.table import Columns
+from labctl.analysis.core.columns import table_with
+from labctl.analysis.core.table import Table
 from labctl.analysis.switching.excursions import Branch, Excursion, split_cycles
 from labctl.analysis.switching.transitions import find_transition
 from labctl.storage.reader import Run
-from labctl.twins.conditions import Conditions
-from labctl.twins.traces import Trace
+from labctl.twins.conditions import AssumedConditions
+from labctl.twins.traces import StimulusResponse
 
 _POINTS = (11, 16, 21, 26, 31, 41, 51, 61, 81, 101)  # of a branch; few, so that cycles share a grid
 _MOST_CYCLES = 200
@@ -20,9 +20,11 @@ _SWITCHED = 2.0  # a ratio of currents
 _FLAT = 0.02  # over the last tenth of the voltage, where a resistor's current rises by 7 %
 
 
-def sweep_cycles(run: Run, device: str, conditions: Conditions) -> tuple[list[Trace], int]:
+def sweep_cycles(
+    run: Run, device: str, conditions: AssumedConditions
+) -> tuple[list[StimulusResponse], int]:
     """Each cycle on an even grid with its set first, and the polarity that sets, or 0."""
-    table = columns(run, "voltage", "current", optional=("cycle", "time"))
+    table = table_with(run, "voltage", "current", optional=("cycle", "time"))
     cycles = split_cycles(table["voltage"], table["current"], table["status"], table.get("cycle"))
     cycles = cycles[:: 1 + len(cycles) // _MOST_CYCLES]
     found = (find_transition(each, _SWITCHED) for cycle in cycles for each in cycle)
@@ -35,9 +37,11 @@ def sweep_cycles(run: Run, device: str, conditions: Conditions) -> tuple[list[Tr
     return [_on_grid(cycle, dwell, device) for cycle in ordered], polarity
 
 
-def transfer_curves(run: Run, device: str, conditions: Conditions) -> Iterator[Trace]:
+def transfer_curves(
+    run: Run, device: str, conditions: AssumedConditions
+) -> Iterator[StimulusResponse]:
     optional = ("drain_voltage", "cycle", "time")
-    table = columns(run, "gate_voltage", "drain_current", optional=optional)
+    table = table_with(run, "gate_voltage", "drain_current", optional=optional)
     gate = table["gate_voltage"]
     if (drain := table.get("drain_voltage")) is None:
         drain = np.full(len(gate), conditions.get("read_voltage"))
@@ -53,12 +57,12 @@ def transfer_curves(run: Run, device: str, conditions: Conditions) -> Iterator[T
             ones = np.ones(len(rows))
             readings = current[None, rows]
             stimulus = gate[rows], ones * dwell * stride
-            yield Trace(
+            yield StimulusResponse(
                 "transfer", *stimulus, readings, (device,), drain[rows], ones * np.inf, ones * 0
             )
 
 
-def _dwell(table: Columns, conditions: Conditions) -> float:
+def _dwell(table: Table, conditions: AssumedConditions) -> float:
     if "time" in table and len(table["time"]) > 1:
         dwell = float(np.nanmedian(np.diff(table["time"])))
         if dwell > 0:
@@ -66,7 +70,7 @@ def _dwell(table: Columns, conditions: Conditions) -> float:
     return conditions.get("step_time")
 
 
-def _on_grid(cycle: list[Excursion], dwell: float, device: str) -> Trace:
+def _on_grid(cycle: list[Excursion], dwell: float, device: str) -> StimulusResponse:
     parts: list[Floats] = []
     for excursion in cycle:
         polarity, out, back = excursion
@@ -79,7 +83,7 @@ def _on_grid(cycle: list[Excursion], dwell: float, device: str) -> Trace:
                 parts.append(np.vstack([polarity * volts, polarity * current, steady]))
     voltage, current, duration, limit = np.hstack(parts)
     zeros = np.zeros(len(voltage))
-    return Trace("iv", voltage, duration, current[None], (device,), zeros, limit, zeros)
+    return StimulusResponse("iv", voltage, duration, current[None], (device,), zeros, limit, zeros)
 
 
 def _limit(excursion: Excursion) -> float:

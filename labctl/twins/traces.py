@@ -1,6 +1,6 @@
 """A stimulus, and what devices answered each time that it was given."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from instruments.roles import Floats, Indices
+from instruments.units import ZERO_CELSIUS
 from labctl.analysis.core.curves import scatter
+from labctl.analysis.core.temperature import ROOM_CELSIUS, nominal_temperatures
 
 FEWEST_REPEATS = 3
 _FLOOR = 3.0  # standard deviations of the smallest currents
@@ -20,7 +22,7 @@ _SMOOTHEST = 5  # the degree of a polynomial that stands in for the mean of repe
 
 
 @dataclass(frozen=True)
-class Trace:
+class StimulusResponse:
     """Each array has one entry for a reading. Pulses give conductances, and the rest currents."""
 
     kind: Literal["iv", "transfer", "pulses"]
@@ -33,6 +35,11 @@ class Trace:
     pulses: Floats
     rest: float = 0.0  # at 0 V between pulses and their read
     read_time: float = 0.0  # at the read voltage
+    celsius: float = ROOM_CELSIUS
+
+    @property
+    def kelvin(self) -> float:
+        return self.celsius + ZERO_CELSIUS
 
     @property
     def is_pulsed(self) -> bool:
@@ -79,11 +86,11 @@ class Trace:
         relative = values / self.scale
         return relative if self.is_pulsed else np.asarray(np.arcsinh(relative) / np.log(10))
 
-    def of(self, device: str) -> "Trace":
+    def of(self, device: str) -> "StimulusResponse":
         own: NDArray[np.bool_] = np.array(self.devices) == device
         return replace(self, readings=self.readings[own], devices=(device,) * int(own.sum()))
 
-    def each_device(self) -> dict[str, "Trace"]:
+    def each_device(self) -> dict[str, "StimulusResponse"]:
         return {device: self.of(device) for device in dict.fromkeys(self.devices)}
 
 
@@ -94,12 +101,14 @@ class NoiseLevel(NamedTuple):
     current: float
     white: float
     flicker: float
+    celsius: float
 
 
-def pooled(traces: Iterable[Trace]) -> list[Trace]:
-    """Those of one stimulus become repeats of it. The one with most readings comes first."""
-    groups: list[list[Trace]] = []
-    for trace in traces:
+def pooled(traces: Sequence[StimulusResponse]) -> list[StimulusResponse]:
+    """Those of one stimulus and temperature become repeats. The most readings come first."""
+    groups: list[list[StimulusResponse]] = []
+    nominal = nominal_temperatures(each.celsius for each in traces)
+    for trace in (replace(each, celsius=nominal[each.celsius]) for each in traces):
         if group := next((each for each in groups if _same_stimulus(each[0], trace)), None):
             group.append(trace)
         else:
@@ -107,8 +116,8 @@ def pooled(traces: Iterable[Trace]) -> list[Trace]:
     return sorted(map(_joined, groups), key=lambda each: -each.readings.size)
 
 
-def _same_stimulus(one: Trace, other: Trace) -> bool:
-    if one.kind != other.kind or len(one.voltage) != len(other.voltage):
+def _same_stimulus(one: StimulusResponse, other: StimulusResponse) -> bool:
+    if (one.kind, one.celsius, len(one.voltage)) != (other.kind, other.celsius, len(other.voltage)):
         return False
     slack = _ALIKE * np.abs(one.voltage).max() if one.kind == "iv" else 0.0
     return bool(
@@ -120,7 +129,7 @@ def _same_stimulus(one: Trace, other: Trace) -> bool:
     )
 
 
-def _joined(group: list[Trace]) -> Trace:
+def _joined(group: list[StimulusResponse]) -> StimulusResponse:
     return replace(
         group[0],
         readings=np.vstack([each.readings for each in group]),

@@ -7,7 +7,7 @@ import numpy as np
 
 from instruments.roles import Floats
 from labctl.twins.parameters import changed
-from labctl.twins.traces import Trace, rms
+from labctl.twins.traces import StimulusResponse, rms
 from simulated_backends.devices.base import DeviceModel
 
 _CLOSE_SHARE, _CLOSE_DECADES = 0.05, 0.15  # good enough, however little the data scatter
@@ -16,7 +16,7 @@ _CLOSE_SHARE, _CLOSE_DECADES = 0.05, 0.15  # good enough, however little the dat
 class Comparison(NamedTuple):
     """Distances are RMS: shares of the range for pulses, and otherwise decades of current."""
 
-    trace: Trace
+    trace: StimulusResponse
     curve: Floats  # the twin without variability
 
     @property

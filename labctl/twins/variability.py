@@ -8,11 +8,12 @@ from functools import partial
 import numpy as np
 
 from instruments.roles import Floats
+from instruments.units import ZERO_CELSIUS
 from labctl.analysis.switching.cycles import switching_cycles
-from labctl.twins.harness import conducting, play, starting
+from labctl.twins.harness import conducting, play, read_stimulus, starting
 from labctl.twins.parameters import Recipe, changed, numbers_of
 from labctl.twins.scatter import Scatter, deviations, separate
-from labctl.twins.traces import FEWEST_REPEATS, NoiseLevel, Trace
+from labctl.twins.traces import FEWEST_REPEATS, NoiseLevel, StimulusResponse
 from labctl.twins.twin import Twin
 from simulated_backends.array import read_variance
 from simulated_backends.devices.base import DeviceModel, Stimulus
@@ -88,7 +89,8 @@ def noise_terms(levels: Sequence[NoiseLevel], term: str, model: DeviceModel) -> 
     """The model's `white` or `flicker`, scaled to each current, which its range may not hold."""
     found = []
     for level in levels:
-        cells, at = conducting(model, 1, level.voltage, level.current), Stimulus(level.voltage)
+        at = Stimulus(level.voltage, 0.0, level.celsius + ZERO_CELSIUS)
+        cells = conducting(model, 1, at, level.current)
         ratio = np.abs(level.current / model.current(cells, at))
         found.append(getattr(model.noise(cells, at), term) * ratio ** (1 + (term == "flicker")))
     return np.concatenate(found)
@@ -112,7 +114,10 @@ def _scaled(
 
 
 def _match(
-    twin: Twin, trace: Trace, polarity: int, spreads: Callable[[Trace], dict[str, float]]
+    twin: Twin,
+    trace: StimulusResponse,
+    polarity: int,
+    spreads: Callable[[StimulusResponse], dict[str, float]],
 ) -> None:
     wanted = {name: value for name, value in spreads(trace).items() if np.isfinite(value)}
     for _ in range(_ROUNDS if wanted else 0):
@@ -129,7 +134,7 @@ def _match(
             return
 
 
-def _sweep_spreads(trace: Trace, recipe: Recipe) -> dict[str, float]:
+def _sweep_spreads(trace: StimulusResponse, recipe: Recipe) -> dict[str, float]:
     """The mean distance from the median, in logarithms, which one odd cycle hardly moves."""
     if not recipe.spreads:
         return {}
@@ -145,13 +150,14 @@ def _sweep_spreads(trace: Trace, recipe: Recipe) -> dict[str, float]:
     return found
 
 
-def _scatter(model: DeviceModel, trace: Trace) -> Scatter:
+def _scatter(model: DeviceModel, trace: StimulusResponse) -> Scatter:
     """What is slow may be the model's misfit or the cell's history, so only the quick part counts.
 
     Each repeat is compared with the model's curve from that repeat's own first read.
     """
     volts, first = trace.bias[0], np.nan_to_num(trace.readings[:, 0], nan=trace.mean_curve[0])
-    expected = play(model, trace, conducting(model, len(first), volts, first * volts)).readings
+    cells = conducting(model, len(first), read_stimulus(trace), first * volts)
+    expected = play(model, trace, cells).readings
     apart = replace(trace, readings=trace.readings - expected)
     trains = [
         each._replace(slowest=max(len(each.rows) // _SLOW, each.slowest))
@@ -160,13 +166,13 @@ def _scatter(model: DeviceModel, trace: Trace) -> Scatter:
     return separate(trains, [0.0] * len(trains))
 
 
-def _match_read_noise(twin: Twin, trace: Trace) -> None:
+def _match_read_noise(twin: Twin, trace: StimulusResponse) -> None:
     """Reads that scatter more than the model's raise its 1/f noise. Quieter ones leave it."""
-    volts, noise = trace.bias[0], _scatter(twin.model, trace)
-    cells = conducting(twin.model, 1, volts, float(np.nanmean(trace.typical)) * volts)
+    at, volts, noise = read_stimulus(trace), trace.bias[0], _scatter(twin.model, trace)
+    cells = conducting(twin.model, 1, at, float(np.nanmean(trace.typical)) * volts)
 
     def variance(model: DeviceModel) -> Floats:
-        return np.asarray(np.add(*read_variance(model, cells, Stimulus(volts), _READ_TIME)))
+        return np.asarray(np.add(*read_variance(model, cells, at, _READ_TIME)))
 
     wanted = np.array([noise.read * volts]) ** 2
     if wanted > variance(twin.model) and (

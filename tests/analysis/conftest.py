@@ -12,6 +12,7 @@ def run_of():
 
     def with_columns(**columns):
         table = Table(**{name: (np.asarray(values), "") for name, values in columns.items()})
+        table.source = None  # so that it stands in for a stream that labctl recorded
         return SimpleNamespace(
             path="made-up.h5", streams={"data": table}, profile={}, summary={}, parameters={}
         )

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import labctl
-from labctl.analysis.core.columns import columns
+from labctl.analysis.core.columns import table_with
 
 
 def record(title, names, *values, settings=(), second=0, entry="true", device="D1"):
@@ -48,7 +48,7 @@ def test_an_application_test_counts_each_sweep_once(imported, loop, parent_holds
     text += record("Set", "V1, I1", *setting, entry="false")
     run = imported(text)
     assert len(run.streams) == 3
-    assert list(columns(run, "voltage", "current")["voltage"]) == [*setting[0], *resetting[0]]
+    assert list(table_with(run, "voltage", "current")["voltage"]) == [*setting[0], *resetting[0]]
 
 
 def test_stepped_voltage_and_compliance_come_from_the_settings(imported):
@@ -65,7 +65,7 @@ def test_stepped_voltage_and_compliance_come_from_the_settings(imported):
     current = drain * np.repeat([1e-3, 2e-3], 4)
     text = record("Out", "Vout, Is, Iout", drain, -current, current, settings=settings)
     run = imported(text.replace("DataName", "Dimension1, 4, 4\nDimension2, 2, 2\nDataName"))
-    assert list(columns(run, "current")["status"]) == [0] * 7 + [1]
+    assert list(table_with(run, "current")["status"]) == [0] * 7 + [1]
     result = labctl.analyse(run, "output")
     assert result["gate_voltages_V"] == [1, 1.5]
     assert result["channel_conductance_S"] == pytest.approx([1e-3, 2e-3])
@@ -75,7 +75,7 @@ def test_stepped_voltage_and_compliance_come_from_the_settings(imported):
 def test_an_application_test_has_a_compliance_for_each_polarity(imported):
     settings = ("Name, Vstop1, Compliance1, Vstop2, Compliance2", "Value, 2, 1E-4, -2, 0.01")
     run = imported(record("Double", "V1, I1", [1, 2, -2], [1e-6, 1e-4, 5e-3], settings=settings))
-    assert list(columns(run, "current")["status"]) == [0, 1, 0]
+    assert list(table_with(run, "current")["status"]) == [0, 1, 0]
 
 
 ROWS = "0, 1\n0.5, 2\n1, 3\n1.5, 4\n"
@@ -95,7 +95,7 @@ TAGGED = "".join(f"DataValue, {row}\n" for row in ROWS.splitlines())
     ],
 )
 def test_export_options(imported, text):
-    table = columns(imported(text), "voltage", "current")
+    table = table_with(imported(text), "voltage", "current")
     assert list(table["voltage"]) == [0, 0.5, 1, 1.5]
     assert table["current"] == pytest.approx([1e-3, 2e-3, 3e-3, 4e-3])
 
@@ -115,7 +115,7 @@ def test_records_that_do_not_belong_together_are_not_joined_unasked(imported, lo
     assert labctl.analyse(labctl.choose(run, record="B"), "switching")["set_voltage_V"] == 1
     run = imported(record("Sampling", "Time, I1", [0, 1, 3], [1e-6, 2e-6, 3e-6]) * 2)
     with pytest.raises(labctl.Refused, match="own clock: Sampling_2, Sampling"):
-        columns(run, "time", "current")
+        table_with(run, "time", "current")
 
 
 def terminals(compliance, executed="01/02/2024 10:00:00", kite=False):
@@ -167,7 +167,7 @@ def test_each_clarius_run_has_its_own_settings(workbook, heading):
     run = labctl.import_file(workbook(sheets))
     assert list(run.streams) == ["Run3", "best", "Run1"]
     assert run.streams["best"].source.settings["Formulas"] == "R=2"
-    table = columns(run, "voltage", "current")
+    table = table_with(run, "voltage", "current")
     assert list(table["current"][1::2]) == [1e-3, 2e-3, 3e-3]
     assert list(table["status"][1::2]) == [0, 1, 1]
 

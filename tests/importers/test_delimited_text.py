@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import labctl
-from labctl.analysis.core.columns import columns
+from labctl.analysis.core.columns import table_with
 
 PLAIN = "V,I\n0.5,1.5e-3\n-1.25,-0.002\n2,0.003\n"
 
@@ -41,7 +41,7 @@ PLAIN = "V,I\n0.5,1.5e-3\n-1.25,-0.002\n2,0.003\n"
     ],
 )
 def test_the_same_readings_however_they_are_written(imported, text):
-    table = columns(imported(text), "voltage", "current")
+    table = table_with(imported(text), "voltage", "current")
     assert table["voltage"] == pytest.approx([0.5, -1.25, 2])
     assert table["current"] == pytest.approx([1.5e-3, -2e-3, 3e-3])
 
@@ -86,7 +86,7 @@ def test_a_doubtful_file_is_refused_with_its_cause(imported, tmp_path, text, mes
     ],
 )
 def test_an_option_settles_the_doubt(imported, text, options, current):
-    assert columns(imported(text, **options), "current")["current"] == pytest.approx(current)
+    assert table_with(imported(text, **options), "current")["current"] == pytest.approx(current)
 
 
 def test_every_column_and_setting_is_kept(imported):
@@ -104,7 +104,7 @@ def test_every_column_and_setting_is_kept(imported):
 def test_sentinels_become_flagged_nan_and_compliance_is_flagged(imported):
     text = "V,I,n\n0,1e-6,1e23\n1,9.91e37,1e23\n2,199.999E+99,1\n3,7e22,1\n4,-49.97e-6,1\n"
     run = imported(text, compliance="50 uA")
-    table = columns(run, "voltage", "current")
+    table = table_with(run, "voltage", "current")
     assert list(table["status"]) == [0, 4, 4, 4, 1]
     assert np.isnan(run.streams["data"]["I"][1:4]).all()
     assert run.streams["data"]["n"][0] == 1e23
@@ -151,7 +151,7 @@ def test_results_that_pymeasure_wrote():
 )
 def test_oscilloscope_layouts(imported, text):
     run = imported(text)
-    table = columns(run, "time", "voltage")
+    table = table_with(run, "time", "voltage")
     assert table["time"] == pytest.approx([-1e-6, 0, 1e-6], abs=1e-15)
     assert table["voltage"] == pytest.approx([0.1, 0.2, 0.3])
     assert run.bench.endswith("scope") and not run.log

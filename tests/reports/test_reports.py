@@ -12,7 +12,7 @@ import labctl
 from labctl.reports.distributions import statistics
 from labctl.reports.figures import draw
 from labctl.reports.finishing import save
-from labctl.reports.population import Value, populations
+from labctl.reports.population import Observation, populations
 from labctl.reports.selection import select
 
 
@@ -101,8 +101,11 @@ def test_a_device_has_one_life_also_when_its_folder_has_moved():
 
 @pytest.mark.parametrize("devices", [10, 24, 40])
 def test_the_median_life_is_where_half_have_failed(devices):
-    lives = [Value(str(cycles), "", cycles) for cycles in range(1, devices + 1)]
-    assert statistics("endurance_cycles", lives)["median"] == devices / 2
+    lives = [
+        Observation(str(n), "", labctl.Value("endurance", n, "cycles"))
+        for n in range(1, devices + 1)
+    ]
+    assert statistics("endurance_cycles", lives).number("median") == devices / 2
 
 
 def test_a_campaign_tells_which_runs_never_took_place():

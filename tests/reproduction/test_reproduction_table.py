@@ -10,7 +10,7 @@ import pytest
 from instruments.errors import Refused
 from labctl.reproduction.catalogue import PAPERS, Paper, choose
 from labctl.reproduction.experiments import bayesnn, cbram
-from labctl.reproduction.jobs import Experiment, Job, Outcome, perform
+from labctl.reproduction.jobs import Experiment, ExperimentJob, JobOutcome, perform
 from labctl.reproduction.outside_data import OutsideData, gather
 from labctl.reproduction.report import write_reproduction
 from labctl.reproduction.results import jobs_of, lines_of, sections_of
@@ -29,7 +29,7 @@ from labctl.reproduction.rows import (
 
 
 def performed(rows, folder, stop=None, **settings):
-    job = Job(Experiment(rows, "Fig. 1"), folder / "job", **settings)
+    job = ExperimentJob(Experiment(rows, "Fig. 1"), folder / "job", **settings)
     return perform(job, job.new_lab(stop or threading.Event()))
 
 
@@ -68,12 +68,14 @@ def test_values_read_as_they_would_be_printed():
 
 def test_seeds_are_averaged_before_they_are_judged():
     experiment, target = Experiment(bayesnn.mnist, ""), at_least(98)
-    seeds = [Outcome([row(value, target)]) for value in (97.5, 98.0, 99.1)]
+    seeds = [JobOutcome([row(value, target)]) for value in (97.5, 98.0, 99.1)]
     (line,) = lines_of(experiment, seeds)
     assert (line.value, line.verdict) == (pytest.approx(98.2), "met")
     assert "97.5, 98, 99.1" in line.note
-    assert lines_of(experiment, [*seeds, Outcome([row(None, target)])])[0].verdict == "missed"
-    line, ending = lines_of(experiment, [*seeds, Outcome(cut_short="failed", reason="No memory.")])
+    assert lines_of(experiment, [*seeds, JobOutcome([row(None, target)])])[0].verdict == "missed"
+    line, ending = lines_of(
+        experiment, [*seeds, JobOutcome(cut_short="failed", reason="No memory.")]
+    )
     assert "3 of 4 seeds" in line.note
     assert (ending.verdict, ending.note) == ("failed", "No memory.")
 

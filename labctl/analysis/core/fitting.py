@@ -14,7 +14,7 @@ class NoFit(Refused):
     """The data are too few, or do not determine the parameters."""
 
 
-class Line(NamedTuple):
+class LineFit(NamedTuple):
     """Errors are NaN for a line through just two points."""
 
     slope: float
@@ -25,7 +25,7 @@ class Line(NamedTuple):
     covariance: float  # of slope and intercept
 
 
-class Curve(NamedTuple):
+class CurveFit(NamedTuple):
     """An error is infinite where the data do not determine the parameter."""
 
     values: Floats
@@ -35,7 +35,7 @@ class Curve(NamedTuple):
     residuals: Floats  # in units of `sigma`
 
 
-def fit_line(x: ArrayLike, y: ArrayLike) -> Line:
+def fit_line(x: ArrayLike, y: ArrayLike) -> LineFit:
     """Raises NoFit unless x has two different values."""
     x, y = np.asarray(x, float), np.asarray(y, float)
     if len(x) < 2 or np.ptp(x) == 0:
@@ -45,7 +45,7 @@ def fit_line(x: ArrayLike, y: ArrayLike) -> Line:
     slope = centred @ (y - y.mean()) / spread
     residuals = y - y.mean() - slope * centred
     variance = _variance(residuals, 2)
-    return Line(
+    return LineFit(
         float(slope),
         float(y.mean() - slope * x.mean()),
         float(np.sqrt(variance / spread)),
@@ -62,7 +62,7 @@ def fit_curve(
     guess: Sequence[float] | Floats,
     bounds: tuple[ArrayLike, ArrayLike] = (-np.inf, np.inf),
     sigma: ArrayLike = 1.0,
-) -> Curve:
+) -> CurveFit:
     """Fit `function(x, *values)`, with each point weighted by 1 / `sigma`. Raises NoFit.
 
     A value is searched on the scale of its guess, so picoamperes and megohms can be fitted
@@ -94,7 +94,9 @@ def fit_curve(
     variance = _variance(found.fun, len(start))
     covariance = _covariance(np.asarray(found.jac), variance) * np.outer(scale, scale)
     errors = np.sqrt(np.diag(covariance))
-    return Curve(found.x * scale, errors, _r_squared(y, residuals, weights), covariance, residuals)
+    return CurveFit(
+        found.x * scale, errors, _r_squared(y, residuals, weights), covariance, residuals
+    )
 
 
 def _covariance(jacobian: Floats, variance: float) -> Floats:

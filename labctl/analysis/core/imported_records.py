@@ -1,7 +1,8 @@
-"""Reads an imported record by quantity: in SI units, with its stepped curves rebuilt."""
+"""Reads an import by quantity: in SI units, with curves rebuilt and records joined in order."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,15 @@ from numpy.typing import NDArray
 
 from instruments.errors import Refused
 from instruments.roles import Floats, Status
-from instruments.units import parse_quantity
+from instruments.units import parse_quantity, scale_to
 from labctl.analysis.core.curves import varies
 from labctl.analysis.core.pulse_columns import in_pulse_order, opposed_pair
-from labctl.analysis.core.quantities import QUANTITIES, bare, scale_to, split_heading
+from labctl.analysis.core.quantities import QUANTITIES
 from labctl.analysis.core.table import Columns
-from labctl.storage.reader import Stream
+from labctl.storage.reader import Run, Stream
 from labctl.storage.sources import Source
 
+_MOST_LISTED = 20
 _MOSTLY = 0.9
 _STAND_INS = {"drain_voltage": "voltage", "drain_current": "current"}
 
@@ -26,26 +28,28 @@ def curve_names(names: list[str], curves: int) -> list[str]:
     return list(dict.fromkeys(re.sub(r"\(\d+\)$", "", name) if curves else name for name in names))
 
 
-def resolve_choice(quantity: str, choice: str, names: list[str]) -> str | None:
-    """A column by name or number, perhaps with its units in brackets, or a constant value."""
-    label, units = split_heading(choice)
-    for wanted, ending in ((choice, ""), (label, f" ({units})")):
-        alike = [name for name in names if name.lower() == wanted.lower()]
-        alike = alike or [name for name in names if bare(split_heading(name)[0]) == bare(wanted)]
-        numbered = {str(number): name for number, name in enumerate(names, 1)}
-        found = wanted if wanted in names else alike[0] if len(alike) == 1 else numbered.get(wanted)
-        if found:
-            return found + ending
-    if QUANTITIES[quantity] and re.fullmatch(r"[-+.\d][-+.\deE]*\s*[^\W\d]+", choice):
-        return f"{parse_quantity(choice, QUANTITIES[quantity])!r} {QUANTITIES[quantity]}"
-    return None
+def column_names(stored: Iterable[str], source: Source) -> list[str]:
+    """All that a quantity can be read from: columns, and voltages that were set but not saved."""
+    return [*curve_names(list(stored), source.curves), *source.levels]
 
 
-class Record:
+def imported_columns(run: Run, names: tuple[str, ...]) -> Columns:
+    """Every quantity of the records that hold these, with `status` and `curve`. Raises Refused."""
+    return _joined(list(_records_with(run, *names).values()), names)
+
+
+def readings_of(run: Run, quantity: str) -> Floats:
+    """One quantity from every record that has it, whatever its device or its clock."""
+    records = (_StoredRecord(name, stream) for name, stream in run.streams.items())
+    tables = [each.read(()) for each in records if quantity in each.source.quantities]
+    return np.concatenate([table[quantity] for table in tables] or [np.empty(0)])
+
+
+class _StoredRecord:
     def __init__(self, name: str, stream: Stream) -> None:
         self.name, self.stream = name, stream
         self.source = stream.source or Source()
-        self.names = [*curve_names(list(stream), self.source.curves), *self.source.levels]
+        self.names = column_names(stream, self.source)
 
     def read(self, wanted: tuple[str, ...]) -> Columns:
         """Every quantity that the record holds or implies, with `status` and `curve`."""
@@ -115,3 +119,66 @@ def _add_conductances(table: Columns) -> None:
                 table.setdefault(f"{state}conductance", 1 / table[f"{state}resistance"])
         if {"voltage", "current"} <= table.keys() and not varies(table["voltage"]):
             table.setdefault("conductance", table["current"] / table["voltage"])
+
+
+def _records_with(run: Run, *names: str) -> dict[str, Columns]:
+    """The imported records that hold these quantities, oldest first, and each sweep once."""
+    records = [_StoredRecord(name, each) for name, each in run.streams.items() if each.source]
+    records = sorted((r for r in records if r.stream.rows), key=lambda each: each.source.order)
+    if not records:
+        raise Refused(f"{run.path} holds no data.")
+    tables = {each.name: each.read(names) for each in records}
+    found = [each for each in records if tables[each.name].keys() >= set(names)]
+    if not found:
+        nearest = max(records, key=lambda each: len(tables[each.name].keys() & names))
+        raise _missing(run, nearest, [name for name in names if name not in tables[nearest.name]])
+    held = {each.name for each in found}
+    found = [each for each in found if each.source.repeats not in held]
+    if names[0].endswith("voltage"):  # reads between sweeps are not part of them
+        found = [each for each in found if _is_swept(tables[each.name], names[0])] or found
+    if len({each.source.device for each in found} - {""}) > 1:
+        devices = _listed(sorted({each.source.device for each in found} - {""}))
+        raise Refused(
+            f"{run.path} holds several devices: {devices}. Pass record=DEVICE, or record=* for all."
+        )
+    if names[0] == "time" and "voltage" not in names and len(found) > 1:
+        raise Refused(
+            f"{run.path} holds several records, each with its own clock: "
+            f"{_listed([each.name for each in found])}. Pass record=NAME."
+        )
+    return {each.name: tables[each.name] for each in found}
+
+
+def _is_swept(table: Columns, name: str) -> bool:
+    return varies(table[name][table["curve"] == table["curve"][0]])
+
+
+def _joined(tables: list[Columns], names: tuple[str, ...]) -> Columns:
+    """`curve` counts the records and their curves, and stands in for a missing `cycle`."""
+    for name in ("curve", "cycle"):
+        if all(name in table for table in tables):
+            for before, table in pairwise(tables):
+                ended, began = np.fmax.reduce(before[name]), np.fmin.reduce(table[name])
+                table[name] = table[name] + max(ended + 1 - began, 0)
+    shared = [name for name in tables[0] if all(name in table for table in tables)]
+    joined = {name: np.concatenate([table[name] for table in tables]) for name in shared}
+    # A voltage sweep shows its own cycles, and its set and reset may be in separate records.
+    if joined["curve"][-1] > 0 and (names[0] != "voltage" or "time" in names):
+        joined.setdefault("cycle", joined["curve"])
+    return joined
+
+
+def _missing(run: Run, record: _StoredRecord, missing: list[str]) -> Refused:
+    if not set(missing) <= QUANTITIES.keys():
+        return Refused(f"{run.path} has no record with the columns {', '.join(missing)}.")
+    remedy = " ".join(f"{name}=COLUMN" for name in missing)
+    if "conductance" in missing:
+        remedy += " (or potentiation=COLUMN depression=COLUMN, or current=COLUMN voltage=0.2V)"
+    return Refused(
+        f"It is not clear which column of {run.path} is the {', or the '.join(missing)}. "
+        f"Pass {remedy}. Its columns are: {_listed(record.names)}."
+    )
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:_MOST_LISTED]) + (", …" if len(names) > _MOST_LISTED else "")

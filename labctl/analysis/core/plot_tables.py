@@ -1,40 +1,41 @@
-"""The tables that an imported run's plots show: its records joined, by quantity."""
+"""Tables worked out from a run, such as a spectrum. A plot may name one in place of a stream."""
 
 from collections.abc import Callable
 
 import numpy as np
 
+import labctl.analysis
 from instruments.errors import unknown
-from labctl.analysis.core.columns import choose, find_stream
-from labctl.analysis.core.registry import load_analyses
+from labctl.analysis.core.choosing import choose
+from labctl.analysis.core.columns import as_stored, table_with
+from labctl.analysis.core.registry import Function, registering
 from labctl.analysis.core.table import Table
-from labctl.storage.reader import Run, Stream
+from labctl.discovery import import_modules_of
+from labctl.storage.reader import Run
 
 Derivation = Callable[[Run], Table]
 
 _DERIVATIONS: dict[str, Derivation] = {}
 
 
-def register_table(name: str) -> Callable[[Derivation], Derivation]:
-    def register(function: Derivation) -> Derivation:
-        _DERIVATIONS[name] = function
-        return function
-
-    return register
+def register_table(name: str) -> Callable[[Function], Function]:
+    """Let plots name, as their stream, the Table that a function makes from a run."""
+    return registering(_DERIVATIONS, name)
 
 
-def plot_table(run: Run, name: str) -> Stream | Table:
-    """Raises Refused if the run does not hold what the table needs."""
+def plot_table(run: Run, name: str) -> Table:
+    """The stream or the worked-out table of that name. Raises Refused if the run has neither."""
     if name in run.streams:
-        return run.streams[name]
-    load_analyses()
+        return as_stored(run.streams[name])
+    import_modules_of(labctl.analysis)
     if name not in _DERIVATIONS:
         raise unknown("stream", name, [*run.streams, *_DERIVATIONS])
     return _DERIVATIONS[name](run)
 
 
 def _curves(run: Run, *names: str) -> Table:
-    found = find_stream(choose(run, "*"), *names)
+    """All of an import's records, each curve with its number."""
+    found = table_with(choose(run, "*"), *names, optional=("cycle", "curve"))
     cycle = found["cycle"] if "cycle" in found else found["curve"] + 1
     shown = {name: (found[name], found.units[name]) for name in (*names, "status")}
     return Table(**shown, cycle=(cycle, ""))
@@ -62,12 +63,10 @@ def traces(run: Run) -> Table:
 
 @register_table("reads")
 def reads(run: Run) -> Table:
-    """A response that was saved with no names may have been rescaled, so it gets no units."""
     found = _curves(run, "conductance")
-    is_named = any(each.source and each.source.quantities for each in run.streams.values())
     return Table(
         read=(np.arange(found.rows), ""),
-        conductance=(found["conductance"], "S" if is_named else ""),
+        conductance=(found["conductance"], found.units["conductance"]),
         status=(found["status"], ""),
     )
 

@@ -1,9 +1,7 @@
-"""The analyses that can be run on a stored run by name."""
+"""Finds analyses by name, and runs them with their options."""
 
-import importlib
 import inspect
-import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, get_type_hints
 
 from pydantic import create_model
@@ -11,40 +9,60 @@ from pydantic import create_model
 import labctl.analysis
 from instruments.errors import unknown
 from instruments.settings import Settings, validate
+from labctl.analysis.core.results import Result
 from labctl.discovery import import_modules_of
 from labctl.storage.layout import plain
 from labctl.storage.reader import Run
 
-Result = dict[str, Any]
-"""Values by name. A name's last word gives the unit, as in `set_voltage_V`."""
+Analysis = Callable[..., Result | Mapping[str, Any]]
+Function = TypeVar("Function", bound=Callable[..., object])
 
-Analysis = TypeVar("Analysis", bound=Callable[..., Result])
-
-_ANALYSES: dict[str, Callable[..., Result]] = {}
+_ANALYSES: dict[str, Analysis] = {}
 
 
-def register_analysis(name: str) -> Callable[[Analysis], Analysis]:
-    """Register a function of a run. Its other arguments are options, read by their annotations."""
+def register_analysis(name: str) -> Callable[[Function], Function]:
+    """Make a function of a run an analysis. Its other arguments are its options.
 
-    def register(function: Analysis) -> Analysis:
-        _ANALYSES[name] = function
+    It returns a Result, or a dict whose keys end in their units, as in `set_voltage_V`. Options
+    are read by their annotations.
+    """
+    return registering(_ANALYSES, name)
+
+
+def registering(registry: dict[str, Any], name: str) -> Callable[[Function], Function]:
+    """A decorator. A later function replaces an earlier one, but a built-in one replaces none."""
+
+    def register(function: Function) -> Function:
+        is_built_in = str(function.__module__).startswith(f"{labctl.analysis.__name__}.")
+        if not (is_built_in and name in registry):
+            registry[name] = function
         return function
 
     return register
 
 
-def load_analyses() -> None:
-    for package in pkgutil.iter_modules(labctl.analysis.__path__, "labctl.analysis."):
-        import_modules_of(importlib.import_module(package.name))
-
-
-def all_analyses() -> dict[str, Callable[..., Result]]:
-    load_analyses()
+def all_analyses() -> dict[str, Analysis]:
+    import_modules_of(labctl.analysis)
     return dict(sorted(_ANALYSES.items()))
 
 
-def analyse(run: Run, name: str, /, **options: object) -> Result:
-    """Raises Refused if the run does not hold what the analysis needs."""
+def analyse(run: Run, name: str, /, **options: object) -> dict[str, Any]:
+    """Run an analysis by name, and give its values by keys such as `set_voltage_V`.
+
+    Raises Refused if the run does not hold what the analysis needs.
+    """
+    found = _call(run, name, options)
+    summary: dict[str, Any] = found.summary() if isinstance(found, Result) else plain(found)
+    return summary
+
+
+def result_of(run: Run, name: str, /, **options: object) -> Result:
+    """Run an analysis by name, as `analyse` does, and give its Result."""
+    found = _call(run, name, options)
+    return found if isinstance(found, Result) else Result.from_summary(plain(found))
+
+
+def _call(run: Run, name: str, options: dict[str, object]) -> Result | Mapping[str, Any]:
     if (function := all_analyses().get(name)) is None:
         raise unknown("analysis", name, all_analyses())
     _, *declared = inspect.signature(function).parameters.values()
@@ -56,7 +74,4 @@ def analyse(run: Run, name: str, /, **options: object) -> Result:
     for option in options.keys() - fields.keys():
         raise unknown(f"{name} option", option, fields)
     model = create_model(name, __base__=Settings, **fields)
-    result: Result = plain(
-        function(run, **dict(validate(model, options, f"the options of {name}")))
-    )
-    return result
+    return function(run, **dict(validate(model, options, f"the options of {name}")))

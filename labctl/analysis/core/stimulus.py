@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from instruments.errors import Refused
 from instruments.roles import Floats
-from labctl.analysis.core.columns import columns, is_imported, unflagged
+from labctl.analysis.core.columns import measured_tables, table_with
 from labctl.analysis.core.curves import scatter, varies
-from labctl.analysis.core.table import Columns
+from labctl.analysis.core.table import Columns, Table
 from labctl.storage.reader import Run
 
 _DRIVEN, _AT_REST = 0.1, 0.03  # of the highest voltage
@@ -21,11 +21,18 @@ _CLEAR = 5.0  # standard deviations
 _DIGITISER_NOISE = 0.03  # volts, from peak to peak
 _FEWEST_TO_JUDGE = 20
 
+PULSE_COLUMNS = ("pulse", "amplitude", "polarity")
 
-def sweep_columns(run: Run) -> Columns:
+
+def goes_by_time(reads: Table) -> bool:
+    """Whether reads have a clock and nothing that tells of pulses, as those of retention do."""
+    return "time" in reads and reads.keys().isdisjoint(PULSE_COLUMNS)
+
+
+def sweep_table(run: Run) -> Table:
     """The voltage and current of a sweep, with flagged rows still in them."""
-    table = columns(run, "voltage", "current", optional=("cycle",))
-    good = unflagged(table)
+    table = table_with(run, "voltage", "current", optional=("cycle",))
+    good = table.unflagged()
     check_varied(run, table["voltage"])
     if _holds_levels(good["voltage"]):
         raise Refused(
@@ -76,8 +83,8 @@ def check_left_alone(run: Run, table: Mapping[str, NDArray[Any]]) -> None:
 def _events_during(run: Run, time: Floats) -> list[Columns]:
     """From the streams that list pulses or records: the pulses meanwhile, and the biases."""
     events: list[Columns] = []
-    for stream in run.streams.values():
-        if is_imported(stream) or "current" in stream or not len(time):
+    for stream in measured_tables(run):
+        if "current" in stream or not len(time):
             continue
         if "time" in stream and "amplitude" in stream:
             during = (stream["time"] > time[0]) & (stream["time"] < time[-1])

@@ -1,7 +1,7 @@
-"""Tables worked out from a run, such as a spectrum. A plot may name one in place of a stream."""
+"""What an analysis or a plot sees: named columns of equal length, each with its unit."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,20 +11,44 @@ from instruments.roles import Indices
 Columns = dict[str, NDArray[Any]]
 
 
-class Table(Mapping[str, NDArray[Any]]):
-    """Reads like a stored stream."""
+class Sliceable(Protocol):
+    """An array, or a column that stays on disk until its rows are asked for."""
 
-    def __init__(self, **columns: tuple[NDArray[Any], str]) -> None:
-        """Each column is its values and their units."""
+    def __getitem__(self, rows: slice, /) -> NDArray[Any]: ...
+
+    def __len__(self) -> int: ...
+
+
+class Table(Mapping[str, NDArray[Any]]):
+    """Columns by name. Each is given with its unit, as in `Table(time=(seconds, "s"))`."""
+
+    imported = False
+    """Another program made it, and may have left out what labctl records, such as the pulses."""
+
+    def __init__(self, /, **columns: tuple[Sliceable, str]) -> None:
         self._columns = {name: values for name, (values, _) in columns.items()}
         self.units = {name: units for name, (_, units) in columns.items()}
         self.rows = min(map(len, self._columns.values()), default=0)
 
     def read(self, column: str, rows: slice) -> NDArray[Any]:
+        """Part of a column, for records too long to hold in memory."""
         return self._columns[column][rows]
 
+    def where(self, rows: slice | NDArray[Any]) -> "Table":
+        """The rows that a mask, a slice or their numbers choose."""
+        table = Table(**{name: (self[name][rows], units) for name, units in self.units.items()})
+        table.imported = self.imported
+        return table
+
+    def unflagged(self) -> "Table":
+        return self.where(self["status"] == 0)
+
     def __getitem__(self, column: str) -> NDArray[Any]:
-        return self._columns[column]
+        self._columns[column] = values = self._columns[column][:]
+        return values
+
+    def __contains__(self, column: object) -> bool:
+        return column in self._columns
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._columns)

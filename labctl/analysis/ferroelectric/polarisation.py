@@ -8,8 +8,15 @@ from pydantic import PositiveFloat
 
 from instruments.errors import Refused
 from instruments.units import format_quantity
-from labctl.analysis.core.columns import columns
-from labctl.analysis.core.registry import Result, register_analysis
+from labctl.analysis.core.columns import table_with
+from labctl.analysis.core.registry import register_analysis
+from labctl.analysis.core.results import (
+    Method,
+    Missing,
+    Remark,
+    Result,
+    Value,
+)
 from labctl.analysis.pulses.waveforms import CapturedPulse, captured_pulses
 from labctl.storage.reader import Run
 
@@ -65,7 +72,7 @@ def polarisation(run: Run, area: PositiveFloat | None = None) -> Result:
     between the pulses, so where a polarity shows it, as in a diode or a resistive cell, the limit
     is 0.3 times. What then remains is an upper bound.
     """
-    records = captured_pulses(columns(run, "time", "voltage", "current", optional=("cycle",)))
+    records = captured_pulses(table_with(run, "time", "voltage", "current", optional=("cycle",)))
     found = {"positive": _pairs(records, 1), "negative": _pairs(records, -1)}
     sides = {name: _mean(pairs) for name, pairs in found.items() if pairs}
     if not sides or len({np.sign(pulse.amplitude) for each in records for pulse in each}) < 2:
@@ -73,26 +80,29 @@ def polarisation(run: Run, area: PositiveFloat | None = None) -> Result:
             f"{run.path} does not have pulses of both signs, with two of one sign in a row. "
             "Measure it with pund."
         )
-    result: Result = {"polarisation_method": "PUND: charge of the first pulse less the second"}
+    method = "PUND: charge of the first pulse less the second"
+    result = Result(Method("polarisation_method", method))
     by_state = any(side.charge < -_CLEAR * side.error for side in sides.values())
-    usable = []
+    usable, pairs = [], 0
     for name, side in sides.items():
         if problem := side.problem(_LEAKY_BY_STATE if by_state else _LEAKY):
-            result[f"{name}_pulses"] = problem
+            result.add(Missing(f"{name}_pulses", problem))
         else:
-            result |= {f"{name}_charge_C": side.charge, f"{name}_charge_error_C": side.error}
+            whole = sum(1 for pair in found[name] if np.isfinite(pair.charge))
+            result.add(Value(f"{name}_charge", side.charge, "C", side.error, whole))
             usable.append(side)
+            pairs += whole
     if not usable:
         return result
     if by_state:
-        result["switched_charge_note"] = "an upper bound, as the leakage depends on the state"
+        note = "an upper bound, as the leakage depends on the state"
+        result.add(Remark("switched_charge_note", note))
     charge, error, _ = _mean(usable)
-    result |= {"switched_charge_C": charge, "switched_charge_error_C": error}
+    result.add(Value("switched_charge", charge, "C", error, pairs))
     if area := area or run.parameters.get("area") or run.profile.get("area"):
         scale = _MICROCOULOMBS_PER_CM2 / (2 * area)
-        result |= {
-            "area_m2": area,
-            "remanent_polarisation_uC_per_cm2": charge * scale,
-            "remanent_polarisation_error_uC_per_cm2": error * scale,
-        }
+        result.add(
+            Value("area", area, "m²"),
+            Value("remanent_polarisation", charge * scale, "µC/cm²", error * scale, pairs),
+        )
     return result

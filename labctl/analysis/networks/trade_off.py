@@ -5,7 +5,7 @@ from numpy.polynomial import Polynomial
 
 from instruments.errors import Refused
 from instruments.roles import Floats
-from labctl.analysis.core.columns import columns
+from labctl.analysis.core.columns import table_with
 from labctl.analysis.core.plot_tables import register_table
 from labctl.analysis.core.table import Table
 from labctl.storage.reader import Run
@@ -33,7 +33,7 @@ def optimum_bits(bits: Floats, loss: Floats, power: Floats) -> float:
 
 @register_table("trade-off")
 def trade_off_table(run: Run) -> Table:
-    lengths = columns(run, "bits", "validation_accuracy", "power")
+    lengths = table_with(run, "bits", "validation_accuracy", "power")
     bits, loss, power = lengths["bits"], 1 - lengths["validation_accuracy"], lengths["power"]
     return Table(
         bits=(bits, ""),

@@ -7,15 +7,24 @@ from numpy.typing import NDArray
 
 from instruments.errors import Refused
 from instruments.roles import Floats
-from labctl.analysis.core.columns import columns
+from labctl.analysis.core.columns import table_with
 from labctl.analysis.core.plot_tables import register_table
-from labctl.analysis.core.registry import Result, register_analysis
+from labctl.analysis.core.registry import register_analysis
+from labctl.analysis.core.results import (
+    Method,
+    Result,
+    Value,
+)
 from labctl.analysis.core.table import Table
 from labctl.storage.reader import Run
 
 _BINS = 15
 _ENTROPY_BINS = 25
 _FEWEST_SHOWN = 5  # examples in a bin; fewer say little of its accuracy
+_METHOD = (
+    f"expected calibration error in {_BINS} equal bins of confidence; "
+    "AUROC of the predictive entropy"
+)
 
 
 def predictive_entropy(probabilities: NDArray[Any]) -> Floats:
@@ -45,24 +54,28 @@ def auroc(usual: Floats, unusual: Floats) -> float:
 @register_analysis("uncertainty")
 def uncertainty(run: Run) -> Result:
     """Predictive entropy, calibration error, and how well the entropy picks out outliers."""
-    test = columns(run, "probabilities", "label")
+    test = table_with(run, "probabilities", "label")
     probabilities, labels = test["probabilities"], test["label"]
     entropy, right = predictive_entropy(probabilities), probabilities.argmax(axis=1) == labels
     share, confidence, accuracy = reliability(probabilities, labels)
-    result: Result = {"calibration_error": float(share @ np.abs(confidence - accuracy))}
-    groups = {"right": entropy[right], "wrong": entropy[~right], "outlier": _outlier_entropy(run)}
-    result |= {f"{name}_entropy_bits": float(e.mean()) for name, e in groups.items() if e.size}
-    if groups["outlier"].size:
-        result["outlier_auroc"] = auroc(entropy, groups["outlier"])
-    return result | {
-        "uncertainty_method": f"expected calibration error in {_BINS} equal bins of confidence; "
-        "AUROC of the predictive entropy"
-    }
+    miscalibration = float(share @ np.abs(confidence - accuracy))
+    result = Result(Value("calibration_error", miscalibration, count=test.rows))
+    outliers = _outlier_entropy(run)
+    for name, each in {
+        "right": entropy[right],
+        "wrong": entropy[~right],
+        "outlier": outliers,
+    }.items():
+        if each.size:
+            result.add(Value(f"{name}_entropy", float(each.mean()), "bits", count=each.size))
+    if outliers.size:
+        result.add(Value("outlier_auroc", auroc(entropy, outliers), count=outliers.size))
+    return result.add(Method("uncertainty_method", _METHOD))
 
 
 @register_table("reliability")
 def reliability_table(run: Run) -> Table:
-    test = columns(run, "probabilities", "label")
+    test = table_with(run, "probabilities", "label")
     share, confidence, accuracy = reliability(test["probabilities"], test["label"])
     shown = np.rint(share * len(test["label"])) >= _FEWEST_SHOWN
     ideal = confidence[shown], ""
@@ -72,7 +85,7 @@ def reliability_table(run: Run) -> Table:
 @register_table("entropies")
 def entropy_table(run: Run) -> Table:
     """The share of the test examples and of the outliers at each predictive entropy."""
-    probabilities = columns(run, "probabilities", "label")["probabilities"]
+    probabilities = table_with(run, "probabilities", "label")["probabilities"]
     edges = np.linspace(0, np.log2(probabilities.shape[1]) + 1e-6, _ENTROPY_BINS + 1)
     groups = {"test": predictive_entropy(probabilities), "outliers": _outlier_entropy(run)}
     shares = {k: (np.histogram(e, edges)[0] / max(len(e), 1), "") for k, e in groups.items()}
@@ -81,6 +94,6 @@ def entropy_table(run: Run) -> Table:
 
 def _outlier_entropy(run: Run) -> Floats:
     try:
-        return predictive_entropy(columns(run, "outlier_probabilities")["outlier_probabilities"])
+        return predictive_entropy(table_with(run, "outlier_probabilities")["outlier_probabilities"])
     except Refused:
         return np.empty(0)

@@ -10,22 +10,25 @@ from numpy.typing import NDArray
 
 from instruments.errors import Refused
 from instruments.roles import Floats
-from labctl.analysis.core.columns import find_stream
-from labctl.analysis.core.constants import BOLTZMANN, ROOM_CELSIUS, ZERO_CELSIUS
+from instruments.units import ZERO_CELSIUS
+from labctl.analysis.core.columns import as_stored, table_with
+from labctl.analysis.core.constants import BOLTZMANN
 from labctl.analysis.core.fitting import NoFit
 from labctl.analysis.core.stimulus import check_left_alone
 from labctl.analysis.core.table import Table
+from labctl.analysis.core.temperature import ROOM_CELSIUS, temperature_of
 from labctl.analysis.noise.histograms import Extent, Histogram, extent, histogram
-from labctl.analysis.noise.samples import Samples
+from labctl.analysis.noise.samples import SampleGrid
 from labctl.analysis.noise.spectra import Welch, segment_length, welch
-from labctl.analysis.noise.spectrum_fit import Chain, Fit, Terms, fit_noise
+from labctl.analysis.noise.spectrum_fit import Chain, NoiseFit, Terms, fit_noise
 from labctl.analysis.noise.telegraph import Telegraph, telegraph, two_levels
-from labctl.storage.reader import Run, Stream
+from labctl.storage.reader import Run
 
 FLOOR_ERROR = 0.03  # relative, beyond the scatter of a record
 VISIBLE = 0.5  # the least that the device must add to the floor
 _FEWEST_VISIBLE = 4  # bands
 _LEAST_DITHER = 0.6  # of a step: below this, rounding no longer acts as added white noise
+_DRIVING = ("time", "amplitude", "gate_voltage")
 
 
 class Hidden(NoFit):
@@ -36,7 +39,7 @@ class Hidden(NoFit):
 class Capture:
     """Samples that were all taken in one way. Each result is worked out when first asked for."""
 
-    samples: Samples
+    samples: SampleGrid
     aperture: float | None = None
     bandwidth: float | None = None
     digitiser_variance: float = 0.0
@@ -79,7 +82,7 @@ class Capture:
 
 
 @dataclass(frozen=True)
-class Condition:
+class NoiseCondition:
     biased: Capture
     reference: Capture | None = None
     voltage: float = math.nan
@@ -100,6 +103,7 @@ class Condition:
         return self.voltage != 0 and abs(self.current) > 0.1 * self.biased.extent.deviation
 
     def thermal_noise(self, conductance: float) -> float:
+        """At room temperature if none is known. A result that rests on that must say so."""
         celsius = ROOM_CELSIUS if math.isnan(self.temperature) else self.temperature
         return 4 * BOLTZMANN * (celsius + ZERO_CELSIUS) * conductance
 
@@ -132,7 +136,7 @@ class Condition:
         return before + (self.biased.digitiser_density or rounding)
 
     @cached_property
-    def fit(self) -> Fit:
+    def fit(self) -> NoiseFit:
         if not self.biased.resolved:
             raise Hidden(
                 "The noise is smaller than the meter's resolution. Use a lower current range, "
@@ -147,17 +151,24 @@ class Condition:
 
 
 def conditions(
-    run: Run, aperture: float | None = None, bandwidth: float | None = None
-) -> Iterator[Condition]:
-    """A run with no table of records is one condition. The filters given override those stored."""
+    run: Run,
+    aperture: float | None = None,
+    bandwidth: float | None = None,
+    temperature: float | None = None,
+) -> Iterator[NoiseCondition]:
+    """A run with no table of records is one condition. What is given overrides what is stored."""
+    own = temperature_of(run) if temperature is None else temperature
+    celsius = math.nan if own is None else own
     records = next((s for s in run.streams.values() if "first" in s and "reference" in s), None)
     if records is None:
-        stream = find_stream(run, "time", "current")
-        samples = Samples(stream, [range(stream.rows)])
-        yield Condition(Capture(samples, aperture, bandwidth), voltage=_only_voltage(run, stream))
+        stream = table_with(run, "time", "current", optional=("voltage", *_DRIVING))
+        samples = SampleGrid(stream, [range(stream.rows)])
+        yield NoiseCondition(
+            Capture(samples, aperture, bandwidth), None, _only_voltage(run, stream), celsius
+        )
         return
-    stream = find_stream(run, "current")
-    table = {name: records[name] for name in records}
+    stream = table_with(run, "current", optional=("time",))
+    table = as_stored(records)
     ends = np.minimum(np.r_[table["first"][1:], stream.rows], stream.rows)
     attempt = table.get("attempt", np.zeros(records.rows))
 
@@ -170,31 +181,31 @@ def conditions(
     def capture(rows: NDArray[np.bool_]) -> Capture:
         spans = list(map(range, table["first"][rows], ends[rows]))
         return Capture(
-            Samples(stream, spans, mean("interval", rows)),
+            SampleGrid(stream, spans, mean("interval", rows)),
             aperture or known("aperture", rows) or None,
             bandwidth or known("bandwidth", rows) or None,
             known("digitiser_noise", rows, 2),
         )
 
     for number in np.unique(table["condition"]):
-        own = table["condition"] == number
-        own &= (attempt == attempt[own].max()) & (ends > table["first"])
-        biased, reference = (own & (table["reference"] == kind) for kind in (0, 1))
+        rows = table["condition"] == number
+        rows &= (attempt == attempt[rows].max()) & (ends > table["first"])
+        biased, reference = (rows & (table["reference"] == kind) for kind in (0, 1))
         if biased.any():
-            yield Condition(
+            measured = mean("temperature", biased)
+            yield NoiseCondition(
                 capture(biased),
                 capture(reference) if reference.any() else None,
                 mean("voltage", biased),
-                mean("temperature", biased),
+                celsius if temperature is not None or math.isnan(measured) else measured,
                 known("zero_bias_conductance", biased),
                 known("amplifier_noise", biased, 2),
             )
 
 
-def _only_voltage(run: Run, stream: Stream | Table) -> float:
+def _only_voltage(run: Run, stream: Table) -> float:
     some = slice(None, None, 1 + stream.rows // 100_000)
-    driving = ("time", "amplitude", "gate_voltage")
-    check_left_alone(run, {name: stream.read(name, some) for name in driving if name in stream})
+    check_left_alone(run, {name: stream.read(name, some) for name in _DRIVING if name in stream})
     if "voltage" not in stream:
         return math.nan
     voltage = stream.read("voltage", some)

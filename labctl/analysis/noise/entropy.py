@@ -6,9 +6,16 @@ import numpy as np
 
 from instruments.errors import Refused
 from instruments.roles import Floats, Singles
-from labctl.analysis.core.columns import find_stream
+from labctl.analysis.core.columns import measured_tables, table_with
 from labctl.analysis.core.plot_tables import register_table
-from labctl.analysis.core.registry import Result, register_analysis
+from labctl.analysis.core.registry import register_analysis
+from labctl.analysis.core.results import (
+    SHARE,
+    Method,
+    Remark,
+    Result,
+    Value,
+)
 from labctl.analysis.core.table import Table
 from labctl.randomness.bits import MOST_ESTIMATED_BITS, SEEDED, Bits, blocks
 from labctl.storage.reader import Run
@@ -19,6 +26,7 @@ _MOST_COMPARED = 1024  # sources, each with every other
 # "Bayesian neural network with unified entropy source and synapse weights using 3D 16-layer
 # Fe-diode array"
 _PUBLISHED_MIN_ENTROPY = "0.99965, measured on a 16-layer Fe-diode array"
+_METHOD = "the sign of each sample; SP 800-22, and SP 800-90B without assuming IID"
 
 
 @register_analysis("entropy")
@@ -31,27 +39,28 @@ def entropy(run: Run) -> Result:
 
     bits = _rounds(run)
     found, ones = assess(bits.ravel()), bits.mean(axis=0)
-    result: Result = {
-        "entropy_method": "the sign of each sample; SP 800-22, and SP 800-90B without assuming IID",
-        "sources": bits.shape[1],
-        "raw_bits": 8 * find_stream(run, "raw_bits").rows,
-        "conditioned_bits": sum(
-            8 * stream.rows for stream in run.streams.values() if "conditioned_bits" in stream
-        ),
-        "analysed_bits": bits.size,
-        "unhealthy_sources": find_stream(run, "failed_sources")["failed_sources"][-1],
-        "sp800_22_tests_passed": len(found["sp800_22_verdicts"]) - len(found["sp800_22_failed"]),
-        "sp800_22_tests_failed": found["sp800_22_failed"] or None,
-        "sp800_22_tests_not_run": list(found["sp800_22_not_run"]) or None,
-        "sp800_90b_basis": found["sp800_90b_basis"],
-        "sp800_90b_min_entropy": found["sp800_90b_min_entropy"],
-        "plain_min_entropy": found["plain_min_entropy"],
-        "published_min_entropy": _PUBLISHED_MIN_ENTROPY,
-        "mean_source_plain_min_entropy": np.log2(1 / np.maximum(ones, 1 - ones)).mean(),
-    }
-    result |= _against_band("autocorrelation", *autocorrelation(bits))
-    result |= _against_band("source_correlation", *correlation_between_sources(bits))
-    return result | ({"note": SEEDED} if run.simulated else {})
+    conditioned = (each.rows for each in measured_tables(run) if "conditioned_bits" in each)
+    passed = len(found["sp800_22_verdicts"]) - len(found["sp800_22_failed"])
+    of_sources = np.log2(1 / np.maximum(ones, 1 - ones))
+    result = Result(
+        Method("entropy_method", _METHOD),
+        Value("sources", bits.shape[1]),
+        Value("raw", 8 * table_with(run, "raw_bits").rows, "bits"),
+        Value("conditioned", 8 * sum(conditioned), "bits"),
+        Value("analysed", bits.size, "bits"),
+        Value("unhealthy_sources", table_with(run, "failed_sources")["failed_sources"][-1]),
+        Value("sp800_22_tests_passed", passed),
+        Remark("sp800_22_tests_failed", found["sp800_22_failed"] or None),
+        Remark("sp800_22_tests_not_run", list(found["sp800_22_not_run"]) or None),
+        Remark("sp800_90b_basis", found["sp800_90b_basis"]),
+        Value("sp800_90b_min_entropy", found["sp800_90b_min_entropy"], count=bits.size),
+        Value("plain_min_entropy", found["plain_min_entropy"], count=bits.size),
+        Remark("published_min_entropy", _PUBLISHED_MIN_ENTROPY),
+        Value("mean_source_plain_min_entropy", of_sources.mean(), count=len(of_sources)),
+        *_against_band("autocorrelation", *autocorrelation(bits)),
+        *_against_band("source_correlation", *correlation_between_sources(bits)),
+    )
+    return result.add(Remark("note", SEEDED)) if run.simulated else result
 
 
 @register_table("bit_autocorrelation")
@@ -68,7 +77,7 @@ def bit_autocorrelation(run: Run) -> Table:
 
 @register_table("source_bias")
 def source_bias(run: Run) -> Table:
-    sources = find_stream(run, "source")["source"]
+    sources = table_with(run, "source")["source"]
     return Table(source=(sources, ""), share_of_ones=(_rounds(run).mean(axis=0), ""))
 
 
@@ -91,14 +100,14 @@ def correlation_between_sources(bits: Bits) -> tuple[Floats, float]:
     return pairs.astype(float) / len(bits), _BAND / math.sqrt(len(bits))
 
 
-def _against_band(name: str, values: Floats, band: float) -> Result:
-    if values.size == 0:
-        return {}
-    return {
-        f"{name}_band": band,
-        f"{name}_inside_band_share": np.mean(np.abs(values) <= band),
-        f"{name}_largest": np.abs(values).max(),
-    }
+def _against_band(name: str, values: Floats, band: float) -> list[Value]:
+    if (count := values.size) == 0:
+        return []
+    return [
+        Value(f"{name}_band", band),
+        Value(f"{name}_inside_band", np.mean(np.abs(values) <= band), SHARE, count=count),
+        Value(f"{name}_largest", np.abs(values).max(), count=count),
+    ]
 
 
 def _standardised(bits: Bits) -> Singles:
@@ -112,8 +121,8 @@ def _standardised(bits: Bits) -> Singles:
 
 def _rounds(run: Run) -> Bits:
     """Rounds × sources."""
-    packed = find_stream(run, "raw_bits").read("raw_bits", slice(MOST_ESTIMATED_BITS // 8))
-    bits = blocks(np.unpackbits(packed), find_stream(run, "source").rows)
+    packed = table_with(run, "raw_bits").read("raw_bits", slice(MOST_ESTIMATED_BITS // 8))
+    bits = blocks(np.unpackbits(packed), table_with(run, "source").rows)
     if len(bits) <= _LAGS:
         raise Refused(f"{run.path} has too few bits from each source. Use `labctl randomness`.")
     return bits

@@ -10,7 +10,7 @@ from instruments.errors import Refused
 from instruments.roles import Floats
 from labctl.analysis.core.plot_tables import Derivation, register_table
 from labctl.analysis.core.table import Table
-from labctl.analysis.noise.conditions import FLOOR_ERROR, Condition, conditions
+from labctl.analysis.noise.conditions import FLOOR_ERROR, NoiseCondition, conditions
 from labctl.storage.reader import Run
 
 _TRACE_POINTS = 2000
@@ -20,7 +20,7 @@ _DWELL_POINTS = 50
 Rows = Mapping[str, tuple[Floats, str]]
 
 
-def _for_each_condition(rows_of: Callable[[Condition], Rows]) -> Derivation:
+def _for_each_condition(rows_of: Callable[[NoiseCondition], Rows]) -> Derivation:
     @wraps(rows_of)
     def derive(run: Run) -> Table:
         blocks = []
@@ -46,7 +46,7 @@ def _for_each_condition(rows_of: Callable[[Condition], Rows]) -> Derivation:
     return derive
 
 
-def _spectrum(condition: Condition) -> Rows:
+def _spectrum(condition: NoiseCondition) -> Rows:
     """The device's density, with the floor taken off and the chain's response undone.
 
     `measured` is the spectrum of the samples as they are.
@@ -69,14 +69,14 @@ def _spectrum(condition: Condition) -> Rows:
     }
 
 
-def _device_spectrum(condition: Condition) -> Rows:
+def _device_spectrum(condition: NoiseCondition) -> Rows:
     rows = _spectrum(condition)
     if np.isnan(rows["density"][0]).all():
         raise Refused("No band stands clear of the floor.")
     return rows
 
 
-def _relative_spectrum(condition: Condition) -> Rows:
+def _relative_spectrum(condition: NoiseCondition) -> Rows:
     if not condition.has_current:
         raise Refused("There is no current to divide by.")
     rows = _device_spectrum(condition)
@@ -90,7 +90,7 @@ register_table("relative_spectrum")(_for_each_condition(_relative_spectrum))
 
 @register_table("noise_trace")
 @_for_each_condition
-def noise_trace(condition: Condition) -> Rows:
+def noise_trace(condition: NoiseCondition) -> Rows:
     biased = _with_samples(condition).biased
     shown = 10 * biased.telegraph.dwell.sum() / biased.samples.interval if biased.telegraph else 0
     current = next(biased.samples.pieces())[: max(_TRACE_POINTS, int(shown))]
@@ -102,7 +102,7 @@ def noise_trace(condition: Condition) -> Rows:
 
 @register_table("noise_histogram")
 @_for_each_condition
-def noise_histogram(condition: Condition) -> Rows:
+def noise_histogram(condition: NoiseCondition) -> Rows:
     biased = _with_samples(condition).biased
     current, share = biased.histogram
     return {"fluctuation": (current - biased.extent.mean, "A"), "share": (share, "")}
@@ -110,7 +110,7 @@ def noise_histogram(condition: Condition) -> Rows:
 
 @register_table("autocorrelation")
 @_for_each_condition
-def autocorrelation(condition: Condition) -> Rows:
+def autocorrelation(condition: NoiseCondition) -> Rows:
     """Of the samples, to three times the lag at which it has faded."""
     correlation = condition.biased.welch.correlation
     faded = int(np.argmax(np.r_[correlation, 0.0] < _FADED))
@@ -121,7 +121,7 @@ def autocorrelation(condition: Condition) -> Rows:
 
 @register_table("dwell_times")
 @_for_each_condition
-def dwell_times(condition: Condition) -> Rows:
+def dwell_times(condition: NoiseCondition) -> Rows:
     """The share of dwells that last longer than each time. One trap gives exponentials."""
     found = condition.biased.telegraph
     if found is None or min(map(len, found.dwells)) == 0:
@@ -131,7 +131,7 @@ def dwell_times(condition: Condition) -> Rows:
     return {"dwell_time": (times, "s"), "low_level": (low, ""), "high_level": (high, "")}
 
 
-def _with_samples(condition: Condition) -> Condition:
+def _with_samples(condition: NoiseCondition) -> NoiseCondition:
     if condition.biased.extent.good == 0:
         raise Refused("Every sample is flagged.")
     return condition

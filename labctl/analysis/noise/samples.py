@@ -9,7 +9,6 @@ import numpy as np
 from instruments.errors import Refused
 from instruments.roles import Floats, Status
 from labctl.analysis.core.table import Table
-from labctl.storage.reader import Stream
 
 _CHUNK = 2**20
 _LONGEST_HOLE = 16  # intervals; a longer gap ends a piece
@@ -17,10 +16,10 @@ _OFF_GRID, _MOST_OFF_GRID = 0.35, 0.2  # of an interval, and of the samples
 
 
 @dataclass(frozen=True)
-class Samples:
-    """Some records of a stream. Without a `time` column they are `stated_interval` apart."""
+class SampleGrid:
+    """Some records of a table. Without a `time` column they are `stated_interval` apart."""
 
-    stream: Stream | Table
+    table: Table
     records: Sequence[range]
     stated_interval: float = 1.0
 
@@ -31,9 +30,9 @@ class Samples:
     @cached_property
     def interval(self) -> float:
         """The mean spacing of the grid. Raises Refused if the samples lie on none."""
-        if "time" not in self.stream or self.count == 1:
+        if "time" not in self.table or self.count == 1:
             return self.stated_interval
-        steps = np.diff(self.stream.read("time", next(self._chunks())))
+        steps = np.diff(self.table.read("time", next(self._chunks())))
         steps = steps[steps > 0]
         if len(steps) == 0:
             raise Refused("The samples have no times that advance, so they have no spectrum.")
@@ -47,14 +46,11 @@ class Samples:
     def pieces(self) -> Iterator[Floats]:
         """Currents one interval apart, with NaN for a sample that is missing or flagged."""
         for rows in self._chunks():
-            current = self.stream.read("current", rows).astype(float)
-            if "status" in self.stream:
-                # The flag GAP is about the samples before it, and the times already show those.
-                current[(self.stream.read("status", rows) | Status.GAP.value) != Status.GAP] = (
-                    np.nan
-                )
-            if "time" in self.stream:
-                yield from _on_grid(self.stream.read("time", rows), current, self.interval)
+            current = self.table.read("current", rows).astype(float)
+            # The flag GAP is about the samples before it, and the times already show those.
+            current[(self.table.read("status", rows) | Status.GAP.value) != Status.GAP] = np.nan
+            if "time" in self.table:
+                yield from _on_grid(self.table.read("time", rows), current, self.interval)
             else:
                 yield current
 

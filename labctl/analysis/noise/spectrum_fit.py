@@ -67,14 +67,14 @@ class Chain(NamedTuple):
         return share
 
 
-class Fit(NamedTuple):
+class NoiseFit(NamedTuple):
     terms: Terms
     errors: Terms
     misfit: float  # chi-squared
     parameters: int
 
 
-def fit_noise(spectrum: Spectrum, chain: Chain, floor: Floats | float = 0.0) -> Fit:
+def fit_noise(spectrum: Spectrum, chain: Chain, floor: Floats | float = 0.0) -> NoiseFit:
     """The fewest terms that explain the spectrum above `floor`. Raises NoFit."""
     frequency, density = spectrum.frequency, spectrum.density
     sampled = chain.sampler(frequency)
@@ -85,7 +85,7 @@ def fit_noise(spectrum: Spectrum, chain: Chain, floor: Floats | float = 0.0) -> 
     flicker = {"flicker": low * frequency[1] ** slope, "slope": slope}
     lorentzian = {"plateau": float(flat[frequency <= knee].mean()), "knee": knee}
     flat_part = {"white": white}
-    fits: list[Fit] = []
+    fits: list[NoiseFit] = []
     for guess in (
         flat_part,
         flicker,
@@ -106,7 +106,7 @@ def fit_noise(spectrum: Spectrum, chain: Chain, floor: Floats | float = 0.0) -> 
     return min(fits, key=lambda each: _score(each, scatter))
 
 
-def fit_tilt(spectrum: Spectrum, chain: Chain, floor: Floats, level: float) -> Fit:
+def fit_tilt(spectrum: Spectrum, chain: Chain, floor: Floats, level: float) -> NoiseFit:
     """One power law through the spectrum, with the floor and the response to white noise out."""
     response = chain.sampler(spectrum.frequency)(Terms(white=1))
 
@@ -122,7 +122,7 @@ def _is_distinct(terms: Terms, lowest: float) -> bool:
     return sloped and (not terms.plateau or terms.knee > 1.5 * lowest)
 
 
-def _score(fit: Fit, scatter: float = 1.0) -> float:
+def _score(fit: NoiseFit, scatter: float = 1.0) -> float:
     return fit.misfit / scatter + _WORTH_A_PARAMETER * fit.parameters
 
 
@@ -131,7 +131,7 @@ def _fit(
     expected: Callable[[Terms], Floats],
     guess: dict[str, float],
     slopes: tuple[float, float],
-) -> Fit:
+) -> NoiseFit:
     """Whittle's likelihood, as least squares. Sizes are searched as logarithms of their guesses."""
     weight = 1 / (1 / spectrum.averages + _MODEL_ERROR**2)
     is_slope = np.array([name == "slope" for name in guess])
@@ -157,4 +157,4 @@ def _fit(
     terms, spread = (
         Terms(**dict(zip(guess, each.tolist(), strict=True))) for each in (found, errors)
     )
-    return Fit(terms, spread, misfit, len(start))
+    return NoiseFit(terms, spread, misfit, len(start))

@@ -4,29 +4,39 @@ import numpy as np
 
 from instruments.errors import Refused
 from instruments.roles import Floats
-from labctl.analysis.core.columns import find_stream, is_imported
-from labctl.analysis.core.registry import Result, register_analysis
+from labctl.analysis.core.columns import measured_tables, table_with
+from labctl.analysis.core.registry import register_analysis
+from labctl.analysis.core.results import (
+    Method,
+    Missing,
+    Result,
+    Value,
+)
 from labctl.analysis.core.stimulus import is_swept
-from labctl.analysis.core.table import Columns, Table
-from labctl.analysis.pulses.waveforms import captured_pulses
-from labctl.storage.reader import Run, Stream
+from labctl.analysis.core.table import Table
+from labctl.analysis.pulses.waveforms import RECORD_LABELS, captured_pulses
+from labctl.storage.reader import Run
 
 _TOO_FEW = 0.05  # of the pulses, to stand for them
 
 
-def _table(stream: Stream | Table) -> Columns:
-    return {"status": np.zeros(stream.rows, np.uint8)} | dict(stream)
-
-
-def _integrated(table: Columns) -> Floats:
+def _integrated(table: Table) -> Floats:
     pulses = [pulse for record in captured_pulses(table) for pulse in record]
     return np.array([(p.amplitude, p.energy, p.energy_error) for p in pulses]).reshape(-1, 3).T
 
 
-def _rectangular(table: Columns) -> Floats:
+def _rectangular(table: Table) -> Floats:
     energy = np.abs(table["voltage"] * table["current"]) * table["width"]
     unknown = np.full(len(energy), np.nan)
     return np.array([table["voltage"], np.where(table["status"] == 0, energy, np.nan), unknown])
+
+
+def _during_pulses(run: Run) -> list[Table]:
+    """A stream with a conductance holds reads, whose current is not that of the pulse."""
+    if not (measured := measured_tables(run)):
+        return [table_with(run, "voltage", "current", optional=("time", "width", *RECORD_LABELS))]
+    driven = (each for each in measured if each.rows and each.keys() >= {"voltage", "current"})
+    return [each for each in driven if "conductance" not in each]
 
 
 @register_analysis("pulse-energy")
@@ -37,39 +47,32 @@ def pulse_energy(run: Run) -> Result:
     gives V × I × width, with no error. A pulse is left out if it overflows, is in compliance, or
     is largely unsettled.
     """
-    # A stream with a conductance holds reads, whose current is not that of the pulse.
-    during: list[Stream | Table] = [
-        stream
-        for stream in run.streams.values()
-        if stream.rows and {"voltage", "current"} <= set(stream) and "conductance" not in stream
-    ]
-    if any(map(is_imported, run.streams.values())):
-        during = [find_stream(run, "voltage", "current")]
+    during = _during_pulses(run)
     if captured := [each for each in during if "time" in each and "width" not in each]:
         if is_swept(captured[0]["voltage"]):
             raise Refused(
                 f"{run.path} holds sweeps, not pulses. Run pulse-iv with sense=during, or analyse "
                 "the sweeps with switching."
             )
-        method, pulses = "integral of V × I", _integrated(_table(captured[0]))
+        method, pulses = "integral of V × I", _integrated(captured[0])
     elif spots := [each for each in during if "width" in each]:
-        method, pulses = "V × I at the pulse's end × width", _rectangular(_table(spots[0]))
+        method, pulses = "V × I at the pulse's end × width", _rectangular(spots[0])
     else:
         raise Refused(
             f"{run.path} holds no current during a pulse. Run pulse-iv with sense=during."
         )
     amplitude, energy, error = pulses[:, np.isfinite(pulses[1])]
-    result: Result = {
-        "pulse_energy_method": method,
-        "pulses_flagged": pulses.shape[1] - len(energy),
-    }
-    if len(energy) <= _TOO_FEW * pulses.shape[1]:
-        flagged = "nearly all flagged" if len(energy) else "all flagged"
-        return result | {"pulse_energy": f"{flagged}; use a larger current range or longer pulses"}
-    return result | {
-        "energy_per_pulse_J": energy.mean(),
-        "energy_per_pulse_error_J": np.linalg.norm(error) / len(energy),
-        "largest_pulse_energy_J": energy.max(),
-        "largest_pulse_energy_at_V": amplitude[energy.argmax()],
-        "total_pulse_energy_J": energy.sum(),
-    }
+    count = len(energy)
+    result = Result(
+        Method("pulse_energy_method", method), Value("pulses_flagged", pulses.shape[1] - count)
+    )
+    if count <= _TOO_FEW * pulses.shape[1]:
+        flagged = "nearly all flagged" if count else "all flagged"
+        reason = f"{flagged}; use a larger current range or longer pulses"
+        return result.add(Missing("pulse_energy", reason))
+    return result.add(
+        Value("energy_per_pulse", energy.mean(), "J", np.linalg.norm(error) / count, count),
+        Value("largest_pulse_energy", energy.max(), "J", count=count),
+        Value("largest_pulse_energy_at", amplitude[energy.argmax()], "V", count=count),
+        Value("total_pulse_energy", energy.sum(), "J", count=count),
+    )

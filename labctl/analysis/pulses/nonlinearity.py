@@ -7,8 +7,14 @@ import numpy as np
 from instruments.errors import Refused
 from instruments.roles import Floats
 from labctl.analysis.core.fitting import fit_curve
-from labctl.analysis.core.registry import Result, register_analysis
-from labctl.analysis.pulses.trains import DIRECTIONS, Train, pulse_trains
+from labctl.analysis.core.registry import register_analysis
+from labctl.analysis.core.results import (
+    Method,
+    Missing,
+    Result,
+    Value,
+)
+from labctl.analysis.pulses.trains import DID_NOT_SWITCH, DIRECTIONS, TrainResponse, pulse_trains
 from labctl.storage.reader import Run
 
 _STEEPEST = 500.0  # keeps the exponential finite
@@ -34,7 +40,7 @@ def fit_nonlinearity(pulse: Floats, conductance: Floats) -> Nonlinearity:
     return Nonlinearity(float(curve.values[2]), float(curve.errors[2]), curve.r_squared)
 
 
-def _rises_and_falls(train: Train) -> bool:
+def _rises_and_falls(train: TrainResponse) -> bool:
     size = np.abs(train.amplitude[1:])  # the first read follows the train before
     return bool(max(size[0], size[-1]) < _WELL_BELOW * size.max())
 
@@ -53,17 +59,16 @@ def nonlinearity(run: Run) -> Result:
             f"The pulses in {run.path} grow and shrink again, so ν would describe them and not "
             "the device. Analyse them with pulse-switching, or measure a train with pulse."
         )
-    result: Result = {"nonlinearity_method": "least squares, G against 1 − exp(−νx)"}
+    result = Result(Method("nonlinearity_method", "least squares, G against 1 − exp(−νx)"))
     for direction in DIRECTIONS:
         if direction not in trains:
-            result[direction] = "did not switch"
+            result.add(Missing(direction, DID_NOT_SWITCH))
             continue
         fits = [fit_nonlinearity(each.pulse, each.conductance) for each in trains[direction]]
         values, errors, explained = np.array(fits).T
         error = values.std(ddof=1) / np.sqrt(len(fits)) if len(fits) > 1 else errors[0]
-        result |= {
-            f"{direction}_nonlinearity": values.mean(),
-            f"{direction}_nonlinearity_error": error,
-            f"{direction}_r_squared": explained.mean(),
-        }
+        result.add(
+            Value(f"{direction}_nonlinearity", values.mean(), "", error, len(fits)),
+            Value(f"{direction}_r_squared", explained.mean(), count=len(fits)),
+        )
     return result

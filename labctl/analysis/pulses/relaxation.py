@@ -5,13 +5,19 @@ from typing import NamedTuple
 import numpy as np
 
 from instruments.roles import Floats
-from labctl.analysis.core.columns import columns
+from labctl.analysis.core.columns import table_with
 from labctl.analysis.core.fitting import NoFit, fit_curve
-from labctl.analysis.core.registry import Result, register_analysis
-from labctl.analysis.core.table import Columns, groups
+from labctl.analysis.core.registry import register_analysis
+from labctl.analysis.core.results import (
+    Conclusion,
+    Method,
+    Result,
+    Value,
+    Verdict,
+)
+from labctl.analysis.core.table import Table, groups
 from labctl.storage.reader import Run
 
-RELAXED = "relaxed"
 _FEWEST_SAMPLES = 8
 _SIGNIFICANT = 5  # standard errors
 _METHOD = (
@@ -20,13 +26,21 @@ _METHOD = (
 )
 
 
-class Decay(NamedTuple):
-    """The outcome is relaxed, did not switch, did not relax, unresolved, or too few settled
-    readings. Only the first has a time."""
+class Relaxing(Verdict):
+    RELAXED = "relaxed"
+    DID_NOT_SWITCH = "did not switch"
+    DID_NOT_RELAX = "did not relax"
+    UNRESOLVED = "unresolved"
+    TOO_FEW_READINGS = "too few settled readings"
 
-    outcome: str
+
+class Decay(NamedTuple):
+    """Only a cell that relaxed has a time."""
+
+    outcome: Relaxing
     time: float | None = None
     error: float | None = None
+    samples: int | None = None
 
 
 def fit_decay(delay: Floats, current: Floats) -> Decay:
@@ -34,17 +48,17 @@ def fit_decay(delay: Floats, current: Floats) -> Decay:
     before = current[delay < 0]
     order = np.argsort(delay, kind="stable")[len(before) :]
     if min(len(before), len(order)) < _FEWEST_SAMPLES:
-        return Decay("too few settled readings")
+        return Decay(Relaxing.TOO_FEW_READINGS)
     time, excess = delay[order] - delay[order[0]], current[order] - before.mean()
     # The mean of the first n samples, for every n: a fast decay shows only in the first few.
     counts = np.arange(1, len(excess) + 1)
     running = excess.cumsum() / counts
     clarity = np.abs(running) / np.sqrt(1 / counts + 1 / len(before))
     if clarity.max() <= _SIGNIFICANT * before.std(ddof=1):
-        return Decay("did not switch")
+        return Decay(Relaxing.DID_NOT_SWITCH)
     early = running[min(clarity.argmax(), len(excess) // 4)]
     if excess[-len(excess) // 10 :].mean() / early > 0.5:
-        return Decay("did not relax")
+        return Decay(Relaxing.DID_NOT_RELAX)
     guess = time[np.abs(excess.cumsum()).argmax()] / 5
     try:
         fit = fit_curve(
@@ -55,14 +69,16 @@ def fit_decay(delay: Floats, current: Floats) -> Decay:
             ([0, 0, -np.inf], np.inf),
         )
     except NoFit:
-        return Decay("unresolved")
+        return Decay(Relaxing.UNRESOLVED)
     lifetime, error = float(fit.values[1]), float(fit.errors[1])
     if lifetime > time[-1]:
-        return Decay("did not relax")
-    return Decay(RELAXED, lifetime, error) if error < lifetime / 2 else Decay("unresolved")
+        return Decay(Relaxing.DID_NOT_RELAX)
+    if error < lifetime / 2:
+        return Decay(Relaxing.RELAXED, lifetime, error, len(time))
+    return Decay(Relaxing.UNRESOLVED)
 
 
-def decays(table: Columns) -> dict[tuple[float, float], Decay]:
+def decays(table: Table) -> dict[tuple[float, float], Decay]:
     """By amplitude and width."""
     found = {}
     for pulse, rows in groups(table["amplitude"], table["width"]):
@@ -73,20 +89,20 @@ def decays(table: Columns) -> dict[tuple[float, float], Decay]:
 
 def trend(amplitude: Floats, width: Floats, time: Floats) -> Result:
     """How the time grows with whichever of amplitude and width was varied."""
-    causes = {"amplitude_slope{}_per_V": amplitude, "width_exponent{}": np.log(width)}
+    causes = {("amplitude_slope", "1/V"): amplitude, ("width_exponent", ""): np.log(width)}
     varied = {name: x - x.mean() for name, x in causes.items() if len(np.unique(x)) > 1}
     if not varied or len(time) < len(varied) + 2:
-        return {}
+        return Result()
     fit = fit_curve(
         lambda x, level, *slopes: level + np.array(slopes) @ x,
         list(varied.values()),
         np.log(time),
         [np.log(time).mean()] + [0.0] * len(varied),
     )
-    result: Result = {}
-    for name, slope, error in zip(varied, fit.values[1:], fit.errors[1:], strict=True):
+    result = Result()
+    for (name, unit), slope, error in zip(varied, fit.values[1:], fit.errors[1:], strict=True):
         if np.isfinite(error):
-            result |= {name.format(""): slope, name.format("_error"): error}
+            result.add(Value(name, slope, unit, error, len(time)))
     return result
 
 
@@ -98,14 +114,14 @@ def relaxation(run: Run) -> Result:
     read_time to tell a slow cell from a non-volatile one. One that relaxes before the meter has
     settled looks as if it did not switch.
     """
-    found = decays(columns(run, "amplitude", "width", "delay", "current"))
-    timed = [(*pulse, each.time) for pulse, each in found.items() if each.outcome == RELAXED]
-    return {
-        "amplitude_V": [amplitude for amplitude, _ in found],
-        "width_s": [width for _, width in found],
-        "outcome": [each.outcome for each in found.values()],
-        "relaxation_time_s": [each.time for each in found.values()],
-        "relaxation_time_error_s": [each.error for each in found.values()],
-        **trend(*np.array(timed).reshape(-1, 3).T),
-        "relaxation_method": _METHOD,
-    }
+    found = decays(table_with(run, "amplitude", "width", "delay", "current"))
+    timed = [(*pulse, each.time) for pulse, each in found.items() if each.time is not None]
+    outcomes, times, errors, samples = map(list, zip(*found.values(), strict=True))
+    return Result(
+        Value("amplitude", [amplitude for amplitude, _ in found], "V"),
+        Value("width", [width for _, width in found], "s"),
+        Conclusion("outcome", outcomes),
+        Value("relaxation_time", times, "s", errors, samples),
+        *trend(*np.array(timed).reshape(-1, 3).T).values(),
+        Method("relaxation_method", _METHOD),
+    )

@@ -3,10 +3,22 @@
 import numpy as np
 
 from instruments.errors import Refused
-from labctl.analysis.core.columns import columns, unflagged
+from labctl.analysis.core.columns import table_with
 from labctl.analysis.core.curves import varies
-from labctl.analysis.core.registry import Result, register_analysis
-from labctl.analysis.pulses.trains import DIRECTIONS, Train, pulse_reads, pulse_trains
+from labctl.analysis.core.registry import register_analysis
+from labctl.analysis.core.results import (
+    Method,
+    Missing,
+    Result,
+    Value,
+)
+from labctl.analysis.pulses.trains import (
+    DID_NOT_SWITCH,
+    DIRECTIONS,
+    TrainResponse,
+    pulse_reads,
+    pulse_trains,
+)
 from labctl.storage.reader import Run
 
 
@@ -14,19 +26,20 @@ from labctl.storage.reader import Run
 def pulse_response(run: Run) -> Result:
     """The lowest and highest unflagged conductance, and their ratio."""
     table = pulse_reads(run)
-    conductance = unflagged(table)["conductance"]
-    result: Result = {"reads_flagged": len(table["status"]) - len(conductance)}
-    if len(conductance):
+    conductance = table.unflagged()["conductance"]
+    reads = len(conductance)
+    result = Result(Value("reads_flagged", table.rows - reads))
+    if reads:
         lowest, highest = conductance.min(), conductance.max()
-        result |= {
-            "lowest_conductance_S": lowest,
-            "highest_conductance_S": highest,
-            "conductance_ratio": highest / lowest if lowest > 0 else None,
-        }
+        result.add(
+            Value("lowest_conductance", lowest, "S", count=reads),
+            Value("highest_conductance", highest, "S", count=reads),
+            Value("conductance_ratio", highest / lowest if lowest > 0 else None, count=reads),
+        )
     return result
 
 
-def halfway_amplitude(train: Train) -> tuple[float, float]:
+def halfway_amplitude(train: TrainResponse) -> tuple[float, float]:
     """The amplitude at which the conductance first passes halfway, and half the step there."""
     progress = (train.conductance - train.conductance[0]) / train.change
     after = int(np.argmax(progress >= 0.5))
@@ -42,19 +55,18 @@ def pulse_switching(run: Run) -> Result:
 
     The error is half an amplitude step, together with the standard error over the cycles.
     """
-    amplitude = columns(run, "conductance", "amplitude")["amplitude"]
+    amplitude = table_with(run, "conductance", "amplitude")["amplitude"]
     trains = pulse_trains(run)
     if trains and not any(varies(amplitude[sign * amplitude > 0]) for sign in (1, -1)):
         raise Refused(f"The pulses in {run.path} do not grow. Measure a series with pulse-iv.")
-    result: Result = {
-        "pulse_switching_method": "amplitude at half of the change in read conductance"
-    }
+    method = "amplitude at half of the change in read conductance"
+    result = Result(Method("pulse_switching_method", method))
     for direction, name in zip(DIRECTIONS, ("set", "reset"), strict=True):
         if direction not in trains:
-            result[f"{name}_pulses"] = "did not switch"
+            result.add(Missing(f"{name}_pulses", DID_NOT_SWITCH))
             continue
         amplitudes, steps = np.array([halfway_amplitude(each) for each in trains[direction]]).T
         variance = amplitudes.var() / max(len(amplitudes) - 1, 1)
-        result[f"{name}_amplitude_V"] = amplitudes.mean()
-        result[f"{name}_amplitude_error_V"] = np.sqrt(steps.mean() ** 2 + variance)
+        error = np.sqrt(steps.mean() ** 2 + variance)
+        result.add(Value(f"{name}_amplitude", amplitudes.mean(), "V", error, len(amplitudes)))
     return result

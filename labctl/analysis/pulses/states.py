@@ -7,11 +7,18 @@ from pydantic import PositiveFloat
 
 from instruments.errors import Refused
 from instruments.roles import Floats
-from labctl.analysis.core.columns import columns, unflagged
+from labctl.analysis.core.columns import table_with
 from labctl.analysis.core.curves import scatter
-from labctl.analysis.core.registry import Result, register_analysis
+from labctl.analysis.core.registry import register_analysis
+from labctl.analysis.core.results import (
+    Method,
+    Missing,
+    Remark,
+    Result,
+    Value,
+)
 from labctl.analysis.core.table import groups
-from labctl.analysis.pulses.trains import DIRECTIONS, Train, pulse_trains
+from labctl.analysis.pulses.trains import DID_NOT_SWITCH, DIRECTIONS, TrainResponse, pulse_trains
 from labctl.storage.reader import Run
 from procedures.write_verify import Outcome
 
@@ -30,7 +37,7 @@ def count_states(conductance: Floats, spacing: float) -> int:
     return count
 
 
-def _curve_and_noise(trains: list[Train]) -> tuple[Floats, float, int]:
+def _curve_and_noise(trains: list[TrainResponse]) -> tuple[Floats, float, int]:
     """The mean curve, the standard deviation of a read about it, and its degrees of freedom."""
     if len(trains) == 1:
         curve = trains[0].conductance
@@ -50,21 +57,22 @@ def state_count(run: Run, separation: PositiveFloat = 4.0) -> Result:
     those that can be reached blind. With one, it is the scatter of the reads about a smooth curve.
     """
     trains = pulse_trains(run)
-    result: Result = {"state_count_method": f"levels {separation:g} σ apart on the monotonic fit"}
+    method = f"levels {separation:g} σ apart on the monotonic fit"
+    result = Result(Method("state_count_method", method))
     for direction in DIRECTIONS:
         if direction not in trains:
-            result[direction] = "did not switch"
+            result.add(Missing(direction, DID_NOT_SWITCH))
             continue
         curve, noise, freedom = _curve_and_noise(trains[direction])
         most, count, fewest = (
             count_states(curve, separation * noise * np.exp(side / np.sqrt(2 * freedom)))
             for side in (-1, 0, 1)
         )
-        result |= {
-            f"{direction}_states": count,
-            f"{direction}_states_error": (most - fewest + 1) // 2,
-            f"{direction}_scatter_S": noise,
-        }
+        reads = sum(len(each.conductance) for each in trains[direction])
+        result.add(
+            Value(f"{direction}_states", count, "", (most - fewest + 1) // 2, reads),
+            Value(f"{direction}_scatter", noise, "S", count=reads),
+        )
     return result
 
 
@@ -75,8 +83,8 @@ def state_separation(run: Run) -> Result:
     A margin is the lowest cell of a state less the highest of the state below, so a negative one is
     an overlap. Dead cells are left out; cells that missed their target are not.
     """
-    table = columns(run, "target", "conductance", optional=("outcome",))
-    good = unflagged(table)
+    table = table_with(run, "target", "conductance", optional=("outcome",))
+    good = table.unflagged()
     working = good.get("outcome", good["status"]) != Outcome.DEAD
     target, conductance = good["target"][working], good["conductance"][working]
     levels, counts = np.unique(target, return_counts=True)
@@ -90,15 +98,22 @@ def state_separation(run: Run) -> Result:
     means = np.array([state.mean() for state in states])
     spreads = np.array([state.std(ddof=1) for state in states])
     read_as = np.searchsorted((means[1:] + means[:-1]) / 2, conductance)
-    return {
-        "state_separation_method": "extremes of neighbouring states, over the working cells",
-        "states": len(levels),
-        "states_overlap": bool((margins <= 0).any()),
-        "state_margins_S": margins,
-        "state_means_S": means,
-        "state_means_error_S": spreads / np.sqrt(counts),
-        "state_spreads_S": spreads,
-        "cells_nearer_another_state": np.count_nonzero(levels[read_as] != target),
-        "working_cells": len(target),
-        "cells_left_out": len(table["status"]) - len(target),
-    }
+    return Result(
+        Method(
+            "state_separation_method", "extremes of neighbouring states, over the working cells"
+        ),
+        Value("states", len(levels)),
+        Remark("states_overlap", bool((margins <= 0).any())),
+        Value("state_margins", margins.tolist(), "S", count=len(target)),
+        Value(
+            "state_means",
+            means.tolist(),
+            "S",
+            (spreads / np.sqrt(counts)).tolist(),
+            counts.tolist(),
+        ),
+        Value("state_spreads", spreads.tolist(), "S", count=counts.tolist()),
+        Value("cells_nearer_another_state", np.count_nonzero(levels[read_as] != target)),
+        Value("working_cells", len(target)),
+        Value("cells_left_out", table.rows - len(target)),
+    )

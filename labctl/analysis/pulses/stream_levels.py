@@ -7,8 +7,14 @@ import numpy as np
 
 from instruments.errors import Refused
 from instruments.roles import Floats, Indices
-from labctl.analysis.core.columns import columns, unflagged
-from labctl.analysis.core.registry import Result, register_analysis
+from labctl.analysis.core.columns import table_with
+from labctl.analysis.core.registry import register_analysis
+from labctl.analysis.core.results import (
+    Method,
+    Remark,
+    Result,
+    Value,
+)
 from labctl.analysis.core.table import groups
 from labctl.storage.reader import Run
 
@@ -67,14 +73,16 @@ def ending_ratio(levels: dict[int, Level]) -> Result:
     """Only a lower bound, if the streams that end in 0 are lost in the noise."""
     ones, zeros = ([v for n, v in levels.items() if n % 2 == last] for last in (1, 0))
     if not ones or not zeros:
-        return {}
+        return Result()
     one, zero = min(ones, key=lambda v: abs(v.mean)), max(zeros, key=lambda v: abs(v.mean))
     high, low = abs(one.mean), abs(zero.mean)
+    shots = one.shots + zero.shots
     if low <= _SIGNIFICANT * zero.error or low == 0:
-        ceiling = low + _SIGNIFICANT * zero.error
-        return {"ending_ratio_at_least": high / ceiling} if ceiling > 0 else {}
+        if (ceiling := low + _SIGNIFICANT * zero.error) > 0:
+            return Result(Value("ending_ratio_at_least", high / ceiling, count=shots))
+        return Result()
     error = math.hypot(one.error, high / low * zero.error) / low
-    return {"ending_ratio": high / low, "ending_ratio_error": _known(error)}
+    return Result(Value("ending_ratio", high / low, "", error, shots))
 
 
 @register_analysis("stream-levels")
@@ -84,7 +92,7 @@ def stream_levels(run: Run) -> Result:
     Slot effects are listed first slot first. They show how far back the cell remembers. Counting
     distinct levels takes five repeats.
     """
-    table = unflagged(columns(run, "pattern", "bits", "response"))
+    table = table_with(run, "pattern", "bits", "response").unflagged()
     if len(table["bits"]) == 0:
         raise Refused(
             "Every response is flagged. Make read_time longer if the reads did not settle, or "
@@ -92,19 +100,14 @@ def stream_levels(run: Run) -> Result:
         )
     bits = int(table["bits"].max())
     levels = levels_of(table["pattern"].astype(np.intp), table["response"])
-    effects = [slot_effect(levels, bit) for bit in reversed(range(bits))]
-    result: Result = {
-        "pattern": [f"{each:0{bits}b}" for each in levels],
-        "level_A": [level.mean for level in levels.values()],
-        "level_error_A": [_known(level.error) for level in levels.values()],
-        "level_spread_A": [_known(level.spread) for level in levels.values()],
-        "slot_effect_A": [_known(effect) for effect, _ in effects],
-        "slot_effect_error_A": [_known(error) for _, error in effects],
-    }
-    if all(level.shots >= _FEWEST_SHOTS for level in levels.values()):
-        result["distinct_levels"] = count_distinct(levels)
-    return result | ending_ratio(levels) | {"stream_levels_method": _METHOD}
-
-
-def _known(value: float) -> float | None:
-    return None if math.isnan(value) else value
+    effects, effect_errors = np.array([slot_effect(levels, n) for n in reversed(range(bits))]).T
+    means, spreads, shots = map(list, zip(*levels.values(), strict=True))
+    result = Result(
+        Remark("pattern", [f"{each:0{bits}b}" for each in levels]),
+        Value("level", means, "A", [level.error for level in levels.values()], shots),
+        Value("level_spread", spreads, "A", count=shots),
+        Value("slot_effect", effects.tolist(), "A", effect_errors.tolist(), table.rows),
+    )
+    if min(shots) >= _FEWEST_SHOTS:
+        result.add(Value("distinct_levels", count_distinct(levels), count=table.rows))
+    return result.add(*ending_ratio(levels).values(), Method("stream_levels_method", _METHOD))

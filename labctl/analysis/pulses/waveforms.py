@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from instruments.roles import Flags, Floats, Status
 from labctl.analysis.core.curves import scatter
-from labctl.analysis.core.table import Columns
+from labctl.analysis.core.table import Table
 
-_LABELS = ("pulse", "cycle", "condition", "repeat")
+RECORD_LABELS = ("pulse", "cycle", "condition", "repeat")
 _AT_REST, _ON, _FULLY_ON = 0.02, 0.1, 0.3  # shares of the highest voltage
 _MOST_UNSETTLED = 0.25  # of the samples of a pulse and its gap
 _MOST_UNSETTLED_ON_TOP = 0.5
@@ -60,7 +60,7 @@ def _integrate(time: Floats, voltage: Floats, current: Floats, status: Flags) ->
     )
 
 
-def _record(table: Columns) -> list[CapturedPulse]:
+def _record(table: Table) -> list[CapturedPulse]:
     time, status = table["time"], table["status"]
     voltage = np.nan_to_num(table["voltage"])
     resting = (np.abs(voltage) <= _AT_REST * np.abs(voltage).max()) & (status == 0)
@@ -71,12 +71,12 @@ def _record(table: Columns) -> list[CapturedPulse]:
     ]
 
 
-def captured_pulses(table: Columns) -> list[list[CapturedPulse]]:
+def captured_pulses(table: Table) -> list[list[CapturedPulse]]:
     """The pulses of each record, with the current at 0 V taken off as the meter's offset.
 
     A new record starts wherever a `pulse`, `cycle`, `condition` or `repeat` column changes.
     """
-    changes = [np.diff(table[name]) != 0 for name in _LABELS if name in table]
+    changes = [np.diff(table[name]) != 0 for name in RECORD_LABELS if name in table]
     starts = np.flatnonzero(np.any(changes, axis=0)) + 1
-    records = np.split(np.arange(len(table["time"])), starts)
-    return [_record({name: values[rows] for name, values in table.items()}) for rows in records]
+    records = np.split(np.arange(table.rows), starts)
+    return [_record(table.where(rows)) for rows in records]

@@ -7,10 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from instruments.settings import Siemens
-from labctl.analysis.core.columns import columns
+from labctl.analysis.core.columns import table_with
 from labctl.analysis.core.plot_tables import register_table
-from labctl.analysis.core.registry import Result, register_analysis
-from labctl.analysis.core.table import Columns, Table
+from labctl.analysis.core.registry import register_analysis
+from labctl.analysis.core.results import (
+    SHARE,
+    Method,
+    Missing,
+    Result,
+    Value,
+)
+from labctl.analysis.core.table import Table
 from labctl.storage.reader import Run
 from procedures.write_verify import Outcome
 
@@ -27,27 +34,31 @@ class Defect(IntEnum):
     FLAGGED = 4
 
 
-def _cells(run: Run) -> Columns:
-    table = columns(run, "cell", "row", "column", "conductance", optional=("response", "outcome"))
-    if "outcome" in table:  # write-verify has tested the cells too
-        table.setdefault("response", -(table["outcome"] == Outcome.DEAD).astype(np.int8))
-    return table
+def _cells(run: Run) -> Table:
+    return table_with(run, "cell", "row", "column", "conductance", optional=("response", "outcome"))
 
 
-def _median(table: Columns) -> float:
+def _response(table: Table) -> NDArray[Any]:
+    """Above 0 for a cell that moved under test pulses, below 0 if it did not, and 0 if untested."""
+    if "response" not in table and "outcome" in table:  # write-verify has tested the cells too
+        return np.where(table["outcome"] == Outcome.DEAD, -1, 0)
+    return table.get("response", np.zeros(table.rows))
+
+
+def _median(table: Table) -> float:
     good = table["conductance"][table["status"] == 0]
     return float(np.median(good)) if good.size else 0.0
 
 
-def _limits(run: Run, table: Columns) -> tuple[float, float]:
+def _limits(run: Run, table: Table) -> tuple[float, float]:
     """Cells as made can lie far below the nominal range, so the array's median has a say."""
     median = abs(_median(table))
     low, high = run.profile.get("conductance", (median, median * _OPEN_FACTOR))
     return min(low or median, median) / _OPEN_FACTOR, high * _SHORT_FACTOR
 
 
-def _defects(table: Columns, open_below: float, short_above: float) -> NDArray[Any]:
-    conductance, response = table["conductance"], table.get("response", 0 * table["status"])
+def _defects(table: Table, open_below: float, short_above: float) -> NDArray[Any]:
+    conductance, response = table["conductance"], _response(table)
     tests = {
         Defect.FLAGGED: table["status"] > 0,
         Defect.NONE: response > 0,
@@ -73,25 +84,29 @@ def array_defects(
     open_below = usual[0] if open_below is None else open_below
     short_above = usual[1] if short_above is None else short_above
     defects = _defects(table, open_below, short_above)
-    result: Result = {
-        "array_defects_method": "one read of each cell against fixed limits",
-        "cells": len(defects),
-        "yield": np.mean(defects == Defect.NONE),
-        "median_conductance_S": median,
-        "open_below_S": open_below,
-        "short_above_S": short_above,
-    }
-    tested = bool(np.any(table.get("response", 0)))
+    result = Result(
+        Method("array_defects_method", "one read of each cell against fixed limits"),
+        Value("cells", len(defects)),
+        Value("yield", np.mean(defects == Defect.NONE), SHARE, count=len(defects)),
+        Value("median_conductance", median, "S", count=table.unflagged().rows),
+        Value("open_below", open_below, "S"),
+        Value("short_above", short_above, "S"),
+    )
+    tested = bool(_response(table).any())
     for defect in list(Defect)[1:]:
         cells, name = table["cell"][defects == defect], defect.name.lower()
-        result[f"{name}_cells"] = len(cells) if tested or defect != Defect.STUCK else "not tested"
+        result.add(Value(f"{name}_cells", len(cells)))
         if cells.size:
-            result[f"{name}_cell_numbers"] = cells[:_MOST_LISTED]
+            result.add(Value(f"{name}_cell_numbers", cells[:_MOST_LISTED].tolist()))
+    if not tested:
+        result.add(Missing("stuck_cells", "not tested"))
     if np.all(table["status"]):
-        result["yield"] = "unknown: every read was flagged. Check device.read.compliance"
+        reason = "every read was flagged. Check device.read.compliance"
     elif not tested and median < run.profile.get("conductance", [0])[0] / _OPEN_FACTOR:
-        result["yield"] = "unknown: most cells are not yet formed or set, or have no contact"
-    return result
+        reason = "most cells are not yet formed or set, or have no contact"
+    else:
+        return result
+    return result.add(Missing("yield", f"unknown: {reason}"))
 
 
 @register_table("defects")

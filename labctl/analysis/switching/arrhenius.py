@@ -7,10 +7,17 @@ from numpy.typing import ArrayLike
 
 from instruments.errors import Refused
 from instruments.roles import Floats
-from labctl.analysis.core.columns import columns, unflagged
-from labctl.analysis.core.constants import BOLTZMANN, CHARGE, ZERO_CELSIUS
-from labctl.analysis.core.fitting import Line, fit_line
-from labctl.analysis.core.registry import Result, register_analysis
+from instruments.units import ZERO_CELSIUS
+from labctl.analysis.core.columns import table_with
+from labctl.analysis.core.constants import BOLTZMANN, CHARGE
+from labctl.analysis.core.fitting import LineFit, fit_line
+from labctl.analysis.core.registry import register_analysis
+from labctl.analysis.core.results import (
+    Method,
+    Result,
+    Value,
+)
+from labctl.analysis.core.temperature import temperature_of
 from labctl.storage.reader import Run, load
 
 
@@ -20,7 +27,7 @@ class Arrhenius(NamedTuple):
     energy: float  # electronvolts
     energy_error: float
     prefactor: float
-    line: Line  # ln(value) against 1 / kT
+    line: LineFit  # ln(value) against 1 / kT
 
     def at(self, celsius: float) -> float:
         return float(self.prefactor * np.exp(self.energy * _coldness(celsius)))
@@ -47,24 +54,25 @@ def arrhenius(run: Run, value: str = "decay_time_s", others: str = "") -> Result
         runs = [run, *(load(path.strip()) for path in others.split(","))]
         celsius, values = np.array([_summarised(each, value) for each in runs]).T
     else:
-        table = unflagged(columns(run, "temperature", value))
+        table = table_with(run, "temperature", value).unflagged()
         celsius, values = table["temperature"], table[value]
     usable = np.abs(values) > 0
     fit = fit_arrhenius(celsius[usable], values[usable])
-    return {
-        "arrhenius_method": f"least squares of ln {value} against 1/kT",
-        "activation_energy_eV": fit.energy,
-        "activation_energy_error_eV": fit.energy_error if usable.sum() > 2 else None,
-        "prefactor": fit.prefactor,
-        "arrhenius_r_squared": fit.line.r_squared,
-    }
+    count = int(usable.sum())
+    return Result(
+        Method("arrhenius_method", f"least squares of ln {value} against 1/kT"),
+        Value("activation_energy", fit.energy, "eV", fit.energy_error, count),
+        Value("prefactor", fit.prefactor, count=count),
+        Value("arrhenius_r_squared", fit.line.r_squared, count=count),
+    )
 
 
 def _summarised(run: Run, value: str) -> tuple[float, float]:
-    for name in ("temperature_degC", value):
-        if not isinstance(run.summary.get(name), int | float):
-            raise Refused(
-                f"The summary of {run.path} has no number {name}. Use runs that were given a "
-                "temperature, and a value that labctl show lists for them."
-            )
-    return run.summary["temperature_degC"], run.summary[value]
+    celsius, number = temperature_of(run), Result.from_summary(run.summary).number(value)
+    if celsius is None or np.isnan(number):
+        raise Refused(
+            f"The summary of {run.path} has no number "
+            f"{'temperature_degC' if celsius is None else value}. Use runs that were given a "
+            "temperature, and a value that labctl show lists for them."
+        )
+    return celsius, number

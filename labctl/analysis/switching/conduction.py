@@ -9,16 +9,22 @@ from pydantic import Field, NonNegativeInt
 from instruments.errors import Refused
 from instruments.roles import Floats
 from instruments.settings import Celsius, PositiveVolts, measured_in
-from labctl.analysis.core.constants import (
-    BOLTZMANN,
-    CHARGE,
-    ROOM_CELSIUS,
-    VACUUM_PERMITTIVITY,
-    ZERO_CELSIUS,
+from instruments.units import ZERO_CELSIUS
+from labctl.analysis.core.constants import BOLTZMANN, CHARGE, VACUUM_PERMITTIVITY
+from labctl.analysis.core.fitting import LineFit, fit_line
+from labctl.analysis.core.registry import register_analysis
+from labctl.analysis.core.results import (
+    Conclusion,
+    Method,
+    Missing,
+    Part,
+    Remark,
+    Result,
+    Value,
+    Verdict,
 )
-from labctl.analysis.core.fitting import Line, fit_line
-from labctl.analysis.core.registry import Result, register_analysis
-from labctl.analysis.core.stimulus import sweep_columns
+from labctl.analysis.core.stimulus import sweep_table
+from labctl.analysis.core.temperature import temperature_of
 from labctl.analysis.switching.excursions import Branch, split_cycles
 from labctl.storage.reader import Run
 
@@ -29,24 +35,41 @@ _GOOD_FIT = 0.98
 _OHMIC_UP_TO = 1.2  # exponent of the power law
 _SPACE_CHARGE_FROM = 1.8
 _AMBIGUOUS = 1.2  # the runner-up's residual over the best one's
+_METHOD = "straight lines on each mechanism's axes, ranked by residual in ln I"
+_NO_TEMPERATURE = (
+    "The temperature is not known, so there is no Schottky intercept and no optical permittivity. "
+    "Pass it, as in temperature=25."
+)
 
 
-class Mechanism(NamedTuple):
+class Mechanism(Verdict):
+    TRAP_ASSISTED_TUNNELLING = "tat"
+    SCHOTTKY = "schottky"
+    POOLE_FRENKEL = "poole_frenkel"
+    OHMIC = "ohmic"
+    SPACE_CHARGE_LIMITED = "sclc"
+    AMBIGUOUS = "{} or {}"
+    NONE = "none fits"
+
+
+class MechanismFit(NamedTuple):
     name: str
     axes: str
-    line: Line
+    line: LineFit
     residual: float  # RMS, in ln I
     possible: bool  # whether the mechanism can give this slope
 
 
-def rank_mechanisms(voltage: Floats, current: Floats, kelvin: float) -> list[Mechanism]:
+def rank_mechanisms(voltage: Floats, current: Floats, kelvin: float) -> list[MechanismFit]:
     """Best first, from magnitudes. R² depends on the axes, so the residual in ln I decides."""
     log, root = np.log(current), np.sqrt(voltage)
     exponent = fit_line(np.log(voltage), log).slope
     power_law = "ohmic" if exponent < _OHMIC_UP_TO else "sclc"
+    # The temperature only shifts Schottky's line, so the ranking can do without it.
+    shift = 0.0 if math.isnan(kelvin) else 2 * math.log(kelvin)
     plots = {
         "tat": ("ln I against 1/V", 1 / voltage, log),
-        "schottky": ("ln(I/T²) against √V", root, log - 2 * math.log(kelvin)),
+        "schottky": ("ln(I/T²) against √V", root, log - shift),
         "poole_frenkel": ("ln(I/V) against √V", root, log - np.log(voltage)),
         power_law: ("ln I against ln V", np.log(voltage), log),
     }
@@ -62,11 +85,11 @@ def rank_mechanisms(voltage: Floats, current: Floats, kelvin: float) -> list[Mec
             "ohmic": exponent > 2 - _OHMIC_UP_TO,
             "sclc": exponent >= _SPACE_CHARGE_FROM,
         }[name]
-        fits.append(Mechanism(name, axes, line, residual, possible))
+        fits.append(MechanismFit(name, axes, line, residual, possible))
     return sorted(fits, key=lambda fit: (not fit.possible, fit.residual))
 
 
-def optical_permittivity(fit: Mechanism, kelvin: float, thickness: float) -> float:
+def optical_permittivity(fit: MechanismFit, kelvin: float, thickness: float) -> float:
     """What a Schottky or Poole-Frenkel slope implies. It should be near the index squared."""
     lowering = fit.line.slope * BOLTZMANN * kelvin / CHARGE
     image = 4 if fit.name == "schottky" else 1
@@ -74,7 +97,7 @@ def optical_permittivity(fit: Mechanism, kelvin: float, thickness: float) -> flo
 
 
 def _find_branch(run: Run, cycle: int, polarity: str, branch: str) -> Branch:
-    table = sweep_columns(run)
+    table = sweep_table(run)
     cycles = split_cycles(table["voltage"], table["current"], table["status"], table.get("cycle"))
     for excursion in cycles[cycle] if cycle < len(cycles) else ():
         found = excursion.out if branch == "out" else excursion.back
@@ -87,22 +110,28 @@ def _find_branch(run: Run, cycle: int, polarity: str, branch: str) -> Branch:
     )
 
 
-def _describe(fit: Mechanism, kelvin: float, thickness: float | None) -> Result:
+def _describe(fit: MechanismFit, kelvin: float, thickness: float | None, points: int) -> Result:
+    """`kelvin` is NaN if it is not known, and then so is all that depends on it."""
     line = fit.line
-    result: Result = {
-        "axes": fit.axes,
-        "r_squared": line.r_squared,
-        "residual_decades": fit.residual / math.log(10),
-        "slope": line.slope,
-        "slope_error": line.slope_error,
-        "intercept": line.intercept,
-        "intercept_error": line.intercept_error,
-    }
-    if thickness and fit.possible and fit.name in ("schottky", "poole_frenkel"):
+    if fit.name == Mechanism.SCHOTTKY and math.isnan(kelvin):
+        line = line._replace(intercept=math.nan, intercept_error=math.nan)
+    result = Result(
+        Remark("axes", fit.axes),
+        Value("r_squared", line.r_squared, count=points),
+        Value("residual", fit.residual / math.log(10), "decades", count=points),
+        Value("slope", line.slope, "", line.slope_error, points),
+        Value("intercept", line.intercept, "", line.intercept_error, points),
+    )
+    if thickness and fit.possible and fit.name in (Mechanism.SCHOTTKY, Mechanism.POOLE_FRENKEL):
         permittivity = optical_permittivity(fit, kelvin, thickness)
-        result["optical_permittivity"] = permittivity
-        result["optical_permittivity_error"] = abs(2 * permittivity * line.slope_error / line.slope)
+        error = abs(2 * permittivity * line.slope_error / line.slope)
+        result.add(Value("optical_permittivity", permittivity, "", error, points))
     return result
+
+
+def _mechanism(rivals: list[str]) -> Conclusion:
+    words = " or ".join(rivals) or Mechanism.NONE.value
+    return Conclusion("mechanism", Mechanism(words), words)
 
 
 @register_analysis("conduction")
@@ -120,7 +149,7 @@ def conduction(
 
     `low` and `high` bound the voltage's magnitude. By default the window ends at the device's
     disturb limit, or else where the sweep turns, and starts at half of that. `temperature` is the
-    run's own, or 25 °C. With `thickness`, emission slopes also give the optical permittivity.
+    run's own. With it and `thickness`, emission slopes also give the optical permittivity.
     """
     voltage, current, limited = _find_branch(run, cycle, polarity, branch)
     high = high or min(run.profile.get("disturb_limit", math.inf), voltage.max())
@@ -132,20 +161,22 @@ def conduction(
             f"The '{branch}' branch has under {_FEWEST_POINTS} good points from {low:g} V to "
             f"{high:g} V. Widen the window with low and high, or choose another branch."
         )
-    own = run.summary.get("temperature_degC", ROOM_CELSIUS)
-    celsius = own if temperature is None else temperature
-    kelvin = celsius + ZERO_CELSIUS
-    fits = rank_mechanisms(voltage[inside], current[inside], kelvin)
+    celsius = temperature_of(run) if temperature is None else temperature
+    kelvin = math.nan if celsius is None else celsius + ZERO_CELSIUS
+    fits, points = rank_mechanisms(voltage[inside], current[inside], kelvin), int(inside.sum())
     best = fits[0]
     rivals = [
         fit.name for fit in fits if fit.possible and fit.residual <= _AMBIGUOUS * best.residual
     ]
     explained = 1 - best.residual**2 / (np.log(current[inside]).var() or math.nan)
-    return {
-        "conduction_method": "straight lines on each mechanism's axes, ranked by residual in ln I",
-        "mechanism": " or ".join(rivals) if rivals and explained >= _GOOD_FIT else "none fits",
-        "ranking": [fit.name for fit in fits],
-        "window_V": [voltage[inside].min(), voltage[inside].max()],
-        "points_fitted": np.count_nonzero(inside),
-        "temperature_degC": celsius,
-    } | {fit.name: _describe(fit, kelvin, thickness) for fit in fits}
+    result = Result(
+        Method("conduction_method", _METHOD),
+        _mechanism(rivals if explained >= _GOOD_FIT else []),
+        Remark("ranking", [fit.name for fit in fits]),
+        Value("window", [voltage[inside].min(), voltage[inside].max()], "V"),
+        Value("points_fitted", points),
+        Value("temperature", celsius, "degC"),
+    )
+    if celsius is None:
+        result.add(Missing("temperature_note", _NO_TEMPERATURE))
+    return result.add(*(Part(fit.name, _describe(fit, kelvin, thickness, points)) for fit in fits))

@@ -13,8 +13,16 @@ from instruments.errors import Refused
 from instruments.roles import Flags, Floats
 from instruments.settings import Volts
 from labctl.analysis.core.distributions import fit_weibull, spread_of
-from labctl.analysis.core.registry import Result, register_analysis
-from labctl.analysis.core.stimulus import sweep_columns
+from labctl.analysis.core.registry import register_analysis
+from labctl.analysis.core.results import (
+    Conclusion,
+    Method,
+    Part,
+    Result,
+    Value,
+    Verdict,
+)
+from labctl.analysis.core.stimulus import sweep_table
 from labctl.analysis.switching.excursions import Excursion, split_cycles
 from labctl.analysis.switching.transitions import (
     Transition,
@@ -26,7 +34,6 @@ from labctl.storage.reader import Run
 
 Ratio = Annotated[float, Field(gt=1, allow_inf_nan=False)]
 
-NO_SWITCH = "did not switch"
 _USUAL_READ = 0.2
 _FORMING_EXCESS = 1.5  # a first set this far above every later one is the forming
 _LIKE_A_SET = 0.9  # of the first jump's voltage
@@ -37,14 +44,32 @@ _METHOD = (
 )
 
 
-class Cycle(NamedTuple):
-    """One cycle's results, NaN where it has none. Voltages carry their sign.
+class SwitchingMode(Verdict):
+    BIPOLAR = "bipolar"
+    UNIPOLAR = "unipolar"
+    THRESHOLD = "threshold"  # the cell fell off by itself
+    NO_RESET = "no reset"  # it set, and the opposite sweep left it on
+    SET_ONLY = "set only"
+    RESET_ONLY = "reset only"
+    NONE = "did not switch"
 
-    The mode is bipolar, unipolar, threshold (the cell fell off by itself), no reset (it set, and
-    the opposite sweep left it on), set only, reset only, or did not switch.
-    """
 
-    mode: str
+class WithoutVoltage(Verdict):
+    """Why a set or a reset has no voltage."""
+
+    GRADUAL = "gradual"
+    NO_RESET = "no reset"
+
+
+class NoForming(Verdict):
+    DID_NOT_SWITCH = "did not switch"
+    FORMED_ALREADY = "formed already: later cycles set at about the same voltage"
+
+
+class SweptCycle(NamedTuple):
+    """One cycle's results, NaN where it has none. Voltages carry their sign."""
+
+    mode: SwitchingMode
     forming_voltage: float = math.nan
     set_voltage: float = math.nan
     hold_voltage: float = math.nan
@@ -59,17 +84,17 @@ class Cycle(NamedTuple):
     has_reset: bool = False
 
 
-QUANTITIES = {
-    "forming_voltage": "_V",
-    "set_voltage": "_V",
-    "hold_voltage": "_V",
-    "reset_peak_voltage": "_V",
-    "reset_drop_voltage": "_V",
-    "on_resistance": "_ohm",
-    "off_resistance": "_ohm",
+CYCLE_UNITS = {
+    "forming_voltage": "V",
+    "set_voltage": "V",
+    "hold_voltage": "V",
+    "reset_peak_voltage": "V",
+    "reset_drop_voltage": "V",
+    "on_resistance": "ohm",
+    "off_resistance": "ohm",
     "on_off_ratio": "",
 }
-"""The fields of a Cycle that have statistics, with the ending that gives each one's unit."""
+"""The fields of a SweptCycle that have statistics, with their units."""
 
 
 def switching_cycles(
@@ -79,7 +104,7 @@ def switching_cycles(
     cycle: NDArray[Any] | None = None,
     read_voltage: float | None = None,
     min_ratio: float = 2.0,
-) -> list[Cycle]:
+) -> list[SweptCycle]:
     """Without `read_voltage`, reads are at 0.2 V, or half the switching voltage if that is less."""
     swept = split_cycles(voltage, current, status, cycle)
     found = [[t for each in part if (t := find_transition(each, min_ratio))] for part in swept]
@@ -96,11 +121,13 @@ def switching_cycles(
     return cycles
 
 
-def cycles_of(run: Run, read_voltage: float | None = None, min_ratio: float = 2.0) -> list[Cycle]:
+def cycles_of(
+    run: Run, read_voltage: float | None = None, min_ratio: float = 2.0
+) -> list[SweptCycle]:
     """`switching_cycles` for a stored run, read at its device profile's voltage if it has one."""
     if read_voltage == 0:
         raise Refused("read_voltage is 0 V, which gives no resistance. Use a small voltage.")
-    table = sweep_columns(run)
+    table = sweep_table(run)
     return switching_cycles(
         table["voltage"],
         table["current"],
@@ -120,21 +147,26 @@ def switching(run: Run, read_voltage: Volts | None = None, min_ratio: Ratio = 2.
     0.2 V. A gradual change has no voltage.
     """
     cycles = cycles_of(run, read_voltage, min_ratio)
-    modes = Counter(each.mode for each in cycles if each.mode != NO_SWITCH)
+    modes = Counter(each.mode for each in cycles if each.mode != SwitchingMode.NONE)
+    mode = modes.most_common(1)[0][0] if modes else SwitchingMode.NONE
+    result = Result(Conclusion("switching_mode", mode))
     if not modes:
-        return {"switching_mode": NO_SWITCH, "reset": "no reset"}
+        return result.add(Conclusion("reset", WithoutVoltage.NO_RESET))
     sets, resets = sum(each.has_set for each in cycles), sum(each.has_reset for each in cycles)
-    result: Result = {"switching_mode": modes.most_common(1)[0][0]}
     if len(cycles) > 1:
-        result |= {"cycles": len(cycles), "cycles_that_set": sets, "cycles_that_reset": resets}
+        tallies = {"cycles": len(cycles), "cycles_that_set": sets, "cycles_that_reset": resets}
+        result.add(*(Value(name, tally) for name, tally in tallies.items()))
     medians = _medians(cycles)
-    if sets and "set_voltage_V" not in medians:
-        result["set"] = "gradual"
-    if "reset_drop_voltage_V" not in medians:
-        result["reset"] = "gradual" if resets else "no reset"
+    if sets and "set_voltage" not in medians:
+        result.add(Conclusion("set", WithoutVoltage.GRADUAL))
+    if "reset_drop_voltage" not in medians:
+        result.add(
+            Conclusion("reset", WithoutVoltage.GRADUAL if resets else WithoutVoltage.NO_RESET)
+        )
+    result.add(*medians.values())
     if read := spread_of([each.read_voltage for each in cycles]):
-        medians["read_voltage_V"] = read.median
-    return result | medians | {"switching_method": _METHOD}
+        result.add(Value("read_voltage", read.median, "V", count=read.size))
+    return result.add(Method("switching_method", _METHOD))
 
 
 @register_analysis("forming")
@@ -143,19 +175,16 @@ def forming(run: Run, min_ratio: Ratio = 2.0) -> Result:
 
     A cell that sets at as high a voltage in a later cycle was formed already.
     """
-    table = sweep_columns(run)
+    table = sweep_table(run)
     swept = split_cycles(table["voltage"], table["current"], table["status"])
     jump = find_transition(swept[0][0], min_ratio) if swept else None
     if jump is None or jump.kind != "set" or math.isnan(jump.voltage):
-        return {"forming": NO_SWITCH}
+        return Result(Conclusion("forming", NoForming.DID_NOT_SWITCH))
     later = (find_transition(cycle[0], min_ratio) for cycle in swept[1:])
     if any(t and t.kind == "set" and t.voltage / jump.voltage > _LIKE_A_SET for t in later):
-        return {"forming": "formed already: later cycles set at about the same voltage"}
-    return {
-        "forming_voltage_V": jump.voltage,
-        "forming_voltage_error_V": jump.step,
-        "forming_method": _RISE,
-    }
+        return Result(Conclusion("forming", NoForming.FORMED_ALREADY))
+    voltage = Value("forming_voltage", jump.voltage, "V", jump.step, count=1)
+    return Result(voltage, Method("forming_method", _RISE))
 
 
 @register_analysis("cycle-statistics")
@@ -165,55 +194,66 @@ def cycle_statistics(run: Run, read_voltage: Volts | None = None, min_ratio: Rat
     The options are those of `switching`.
     """
     cycles = cycles_of(run, read_voltage, min_ratio)
-    result: Result = {"cycles": len(cycles), "modes": dict(Counter(each.mode for each in cycles))}
-    for name, unit in QUANTITIES.items():
-        values = [getattr(each, name) for each in cycles]
-        if (spread := spread_of(values)) is None:
-            continue
-        measures = {field + unit: value for field, value in spread._asdict().items()}
-        result[name] = {"cycles": measures.pop(f"size{unit}")} | _finite(measures)
-        if weibull := fit_weibull(values):
-            result[name] |= {
-                f"weibull_{field}{unit if 'scale' in field else ''}": value
-                for field, value in weibull._asdict().items()
-            }
-        result[name][f"each_cycle{unit}"] = [None if math.isnan(v) else v for v in values]
-    return result | {"cycle_statistics_method": f"{_METHOD}; Weibull: maximum likelihood"}
+    modes = (Value(str(mode), n) for mode, n in Counter(each.mode for each in cycles).items())
+    result = Result(Value("cycles", len(cycles)), Part("modes", Result(*modes)))
+    for name, unit in CYCLE_UNITS.items():
+        if statistics := _statistics([getattr(each, name) for each in cycles], unit):
+            result.add(Part(name, statistics))
+    return result.add(Method("cycle_statistics_method", f"{_METHOD}; Weibull: maximum likelihood"))
 
 
-def _mode(swept: list[Excursion], transitions: list[Transition], min_ratio: float) -> str:
+def _statistics(values: list[float], unit: str) -> Result:
+    if (spread := spread_of(values)) is None:
+        return Result()
+    count = spread.size
+    median = Value("median", spread.median, unit, _if_known(spread.median_error), count)
+    result = Result(Value("cycles", count), median)
+    for name in ("deviation", "interquartile", "lowest", "highest"):
+        if math.isfinite(number := getattr(spread, name)):
+            result.add(Value(name, number, unit, count=count))
+    if weibull := fit_weibull(values):
+        result.add(
+            Value("weibull_shape", weibull.shape, "", weibull.shape_error, count),
+            Value("weibull_scale", weibull.scale, unit, weibull.scale_error, count),
+        )
+    return result.add(Value("each_cycle", values, unit))
+
+
+def _mode(swept: list[Excursion], transitions: list[Transition], min_ratio: float) -> SwitchingMode:
     sets, resets = _by_kind(transitions)
     if not sets:
-        return "reset only" if resets else NO_SWITCH
+        return SwitchingMode.RESET_ONLY if resets else SwitchingMode.NONE
     on = sets[0].excursion
     if resets:
-        return "unipolar" if on.polarity == resets[0].excursion.polarity else "bipolar"
+        is_unipolar = on.polarity == resets[0].excursion.polarity
+        return SwitchingMode.UNIPOLAR if is_unipolar else SwitchingMode.BIPOLAR
     after = [following for each, following in pairwise(swept) if each is on]
     lost = any(was_lost(on, following, min_ratio) for following in after)
     abrupt, fell_off = np.isfinite([sets[0].voltage, sets[0].hold_voltage])
     if fell_off or (abrupt and lost):
-        return "threshold"
-    return "no reset" if any(each.polarity != on.polarity for each in after) else "set only"
+        return SwitchingMode.THRESHOLD
+    was_reversed = any(each.polarity != on.polarity for each in after)
+    return SwitchingMode.NO_RESET if was_reversed else SwitchingMode.SET_ONLY
 
 
 def _by_kind(transitions: list[Transition]) -> list[list[Transition]]:
     return [[each for each in transitions if each.kind == kind] for kind in ("set", "reset")]
 
 
-def _cycle(mode: str, transitions: list[Transition], read_voltage: float) -> Cycle:
+def _cycle(mode: SwitchingMode, transitions: list[Transition], read_voltage: float) -> SweptCycle:
     if not transitions:
-        return Cycle(mode)
+        return SweptCycle(mode)
     sets, resets = _by_kind(transitions)
     read = max(transitions, key=lambda each: each.excursion.polarity * read_voltage)
     polarity, out, back = read.excursion
     volts = abs(read_voltage)
     before = math.nan if volts >= abs(read.voltage) else resistance_at(out, volts)
-    after = math.nan if mode == "threshold" else resistance_at(back, volts)
+    after = math.nan if mode == SwitchingMode.THRESHOLD else resistance_at(back, volts)
     on, off = (after, before) if read.kind == "set" else (before, after)
-    return Cycle(
+    return SweptCycle(
         mode,
         set_voltage=sets[0].voltage if sets else math.nan,
-        hold_voltage=sets[0].hold_voltage if mode == "threshold" else math.nan,
+        hold_voltage=sets[0].hold_voltage if mode == SwitchingMode.THRESHOLD else math.nan,
         reset_peak_voltage=resets[0].voltage if resets else math.nan,
         reset_drop_voltage=resets[0].drop_voltage if resets else math.nan,
         on_resistance=on,
@@ -226,17 +266,17 @@ def _cycle(mode: str, transitions: list[Transition], read_voltage: float) -> Cyc
     )
 
 
-def _medians(cycles: list[Cycle]) -> Result:
+def _medians(cycles: list[SweptCycle]) -> dict[str, Value]:
     """A voltage is known no better than the sweep's step."""
     step = spread_of([each.voltage_step for each in cycles])
     medians = {}
-    for name, unit in QUANTITIES.items():
+    for name, unit in CYCLE_UNITS.items():
         if spread := spread_of([getattr(each, name) for each in cycles]):
-            least = step.median if step and unit == "_V" else math.nan
-            medians[name + unit] = spread.median
-            medians[f"{name}_error{unit}"] = float(np.fmax(spread.median_error, least))
-    return _finite(medians)
+            least = step.median if step and unit == "V" else math.nan
+            error = _if_known(float(np.fmax(spread.median_error, least)))
+            medians[name] = Value(name, spread.median, unit, error, spread.size)
+    return medians
 
 
-def _finite(values: Result) -> Result:
-    return {name: value for name, value in values.items() if math.isfinite(value)}
+def _if_known(error: float) -> float | None:
+    return error if math.isfinite(error) else None

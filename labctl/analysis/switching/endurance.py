@@ -1,6 +1,6 @@
 """How many cycles a cell lasted, and how it failed."""
 
-import math
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,15 +9,37 @@ from numpy.typing import NDArray
 from pydantic import PositiveInt
 
 from instruments.roles import Floats
-from labctl.analysis.core.columns import columns
+from labctl.analysis.core.columns import table_with
 from labctl.analysis.core.distributions import spread_of
-from labctl.analysis.core.registry import Result, register_analysis
-from labctl.analysis.core.table import Columns
-from labctl.analysis.switching.cycles import NO_SWITCH, Ratio
+from labctl.analysis.core.registry import register_analysis
+from labctl.analysis.core.results import (
+    Conclusion,
+    Method,
+    Result,
+    Value,
+    Verdict,
+)
+from labctl.analysis.core.table import Table
+from labctl.analysis.switching.cycles import Ratio
 from labctl.storage.reader import Run, load
+from procedures.forming import Outcome
 
 _USUAL_RATIO = 2.0
 _USUAL_FAILURES = 5
+
+
+class Fate(Verdict):
+    SURVIVED = "survived"
+    STUCK_ON = "failed, stuck on"
+    STUCK_OFF = "failed, stuck off"
+    DID_NOT_SWITCH = "did not switch"
+
+
+def cell_is_dead(summary: Mapping[str, Any]) -> bool:
+    """Whether a run's stored summary says that its cell wore out or would not form."""
+    result = Result.from_summary(summary)
+    wore_out = result.verdict("endurance", Fate) in (Fate.STUCK_ON, Fate.STUCK_OFF)
+    return wore_out or result.verdict("outcome", Outcome) is Outcome.DID_NOT_FORM
 
 
 class Lifetime(NamedTuple):
@@ -58,37 +80,35 @@ def endurance(
     failures = failures or run.parameters.get("failures", _USUAL_FAILURES)
     life = lifetime(cycle, failed, failures)
     if life.cycles == 0:
-        return {"endurance": NO_SWITCH}
-    good = ~failed & (cycle <= life.cycles)
-    result: Result = {"endurance": "survived", "endurance_cycles": life.cycles}
+        return Result(Conclusion("endurance", Fate.DID_NOT_SWITCH))
+    good, fate, error = ~failed & (cycle <= life.cycles), Fate.SURVIVED, None
     if life.first_failed is not None:
         dead = cycle >= life.first_failed
-        result["endurance"] = _failure(on[good], off[good], on[dead], off[dead])
-        result["endurance_error_cycles"] = life.first_failed - life.cycles
+        fate = _failure(on[good], off[good], on[dead], off[dead])
+        error = life.first_failed - life.cycles
+    cycles = Value("endurance", life.cycles, "cycles", error, table.rows)
+    result = Result(Conclusion("endurance", fate), cycles)
     for name, unit, values in (
-        ("on_conductance", "_S", on[good]),
-        ("off_conductance", "_S", off[good]),
+        ("on_conductance", "S", on[good]),
+        ("off_conductance", "S", off[good]),
         ("on_off_ratio", "", on[good] / np.where(off[good] > 0, off[good], np.nan)),
     ):
         if spread := spread_of(values):
-            error = None if math.isnan(spread.median_error) else spread.median_error
-            result |= {name + unit: spread.median, f"{name}_error{unit}": error}
-    return result | {
-        "endurance_method": f"last good read before {failures} in a row that {criterion}; "
-        "medians of the good reads"
-    }
+            result.add(Value(name, spread.median, unit, spread.median_error, spread.size))
+    method = f"last good read before {failures} in a row that {criterion}"
+    return result.add(Method("endurance_method", f"{method}; medians of the good reads"))
 
 
-def _failure(on: Floats, off: Floats, dead_on: Floats, dead_off: Floats) -> str:
+def _failure(on: Floats, off: Floats, dead_on: Floats, dead_off: Floats) -> Fate:
     """By the side of the former window's middle on which the cell has ended up."""
     ended = spread_of(np.abs(dead_on) * dead_off)
     stuck_on = ended is None or ended.median > np.median(on) * np.median(off)
-    return "failed, stuck on" if stuck_on else "failed, stuck off"
+    return Fate.STUCK_ON if stuck_on else Fate.STUCK_OFF
 
 
-def _with_earlier_runs(run: Run) -> Columns:
-    def own(each: Run) -> Columns:
-        return columns(each, "cycle", "on_conductance", "off_conductance", optional=("failed",))
+def _with_earlier_runs(run: Run) -> Table:
+    def own(each: Run) -> Table:
+        return table_with(each, "cycle", "on_conductance", "off_conductance", optional=("failed",))
 
     table, seen = own(run), {run.path.resolve()}
     while run.parent and (path := Path(run.parent)) not in seen and path.is_file():
@@ -97,5 +117,6 @@ def _with_earlier_runs(run: Run) -> Columns:
         if any(stream.rows for stream in run.streams.values()):
             earlier = own(run)
             kept = earlier["cycle"] < table["cycle"][0]  # later ones were done again
-            table = {name: np.concatenate([earlier[name][kept], table[name]]) for name in table}
+            joined = {name: np.concatenate([earlier[name][kept], table[name]]) for name in table}
+            table = Table(**{name: (joined[name], units) for name, units in table.units.items()})
     return table

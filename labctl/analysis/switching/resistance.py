@@ -3,9 +3,14 @@
 import numpy as np
 
 from instruments.roles import Status
-from labctl.analysis.core.columns import columns
+from labctl.analysis.core.columns import table_with
 from labctl.analysis.core.fitting import fit_line
-from labctl.analysis.core.registry import Result, register_analysis
+from labctl.analysis.core.registry import register_analysis
+from labctl.analysis.core.results import (
+    Missing,
+    Result,
+    Value,
+)
 from labctl.analysis.core.stimulus import check_varied
 from labctl.storage.reader import Run
 
@@ -15,17 +20,19 @@ _OHMIC = 0.999  # the least R² at which one resistance describes the curve
 @register_analysis("resistance")
 def resistance(run: Run) -> Result:
     """A straight line through the unflagged points. A curved sweep gets no resistance."""
-    stream = columns(run, "voltage", "current")
-    check_varied(run, stream["voltage"])
-    status = stream["status"]
-    voltage, current = stream["voltage"][status == 0], stream["current"][status == 0]
-    result: Result = {
-        "points": len(status),
-        "points_in_compliance": int(np.count_nonzero(status & Status.COMPLIANCE.value)),
-        "points_flagged": int(np.count_nonzero(status)),
-    }
-    if len(voltage) >= 2 and np.ptp(voltage) > 0:
+    table = table_with(run, "voltage", "current")
+    check_varied(run, table["voltage"])
+    status, good = table["status"], table.unflagged()
+    voltage, current = good["voltage"], good["current"]
+    result = Result(
+        Value("points", table.rows),
+        Value("points_in_compliance", int(np.count_nonzero(status & Status.COMPLIANCE.value))),
+        Value("points_flagged", table.rows - good.rows),
+    )
+    if good.rows >= 2 and np.ptp(voltage) > 0:
         line = fit_line(voltage, current)
         if np.ptp(current) > 0 and line.r_squared >= _OHMIC:
-            return result | {"resistance_ohm": 1 / line.slope}
-    return result | {"resistance": "not ohmic" if len(voltage) > 2 else "too few good points"}
+            return result.add(Value("resistance", 1 / line.slope, "ohm", count=good.rows))
+    return result.add(
+        Missing("resistance", "not ohmic" if good.rows > 2 else "too few good points")
+    )

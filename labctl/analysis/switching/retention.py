@@ -7,10 +7,18 @@ from pydantic import Field
 
 from instruments.roles import Floats
 from instruments.settings import measured_in
-from labctl.analysis.core.columns import columns, unflagged
+from labctl.analysis.core.columns import table_with
 from labctl.analysis.core.curves import scatter
 from labctl.analysis.core.fitting import NoFit, fit_curve, fit_line
-from labctl.analysis.core.registry import Result, register_analysis
+from labctl.analysis.core.registry import register_analysis
+from labctl.analysis.core.results import (
+    SHARE,
+    Conclusion,
+    Method,
+    Result,
+    Value,
+    Verdict,
+)
 from labctl.analysis.core.stimulus import check_left_alone
 from labctl.storage.reader import Run
 
@@ -22,7 +30,15 @@ _POWER_LAW = 1e-6  # a stretch this small is a power law
 _STEEPEST = 2.0
 
 
-class Drift(NamedTuple):
+class StateLoss(Verdict):
+    NONE = "no change beyond the scatter of the reads"
+    RISES = "rises by {} % within the run"
+    FALLS = "falls by {} % within the run"
+    WILL_RISE = "rises by {} % after the run, by extrapolation"
+    WILL_FALL = "falls by {} % after the run, by extrapolation"
+
+
+class DriftLaw(NamedTuple):
     """ln G = start + change · (t^β − first^β) / (last^β − first^β), where β is the stretch.
 
     That is a stretched exponential, which becomes a power law in time as β goes to 0.
@@ -49,12 +65,12 @@ class Drift(NamedTuple):
         return float(np.expm1(self.stretch * np.log(self.last / self.first)))
 
 
-def fit_drift(time: Floats, conductance: Floats) -> tuple[Drift, list[Drift]]:
+def fit_drift(time: Floats, conductance: Floats) -> tuple[DriftLaw, list[DriftLaw]]:
     """The best fit, and the fits one standard error from it along each principal axis."""
     span, log = (time.min(), time.max()), np.log(conductance)
     bounds = np.array([(-np.inf, -np.inf, _POWER_LAW), (np.inf, np.inf, _STEEPEST)])
     curve = fit_curve(
-        lambda t, start, change, stretch: Drift(start, change, stretch, *span).at(t),
+        lambda t, start, change, stretch: DriftLaw(start, change, stretch, *span).at(t),
         time,
         log - log[0],
         (0.0, log[-1] - log[0], 0.5),
@@ -66,7 +82,7 @@ def fit_drift(time: Floats, conductance: Floats) -> tuple[Drift, list[Drift]]:
     steps = (axes * np.sqrt(np.abs(variances))).T
     values = np.vstack([curve.values, curve.values + steps, curve.values - steps])
     values[:, 0] += log[0]
-    best, *others = (Drift(a, b, c, *span) for a, b, c in np.clip(values, bounds[0], bounds[1]))
+    best, *others = (DriftLaw(a, b, c, *span) for a, b, c in np.clip(values, bounds[0], bounds[1]))
     return best, others
 
 
@@ -82,34 +98,37 @@ def retention(run: Run, loss: Share = 0.1) -> Result:
     marked as extrapolated. Its error is that of the fit, which does not cover a different law at
     later times.
     """
-    table = unflagged(columns(run, "time", "conductance", optional=("amplitude",)))
+    table = table_with(run, "time", "conductance", optional=("amplitude",)).unflagged()
     check_left_alone(run, table)
     usable = (table["time"] > 0) & (table["conductance"] > 0)
     time, conductance = table["time"][usable], table["conductance"][usable]
     if len(time) < _FEWEST_READS:
         raise NoFit(f"Retention needs {_FEWEST_READS} good reads above 0 S. Take more reads.")
     line = fit_line(np.log10(time), conductance / conductance[0])
-    result: Result = {
-        "retention_method": "least squares, ln G against a power of time",
-        "first_conductance_S": conductance[0],
-        "last_conductance_S": conductance[-1],
-        "last_read_s": time[-1],
-        "drift_per_decade_share": line.slope,
-        "drift_per_decade_error_share": line.slope_error,
-    }
+    reads = len(time)
+    result = Result(
+        Method("retention_method", "least squares, ln G against a power of time"),
+        Value("first_conductance", conductance[0], "S", count=1),
+        Value("last_conductance", conductance[-1], "S", count=1),
+        Value("last_read", time[-1], "s"),
+        Value("drift_per_decade", line.slope, SHARE, line.slope_error, reads),
+    )
     log = np.log(conductance)
     ends = np.median(log[-3:]) - np.median(log[: max(3, len(log) // 10)])
     if abs(ends) <= _CLEAR_CHANGE * scatter(log) or log[-1] == log[0]:
-        return result | {"retention": "no change beyond the scatter of the reads"}
+        return result.add(Conclusion("retention", StateLoss.NONE))
     best, others = fit_drift(time, conductance)
     lost = np.log1p(np.sign(best.change) * loss)
     lifetime = best.time_to(lost)
     lifetimes = [each.time_to(np.copysign(lost, each.change)) for each in others]
-    return result | {
-        "retention": f"{'rises' if best.change > 0 else 'falls'} by {100 * loss:g} % "
-        + ("within the run" if lifetime <= time[-1] else "after the run, by extrapolation"),
-        "retention_time_s": lifetime,
-        "retention_time_error_s": lifetime * _error(np.log(lifetime), list(np.log(lifetimes))),
-        "stretch": best.stretch,
-        "stretch_error": _error(best.stretch, [each.stretch for each in others]),
-    }
+    if lifetime <= time[-1]:
+        verdict = StateLoss.RISES if best.change > 0 else StateLoss.FALLS
+    else:
+        verdict = StateLoss.WILL_RISE if best.change > 0 else StateLoss.WILL_FALL
+    error = lifetime * _error(np.log(lifetime), list(np.log(lifetimes)))
+    stretch_error = _error(best.stretch, [each.stretch for each in others])
+    return result.add(
+        Conclusion("retention", verdict, verdict.format(f"{100 * loss:g}")),
+        Value("retention_time", lifetime, "s", error, reads),
+        Value("stretch", best.stretch, "", stretch_error, reads),
+    )

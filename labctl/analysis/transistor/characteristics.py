@@ -6,10 +6,16 @@ import numpy as np
 
 from instruments.roles import Floats
 from instruments.settings import Amperes
-from labctl.analysis.core.columns import columns, unflagged
-from labctl.analysis.core.fitting import Line, NoFit, fit_line
-from labctl.analysis.core.registry import Result, register_analysis
-from labctl.analysis.core.table import Columns, groups
+from labctl.analysis.core.columns import table_with
+from labctl.analysis.core.fitting import LineFit, NoFit, fit_line
+from labctl.analysis.core.registry import register_analysis
+from labctl.analysis.core.results import (
+    Method,
+    Missing,
+    Result,
+    Value,
+)
+from labctl.analysis.core.table import Table, groups
 from labctl.storage.reader import Run
 
 _WINDOW = 5  # the fewest points in a local line
@@ -45,7 +51,7 @@ def voltage_at(gate: Floats, current: Floats, level: float) -> Crossing | None:
     return _crossing(fit_line(gate[near], current[near]), level)
 
 
-def _crossing(line: Line, level: float) -> Crossing:
+def _crossing(line: LineFit, level: float) -> Crossing:
     voltage = (level - line.intercept) / line.slope
     variance = line.intercept_error**2 + (voltage * line.slope_error) ** 2
     return Crossing(
@@ -65,35 +71,35 @@ def transfer(
     level is a tenth of the largest current.
     """
     optional = ("time", "gate_current", "cycle")
-    table = unflagged(columns(run, "gate_voltage", "drain_current", optional=optional))
+    table = table_with(run, "gate_voltage", "drain_current", optional=optional).unflagged()
     if "cycle" in table:
-        last = table["cycle"] == table["cycle"].max(initial=0)
-        table = {name: values[last] for name, values in table.items()}
+        table = table.where(table["cycle"] == table["cycle"].max(initial=0))
     gate, current = table["gate_voltage"], np.abs(table["drain_current"])
-    result: Result = {"transfer_method": f"steepest tangent in the {regime} regime"}
+    result = Result(Method("transfer_method", f"steepest tangent in the {regime} regime"))
     if 2 * np.count_nonzero(np.diff(gate)) < len(gate) - 1 and len(gate) >= _WINDOW:
         raise NoFit("The gate is held for most of these readings. For such curves, use output.")
     if not (branches := _branches(gate)):
         raise NoFit(f"A transfer curve needs {_WINDOW} unflagged points. Measure more of them.")
-    result |= _extremes(table)
+    result.add(*_extremes(table).values())
     scatter = np.median(np.abs(np.diff(table["drain_current"], 2)))
-    if result["on_current_A"] <= _LEAST_ON_OFF * max(result["off_current_A"], scatter):
-        return result | {"transfer": "did not turn on"}
+    on, off = result.number("on_current_A"), result.number("off_current_A")
+    if on <= _LEAST_ON_OFF * max(off, scatter):
+        return result.add(Missing("transfer", "did not turn on"))
     drive = np.sqrt(current) if regime == "saturation" else current
     for name, rows in branches.items():
-        threshold = extrapolated_threshold(gate[rows], drive[rows])
-        result[f"{name}_threshold_V"], result[f"{name}_threshold_error_V"] = threshold
+        voltage, error = extrapolated_threshold(gate[rows], drive[rows])
+        result.add(Value(f"{name}_threshold", voltage, "V", error, len(gate[rows])))
     if len(branches) == 2:
         level = level or _HYSTERESIS_LEVEL * current.max()
         rising, falling = (
             voltage_at(gate[rows], current[rows], level) for rows in branches.values()
         )
-        result["hysteresis_level_A"] = level
+        result.add(Value("hysteresis_level", level, "A"))
         if rising and falling:
-            result["hysteresis_V"] = rising.voltage - falling.voltage
-            result["hysteresis_error_V"] = np.hypot(rising.error, falling.error)
+            error = np.hypot(rising.error, falling.error)
+            result.add(Value("hysteresis", rising.voltage - falling.voltage, "V", error, len(gate)))
         else:
-            result["hysteresis"] = "one sweep does not pass the level"
+            result.add(Missing("hysteresis", "one sweep does not pass the level"))
     return result
 
 
@@ -109,42 +115,50 @@ def _branches(gate: Floats) -> dict[str, slice]:
     return dict(sorted(found.items(), reverse=True))
 
 
-def _extremes(table: Columns) -> Result:
+def _extremes(table: Table) -> Result:
     gate, current = table["gate_voltage"], np.abs(table["drain_current"])
     # In a loop the current goes on rising after the turn, so "on" is at the end of the sweep.
     on = max(gate.argmax(), gate.argmin(), key=lambda row: current[row])
     off = np.quantile(current, _OFF_SHARE)
-    result: Result = {"on_voltage_V": gate[on], "on_current_A": current[on], "off_current_A": off}
+    result = Result(
+        Value("on_voltage", gate[on], "V"),
+        Value("on_current", current[on], "A", count=1),
+        Value("off_current", off, "A", count=table.rows),
+    )
     if off:
-        result["on_off_ratio"] = current[on] / off
+        result.add(Value("on_off_ratio", current[on] / off, count=table.rows))
     if "gate_current" in table:
-        result["on_gate_current_A"] = table["gate_current"][on]
+        result.add(Value("on_gate_current", table["gate_current"][on], "A", count=1))
     if "time" in table:
         steps = np.abs(np.diff(gate))
-        result["sweep_rate_V_per_s"] = steps.sum() / np.diff(table["time"])[steps > 0].sum()
+        rate = steps.sum() / np.diff(table["time"])[steps > 0].sum()
+        result.add(Value("sweep_rate", rate, "V/s", count=table.rows))
     return result
 
 
 @register_analysis("output")
 def output(run: Run) -> Result:
     """The channel conductance near 0 V, and the largest current, at each gate voltage."""
-    every = columns(run, "drain_voltage", "gate_voltage", "drain_current")
-    table = unflagged(every)
-    gates, lines, largest = [], [], []
+    every = table_with(run, "drain_voltage", "gate_voltage", "drain_current")
+    table = every.unflagged()
+    gates, lines, fitted, largest = [], [], [], []
     for (gate,), rows in groups(table["gate_voltage"]):
         voltage, current = table["drain_voltage"][rows], table["drain_current"][rows]
         if len(np.unique(voltage)) > 2:
             near = np.abs(voltage) <= np.unique(np.abs(voltage))[:3].max()
             gates.append(gate)
             lines.append(fit_line(voltage[near], current[near]))
+            fitted.append(int(near.sum()))
             largest.append(np.abs(current).max())
     if not gates:
         raise NoFit("No gate voltage has unflagged readings at three drain voltages.")
-    left_out = np.setdiff1d(every["gate_voltage"], gates)
-    return {
-        "output_method": "a line through the three drain voltages nearest 0 V",
-        "gate_voltages_V": gates,
-        "channel_conductance_S": [line.slope for line in lines],
-        "channel_conductance_error_S": [line.slope_error for line in lines],
-        "largest_current_A": largest,
-    } | ({"gate_voltages_left_out_V": left_out} if len(left_out) else {})
+    slopes, errors = [line.slope for line in lines], [line.slope_error for line in lines]
+    result = Result(
+        Method("output_method", "a line through the three drain voltages nearest 0 V"),
+        Value("gate_voltages", gates, "V"),
+        Value("channel_conductance", slopes, "S", errors, fitted),
+        Value("largest_current", largest, "A", count=1),
+    )
+    if left_out := np.setdiff1d(every["gate_voltage"], gates).tolist():
+        result.add(Value("gate_voltages_left_out", left_out, "V"))
+    return result

@@ -1,17 +1,24 @@
 """The time constant with which a current dies away after a stimulus."""
 
+from contextlib import suppress
 from typing import Annotated
 
 import numpy as np
 
 from instruments.roles import Floats
 from instruments.settings import Seconds, measured_in
-from labctl.analysis.core.columns import columns
+from labctl.analysis.core.columns import table_with
 from labctl.analysis.core.curves import scatter
-from labctl.analysis.core.fitting import Curve, NoFit
-from labctl.analysis.core.registry import Result, register_analysis
+from labctl.analysis.core.fitting import CurveFit, NoFit
+from labctl.analysis.core.registry import register_analysis
+from labctl.analysis.core.results import (
+    Method,
+    Missing,
+    Result,
+    Value,
+)
 from labctl.analysis.core.stimulus import check_left_alone
-from labctl.analysis.transistor.exponentials import determined, fit_exponentials, with_errors
+from labctl.analysis.transistor.exponentials import determined, fit_exponentials, fitted_values
 from labctl.storage.reader import Run
 from procedures.spikes import find_spikes
 
@@ -29,7 +36,7 @@ def decay(run: Run, start: Instant | None = None, duration: Seconds | None = Non
     voltage the largest current. It lasts for `duration`, or to the end of the record.
     """
     optional = ("gate_voltage", "pulse", "voltage", "amplitude")
-    table = columns(run, "time", "current", optional=optional)
+    table = table_with(run, "time", "current", optional=optional)
     time, current = table["time"], table["current"]
     good = (table["status"] == 0) & np.isfinite(current)
     if start is None:
@@ -38,19 +45,18 @@ def decay(run: Run, start: Instant | None = None, duration: Seconds | None = Non
     good &= (time > start) & (time <= start + (duration or np.inf))
     # A record of another kind may end near its largest current, and leave too little to judge.
     judged = good if good.sum() >= _FEWEST_POINTS else slice(None)
-    check_left_alone(run, {name: values[judged] for name, values in table.items()})
-    result: Result = {"decay_method": "least squares of one exponential and a constant"}
-    try:
+    check_left_alone(run, table.where(judged))
+    result = Result(Method("decay_method", "least squares of one exponential and a constant"))
+    with suppress(NoFit):
         fit = fit_exponentials(time[good] - start, current[good], 1)
-    except NoFit:
-        return result | {"decay": "no decay found"}
-    if not determined(fit, 1) or _wanders(fit, current[good]):
-        return result | {"decay": "no decay found"}
-    names = ("decay_amplitude{}_A", "decay_time{}_s", "decay_level{}_A")
-    return result | with_errors(names, fit) | {"decay_r_squared": fit.r_squared}
+        if determined(fit, 1) and not _wanders(fit, current[good]):
+            units = {"decay_amplitude": "A", "decay_time": "s", "decay_level": "A"}
+            quality = Value("decay_r_squared", fit.r_squared, count=len(fit.residuals))
+            return result.add(*fitted_values(fit, units), quality)
+    return result.add(Missing("decay", "no decay found"))
 
 
-def _wanders(fit: Curve, values: Floats) -> bool:
+def _wanders(fit: CurveFit, values: Floats) -> bool:
     """A step or slow noise can give small errors too, but strays far from the curve."""
     strays = np.sqrt(max(np.mean(fit.residuals**2) - scatter(values) ** 2, 0.0))
     return bool(np.ptp(values - fit.residuals) < _CLEAR_DECAY * strays)

@@ -10,13 +10,21 @@ from pydantic import Field
 
 from instruments.roles import Floats
 from instruments.units import format_quantity
-from labctl.analysis.core.columns import columns, unflagged
+from labctl.analysis.core.columns import table_with
 from labctl.analysis.core.fitting import NoFit, fit_curve
-from labctl.analysis.core.registry import Result, register_analysis
+from labctl.analysis.core.registry import register_analysis
+from labctl.analysis.core.results import (
+    SHARE,
+    Method,
+    Missing,
+    Part,
+    Result,
+    Value,
+)
 from labctl.analysis.core.table import groups
 from labctl.storage.reader import Run
 
-Spectrum = NDArray[np.complex128]
+Impedances = NDArray[np.complex128]
 
 _MARGIN = 30.0  # trial time constants reach this far beyond the measured ones
 _TRIAL_TIMES = 22
@@ -25,7 +33,7 @@ _WORST_MISFIT = 0.2
 _REACH = 20.0  # in the natural logarithm of a value, around its guess
 
 
-class Elements(NamedTuple):
+class RcPairs(NamedTuple):
     """Fastest first. Errors are relative."""
 
     resistance: Floats
@@ -35,7 +43,7 @@ class Elements(NamedTuple):
     misfit: float  # the rms of the residuals, relative to |Z|
 
 
-def fit_elements(frequency: Floats, impedance: Spectrum, count: int) -> Elements:
+def fit_elements(frequency: Floats, impedance: Impedances, count: int) -> RcPairs:
     """Complex least squares, weighted by 1 / |Z|. Raises NoFit."""
     omega, size = 2 * np.pi * frequency, np.abs(impedance)
     guess = _guess(omega, impedance, count)
@@ -51,10 +59,10 @@ def fit_elements(frequency: Floats, impedance: Spectrum, count: int) -> Elements
     resistance, capacitance = values[:, order]
     errors = fit.errors.reshape(2, count)[:, order]
     misfit = float(np.sqrt(np.mean(fit.residuals**2)))
-    return Elements(resistance, capacitance, errors[0], errors[1], misfit)
+    return RcPairs(resistance, capacitance, errors[0], errors[1], misfit)
 
 
-def fit_circuit(frequency: Floats, impedance: Spectrum, most: int = 3) -> Elements:
+def fit_circuit(frequency: Floats, impedance: Impedances, most: int = 3) -> RcPairs:
     """The fewest elements that more do not clearly improve on. Raises NoFit."""
     best = fit_elements(frequency, impedance, 1)
     for count in range(2, min(most, len(frequency) // 2) + 1):
@@ -70,11 +78,11 @@ def fit_circuit(frequency: Floats, impedance: Spectrum, most: int = 3) -> Elemen
     return best
 
 
-def _parts(values: Spectrum) -> Floats:
+def _parts(values: Impedances) -> Floats:
     return np.concatenate([values.real, values.imag], axis=-1)
 
 
-def _guess(omega: Floats, impedance: Spectrum, count: int) -> Floats:
+def _guess(omega: Floats, impedance: Impedances, count: int) -> Floats:
     """The best of a grid of time constants, for each of which the resistances are linear."""
     grid = np.geomspace(1 / omega.max() / _MARGIN, _MARGIN / omega.min(), _TRIAL_TIMES)
     shapes = _parts(1 / (1 + 1j * omega * grid[:, None]) / np.abs(impedance))
@@ -99,29 +107,27 @@ def equivalent_circuit(run: Run, elements: Annotated[int, Field(ge=1, le=4)] = 3
     A further pair is kept only if it halves the misfit. A value that the spectrum does not
     determine is given as none.
     """
-    table = unflagged(columns(run, "frequency", "resistance", "reactance", optional=("bias",)))
+    table = table_with(run, "frequency", "resistance", "reactance", optional=("bias",)).unflagged()
     impedance = table["resistance"] + 1j * table["reactance"]
     biases = table.get("bias", np.zeros(len(impedance)))
-    result: Result = {"equivalent_circuit_method": "complex least squares, weighted by 1/|Z|"}
+    result = Result(Method("equivalent_circuit_method", "complex least squares, weighted by 1/|Z|"))
     for (bias,), at_bias in groups(biases):
         rows = at_bias[np.abs(impedance[at_bias]) > 0]
         name = f"at {format_quantity(bias, 'V', 6)}"
         try:
-            result[name] = _described(
-                fit_circuit(table["frequency"][rows], impedance[rows], elements)
-            )
+            found = fit_circuit(table["frequency"][rows], impedance[rows], elements)
+            result.add(Part(name, _described(found, len(rows))))
         except NoFit as reason:
-            result[name] = str(reason)
+            result.add(Missing(name, str(reason)))
     return result
 
 
-def _described(found: Elements) -> Result:
-    result: Result = {}
+def _described(found: RcPairs, points: int) -> Result:
+    result = Result()
     for name, unit, values, errors in (
         ("resistances", "ohm", found.resistance, found.resistance_error),
         ("capacitances", "F", found.capacitance, found.capacitance_error),
     ):
-        for suffix, numbers in (("", values), ("_error", values * errors)):
-            known = zip(numbers, errors < 1, strict=True)
-            result[f"{name}{suffix}_{unit}"] = [number if good else None for number, good in known]
-    return result | {"misfit_share": found.misfit}
+        known = np.where(errors < 1, values, np.nan)
+        result.add(Value(name, known.tolist(), unit, (known * errors).tolist(), points))
+    return result.add(Value("misfit", found.misfit, SHARE, count=points))

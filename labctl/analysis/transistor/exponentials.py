@@ -5,8 +5,10 @@ from itertools import combinations
 import numpy as np
 
 from instruments.roles import Floats
-from labctl.analysis.core.fitting import Curve, NoFit, fit_curve
-from labctl.analysis.core.registry import Result
+from labctl.analysis.core.fitting import CurveFit, NoFit, fit_curve
+from labctl.analysis.core.results import (
+    Value,
+)
 
 SIGNIFICANT = 3.0  # standard errors
 
@@ -14,7 +16,9 @@ _TRIAL_TIMES = 24
 _TRIAL_POINTS = 500
 
 
-def fit_exponentials(time: Floats, values: Floats, terms: int, level: float | None = None) -> Curve:
+def fit_exponentials(
+    time: Floats, values: Floats, terms: int, level: float | None = None
+) -> CurveFit:
     """Gives amplitude and time constant of each term, fastest first, then the level if not given.
 
     Raises NoFit.
@@ -33,18 +37,17 @@ def fit_exponentials(time: Floats, values: Floats, terms: int, level: float | No
     return fit_curve(curve, time, values, guess, (lowest, np.inf))
 
 
-def determined(fit: Curve, terms: int) -> bool:
+def determined(fit: CurveFit, terms: int) -> bool:
     """Whether every amplitude and time constant stands clear of its error."""
     return bool((np.abs(fit.values) > SIGNIFICANT * fit.errors)[: 2 * terms].all())
 
 
-def with_errors(names: tuple[str, ...], fit: Curve) -> Result:
-    """Each name has `{}` where `_error` belongs."""
-    return {
-        name.format(suffix): number
-        for name, value, error in zip(names, fit.values, fit.errors, strict=True)
-        for suffix, number in (("", value), ("_error", error))
-    }
+def fitted_values(fit: CurveFit, units: dict[str, str]) -> list[Value]:
+    """`units` names the fit's values, in their order."""
+    return [
+        Value(name, value, unit, error, len(fit.residuals))
+        for (name, unit), value, error in zip(units.items(), fit.values, fit.errors, strict=True)
+    ]
 
 
 def _guess(time: Floats, values: Floats, terms: int, *, free_level: bool) -> Floats:

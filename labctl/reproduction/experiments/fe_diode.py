@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from labctl.analysis.core.constants import ZERO_CELSIUS
+from instruments.units import ZERO_CELSIUS
 from labctl.analysis.core.registry import analyse
 from labctl.analysis.switching.arrhenius import fit_arrhenius
 from labctl.reproduction.lab import Lab

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from labctl import Refused, analyse
+from labctl import Refused, Result, Value, analyse, result_of
 from labctl.analysis.core.registry import all_analyses
 from labctl.registry import NETWORKS, all_procedures
 
@@ -45,13 +45,18 @@ def test_every_measurement_is_in_the_table():
     assert built_in - set(NETWORKS) == RUNS.keys()
 
 
+def units_of(result):
+    return {each.key: each.unit for each in result.flat() if isinstance(each, Value) and each.unit}
+
+
 @pytest.mark.parametrize("procedure", RUNS)
 def test_only_the_analyses_of_its_kind_answer_for_a_run(measure, procedure):
     values, expected = RUNS[procedure]
     run, answered = measure(procedure, **values), set()
     for name in all_analyses():
         with suppress(Refused):
-            analyse(run, name)
+            result = result_of(run, name)
+            assert units_of(Result.from_summary(result.summary())) == units_of(result)
             answered.add(name)
     assert answered == set(expected.split())
 

@@ -31,7 +31,7 @@ def table(**columns):
 def trace(current, time=None, **more):
     time = DT * np.arange(len(current)) if time is None else time
     stream = table(time=time, current=current, **more)
-    return SimpleNamespace(path="made-up.h5", streams={"data": stream})
+    return SimpleNamespace(path="made-up.h5", streams={"data": stream}, summary={}, parameters={})
 
 
 def with_reference(biased, reference, voltage=1.0, **chain):
@@ -43,7 +43,8 @@ def with_reference(biased, reference, voltage=1.0, **chain):
         **{name: [value, value] for name, value in ({"interval": DT} | chain).items()},
     )
     samples = table(current=np.r_[biased, reference])
-    return SimpleNamespace(path="made-up.h5", streams={"samples": samples, "records": records})
+    streams = {"samples": samples, "records": records}
+    return SimpleNamespace(path="made-up.h5", streams=streams, summary={}, parameters={})
 
 
 def result_of(run, **options):

@@ -43,7 +43,7 @@ def test_the_stated_error_is_the_scatter_between_measurements():
     ],
 )
 def test_a_cell_that_does_not_decay_gets_no_time(current, outcome):
-    assert fit_decay(DELAY, current) == (outcome, None, None)
+    assert fit_decay(DELAY, current) == (outcome, None, None, None)
 
 
 def test_flagged_samples_are_left_out():
@@ -63,7 +63,7 @@ def test_flagged_samples_are_left_out():
 def test_the_trend_recovers_a_power_of_width_and_an_exponential_of_amplitude():
     amplitude, width = (each.ravel() for each in np.meshgrid([1, 1.5, 2], [1e-6, 3e-6, 1e-5]))
     time = 1e-3 * np.exp(1.7 * amplitude) * width**0.6
-    found = trend(amplitude[1:], width[1:], time[1:])
+    found = trend(amplitude[1:], width[1:], time[1:]).summary()
     assert (found["amplitude_slope_per_V"], found["width_exponent"]) == pytest.approx((1.7, 0.6))
     assert "width_exponent" not in trend(amplitude[:3], width[:3], time[:3])
     assert trend(amplitude[:1], width[:1], time[:1]) == {}
@@ -82,7 +82,7 @@ def test_slot_effects_and_the_ending_ratio_follow_the_weights():
         effect, error = slot_effect(levels, bit)
         assert effect == pytest.approx(weight, abs=4 * error)
         assert error == pytest.approx(0.5 * np.sqrt(8 / 200) / 4, rel=0.1)
-    assert ending_ratio(levels)["ending_ratio"] == pytest.approx(100 / 14, rel=0.01)
+    assert ending_ratio(levels).number("ending_ratio") == pytest.approx(100 / 14, rel=0.01)
     assert count_distinct(levels) == 8
 
 
