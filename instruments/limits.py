@@ -158,13 +158,15 @@ class Limiter:
             if name in pushed or name == self.profile.gate:
                 continue
             limit = self.limits(name).current
-            if self._wiring.get(name, Terminal()).smu:
+            wired = self._wiring.get(name, Terminal())
+            # An SMU that shares its terminal can be switched out while others stay biased.
+            if wired.smu and not (name in self.profile.limits and (wired.pulser or wired.cmu)):
                 worst = max(worst, min(together, limit))
                 continue
             if name in self.profile.limits and together > limit * _SLACK:
                 raise Refused(
-                    f"Up to {format_quantity(together, 'A')} can flow into '{name}', which has no "
-                    f"SMU to hold it to its limit of {format_quantity(limit, 'A')}. Use a smaller "
+                    f"Up to {format_quantity(together, 'A')} can flow into '{name}', and nothing "
+                    f"there holds it to its limit of {format_quantity(limit, 'A')}. Use a smaller "
                     f"compliance, or change device.limits.{name} in the bench file."
                 )
             worst = max(worst, together)

@@ -136,9 +136,10 @@ def test_a_series_resistor_does_not_protect_a_gate(rigged):
         bench.pulser.fire(PulseTrain("gate", 1, 1e-5))
 
 
-def test_a_grounded_terminal_keeps_its_own_current_limit(rigged):
+@pytest.mark.parametrize("bottom", ['"ground"', "{ smu = 2, pulser = 2 }"])
+def test_a_terminal_that_can_be_off_its_smu_keeps_its_own_current_limit(rigged, bottom):
     limits = limit("top", -3, 3, 1e-3) + limit("bottom", 0, 0, 1e-4)
-    bench, _ = rigged(write_bench(limits=limits, bottom='"ground"'))
+    bench, _ = rigged(write_bench(limits=limits, bottom=bottom))
     with pytest.raises(Refused, match="can flow into 'bottom'"):
         bench.smu.bias(Bias("top", 1, 1e-3))
 
