@@ -14,7 +14,7 @@ from labctl.gui.memory import Memory
 from labctl.gui.pacing import favour_the_window
 from labctl.gui.window import Window
 
-_ENDINGS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
+_ENDINGS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
 
 
 def prepare() -> QApplication:
