@@ -73,15 +73,14 @@ def verdict(path: Path, whole: labctl.Run, bursts: np.ndarray) -> str:
     return "true rows" if any(each.rows for each in run.streams.values()) else "no rows"
 
 
-def try_cuts(original: Path, count: int) -> float:
-    """Returns the longest time that a reader took."""
+def try_cuts(original: Path, count: int, slowest: Counter) -> None:
     data, whole, bursts = original.read_bytes(), labctl.load(original), reader.load_bursts(original)
-    times = [0.0]
 
     def timed(job, *arguments):
-        began = time.perf_counter()
+        began = time.process_time()  # which a busy machine does not stretch
         result = job(*arguments)
-        times.append(time.perf_counter() - began)
+        name = "load" if job is verdict else arguments[0]
+        slowest[name] = max(slowest[name], round(time.process_time() - began, 2))
         return result
 
     for damage in ("cut", "zeroed"):
@@ -102,7 +101,6 @@ def try_cuts(original: Path, count: int) -> float:
                 if timed(quietly, "recover", "run.h5", "--out", "copy.h5") == 0:
                     tally[f"recover: {verdict(Path('copy.h5'), whole, bursts)}"] += 1
         print(f"{original}, {damage}: {dict(sorted(tally.items()))}", flush=True)
-    return max(times)
 
 
 def main(count: str = "300", *files: str) -> None:
@@ -110,8 +108,10 @@ def main(count: str = "300", *files: str) -> None:
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         runs = given or make_runs()
         quietly("report", str(runs[0]), "--out", "first.html")  # imports are not timed
-        slowest = max(try_cuts(path, int(count)) for path in runs)
-    print(f"{2 * int(count) * len(runs):,} damaged files. Slowest reader: {slowest:.2f} s.")
+        slowest = Counter()
+        for path in runs:
+            try_cuts(path, int(count), slowest)
+    print(f"{2 * int(count) * len(runs):,} damaged files. Most CPU seconds: {dict(slowest)}")
 
 
 if __name__ == "__main__":

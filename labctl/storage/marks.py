@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 MARK = "nonzero_bytes"  # of a column, up to and including the last that is not zero
 BURSTS_CHECKSUM = "crc32"
 
-_SEARCHED_BYTES = 2**20
+_FEWEST_ZEROS = 8
 _TINY = 1e-300  # a double whose upper bytes were zeroed is smaller, and no reading is
 
 
@@ -52,24 +52,24 @@ def require_true_rows(column: h5py.Dataset) -> None:
         row, byte = divmod(int(column.attrs[MARK]) - 1, row_bytes(column))
         is_zeroed = 0 <= row < len(column) and not column[row : row + 1].tobytes()[byte]
     else:
-        is_zeroed = _ends_in_half_a_number(column)
+        is_zeroed = _looks_zeroed(column)
     if is_zeroed:
         raise OSError(f"zeros have replaced the last rows of {column.name}")
 
 
-def _ends_in_half_a_number(column: h5py.Dataset) -> bool:
-    """The one sign of a zeroed end that a column without a mark can show."""
-    if column[-1:].ravel()[-1:].tobytes()[-1:] != b"\0" or column.dtype != np.float64:
+def _looks_zeroed(column: h5py.Dataset) -> bool:
+    """The signs that a column without a mark can show, as labctl 0.2.0 wrote them."""
+    if any(column[-1:].tobytes()[-1:]) or column.dtype != np.float64:
         return False
-    values = column[-max(_SEARCHED_BYTES // row_bytes(column), 1) :].ravel()
+    chunk = column.chunks[0]
+    start = (len(column) - 1) // chunk * chunk
+    is_blank = len(column) - start >= _FEWEST_ZEROS and not column[start:].any()
+    # Measured currents are not exactly zero from the very row at which a chunk begins.
+    if is_blank and column.attrs["units"] == "A" and column.file["status"][()] == b"running":
+        return not start or bool(column[start - 1 : start].any())
+    values = column[max(start - chunk, 0) :].ravel()
     last = np.abs(values[values != 0][-2:])
     return bool(last.size and last[-1] < _TINY and not (last[:-1] < math.sqrt(_TINY)).any())
-
-
-def require_whole_text(pieces: h5py.Dataset) -> None:
-    """Text is stored in whole lines."""
-    if len(pieces) and not pieces[-1].endswith(b"\n"):
-        raise OSError(f"zeros have replaced the end of {pieces.name}")
 
 
 def bursts_checksum(bursts: NDArray[np.int64], before: int = 0) -> int:

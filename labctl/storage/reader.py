@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from instruments.errors import Refused, unknown
 from labctl.storage import marks
-from labctl.storage.layout import FLAGS, FORMAT, TEXTS
+from labctl.storage.layout import FLAGS, FORMAT
 from labctl.storage.locks import has_writer
 from labctl.storage.opening import read_from
 from labctl.storage.sources import Source
@@ -151,15 +151,15 @@ def _run_in(file: h5py.File, path: Path, is_live: bool, with_streams: bool) -> R
     if attributes["labctl_format"] > FORMAT:
         raise Refused(f"{path} was written by a newer labctl. Upgrade labctl to open it.")
     status = file["status"][()].decode()
-    texts = {name: file[name] for name in TEXTS}
-    for pieces in texts.values():
-        marks.require_whole_text(pieces)
+    # A run that has ended has these after all its rows, so zeros at its end reach them first.
+    summary, cost, log = (_text(file[name]) for name in ("summary", "cost", "log"))
+    _text(file["transcript"], slice(-1, None))
     streams = {}
     if with_streams:
         resolved, flags = path.resolve(), dict(file["flags"]) if "flags" in list(file) else {}
         groups = dict(file["streams"])
         streams = {name: Stream(resolved, groups[name], flags.get(name)) for name in groups}
-    elif not is_live and not len(texts["summary"]):  # which would lie after all rows
+    elif not is_live and not summary:
         for group in dict(file["streams"]).values():
             _checked_columns(group)
     plots = json.loads(file["plots"][()])
@@ -177,11 +177,11 @@ def _run_in(file: h5py.File, path: Path, is_live: bool, with_streams: bool) -> R
         parent=attributes["parent"],
         bench=file["bench/name"][()].decode(),
         parameters=json.loads(file["parameters"][()]),
-        summary=_last_record(texts["summary"]),
-        cost=_last_record(texts["cost"]),
+        summary=_last_record(summary),
+        cost=_last_record(cost),
         streams=streams,
         plots=tuple(Plot(**plot | {"y": tuple(plot["y"])}) for plot in plots),
-        log=_text(texts["log"]),
+        log=log,
         bench_file=file["bench/file"][()].decode(),
         profile=json.loads(file["bench/profile"][()]),
         instruments=json.loads(file["bench/instruments"][()]),
@@ -201,11 +201,13 @@ def _rows(dataset: h5py.Dataset, rows: slice) -> NDArray[Any]:
     return values
 
 
-def _text(dataset: h5py.Dataset) -> str:
-    marks.require_whole_text(dataset)
-    return b"".join(dataset[:]).decode(errors="replace")
+def _text(dataset: h5py.Dataset, pieces: slice = slice(None)) -> str:
+    stored = dataset[pieces]
+    if len(stored) and not stored[-1].endswith(b"\n"):  # text is stored in whole lines
+        raise OSError(f"zeros have replaced the end of {dataset.name}")
+    return b"".join(stored).decode(errors="replace")
 
 
-def _last_record(dataset: h5py.Dataset) -> dict[str, Any]:
-    record: dict[str, Any] = json.loads((_text(dataset).splitlines() or ["{}"])[-1])
+def _last_record(text: str) -> dict[str, Any]:
+    record: dict[str, Any] = json.loads((text.splitlines() or ["{}"])[-1])
     return record

@@ -176,15 +176,22 @@ class Recorder:
             if not self._is_open:
                 return
             old = self._file.path
-            if not self._file.follow():
+            if is_deleted := not self._file.follow():
                 self._rescue()
-            elif self._file.path != old:
-                self.log(f"This run was moved from {old} to {self._file.path}.")
-            if self._file.path != old:
-                try:
-                    self._checkpoint.follow(old, self._file.path)
-                except OSError as error:
-                    self.log(f"The last checkpoint could not follow: {cause_of(error)}.")
+            elif self._file.path == old:
+                return
+            new = self._file.path
+            try:
+                self._checkpoint.follow(old, new)
+            except OSError as error:
+                self.log(f"The last checkpoint could not follow: {cause_of(error)}.")
+            if is_deleted:
+                self._tell(
+                    f"{old} was deleted during the run. All its rows are saved, and recording "
+                    f"goes on, in {new}"
+                )
+            else:
+                self.log(f"This run was moved from {old} to {new}.")
 
     def _rescue(self) -> None:
         """A deleted file can be read for as long as it is open, so a copy takes over."""
@@ -192,26 +199,25 @@ class Recorder:
         for folder in rescue_folders(lost.path.parent):
             try:
                 self._file = GrowingFile(unused(folder / lost.path.name), lost.copy_to)
-                break
             except (OSError, Refused) as error:
                 cause = f"{folder}: {cause_of(error)}"
-        else:
-            raise StorageError(
-                f"{lost.path} was deleted during the run, and its rows could not be saved "
-                f"elsewhere ({cause}). Make room there before the next run."
-            )
-        message = (
-            f"{lost.path} was deleted during the run. All its rows are saved, and recording goes "
-            f"on, in {self._file.path}"
+            else:
+                with suppress(OSError, RuntimeError):
+                    lost.close()
+                return
+        raise StorageError(
+            f"{lost.path} was deleted during the run, and its rows could not be saved "
+            f"elsewhere ({cause}). Make room there before the next run."
         )
+
+    def _tell(self, message: str) -> None:
+        """In the log first, since whoever reads the terminal may kill the run at once."""
         self.log(message)
+        self._write_lines()
         # On a thread of its own, since a console that is blocked must not hold up the rows.
         warn = logging.getLogger("labctl").warning
         self._telling = threading.Thread(target=warn, args=(printable(message),), daemon=True)
         self._telling.start()
-        self._written.set()
-        with suppress(OSError, RuntimeError):
-            lost.close()
 
     def _accepted(self, size: int) -> None:
         self._waiting_bytes += size
@@ -251,12 +257,15 @@ class Recorder:
             if blocks and not self._rows_lost:
                 with self._noting_failure():
                     self._store(blocks)
-            for name, lines in self._lines.items():
-                if lines:
-                    with self._noting_failure():
-                        self._file.append_text(name, "".join(drained(lines)))
-                        self._written.set()
+            self._write_lines()
             self._overdue_at = time.monotonic() + 1.5 * _FLUSH_INTERVAL
+
+    def _write_lines(self) -> None:
+        for name, lines in self._lines.items():
+            if lines:
+                with self._noting_failure():
+                    self._file.append_text(name, "".join(drained(lines)))
+                    self._written.set()
 
     def _store(self, blocks: Mapping[str, Block]) -> None:
         self._rows_lost = True

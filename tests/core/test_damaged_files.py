@@ -119,6 +119,19 @@ def test_a_file_without_marks_opens_whole_and_shows_a_number_that_zeros_split(wh
         labctl.load(RUN)
 
 
+def test_a_killed_run_without_marks_shows_a_chunk_of_currents_that_is_blank(whole):
+    RUN.write_bytes(whole["finished"])
+    with h5py.File(RUN, "r+") as file:
+        current = file["streams/rows/current"]
+        del current.attrs["nonzero_bytes"]
+        current.attrs["units"], current[3 * 8192 :] = "A", 0
+    assert labctl.load(RUN).streams["rows"].rows == ROWS  # its summary vouches for the zeros
+    with h5py.File(RUN, "r+") as file:
+        file["status"][()] = b"running"
+    with pytest.raises(Refused, match="zeros have replaced"):
+        labctl.load(RUN)
+
+
 def test_rows_that_a_power_cut_left_as_a_hole_are_not_recovered_as_zeros(whole):
     last = TRUE["time"][-100:].tobytes()[3:]
     RUN.write_bytes(whole["killed"].replace(last, bytes(len(last))))

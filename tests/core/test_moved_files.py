@@ -104,6 +104,8 @@ def test_an_idle_run_is_saved_unasked_and_again(recorder, home, caplog):
         (saved,) = home.rglob("a.h5")
         assert caplog.messages[-1].endswith(str(saved))
         assert labctl.load(saved).streams["s"]["n"].tolist() == [1, 2]
+        assert str(saved) in labctl.load(saved).log
+        assert load_checkpoint(saved)["procedure"]["n"] == 2
         doomed = saved.parent
 
 
