@@ -149,6 +149,12 @@ class Thermal(Protocol):
 
     def temperature(self) -> float: ...
 
+    def sample_temperature(self) -> float | None:
+        """The same reading, or None if the sensor is not at the sample."""
+
+    def wait_until_steady(self) -> None:
+        """Let a sample that is still on its way to rest get there."""
+
     def rest(self) -> None:
         """Stop heating or cooling the sample. Returns at once, while it is still on its way."""
 

@@ -48,6 +48,7 @@ class Temptronic(ScpiInstrument):
         self._allowed = sorted(allowed)
         self._window = round(window, 1)
         self._soak = soak
+        self._held = False  # at a temperature that `settle` was given
         self.resting = _nearest_set_point(AMBIENT, *self._allowed)
 
     def check(self, celsius: float) -> None:
@@ -75,6 +76,7 @@ class Temptronic(ScpiInstrument):
             self.rest()  # the chosen set point may still hold someone else's value
             raise
         self.send("FLOW 1")
+        self._held = True
         self._wait_for(
             target,
             lambda celsius: round(abs(celsius - target), 3) <= self._window,
@@ -85,6 +87,7 @@ class Temptronic(ScpiInstrument):
 
     def rest(self) -> None:
         """Aim for the resting temperature, whoever set another. The air stays on or off."""
+        self._held = False
         try:
             self._aim_for_rest()
         except InstrumentError:
@@ -108,6 +111,16 @@ class Temptronic(ScpiInstrument):
             f"near {self.resting:g} °C",
             "Do not touch the sample. Check that the air is on and the head is down.",
         )
+
+    def wait_until_steady(self) -> None:
+        celsius = None if self._held else self.sample_temperature()
+        if celsius is not None and not self.is_at_rest(celsius):
+            self.come_to_rest()
+
+    def sample_temperature(self) -> float | None:
+        """With its head up and no sensor on the sample, it measures only its own air."""
+        near = self.query("HEAD?", whole) or self.query("DUTM?", whole)
+        return self.temperature() if near else None
 
     def is_at_rest(self, celsius: float) -> bool:
         """Whether this is the resting temperature, that of a room, or between the two."""

@@ -20,6 +20,10 @@ _FORMER = {Iv: FORMER_IV, PulseIv: FORMER_PULSE_IV}
 _PULSED_ENDURANCE = (*PULSES.levels, "set_width", "reset_width")
 
 
+def is_from_earlier_release(run: Run) -> bool:
+    return run.versions["labctl"].startswith(("0.1.", "0.2."))
+
+
 def current_parameters(run: Run) -> dict[str, Any]:
     """The values with which today's procedure applies what the stored run applied."""
     # A run stores every parameter, set or not, so its names tell its age.

@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from instruments.clock import VirtualClock
-from instruments.errors import InstrumentError, LabctlError, Refused
+from instruments.errors import LabctlError, Refused
 from instruments.link import Session
 from instruments.roles import Cost, Roles, Thermal
 from instruments.transcript import Replay, ReplaySession
 from labctl.benches.bench_file import stored_bench
 from labctl.benches.connect import connect
-from labctl.migration import current_parameters
+from labctl.migration import current_parameters, is_from_earlier_release
 from labctl.registry import find_procedure
 from labctl.runner import execute
 from labctl.storage.reader import Run, load, load_transcript
@@ -37,7 +37,7 @@ def replay(path: str | Path, out: str | Path | None = None) -> Run:
         # The bench is left open: the transcript ends with the run, and there is nothing to close.
         roles = Roles()
         bench = connect(plan, opener, roles, clock, Cost(energy=math.nan), original.seed)
-        if roles.thermal:
+        if roles.thermal and is_from_earlier_release(original):
             _ask_only_recorded_temperatures(roles.thermal, traffic)
         kind = find_procedure(original.procedure)
         return execute(kind(bench, **current_parameters(original)), out)
@@ -48,13 +48,11 @@ def replay(path: str | Path, out: str | Path | None = None) -> Run:
 
 def _ask_only_recorded_temperatures(thermal: Thermal, traffic: Replay) -> None:
     """Runs of labctl 0.2 did not read the thermometer at their start and end, as today's do."""
-    ask, recorded = thermal.temperature, list[float]()
+    recorded: list[float] = []
 
-    def temperature() -> float:
+    def sample_temperature() -> float | None:
         if traffic.entries and traffic.entries[0].get("sent", "").strip() == "TEMP?":
-            recorded.append(ask())
-        if not recorded:
-            raise InstrumentError("The transcript holds no reading of the thermometer here.")
-        return recorded[-1]
+            recorded.append(thermal.temperature())
+        return recorded[-1] if recorded else None
 
-    thermal.temperature = temperature  # type: ignore[method-assign]
+    vars(thermal).update(sample_temperature=sample_temperature, wait_until_steady=lambda: None)

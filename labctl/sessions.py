@@ -106,7 +106,7 @@ class Session:
     def _temperature(self) -> float | None:
         """A thermometer that fails does not cost the measurement."""
         try:
-            return self._bench.thermal.temperature() if self._bench.has("thermal") else None
+            return self._bench.thermal.sample_temperature() if self._bench.has("thermal") else None
         except InstrumentError as error:
             self.log(f"The temperature is not known: {error}")
             return None

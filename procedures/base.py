@@ -239,7 +239,8 @@ class _WorkerSink:
         logging.getLogger(__name__).info(message)
 
     def note_temperature(self) -> None:
-        self._procedure.summary["temperature_degC"] = self._procedure.bench.thermal.temperature()
+        thermal = self._procedure.bench.thermal
+        self._procedure.summary["temperature_degC"] = thermal.sample_temperature()
 
     def checkpoint(self, state: Mapping[str, ArrayLike], rng: np.random.Generator) -> None:
         """A Worker's run cannot be resumed."""

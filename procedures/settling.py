@@ -26,7 +26,11 @@ class AtTemperature(Procedure):
         if self.temperature is not None:
             self.progress(0, "settling the temperature")
             self.bench.thermal.settle(self.temperature)
-            self.sink.note_temperature()
+        elif self.bench.has("thermal"):
+            self.bench.thermal.wait_until_steady()
+        else:
+            return
+        self.sink.note_temperature()
 
 
 class ReadsAfterPulses(Procedure):

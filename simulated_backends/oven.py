@@ -32,5 +32,11 @@ class Oven:
     def come_to_rest(self) -> None:
         self.rest()
 
+    def wait_until_steady(self) -> None:
+        """It always is."""
+
+    def sample_temperature(self) -> float:
+        return self.temperature()
+
     def temperature(self) -> float:
         return self._kelvin - _ZERO_CELSIUS

@@ -91,7 +91,7 @@ def _rest_heater(bench: Bench, warn: Callable[[str], None]) -> None:
         if not source.is_at_rest(celsius := source.temperature()):
             warn(
                 f"The {source.title} reads {celsius:g} °C, and is now set to {source.resting:g} "
-                "°C. Wait for that, or give the run its temperature."
+                "°C. A run that is given no temperature waits until it is there."
             )
     except InstrumentError as error:
         warn(str(error))

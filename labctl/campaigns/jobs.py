@@ -16,6 +16,7 @@ from labctl.campaigns.journal import Journal, Row
 from labctl.campaigns.plan_file import Item, Job, PlanFile
 from labctl.campaigns.probing import Ask, land_probes, resistance_of
 from labctl.continuation import continuation_of, last_of_chain
+from labctl.migration import is_from_earlier_release
 from labctl.paths import stem_of, unused
 from labctl.plugins import load_plugin
 from labctl.progress import progress_bar
@@ -122,7 +123,7 @@ def run_job(
 def _sent_pulses(run: Run, item: Item, bench: Bench) -> bool:
     if run.cost.get("pulses") or len(load_bursts(run.path)):
         return True
-    noted_bursts = run.cost or run.versions["labctl"] not in ("0.1.0", "0.2.0")
+    noted_bursts = run.cost or not is_from_earlier_release(run)
     planned = find_procedure(item.step.procedure)(bench, **item.values).check
     return not noted_bursts and planned().pulses > 0
 

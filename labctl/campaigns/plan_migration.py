@@ -11,11 +11,15 @@ from typing import Any
 from instruments.errors import Refused
 from instruments.profile import Profile
 from labctl.campaigns.plan_file import Item, Job
-from labctl.migration import change_text, current_values, uses_former_names, with_endurance_mode
+from labctl.migration import (
+    change_text,
+    current_values,
+    is_from_earlier_release,
+    uses_former_names,
+    with_endurance_mode,
+)
 from labctl.registry import all_procedures
 from labctl.storage.reader import Run
-
-_EARLIER_RELEASES = ("0.1.", "0.2.")
 
 
 def current_jobs(
@@ -29,7 +33,7 @@ def current_jobs(
     kinds, steps = all_procedures(), _items_by_step(jobs)
     # An unknown procedure is refused when the plan is checked.
     known = {n: items for n, items in enumerate(steps, 1) if items[0].step.procedure in kinds}
-    is_old = bool(stored and stored.versions["labctl"].startswith(_EARLIER_RELEASES)) or any(
+    is_old = bool(stored and is_from_earlier_release(stored)) or any(
         uses_former_names(kinds[item.step.procedure], item.values) for item, *_ in known.values()
     )
     changed, sentences = dict[int, Item](), []

@@ -30,14 +30,21 @@ def test_the_temperature_is_on_the_disk_while_the_run_goes_on():
         assert labctl.load(run.path).summary["temperature_degC"] == pytest.approx(25, abs=1)
 
 
-def test_a_stopped_run_leaves_no_heater_on_and_the_next_one_shows_the_cooling():
+def test_a_stopped_run_leaves_no_heater_on_and_the_next_waits_for_a_steady_sample():
     with labctl.open_bench("sim:b1500:resistor", seed=1) as bench:
-        with pytest.raises(labctl.Aborted), labctl.session(bench, "hot", {}):
-            bench.thermal.settle(120)
-            raise labctl.Aborted
-        summary = labctl.run("retention", bench, points=2).summary
-    assert summary["temperature_degC"] > 100
-    assert summary["final_temperature_degC"] == pytest.approx(25, abs=1)
+
+        def stop_when_hot():
+            with pytest.raises(labctl.Aborted), labctl.session(bench, "hot", {}):
+                bench.thermal.settle(120)
+                raise labctl.Aborted
+
+        stop_when_hot()
+        assert labctl.run("iv", bench, stop=1, points=3).summary["temperature_degC"] < 30
+        stop_when_hot()
+        with labctl.session(bench, "cooling", {}) as own:
+            bench.clock.sleep(3600)
+    assert own.summary["temperature_degC"] > 100
+    assert own.summary["final_temperature_degC"] == pytest.approx(25, abs=1)
 
 
 @pytest.mark.parametrize("hot", [False, True])
