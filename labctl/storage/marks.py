@@ -16,6 +16,7 @@ MARK = "nonzero_bytes"  # of a column, up to and including the last that is not 
 BURSTS_CHECKSUM = "crc32"
 
 _FEWEST_ZEROS = 8
+_COUNTING_UP = "time", "cycle", "epoch"  # columns that never go back to zero and stay there
 _TINY = 1e-300  # a double whose upper bytes were zeroed is smaller, and no reading is
 
 
@@ -59,17 +60,22 @@ def require_true_rows(column: h5py.Dataset) -> None:
 
 def _looks_zeroed(column: h5py.Dataset) -> bool:
     """The signs that a column without a mark can show, as labctl 0.2.0 wrote them."""
-    if any(column[-1:].tobytes()[-1:]) or column.dtype != np.float64:
+    if column.dtype.kind not in "if" or any(column[-1:].tobytes()[-1:]):
         return False
     chunk = column.chunks[0]
     start = (len(column) - 1) // chunk * chunk
-    is_blank = len(column) - start >= _FEWEST_ZEROS and not column[start:].any()
+    earlier, latest = column[max(start - chunk, 0) : start], column[start:]
+    values = np.concatenate([earlier, latest]).ravel()
+    last = np.abs(values[values != 0][-2:]).astype(float)
+    if last.size and last[-1] < _TINY and not (last[:-1] < math.sqrt(_TINY)).any():
+        return True
+    if column.file["status"][()] != b"running":
+        return False  # its summary lies after its rows, and vouches for them
+    if column.name.rpartition("/")[2] in _COUNTING_UP:
+        return bool(last.size and not values[-2:].any())
     # Measured currents are not exactly zero from the very row at which a chunk begins.
-    if is_blank and column.attrs["units"] == "A" and column.file["status"][()] == b"running":
-        return not start or bool(column[start - 1 : start].any())
-    values = column[max(start - chunk, 0) :].ravel()
-    last = np.abs(values[values != 0][-2:])
-    return bool(last.size and last[-1] < _TINY and not (last[:-1] < math.sqrt(_TINY)).any())
+    is_blank = len(latest) >= _FEWEST_ZEROS and not latest.any()
+    return is_blank and column.attrs["units"] == "A" and bool(not start or earlier[-1:].any())
 
 
 def bursts_checksum(bursts: NDArray[np.int64], before: int = 0) -> int:

@@ -67,7 +67,8 @@ def test_every_cut_is_refused_or_gives_true_rows(whole, kind, damage, monkeypatc
         try:
             labctl.load(path, streams=False)
         except Refused:
-            pytest.raises(Refused, true_rows, path)
+            with pytest.raises(Refused):
+                true_rows(path)
         else:  # a report that has listed a run can also read it
             assert true_rows(path) == ROWS and damage == "zeroed"
         with suppress(Refused):
@@ -119,12 +120,13 @@ def test_a_file_without_marks_opens_whole_and_shows_a_number_that_zeros_split(wh
         labctl.load(RUN)
 
 
-def test_a_killed_run_without_marks_shows_a_chunk_of_currents_that_is_blank(whole):
+@pytest.mark.parametrize(("name", "first"), [("current", 3 * 8192), ("time", ROWS - 5)])
+def test_a_killed_run_without_marks_shows_zeros_that_cannot_be_true(whole, name, first):
     RUN.write_bytes(whole["finished"])
     with h5py.File(RUN, "r+") as file:
-        current = file["streams/rows/current"]
-        del current.attrs["nonzero_bytes"]
-        current.attrs["units"], current[3 * 8192 :] = "A", 0
+        column = file["streams/rows"][name]
+        del column.attrs["nonzero_bytes"]
+        column.attrs["units"], column[first:] = "A", 0
     assert labctl.load(RUN).streams["rows"].rows == ROWS  # its summary vouches for the zeros
     with h5py.File(RUN, "r+") as file:
         file["status"][()] = b"running"
