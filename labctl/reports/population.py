@@ -34,7 +34,8 @@ class Observation(NamedTuple):
 
     @property
     def value(self) -> float:
-        return float(self.found.number)
+        number: float = self.found.number
+        return number
 
 
 class _Member(NamedTuple):
