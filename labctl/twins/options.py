@@ -12,7 +12,7 @@ def _between_commas(value: Any) -> Any:
 
 
 class FitOptions(Settings):
-    """AssumedConditions apply only to the files that do not record their own."""
+    """Conditions apply only to the files that do not record their own."""
 
     data: Literal["iv", "pulses", "noise"] | None = None
     set_amplitude: Volts | None = None

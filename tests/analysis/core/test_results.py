@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import labctl
-from labctl import Finding, Missing, Result, Value
+from labctl import Conclusion, Missing, Result, Value
 from labctl.analysis.core.results import SHARE, Method, Part
 from labctl.analysis.switching.endurance import Fate, cell_is_dead
 from labctl.analysis.switching.retention import StateLoss
@@ -30,7 +30,7 @@ STORED = {
     "endurance_method": "counted",
 }
 TYPED = Result(
-    Finding("endurance", Fate.STUCK_ON),
+    Conclusion("endurance", Fate.STUCK_ON),
     Value("endurance", 1200, "cycles", 100, count=12),
     Value("polarisation", np.float64(18), "µC/cm²", np.nan),
     Value("white", [1e-24, np.nan], "A²/Hz", [1e-26, None]),
