@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 MARK = "nonzero_bytes"  # of a column, up to and including the last that is not zero
 BURSTS_CHECKSUM = "crc32"
 
+_SEARCHED_CHUNKS = 64  # longer stretches of zeros reach the column's index, which has a checksum
 _FEWEST_ZEROS = 8
 _COUNTING_UP = "time", "cycle", "epoch"  # columns that never go back to zero and stay there
 _TINY = 1e-300  # a double whose upper bytes were zeroed is smaller, and no reading is
@@ -63,19 +64,19 @@ def _looks_zeroed(column: h5py.Dataset) -> bool:
     if column.dtype.kind not in "if" or any(column[-1:].tobytes()[-1:]):
         return False
     chunk = column.chunks[0]
-    start = (len(column) - 1) // chunk * chunk
-    earlier, latest = column[max(start - chunk, 0) : start], column[start:]
-    values = np.concatenate([earlier, latest]).ravel()
+    start = max(len(column) // chunk - _SEARCHED_CHUNKS, 0) * chunk
+    values = column[start:]
     last = np.abs(values[values != 0][-2:]).astype(float)
     if last.size and last[-1] < _TINY and not (last[:-1] < math.sqrt(_TINY)).any():
         return True
     if column.file["status"][()] != b"running":
         return False  # its summary lies after its rows, and vouches for them
+    filled = math.ceil(nonzero_bytes(values) / row_bytes(column))
+    zeros = len(values) - filled
     if column.name.rpartition("/")[2] in _COUNTING_UP:
-        return bool(last.size and not values[-2:].any())
+        return filled > 0 and zeros > 1
     # Measured currents are not exactly zero from the very row at which a chunk begins.
-    is_blank = len(latest) >= _FEWEST_ZEROS and not latest.any()
-    return is_blank and column.attrs["units"] == "A" and bool(not start or earlier[-1:].any())
+    return bool(column.attrs["units"] == "A" and zeros >= _FEWEST_ZEROS and filled % chunk == 0)
 
 
 def bursts_checksum(bursts: NDArray[np.int64], before: int = 0) -> int:

@@ -120,7 +120,7 @@ def test_a_file_without_marks_opens_whole_and_shows_a_number_that_zeros_split(wh
         labctl.load(RUN)
 
 
-@pytest.mark.parametrize(("name", "first"), [("current", 3 * 8192), ("time", ROWS - 5)])
+@pytest.mark.parametrize(("name", "first"), [("current", 8192), ("time", ROWS - 5)])
 def test_a_killed_run_without_marks_shows_zeros_that_cannot_be_true(whole, name, first):
     RUN.write_bytes(whole["finished"])
     with h5py.File(RUN, "r+") as file:
