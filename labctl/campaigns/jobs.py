@@ -10,6 +10,7 @@ import numpy as np
 
 from instruments.bench import Bench
 from instruments.errors import InstrumentError, OutputsUnknown, Refused
+from labctl.analysis.switching.endurance import cell_is_dead
 from labctl.benches.bench_file import BenchPlan
 from labctl.benches.connect import open_plan
 from labctl.campaigns.journal import Journal, Row
@@ -34,7 +35,6 @@ OWN_KEYS = ("run", "device", "procedure", "status", "reason", "file", "summary")
 """A row's other keys are the settings that vary from run to run."""
 
 _GO_ON = "The campaign has stopped. Once its folder can be written to, resume its plan.h5."
-_DEAD_ENDS = {"outcome": ("did not form",), "endurance": ("failed, stuck on", "failed, stuck off")}
 
 
 @dataclass(frozen=True)
@@ -149,7 +149,7 @@ def _reason_to_skip(plan: PlanFile, item: Item, bench: Bench, dead: bool) -> str
 
 
 def _ends_the_cell(row: Row) -> bool:
-    return any(row.get("summary", {}).get(key) in ends for key, ends in _DEAD_ENDS.items())
+    return cell_is_dead(row.get("summary", {}))
 
 
 def _perform(campaign: Campaign, job: Job, item: Item, bench: Bench, parent: Run | None) -> Row:

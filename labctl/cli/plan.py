@@ -15,8 +15,7 @@ from labctl.cli import DONE, FAILED
 from labctl.cli.asking import ask, confirm_if_live
 from labctl.cli.output import print_json, print_table
 from labctl.storage.reader import Run
-from labctl.tabulating import flattened
-from labctl.wording import origin, result_rows
+from labctl.wording import brief_rows, origin
 
 _MOST_RESULTS = 4
 
@@ -86,12 +85,9 @@ def _tell(row: Row) -> None:
 
 def _line(row: Row) -> tuple[str, ...]:
     setting = ", ".join(f"{name}={value}" for name, value in row.items() if name not in OWN_KEYS)
-    results = {
-        k: v
-        for k, v in flattened(row.get("summary", {}))
-        if "error" not in k and not k.startswith("points")
-    }
-    shown = ", ".join(f"{name} {value}" for name, value in result_rows(results)[:_MOST_RESULTS])
+    rows = brief_rows(row.get("summary", {}))
+    results = [f"{name} {value}" for name, value in rows if not name.startswith("points")]
+    shown = ", ".join(results[:_MOST_RESULTS])
     return (
         str(row["run"]),
         row["device"],

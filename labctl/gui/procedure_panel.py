@@ -19,7 +19,7 @@ from labctl.gui.preview import Preview
 from labctl.gui.saved_values import Saved, SavedValues
 from labctl.gui.station import Station
 from labctl.gui.widgets import add_action, button, column, label, restyle, row, scrolled, timer, tip
-from labctl.gui.words import spoken, stress_text
+from labctl.gui.words import spoken
 from labctl.registry import NETWORKS, all_procedures
 from labctl.storage.create import Labels
 
@@ -215,9 +215,7 @@ class ProcedurePanel(QWidget):
 
     def _inspected(self, found: Inspection, jobs: list[Job]) -> None:
         runs = f"{len(jobs)} runs apply" if len(jobs) > 1 else "Applies"
-        self._judge(
-            found.problem, f"{runs} {stress_text(found.exposure)}." if found.exposure else ""
-        )
+        self._judge(found.problem, f"{runs} {found.exposure}." if found.exposure else "")
         self.form.show_defaults(found.values)
         self.preview.present(found.outline)
         self._better_bench = found.better_bench

@@ -13,6 +13,7 @@ from labctl.gui.background import Background, explain
 from labctl.gui.jobs import read_assignments, typed
 from labctl.gui.widgets import boxed, button, column, row, tip
 from labctl.gui.words import spoken
+from labctl.migration import current_parameters
 from labctl.reference import option_rows
 from labctl.registry import all_procedures
 from labctl.storage.reader import Run
@@ -108,7 +109,9 @@ def _sections(run: Run) -> list[Section]:
     kind = all_procedures().get(run.procedure)
     settings = result_rows(run.parameters)
     if kind:
-        settings = [(spoken(name), text) for name, text in typed(kind, run.parameters).items()]
+        settings = [
+            (spoken(name), text) for name, text in typed(kind, current_parameters(run)).items()
+        ]
     about = {
         "status": run.status,
         "data": origin(run.simulated),

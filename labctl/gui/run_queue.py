@@ -10,7 +10,7 @@ from instruments.exposure import Exposure
 from labctl.gui.background import explain
 from labctl.gui.jobs import Job
 from labctl.gui.station import Connection, Station
-from labctl.gui.words import stress_text
+from labctl.registry import title_of
 
 _MOST_DONE = 200  # rows kept; the files are all in the run browser
 
@@ -182,8 +182,8 @@ class RunQueue(QObject):
 
 
 def _question(jobs: list[Job], connection: Connection, exposure: Exposure) -> str:
-    names = ", ".join(dict.fromkeys(job.kind.name for job in jobs))
+    names = ", ".join(map(title_of, dict.fromkeys(job.kind for job in jobs)))
     runs = f"{len(jobs)} runs of {names}" if len(jobs) > 1 else names
     devices = dict.fromkeys(f"{job.labels.sample} {job.labels.device}".strip() for job in jobs)
     on = ", ".join(filter(None, devices)) or "the device"
-    return f"LIVE: {runs} on {connection.name}\n\nThis applies {stress_text(exposure)} to {on}."
+    return f"LIVE: {runs} on {connection.name}\n\nThis applies {exposure} to {on}."

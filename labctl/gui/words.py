@@ -1,6 +1,5 @@
 """How names and values are put on the screen."""
 
-from instruments.exposure import Exposure
 from instruments.units import SI_UNITS, format_quantity
 
 PREFIXED = tuple(unit for unit in SI_UNITS if unit != "degC")
@@ -21,13 +20,3 @@ def time_text(seconds: float) -> str:
         if seconds < length * up_to:
             return f"{seconds / length:.3g} {unit}"
     return f"{seconds / 86400:,.1f} days"
-
-
-def stress_text(exposure: Exposure) -> str:
-    if exposure == Exposure():
-        return "no declared voltage"
-    return (
-        f"{format_quantity(exposure.lowest, 'V')} to {format_quantity(exposure.highest, 'V')}"
-        + (f", up to {format_quantity(exposure.current, 'A')}" if exposure.current else "")
-        + (", with pulses" if exposure.pulses else "")
-    )

@@ -16,6 +16,7 @@ from labctl.analysis.core.temperature import nominal_temperatures, temperature_o
 from labctl.analysis.switching.cycles import CYCLE_UNITS, SwitchingMode, cycles_of
 from labctl.analysis.switching.endurance import Fate
 from labctl.importers.devices import each_device
+from labctl.migration import current_parameters
 from labctl.reports.selection import LeftOut, named, with_rows
 from labctl.storage.reader import Run
 
@@ -143,7 +144,9 @@ def _conditions(run: Run) -> dict[str, object]:
     if run.procedure == "import":
         return {}
     own = {
-        name: value for name, value in run.parameters.items() if name not in ("cell", "temperature")
+        name: value
+        for name, value in current_parameters(run).items()
+        if name not in ("cell", "temperature")
     }
     if (final := run.summary.get("final_temperature_degC")) is not None:  # so it was not steady
         own["final_temperature"] = round(final)

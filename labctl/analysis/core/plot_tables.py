@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 import labctl.analysis
+from instruments.catalogue import Catalogue
 from instruments.errors import unknown
 from labctl.analysis.core.choosing import choose
 from labctl.analysis.core.columns import as_stored, table_with
@@ -15,7 +16,7 @@ from labctl.storage.reader import Run
 
 Derivation = Callable[[Run], Table]
 
-_DERIVATIONS: dict[str, Derivation] = {}
+_DERIVATIONS = Catalogue[Derivation]()
 
 
 def register_table(name: str) -> Callable[[Function], Function]:

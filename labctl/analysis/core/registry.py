@@ -7,6 +7,7 @@ from typing import Any, TypeVar, get_type_hints
 from pydantic import create_model
 
 import labctl.analysis
+from instruments.catalogue import Catalogue
 from instruments.errors import unknown
 from instruments.settings import Settings, validate
 from labctl.analysis.core.results import Result
@@ -17,7 +18,7 @@ from labctl.storage.reader import Run
 Analysis = Callable[..., Result | Mapping[str, Any]]
 Function = TypeVar("Function", bound=Callable[..., object])
 
-_ANALYSES: dict[str, Analysis] = {}
+_ANALYSES = Catalogue[Analysis]()
 
 
 def register_analysis(name: str) -> Callable[[Function], Function]:
@@ -29,13 +30,11 @@ def register_analysis(name: str) -> Callable[[Function], Function]:
     return registering(_ANALYSES, name)
 
 
-def registering(registry: dict[str, Any], name: str) -> Callable[[Function], Function]:
-    """A decorator. A later function replaces an earlier one, but a built-in one replaces none."""
+def registering(registry: Catalogue[Any], name: str) -> Callable[[Function], Function]:
+    """A decorator that enters a function under this name."""
 
     def register(function: Function) -> Function:
-        is_built_in = str(function.__module__).startswith(f"{labctl.analysis.__name__}.")
-        if not (is_built_in and name in registry):
-            registry[name] = function
+        registry.add(name, function, function.__module__)
         return function
 
     return register
@@ -43,7 +42,7 @@ def registering(registry: dict[str, Any], name: str) -> Callable[[Function], Fun
 
 def all_analyses() -> dict[str, Analysis]:
     import_modules_of(labctl.analysis)
-    return dict(sorted(_ANALYSES.items()))
+    return dict(_ANALYSES)
 
 
 def analyse(run: Run, name: str, /, **options: object) -> dict[str, Any]:
