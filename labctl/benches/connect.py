@@ -54,7 +54,10 @@ def open_plan(
     if plan.preset:
         rig = Rig(plan, plan.preset, VirtualClock(), seed)
         if snapshot:
-            rig.restore(snapshot)
+            try:
+                rig.restore(snapshot)
+            except (IndexError, ValueError) as error:
+                raise Refused(f"The checkpoint does not fit {plan.layout.name}: {error}") from None
         return open_rig(plan, rig, seed, transcript)
     with ExitStack() as held:
         opener, clock = reach_over_visa(plan, held)

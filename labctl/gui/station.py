@@ -246,6 +246,8 @@ class Station(QObject):
         self._release()
 
     def _release(self) -> None:
+        if self.job and self.feed:
+            self.job.path = self.feed.path  # its folder may have been moved meanwhile
         job, self.job, self.feed = self.job, None, None
         self.ended.emit(job)
         self.tidier.soon()

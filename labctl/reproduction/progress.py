@@ -11,6 +11,7 @@ from rich.text import Text
 from labctl.reproduction.jobs import ExperimentJob, JobOutcome
 from labctl.reproduction.results import lines_of, tally_text
 from labctl.reproduction.spreading import Watcher
+from labctl.terminal import printable
 
 
 @contextmanager
@@ -25,10 +26,10 @@ def showing_progress(jobs: Sequence[ExperimentJob]) -> Iterator[Watcher]:
                 told += 1
                 counts = tally_text(lines_of(jobs[number].experiment, [outcome]))
                 line = f"[{told}/{len(jobs)}] {jobs[number].folder.name}: {counts}."
-                print(f"{line} {outcome.reason}".strip(), file=sys.stderr)
+                print(printable(f"{line} {outcome.reason}".strip()), file=sys.stderr)
             if console.is_terminal:
                 doing = (f"{jobs[n].folder.name} (simulated): {now}" for n, now in running.items())
-                live.update(Text("\n".join(doing), style="dim"), refresh=True)
+                live.update(Text(printable("\n".join(doing)), style="dim"), refresh=True)
 
     console = Console(stderr=True)
     with Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False) as live:
