@@ -25,11 +25,11 @@ from scaling import LEAST_SECONDS, TOO_FAST
 from scaling_rows import Made, Measure, measured
 
 import labctl
-from instruments.errors import LabctlError
-from labctl.gui.jobs import Job
+from instruments.core.errors import LabctlError
+from labctl.gui.jobs import QueuedRun
 from labctl.gui.widgets import timer
-from labctl.registry import all_procedures, find_procedure
-from labctl.sessions import session
+from labctl.plugins.procedures import all_procedures, find_procedure
+from labctl.running.sessions import session
 
 SMALL_TRAINING = {"epochs": 1, "test_images": 64, "compare": "false"}
 RUNS = scaling_rows.RUNS | {
@@ -96,7 +96,7 @@ def running(row, window, scale):
     opened, before = labctl.open_bench(bench, 1), window.live.runs
     return Work(
         lambda: labctl.run(job.name, opened, progress=False, **job.values),
-        partial(window.queue.run, [Job(find_procedure(job.name), values)]),
+        partial(window.queue.run, [QueuedRun(find_procedure(job.name), values)]),
         lambda: window.live.runs and window.live.runs is not before,
     )
 

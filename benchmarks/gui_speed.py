@@ -29,11 +29,11 @@ from PyQt6.QtCore import QEvent, QEventLoop, QObject, Qt
 
 import labctl
 from labctl.gui.app import prepare
-from labctl.gui.jobs import Job
+from labctl.gui.jobs import QueuedRun
 from labctl.gui.memory import Memory
 from labctl.gui.widgets import timer
 from labctl.gui.window import Window
-from labctl.registry import find_procedure
+from labctl.plugins.procedures import find_procedure
 
 BENCH = "sim:b1500:resistor"
 POINTS = 10_000_000
@@ -153,7 +153,7 @@ def streaming(window, watch):
             before = time.process_time()
             alone.append(headless(name, values))
             between = time.process_time()
-            watch.run([job := Job(find_procedure(name), values)])
+            watch.run([job := QueuedRun(find_procedure(name), values)])
             used.append((between - before, time.process_time() - between))
             shown.append(labctl.load(job.path).cost["wall_s"])
             # No rows arrive in the first quarter second, nor during the closing analysis.
@@ -177,7 +177,7 @@ def streaming(window, watch):
 
 
 def memory(watch):
-    jobs = [Job(find_procedure("iv"), {"stop": "1 V", "points": "11"}) for _ in range(RUNS)]
+    jobs = [QueuedRun(find_procedure("iv"), {"stop": "1 V", "points": "11"}) for _ in range(RUNS)]
     sizes = dict.fromkeys(range(100, RUNS + 1, 100))
 
     def note():

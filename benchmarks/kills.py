@@ -22,9 +22,9 @@ import h5py
 import numpy as np
 
 import labctl
-from labctl.resuming import resumed_procedure
-from labctl.runner import execute
-from labctl.sessions import Session
+from labctl.running.resuming import resumed_procedure
+from labctl.running.runner import execute
+from labctl.running.sessions import Session
 from labctl.storage.checkpoints import checkpoint_path, load_checkpoint
 from labctl.storage.recovery import recover
 

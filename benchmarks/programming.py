@@ -16,12 +16,12 @@ from pathlib import Path
 import numpy as np
 
 import labctl
-from instruments.clock import VirtualClock
-from instruments.errors import Refused
+from instruments.core.clock import VirtualClock
+from instruments.core.errors import Refused
 from labctl.benches.bench_file import read_bench
 from labctl.benches.connect import open_rig
 from labctl.benches.rig import Rig
-from procedures.write_verify import Outcome
+from procedures.arrays.write_verify import WriteOutcome
 from simulated_backends.devices.base import Stimulus
 
 BENCH = """
@@ -52,7 +52,7 @@ def job(device: str, rows: int, seed: int, **values: object) -> tuple[float, flo
     volts, (low, high) = profile.need("read.voltage"), profile.need("conductance")
     true = plan.preset.build().current(hidden, Stimulus(volts)) / volts
     landed = np.abs(true - cells["target"]) <= 0.02 * (high - low)
-    columns = cells["outcome"] == Outcome.ON_TARGET, landed, cells["rounds"], cells["pulses"]
+    columns = cells["outcome"] == WriteOutcome.ON_TARGET, landed, cells["rounds"], cells["pulses"]
     return tuple(np.array(columns)[:, hidden["stuck"] == 0].mean(axis=1))
 
 

@@ -38,7 +38,7 @@ def apart(function, *arguments):
 
 def missing_rows() -> set[str]:
     from labctl.analysis.core.registry import all_analyses
-    from labctl.registry import NETWORKS, all_procedures
+    from labctl.plugins.procedures import NETWORKS, all_procedures
 
     runs = {f"run {name}" for name in all_procedures() if name not in NETWORKS}
     return (runs | {f"analyze {name}" for name in all_analyses()}) - ROWS.keys()
@@ -51,10 +51,10 @@ def call(job: Job, path: Path) -> tuple[float, float]:
 
     import labctl
     from labctl.analysis.core.registry import all_analyses
-    from labctl.registry import all_procedures
+    from labctl.plugins.procedures import all_procedures
 
     all_procedures(), all_analyses()
-    for module in ("scipy.optimize", "scipy.ndimage", "labctl.runner"):
+    for module in ("scipy.optimize", "scipy.ndimage", "labctl.running.runner"):
         importlib.import_module(module)
     if job.name in ("entropy", "randomness"):
         from labctl.randomness.assessment import assess

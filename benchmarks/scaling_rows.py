@@ -29,9 +29,9 @@ class Made(NamedTuple):
         return f"{self.formula.__name__}_{self.size}"
 
     def write(self, path: Path) -> None:
-        from labctl.storage.create import Header
+        from labctl.storage.hdf5.create import Header
         from labctl.storage.recorder import Recorder
-        from procedures.streams import Column
+        from procedures.framework.streams import Column
 
         made = self.formula(self.size, np.random.default_rng(1))
         if isinstance(made, np.ndarray):

@@ -16,9 +16,9 @@ import numpy as np
 import torch
 
 import labctl
-from labctl.cli.assignments import parse_assignments
+from labctl.learning.bayesnn.trainer import Schedule
 from labctl.learning.deep.classifier import build_model, build_optimiser, descend, probabilities
-from labctl.learning.trainer import Schedule
+from labctl.running.assignments import parse_assignments
 from labctl.torch import place
 
 BENCH = "sim:array-large:fe-diode"

@@ -22,7 +22,7 @@ import numpy as np
 import labctl
 from labctl.cli import main as command
 from labctl.storage import reader
-from labctl.storage.create import Header
+from labctl.storage.hdf5.create import Header
 from labctl.storage.recorder import Recorder
 from labctl.storage.recovery import recover
 

@@ -19,7 +19,7 @@ import tomli_w
 
 import labctl
 from labctl.benches.presets import load_preset
-from labctl.cli.assignments import parse_assignments
+from labctl.running.assignments import parse_assignments
 from labctl.twins.conditions import AssumedConditions
 from labctl.twins.fitting import fit
 from labctl.twins.gathering import gather

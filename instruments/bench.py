@@ -10,24 +10,14 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from instruments.array_lines import Lines, Selection
-from instruments.clock import Clock
-from instruments.context import PulseCounts, RunContext
-from instruments.disturb import DisturbCheck
-from instruments.errors import OutputsUnknown, Refused
-from instruments.exposure import Exposure
-from instruments.guarded_array import GuardedArray
-from instruments.guards import (
-    Guard,
-    GuardedDigitiser,
-    GuardedImpedanceMeter,
-    GuardedMatrix,
-    GuardedPulser,
-    GuardedSmu,
-)
-from instruments.limits import Limiter
-from instruments.profile import Profile
-from instruments.requests import (
+from instruments.arrays.disturb import DisturbCheck
+from instruments.arrays.lines import ArrayLines, Selection
+from instruments.arrays.selected_cell import CellPulser, CellSmu
+from instruments.arrays.wired import CellSources, WiredArray
+from instruments.core.clock import Clock
+from instruments.core.errors import OutputsUnknown, Refused
+from instruments.core.profile import Profile
+from instruments.core.requests import (
     ArrayPulses,
     Bias,
     ImpedanceSweep,
@@ -36,11 +26,27 @@ from instruments.requests import (
     Spot,
     Waveform,
 )
-from instruments.roles import Cost, Entropy, Instrument, Roles, Scope, Thermal
-from instruments.selected_cell import CellPulser, CellSmu
-from instruments.units import format_quantity
-from instruments.wired_array import Sources, WiredArray
-from instruments.wiring import OTHER_COLUMNS, OTHER_ROWS, ArrayWiring, PulseProtection, Terminal
+from instruments.core.roles import Cost, Entropy, Instrument, Roles, Scope, Thermal
+from instruments.core.units import format_quantity
+from instruments.core.wiring import (
+    OTHER_COLUMNS,
+    OTHER_ROWS,
+    ArrayWiring,
+    PulseProtection,
+    Terminal,
+)
+from instruments.safety.context import PulseCounts, RunContext
+from instruments.safety.exposure import Exposure
+from instruments.safety.guarded_array import GuardedArray
+from instruments.safety.guards import (
+    Guard,
+    GuardedDigitiser,
+    GuardedImpedanceMeter,
+    GuardedMatrix,
+    GuardedPulser,
+    GuardedSmu,
+)
+from instruments.safety.limits import Limiter
 
 T = TypeVar("T")
 
@@ -115,7 +121,7 @@ class Bench:
         )
         if roles.array is None and roles.smu and (roles.pulser or layout.array):
             note_read = self._lines.disturb.note_read if self._lines else lambda cell, siemens: None
-            sources = Sources(self.smu, lambda: self.pulser, self._routing, note_read)
+            sources = CellSources(self.smu, lambda: self.pulser, self._routing, note_read)
             wiring = layout.array or ArrayWiring(rows=(1,), columns=(2,))
             roles.array = WiredArray(sources, wiring, self.profile, clock, cost)
         self._array = GuardedArray(roles.array, self._guard) if roles.array else None
@@ -283,7 +289,7 @@ class Bench:
         if before:
             self._choose(lines, before)
 
-    def _choose(self, lines: Lines, selection: Selection) -> None:
+    def _choose(self, lines: ArrayLines, selection: Selection) -> None:
         self._guard.check_relays_may_move()
         lines.selection = selection
         self._guard.cell = selection.rows[0] * len(lines.wiring.columns) + selection.column
@@ -342,13 +348,15 @@ def _parse_cell(text: str) -> int | tuple[int, int]:
     return int(match[1]) if match[2] is None else (int(match[1]), int(match[2]))
 
 
-def _behind_matrix(layout: Layout, roles: Roles, clock: Clock, cost: Cost) -> Lines:
+def _behind_matrix(layout: Layout, roles: Roles, clock: Clock, cost: Cost) -> ArrayLines:
     """Turn the sources' roles into those of the selected cell."""
     smu = roles.smu
     assert layout.array and smu and roles.matrix  # the bench file has been checked
     series = layout.protection.series_resistor if layout.protection else None
     disturb = DisturbCheck(layout.array, layout.terminals, layout.profile, series or 0.0)
-    lines = Lines(layout.array, layout.terminals, layout.profile, disturb, smu, roles.matrix, cost)
+    lines = ArrayLines(
+        layout.array, layout.terminals, layout.profile, disturb, smu, roles.matrix, cost
+    )
     roles.smu = CellSmu(smu, lines, clock)
     roles.pulser = CellPulser(roles.pulser, smu, lines) if roles.pulser else None
     roles.digitiser = roles.impedance = None

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from instruments.errors import OutputsUnknown
+from instruments.core.errors import OutputsUnknown
 
 if TYPE_CHECKING:
     from instruments.bench import Bench
@@ -22,7 +22,7 @@ def sim_bench(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[Calla
     test's temporary folder, and LABCTL_BENCH is ignored. `fault` strikes the analyser `after` so
     many messages.
     """
-    from instruments.clock import VirtualClock
+    from instruments.core.clock import VirtualClock
     from labctl.benches.bench_file import read_bench, simulated_counterpart
     from labctl.benches.connect import open_rig
     from labctl.benches.rig import Rig
@@ -48,6 +48,6 @@ def sim_bench(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[Calla
         return bench
 
     monkeypatch.delenv("LABCTL_BENCH", raising=False)
-    monkeypatch.setattr("labctl.sessions.RUNS_FOLDER", tmp_path / "runs")
+    monkeypatch.setattr("labctl.running.sessions.RUNS_FOLDER", tmp_path / "runs")
     with suppress(OutputsUnknown), ExitStack() as benches:  # an unplugged emulator harms nothing
         yield open_simulated

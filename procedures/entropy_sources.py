@@ -6,11 +6,11 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from instruments.bench import Bench
-from instruments.errors import InstrumentError
-from instruments.requests import Acquisition, Bias, Request, Sampling, Spot
-from instruments.roles import Entropy, Floats, Indices, Singles, Status
+from instruments.core.errors import InstrumentError
+from instruments.core.requests import Acquisition, Bias, Request, Sampling, Spot
+from instruments.core.roles import Entropy, Floats, Indices, Singles, Status
+from instruments.core.units import format_quantity
 from instruments.scopes import Clipped, Saturated
-from instruments.units import format_quantity
 
 VOLTAGE_LEVELS = 25  # across the voltage range: of the noise curve, and of the pools
 

@@ -4,8 +4,8 @@ import inspect
 from pathlib import Path
 
 from labctl.analysis.core.registry import all_analyses
-from labctl.reference import needs_of, option_rows, parameter_rows
-from labctl.registry import NETWORKS, all_procedures
+from labctl.plugins.procedures import NETWORKS, all_procedures
+from labctl.running.descriptions import needs_of, option_rows, parameter_rows
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "reference.md"
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import labctl
-from instruments.clock import VirtualClock
+from instruments.core.clock import VirtualClock
 from labctl.benches.bench_file import read_bench
 from labctl.benches.connect import open_rig
 from labctl.benches.rig import Rig

@@ -53,9 +53,9 @@ def infer(build: Callable[[Path], Predictor], folder: Path) -> Turn:
 @cache
 def ours(folder: Path) -> Predictor:
     import labctl
-    from labctl.learning.network import BayesianMlp
-    from labctl.learning.weight_noise import WeightNoise
-    from procedures.calibration import measure_noise_curve
+    from labctl.learning.bayesnn.network import BayesianMlp
+    from labctl.learning.bayesnn.weight_noise import WeightNoise
+    from procedures.arrays.calibration import measure_noise_curve
 
     bench, values = labctl.open_bench("sim:array:fe-diode", seed=1), trained_weights(folder)
     scales = [float(np.abs(matrix).max()) for matrix in values]

@@ -16,7 +16,7 @@ def job() -> tuple[np.ndarray, np.ndarray]:
 
 
 def ours(folder: Path) -> Turn:
-    from simulated_backends.line_resistance import effective_conductance
+    from simulated_backends.arrays.line_resistance import effective_conductance
 
     conductance, voltages = job()
     with Stopwatch() as watch:

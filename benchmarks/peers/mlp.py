@@ -10,7 +10,7 @@ BATCH = 64
 
 
 def save_mnist(folder: Path) -> None:
-    from labctl.learning.datasets import load_dataset
+    from labctl.learning.data.datasets import load_dataset
 
     train, test, _ = load_dataset("mnist")
     np.savez(folder / "train.npz", **train._asdict())

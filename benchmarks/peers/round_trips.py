@@ -39,7 +39,7 @@ def converse(resource) -> Turn:
 
 
 def ours(folder: Path) -> Turn:
-    from instruments.link import open_visa
+    from instruments.transport.link import open_visa
 
     return converse(open_visa((folder / "address").read_text(), "@py"))
 

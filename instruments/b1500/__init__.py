@@ -7,9 +7,9 @@ from instruments.b1500.mainframe import B1500
 from instruments.b1500.modules import CMU
 from instruments.b1500.smu import B1500Smu
 from instruments.b1500.spgu import B1500Pulser
-from instruments.errors import Refused
-from instruments.roles import Roles
-from instruments.wiring import Terminal
+from instruments.core.errors import Refused
+from instruments.core.roles import Roles
+from instruments.core.wiring import Terminal
 
 __all__ = ["B1500", "fill_roles"]
 

@@ -7,11 +7,11 @@ import numpy as np
 from instruments.b1500.mainframe import B1500, TO_SMU, number
 from instruments.b1500.replies import ELEMENT_BYTES, parse_elements
 from instruments.b1500.transfer import Pace, fetch_points
-from instruments.checks import check_range
-from instruments.errors import Refused
-from instruments.requests import ImpedanceSweep
-from instruments.roles import Impedances, Status
-from instruments.wiring import Terminal
+from instruments.core.checks import check_range
+from instruments.core.errors import Refused
+from instruments.core.requests import ImpedanceSweep
+from instruments.core.roles import Impedances, Status
+from instruments.core.wiring import Terminal
 
 _OWNER = "the MFCMU"
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from instruments.requests import Sweep
+from instruments.core.requests import Sweep
 
 
 def legs_of(sweep: Sweep) -> list[Sweep]:

@@ -7,10 +7,10 @@ from contextlib import suppress
 from pymeasure.instruments import Instrument
 
 from instruments.b1500.modules import SMU_MODULES, SPGU
-from instruments.clock import Clock
-from instruments.errors import InstrumentError, Refused
-from instruments.link import Link
-from instruments.wiring import Terminal
+from instruments.core.clock import Clock
+from instruments.core.errors import InstrumentError, Refused
+from instruments.core.wiring import Terminal
+from instruments.transport.link import Link
 
 TO_SMU, TO_PULSER = 1, 2
 SWEEP_ABORTED = 227

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from instruments.roles import Flags, Floats, Status
+from instruments.core.roles import Flags, Floats, Status
 
 ELEMENT_BYTES = 19  # with the comma, or the CR of the final CR LF
 BINARY_ELEMENT_BYTES = 8

@@ -23,12 +23,12 @@ from instruments.b1500.replies import (
     parse_elements,
 )
 from instruments.b1500.transfer import Pace, fetch_points
-from instruments.checks import channel_of, check_range
-from instruments.errors import InstrumentError, Refused
-from instruments.requests import Bias, Sampling, SmuRequest, Spot, Sweep
-from instruments.roles import Flags, Floats, Readings, Status
-from instruments.units import format_quantity
-from instruments.wiring import Terminal
+from instruments.core.checks import channel_of, check_range
+from instruments.core.errors import InstrumentError, Refused
+from instruments.core.requests import Bias, Sampling, SmuRequest, Spot, Sweep
+from instruments.core.roles import Flags, Floats, Readings, Status
+from instruments.core.units import format_quantity
+from instruments.core.wiring import Terminal
 
 _OWNER = "the B1500A"
 _APERTURE_STEP = 2e-6

@@ -4,11 +4,11 @@ import math
 from collections.abc import Mapping
 
 from instruments.b1500.mainframe import B1500, TO_PULSER, number
-from instruments.b1500.trapezoids import Burst, Trapezoid, as_burst
-from instruments.checks import channel_of, check_range
-from instruments.errors import InstrumentError
-from instruments.requests import PulseRequest
-from instruments.wiring import Terminal
+from instruments.b1500.trapezoids import SpguBurst, Trapezoid, as_burst
+from instruments.core.checks import channel_of, check_range
+from instruments.core.errors import InstrumentError
+from instruments.core.requests import PulseRequest
+from instruments.core.wiring import Terminal
 
 _OWNER = "the HV-SPGU"
 _LONGEST_BURST = 1_000_000
@@ -52,7 +52,7 @@ class B1500Pulser:
             b1500.write("SRP")
             self._wait(count * burst.period)
 
-    def _setup(self, burst: Burst, count: int) -> list[str]:
+    def _setup(self, burst: SpguBurst, count: int) -> list[str]:
         """Left alone, the SPGU runs for ever, from a base of -0.5 V, and gives a high-impedance
         device twice the voltage. So every setting is sent each time."""
         b1500 = self._b1500

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from instruments.b1500.mainframe import B1500
-from instruments.errors import Aborted, InstrumentError
-from instruments.link import Link
+from instruments.core.errors import Aborted, InstrumentError
+from instruments.transport.link import Link
 
 _BLOCK_TIME = 0.25
 _POINT_OVERHEAD = 1e-3

@@ -3,8 +3,8 @@
 from itertools import pairwise
 from typing import NamedTuple
 
-from instruments.errors import Refused
-from instruments.requests import PulseRequest, PulseTrain
+from instruments.core.errors import Refused
+from instruments.core.requests import PulseRequest, PulseTrain
 
 _TEN_TO_NINETY = 0.8  # the share of a straight edge that the SPGU's edge times cover
 _MARGIN = 20e-9
@@ -26,22 +26,22 @@ class Trapezoid(NamedTuple):
         return self.delay + self.width + self.trail / _TEN_TO_NINETY + _MARGIN
 
 
-class Burst(NamedTuple):
+class SpguBurst(NamedTuple):
     pulses: dict[str, list[Trapezoid]]  # by terminal
     period: float
     repeats: int
 
 
-def as_burst(request: PulseRequest) -> Burst:
+def as_burst(request: PulseRequest) -> SpguBurst:
     if isinstance(request, PulseTrain):
         pulse = Trapezoid(request.amplitude, 0.0, request.width, request.edge, request.edge)
         period = request.period or min(pulse.shortest_period + pulse.width, 10.0)
-        return Burst({request.terminal: [pulse]}, period, request.count)
+        return SpguBurst({request.terminal: [pulse]}, period, request.count)
     request.check_shape()
     pulses = {name: _split(request.times, levels) for name, levels in request.levels.items()}
     needed = (pulse.shortest_period for each in pulses.values() for pulse in each)
     driven = {name: each for name, each in pulses.items() if each}
-    return Burst(driven, max(request.times[-1], *needed, 0.0), request.repeats)
+    return SpguBurst(driven, max(request.times[-1], *needed, 0.0), request.repeats)
 
 
 def _split(times: tuple[float, ...], levels: tuple[float, ...]) -> list[Trapezoid]:

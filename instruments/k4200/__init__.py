@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 
+from instruments.core.roles import Roles
+from instruments.core.wiring import Terminal
 from instruments.k4200.cvu import K4200Cvu
 from instruments.k4200.mainframe import K4200
 from instruments.k4200.modules import check_wiring
 from instruments.k4200.older_pmu import OlderPmu
 from instruments.k4200.pmu import K4200Digitiser, K4200Pmu
 from instruments.k4200.smu import K4200Smu
-from instruments.roles import Roles
-from instruments.wiring import Terminal
 
 __all__ = ["K4200", "fill_roles"]
 

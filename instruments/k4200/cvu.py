@@ -6,14 +6,14 @@ from functools import partial
 
 import numpy as np
 
-from instruments.checks import check_range
-from instruments.errors import Refused, unknown
+from instruments.core.checks import check_range
+from instruments.core.errors import Refused, unknown
+from instruments.core.requests import ImpedanceSweep
+from instruments.core.roles import Impedances, Status
+from instruments.core.wiring import Terminal
 from instruments.k4200.kxci import number
 from instruments.k4200.mainframe import K4200, TO_CVU
 from instruments.k4200.replies import parse_numbers
-from instruments.requests import ImpedanceSweep
-from instruments.roles import Impedances, Status
-from instruments.wiring import Terminal
 
 _OWNER = "the CVU"
 _SLOWEST_READING = 2.0

@@ -6,9 +6,9 @@ from typing import TypeVar
 
 from pymeasure.instruments import Instrument
 
-from instruments.errors import InstrumentError
+from instruments.core.errors import InstrumentError
 from instruments.k4200.replies import parse_error
-from instruments.link import Link
+from instruments.transport.link import Link
 
 T = TypeVar("T")
 

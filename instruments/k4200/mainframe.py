@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
-from instruments.clock import Clock
-from instruments.errors import InstrumentError
+from instruments.core.clock import Clock
+from instruments.core.errors import InstrumentError
+from instruments.core.requests import Bias
+from instruments.core.wiring import Terminal
 from instruments.k4200.kxci import Kxci, number
 from instruments.k4200.modules import parse_options, rpm_name
 from instruments.k4200.replies import parse_version
-from instruments.link import Link
-from instruments.requests import Bias
-from instruments.wiring import Terminal
+from instruments.transport.link import Link
 
 TO_PULSER, TO_CVU, TO_SMU = 0, 1, 2
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from instruments.errors import Refused
-from instruments.wiring import Terminal
+from instruments.core.errors import Refused
+from instruments.core.wiring import Terminal
 
 
 class SmuCard(NamedTuple):

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 
-from instruments.checks import channel_of, check_range
-from instruments.errors import Refused
+from instruments.core.checks import channel_of, check_range
+from instruments.core.errors import Refused
+from instruments.core.requests import PulseRequest, PulseTrain
+from instruments.core.wiring import Terminal
 from instruments.k4200.kxci import number
 from instruments.k4200.mainframe import K4200
 from instruments.k4200.pmu import take_terminals
 from instruments.k4200.segments import SHORTEST_WIDTH, source_range, timed
-from instruments.requests import PulseRequest, PulseTrain
-from instruments.wiring import Terminal
 
 # PV names a range by what it gives into 50 Ω, and takes the range's current as a limit.
 _RANGE_AND_LIMIT = {10: "5, 0.2", 40: "20, 0.8"}

@@ -5,8 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from instruments.checks import channel_of, check_range
-from instruments.errors import InstrumentError, Refused
+from instruments.core.checks import channel_of, check_range
+from instruments.core.errors import InstrumentError, Refused
+from instruments.core.requests import PulseRequest, PulseTrain, Waveform
+from instruments.core.roles import Floats, Readings, Status
+from instruments.core.wiring import Terminal
 from instruments.k4200.kxci import number
 from instruments.k4200.mainframe import K4200, TO_PULSER
 from instruments.k4200.replies import parse_samples
@@ -19,9 +22,6 @@ from instruments.k4200.segments import (
     segmented,
     source_range,
 )
-from instruments.requests import PulseRequest, PulseTrain, Waveform
-from instruments.roles import Floats, Readings, Status
-from instruments.wiring import Terminal
 
 _CURRENT_RANGES = {10: (10e-3, 0.2), 40: (100e-6, 10e-3, 0.8)}  # by source range
 _RPM_RANGES = (100e-9, 1e-6, 10e-6, 100e-6, 1e-3)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from instruments.roles import Flags, Floats, Status
+from instruments.core.roles import Flags, Floats, Status
 
 NOT_MEASURED = "0"
 
@@ -24,7 +24,7 @@ _LETTERS = {
 _OVERFLOW_DIGIT, _VOLTAGE_BITS, _CURRENT_BITS = 5, 0b0011, 0b1100
 
 
-class Column(NamedTuple):
+class ReplyColumn(NamedTuple):
     values: Floats
     status: Flags
 
@@ -37,7 +37,7 @@ class Samples(NamedTuple):
     time: Floats
 
 
-def parse_column(reply: str) -> Column:
+def parse_column(reply: str) -> ReplyColumn:
     """Numbers, with or without status letters, whichever delimiter KCon sets."""
     items = [item.strip() for item in re.split(r"[,;\r\n]", reply) if item.strip()]
     while items and items[-1] == NOT_MEASURED:
@@ -50,17 +50,17 @@ def parse_column(reply: str) -> Column:
         status[position] = _LETTERS.get(match[1], 0)
     status[np.abs(values) > _OVERFLOW_MARK] |= np.uint8(Status.OVERFLOW)
     values[(status & Status.OVERFLOW) > 0] = np.nan
-    return Column(values, status)
+    return ReplyColumn(values, status)
 
 
-def parse_numbers(reply: str, count: int) -> Column:
+def parse_numbers(reply: str, count: int) -> ReplyColumn:
     column = parse_column(reply)
     if len(column.values) != count:
         raise ValueError(reply)
     return column
 
 
-def parse_spot(reply: str, smu: int) -> Column:
+def parse_spot(reply: str, smu: int) -> ReplyColumn:
     """The reply to TI, such as `NAI 2.994974E-09`. Its second letter names the SMU."""
     match = _SPOT.fullmatch(reply)
     if match is None or ord(match[2]) - ord("A") + 1 != smu:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from instruments.checks import check_range
-from instruments.errors import Refused
-from instruments.requests import PulseTrain, Waveform
-from instruments.roles import Floats
-from instruments.units import format_quantity
+from instruments.core.checks import check_range
+from instruments.core.errors import Refused
+from instruments.core.requests import PulseTrain, Waveform
+from instruments.core.roles import Floats
+from instruments.core.units import format_quantity
 
 OWNER = "the 4225-PMU"
 SHORTEST_WIDTH = 40e-9

@@ -6,8 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from instruments.checks import channel_of, check_range
-from instruments.errors import InstrumentError, Refused
+from instruments.core.checks import channel_of, check_range
+from instruments.core.errors import InstrumentError, Refused
+from instruments.core.requests import Bias, Sampling, SmuRequest, Spot, Sweep
+from instruments.core.roles import Floats, Readings, Status
+from instruments.core.units import format_quantity
+from instruments.core.wiring import Terminal
 from instruments.k4200.kxci import number
 from instruments.k4200.mainframe import K4200, TO_SMU
 from instruments.k4200.modules import SmuCard
@@ -20,10 +24,6 @@ from instruments.k4200.system_mode import (
     Test,
     merged_status,
 )
-from instruments.requests import Bias, Sampling, SmuRequest, Spot, Sweep
-from instruments.roles import Floats, Readings, Status
-from instruments.units import format_quantity
-from instruments.wiring import Terminal
 
 _OWNER = "the 4200"
 _FEWEST_CYCLES, _MOST_CYCLES = 0.01, 10

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from instruments.errors import InstrumentError, LabctlError
+from instruments.core.errors import InstrumentError, LabctlError
+from instruments.core.roles import Flags, Floats, Status
 from instruments.k4200.mainframe import K4200
-from instruments.k4200.replies import NOT_MEASURED, Column, parse_column, parse_numbers
-from instruments.roles import Flags, Floats, Status
+from instruments.k4200.replies import NOT_MEASURED, ReplyColumn, parse_column, parse_numbers
 
 MOST_READINGS = 4096
 SLOWEST_RANGING = 2.0
@@ -40,7 +40,7 @@ class Points(NamedTuple):
     status: Flags
 
 
-def merged_status(driven: int, columns: Mapping[int, Column]) -> Flags:
+def merged_status(driven: int, columns: Mapping[int, ReplyColumn]) -> Flags:
     """Another terminal's own compliance already shows as OTHER_COMPLIANCE."""
     status = columns[driven].status.copy()
     for column in columns.values():

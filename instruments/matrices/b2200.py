@@ -3,9 +3,9 @@
 import re
 from typing import ClassVar
 
-from instruments.errors import InstrumentError
+from instruments.core.errors import InstrumentError
 from instruments.matrices.base import Crosspoints, SwitchMatrix
-from instruments.scpi import whole
+from instruments.transport.scpi import whole
 
 # One input may feed many outputs. Bias, ground and couple modes would close relays unasked.
 _MODES = {":BIAS": "0", ":AGND": "0", ":COUP": "0", ":CONN:RULE": "FREE"}

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from numbers import Integral
 from typing import ClassVar
 
-from instruments.clock import Clock
-from instruments.errors import InstrumentError, Refused
-from instruments.link import Link
-from instruments.scpi import ScpiInstrument
+from instruments.core.clock import Clock
+from instruments.core.errors import InstrumentError, Refused
+from instruments.transport.link import Link
+from instruments.transport.scpi import ScpiInstrument
 
 Crosspoints = set[tuple[int, int]]
 """Relays, each as (input, output)."""

@@ -4,7 +4,7 @@ import re
 from typing import ClassVar
 
 from instruments.matrices.base import Crosspoints, SwitchMatrix
-from instruments.scpi import whole
+from instruments.transport.scpi import whole
 
 _ROWS = "ABCDEFGH"
 _COLUMNS = 12

@@ -9,15 +9,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from instruments.checks import check_range
-from instruments.clock import Clock
-from instruments.errors import InstrumentError, Refused
-from instruments.link import REPLY_TIMEOUT, Link
-from instruments.roles import Record
+from instruments.core.checks import check_range
+from instruments.core.clock import Clock
+from instruments.core.errors import InstrumentError, Refused
+from instruments.core.roles import Record
+from instruments.core.units import format_quantity
+from instruments.core.wiring import Amplifier
 from instruments.scopes.errors import Clipped, Saturated
-from instruments.scpi import ScpiInstrument
-from instruments.units import format_quantity
-from instruments.wiring import Amplifier
+from instruments.transport.link import REPLY_TIMEOUT, Link
+from instruments.transport.scpi import ScpiInstrument
 
 _POLL = 0.1  # older firmware freezes if it is asked without a pause
 _SLOWEST_TRANSFER = 1e5  # bytes a second
@@ -26,7 +26,7 @@ _NARROWEST, _WIDEST = 0.01, 40.0  # volts across the screen
 _LINEAR_SHARE = 0.98  # of the amplifier's output limit
 
 
-class Trace(NamedTuple):
+class ScopeTrace(NamedTuple):
     """A whole record as the scope sent it. Volts are `(code - reference) * step + origin`."""
 
     codes: NDArray[np.integer]
@@ -123,7 +123,7 @@ class Oscilloscope(ScpiInstrument, ABC):
     def _stop(self) -> None: ...
 
     @abstractmethod
-    def _fetch(self, length: int) -> Trace: ...
+    def _fetch(self, length: int) -> ScopeTrace: ...
 
     def _read_block(self, message: str, size: int) -> bytes:
         """A definite-length block of `size` bytes. They may contain line ends."""
@@ -186,7 +186,7 @@ class Oscilloscope(ScpiInstrument, ABC):
                 )
             self.clock.sleep(_POLL)
 
-    def _check_linear(self, trace: Trace, span: float, centre: float) -> None:
+    def _check_linear(self, trace: ScopeTrace, span: float, centre: float) -> None:
         ends = np.array([trace.codes.min(), trace.codes.max()], float)
         peak = np.abs((ends - trace.reference) * trace.step + trace.origin).max()
         if peak >= _LINEAR_SHARE * self.amplifier.output_limit:

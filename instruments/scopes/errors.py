@@ -1,6 +1,6 @@
 """Why a record was not kept, for procedures that can try again."""
 
-from instruments.errors import InstrumentError
+from instruments.core.errors import InstrumentError
 
 
 class Clipped(InstrumentError):

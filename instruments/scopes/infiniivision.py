@@ -4,9 +4,9 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from instruments.errors import InstrumentError
-from instruments.scopes.base import Oscilloscope, Trace, round_lengths
-from instruments.scpi import finite, whole
+from instruments.core.errors import InstrumentError
+from instruments.scopes.base import Oscilloscope, ScopeTrace, round_lengths
+from instruments.transport.scpi import finite, whole
 
 _WORD = 1
 _PROCESSED = {1: "peak-detect", 2: "averaging", 3: "high-resolution"}
@@ -93,7 +93,7 @@ class InfiniiVision(Oscilloscope):
     def _stop(self) -> None:
         self.query(":STOP;*OPC?", whole)
 
-    def _fetch(self, length: int) -> Trace:
+    def _fetch(self, length: int) -> ScopeTrace:
         self.configure(
             {
                 ":WAV:SOUR": f"CHANnel{self.channel}",
@@ -116,7 +116,7 @@ class InfiniiVision(Oscilloscope):
             )
         clipped = bool(codes.min() <= _CLIPPED_LOW or codes.max() >= _CLIPPED_HIGH)
         scale = preamble.y_reference, preamble.y_increment, preamble.y_origin
-        return Trace(codes, *scale, preamble.x_increment, clipped)
+        return ScopeTrace(codes, *scale, preamble.x_increment, clipped)
 
     def _forgive_rounding(self) -> None:
         """The scope may complain as it takes the nearest value that it has."""

@@ -5,9 +5,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from instruments.errors import Refused
-from instruments.scopes.base import Oscilloscope, Trace, round_lengths
-from instruments.scpi import finite, whole
+from instruments.core.errors import Refused
+from instruments.scopes.base import Oscilloscope, ScopeTrace, round_lengths
+from instruments.transport.scpi import finite, whole
 
 _DIVISIONS = 10  # across the screen, and across the converter's range
 _END_CODE = 127 << 8
@@ -84,7 +84,7 @@ class Tektronix(Oscilloscope):
     def _stop(self) -> None:
         self.send("ACQ:STATE 0")
 
-    def _fetch(self, length: int) -> Trace:
+    def _fetch(self, length: int) -> ScopeTrace:
         if not (mode := self.query("ACQ:MOD?", str.upper)).startswith("SAM"):
             raise self._processed(mode)
         self.configure({"DAT:STAR": 1, "DAT:STOP": length})  # an old window would cut the record
@@ -94,4 +94,4 @@ class Tektronix(Oscilloscope):
         )
         codes = np.frombuffer(self._read_block("CURV?", 2 * int(points)), ">i2")
         clipped = bool(np.any((codes <= -_END_CODE) | (codes >= _END_CODE)))
-        return Trace(codes, reference, step, origin, interval, clipped)
+        return ScopeTrace(codes, reference, step, origin, interval, clipped)

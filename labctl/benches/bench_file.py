@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from instruments.bench import Layout
-from instruments.errors import Refused, unknown
-from instruments.profile import Profile
-from instruments.settings import Celsius, Hertz, Settings, measured_in, validate
-from instruments.wiring import (
+from instruments.core.errors import Refused, unknown
+from instruments.core.profile import Profile
+from instruments.core.settings import Celsius, Hertz, Settings, measured_in, validate
+from instruments.core.wiring import (
     OTHER_COLUMNS,
     OTHER_ROWS,
     Amplifier,
@@ -23,8 +23,8 @@ from labctl.benches.bulk import BulkArray
 from labctl.benches.entropy import EntropyTable
 from labctl.benches.own_analysers import known_analyser
 from labctl.benches.presets import Preset, load_preset
-from labctl.benches.tables import parse_toml, read_text
-from labctl.resources import data_folder
+from labctl.benches.toml_files import parse_toml, read_text
+from labctl.storage.bundled_data import data_folder
 
 _MATRIX_SIZES = {"b2200": (14, 48), "707b": (8, 72)}  # inputs and outputs, with every card fitted
 
@@ -129,7 +129,7 @@ class BenchFile(Settings):
 
 
 @dataclass(frozen=True)
-class BenchPlan:
+class BenchSpec:
     """A bench file that has been read and checked. Nothing is connected yet."""
 
     file: BenchFile
@@ -144,7 +144,7 @@ def simulated_instruments() -> dict[str, str]:
     return {path.stem: parse_toml(read_text(path), path)["description"] for path in paths}
 
 
-def read_bench(name: str | Path) -> BenchPlan:
+def read_bench(name: str | Path) -> BenchSpec:
     if isinstance(name, str) and _is_built_in(name):
         return _built_in(name)
     path = Path(name).expanduser()
@@ -161,7 +161,7 @@ def read_bench(name: str | Path) -> BenchPlan:
     return _plan(str(name), text, file, preset, path.parent)
 
 
-def simulated_counterpart(plan: BenchPlan, device: str | None = None) -> BenchPlan:
+def simulated_counterpart(plan: BenchSpec, device: str | None = None) -> BenchSpec:
     """The same wiring and limits on emulators, with the file's [simulation] device or this one."""
     if plan.preset:
         return plan
@@ -171,7 +171,7 @@ def simulated_counterpart(plan: BenchPlan, device: str | None = None) -> BenchPl
     return replace(plan, preset=preset, layout=replace(plan.layout, simulated=True))
 
 
-def stored_bench(name: str, text: str, profile: dict[str, Any]) -> BenchPlan:
+def stored_bench(name: str, text: str, profile: dict[str, Any]) -> BenchSpec:
     """The bench of a stored run, without any file that it named."""
     file = validate(BenchFile, parse_toml(text, name) | {"device": profile}, name)
     assert file.device
@@ -184,7 +184,7 @@ def _is_built_in(name: str) -> bool:
     return name.split(":")[0] == "sim"
 
 
-def _built_in(name: str) -> BenchPlan:
+def _built_in(name: str) -> BenchSpec:
     if name.count(":") < 2:
         raise Refused(
             f"'{name}' is not complete. Write sim:INSTRUMENT:DEVICE, as in sim:b1500:fe-diode."
@@ -208,7 +208,7 @@ def _wired_to(file: BenchFile, profile: Profile) -> BenchFile:
     return file.model_copy(update={"terminals": terminals})
 
 
-def _plan(name: str, text: str, file: BenchFile, preset: Preset | None, folder: Path) -> BenchPlan:
+def _plan(name: str, text: str, file: BenchFile, preset: Preset | None, folder: Path) -> BenchSpec:
     profile = file.device or (preset.device if preset else None)
     if profile is None:
         raise Refused(
@@ -236,4 +236,4 @@ def _plan(name: str, text: str, file: BenchFile, preset: Preset | None, folder: 
         array = array.model_copy(update={"line_resistance": 0.0})
     wiring = file.terminals, file.pulses, array, file.impedance.unlimited_current
     layout = Layout(name, text, file.simulated, profile, *wiring)
-    return BenchPlan(file, layout, preset, folder)
+    return BenchSpec(file, layout, preset, folder)

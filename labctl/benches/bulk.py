@@ -5,13 +5,13 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field, PositiveInt, model_validator
 
-from instruments.clock import Clock
-from instruments.errors import Refused
-from instruments.profile import Profile
-from instruments.roles import Cost
-from instruments.settings import Settings, measured_in
-from simulated_backends.array import SimulatedArray
-from simulated_backends.crossbar import Lines, PulseBias, ReadBias, SimulatedCrossbar
+from instruments.core.clock import Clock
+from instruments.core.errors import Refused
+from instruments.core.profile import Profile
+from instruments.core.roles import Cost
+from instruments.core.settings import Settings, measured_in
+from simulated_backends.arrays.bulk import SimulatedArray
+from simulated_backends.arrays.crossbar import CrossbarLines, PulseBias, ReadBias, SimulatedCrossbar
 from simulated_backends.devices.base import DeviceModel
 
 _MOST_CELLS = 2**25  # about 3 GB
@@ -66,7 +66,7 @@ class BulkArray(Settings):
                 "A crossbar holds two-terminal cells, and this device has a gate. Use "
                 "sim:array-9x3:transistor, or a bench file with no [bulk_array.crossbar] table."
             )
-        lines = Lines(
+        lines = CrossbarLines(
             self.layers, crossbar.read_bias, crossbar.pulse_bias, crossbar.line_resistance
         )
         return SimulatedCrossbar(lines, *arguments)

@@ -12,19 +12,19 @@ from functools import partial
 from pathlib import Path
 
 from instruments.bench import Bench
-from instruments.clock import Clock, VirtualClock
-from instruments.errors import InstrumentError, OutputsUnknown, Refused
-from instruments.link import Link, Session
-from instruments.roles import Cost, Instrument, Roles
-from instruments.transcript import TranscribedSession
-from labctl.benches.bench_file import BenchPlan, read_bench
+from instruments.core.clock import Clock, VirtualClock
+from instruments.core.errors import InstrumentError, OutputsUnknown, Refused
+from instruments.core.roles import Cost, Instrument, Roles
+from instruments.transport.link import BusSession, Link
+from instruments.transport.transcript import TranscribedSession
+from labctl.benches.bench_file import BenchSpec, read_bench
 from labctl.benches.drivers import attach
+from labctl.benches.guardian.launch import Guardian
+from labctl.benches.guardian.notes import read_note, remove_note
 from labctl.benches.locks import claimed, is_served
 from labctl.benches.rig import Rig, Snapshot
+from labctl.benches.signals import closed_at_exit
 from labctl.benches.visa import Opener, visa_clock, visa_opener
-from labctl.guardian.launch import Guardian
-from labctl.guardian.notes import read_note, remove_note
-from labctl.shutdown import closed_at_exit
 from simulated_backends.emulators.base import InProcessSession
 
 
@@ -38,11 +38,11 @@ def open_bench(name: str | Path, seed: int | None = None, *, transcript: bool = 
     On a simulated bench, the same seed and the same calls give the same data. With `transcript`,
     each run also stores the bus traffic since the one before.
     """
-    return open_plan(read_bench(name), seed, transcript=transcript)
+    return open_spec(read_bench(name), seed, transcript=transcript)
 
 
-def open_plan(
-    plan: BenchPlan,
+def open_spec(
+    plan: BenchSpec,
     seed: int | None,
     snapshot: Snapshot | None = None,
     *,
@@ -85,7 +85,7 @@ def open_plan(
 
 def _rest_heater(bench: Bench, warn: Callable[[str], None]) -> None:
     """Heat is an output, so connecting ends whatever was left on."""
-    from instruments.temptronic import Temptronic
+    from instruments.thermal.temptronic import Temptronic
 
     source, recorded = bench.instruments["thermal"], len(bench.transcript)
     assert isinstance(source, Temptronic)
@@ -102,7 +102,7 @@ def _rest_heater(bench: Bench, warn: Callable[[str], None]) -> None:
         bench.transcript.pop()
 
 
-def open_rig(plan: BenchPlan, rig: Rig, seed: int, transcript: bool = False) -> Bench:
+def open_rig(plan: BenchSpec, rig: Rig, seed: int, transcript: bool = False) -> Bench:
     """Connect the real drivers to emulators in this process."""
     bench = connect(
         plan, in_process_opener(rig), replace(rig.roles), rig.clock, rig.cost, seed, transcript
@@ -115,7 +115,7 @@ def in_process_opener(rig: Rig) -> Opener:
     return lambda name, address: InProcessSession(rig.emulators[name])
 
 
-def reach_over_visa(plan: BenchPlan, held: ExitStack) -> tuple[Opener, Clock]:
+def reach_over_visa(plan: BenchSpec, held: ExitStack) -> tuple[Opener, Clock]:
     """Claim the bench's instruments for as long as `held` is open."""
     file = plan.file
     addresses = list(file.addresses().values())
@@ -140,7 +140,7 @@ def checked_seed(seed: int | None) -> int:
 
 
 def connect(
-    plan: BenchPlan,
+    plan: BenchSpec,
     opener: Opener,
     roles: Roles,
     clock: Clock,
@@ -150,7 +150,7 @@ def connect(
 ) -> Bench:
     traffic: deque[str] = deque()
 
-    def open_session(name: str, address: str) -> Session:
+    def open_session(name: str, address: str) -> BusSession:
         session = opener(name, address)
         return TranscribedSession(session, name, clock, traffic) if transcript else session
 

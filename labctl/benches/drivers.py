@@ -1,8 +1,8 @@
 """The driver for each table of a bench file. Each is imported only when it is needed."""
 
-from instruments.clock import Clock
-from instruments.link import Link
-from instruments.roles import Instrument, Roles
+from instruments.core.clock import Clock
+from instruments.core.roles import Instrument, Roles
+from instruments.transport.link import Link
 from labctl.benches.bench_file import BenchFile
 from labctl.benches.own_analysers import OWN_ANALYSERS
 
@@ -60,7 +60,7 @@ def _matrix(file: BenchFile, link: Link, clock: Clock, roles: Roles) -> Instrume
 
 
 def _thermal(file: BenchFile, link: Link, clock: Clock, roles: Roles) -> Instrument:
-    from instruments.temptronic import Temptronic
+    from instruments.thermal.temptronic import Temptronic
 
     assert file.thermal
     table = file.thermal

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from instruments.clock import Clock
-from instruments.errors import Refused
-from instruments.wiring import Terminal
+from instruments.core.clock import Clock
+from instruments.core.errors import Refused
+from instruments.core.wiring import Terminal
 from labctl.benches.bench_file import BenchFile
 from labctl.benches.own_analysers import OWN_ANALYSERS
-from simulated_backends.circuit import Circuit
+from simulated_backends.circuit.sample import Circuit
 from simulated_backends.emulators.base import Emulator
 
 
@@ -80,7 +80,7 @@ def _k4200(file: BenchFile, circuit: Circuit, clock: Clock, rng: np.random.Gener
 
 
 def _scope(file: BenchFile, circuit: Circuit, clock: Clock, rng: np.random.Generator) -> Emulator:
-    from simulated_backends.amplifier import TransimpedanceAmplifier
+    from simulated_backends.circuit.amplifier import TransimpedanceAmplifier
 
     assert file.analyser and file.scope
     table, mains = file.scope.amplifier, file.analyser.line_frequency

@@ -6,12 +6,12 @@ from typing import Literal
 import numpy as np
 from pydantic import PositiveInt
 
-from instruments.clock import Clock
-from instruments.roles import Cost
-from instruments.settings import Settings
+from instruments.core.clock import Clock
+from instruments.core.roles import Cost
+from instruments.core.settings import Settings
 from labctl.benches.presets import load_preset
-from simulated_backends.entropy import SimulatedEntropy
-from simulated_backends.latch import SimulatedLatches
+from simulated_backends.arrays.entropy import SimulatedEntropy
+from simulated_backends.arrays.latch import SimulatedLatches
 
 
 class EntropyTable(Settings):

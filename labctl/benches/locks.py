@@ -17,7 +17,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from instruments.errors import Refused
+from instruments.core.errors import Refused
 
 _MOMENT = 10.0  # seconds, ample for a process that only looks at a lock
 _GUARDIAN_WAIT = 60.0  # a guardian gives way between tries, each of which may be several time-outs

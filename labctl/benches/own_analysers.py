@@ -3,13 +3,13 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from instruments.clock import Clock
-from instruments.errors import unknown
-from instruments.link import Link
-from instruments.roles import Instrument, Roles
-from instruments.wiring import Terminal
-from labctl.plugins import load_standing_plugins
-from simulated_backends.circuit import Circuit
+from instruments.core.clock import Clock
+from instruments.core.errors import unknown
+from instruments.core.roles import Instrument, Roles
+from instruments.core.wiring import Terminal
+from instruments.transport.link import Link
+from labctl.plugins.loading import load_standing_plugins
+from simulated_backends.circuit.sample import Circuit
 from simulated_backends.emulators.base import Emulator
 
 _BUILT_IN = ("b1500", "k4200")

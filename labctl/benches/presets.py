@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from instruments.errors import Refused, unknown
-from instruments.profile import Profile
-from instruments.settings import Settings, validate
-from labctl.benches.tables import merged, parse_toml, read_text
-from labctl.discovery import import_modules_of
-from labctl.resources import data_folder
+from instruments.core.errors import Refused, unknown
+from instruments.core.profile import Profile
+from instruments.core.settings import Settings, validate
+from labctl.benches.toml_files import merged, parse_toml, read_text
+from labctl.plugins.discovery import import_modules_of
+from labctl.storage.bundled_data import data_folder
 from simulated_backends import devices
 from simulated_backends.devices.base import MODELS, DeviceModel
 

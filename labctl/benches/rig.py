@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from instruments.clock import Clock
-from instruments.errors import Refused
-from instruments.roles import Cost, Roles
-from instruments.wiring import ArrayWiring, Terminal
-from labctl.benches.bench_file import BenchFile, BenchPlan
+from instruments.core.clock import Clock
+from instruments.core.errors import Refused
+from instruments.core.roles import Cost, Roles
+from instruments.core.wiring import ArrayWiring, Terminal
+from labctl.benches.bench_file import BenchFile, BenchSpec
 from labctl.benches.emulated import analyser_ports, emulate
 from labctl.benches.presets import Preset
-from simulated_backends.array import SimulatedArray
-from simulated_backends.circuit import Circuit, Drive
+from simulated_backends.arrays.bulk import SimulatedArray
+from simulated_backends.arrays.oven import Oven
+from simulated_backends.circuit.patch_panel import lines_of, rewire
+from simulated_backends.circuit.sample import Circuit, Drive
 from simulated_backends.devices.base import DeviceModel
 from simulated_backends.emulators.base import Emulator
 from simulated_backends.emulators.matrices.base import MatrixEmulator
-from simulated_backends.oven import Oven
-from simulated_backends.patch_panel import lines_of, rewire
 
 Snapshot = dict[str, NDArray[Any]]
 
@@ -28,7 +28,7 @@ Snapshot = dict[str, NDArray[Any]]
 class Rig:
     """Everything on the far side of the cables."""
 
-    def __init__(self, plan: BenchPlan, preset: Preset, clock: Clock, seed: int) -> None:
+    def __init__(self, plan: BenchSpec, preset: Preset, clock: Clock, seed: int) -> None:
         self.clock = clock
         self.cost = Cost()
         self.circuit: Circuit | None = None
@@ -75,7 +75,7 @@ class Rig:
         self._rngs.append(np.random.default_rng(self._seeds.spawn(1)[0]))
         return self._rngs[-1]
 
-    def _wire(self, plan: BenchPlan, model: DeviceModel) -> Circuit:
+    def _wire(self, plan: BenchSpec, model: DeviceModel) -> Circuit:
         file, names = plan.file, _nodes(plan, model)
         pins = (
             lines_of(file.array.rows, file.array.columns, file.array.gates) if file.array else None
@@ -109,7 +109,7 @@ class Rig:
         matrix.on_change(matrix.closed)
 
 
-def _nodes(plan: BenchPlan, model: DeviceModel) -> list[str]:
+def _nodes(plan: BenchSpec, model: DeviceModel) -> list[str]:
     """The terminal on each node: the model's in its order, then those of unselected lines."""
     profile, array = plan.layout.profile, plan.file.array
     names = [profile.drive, profile.reference, *filter(None, [profile.gate])]

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import tomli_w
 
-from instruments.errors import Refused
-from instruments.wiring import Terminal
-from labctl.benches.bench_file import BenchPlan, read_bench, simulated_counterpart
+from instruments.core.errors import Refused
+from instruments.core.wiring import Terminal
+from labctl.benches.bench_file import BenchSpec, read_bench, simulated_counterpart
 from labctl.benches.connect import checked_seed
 from labctl.benches.locks import serving
 from labctl.benches.rig import Rig
@@ -94,7 +94,7 @@ def _switching_to_smus(name: str, terminals: Iterable[Terminal]) -> Iterator[str
             yield f"SS;RP PMU{card + 1}-{channel + 1},2;DE"
 
 
-def _bench_text(plan: BenchPlan, addresses: dict[str, str], clock: str | None, seed: int) -> str:
+def _bench_text(plan: BenchSpec, addresses: dict[str, str], clock: str | None, seed: int) -> str:
     changes = {
         "description": f"Emulators served for {plan.layout.name}, with seed {seed}",
         "simulated": True,

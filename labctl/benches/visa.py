@@ -4,20 +4,20 @@ import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager, closing, nullcontext
 
-from instruments.clock import Clock, WallClock
-from instruments.link import Session, open_visa
-from instruments.remote_clock import RemoteClock
+from instruments.core.clock import Clock, WallClock
+from instruments.transport.link import BusSession, open_visa
+from instruments.transport.remote_clock import RemoteClock
 from labctl.benches.bench_file import BenchFile
 from labctl.benches.locks import is_served
 
-Opener = Callable[[str, str], Session]
+Opener = Callable[[str, str], BusSession]
 """Opens a session, given an instrument's name and its address."""
 
 
 def visa_opener(file: BenchFile) -> Opener:
     owner = os.getpid()
 
-    def open_session(name: str, address: str) -> Session:
+    def open_session(name: str, address: str) -> BusSession:
         if os.getpid() != owner:
             raise ConnectionError("a forked process cannot use its parent's bench")
         if not file.simulated:

@@ -1,12 +1,12 @@
 """Checks a plan whole against its bench."""
 
 from instruments.bench import Bench
-from instruments.errors import Refused
-from instruments.exposure import Exposure
+from instruments.core.errors import Refused
+from instruments.safety.exposure import Exposure
 from labctl.campaigns.jobs import Campaign
 from labctl.campaigns.plan_file import Job
 from labctl.campaigns.probing import read_request
-from labctl.registry import find_procedure
+from labctl.plugins.procedures import find_procedure
 
 
 def check_every_run(campaign: Campaign, jobs: list[Job], bench: Bench) -> Exposure:

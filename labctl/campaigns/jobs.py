@@ -9,27 +9,27 @@ from pathlib import Path
 import numpy as np
 
 from instruments.bench import Bench
-from instruments.errors import InstrumentError, OutputsUnknown, Refused
+from instruments.core.errors import InstrumentError, OutputsUnknown, Refused
 from labctl.analysis.switching.endurance import cell_is_dead
-from labctl.benches.bench_file import BenchPlan
-from labctl.benches.connect import open_plan
+from labctl.benches.bench_file import BenchSpec
+from labctl.benches.connect import open_spec
 from labctl.campaigns.journal import Journal, Row
 from labctl.campaigns.plan_file import Item, Job, PlanFile
 from labctl.campaigns.probing import Ask, land_probes, resistance_of
-from labctl.continuation import continuation_of, last_of_chain
-from labctl.migration import is_from_earlier_release
-from labctl.paths import stem_of, unused
-from labctl.plugins import load_plugin
-from labctl.progress import progress_bar
-from labctl.registry import find_procedure
-from labctl.runner import execute
-from labctl.sessions import Session
+from labctl.plugins.loading import load_plugin
+from labctl.plugins.procedures import find_procedure
+from labctl.running.continuation import continuation_of, last_of_chain
+from labctl.running.migration import is_from_earlier_release
+from labctl.running.progress import progress_bar
+from labctl.running.runner import execute
+from labctl.running.sessions import Session
 from labctl.storage.checkpoints import checkpoint_path, load_checkpoint, save_checkpoint
-from labctl.storage.create import Labels
+from labctl.storage.file_names import stem_of, unused
+from labctl.storage.hdf5.create import Labels
 from labctl.storage.layout import plain
 from labctl.storage.reader import Run, load, load_bursts
 from labctl.storage.recorder import StorageError
-from procedures.base import Procedure
+from procedures.framework.procedure import Procedure
 
 OWN_KEYS = ("run", "device", "procedure", "status", "reason", "file", "summary")
 """A row's other keys are the settings that vary from run to run."""
@@ -42,7 +42,7 @@ class Campaign:
     """All that a job needs, in a form that can be sent to another process."""
 
     plan: PlanFile
-    bench: BenchPlan
+    bench: BenchSpec
     seed: int
     locate: Callable[[], Path]  # its folder, which the user may rename meanwhile
     plugins: tuple[Path, ...]
@@ -76,7 +76,7 @@ def run_simulated(
             saved = cut_off.path
     snapshot = load_checkpoint(saved)["bench"] if checkpoint_path(saved).exists() else None
     seed = int(np.random.SeedSequence([campaign.seed, job.number]).generate_state(1)[0])
-    with open_plan(campaign.bench, seed, snapshot) as bench:
+    with open_spec(campaign.bench, seed, snapshot) as bench:
         run_job(campaign, job, bench, tell)
 
 

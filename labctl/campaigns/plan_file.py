@@ -9,9 +9,9 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from pydantic import Field, NonNegativeInt, model_validator
 
 from instruments.bench import Bench
-from instruments.errors import Refused
-from instruments.settings import Celsius, Ohms, Settings, validate
-from labctl.benches.tables import parse_toml
+from instruments.core.errors import Refused
+from instruments.core.settings import Celsius, Ohms, Settings, validate
+from labctl.benches.toml_files import parse_toml
 
 _MOST_RUNS = 100_000
 

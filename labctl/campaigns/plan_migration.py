@@ -8,17 +8,17 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from instruments.errors import Refused
-from instruments.profile import Profile
+from instruments.core.errors import Refused
+from instruments.core.profile import Profile
 from labctl.campaigns.plan_file import Item, Job
-from labctl.migration import (
+from labctl.plugins.procedures import all_procedures
+from labctl.running.migration import (
     change_text,
     current_values,
     is_from_earlier_release,
     uses_former_names,
     with_endurance_mode,
 )
-from labctl.registry import all_procedures
 from labctl.storage.reader import Run
 
 

@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable
 
 from instruments.bench import Bench
-from instruments.requests import Acquisition, Spot
-from instruments.units import format_quantity
+from instruments.core.requests import Acquisition, Spot
+from instruments.core.units import format_quantity
 from labctl.campaigns.plan_file import PlanFile
 
 Ask = Callable[[str, tuple[str, ...]], str]

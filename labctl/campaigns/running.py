@@ -10,11 +10,12 @@ from datetime import datetime
 from pathlib import Path
 
 from instruments.bench import Bench
-from instruments.errors import Aborted, Refused
-from instruments.exposure import Exposure
-from labctl.benches.bench_file import BenchPlan, read_bench
-from labctl.benches.connect import checked_seed, open_plan
-from labctl.benches.tables import read_text
+from instruments.core.errors import Aborted, Refused
+from instruments.safety.exposure import Exposure
+from labctl.benches.bench_file import BenchSpec, read_bench
+from labctl.benches.connect import checked_seed, open_spec
+from labctl.benches.signals import exiting_on_signals
+from labctl.benches.toml_files import read_text
 from labctl.campaigns.checking import check_every_run
 from labctl.campaigns.jobs import Campaign, run_job, stopping_if_unwritten
 from labctl.campaigns.journal import Row
@@ -23,16 +24,15 @@ from labctl.campaigns.plan_migration import current_jobs
 from labctl.campaigns.probing import Ask
 from labctl.campaigns.spreading import spread
 from labctl.campaigns.table import table_rows
-from labctl.paths import unused
-from labctl.plugins import LOADED
-from labctl.registry import find_procedure, replacing_plugin, title_of
-from labctl.resuming import bench_to_resume_on
-from labctl.sessions import RUNS_FOLDER
-from labctl.shutdown import exiting_on_signals
-from labctl.storage.create import Header, Labels
+from labctl.plugins.loading import LOADED
+from labctl.plugins.procedures import find_procedure, replacing_plugin, title_of
+from labctl.running.resuming import bench_to_resume_on
+from labctl.running.sessions import RUNS_FOLDER
+from labctl.storage.csv_tables import write_table
+from labctl.storage.file_names import unused
+from labctl.storage.hdf5.create import Header, Labels
 from labctl.storage.reader import Run, load
 from labctl.storage.recorder import Recorder
-from labctl.tabulating import write_table
 
 PLAN = "plan"
 
@@ -42,7 +42,7 @@ def _nobody_to_ask(question: str, answers: tuple[str, ...]) -> str:
 
 
 @dataclass(frozen=True)
-class Conduct:
+class PlanOptions:
     """How a campaign is carried out. None of it changes the results."""
 
     processes: int = 1
@@ -59,7 +59,7 @@ def run_plan(
     *,
     out: str | Path | None = None,
     seed: int | None = None,
-    conduct: Conduct | None = None,
+    conduct: PlanOptions | None = None,
 ) -> Run:
     """Returns the campaign's own file, whose summary holds the table as `runs`."""
     path = Path(path)
@@ -72,11 +72,11 @@ def run_plan(
     chosen = _choose_bench(plan, bench, path.parent)
     seed = checked_seed(plan.seed if seed is None else seed)
     return _carry_out(
-        Campaign(plan, chosen, seed, folder.resolve, tuple(LOADED)), text, conduct or Conduct()
+        Campaign(plan, chosen, seed, folder.resolve, tuple(LOADED)), text, conduct or PlanOptions()
     )
 
 
-def resume_plan(parent: Run, bench: str | Path | None, conduct: Conduct | None = None) -> Run:
+def resume_plan(parent: Run, bench: str | Path | None, conduct: PlanOptions | None = None) -> Run:
     folder, text = parent.path.resolve().parent, parent.parameters["plan"]
     for other in folder.glob("plan*.h5"):
         earlier = load(other, streams=False)
@@ -87,10 +87,10 @@ def resume_plan(parent: Run, bench: str | Path | None, conduct: Conduct | None =
     campaign = Campaign(
         parse_plan(text, parent.path), chosen, parent.seed, folder.resolve, tuple(LOADED)
     )
-    return _carry_out(campaign, text, conduct or Conduct(), str(parent.path.resolve()))
+    return _carry_out(campaign, text, conduct or PlanOptions(), str(parent.path.resolve()))
 
 
-def _choose_bench(plan: PlanFile, named: str | Path | None, folder: Path) -> BenchPlan:
+def _choose_bench(plan: PlanFile, named: str | Path | None, folder: Path) -> BenchSpec:
     if named or not plan.bench:
         default = find_procedure(plan.step[0].procedure).default_bench
         return read_bench(named or os.environ.get("LABCTL_BENCH") or default)
@@ -110,11 +110,11 @@ def _counted_from(folder: Path, bench: str) -> str:
     return ":".join([*built_in, str((folder / Path(file).expanduser()).resolve())])
 
 
-def _carry_out(campaign: Campaign, text: str, conduct: Conduct, parent: str = "") -> Run:
+def _carry_out(campaign: Campaign, text: str, conduct: PlanOptions, parent: str = "") -> Run:
     in_process = campaign.bench.preset is not None
     if conduct.scheduler and not in_process:
         raise Refused("--scheduler spreads runs on simulated benches only.")
-    with open_plan(campaign.bench, campaign.seed) as bench, exiting_on_signals():
+    with open_spec(campaign.bench, campaign.seed) as bench, exiting_on_signals():
         jobs = jobs_of(campaign.plan, bench.array.size if campaign.plan.cells == "all" else 0)
         jobs, changes = current_jobs(jobs, bench.profile, _first_of(parent) if parent else None)
         for change in changes:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from instruments.errors import LabctlError, Refused
+from instruments.core.errors import LabctlError, Refused
 from labctl.campaigns.jobs import Campaign, run_simulated
 from labctl.campaigns.journal import Row
 from labctl.campaigns.plan_file import Job

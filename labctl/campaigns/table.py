@@ -3,7 +3,7 @@
 from labctl.campaigns.jobs import OWN_KEYS
 from labctl.campaigns.journal import Row
 from labctl.campaigns.plan_file import Item
-from labctl.tabulating import flattened
+from labctl.storage.csv_tables import flattened
 
 
 def table_rows(done: list[tuple[Item, Row]], simulated: bool) -> list[Row]:

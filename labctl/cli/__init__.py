@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from instruments.errors import LabctlError, Refused, Terminated, unknown
+from instruments.core.errors import LabctlError, Refused, Terminated, unknown
 from labctl.terminal import printable_output
 
 COMMANDS = {
@@ -66,7 +66,7 @@ def _dispatch(argv: list[str]) -> int:
     if argv[0] not in COMMANDS:
         raise unknown("command", argv[0], COMMANDS)
     module_name, purpose = COMMANDS[argv[0]]
-    command = importlib.import_module(f"labctl.cli.{module_name}")
+    command = importlib.import_module(f"labctl.cli.commands.{module_name}")
     parser = argparse.ArgumentParser(
         f"labctl {argv[0]}", description=purpose, allow_abbrev=False, conflict_handler="resolve"
     )
@@ -77,7 +77,7 @@ def _dispatch(argv: list[str]) -> int:
     command.configure(parser)
     arguments = parser.parse_intermixed_args(argv[1:])
     for path in arguments.plugin:
-        importlib.import_module("labctl.plugins").load_plugin(path)
+        importlib.import_module("labctl.plugins.loading").load_plugin(path)
     return command.main(arguments) or DONE
 
 

@@ -3,7 +3,7 @@
 import sys
 
 from instruments.bench import Bench
-from instruments.exposure import Exposure
+from instruments.safety.exposure import Exposure
 
 
 def ask(question: str, answers: tuple[str, ...]) -> str:

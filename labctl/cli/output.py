@@ -4,10 +4,10 @@ import shutil
 import textwrap
 from collections.abc import Iterable, Sequence
 
+from labctl.analysis.wording import origin, result_rows
 from labctl.storage.layout import to_json
 from labctl.storage.reader import Run
 from labctl.terminal import printable
-from labctl.wording import origin, result_rows
 
 
 def print_table(rows: Iterable[Sequence[str]], title: str = "") -> None:

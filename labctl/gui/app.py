@@ -11,7 +11,7 @@ from PyQt6.QtWidgets import QApplication
 
 from labctl.gui.background import Background, explain
 from labctl.gui.memory import Memory
-from labctl.gui.pacing import favour_the_window
+from labctl.gui.plots.frame_pacing import favour_the_window
 from labctl.gui.window import Window
 
 _ENDINGS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from PyQt6.QtCore import QObject, Qt, pyqtSignal
 
-from instruments.errors import LabctlError
+from instruments.core.errors import LabctlError
 
 T = TypeVar("T")
 

@@ -7,11 +7,18 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from instruments.errors import Refused
-from labctl.cli.assignments import parse_assignments
-from labctl.storage.create import Labels
-from procedures.base import Procedure
-from procedures.parameters import Choice, Count, Flag, OptionalQuantity, Quantities, Quantity
+from instruments.core.errors import Refused
+from labctl.running.assignments import parse_assignments
+from labctl.storage.hdf5.create import Labels
+from procedures.framework.parameters import (
+    Choice,
+    Count,
+    Flag,
+    OptionalQuantity,
+    Quantities,
+    Quantity,
+)
+from procedures.framework.procedure import Procedure
 
 LONGEST_SWEEP = 10_000
 
@@ -19,7 +26,7 @@ State = Literal["paused", "checking", "waiting", "running", "finished", "aborted
 
 
 @dataclass(eq=False)
-class Job:
+class QueuedRun:
     kind: type[Procedure]
     values: dict[str, str]
     labels: Labels = field(default_factory=Labels)
@@ -54,7 +61,7 @@ def read_assignments(text: str) -> dict[str, str]:
         raise Refused(str(error).rstrip(".") + ".") from None
 
 
-def swept(job: Job, name: str, text: str) -> list[Job]:
+def swept(job: QueuedRun, name: str, text: str) -> list[QueuedRun]:
     """One job for each value of a parameter."""
     parameter = job.kind.declared()[name]
     if not text.strip():

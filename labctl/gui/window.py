@@ -8,28 +8,28 @@ from PyQt6.QtCore import QEvent, QObject, Qt
 from PyQt6.QtGui import QCloseEvent, QKeyEvent
 from PyQt6.QtWidgets import QApplication, QMainWindow, QMessageBox, QTabWidget
 
-from instruments.errors import Refused
+from instruments.core.errors import Refused
 from labctl.gui import theme
-from labctl.gui.array_view import ArrayView
 from labctl.gui.background import Background
-from labctl.gui.bench_bar import BenchBar
-from labctl.gui.browser import Browser
-from labctl.gui.canvas import Canvas
-from labctl.gui.jobs import Job, typed
-from labctl.gui.labels_bar import LabelsBar
+from labctl.gui.bench.array_view import ArrayView
+from labctl.gui.bench.bench_bar import BenchBar
+from labctl.gui.bench.station import BenchWorker
+from labctl.gui.browser.view import Browser
+from labctl.gui.jobs import QueuedRun, typed
+from labctl.gui.measure.labels_bar import LabelsBar
+from labctl.gui.measure.procedure_panel import ProcedurePanel
 from labctl.gui.memory import Memory
 from labctl.gui.menus import add_menus
-from labctl.gui.procedure_panel import ProcedurePanel
-from labctl.gui.progress_line import ProgressLine
-from labctl.gui.queue_view import QueueView
-from labctl.gui.results import Results
-from labctl.gui.run_queue import RunQueue
-from labctl.gui.run_view import RunView
-from labctl.gui.station import Station
+from labctl.gui.plots.canvas import Canvas
+from labctl.gui.plots.results import Results
+from labctl.gui.plots.run_view import RunView
+from labctl.gui.queue.progress_line import ProgressLine
+from labctl.gui.queue.queue_view import QueueView
+from labctl.gui.queue.run_queue import RunQueue
 from labctl.gui.widgets import Banner, boxed, button, column, row, split
-from labctl.migration import current_parameters
-from labctl.plugins import load_plugin
-from labctl.registry import all_procedures
+from labctl.plugins.loading import load_plugin
+from labctl.plugins.procedures import all_procedures
+from labctl.running.migration import current_parameters
 from labctl.storage.reader import Run
 
 _MESSAGE_TIME = 15_000  # milliseconds
@@ -44,7 +44,7 @@ class Window(QMainWindow):
         self.left_unsafe = False
         self._closing = self._closed = self._told_to_end = False
         self.set_dark(memory.get("dark", False))
-        self.station = Station(self, seed)
+        self.station = BenchWorker(self, seed)
         self.queue = RunQueue(self.station, self._ask)
         self._build()
         self._wire()
@@ -228,7 +228,7 @@ class Window(QMainWindow):
         where = f": {connection.name}" if connection else ""
         self.setWindowTitle(f"labctl{where} ({self.bench_bar.badge.text()})")
 
-    def _ended(self, job: Job) -> None:
+    def _ended(self, job: QueuedRun) -> None:
         if job.path and not self._closing:
             self.live.finish(job.path, more_to_come=not self.station.idle)
             self.tell(f"{job.state.capitalize()}: {job.path}")

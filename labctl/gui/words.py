@@ -1,6 +1,6 @@
 """How names and values are put on the screen."""
 
-from instruments.units import SI_UNITS, format_quantity
+from instruments.core.units import SI_UNITS, format_quantity
 
 PREFIXED = tuple(unit for unit in SI_UNITS if unit != "degC")
 

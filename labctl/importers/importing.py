@@ -7,20 +7,20 @@ from pathlib import Path
 
 import numpy as np
 
-from instruments.errors import Refused, unknown
-from instruments.settings import validate
+from instruments.core.errors import Refused, unknown
+from instruments.core.settings import validate
 from labctl.analysis.core.quantities import QUANTITIES
 from labctl.importers.folders import RUN_SUFFIXES, files_under
 from labctl.importers.interpreting import interpret
 from labctl.importers.plots import axes_of, plots_of
 from labctl.importers.reading import read_records
 from labctl.importers.records import FileRecord, ImportOptions, unique_name
-from labctl.paths import unused
-from labctl.sessions import RUNS_FOLDER
-from labctl.storage.create import Header, Labels
+from labctl.running.sessions import RUNS_FOLDER
+from labctl.storage.file_names import unused
+from labctl.storage.hdf5.create import Header, Labels
+from labctl.storage.imported_runs import WholeStream, write_whole
 from labctl.storage.reader import Run, load
 from labctl.storage.sources import columns_by_quantity
-from labctl.storage.whole import WholeStream, write_whole
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xls", ".xlsx", ".json")
 

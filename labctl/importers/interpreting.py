@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from instruments.errors import Refused
+from instruments.core.errors import Refused
 from labctl.analysis.core.choosing import assign, find_choice, own_quantities
 from labctl.importers.recognition import flag, recognise
 from labctl.importers.records import FileRecord, ImportOptions

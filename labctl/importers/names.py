@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from instruments.units import base_of, scale_to
+from instruments.core.units import base_of, scale_to
 from labctl.analysis.core.quantities import QUANTITIES, bare, split_heading
 
 GATE = r"(?:b|t|back|top)?(?:gs?|gate)(?:source)?"

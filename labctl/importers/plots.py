@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from labctl.analysis.core.curves import varies
 from labctl.analysis.core.pulse_columns import opposed_pair
 from labctl.importers.records import FileRecord
-from procedures.streams import Plot
+from procedures.framework.streams import Plot
 
 _MOST_CURVES = 6
 

@@ -3,15 +3,15 @@
 import re
 from pathlib import Path
 
-from instruments.errors import Refused
-from labctl.importers.arrays import read_arrays
-from labctl.importers.delimited import read_delimited
-from labctl.importers.easyexpert import is_easyexpert, read_easyexpert
-from labctl.importers.exports import holds_simulated_export, is_export, read_export
-from labctl.importers.lines import lines_of
+from instruments.core.errors import Refused
+from labctl.importers.formats.delimited import read_delimited
+from labctl.importers.formats.easyexpert import is_easyexpert, read_easyexpert
+from labctl.importers.formats.exports import holds_simulated_export, is_export, read_export
+from labctl.importers.formats.json_tables import read_arrays
+from labctl.importers.formats.lines import lines_of
+from labctl.importers.formats.scopes import describe_waveform, is_tektronix_tds, read_tektronix_tds
+from labctl.importers.formats.workbooks import SIGNATURES, read_workbook
 from labctl.importers.records import LARGEST_INPUT, FileRecord, ImportOptions, Origin
-from labctl.importers.scopes import describe_waveform, is_tektronix_tds, read_tektronix_tds
-from labctl.importers.workbooks import SIGNATURES, read_workbook
 
 
 def read_records(path: Path, options: ImportOptions) -> list[FileRecord]:

@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from instruments.roles import Floats, Status
-from instruments.units import base_of, scale_to
+from instruments.core.roles import Floats, Status
+from instruments.core.units import base_of, scale_to
 from labctl.analysis.core.imported_records import curve_names
 from labctl.analysis.core.quantities import QUANTITIES
 from labctl.importers.names import DRAIN, GATE, Meaning, meaning_of

@@ -7,10 +7,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from instruments.settings import Amperes, Settings
-from labctl.storage.create import Labels
+from instruments.core.settings import Amperes, Settings
+from labctl.storage.hdf5.create import Labels
 from labctl.storage.sources import Source
-from procedures.streams import Plot
+from procedures.framework.streams import Plot
 
 LARGEST_INPUT = 500_000_000  # bytes, as stored or unpacked
 _LONGEST_NAME = 200

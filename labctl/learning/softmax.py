@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from instruments.roles import Singles
+from instruments.core.roles import Singles
 
 
 def softmax(sums: Singles) -> Singles:

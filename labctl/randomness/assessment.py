@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import bdtrc, chdtrc
 
-from instruments.roles import Floats
+from instruments.core.roles import Floats
 from labctl.randomness import sp800_22, sp800_90b
 from labctl.randomness.bits import MOST_ESTIMATED_BITS, Bits, blocks
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from instruments.roles import Indices
+from instruments.core.roles import Indices
 
 Bits = NDArray[np.uint8]
 """One bit in each element."""

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from instruments.roles import Indices
+from instruments.core.roles import Indices
 from labctl.randomness.bits import Bits
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from instruments.roles import Indices
+from instruments.core.roles import Indices
 from labctl.randomness.bits import Bits
 
 _WINDOWS = (63, 255, 1023, 4095)

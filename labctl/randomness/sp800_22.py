@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from scipy.fft import rfft
 from scipy.special import chdtrc, erfc, ndtr, xlogy
 
-from instruments.roles import Floats, Indices
+from instruments.core.roles import Floats, Indices
 from labctl.randomness.bits import Bits, blocks, longest_runs, recurrence_distances, windows
 from labctl.randomness.gf2 import linear_complexities, ranks
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import ndtri
 
-from instruments.roles import Indices
+from instruments.core.roles import Indices
 from labctl.randomness import sequential
 from labctl.randomness.bits import Bits, longest_runs, recurrence_distances, windows
 

@@ -10,20 +10,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
-from instruments.errors import Refused
+from instruments.core.errors import Refused
 from labctl.analysis.core.plot_tables import plot_table
 from labctl.analysis.core.quantities import heading_of
 from labctl.analysis.core.results import Result
+from labctl.analysis.wording import label_of, origin, result_rows
 from labctl.reports.distributions import draw_distribution, statistics
 from labctl.reports.figures import draw
 from labctl.reports.population import Observation, Population
 from labctl.reports.selection import with_rows
 from labctl.reports.thinning import plotted_columns
+from labctl.storage.csv_tables import write_table
 from labctl.storage.formulas import as_text
 from labctl.storage.reader import Run
-from labctl.tabulating import write_table
-from labctl.wording import label_of, origin, result_rows
-from procedures.streams import Plot
+from procedures.framework.streams import Plot
 
 _ROWS_AT_ONCE = 200_000
 

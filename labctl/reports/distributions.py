@@ -10,9 +10,9 @@ from matplotlib.ticker import EngFormatter
 
 from labctl.analysis.core.distributions import fit_weibull, kaplan_meier
 from labctl.analysis.core.results import Missing, Result, Value
+from labctl.analysis.wording import label_of, simulated_suffix, symbol_of
 from labctl.reports.finishing import finish, printable
 from labctl.reports.population import LIFE, Observation
-from labctl.wording import label_of, simulated_suffix, symbol_of
 
 _MOST_NAMED = 30
 # The corners of a box's strokes: across its place, and up to one of its statistics.

@@ -4,12 +4,12 @@ import itertools
 from pathlib import Path
 from typing import Literal
 
-from instruments.errors import Refused
-from labctl.paths import stem_of
+from instruments.core.errors import Refused
 from labctl.reports.contents import Exhibit, population_exhibits, run_exhibits
 from labctl.reports.finishing import save
 from labctl.reports.population import populations, worth_pooling
 from labctl.reports.selection import Given, named, select
+from labctl.storage.file_names import stem_of
 
 
 def write_figures(

@@ -10,16 +10,16 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 from numpy.typing import NDArray
 
-from instruments.errors import Refused, unknown
-from instruments.roles import Floats, Indices
+from instruments.core.errors import Refused, unknown
+from instruments.core.roles import Floats, Indices
 from labctl.analysis.core.plot_tables import plot_table
 from labctl.analysis.core.quantities import heading_of
 from labctl.analysis.core.table import Columns, Table
+from labctl.analysis.wording import simulated_suffix
 from labctl.reports.finishing import finish
 from labctl.reports.thinning import thinned
 from labctl.storage.reader import Run
-from labctl.wording import simulated_suffix
-from procedures.streams import Plot
+from procedures.framework.streams import Plot
 
 _MOST_SHADES = 24
 _MOST_NAMED = 6

@@ -8,12 +8,12 @@ from pathlib import Path
 import jinja2
 from matplotlib.figure import Figure
 
-from instruments.errors import Refused
+from instruments.core.errors import Refused
+from labctl.analysis.wording import origin, result_rows
 from labctl.reports.contents import population_exhibits, run_exhibits
 from labctl.reports.finishing import save
 from labctl.reports.population import populations, worth_pooling
 from labctl.reports.selection import Given, named, select
-from labctl.wording import origin, result_rows
 
 _MOST_DRAWN = 12  # beyond this many runs, a run gets a line and no figures
 

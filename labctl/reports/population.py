@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath, PureWindowsPath
 from typing import NamedTuple
 
-from instruments.errors import Refused
+from instruments.core.errors import Refused
 from labctl.analysis.core.columns import holds
 from labctl.analysis.core.registry import result_of
 from labctl.analysis.core.results import Result, Value
@@ -16,8 +16,8 @@ from labctl.analysis.core.temperature import nominal_temperatures, temperature_o
 from labctl.analysis.switching.cycles import CYCLE_UNITS, SwitchingMode, cycles_of
 from labctl.analysis.switching.endurance import Fate
 from labctl.importers.devices import each_device
-from labctl.migration import current_parameters
 from labctl.reports.selection import LeftOut, named, with_rows
+from labctl.running.migration import current_parameters
 from labctl.storage.reader import Run
 
 LIFE = "endurance_cycles"

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path
 
-from instruments.errors import Refused
+from instruments.core.errors import Refused
 from labctl.importers.folders import RUN_SUFFIXES, files_under
 from labctl.storage.reader import Run, load
 

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from instruments.roles import Indices
+from instruments.core.roles import Indices
 from labctl.analysis.core.table import Columns, Table
-from procedures.streams import Plot
+from procedures.framework.streams import Plot
 
 _MOST_POINTS = 50_000
 _MOST_SPANS = 4000  # of a trace: more than the pixels across a printed figure

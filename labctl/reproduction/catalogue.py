@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from instruments.errors import unknown
+from instruments.core.errors import unknown
 from labctl.reproduction.experiments import (
     ann,
     bayesnn,

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from instruments.errors import Aborted, LabctlError, Terminated
+from instruments.core.errors import Aborted, LabctlError, Terminated
 from labctl.reproduction.lab import Lab, Picture
 from labctl.reproduction.outside_data import OutsideData
 from labctl.reproduction.rows import Judgement, NotRun, Row

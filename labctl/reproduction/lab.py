@@ -12,15 +12,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from instruments.bench import Bench
-from instruments.errors import Aborted, Refused
+from instruments.core.errors import Aborted, Refused
 from labctl.benches.connect import open_bench
-from labctl.paths import stem_of, unused
-from labctl.registry import find_procedure
+from labctl.plugins.procedures import find_procedure
 from labctl.reports.figures import draw
 from labctl.reproduction.outside_data import OutsideData
-from labctl.runner import execute
+from labctl.running.runner import execute
+from labctl.storage.file_names import stem_of, unused
 from labctl.storage.reader import Run
-from procedures.base import Procedure
+from procedures.framework.procedure import Procedure
 
 _Size = TypeVar("_Size")
 _NO_SPREAD = {"range_spread": 0, "step_spread": 0, "cycle_spread": 0}

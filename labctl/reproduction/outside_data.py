@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from instruments.errors import Refused
-from instruments.roles import Floats
-from labctl.learning.datasets import load_dataset
+from instruments.core.errors import Refused
+from instruments.core.roles import Floats
+from labctl.learning.data.datasets import load_dataset
 from labctl.reproduction.rows import NotRun
 
 DOWNLOAD = "download"

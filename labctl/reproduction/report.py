@@ -9,12 +9,12 @@ from typing import Any
 
 import jinja2
 
-from instruments.errors import LabctlError
-from labctl.paths import unused
+from instruments.core.errors import LabctlError
 from labctl.reproduction.results import Section, tally, tally_text
 from labctl.reproduction.rows import Judgement
+from labctl.storage.csv_tables import write_table
+from labctl.storage.file_names import unused
 from labctl.storage.layout import to_json
-from labctl.tabulating import write_table
 
 
 def write_reproduction(

@@ -6,7 +6,7 @@ from enum import StrEnum
 from statistics import fmean
 from typing import NamedTuple
 
-from instruments.units import format_quantity
+from instruments.core.units import format_quantity
 
 NOT_GIVEN = "not given"
 _UNPREFIXED = ("%", "points", "decades", "bits", "eV", "/Hz", "µC/cm²", "std. errors")

@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from multiprocessing.connection import wait
 
-from instruments.errors import Terminated
+from instruments.core.errors import Terminated
+from labctl.benches.signals import exiting_on_signals
 from labctl.reproduction.jobs import INTERRUPTED, ExperimentJob, JobOutcome
 from labctl.reproduction.rows import Judgement
 from labctl.reproduction.worker import serve
-from labctl.shutdown import exiting_on_signals
 
 _REFRESH = 0.25  # seconds
 _PREPARING = "preparing"

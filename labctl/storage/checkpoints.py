@@ -14,7 +14,7 @@ from typing import Any, BinaryIO, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from instruments.errors import Refused
+from instruments.core.errors import Refused
 from labctl.storage.drafts import removed_afterwards
 
 State = dict[str, NDArray[Any]]

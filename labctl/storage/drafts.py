@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from instruments.errors import Refused
+from instruments.core.errors import Refused
 
 
 class FileTaken(Refused):

@@ -10,13 +10,13 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from instruments.errors import Refused, unknown
-from labctl.storage import marks
+from instruments.core.errors import Refused, unknown
+from labctl.storage.hdf5 import marks
+from labctl.storage.hdf5.locks import has_writer
+from labctl.storage.hdf5.opening import read_from
 from labctl.storage.layout import FLAGS, FORMAT
-from labctl.storage.locks import has_writer
-from labctl.storage.opening import read_from
 from labctl.storage.sources import Source
-from procedures.streams import Plot
+from procedures.framework.streams import Plot
 
 if TYPE_CHECKING:
     import pandas

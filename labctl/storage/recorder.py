@@ -13,15 +13,15 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from instruments.errors import LabctlError, Refused, unknown
-from labctl.paths import unused
+from instruments.core.errors import LabctlError, Refused, unknown
 from labctl.storage.checkpoints import LastCheckpoint, checkpoint_path, save_checkpoint
-from labctl.storage.create import Header, create
 from labctl.storage.drafts import cause_of, unwritable
-from labctl.storage.growing import GrowingFile
+from labctl.storage.file_names import unused
+from labctl.storage.hdf5.create import Header, create
+from labctl.storage.hdf5.growing import GrowingFile
+from labctl.storage.hdf5.places import leads_to, rescue_folders
+from labctl.storage.hdf5.row_buffer import Block, WaitingRows, drained
 from labctl.storage.layout import to_json
-from labctl.storage.places import leads_to, rescue_folders
-from labctl.storage.waiting import Block, WaitingRows, drained
 from labctl.terminal import printable
 
 _FLUSH_INTERVAL = 0.25

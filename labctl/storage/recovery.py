@@ -11,13 +11,13 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from instruments.errors import Refused
-from labctl.storage import marks
-from labctl.storage.create import LIBRARY_VERSIONS, create_bursts
+from instruments.core.errors import Refused
 from labctl.storage.drafts import FailsOnClosing, drafted
+from labctl.storage.hdf5 import marks
+from labctl.storage.hdf5.create import LIBRARY_VERSIONS, create_bursts
+from labctl.storage.hdf5.locks import has_writer
+from labctl.storage.hdf5.opening import UNREADABLE, Damaged, FileView
 from labctl.storage.layout import TEXTS, text_pieces
-from labctl.storage.locks import has_writer
-from labctl.storage.opening import UNREADABLE, Damaged, FileView
 from labctl.storage.reader import load, load_bursts
 
 _BLOCK_BYTES = 2**22

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from instruments.errors import Refused, unknown
-from instruments.roles import Floats
+from instruments.core.errors import Refused, unknown
+from instruments.core.roles import Floats
 from labctl.benches.presets import Preset
 from labctl.twins.gathering import FitData
 from labctl.twins.harness import play, starting

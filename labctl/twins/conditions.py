@@ -2,8 +2,8 @@
 
 import math
 
-from instruments.profile import Profile
-from instruments.units import format_quantity
+from instruments.core.profile import Profile
+from instruments.core.units import format_quantity
 from labctl.analysis.core.temperature import ROOM_CELSIUS
 from labctl.twins.options import FitOptions
 

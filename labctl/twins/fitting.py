@@ -7,13 +7,14 @@ from typing import Any
 
 import tomli_w
 
-from instruments.errors import Refused, unknown
-from instruments.settings import validate
+from instruments.core.errors import Refused, unknown
+from instruments.core.settings import validate
 from labctl.analysis.core.choosing import choose
 from labctl.analysis.core.quantities import QUANTITIES
+from labctl.analysis.wording import origin, simulated_suffix
 from labctl.benches.presets import Preset, load_preset, preset_names
 from labctl.importers.folders import RUN_SUFFIXES, files_under
-from labctl.paths import unused
+from labctl.storage.file_names import unused
 from labctl.storage.reader import Run, load
 from labctl.twins.built_in import fit_built_in
 from labctl.twins.conditions import AssumedConditions
@@ -24,7 +25,6 @@ from labctl.twins.overlay import draw_overlay
 from labctl.twins.parameters import numbers_of
 from labctl.twins.profiles import profile_of
 from labctl.twins.twin import Comparison, Twin
-from labctl.wording import origin, simulated_suffix
 from simulated_backends.devices.pulse_response import PulseResponse
 
 _DIGITS = 5

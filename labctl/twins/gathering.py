@@ -7,7 +7,7 @@ from itertools import chain
 
 import numpy as np
 
-from instruments.errors import Refused
+from instruments.core.errors import Refused
 from labctl.analysis.core.columns import holds, table_with
 from labctl.analysis.core.curves import varies
 from labctl.analysis.core.stimulus import PULSE_COLUMNS, goes_by_time

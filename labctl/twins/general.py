@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from instruments.errors import Refused
-from instruments.roles import Floats
+from instruments.core.errors import Refused
+from instruments.core.roles import Floats
 from labctl.analysis.core.fitting import fit_curve
 from labctl.analysis.core.temperature import ROOM_CELSIUS
 from labctl.twins.conditions import AssumedConditions
@@ -17,7 +17,7 @@ from labctl.twins.scatter import Deviations, deviations, separate
 from labctl.twins.traces import FEWEST_REPEATS, StimulusResponse, rms
 from labctl.twins.twin import Comparison, Twin
 from labctl.twins.variability import fit_noise_levels
-from simulated_backends.array import read_variance
+from simulated_backends.arrays.bulk import read_variance
 from simulated_backends.devices.base import Stimulus
 from simulated_backends.devices.pulse_response import PulseResponse, Response, accrued, dose
 

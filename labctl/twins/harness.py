@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from instruments.roles import Floats
+from instruments.core.roles import Floats
 from labctl.twins.traces import StimulusResponse
 from simulated_backends.devices.base import PROBE, ROOM_TEMPERATURE, Cells, DeviceModel, Stimulus
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, PositiveInt, model_validator
 
-from instruments.settings import Celsius, Seconds, Settings, Siemens, Volts
+from instruments.core.settings import Celsius, Seconds, Settings, Siemens, Volts
 
 
 def _between_commas(value: Any) -> Any:

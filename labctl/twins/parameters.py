@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from pydantic import BaseModel
 
-from instruments.roles import Floats
+from instruments.core.roles import Floats
 
 Model = TypeVar("Model", bound=BaseModel)
 

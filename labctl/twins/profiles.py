@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from instruments.profile import Profile
-from instruments.roles import Floats
-from instruments.units import format_quantity
+from instruments.core.profile import Profile
+from instruments.core.roles import Floats
+from instruments.core.units import format_quantity
 from labctl.analysis.core.temperature import ROOM_CELSIUS
 from labctl.twins.conditions import as_typed
 from labctl.twins.gathering import FitData

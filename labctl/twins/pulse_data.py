@@ -7,8 +7,8 @@ from itertools import chain, zip_longest
 import numpy as np
 from numpy.typing import NDArray
 
-from instruments.errors import Refused
-from instruments.roles import Floats
+from instruments.core.errors import Refused
+from instruments.core.roles import Floats
 from labctl.analysis.core.columns import table_with
 from labctl.analysis.core.table import Table
 from labctl.analysis.pulses.trains import pulse_trains

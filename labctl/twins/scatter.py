@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from instruments.roles import Floats, Indices
+from instruments.core.roles import Floats, Indices
 from labctl.twins.traces import FEWEST_REPEATS, StimulusResponse
 
 _TAKEN_BY_FIT = 3  # the slowest cosines, which a fitted curve has removed from a lone train

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from instruments.roles import Floats
+from instruments.core.roles import Floats
 
 _PULL = 0.003  # towards 0, which holds the values that the data leave open
 _FARTHEST = 12.0

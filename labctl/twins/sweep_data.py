@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from instruments.roles import Floats
+from instruments.core.roles import Floats
 from labctl.analysis.core.columns import table_with
 from labctl.analysis.core.table import Table
 from labctl.analysis.switching.excursions import Branch, Excursion, split_cycles

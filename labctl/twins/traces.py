@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from instruments.roles import Floats, Indices
-from instruments.units import ZERO_CELSIUS
+from instruments.core.roles import Floats, Indices
+from instruments.core.units import ZERO_CELSIUS
 from labctl.analysis.core.curves import scatter
 from labctl.analysis.core.temperature import ROOM_CELSIUS, nominal_temperatures
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from instruments.roles import Floats
+from instruments.core.roles import Floats
 from labctl.twins.parameters import changed
 from labctl.twins.traces import StimulusResponse, rms
 from simulated_backends.devices.base import DeviceModel

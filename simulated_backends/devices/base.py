@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
-from instruments.catalogue import Catalogue
-from instruments.roles import Floats
+from instruments.core.catalogue import Catalogue
+from instruments.core.roles import Floats
 
 CHARGE = 1.602176634e-19
 BOLTZMANN = 1.380649e-23

@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from pydantic import BaseModel, NonNegativeFloat, PositiveFloat
 
-from instruments.roles import Floats
+from instruments.core.roles import Floats
 from simulated_backends.devices.base import (
     BOLTZMANN,
     CHARGE,
@@ -24,7 +24,7 @@ _TOLERANCE = 0.01  # between a step's first- and second-order results, relative 
 _NEVER = 1e-100  # a rate that keeps quotients finite
 
 
-class Drift(BaseModel):
+class FilamentDrift(BaseModel):
     """Ions hopping in the field: `rate` × sinh((V − `onset`) / `scale`) at room temperature."""
 
     model_config = DeviceModel.model_config
@@ -64,9 +64,9 @@ class Cbram(DeviceModel):
     ideality: PositiveFloat
     leakage: PositiveFloat
 
-    growth: Drift
-    thickening: Drift
-    dissolution: Drift
+    growth: FilamentDrift
+    thickening: FilamentDrift
+    dissolution: FilamentDrift
     hopping_barrier: PositiveFloat
 
     height_lifetime: PositiveFloat
@@ -147,7 +147,7 @@ class Cbram(DeviceModel):
         hopping = agility * np.exp(self.hopping_barrier * warming)
         mobility = np.exp(self.diffusion_barrier * warming)
 
-        def drift(law: Drift, push: Floats) -> Floats:
+        def drift(law: FilamentDrift, push: Floats) -> Floats:
             if push.max(initial=0) <= law.onset:
                 return np.zeros_like(push)
             # The field can flatten the barrier, and no more.

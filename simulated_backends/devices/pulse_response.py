@@ -5,7 +5,7 @@ from typing import ClassVar, Self
 import numpy as np
 from pydantic import BaseModel, NonNegativeFloat, PositiveFloat, model_validator
 
-from instruments.roles import Floats
+from instruments.core.roles import Floats
 from simulated_backends.devices.base import BOLTZMANN, Cells, DeviceModel, Noise, Stimulus, spread
 
 _LARGEST_EXPONENT = 50.0

@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 from pydantic import PositiveFloat
 
-from instruments.roles import Floats
+from instruments.core.roles import Floats
 from simulated_backends.devices.base import BOLTZMANN, Cells, DeviceModel, Noise, Stimulus
 
 

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat
 
-from instruments.roles import Floats
+from instruments.core.roles import Floats
 from simulated_backends.devices.base import (
     BOLTZMANN,
     CHARGE,

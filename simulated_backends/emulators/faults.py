@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Any, Literal, get_args
 
-from instruments.clock import Clock
+from instruments.core.clock import Clock
 from simulated_backends.emulators.base import Emulator, Reply
 
 Fault = Literal[

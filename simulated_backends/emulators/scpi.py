@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any, ClassVar, NamedTuple
 
-from instruments.clock import Clock
+from instruments.core.clock import Clock
 from simulated_backends.emulators.base import Emulator, Reply
 
 Parser = Callable[[str], Any]
@@ -43,7 +43,7 @@ _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _TOKEN = re.compile(r""""[^"]*"|'[^']*'|\([^()]*\)|.""", re.DOTALL)
 
 
-class Rejected(Exception):
+class ScpiError(Exception):
     def __init__(self, code: int) -> None:
         self.code = code
 
@@ -56,9 +56,9 @@ def short(keyword: str) -> str:
 def number(low: float = -math.inf, high: float = math.inf) -> Callable[[str], float]:
     def parse(text: str) -> float:
         if not _NUMBER.fullmatch(text):
-            raise Rejected(WRONG_TYPE)
+            raise ScpiError(WRONG_TYPE)
         if not (math.isfinite(value := float(text)) and low <= value <= high):
-            raise Rejected(OUT_OF_RANGE)
+            raise ScpiError(OUT_OF_RANGE)
         return value
 
     return parse
@@ -75,7 +75,7 @@ def choice(*keywords: str) -> Callable[[str], str]:
         for keyword in keywords:
             if text.upper() in (keyword.upper(), short(keyword)):
                 return short(keyword)
-        raise Rejected(ILLEGAL_VALUE)
+        raise ScpiError(ILLEGAL_VALUE)
 
     return parse
 
@@ -86,7 +86,7 @@ def switch(text: str) -> int:
 
 def quoted(text: str) -> str:
     if len(text) < 2 or text[0] not in "'\"" or text[-1] != text[0]:
-        raise Rejected(WRONG_TYPE)
+        raise ScpiError(WRONG_TYPE)
     return text[1:-1]
 
 
@@ -142,7 +142,7 @@ class LineEmulator(Emulator):
                         answers.append(
                             answer.encode("latin-1") if isinstance(answer, str) else answer
                         )
-            except Rejected as rejected:
+            except ScpiError as rejected:
                 self.queue_error(rejected.code)
             if answers:
                 self._output = b";".join(answers) + b"\n"
@@ -233,10 +233,10 @@ class ScpiEmulator(LineEmulator):
                 header = header[1:] if header.startswith(":") else path + header
                 path = header[: header.rfind(":") + 1]
             if (command := self._commands.get(header.upper())) is None:
-                raise Rejected(UNDEFINED)
+                raise ScpiError(UNDEFINED)
             texts = split(rest[0], ",") if rest else []
             if not command.least <= len(texts) <= len(command.parsers):
-                raise Rejected(MISSING if len(texts) < command.least else SURPLUS)
+                raise ScpiError(MISSING if len(texts) < command.least else SURPLUS)
             values = [parse(text) for parse, text in zip(command.parsers, texts, strict=False)]
             yield self.labelled(command.header, command.handler(*values))
 

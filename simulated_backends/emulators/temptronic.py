@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, ClassVar
 
-from instruments.clock import Clock
-from simulated_backends.circuit import Circuit
+from instruments.core.clock import Clock
+from simulated_backends.circuit.sample import Circuit
 from simulated_backends.emulators.scpi import (
     OUT_OF_RANGE,
-    Rejected,
     ScpiEmulator,
+    ScpiError,
     integer,
     number,
 )
@@ -128,7 +128,7 @@ class TemptronicEmulator(ScpiEmulator):
 
     def _set(self, header: str, value: float) -> None:
         if header == "SETP" and not self.settings["LLIM"] <= value <= self.settings["ULIM"]:
-            raise Rejected(OUT_OF_RANGE)
+            raise ScpiError(OUT_OF_RANGE)
         self._point[header] = round(value, 1)
         self._steer()
 

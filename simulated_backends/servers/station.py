@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from instruments.clock import Clock, never
+from instruments.core.clock import Clock, never
 from simulated_backends.emulators.base import Emulator, Reply
 from simulated_backends.servers.listener import Peer
 

@@ -3,9 +3,9 @@
 import pytest
 
 import labctl
-from instruments.errors import InstrumentError
-from procedures.scope_noise import ScopeNoise
-from simulated_backends.amplifier import TransimpedanceAmplifier
+from instruments.core.errors import InstrumentError
+from procedures.noise.scope_noise import ScopeNoise
+from simulated_backends.circuit.amplifier import TransimpedanceAmplifier
 
 SHORT = {"voltages": 0.1, "samples": 2000}
 

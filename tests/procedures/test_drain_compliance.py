@@ -7,7 +7,7 @@ import pytest
 
 import labctl
 from labctl import Refused, Status
-from labctl.resources import data_folder
+from labctl.storage.bundled_data import data_folder
 
 COMPLIANCE = 2e-6
 TRAIN = {"amplitude": 3, "width": 0.05, "drain_voltage": 1, "compliance": COMPLIANCE}

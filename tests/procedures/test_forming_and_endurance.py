@@ -5,11 +5,11 @@ import pytest
 from pytest import approx
 
 import labctl
-from instruments.errors import Refused
-from instruments.roles import Status
+from instruments.core.errors import Refused
+from instruments.core.roles import Status
 from labctl.analysis.core.registry import analyse
-from labctl.resuming import resumed_procedure
-from labctl.runner import execute, make_procedure
+from labctl.running.resuming import resumed_procedure
+from labctl.running.runner import execute, make_procedure
 
 
 def variant(tmp_path, **parameters):

@@ -8,7 +8,7 @@ import pytest
 
 import labctl
 from labctl import Refused
-from labctl.registry import all_procedures
+from labctl.plugins.procedures import all_procedures
 
 RRAM = "sim:b1500:rram"  # sets at -1.5 V with 300 µA, and resets at 1.5 V with 2 mA
 UNIPOLAR = (

@@ -87,7 +87,7 @@ def test_a_single_cell_is_hidden_by_the_floor(cli, voltages):
 
 
 def test_fast_sampling_is_split_into_records_and_gives_the_fano_factor(measure, monkeypatch):
-    monkeypatch.setattr("procedures.noise._LONGEST_RECORD", 2000)
+    monkeypatch.setattr("procedures.noise.smu_noise._LONGEST_RECORD", 2000)
     run = measure("noise", voltages=1.0, samples=5000, interval="200 us")
     assert list(run.streams["records"]["first"]) == [0, 2000, 4000, 5000, 7000, 9000]
     assert run.summary["samples"] == [5000]

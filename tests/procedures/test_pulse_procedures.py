@@ -5,8 +5,8 @@ import pytest
 
 import labctl
 from labctl import Refused
-from labctl.resuming import resumed_procedure
-from labctl.runner import execute
+from labctl.running.resuming import resumed_procedure
+from labctl.running.runner import execute
 
 DIODE, PAD = "sim:b1500:fe-diode", "sim:k4200:fe-diode-pad"
 

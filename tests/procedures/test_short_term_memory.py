@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import labctl
-from instruments.errors import Refused
-from instruments.roles import Status
+from instruments.core.errors import Refused
+from instruments.core.roles import Status
 
 RESISTOR = "sim:k4200:resistor"
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from instruments.errors import unknown
-from instruments.units import parse_quantity
+from instruments.core.errors import unknown
+from instruments.core.units import parse_quantity
 from labctl.analysis.core.imported_records import column_names
 from labctl.analysis.core.quantities import QUANTITIES, bare, split_heading
 from labctl.storage.reader import Run, Stream

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from instruments.errors import Refused
-from instruments.units import Scale, scale_to
+from instruments.core.errors import Refused
+from instruments.core.units import Scale, scale_to
 from labctl.analysis.core.imported_records import imported_columns
 from labctl.analysis.core.quantities import QUANTITIES
 from labctl.analysis.core.table import Sliceable, Table

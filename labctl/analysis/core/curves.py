@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from instruments.roles import Floats
+from instruments.core.roles import Floats
 
 CLEAR_TREND = 0.5  # correlation with the row number
 _FEWEST_READS = 5

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from instruments.roles import Floats
+from instruments.core.roles import Floats
 
 _IQR_OF_NORMAL = 1.349
 _FEWEST_EVENTS = 3

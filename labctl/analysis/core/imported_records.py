@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from instruments.errors import Refused
-from instruments.roles import Floats, Status
-from instruments.units import parse_quantity, scale_to
+from instruments.core.errors import Refused
+from instruments.core.roles import Floats, Status
+from instruments.core.units import parse_quantity, scale_to
 from labctl.analysis.core.curves import varies
 from labctl.analysis.core.pulse_columns import in_pulse_order, opposed_pair
 from labctl.analysis.core.quantities import QUANTITIES

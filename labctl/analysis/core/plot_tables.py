@@ -5,13 +5,13 @@ from collections.abc import Callable
 import numpy as np
 
 import labctl.analysis
-from instruments.catalogue import Catalogue
-from instruments.errors import unknown
+from instruments.core.catalogue import Catalogue
+from instruments.core.errors import unknown
 from labctl.analysis.core.choosing import choose
 from labctl.analysis.core.columns import as_stored, table_with
 from labctl.analysis.core.registry import Function, registering
 from labctl.analysis.core.table import Table
-from labctl.discovery import import_modules_of
+from labctl.plugins.discovery import import_modules_of
 from labctl.storage.reader import Run
 
 Derivation = Callable[[Run], Table]

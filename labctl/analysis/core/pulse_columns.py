@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from instruments.roles import Floats
+from instruments.core.roles import Floats
 from labctl.analysis.core.curves import CLEAR_TREND, trend
 
 

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from instruments.units import base_of
+from instruments.core.units import base_of
 
 _BY_UNIT = {
     "V": "voltage gate_voltage drain_voltage amplitude bias",

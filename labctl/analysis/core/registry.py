@@ -7,11 +7,11 @@ from typing import Any, TypeVar, get_type_hints
 from pydantic import create_model
 
 import labctl.analysis
-from instruments.catalogue import Catalogue
-from instruments.errors import unknown
-from instruments.settings import Settings, validate
+from instruments.core.catalogue import Catalogue
+from instruments.core.errors import unknown
+from instruments.core.settings import Settings, validate
 from labctl.analysis.core.results import Result
-from labctl.discovery import import_modules_of
+from labctl.plugins.discovery import import_modules_of
 from labctl.storage.layout import plain
 from labctl.storage.reader import Run
 

@@ -14,11 +14,11 @@ from enum import Enum, StrEnum
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from instruments.units import SI_UNITS
+from instruments.core.units import SI_UNITS
 from labctl.storage.layout import plain
 
 if TYPE_CHECKING:
-    from procedures.streams import Plot
+    from procedures.framework.streams import Plot
 
 SHARE = "share"
 """The unit of a fraction of 1, which is shown as a percentage."""

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from instruments.errors import Refused
-from instruments.roles import Floats
+from instruments.core.errors import Refused
+from instruments.core.roles import Floats
 from labctl.analysis.core.columns import measured_tables, table_with
 from labctl.analysis.core.curves import scatter, varies
 from labctl.analysis.core.table import Columns, Table

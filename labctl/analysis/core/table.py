@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from instruments.roles import Indices
+from instruments.core.roles import Indices
 
 Columns = dict[str, NDArray[Any]]
 

@@ -6,8 +6,8 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import ArrayLike
 
-from instruments.errors import Refused
-from instruments.roles import Floats
+from instruments.core.errors import Refused
+from instruments.core.roles import Floats
 from labctl.analysis.core.imported_records import readings_of
 from labctl.storage.reader import Run
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import PositiveFloat
 
-from instruments.errors import Refused
-from instruments.units import format_quantity
+from instruments.core.errors import Refused
+from instruments.core.units import format_quantity
 from labctl.analysis.core.columns import table_with
 from labctl.analysis.core.registry import register_analysis
 from labctl.analysis.core.results import (

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.polynomial import Polynomial
 
-from instruments.errors import Refused
-from instruments.roles import Floats
+from instruments.core.errors import Refused
+from instruments.core.roles import Floats
 from labctl.analysis.core.columns import table_with
 from labctl.analysis.core.plot_tables import register_table
 from labctl.analysis.core.table import Table

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from instruments.errors import Refused
-from instruments.roles import Floats
+from instruments.core.errors import Refused
+from instruments.core.roles import Floats
 from labctl.analysis.core.columns import table_with
 from labctl.analysis.core.plot_tables import register_table
 from labctl.analysis.core.registry import register_analysis

@@ -8,9 +8,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from instruments.errors import Refused
-from instruments.roles import Floats
-from instruments.units import ZERO_CELSIUS
+from instruments.core.errors import Refused
+from instruments.core.roles import Floats
+from instruments.core.units import ZERO_CELSIUS
 from labctl.analysis.core.columns import as_stored, table_with
 from labctl.analysis.core.constants import BOLTZMANN
 from labctl.analysis.core.fitting import NoFit

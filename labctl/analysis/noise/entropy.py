@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from instruments.errors import Refused
-from instruments.roles import Floats, Singles
+from instruments.core.errors import Refused
+from instruments.core.roles import Floats, Singles
 from labctl.analysis.core.columns import measured_tables, table_with
 from labctl.analysis.core.plot_tables import register_table
 from labctl.analysis.core.registry import register_analysis

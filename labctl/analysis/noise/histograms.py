@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from instruments.roles import Floats
+from instruments.core.roles import Floats
 
 _BINS = 200
 

@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from instruments.errors import Refused
-from instruments.settings import Celsius, Hertz, Seconds
+from instruments.core.errors import Refused
+from instruments.core.settings import Celsius, Hertz, Seconds
 from labctl.analysis.core.constants import CHARGE
 from labctl.analysis.core.registry import register_analysis
 from labctl.analysis.core.results import (

@@ -6,8 +6,8 @@ from functools import wraps
 
 import numpy as np
 
-from instruments.errors import Refused
-from instruments.roles import Floats
+from instruments.core.errors import Refused
+from instruments.core.roles import Floats
 from labctl.analysis.core.plot_tables import Derivation, register_table
 from labctl.analysis.core.table import Table
 from labctl.analysis.noise.conditions import FLOOR_ERROR, NoiseCondition, conditions

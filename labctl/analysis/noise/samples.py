@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from instruments.errors import Refused
-from instruments.roles import Floats, Status
+from instruments.core.errors import Refused
+from instruments.core.roles import Floats, Status
 from labctl.analysis.core.table import Table
 
 _CHUNK = 2**20

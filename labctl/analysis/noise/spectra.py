@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from instruments.roles import Floats
+from instruments.core.roles import Floats
 from labctl.analysis.core.fitting import NoFit
 
 _SHORTEST_SEGMENT, _LONGEST_SEGMENT = 32, 2**17

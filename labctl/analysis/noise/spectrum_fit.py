@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from instruments.roles import Floats
+from instruments.core.roles import Floats
 from labctl.analysis.core.fitting import NoFit, fit_curve
 from labctl.analysis.noise.spectra import Spectrum
 

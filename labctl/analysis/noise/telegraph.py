@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from instruments.roles import Floats
+from instruments.core.roles import Floats
 from labctl.analysis.noise.histograms import Histogram
 
 _APART = 4.5  # standard deviations; splitting a Gaussian gives 2.7, and a sine wave 4.1

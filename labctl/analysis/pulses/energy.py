@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from instruments.errors import Refused
-from instruments.roles import Floats
+from instruments.core.errors import Refused
+from instruments.core.roles import Floats
 from labctl.analysis.core.columns import measured_tables, table_with
 from labctl.analysis.core.registry import register_analysis
 from labctl.analysis.core.results import (

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from instruments.errors import Refused
-from instruments.roles import Floats
+from instruments.core.errors import Refused
+from instruments.core.roles import Floats
 from labctl.analysis.core.fitting import fit_curve
 from labctl.analysis.core.registry import register_analysis
 from labctl.analysis.core.results import (

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from instruments.roles import Floats
+from instruments.core.roles import Floats
 from labctl.analysis.core.columns import table_with
 from labctl.analysis.core.fitting import NoFit, fit_curve
 from labctl.analysis.core.registry import register_analysis

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from instruments.errors import Refused
+from instruments.core.errors import Refused
 from labctl.analysis.core.columns import table_with
 from labctl.analysis.core.curves import varies
 from labctl.analysis.core.registry import register_analysis

@@ -5,8 +5,8 @@ from itertools import pairwise
 import numpy as np
 from pydantic import PositiveFloat
 
-from instruments.errors import Refused
-from instruments.roles import Floats
+from instruments.core.errors import Refused
+from instruments.core.roles import Floats
 from labctl.analysis.core.columns import table_with
 from labctl.analysis.core.curves import scatter
 from labctl.analysis.core.registry import register_analysis
@@ -20,7 +20,7 @@ from labctl.analysis.core.results import (
 from labctl.analysis.core.table import groups
 from labctl.analysis.pulses.trains import DID_NOT_SWITCH, DIRECTIONS, TrainResponse, pulse_trains
 from labctl.storage.reader import Run
-from procedures.write_verify import Outcome
+from procedures.arrays.write_verify import WriteOutcome
 
 _MOST_LEVELS = 256
 
@@ -85,7 +85,7 @@ def state_separation(run: Run) -> Result:
     """
     table = table_with(run, "target", "conductance", optional=("outcome",))
     good = table.unflagged()
-    working = good.get("outcome", good["status"]) != Outcome.DEAD
+    working = good.get("outcome", good["status"]) != WriteOutcome.DEAD
     target, conductance = good["target"][working], good["conductance"][working]
     levels, counts = np.unique(target, return_counts=True)
     if not 2 <= len(levels) <= _MOST_LEVELS or counts.min() < 2:

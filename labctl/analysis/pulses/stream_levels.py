@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from instruments.errors import Refused
-from instruments.roles import Floats, Indices
+from instruments.core.errors import Refused
+from instruments.core.roles import Floats, Indices
 from labctl.analysis.core.columns import table_with
 from labctl.analysis.core.registry import register_analysis
 from labctl.analysis.core.results import (

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from instruments.roles import Flags, Floats, Status
+from instruments.core.roles import Flags, Floats, Status
 from labctl.analysis.core.curves import scatter
 from labctl.analysis.core.table import Table
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from instruments.settings import Siemens
+from instruments.core.settings import Siemens
 from labctl.analysis.core.columns import table_with
 from labctl.analysis.core.plot_tables import register_table
 from labctl.analysis.core.registry import register_analysis
@@ -19,7 +19,7 @@ from labctl.analysis.core.results import (
 )
 from labctl.analysis.core.table import Table
 from labctl.storage.reader import Run
-from procedures.write_verify import Outcome
+from procedures.arrays.write_verify import WriteOutcome
 
 _OPEN_FACTOR = 100.0
 _SHORT_FACTOR = 1.5
@@ -41,7 +41,7 @@ def _cells(run: Run) -> Table:
 def _response(table: Table) -> NDArray[Any]:
     """Above 0 for a cell that moved under test pulses, below 0 if it did not, and 0 if untested."""
     if "response" not in table and "outcome" in table:  # write-verify has tested the cells too
-        return np.where(table["outcome"] == Outcome.DEAD, -1, 0)
+        return np.where(table["outcome"] == WriteOutcome.DEAD, -1, 0)
     return table.get("response", np.zeros(table.rows))
 
 

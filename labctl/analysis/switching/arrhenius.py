@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from instruments.errors import Refused
-from instruments.roles import Floats
-from instruments.units import ZERO_CELSIUS
+from instruments.core.errors import Refused
+from instruments.core.roles import Floats
+from instruments.core.units import ZERO_CELSIUS
 from labctl.analysis.core.columns import table_with
 from labctl.analysis.core.constants import BOLTZMANN, CHARGE
 from labctl.analysis.core.fitting import LineFit, fit_line

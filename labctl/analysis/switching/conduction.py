@@ -6,10 +6,10 @@ from typing import Annotated, Literal, NamedTuple
 import numpy as np
 from pydantic import Field, NonNegativeInt
 
-from instruments.errors import Refused
-from instruments.roles import Floats
-from instruments.settings import Celsius, PositiveVolts, measured_in
-from instruments.units import ZERO_CELSIUS
+from instruments.core.errors import Refused
+from instruments.core.roles import Floats
+from instruments.core.settings import Celsius, PositiveVolts, measured_in
+from instruments.core.units import ZERO_CELSIUS
 from labctl.analysis.core.constants import BOLTZMANN, CHARGE, VACUUM_PERMITTIVITY
 from labctl.analysis.core.fitting import LineFit, fit_line
 from labctl.analysis.core.registry import register_analysis

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from instruments.errors import Refused
-from instruments.roles import Flags, Floats
-from instruments.settings import Volts
+from instruments.core.errors import Refused
+from instruments.core.roles import Flags, Floats
+from instruments.core.settings import Volts
 from labctl.analysis.core.distributions import fit_weibull, spread_of
 from labctl.analysis.core.registry import register_analysis
 from labctl.analysis.core.results import (

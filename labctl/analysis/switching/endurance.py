@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import PositiveInt
 
-from instruments.roles import Floats
+from instruments.core.roles import Floats
 from labctl.analysis.core.columns import table_with
 from labctl.analysis.core.distributions import spread_of
 from labctl.analysis.core.registry import register_analysis
@@ -22,7 +22,7 @@ from labctl.analysis.core.results import (
 from labctl.analysis.core.table import Table
 from labctl.analysis.switching.cycles import Ratio
 from labctl.storage.reader import Run, load
-from procedures.forming import Outcome
+from procedures.dc.forming import FormingOutcome
 
 _USUAL_RATIO = 2.0
 _USUAL_FAILURES = 5
@@ -39,7 +39,7 @@ def cell_is_dead(summary: Mapping[str, Any]) -> bool:
     """Whether a run's stored summary says that its cell wore out or would not form."""
     result = Result.from_summary(summary)
     wore_out = result.verdict("endurance", Fate) in (Fate.STUCK_ON, Fate.STUCK_OFF)
-    return wore_out or result.verdict("outcome", Outcome) is Outcome.DID_NOT_FORM
+    return wore_out or result.verdict("outcome", FormingOutcome) is FormingOutcome.DID_NOT_FORM
 
 
 class Lifetime(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from instruments.roles import Flags, Floats, Status
+from instruments.core.roles import Flags, Floats, Status
 from labctl.analysis.core.curves import turning_points
 
 _WIGGLE = 0.04  # a reversal below this share of the voltage span is noise

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from instruments.roles import Status
+from instruments.core.roles import Status
 from labctl.analysis.core.columns import table_with
 from labctl.analysis.core.fitting import fit_line
 from labctl.analysis.core.registry import register_analysis

@@ -5,8 +5,8 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from instruments.roles import Floats
-from instruments.settings import measured_in
+from instruments.core.roles import Floats
+from instruments.core.settings import measured_in
 from labctl.analysis.core.columns import table_with
 from labctl.analysis.core.curves import scatter
 from labctl.analysis.core.fitting import NoFit, fit_curve, fit_line

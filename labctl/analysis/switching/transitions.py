@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from instruments.roles import Floats
+from instruments.core.roles import Floats
 from labctl.analysis.switching.excursions import Branch, Excursion
 
 _NOISE_MARGIN = 5  # standard deviations

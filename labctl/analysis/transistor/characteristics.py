@@ -4,8 +4,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from instruments.roles import Floats
-from instruments.settings import Amperes
+from instruments.core.roles import Floats
+from instruments.core.settings import Amperes
 from labctl.analysis.core.columns import table_with
 from labctl.analysis.core.fitting import LineFit, NoFit, fit_line
 from labctl.analysis.core.registry import register_analysis

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import numpy as np
 
-from instruments.roles import Floats
-from instruments.settings import Seconds, measured_in
+from instruments.core.roles import Floats
+from instruments.core.settings import Seconds, measured_in
 from labctl.analysis.core.columns import table_with
 from labctl.analysis.core.curves import scatter
 from labctl.analysis.core.fitting import CurveFit, NoFit
@@ -20,7 +20,7 @@ from labctl.analysis.core.results import (
 from labctl.analysis.core.stimulus import check_left_alone
 from labctl.analysis.transistor.exponentials import determined, fit_exponentials, fitted_values
 from labctl.storage.reader import Run
-from procedures.spikes import find_spikes
+from procedures.synaptic.spikes import find_spikes
 
 Instant = Annotated[float, measured_in("s")]
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from instruments.roles import Floats
-from instruments.units import format_quantity
+from instruments.core.roles import Floats
+from instruments.core.units import format_quantity
 from labctl.analysis.core.columns import table_with
 from labctl.analysis.core.fitting import NoFit, fit_curve
 from labctl.analysis.core.registry import register_analysis

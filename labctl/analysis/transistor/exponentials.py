@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from instruments.roles import Floats
+from instruments.core.roles import Floats
 from labctl.analysis.core.fitting import CurveFit, NoFit, fit_curve
 from labctl.analysis.core.results import (
     Value,

@@ -4,8 +4,8 @@ from contextlib import suppress
 
 import numpy as np
 
-from instruments.errors import Refused
-from instruments.roles import Floats
+from instruments.core.errors import Refused
+from instruments.core.roles import Floats
 from labctl.analysis.core.columns import table_with
 from labctl.analysis.core.fitting import CurveFit, NoFit
 from labctl.analysis.core.registry import register_analysis
@@ -23,7 +23,7 @@ from labctl.analysis.transistor.exponentials import (
     fitted_values,
 )
 from labctl.storage.reader import Run
-from procedures.spikes import find_spikes
+from procedures.synaptic.spikes import find_spikes
 
 _FEWEST_POINTS = 5  # with fewer, a fit that fails says nothing about the device
 _LAST_SHARE = 0.1  # of the time after the pulses, which gives the current that remains

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from instruments.errors import Refused
+from instruments.core.errors import Refused
 
 if find_spec("torch") is None:
     raise Refused(

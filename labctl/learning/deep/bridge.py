@@ -8,9 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from instruments.errors import Refused
-from instruments.roles import Singles
-from labctl.learning.banks import State
+from instruments.core.errors import Refused
+from instruments.core.roles import Singles
+from labctl.learning.bayesnn.posterior import Layer, Posterior
+from labctl.learning.bayesnn.weight_noise import WeightNoise
 from labctl.learning.deep.layers import (
     Conv2dInSitu,
     LinearInSitu,
@@ -19,10 +20,9 @@ from labctl.learning.deep.layers import (
     on_host,
 )
 from labctl.learning.deep.states import as_array
-from labctl.learning.posterior import Layer, Posterior
-from labctl.learning.weight_noise import WeightNoise
-from labctl.learning.weights import ArrayWeights, named, within
-from procedures.streams import Column, Sink, Streams
+from labctl.learning.weights.banks import State
+from labctl.learning.weights.layers import ArrayWeights, named, within
+from procedures.framework.streams import Column, Sink, Streams
 
 Placeable = nn.Linear | nn.Conv2d
 

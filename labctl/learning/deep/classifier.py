@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from instruments.roles import Singles
-from labctl.learning.architectures import KERNEL, Architecture
-from labctl.learning.banks import State
+from instruments.core.roles import Singles
+from labctl.learning.bayesnn.architectures import KERNEL, Architecture
+from labctl.learning.bayesnn.posterior import Classifier
+from labctl.learning.bayesnn.weight_noise import WeightNoise
 from labctl.learning.deep.bridge import Bridge, placeable
 from labctl.learning.deep.states import optimiser_state, restore_optimiser
-from labctl.learning.posterior import Classifier
-from labctl.learning.weight_noise import WeightNoise
-from labctl.learning.weights import ArrayWeights, named, within
+from labctl.learning.weights.banks import State
+from labctl.learning.weights.layers import ArrayWeights, named, within
 
 _DECAY = 0.1
 

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.grad import conv2d_input
 
-from instruments.roles import Singles
-from labctl.learning.posterior import Layer
+from instruments.core.roles import Singles
+from labctl.learning.bayesnn.posterior import Layer
 
 _MOST_VALUES = 2**25  # of the patches that are laid out at once
 

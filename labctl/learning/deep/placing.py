@@ -10,21 +10,21 @@ import torch
 from torch import nn
 
 from instruments.bench import Bench
-from instruments.errors import Refused, unknown
-from labctl.learning.banks import State
-from labctl.learning.bayesnn_log import TrainingLog, mapped
-from labctl.learning.bayesnn_streams import TRAINING_PLOTS, training_streams
+from instruments.core.errors import Refused, unknown
+from labctl.learning.bayesnn.log import TrainingLog, mapped
+from labctl.learning.bayesnn.noise_source import POOL, NoiseSource, own_entropy
+from labctl.learning.bayesnn.streams import TRAINING_PLOTS, training_streams
 from labctl.learning.deep.bridge import Bridge, model_streams, placeable, shapes_of, weights_of
 from labctl.learning.deep.states import optimiser_state, restore_optimiser
-from labctl.learning.imported import fitting_scale
-from labctl.learning.noise_source import POOL, NoiseSource, own_entropy
-from labctl.learning.placement import ARRAY, SIMULATED, check_fits, places_of
-from labctl.learning.weights import MIDDLE_LEVELS, ArrayWeights, named, within
-from labctl.sessions import Session, resumed_on, session
+from labctl.learning.weights.banks import State
+from labctl.learning.weights.imported import fitting_scale
+from labctl.learning.weights.layers import MIDDLE_LEVELS, ArrayWeights, named, within
+from labctl.learning.weights.placement import ARRAY, SIMULATED, check_fits, places_of
+from labctl.running.sessions import Session, resumed_on, session
 from labctl.storage.checkpoints import checkpoint_path
-from labctl.storage.create import Labels
+from labctl.storage.hdf5.create import Labels
+from procedures.arrays.write_verify import NominalPulses
 from procedures.entropy_sources import entropy_requests
-from procedures.write_verify import NominalPulses
 
 _STARTS = "model", "random", "as_found"
 

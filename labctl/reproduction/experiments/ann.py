@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from labctl.learning.ann_letters import letters
+from labctl.learning.ann.letters import letters
 from labctl.reproduction.lab import Lab
 from labctl.reproduction.rows import FITTED, NOT_GIVEN, OUTCOME, Row, at_least
 from labctl.storage.reader import Run

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from labctl.registry import find_procedure
+from labctl.plugins.procedures import find_procedure
 from labctl.reproduction.experiments.fe_diode import ARRAY
 from labctl.reproduction.lab import Lab
 from labctl.reproduction.outside_data import NO_CIFAR10, NO_FASHION_MNIST

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from instruments.errors import Refused
-from instruments.roles import Floats
+from instruments.core.errors import Refused
+from instruments.core.roles import Floats
 from labctl.analysis.core.registry import analyse
 from labctl.reproduction.lab import Lab
 from labctl.reproduction.outside_data import NO_CBRAM_DATA

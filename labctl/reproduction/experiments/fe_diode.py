@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from instruments.units import ZERO_CELSIUS
+from instruments.core.units import ZERO_CELSIUS
 from labctl.analysis.core.registry import analyse
 from labctl.analysis.switching.arrhenius import fit_arrhenius
 from labctl.reproduction.lab import Lab
@@ -19,8 +19,8 @@ from labctl.reproduction.rows import (
     exactly,
     fitted_to,
 )
-from labctl.sessions import session
-from procedures.write_verify import Outcome
+from labctl.running.sessions import session
+from procedures.arrays.write_verify import WriteOutcome
 
 CELL, ARRAY = "b1500:fe-diode", "array:fe-diode"
 TEMPERATURES = -40, 25, 125
@@ -55,7 +55,7 @@ def array_states(lab: Lab) -> Iterator[Row]:
     cells = run.streams["cells"]
     axes = lab.axes("States of the working cells", "conductance (pS)", "cumulative share")
     for level in np.unique(cells["target"]):
-        own = (cells["target"] == level) & (cells["outcome"] != Outcome.DEAD)
+        own = (cells["target"] == level) & (cells["outcome"] != WriteOutcome.DEAD)
         axes.ecdf(1e12 * cells["conductance"][own], label=f"{1e12 * level:.0f} pS")
     found = analyse(run, "state-separation")
     yield Row("States", 4, found["states"], "", BUILT_IN, exactly(4))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from instruments.roles import Floats
+from instruments.core.roles import Floats
 from labctl.benches.presets import load_preset
 from labctl.reproduction.experiments.fe_diode import TEMPERATURES
 from labctl.reproduction.lab import Lab

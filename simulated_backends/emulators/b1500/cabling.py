@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from simulated_backends.circuit import Circuit, Drive, PortState
+from simulated_backends.circuit.sample import Circuit, Drive, PortState
 
 ALL_OPEN, TO_SMU, TO_GENERATOR, GENERATOR_OPENED = range(4)
 
@@ -11,7 +11,7 @@ def port(channel: int) -> str:
     return f"b1500.{channel}"
 
 
-class Cabling:
+class SelectorCabling:
     def __init__(self, circuit: Circuit, selectors: Mapping[int, tuple[int, int]]) -> None:
         self.circuit = circuit
         self.routes = dict.fromkeys(range(4), ALL_OPEN)

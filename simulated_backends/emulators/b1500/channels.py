@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simulated_backends.circuit import Drive
-from simulated_backends.emulators.b1500.cabling import Cabling, port
-from simulated_backends.emulators.b1500.ranges import CURRENT, VOLTAGE, Quantity, SmuModel
+from simulated_backends.circuit.sample import Drive
+from simulated_backends.emulators.b1500.cabling import SelectorCabling, port
+from simulated_backends.emulators.b1500.smu.ranges import CURRENT, VOLTAGE, SmuModel, SmuQuantity
 
 HIGH_VOLTAGE = 42.0
 SPGU_RESISTANCE = 50.0
@@ -18,7 +18,7 @@ _CMU_BIAS_LIMIT = 10e-3
 
 
 class Channel(ABC):
-    def __init__(self, number: int, cabling: Cabling) -> None:
+    def __init__(self, number: int, cabling: SelectorCabling) -> None:
         self.number = number
         self.on = False
         self._cabling = cabling
@@ -49,10 +49,10 @@ class Channel(ABC):
         self._cabling.drive(self.number, None)
 
 
-class Output(NamedTuple):
+class ChannelOutput(NamedTuple):
     """What an SMU forces. `range` is the code of the range in use."""
 
-    quantity: Quantity
+    quantity: SmuQuantity
     range: int
     level: float
     compliance: float
@@ -62,16 +62,18 @@ class Output(NamedTuple):
         return abs(self.level if self.quantity is VOLTAGE else self.compliance)
 
 
-_SMU_AT_ZERO = Output(VOLTAGE, 200, 0.0, 100e-6)
+_SMU_AT_ZERO = ChannelOutput(VOLTAGE, 200, 0.0, 100e-6)
 
 
-class Smu(Channel):
+class B1500SmuChannel(Channel):
     def __init__(
-        self, number: int, cabling: Cabling, model: SmuModel, rng: np.random.Generator
+        self, number: int, cabling: SelectorCabling, model: SmuModel, rng: np.random.Generator
     ) -> None:
         self.model = model
         # This unit's gain and offset error on each range, as shares of what is specified.
-        self.calibration = {q: rng.uniform(-0.5, 0.5, (2, len(model.ranges[q]))) for q in Quantity}
+        self.calibration = {
+            q: rng.uniform(-0.5, 0.5, (2, len(model.ranges[q]))) for q in SmuQuantity
+        }
         super().__init__(number, cabling)
 
     def reset(self) -> None:
@@ -88,7 +90,7 @@ class Smu(Channel):
     def high_voltage(self) -> bool:
         return self.on and self.output.highest_voltage > HIGH_VOLTAGE
 
-    def force(self, output: Output) -> None:
+    def force(self, output: ChannelOutput) -> None:
         self.output = output
         if output.quantity is VOLTAGE:
             voltage, limit = output.level, output.compliance

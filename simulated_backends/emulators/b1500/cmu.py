@@ -11,13 +11,13 @@ from simulated_backends.emulators.b1500.formats import (
     LAST_STEP,
     OVERFLOW,
     UNSETTLED,
-    Column,
+    DataColumn,
 )
-from simulated_backends.emulators.b1500.mainframe import Mainframe
-from simulated_backends.emulators.b1500.meter import LINE_CYCLE
+from simulated_backends.emulators.b1500.mainframe import B1500State
 from simulated_backends.emulators.b1500.output import Element
 from simulated_backends.emulators.b1500.settings import CmuSource, Steps
-from simulated_backends.emulators.b1500.sweeps import Point, dwell, step_through
+from simulated_backends.emulators.b1500.smu.meter import LINE_CYCLE
+from simulated_backends.emulators.b1500.smu.sweeps import Point, dwell, step_through
 from simulated_backends.emulators.b1500.syntax import Job, command, on_grid, one_of
 from simulated_backends.emulators.impedance import parameters, with_noise
 
@@ -46,29 +46,29 @@ def _frequency(hertz: float) -> float:
 
 
 @command("FC")
-def set_frequency(frame: Mainframe, channel: int, frequency: float) -> None:
+def set_frequency(frame: B1500State, channel: int, frequency: float) -> None:
     frame.live(Cmu, channel).frequency = _frequency(frequency)
 
 
 @command("ACV")
-def set_amplitude(frame: Mainframe, channel: int, voltage: float) -> None:
+def set_amplitude(frame: B1500State, channel: int, voltage: float) -> None:
     frame.live(Cmu, channel).amplitude = on_grid(voltage, 0, 0.25, 1e-3)
 
 
 @command("DCV")
-def set_bias(frame: Mainframe, channel: int, voltage: float) -> None:
+def set_bias(frame: B1500State, channel: int, voltage: float) -> None:
     cmu = frame.live(Cmu, channel)
     frame.check_interlock(_bias(voltage))
     cmu.force(_bias(voltage))
 
 
 @command("IMP")
-def set_model(frame: Mainframe, mode: int) -> None:
+def set_model(frame: B1500State, mode: int) -> None:
     frame.settings.impedance_model = one_of(mode, *_MODELS)
 
 
 @command("ACT")
-def set_averaging(frame: Mainframe, mode: int, number: int | None = None) -> None:
+def set_averaging(frame: B1500State, mode: int, number: int | None = None) -> None:
     default, most = (1, 100) if one_of(mode, 0, 2) else (2, 1023)
     number = default if number is None else number
     require(1 <= number <= most)
@@ -78,7 +78,7 @@ def set_averaging(frame: Mainframe, mode: int, number: int | None = None) -> Non
 @command("WDCV", "DCV")
 @command("WFC", "FC")
 def set_sweep(
-    frame: Mainframe, kind: str, channel: int, mode: int, start: float, stop: float, points: int
+    frame: B1500State, kind: str, channel: int, mode: int, start: float, stop: float, points: int
 ) -> None:
     level = _bias if kind == "DCV" else _frequency
     steps = Steps(mode, level(start), level(stop), points).checked(1001)
@@ -86,7 +86,7 @@ def set_sweep(
 
 
 class _Bridge:
-    def __init__(self, frame: Mainframe, channel: int, stamped: bool) -> None:
+    def __init__(self, frame: B1500State, channel: int, stamped: bool) -> None:
         settings = frame.settings
         self.cmu = cmu = frame.live(Cmu, channel)
         self._frame, self._stamped = frame, stamped
@@ -94,7 +94,7 @@ class _Bridge:
         self._names = _MODELS[1 if self._binary else settings.impedance_model].split()
         letters = [_LETTERS.get(name, name[0]) for name in self._names]
         letters = ["T"] * stamped + letters + ["V", "V"] * settings.cmu_monitor
-        self.columns = [Column(letter, cmu.number, adc=_ADC) for letter in letters]
+        self.columns = [DataColumn(letter, cmu.number, adc=_ADC) for letter in letters]
 
     def read(self) -> Generator[float, float, list[Element]]:
         frame, cmu = self._frame, self.cmu
@@ -118,27 +118,27 @@ class _Bridge:
         )
 
 
-def _read_once(frame: Mainframe, bridge: _Bridge) -> Job:
+def _read_once(frame: B1500State, bridge: _Bridge) -> Job:
     with frame.report(bridge.columns) as report:
         report.add((yield from bridge.read()))
 
 
-def _selected(frame: Mainframe) -> _Bridge:
+def _selected(frame: B1500State) -> _Bridge:
     return _Bridge(frame, frame.settings.measured[0].number, bool(frame.settings.time_stamps))
 
 
 @command("TC", False)
 @command("TTC", True)
-def read_now(frame: Mainframe, stamped: bool, channel: int, mode: int, ohms: float = 0.0) -> Job:
+def read_now(frame: B1500State, stamped: bool, channel: int, mode: int, ohms: float = 0.0) -> Job:
     require(one_of(mode, 0, 2) == 0 or ohms > 0)
     return _read_once(frame, _Bridge(frame, channel, stamped))
 
 
-def spot(frame: Mainframe) -> Job:
+def spot(frame: B1500State) -> Job:
     return _read_once(frame, _selected(frame))
 
 
-def sweep(frame: Mainframe) -> Job:
+def sweep(frame: B1500State) -> Job:
     settings, bridge = frame.settings, _selected(frame)
     of_bias = settings.mode == 18
     kind = "DCV" if of_bias else "FC"
@@ -168,6 +168,6 @@ def sweep(frame: Mainframe) -> Job:
     def rest(completed: bool) -> None:
         apply(steps.stop if completed and control.post == 2 else steps.start)
 
-    source = Column("V" if of_bias else "F", cmu.number, source=True, adc=_ADC)
+    source = DataColumn("V" if of_bias else "F", cmu.number, source=True, adc=_ADC)
     columns = bridge.columns + [source] * reported
     return step_through(frame, columns, control.hold, len(levels), take, rest)

@@ -6,14 +6,14 @@ from types import MappingProxyType
 
 import numpy as np
 
-from instruments.clock import Clock
-from simulated_backends.circuit import Circuit
+from instruments.core.clock import Clock
+from simulated_backends.circuit.sample import Circuit
 
 # Importing a module of commands adds them to the table.
 from simulated_backends.emulators.b1500 import learn, spgu, system, trigger  # noqa: F401
-from simulated_backends.emulators.b1500.channels import BiasChannel, Smu
-from simulated_backends.emulators.b1500.errors import Rejected
-from simulated_backends.emulators.b1500.mainframe import Mainframe
+from simulated_backends.emulators.b1500.channels import B1500SmuChannel, BiasChannel
+from simulated_backends.emulators.b1500.errors import FlexError
+from simulated_backends.emulators.b1500.mainframe import B1500State
 from simulated_backends.emulators.b1500.output import Message
 from simulated_backends.emulators.b1500.syntax import Command, Job
 from simulated_backends.emulators.base import Emulator, Reply
@@ -44,7 +44,7 @@ class B1500Emulator(Emulator):
         """`modules` maps slots to models; `selectors` maps 16440A ports to (SMU, SPGU) channels."""
         self._circuit, self._clock = circuit, clock
         self._catch_up()
-        self._frame = Mainframe(circuit, rng, modules, selectors)
+        self._frame = B1500State(circuit, rng, modules, selectors)
         self._postponed = ""
         self._queue: deque[Command] = deque()
         self._job: Job | None = None
@@ -91,7 +91,7 @@ class B1500Emulator(Emulator):
                     return True
             except StopIteration:
                 self._job = None
-            except Rejected as rejected:
+            except FlexError as rejected:
                 self._job = None
                 self._frame.queue_error(rejected.code)
         if self._frame.pulsing and time > self._circuit.time:
@@ -112,7 +112,7 @@ class B1500Emulator(Emulator):
         self._catch_up()
         frame = self._frame
         frame.interlock_open = opened
-        levels = [smu.output.highest_voltage for smu in frame.every(Smu) if smu.on]
+        levels = [smu.output.highest_voltage for smu in frame.every(B1500SmuChannel) if smu.on]
         levels += [abs(c.level) for c in frame.channels.values() if isinstance(c, BiasChannel)]
         if self._job or frame.pulsing:
             levels.append(frame.planned_voltage)

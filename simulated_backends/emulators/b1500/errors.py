@@ -51,7 +51,7 @@ MESSAGES = {
 }
 
 
-class Rejected(Exception):
+class FlexError(Exception):
     """The command has no effect, and `code` joins the error queue."""
 
     def __init__(self, code: int) -> None:
@@ -61,4 +61,4 @@ class Rejected(Exception):
 
 def require(condition: object, code: int = 120) -> None:
     if not condition:
-        raise Rejected(code)
+        raise FlexError(code)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from instruments.roles import Floats
-from simulated_backends.emulators.b1500.ranges import COUNTS
+from instruments.core.roles import Floats
+from simulated_backends.emulators.b1500.smu.ranges import COUNTS
 
 OVERFLOW, UNSETTLED, OTHER_COMPLIANCE, COMPLIANCE = 1, 2, 4, 8
 LAST_STEP = 16  # on source values only
@@ -17,7 +17,7 @@ _Bytes = NDArray[np.uint8]
 _Integers = NDArray[np.int64]
 
 
-class Column(NamedTuple):
+class DataColumn(NamedTuple):
     """What stays the same about an element from one point to the next."""
 
     letter: str
@@ -37,7 +37,7 @@ class Format(NamedTuple):
         return self.size + bool(self.digits)
 
     def encode(
-        self, columns: Sequence[Column], value: Floats, scale: Floats, status: _Integers
+        self, columns: Sequence[DataColumn], value: Floats, scale: Floats, status: _Integers
     ) -> bytes:
         """Arrays are points × columns. `scale` is the range, or 0 for a value that has none.
 
@@ -79,13 +79,13 @@ _SEVERITY = np.array(
 
 
 @cache
-def _heads(column: Column, width: int) -> _Bytes:
+def _heads(column: DataColumn, width: int) -> _Bytes:
     """The characters before the number, for each status."""
     text = "".join(_spell_head(column, status, width) for status in _STATUSES)
     return np.frombuffer(text.encode(), np.uint8).reshape(-1, width)
 
 
-def _spell_head(column: Column, status: int, width: int) -> str:
+def _spell_head(column: DataColumn, status: int, width: int) -> str:
     summed = width == 5
     letter = column.letter.lower() if summed and column.source else column.letter
     if column.source:
@@ -141,7 +141,7 @@ def _count(value: Floats, scale: Floats, per_range: int, status: _Integers, bits
     return count.astype(np.int64) & ((1 << bits) - 1)
 
 
-def _four_bytes(column: Column, value: Floats, scale: Floats, status: _Integers) -> _Integers:
+def _four_bytes(column: DataColumn, value: Floats, scale: Floats, status: _Integers) -> _Integers:
     per_range = COUNTS if column.source else 2**12 if column.letter == "Z" else 50000
     word: _Integers = (
         (not column.source) << 31
@@ -154,7 +154,7 @@ def _four_bytes(column: Column, value: Floats, scale: Floats, status: _Integers)
     return word
 
 
-def _eight_bytes(column: Column, value: Floats, scale: Floats, status: _Integers) -> _Integers:
+def _eight_bytes(column: DataColumn, value: Floats, scale: Floats, status: _Integers) -> _Integers:
     if column.letter == "T":
         microseconds = np.where(status & OVERFLOW, 2**47, np.rint(value * 1e6)).astype(np.int64)
         return 3 << 56 | (microseconds & (2**48 - 1)) << 8 | column.channel

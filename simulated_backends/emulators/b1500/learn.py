@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterable
 
-from simulated_backends.emulators.b1500.channels import Cmu, Smu
-from simulated_backends.emulators.b1500.mainframe import SLOTS, Mainframe
-from simulated_backends.emulators.b1500.ranges import CURRENT, VOLTAGE
-from simulated_backends.emulators.b1500.settings import HIGH_SPEED, Source
+from simulated_backends.emulators.b1500.channels import B1500SmuChannel, Cmu
+from simulated_backends.emulators.b1500.mainframe import SLOTS, B1500State
+from simulated_backends.emulators.b1500.settings import HIGH_SPEED, FlexSource
+from simulated_backends.emulators.b1500.smu.ranges import CURRENT, VOLTAGE
 from simulated_backends.emulators.b1500.syntax import command, one_of
 
 
@@ -21,17 +21,17 @@ def _in_range(value: float, full_scale: float) -> str:
     return f"{value / 10.0**exponent:+08.{5 - decade % 3}f}E{exponent:+03d}"
 
 
-def _switches(frame: Mainframe) -> Iterable[str]:
+def _switches(frame: B1500State) -> Iterable[str]:
     live = [number for number, channel in frame.channels.items() if channel.on]
     yield _item("CN", *live) if live else "CL"
 
 
-def _slot(frame: Mainframe, slot: int) -> Iterable[str]:
+def _slot(frame: B1500State, slot: int) -> Iterable[str]:
     for number in [n for n in frame.channels if slot in (n, n // 100)] or [slot]:
         channel = frame.channels.get(number)
         if channel is None or not channel.on:
             yield f"CL{number}"
-        elif isinstance(channel, Smu):
+        elif isinstance(channel, B1500SmuChannel):
             quantity, code, level, compliance = channel.output
             ranges = channel.model.ranges
             limit = channel.model.covering(quantity.other, compliance)
@@ -45,15 +45,15 @@ def _slot(frame: Mainframe, slot: int) -> Iterable[str]:
             yield f"CN{number}"
 
 
-def _filters(frame: Mainframe) -> Iterable[str]:
-    smus = frame.every(Smu)
+def _filters(frame: B1500State) -> Iterable[str]:
+    smus = frame.every(B1500SmuChannel)
     states = sorted({smu.filter for smu in smus})
     for state in states:
         numbers = [smu.number for smu in smus if smu.filter == state and len(states) > 1]
         yield _item("FL", state, *numbers)
 
 
-def _modes(frame: Mainframe) -> Iterable[str]:
+def _modes(frame: B1500State) -> Iterable[str]:
     settings = frame.settings
     mode, number = settings.integration[HIGH_SPEED]
     yield "TM1"
@@ -64,19 +64,19 @@ def _modes(frame: Mainframe) -> Iterable[str]:
         yield _item("MM", settings.mode, *(channel.number for channel in settings.measured))
 
 
-def _control(frame: Mainframe, kind: str) -> Iterable[str]:
+def _control(frame: B1500State, kind: str) -> Iterable[str]:
     control = frame.settings.sweeps[kind]
     times = control.hold, control.delay, control.step_delay, *control.trigger_delays
     yield _item(f"WM{kind}", control.abort, control.post)
     yield _item(f"WT{kind}", *(f"{time:.4f}" for time in times))
 
 
-def _source(prefix: str, source: Source, *middle: float) -> str:
+def _source(prefix: str, source: FlexSource, *middle: float) -> str:
     header = prefix + source.quantity.value
     return _item(header, source.smu.number, *middle, source.compliance, source.power)
 
 
-def _staircase(frame: Mainframe) -> Iterable[str]:
+def _staircase(frame: B1500State) -> Iterable[str]:
     yield from _control(frame, "")
     if source := frame.settings.staircase:
         yield _source("W", source, source.steps.mode, source.ranging, *source.steps[1:])
@@ -84,7 +84,7 @@ def _staircase(frame: Mainframe) -> Iterable[str]:
         yield _source("WS", source, source.ranging, source.steps.start, source.steps.stop)
 
 
-def _sampling(frame: Mainframe) -> Iterable[str]:
+def _sampling(frame: B1500State) -> Iterable[str]:
     setup = frame.settings.sampling
     yield _item("MSC", setup.abort, setup.post)
     yield _item("MT", setup.bias_hold, setup.interval, setup.points, setup.base_hold)
@@ -93,24 +93,24 @@ def _sampling(frame: Mainframe) -> Iterable[str]:
         yield _source("M", source, source.ranging, source.base, source.steps.start)
 
 
-def _integration(frame: Mainframe) -> Iterable[str]:
+def _integration(frame: B1500State) -> Iterable[str]:
     for adc, (mode, number) in enumerate(frame.settings.integration):
         yield _item("AIT", adc, mode, number if mode == 3 else int(number))
     yield _item("AZ", frame.settings.auto_zero)
 
 
-def _bias_sweep(frame: Mainframe) -> Iterable[str]:
+def _bias_sweep(frame: B1500State) -> Iterable[str]:
     yield from _control(frame, "DCV")
     if source := frame.settings.cmu_sweeps.get("DCV"):
         mode, start, stop, points = source.steps
         yield _item("WDCV", source.cmu.number, mode, f"{start:.3f}", f"{stop:.3f}", points)
 
 
-def _each_smu(item: Callable[[Smu], str]) -> Callable[[Mainframe], Iterable[str]]:
-    return lambda frame: map(item, frame.every(Smu))
+def _each_smu(item: Callable[[B1500SmuChannel], str]) -> Callable[[B1500State], Iterable[str]]:
+    return lambda frame: map(item, frame.every(B1500SmuChannel))
 
 
-_PAGES: dict[int, Callable[[Mainframe], Iterable[str]]] = {
+_PAGES: dict[int, Callable[[B1500State], Iterable[str]]] = {
     0: _switches,
     30: _filters,
     31: _modes,
@@ -131,5 +131,5 @@ _PAGES: dict[int, Callable[[Mainframe], Iterable[str]]] = {
 
 
 @command("*LRN?")
-def learn(frame: Mainframe, page: int) -> str:
+def learn(frame: B1500State, page: int) -> str:
     return ";".join(_slot(frame, page) if page in SLOTS else _PAGES[one_of(page, *_PAGES)](frame))

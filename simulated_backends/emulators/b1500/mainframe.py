@@ -7,14 +7,20 @@ from typing import TypeVar
 
 import numpy as np
 
-from simulated_backends.circuit import Circuit, PortState
-from simulated_backends.emulators.b1500.cabling import ALL_OPEN, Cabling
-from simulated_backends.emulators.b1500.channels import HIGH_VOLTAGE, Channel, Cmu, Smu, Spgu
-from simulated_backends.emulators.b1500.errors import Rejected, require
-from simulated_backends.emulators.b1500.formats import FORMATS, Column
+from simulated_backends.circuit.sample import Circuit, PortState
+from simulated_backends.emulators.b1500.cabling import ALL_OPEN, SelectorCabling
+from simulated_backends.emulators.b1500.channels import (
+    HIGH_VOLTAGE,
+    B1500SmuChannel,
+    Channel,
+    Cmu,
+    Spgu,
+)
+from simulated_backends.emulators.b1500.errors import FlexError, require
+from simulated_backends.emulators.b1500.formats import FORMATS, DataColumn
 from simulated_backends.emulators.b1500.output import Element, Message, Report
-from simulated_backends.emulators.b1500.ranges import SMU_MODELS
-from simulated_backends.emulators.b1500.settings import Settings
+from simulated_backends.emulators.b1500.settings import B1500Settings
+from simulated_backends.emulators.b1500.smu.ranges import SMU_MODELS
 from simulated_backends.emulators.b1500.train import Train
 
 SLOTS = range(1, 11)
@@ -26,7 +32,7 @@ _BUFFER_ELEMENTS = 34034  # the E5270's figure; one longer record is let through
 _TIMER_STEP = 1e-4
 
 
-class Mainframe:
+class B1500State:
     def __init__(
         self,
         circuit: Circuit,
@@ -37,7 +43,7 @@ class Mainframe:
         self.circuit = circuit
         self.rng = rng
         self.modules = dict(modules)
-        self.cabling = Cabling(circuit, selectors)
+        self.cabling = SelectorCabling(circuit, selectors)
         self.channels = {c.number: c for slot in sorted(modules) for c in self._fit(slot)}
         self.errors: deque[int] = deque()
         self.reply: Message | None = None
@@ -51,7 +57,7 @@ class Mainframe:
         if slot not in SLOTS:
             raise ValueError(f"A B1500A has slots 1 to 10, and no slot {slot}.")
         if model in SMU_MODELS:
-            return [Smu(slot, self.cabling, SMU_MODELS[model], self.rng)]
+            return [B1500SmuChannel(slot, self.cabling, SMU_MODELS[model], self.rng)]
         if model == "B1520A":
             return [Cmu(slot, self.cabling)]
         if model == "B1525A":
@@ -61,7 +67,7 @@ class Mainframe:
         raise ValueError(f"The emulator has no {model} module.")
 
     def reset(self) -> None:
-        self.settings = Settings()
+        self.settings = B1500Settings()
         self.train: Train | None = None
         self.timer_origin = self.circuit.time
         self.planned_voltage = 0.0  # the highest that the work in progress will reach
@@ -92,14 +98,16 @@ class Mainframe:
         if position == 1:
             found = found or self.channels.get(slot)
         if found is None:
-            raise Rejected(153)
+            raise FlexError(153)
         return found
 
     def find(self, kind: type[_C], number: int) -> _C:
         channel = self.channel(number)
         if isinstance(channel, kind):
             return channel
-        raise Rejected(153 if Spgu in (kind, type(channel)) else 321 if kind is Smu else 322)
+        raise FlexError(
+            153 if Spgu in (kind, type(channel)) else 321 if kind is B1500SmuChannel else 322
+        )
 
     def live(self, kind: type[_C], number: int) -> _C:
         channel = self.find(kind, number)
@@ -136,7 +144,7 @@ class Mainframe:
         return Element(self.circuit.time + offset - self.timer_origin, step=_TIMER_STEP)
 
     @contextmanager
-    def report(self, columns: Sequence[Column]) -> Iterator[Report]:
+    def report(self, columns: Sequence[DataColumn]) -> Iterator[Report]:
         """A measurement's place in the data buffer. It ends with the points taken so far."""
         layout = FORMATS[self.settings.format]
         require(layout.size != 4 or all(c.letter != "T" for c in columns), 650)

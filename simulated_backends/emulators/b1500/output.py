@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from instruments.roles import Floats
-from simulated_backends.emulators.b1500.formats import LAST_STEP, OVERFLOW, Column, Format
+from instruments.core.roles import Floats
+from simulated_backends.emulators.b1500.formats import LAST_STEP, OVERFLOW, DataColumn, Format
 from simulated_backends.emulators.base import Reply
 
 
@@ -42,7 +42,9 @@ class Message:
 class Report(Message):
     """Points are kept as numbers and encoded together when a read needs them."""
 
-    def __init__(self, columns: Sequence[Column], layout: Format, rng: np.random.Generator) -> None:
+    def __init__(
+        self, columns: Sequence[DataColumn], layout: Format, rng: np.random.Generator
+    ) -> None:
         super().__init__(finished=False)
         self.pace = 0.0  # points come no faster than this
         self.earliest_end = math.inf  # the paced points do not end before this time

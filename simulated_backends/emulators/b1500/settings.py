@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from instruments.roles import Floats
-from simulated_backends.emulators.b1500.channels import Channel, Cmu, Smu
+from instruments.core.roles import Floats
+from simulated_backends.emulators.b1500.channels import B1500SmuChannel, Channel, Cmu
 from simulated_backends.emulators.b1500.errors import require
-from simulated_backends.emulators.b1500.ranges import Quantity
+from simulated_backends.emulators.b1500.smu.ranges import SmuQuantity
 from simulated_backends.emulators.b1500.syntax import one_of
 
 HIGH_SPEED, HIGH_RESOLUTION, PULSE_ADC = range(3)
@@ -32,11 +32,11 @@ class Steps(NamedTuple):
         return np.concatenate([out, out[::-1]]) if self.mode > 2 else out
 
 
-class Source(NamedTuple):
+class FlexSource(NamedTuple):
     """An SMU's part in a measurement: a sweep, a pulse or a sampling bias."""
 
-    smu: Smu
-    quantity: Quantity
+    smu: B1500SmuChannel
+    quantity: SmuQuantity
     ranging: int
     base: float
     steps: Steps
@@ -67,7 +67,7 @@ class PulseTiming:
 
 
 @dataclass
-class Sampling:
+class SamplingSettings:
     bias_hold: float = 0.0
     interval: float = 2e-3
     points: int = 1000
@@ -75,11 +75,11 @@ class Sampling:
     mode: int = 1
     abort: int = 1
     post: int = 2  # 1 ends on the base, 2 on the bias
-    sources: dict[int, Source] = field(default_factory=dict)
+    sources: dict[int, FlexSource] = field(default_factory=dict)
 
 
 @dataclass
-class Settings:
+class B1500Settings:
     format: int = 1
     format_mode: int = 0
     time_stamps: int = 0
@@ -100,12 +100,12 @@ class Settings:
     sweeps: dict[str, SweepControl] = field(  # by the headers' ending: WT, WTDCV, WTFC
         default_factory=lambda: {kind: SweepControl() for kind in ("", "DCV", "FC")}
     )
-    staircase: Source | None = None
-    synchronous: Source | None = None
-    pulse: Source | None = None
-    pulsed_sweep: Source | None = None
+    staircase: FlexSource | None = None
+    synchronous: FlexSource | None = None
+    pulse: FlexSource | None = None
+    pulsed_sweep: FlexSource | None = None
     pulse_timing: PulseTiming = field(default_factory=PulseTiming)
-    sampling: Sampling = field(default_factory=Sampling)
+    sampling: SamplingSettings = field(default_factory=SamplingSettings)
 
     cmu_sweeps: dict[str, CmuSource] = field(default_factory=dict)
     impedance_model: int = 100

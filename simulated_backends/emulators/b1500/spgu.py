@@ -7,7 +7,7 @@ import numpy as np
 from simulated_backends.emulators.b1500.cabling import GENERATOR_OPENED
 from simulated_backends.emulators.b1500.channels import SPGU_RESISTANCE, PulseSource, Spgu
 from simulated_backends.emulators.b1500.errors import require
-from simulated_backends.emulators.b1500.mainframe import Mainframe
+from simulated_backends.emulators.b1500.mainframe import B1500State
 from simulated_backends.emulators.b1500.syntax import command, on_grid, one_of
 from simulated_backends.emulators.b1500.train import Train, Waveform
 
@@ -17,13 +17,13 @@ _SLACK = 1e-13
 _SOURCES_OF_MODE = ((), (1,), (2,), (1, 2))
 
 
-def _fitted(frame: Mainframe) -> list[Spgu]:
+def _fitted(frame: B1500State) -> list[Spgu]:
     channels = frame.every(Spgu)
     require(channels, 2000)
     return channels
 
 
-def _channel(frame: Mainframe, number: int) -> Spgu:
+def _channel(frame: B1500State, number: int) -> Spgu:
     _fitted(frame)
     return frame.find(Spgu, number)
 
@@ -33,7 +33,7 @@ def _listed(*values: float) -> str:
 
 
 @command("SIM")
-def set_waveform_mode(frame: Mainframe, mode: int) -> None:
+def set_waveform_mode(frame: B1500State, mode: int) -> None:
     channels = _fitted(frame)
     frame.settings.spgu_waveform_mode = one_of(mode, 0, 1)
     frame.train = None
@@ -43,24 +43,24 @@ def set_waveform_mode(frame: Mainframe, mode: int) -> None:
 
 
 @command("SIM?")
-def waveform_mode(frame: Mainframe) -> str:
+def waveform_mode(frame: B1500State) -> str:
     _fitted(frame)
     return str(frame.settings.spgu_waveform_mode)
 
 
 @command("SPM")
-def set_mode(frame: Mainframe, channel: int, mode: int) -> None:
+def set_mode(frame: B1500State, channel: int, mode: int) -> None:
     _channel(frame, channel).mode = one_of(mode, 0, 1, 2, 3)
 
 
 @command("SPM?")
-def pulse_mode(frame: Mainframe, channel: int) -> str:
+def pulse_mode(frame: B1500State, channel: int) -> str:
     return str(_channel(frame, channel).mode)
 
 
 @command("SPV")
 def set_levels(
-    frame: Mainframe, channel: int, source: int, base: float, peak: float | None = None
+    frame: B1500State, channel: int, source: int, base: float, peak: float | None = None
 ) -> None:
     pulse = _channel(frame, channel).sources[one_of(source, 0, 1, 2)]
     pulse.base, pulse.peak = (
@@ -69,14 +69,14 @@ def set_levels(
 
 
 @command("SPV?")
-def levels(frame: Mainframe, channel: int, source: int) -> str:
+def levels(frame: B1500State, channel: int, source: int) -> str:
     pulse = _channel(frame, channel).sources[one_of(source, 0, 1, 2)]
     return _listed(pulse.base, pulse.peak) if source else _listed(pulse.base)
 
 
 @command("SPT")
 def set_timing(
-    frame: Mainframe,
+    frame: B1500State,
     channel: int,
     source: int,
     delay: float,
@@ -96,25 +96,25 @@ def set_timing(
 
 
 @command("SPT?")
-def timing(frame: Mainframe, channel: int, source: int) -> str:
+def timing(frame: B1500State, channel: int, source: int) -> str:
     pulse = _channel(frame, channel).sources[one_of(source, 1, 2)]
     return _listed(pulse.delay, pulse.width, pulse.lead, pulse.trail)
 
 
 @command("SPPER")
-def set_period(frame: Mainframe, seconds: float) -> None:
+def set_period(frame: B1500State, seconds: float) -> None:
     _fitted(frame)
     frame.settings.spgu_period = on_grid(seconds, 20e-9, 10, 10e-9, 2103)
 
 
 @command("SPPER?")
-def period(frame: Mainframe) -> str:
+def period(frame: B1500State) -> str:
     _fitted(frame)
     return _listed(frame.settings.spgu_period)
 
 
 @command("SPRM")
-def set_run_mode(frame: Mainframe, mode: int, amount: float | None = None) -> None:
+def set_run_mode(frame: B1500State, mode: int, amount: float | None = None) -> None:
     _fitted(frame)
     if one_of(mode, 0, 1, 2):
         least, most, step = (1, 10**6, 1) if mode == 1 else (1e-6, 31_556_926, 1e-8)
@@ -123,21 +123,21 @@ def set_run_mode(frame: Mainframe, mode: int, amount: float | None = None) -> No
 
 
 @command("SPRM?")
-def run_mode(frame: Mainframe) -> str:
+def run_mode(frame: B1500State) -> str:
     _fitted(frame)
     mode, amount = frame.settings.spgu_run
     return ("0", f"1,{amount:.0f}", f"2,{_listed(amount)}")[mode]
 
 
 @command("SER")
-def set_load(frame: Mainframe, channel: int, ohms: float) -> None:
+def set_load(frame: B1500State, channel: int, ohms: float) -> None:
     spgu = _channel(frame, channel)
     require(0.1 <= ohms <= 1e6, 2101)
     spgu.load = ohms
 
 
 @command("SER?")
-def load(frame: Mainframe, channel: int) -> str:
+def load(frame: B1500State, channel: int) -> str:
     return _listed(_channel(frame, channel).load)
 
 
@@ -149,7 +149,7 @@ def _corners(pulse: PulseSource, period: float) -> list[float]:
     return [pulse.delay, min(pulse.delay + lead, falls), falls, min(falls + trail, period)]
 
 
-def _waveform(frame: Mainframe, channel: Spgu) -> Waveform:
+def _waveform(frame: B1500State, channel: Spgu) -> Waveform:
     """A three-level pulse is source 1 plus the excursion of source 2."""
     require(frame.settings.spgu_waveform_mode == 0, 2151)
     pulses = [channel.sources[n] for n in _SOURCES_OF_MODE[channel.mode]]
@@ -165,7 +165,7 @@ def _waveform(frame: Mainframe, channel: Spgu) -> Waveform:
 
 
 @command("SPUPD")
-def apply_setup(frame: Mainframe, *numbers: int) -> None:
+def apply_setup(frame: B1500State, *numbers: int) -> None:
     """A channel that is running keeps its waveform until the next SRP."""
     fitted = _fitted(frame)
     channels = [frame.live(Spgu, number) for number in numbers] or [c for c in fitted if c.on]
@@ -174,7 +174,7 @@ def apply_setup(frame: Mainframe, *numbers: int) -> None:
 
 
 @command("SRP")
-def start(frame: Mainframe) -> None:
+def start(frame: B1500State) -> None:
     """Every channel that is on takes part, whether or not it was set up."""
     waveforms = {channel: _waveform(frame, channel) for channel in _fitted(frame) if channel.on}
     require(waveforms, 200)
@@ -184,37 +184,37 @@ def start(frame: Mainframe) -> None:
 
 
 @command("SPP")
-def stop(frame: Mainframe) -> None:
+def stop(frame: B1500State) -> None:
     _fitted(frame)
     if frame.train and frame.train.running:
         frame.train.stop()
 
 
 @command("SPST?")
-def running(frame: Mainframe) -> str:
+def running(frame: B1500State) -> str:
     _fitted(frame)
     return str(int(frame.pulsing))
 
 
 @command("ERMOD")
-def set_digital_port_mode(frame: Mainframe, mode: int) -> None:
+def set_digital_port_mode(frame: B1500State, mode: int) -> None:
     frame.settings.selector_mode = one_of(mode, 0, 1)
     if not mode:
         frame.open_selectors()
 
 
 @command("ERMOD?")
-def digital_port_mode(frame: Mainframe) -> str:
+def digital_port_mode(frame: B1500State) -> str:
     return str(frame.settings.selector_mode)
 
 
 @command("ERSSP")
-def route(frame: Mainframe, selector: int, state: int) -> None:
+def route(frame: B1500State, selector: int, state: int) -> None:
     require(frame.settings.selector_mode == 1)
     require(one_of(state, 0, 1, 2, 3) != GENERATOR_OPENED or selector in (0, 2))
     frame.cabling.route(one_of(selector, *frame.cabling.routes), state)
 
 
 @command("ERSSP?")
-def routed(frame: Mainframe, selector: int) -> str:
+def routed(frame: B1500State, selector: int) -> str:
     return str(frame.cabling.routes[one_of(selector, *frame.cabling.routes)])

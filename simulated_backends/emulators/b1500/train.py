@@ -5,10 +5,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from instruments.roles import Floats
-from simulated_backends.emulators.b1500.cabling import Cabling, port
+from instruments.core.roles import Floats
+from simulated_backends.circuit.repetition import Segment, repeat
+from simulated_backends.emulators.b1500.cabling import SelectorCabling, port
 from simulated_backends.emulators.b1500.channels import Spgu
-from simulated_backends.repetition import Segment, repeat
 
 Waveform = tuple[Floats, Floats]
 """The times and levels of the corners, from the start of a period."""
@@ -19,7 +19,11 @@ _PLAYED_ONE_BY_ONE = 32
 
 class Train:
     def __init__(
-        self, cabling: Cabling, waveforms: Mapping[Spgu, Waveform], period: float, length: float
+        self,
+        cabling: SelectorCabling,
+        waveforms: Mapping[Spgu, Waveform],
+        period: float,
+        length: float,
     ) -> None:
         """`length` is in seconds, and infinite for a free run."""
         self.waveforms = dict(waveforms)

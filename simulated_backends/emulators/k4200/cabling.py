@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from simulated_backends.circuit import Circuit, Drive, PortState
+from simulated_backends.circuit.sample import Circuit, Drive, PortState
 
 TO_PULSE, TO_CV_2_WIRE, TO_SMU, TO_CV_4_WIRE = ROUTES = range(4)
 CVU_HIGH, CVU_LOW = "k4200.cvu.high", "k4200.cvu.low"
@@ -16,7 +16,7 @@ def pmu_port(channel: int) -> str:
     return f"k4200.pmu{channel}"
 
 
-class Cabling:
+class RpmCabling:
     def __init__(self, circuit: Circuit, rpms: Mapping[int, int]) -> None:
         self.circuit = circuit
         self.routes = dict.fromkeys(rpms, TO_PULSE)

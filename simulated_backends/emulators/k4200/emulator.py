@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from instruments.clock import Clock
-from simulated_backends.circuit import Circuit
+from instruments.core.clock import Clock
+from simulated_backends.circuit.sample import Circuit
 from simulated_backends.emulators.base import Emulator, Reply
 
 # Importing a module of commands adds them to the table.
@@ -18,22 +18,22 @@ from simulated_backends.emulators.k4200 import (  # noqa: F401
     system,
     user,
 )
-from simulated_backends.emulators.k4200.cabling import Cabling
-from simulated_backends.emulators.k4200.digitiser import Digitiser
+from simulated_backends.emulators.k4200.cabling import RpmCabling
 from simulated_backends.emulators.k4200.errors import (
     TEST_RUNNING,
     UNKNOWN_COMMAND,
     WRONG_PAGE,
-    Rejected,
+    KxciError,
     require,
 )
 from simulated_backends.emulators.k4200.mainframe import (
     INTERLOCKED_ABOVE,
     PMU_TEST,
     SMU_TEST,
-    Mainframe,
+    K4200State,
 )
-from simulated_backends.emulators.k4200.smu import Smu
+from simulated_backends.emulators.k4200.pmu.digitiser import PmuDigitiser
+from simulated_backends.emulators.k4200.smu import K4200SmuChannel
 from simulated_backends.emulators.k4200.syntax import TABLE, split
 
 _MESSAGE_TIME = 1e-3
@@ -72,14 +72,14 @@ class K4200Emulator(Emulator):
         `delimiter` goes between readings.
         """
         circuit.catch_up(clock.now())
-        cabling = Cabling(circuit, rpms)
-        self._frame = Mainframe(
+        cabling = RpmCabling(circuit, rpms)
+        self._frame = K4200State(
             circuit,
             clock,
             rng,
             cabling,
-            [Smu(n, cabling, preamplifiers, rng) for n in range(1, smus + 1)],
-            {n: Digitiser(n, n in rpms, circuit, rng) for n in range(1, 2 * pulse_cards + 1)},
+            [K4200SmuChannel(n, cabling, preamplifiers, rng) for n in range(1, smus + 1)],
+            {n: PmuDigitiser(n, n in rpms, circuit, rng) for n in range(1, 2 * pulse_cards + 1)},
             cvu,
             version,
             delimiter,
@@ -168,7 +168,7 @@ class K4200Emulator(Emulator):
             try:
                 if (reply := self._execute(header, arguments)) is not None:
                     data = reply
-            except Rejected as rejected:
+            except KxciError as rejected:
                 self._frame.record_error(rejected.code)
                 if rejected.code == TEST_RUNNING and TABLE[header].query:
                     acknowledged = False

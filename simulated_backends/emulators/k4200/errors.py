@@ -15,7 +15,7 @@ MESSAGES = {
 UNFLAGGED = {BAD_ARGUMENT, TEST_RUNNING, UNKNOWN_SEQUENCE, NO_SAMPLE_RATE}
 
 
-class Rejected(Exception):
+class KxciError(Exception):
     """The command has no effect, and `code` becomes the last error."""
 
     def __init__(self, code: int = BAD_ARGUMENT) -> None:
@@ -25,4 +25,4 @@ class Rejected(Exception):
 
 def require(condition: object, code: int = BAD_ARGUMENT) -> None:
     if not condition:
-        raise Rejected(code)
+        raise KxciError(code)

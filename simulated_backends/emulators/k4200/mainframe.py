@@ -6,11 +6,11 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from instruments.clock import Clock
-from simulated_backends.circuit import Circuit, PortState
-from simulated_backends.emulators.k4200.cabling import TO_PULSE, Cabling
-from simulated_backends.emulators.k4200.digitiser import Digitiser
+from instruments.core.clock import Clock
+from simulated_backends.circuit.sample import Circuit, PortState
+from simulated_backends.emulators.k4200.cabling import TO_PULSE, RpmCabling
 from simulated_backends.emulators.k4200.errors import TEST_RUNNING, UNFLAGGED, require
+from simulated_backends.emulators.k4200.pmu.digitiser import PmuDigitiser
 from simulated_backends.emulators.k4200.settings import (
     COMMON,
     CONSTANT,
@@ -26,8 +26,8 @@ from simulated_backends.emulators.k4200.smu import (
     OVERFLOW,
     SPEEDS,
     VOLTAGE,
-    Output,
-    Smu,
+    K4200SmuChannel,
+    SmuOutput,
 )
 from simulated_backends.emulators.k4200.syntax import look_up
 
@@ -45,15 +45,15 @@ class Reading(NamedTuple):
     value: float
 
 
-class Mainframe:
+class K4200State:
     def __init__(
         self,
         circuit: Circuit,
         clock: Clock,
         rng: np.random.Generator,
-        cabling: Cabling,
-        smus: Sequence[Smu],
-        digitisers: Mapping[int, Digitiser],
+        cabling: RpmCabling,
+        smus: Sequence[K4200SmuChannel],
+        digitisers: Mapping[int, PmuDigitiser],
         cvu: bool,
         version: str,
         delimiter: str,
@@ -120,10 +120,10 @@ class Mainframe:
         flags, self.flags = self.flags, 0
         return flags | BUSY * (self.running not in (None, SOURCE_ONLY))
 
-    def smu(self, number: int) -> Smu:
+    def smu(self, number: int) -> K4200SmuChannel:
         return look_up(self.roles, f"SMU{number}")
 
-    def allowed(self, smu: Smu, output: Output) -> Output:
+    def allowed(self, smu: K4200SmuChannel, output: SmuOutput) -> SmuOutput:
         output = smu.settable(output)
         require(not self.interlock_open or output.voltage_range_needed <= INTERLOCKED_ABOVE)
         return output
@@ -171,7 +171,9 @@ class Mainframe:
         yield duration
         return self.circuit.run(duration)
 
-    def measure(self, wanted: Sequence[tuple[Smu, str]]) -> Work[tuple[list[Reading], bool]]:
+    def measure(
+        self, wanted: Sequence[tuple[K4200SmuChannel, str]]
+    ) -> Work[tuple[list[Reading], bool]]:
         """Settle, then read all at once. Also says whether any SMU was in compliance."""
         seen_by, speed = self.cabling.seen_by, self.speed
         shortest = speed.settling(1.0)

@@ -24,7 +24,7 @@ class Definition(NamedTuple):
         return CURRENT if self.mode == SOURCE_CURRENT else VOLTAGE
 
 
-class Source(NamedTuple):
+class KxciSource(NamedTuple):
     quantity: str
     levels: tuple[float, ...]
     compliance: float
@@ -33,10 +33,10 @@ class Source(NamedTuple):
 @dataclass
 class SystemSettings:
     channels: dict[int, Definition]
-    sweep: Source | None = None
-    lists: dict[int, Source] = field(default_factory=dict)
-    steps: dict[int, Source] = field(default_factory=dict)  # by VAR2 index
-    constants: dict[int, Source] = field(default_factory=dict)
+    sweep: KxciSource | None = None
+    lists: dict[int, KxciSource] = field(default_factory=dict)
+    steps: dict[int, KxciSource] = field(default_factory=dict)  # by VAR2 index
+    constants: dict[int, KxciSource] = field(default_factory=dict)
     standby: dict[int, int] = field(default_factory=dict)
     times: dict[str, float] = field(
         default_factory=lambda: {"HT": 0.0, "DT": 0.0, "WT": 0.0, "IN": 0.01}

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simulated_backends.circuit import Drive, PortState
+from simulated_backends.circuit.sample import Drive, PortState
 from simulated_backends.devices.base import BOLTZMANN, ROOM_TEMPERATURE
-from simulated_backends.emulators.k4200.cabling import Cabling, smu_port
+from simulated_backends.emulators.k4200.cabling import RpmCabling, smu_port
 from simulated_backends.emulators.k4200.syntax import covering
 
 VOLTAGE, CURRENT = "V", "I"
@@ -50,7 +50,7 @@ class Speed(NamedTuple):
 SPEEDS = {1: Speed(0.8, 0.1), 2: Speed(1.0, 1.0), 3: Speed(1.3, 10.0)}
 
 
-class Output(NamedTuple):
+class SmuOutput(NamedTuple):
     quantity: str
     level: float
     compliance: float
@@ -61,9 +61,9 @@ class Output(NamedTuple):
         return max(abs(self.level), self.range) if self.quantity == VOLTAGE else self.compliance
 
 
-class Smu:
+class K4200SmuChannel:
     def __init__(
-        self, number: int, cabling: Cabling, preamplifier: bool, rng: np.random.Generator
+        self, number: int, cabling: RpmCabling, preamplifier: bool, rng: np.random.Generator
     ) -> None:
         self.number, self.port, self.preamplifier = number, smu_port(number), preamplifier
         self.ranges = {
@@ -72,7 +72,7 @@ class Smu:
         }
         self._cabling, self._rng = cabling, rng
         self._gain, self._offset = rng.uniform(-0.5, 0.5, 2).tolist()  # shares of the accuracy
-        self.output: Output | None = None
+        self.output: SmuOutput | None = None
         self.reset()
 
     def reset(self) -> None:
@@ -84,16 +84,18 @@ class Smu:
         self.output = None
         self._cabling.drive(self.port, None)
 
-    def settable(self, output: Output) -> Output:
+    def settable(self, output: SmuOutput) -> SmuOutput:
         """What the SMU makes of a request. Too low a compliance is raised without a word."""
         quantity, level, compliance, full_scale = output
         ranges = [r for r in self.ranges[quantity] if full_scale in (0, r)]
         step = covering(ranges, level, OVER_RANGE) / _SOURCE_STEPS[quantity]
         covering(self.ranges[OTHER[quantity]], compliance, OVER_RANGE)
         least = 0.0 if quantity == CURRENT else 1e-10 if self.preamplifier else 1e-7
-        return Output(quantity, round(level / step) * step, max(abs(compliance), least), full_scale)
+        return SmuOutput(
+            quantity, round(level / step) * step, max(abs(compliance), least), full_scale
+        )
 
-    def force(self, output: Output) -> None:
+    def force(self, output: SmuOutput) -> None:
         self.output = output
         if output.quantity == VOLTAGE:
             drive = Drive(output.level, output.compliance)

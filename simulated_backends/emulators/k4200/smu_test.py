@@ -3,22 +3,22 @@
 import copy
 import itertools
 
-from simulated_backends.emulators.k4200.errors import Rejected, require
+from simulated_backends.emulators.k4200.errors import KxciError, require
 from simulated_backends.emulators.k4200.mainframe import (
     INTERLOCKED_ABOVE,
-    Mainframe,
+    K4200State,
     Reading,
     Work,
 )
-from simulated_backends.emulators.k4200.settings import COMMON, CONSTANT, VAR1, VAR2, Source
-from simulated_backends.emulators.k4200.smu import CURRENT, VOLTAGE, Output
+from simulated_backends.emulators.k4200.settings import COMMON, CONSTANT, VAR1, VAR2, KxciSource
+from simulated_backends.emulators.k4200.smu import CURRENT, VOLTAGE, SmuOutput
 from simulated_backends.emulators.k4200.syntax import look_up
 
-_AT_ZERO = {VOLTAGE: Source(VOLTAGE, (0.0,), 0.105), CURRENT: Source(CURRENT, (0.0,), 20.0)}
+_AT_ZERO = {VOLTAGE: KxciSource(VOLTAGE, (0.0,), 0.105), CURRENT: KxciSource(CURRENT, (0.0,), 20.0)}
 
 
 class SmuTest:
-    def __init__(self, frame: Mainframe) -> None:
+    def __init__(self, frame: K4200State) -> None:
         self._frame = frame
         self._settings = settings = copy.deepcopy(frame.system)
         self._channels = channels = dict(sorted(settings.channels.items()))
@@ -39,7 +39,7 @@ class SmuTest:
         require(self._sampling or (len(swept) == 1 and len(stepped) <= 1))
         self._points, self._steps = max(swept, default=settings.readings), max(stepped, default=1)
 
-    def _source(self, number: int) -> Source | None:
+    def _source(self, number: int) -> KxciSource | None:
         settings, channels = self._settings, self._channels
         defined = channels[number]
         if defined.mode == COMMON:
@@ -54,12 +54,14 @@ class SmuTest:
             return look_up(settings.steps, index)
         return next((self._source(n) for n in channels if channels[n].function == VAR1), None)
 
-    def _plan(self, number: int) -> list[Output]:
+    def _plan(self, number: int) -> list[SmuOutput]:
         source = self._source(number)
         if source is None or source.quantity != self._channels[number].forced:
-            raise Rejected
+            raise KxciError
         return [
-            self._frame.allowed(self._smus[number], Output(source.quantity, x, source.compliance))
+            self._frame.allowed(
+                self._smus[number], SmuOutput(source.quantity, x, source.compliance)
+            )
             for x in source.levels
         ]
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, NewType, TypeVar
 
-from simulated_backends.emulators.k4200.errors import Rejected, require
+from simulated_backends.emulators.k4200.errors import KxciError, require
 
 Name = NewType("Name", str)
 """An argument in single quotes. A plain `str` argument has none."""
@@ -24,7 +24,7 @@ _NAME = re.compile(r"'\w{1,6}'")
 _LONGEST_NUMBER = 12
 
 
-class Entry(NamedTuple):
+class KxciCommand(NamedTuple):
     handler: Handler
     fixed: tuple[object, ...]
     page: str | None
@@ -39,20 +39,20 @@ class Entry(NamedTuple):
         try:
             self.signature.bind(mainframe, *self.fixed, *fields)
         except TypeError:
-            raise Rejected from None
+            raise KxciError from None
         kinds = [p.annotation for p in self.signature.parameters.values()][1 + len(self.fixed) :]
         values = [_convert(field, kinds[min(n, len(kinds) - 1)]) for n, field in enumerate(fields)]
         return self.handler(mainframe, *self.fixed, *values)
 
 
-TABLE: dict[str, Entry] = {}
+TABLE: dict[str, KxciCommand] = {}
 
 
 def command(header: str, *fixed: object, page: str | None = None) -> Callable[[_H], _H]:
     """Register a handler, whose signature gives the arguments. `fixed` go before them."""
 
     def register(handler: _H) -> _H:
-        TABLE[header] = Entry(handler, fixed, page, inspect.signature(handler))
+        TABLE[header] = KxciCommand(handler, fixed, page, inspect.signature(handler))
         return handler
 
     return register
@@ -97,7 +97,7 @@ def covering(ranges: Iterable[float], value: float, reach: float = 1.0) -> float
     for full_scale in ranges:
         if abs(value) <= full_scale * reach * (1 + 1e-9):
             return full_scale
-    raise Rejected
+    raise KxciError
 
 
 def engineering(value: float, digits: int) -> str:

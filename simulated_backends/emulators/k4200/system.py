@@ -4,7 +4,7 @@ import math
 import re
 
 from simulated_backends.emulators.k4200.errors import require
-from simulated_backends.emulators.k4200.mainframe import DATA_READY, SMU_TEST, Mainframe
+from simulated_backends.emulators.k4200.mainframe import DATA_READY, SMU_TEST, K4200State
 from simulated_backends.emulators.k4200.settings import (
     COMMON,
     CONSTANT,
@@ -12,7 +12,7 @@ from simulated_backends.emulators.k4200.settings import (
     MODES,
     VAR1,
     Definition,
-    Source,
+    KxciSource,
 )
 from simulated_backends.emulators.k4200.smu import CURRENT, OTHER, VOLTAGE
 from simulated_backends.emulators.k4200.smu_test import SmuTest
@@ -32,24 +32,24 @@ _SWEEP_POINTS, _LIST_POINTS, _STEPS = 1024, 4096, 32
 _UNNAMED = Name("")
 
 
-def _source(quantity: str, levels: list[float], compliance: float) -> Source:
+def _source(quantity: str, levels: list[float], compliance: float) -> KxciSource:
     require(max(map(abs, levels)) <= _LARGEST[quantity])
     require(abs(compliance) <= _LARGEST[OTHER[quantity]])
-    return Source(quantity, tuple(levels), compliance)
+    return KxciSource(quantity, tuple(levels), compliance)
 
 
-def _require_role(frame: Mainframe, channel: int, quantity: str, function: int) -> None:
+def _require_role(frame: K4200State, channel: int, quantity: str, function: int) -> None:
     defined = look_up(frame.system.channels, channel)
     require(defined.mode != COMMON and (defined.forced, defined.function) == (quantity, function))
 
 
-def _names(frame: Mainframe) -> dict[str, int]:
+def _names(frame: K4200State) -> dict[str, int]:
     return {name: n for n, each in frame.system.channels.items() for name in each.names.values()}
 
 
 @command("CH", page="DE")
 def define(
-    frame: Mainframe,
+    frame: K4200State,
     channel: int,
     voltage: Name = _UNNAMED,
     current: Name = _UNNAMED,
@@ -69,7 +69,7 @@ def define(
 @command("VR", VOLTAGE, page="SS")
 @command("IR", CURRENT, page="SS")
 def set_sweep(
-    frame: Mainframe, quantity: str, kind: int, start: float, stop: float, *rest: float
+    frame: K4200State, quantity: str, kind: int, start: float, stop: float, *rest: float
 ) -> None:
     require(len(rest) == (2 if kind == 1 else 1))
     if kind == 1:
@@ -87,7 +87,7 @@ def set_sweep(
 @command("VL", VOLTAGE, page="SS")
 @command("IL", CURRENT, page="SS")
 def set_list(
-    frame: Mainframe, quantity: str, channel: int, master: int, compliance: float, *levels: float
+    frame: K4200State, quantity: str, channel: int, master: int, compliance: float, *levels: float
 ) -> None:
     _require_role(frame, channel, quantity, VAR1)
     require(master in (0, 1) and 1 <= len(levels) <= _LIST_POINTS)
@@ -97,7 +97,7 @@ def set_list(
 @command("VP", VOLTAGE, page="SS")
 @command("IP", CURRENT, page="SS")
 def set_steps(
-    frame: Mainframe,
+    frame: K4200State,
     quantity: str,
     start: float,
     step: float,
@@ -112,7 +112,7 @@ def set_steps(
 @command("VC", VOLTAGE, page="SS")
 @command("IC", CURRENT, page="SS")
 def set_constant(
-    frame: Mainframe, quantity: str, channel: int, level: float, compliance: float
+    frame: K4200State, quantity: str, channel: int, level: float, compliance: float
 ) -> None:
     _require_role(frame, channel, quantity, CONSTANT)
     frame.system.constants[channel] = _source(quantity, [level], compliance)
@@ -122,28 +122,28 @@ def set_constant(
 @command("DT", "DT", 0, 6.553, page="SS")
 @command("WT", "WT", 0, 100, page="SM")
 @command("IN", "IN", 0.01, 10, page="SM")
-def set_time(frame: Mainframe, name: str, least: float, most: float, seconds: float) -> None:
+def set_time(frame: K4200State, name: str, least: float, most: float, seconds: float) -> None:
     frame.system.times[name] = within(seconds, least, most)
 
 
 @command("ST", page="SS")
-def set_standby(frame: Mainframe, channel: int, on: int) -> None:
+def set_standby(frame: K4200State, channel: int, on: int) -> None:
     frame.smu(channel)
     frame.system.standby[channel] = one_of(on, (0, 1))
 
 
 @command("NR", page="SM")
-def set_readings(frame: Mainframe, count: int) -> None:
+def set_readings(frame: K4200State, count: int) -> None:
     frame.system.readings = one_of(count, range(1, _LIST_POINTS + 1))
 
 
 @command("DM", page="SM")
-def set_display(frame: Mainframe, mode: int) -> None:
+def set_display(frame: K4200State, mode: int) -> None:
     frame.system.list_display = one_of(mode, (1, 2)) == 2
 
 
 @command("LI", page="SM")
-def list_names(frame: Mainframe, *names: Name) -> None:
+def list_names(frame: K4200State, *names: Name) -> None:
     require(names and set(names) <= _names(frame).keys())
     frame.system.listed = names
 
@@ -151,18 +151,18 @@ def list_names(frame: Mainframe, *names: Name) -> None:
 @command("XN", "X", page="SM")
 @command("YA", "YA", page="SM")
 @command("YB", "YB", page="SM")
-def plot(frame: Mainframe, axis: str, name: Name, scale: int, low: float, high: float) -> None:
+def plot(frame: K4200State, axis: str, name: Name, scale: int, low: float, high: float) -> None:
     require(scale in (1, 2) and name in _names(frame))
     frame.system.plotted[axis] = name
 
 
 @command("XT", page="SM")
-def plot_against_time(frame: Mainframe, low: float, high: float) -> None:
+def plot_against_time(frame: K4200State, low: float, high: float) -> None:
     frame.system.plotted.pop("X", None)
 
 
 @command("ME", page="MD")
-def control_test(frame: Mainframe, action: int) -> None:
+def control_test(frame: K4200State, action: int) -> None:
     """Data-ready stays as it was, so without `BC` it is stale."""
     if one_of(action, (1, 3, 4)) == 4:
         frame.stop(SMU_TEST)
@@ -174,13 +174,13 @@ def control_test(frame: Mainframe, action: int) -> None:
     frame.start(SMU_TEST, test.run())
 
 
-def _stamps(frame: Mainframe, channel: int) -> list[float]:
+def _stamps(frame: K4200State, channel: int) -> list[float]:
     look_up(frame.system.channels, channel)
     return frame.stamps.get(channel, [])
 
 
 @command("DO")
-def all_readings(frame: Mainframe, name: Name) -> str:
+def all_readings(frame: K4200State, name: Name) -> str:
     """A 4200A takes a final T or S to ask for the times or statuses of the name before it."""
     names, digits = _names(frame), frame.digits
     suffix = name[-1] if name[-1] in "TS" and not frame.scs else ""
@@ -197,7 +197,7 @@ def all_readings(frame: Mainframe, name: Name) -> str:
 
 
 @command("RD")
-def one_reading(frame: Mainframe, name: Name, index: int) -> str:
+def one_reading(frame: K4200State, name: Name, index: int) -> str:
     require(index >= 1)
     if timed := re.fullmatch(r"CH(\d)T", name):
         found = _stamps(frame, int(timed[1]))[index - 1 : index]

@@ -1,8 +1,8 @@
 """User mode: each command sources or reads at once."""
 
 from simulated_backends.emulators.k4200.errors import TEST_RUNNING, require
-from simulated_backends.emulators.k4200.mainframe import DATA_READY, SMU_TEST, Mainframe
-from simulated_backends.emulators.k4200.smu import CURRENT, VOLTAGE, Output
+from simulated_backends.emulators.k4200.mainframe import DATA_READY, SMU_TEST, K4200State
+from simulated_backends.emulators.k4200.smu import CURRENT, VOLTAGE, SmuOutput
 from simulated_backends.emulators.k4200.syntax import command, engineering, look_up
 
 _SOURCE_RANGES = {
@@ -22,7 +22,7 @@ _FULL_CURRENT = 0.105
 
 @command("DV", VOLTAGE, page="US")
 @command("DI", CURRENT, page="US")
-def source(frame: Mainframe, quantity: str, channel: int, *settings: float) -> None:
+def source(frame: K4200State, quantity: str, channel: int, *settings: float) -> None:
     require(frame.running != SMU_TEST, TEST_RUNNING)
     smu = frame.smu(channel)
     if settings:
@@ -30,25 +30,25 @@ def source(frame: Mainframe, quantity: str, channel: int, *settings: float) -> N
         code, level, compliance = settings
         require(smu.preamplifier or quantity == CURRENT or code not in (4, 5))
         full_scale = look_up(_SOURCE_RANGES[quantity], int(code))
-        smu.force(frame.allowed(smu, Output(quantity, level, compliance, full_scale)))
+        smu.force(frame.allowed(smu, SmuOutput(quantity, level, compliance, full_scale)))
     else:
         smu.turn_off()
     frame.flags &= ~DATA_READY
 
 
 @command("DS", page="US")
-def source_voltage_only(frame: Mainframe, number: int, volts: float) -> None:
+def source_voltage_only(frame: K4200State, number: int, volts: float) -> None:
     smu = look_up(frame.roles, f"VS{number}")
-    smu.force(frame.allowed(smu, Output(VOLTAGE, volts, _FULL_CURRENT)))
+    smu.force(frame.allowed(smu, SmuOutput(VOLTAGE, volts, _FULL_CURRENT)))
 
 
 @command("TV", VOLTAGE, page="US")
 @command("TI", CURRENT, page="US")
-def read(frame: Mainframe, quantity: str, channel: int) -> str:
+def read(frame: K4200State, quantity: str, channel: int) -> str:
     role = look_up(_READ_BY[quantity], channel)
     smu = look_up(frame.roles, role)
     if role in _METERS:
-        smu.force(Output(CURRENT, 0.0, 20.0))
+        smu.force(SmuOutput(CURRENT, 0.0, 20.0))
     [(status, value)], _ = frame.wait_for(frame.measure([(smu, quantity)]))
     frame.announce_data()
     return f"{status}{chr(ord('A') + channel - 1)}{quantity}{engineering(value, frame.digits)}"

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from instruments.clock import Clock
-from simulated_backends.circuit import Circuit
+from instruments.core.clock import Clock
+from simulated_backends.circuit.sample import Circuit
 from simulated_backends.emulators.matrices.base import Crosspoints, MatrixEmulator
 from simulated_backends.emulators.scpi import (
     CONFLICT,
@@ -14,8 +14,8 @@ from simulated_backends.emulators.scpi import (
     OUT_OF_RANGE,
     SYNTAX,
     Parser,
-    Rejected,
     ScpiEmulator,
+    ScpiError,
     choice,
     integer,
     quoted,
@@ -74,9 +74,9 @@ class B2200Emulator(MatrixEmulator, ScpiEmulator):
 
     def change(self, key: str, value: Any) -> None:
         if key in _FILL_MODES and value and any(self.settings[m] for m in _FILL_MODES if m != key):
-            raise Rejected(CONFLICT)
+            raise ScpiError(CONFLICT)
         if key == "COUP:PORT" and any(port % 2 == 0 for port in value):
-            raise Rejected(ILLEGAL_VALUE)
+            raise ScpiError(ILLEGAL_VALUE)
         reconfigured = key == "FUNC" and value != self.settings[key]
         super().change(key, value)
         self._route(set() if reconfigured else self._chosen)
@@ -119,7 +119,7 @@ class B2200Emulator(MatrixEmulator, ScpiEmulator):
         coupled = self.settings["COUP:PORT"] if self.settings["COUP"] else ()
         relays = relays + [(port + 1, output + 1) for port, output in relays if port in coupled]
         if any(port in reserved or output not in _OUTPUTS for port, output in relays):
-            raise Rejected(CONFLICT)
+            raise ScpiError(CONFLICT)
         return relays
 
     def _enable(self, mode: str, on: bool, outputs: range | list[int]) -> None:
@@ -148,22 +148,22 @@ class B2200Emulator(MatrixEmulator, ScpiEmulator):
 
     def _channel(self, text: str) -> tuple[int, int]:
         if not re.fullmatch(r"[0-9]{3,5}", text):
-            raise Rejected(SYNTAX)
+            raise ScpiError(SYNTAX)
         text = text.zfill(5)
         outputs, port, output = self._card(text[0]), int(text[1:3]), int(text[3:])
         if not (1 <= port <= _INPUTS and 1 <= output <= len(outputs)):
-            raise Rejected(OUT_OF_RANGE)
+            raise ScpiError(OUT_OF_RANGE)
         return port, outputs[output - 1]
 
     def _channels(self, text: str) -> list[tuple[int, int]]:
         if not (text.startswith("(@") and text.endswith(")")):
-            raise Rejected(SYNTAX)
+            raise ScpiError(SYNTAX)
         relays = []
         for item in split(text[2:-1], ","):
             ends = [self._channel(end) for end in split(item, ":")]
             first, last = ends[0], ends[-1]
             if len(ends) > 2 or last < first:
-                raise Rejected(SYNTAX)
+                raise ScpiError(SYNTAX)
             between = range(min(first[1], last[1]), max(first[1], last[1]) + 1)
             outputs = between if first[0] == last[0] else _OUTPUTS
             grid = ((port, output) for port in range(first[0], last[0] + 1) for output in outputs)

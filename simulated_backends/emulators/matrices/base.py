@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from instruments.clock import Clock
-from simulated_backends.circuit import Circuit
+from instruments.core.clock import Clock
+from simulated_backends.circuit.sample import Circuit
 from simulated_backends.emulators.scpi import LineEmulator
 
 Crosspoints = set[tuple[int, int]]

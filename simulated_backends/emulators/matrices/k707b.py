@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable, Iterator
 
-from instruments.clock import Clock
-from simulated_backends.circuit import Circuit
+from instruments.core.clock import Clock
+from simulated_backends.circuit.sample import Circuit
 from simulated_backends.emulators.matrices.base import Crosspoints, MatrixEmulator
-from simulated_backends.emulators.scpi import PROGRAM_RUNTIME, PROGRAM_SYNTAX, Answer, Rejected
+from simulated_backends.emulators.scpi import PROGRAM_RUNTIME, PROGRAM_SYNTAX, Answer, ScpiError
 
 _ROWS, _SLOTS, _COLUMNS = "ABCDEFGH", 6, 12
 _RULES = ("OFF", "BREAK_BEFORE_MAKE", "MAKE_BEFORE_BREAK")
@@ -37,7 +37,7 @@ def _channels(text: str, whole_slots: bool) -> Crosspoints:
         elif first in _RELAYS and last in _RELAYS and first[0] == last[0] and first <= last:
             names += [name for name in _RELAYS if first <= name <= last]
         else:
-            raise Rejected(PROGRAM_RUNTIME)
+            raise ScpiError(PROGRAM_RUNTIME)
     return {_RELAYS[name] for name in names}
 
 
@@ -68,7 +68,7 @@ class Keithley707BEmulator(MatrixEmulator):
             if match := re.fullmatch(pattern, line.rstrip("; ")):
                 yield handler(*(group for group in match.groups() if group is not None))
                 return
-        raise Rejected(PROGRAM_SYNTAX)
+        raise ScpiError(PROGRAM_SYNTAX)
 
     def _reset(self) -> None:
         self._rule = "BREAK_BEFORE_MAKE"

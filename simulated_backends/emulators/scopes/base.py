@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from instruments.clock import Clock
-from instruments.roles import Floats
-from simulated_backends.amplifier import TransimpedanceAmplifier
-from simulated_backends.emulators.scpi import NO_DATA, Rejected, ScpiEmulator
+from instruments.core.clock import Clock
+from instruments.core.roles import Floats
+from simulated_backends.circuit.amplifier import TransimpedanceAmplifier
+from simulated_backends.emulators.scpi import NO_DATA, ScpiEmulator, ScpiError
 
 _FINEST_NOISE = 1.5e-4  # volts rms
 _NOISE_PER_DIVISION = 0.03
@@ -33,7 +33,7 @@ class FrontEnd(NamedTuple):
 
 
 @dataclass
-class Acquisition:
+class ScopeAcquisition:
     """One record, with the settings that it was taken with."""
 
     armed_at: float
@@ -73,12 +73,12 @@ class ScopeEmulator(ScpiEmulator):
         self.circuit = amplifier.circuit
         self.wired = wired
         self.numbers = range(1, max(4, wired) + 1)
-        self.acquisition: Acquisition | None = None
+        self.acquisition: ScopeAcquisition | None = None
         self.free_running = True
         self._rng = rng
 
     @abstractmethod
-    def plan(self) -> Acquisition:
+    def plan(self) -> ScopeAcquisition:
         """An acquisition armed now, with the present settings."""
 
     @property
@@ -119,12 +119,12 @@ class ScopeEmulator(ScpiEmulator):
         if self.acquisition and self.acquisition.end < math.inf:
             self.clock.wait(self.acquisition.end - self.clock.now() + _INSTANT)
 
-    def finished(self) -> Acquisition:
+    def finished(self) -> ScopeAcquisition:
         """The record that waveform queries describe."""
         if self.free_running:
             return self.plan()
         if self.acquisition is None or self.acquiring:
-            raise Rejected(NO_DATA)
+            raise ScpiError(NO_DATA)
         return self.acquisition
 
     def levels(self, channel: int, points: int) -> Floats:
@@ -164,12 +164,12 @@ class ScopeEmulator(ScpiEmulator):
     def _time_left(self, until: float) -> float:
         return max(until - self.circuit.time, _INSTANT)
 
-    def _keep(self, record: Acquisition) -> Acquisition:
+    def _keep(self, record: ScopeAcquisition) -> ScopeAcquisition:
         if self not in self.circuit.players:
             self.circuit.players.append(self)
         return record
 
-    def _digitise(self, record: Acquisition, channel: int) -> Floats:
+    def _digitise(self, record: ScopeAcquisition, channel: int) -> Floats:
         front = record.channels[channel]
         volts = np.concatenate(record.pieces) if channel == self.wired else np.zeros(record.depth)
         if front.ac_coupled:
@@ -179,7 +179,7 @@ class ScopeEmulator(ScpiEmulator):
         return np.rint(shown / front.step)
 
 
-def _reduce(levels: Floats, points: int, record: Acquisition) -> Floats:
+def _reduce(levels: Floats, points: int, record: ScopeAcquisition) -> Floats:
     groups = levels[: len(levels) // points * points].reshape(points, -1)
     reduced: NDArray[Any] = groups[:, 0]
     if record.mode == "SMOOTH":

@@ -5,13 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from instruments.clock import Clock
-from simulated_backends.amplifier import TransimpedanceAmplifier
-from simulated_backends.emulators.scopes.base import Acquisition, FrontEnd, ScopeEmulator, block
+from instruments.core.clock import Clock
+from simulated_backends.circuit.amplifier import TransimpedanceAmplifier
+from simulated_backends.emulators.scopes.base import (
+    FrontEnd,
+    ScopeAcquisition,
+    ScopeEmulator,
+    block,
+)
 from simulated_backends.emulators.scpi import (
     CONFLICT,
     OUT_OF_RANGE,
-    Rejected,
+    ScpiError,
     choice,
     integer,
     number,
@@ -36,7 +41,7 @@ class InfiniiVisionEmulator(ScopeEmulator):
         self, amplifier: TransimpedanceAmplifier, clock: Clock, rng: np.random.Generator, wired: int
     ) -> None:
         super().__init__(amplifier, clock, rng, wired)
-        self._unreported: Acquisition | None = None  # armed, but not yet seen through :AER?
+        self._unreported: ScopeAcquisition | None = None  # armed, but not yet seen through :AER?
         source = choice(*(f"CHANnel{n}" for n in self.numbers))
         for n in self.numbers:
             self._declare_channel(n)
@@ -98,7 +103,7 @@ class InfiniiVisionEmulator(ScopeEmulator):
     def change(self, key: str, value: Any) -> None:
         settings, (subsystem, name) = self.settings, key.split(":", 1)
         if key == "WAV:POIN" and self.free_running and settings["WAV:POIN:MODE"] != "NORM":
-            raise Rejected(OUT_OF_RANGE)
+            raise ScpiError(OUT_OF_RANGE)
         if name == "PROB":
             for scaled in (f"{subsystem}:RANG", f"{subsystem}:OFFS"):
                 settings[scaled] *= value / settings[key]
@@ -116,7 +121,7 @@ class InfiniiVisionEmulator(ScopeEmulator):
             self.settings[key] = min(max(self.settings[key], low), high)
             self.queue_error(OUT_OF_RANGE)
 
-    def plan(self) -> Acquisition:
+    def plan(self) -> ScopeAcquisition:
         s, window = self.settings, self.settings["TIM:RANG"]
         channels = {
             n: FrontEnd(
@@ -131,7 +136,7 @@ class InfiniiVisionEmulator(ScopeEmulator):
         before = max(window * _BEFORE_TRIGGER[s["TIM:REF"]] - s["TIM:POS"], 0.0)
         depth, mode = min(_MEMORY, round(window * _FASTEST)), _MODES[s["ACQ:TYPE"]]
         averages = s["ACQ:COUN"] if mode == "AVERAGE" else 1
-        return Acquisition(self.clock.now(), window, before, depth, channels, mode, averages)
+        return ScopeAcquisition(self.clock.now(), window, before, depth, channels, mode, averages)
 
     def _single(self) -> None:
         self.arm(self.settings["TRIG:LEV"])  # a single shot never triggers by itself
@@ -139,7 +144,7 @@ class InfiniiVisionEmulator(ScopeEmulator):
 
     def _digitize(self, source: str = "") -> None:
         if self.settings["TIM:MODE"] != "MAIN":
-            raise Rejected(CONFLICT)
+            raise ScpiError(CONFLICT)
         if source:
             self.settings[f"{source}:DISP"] = 1
         self.arm(None if self.settings["TRIG:SWE"] == "AUTO" else self.settings["TRIG:LEV"])
@@ -162,7 +167,7 @@ class InfiniiVisionEmulator(ScopeEmulator):
             f"{channel}:RANG": probe * height,
         }
 
-    def _points(self, record: Acquisition) -> int:
+    def _points(self, record: ScopeAcquisition) -> int:
         """Every n-th sample of the acquisition record, or of the shorter measurement record."""
         s = self.settings
         raw = s["WAV:POIN:MODE"] != "NORM" and not self.free_running and record.mode != "AVERAGE"
@@ -174,7 +179,7 @@ class InfiniiVisionEmulator(ScopeEmulator):
 
     def _source(self) -> int:
         if not self.settings[f"{self.settings['WAV:SOUR']}:DISP"]:
-            raise Rejected(CONFLICT)
+            raise ScpiError(CONFLICT)
         return int(self.settings["WAV:SOUR"].removeprefix("CHAN"))
 
     def _preamble(self) -> str:

@@ -7,13 +7,18 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from instruments.clock import Clock
-from simulated_backends.amplifier import TransimpedanceAmplifier
-from simulated_backends.emulators.scopes.base import Acquisition, FrontEnd, ScopeEmulator, block
+from instruments.core.clock import Clock
+from simulated_backends.circuit.amplifier import TransimpedanceAmplifier
+from simulated_backends.emulators.scopes.base import (
+    FrontEnd,
+    ScopeAcquisition,
+    ScopeEmulator,
+    block,
+)
 from simulated_backends.emulators.scpi import (
     CONFLICT,
     Answer,
-    Rejected,
+    ScpiError,
     choice,
     integer,
     number,
@@ -124,7 +129,7 @@ class TektronixEmulator(ScopeEmulator):
     def finish(self) -> None:
         self.wait_for_record()
 
-    def plan(self) -> Acquisition:
+    def plan(self) -> ScopeAcquisition:
         s, window = self.settings, 10 * self.settings["HOR:SCA"]
         channels = {}
         for n in self.numbers:
@@ -136,7 +141,9 @@ class TektronixEmulator(ScopeEmulator):
         mode = _MODES[s["ACQ:MOD"]]
         depth = s["HOR:RECO"] * _behind_each_point(mode)
         before = window * s["HOR:POS"] / 100
-        return Acquisition(self.clock.now(), window, before, depth, channels, mode, s["ACQ:NUMAV"])
+        return ScopeAcquisition(
+            self.clock.now(), window, before, depth, channels, mode, s["ACQ:NUMAV"]
+        )
 
     def _set_running(self, on: int) -> None:
         if not on:
@@ -154,11 +161,11 @@ class TektronixEmulator(ScopeEmulator):
             return "ARMED"
         return "READY" if record.start == math.inf else "TRIGGER"
 
-    def _transfer(self) -> tuple[Acquisition, int, int, range]:
+    def _transfer(self) -> tuple[ScopeAcquisition, int, int, range]:
         """The record, its channel, its length, and the part between DATa:STARt and DATa:STOP."""
         s, record = self.settings, self.finished()
         if not s[f"SEL:{s['DAT:SOU']}"]:
-            raise Rejected(CONFLICT)
+            raise ScpiError(CONFLICT)
         length = record.depth // _behind_each_point(record.mode)
         first, last = sorted(min(s[key], length) for key in ("DAT:STAR", "DAT:STOP"))
         return record, int(s["DAT:SOU"].removeprefix("CH")), length, range(first - 1, last)

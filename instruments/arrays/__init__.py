@@ -1,0 +1,1 @@
+"""Cells behind a switch matrix, and what their neighbours feel."""

@@ -1,0 +1,201 @@
+"""Cells reached through the SMUs and the pulse generator: those behind a matrix, or just one."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from instruments.arrays.lines import Selection
+from instruments.core.clock import Clock
+from instruments.core.errors import InstrumentError
+from instruments.core.profile import Profile
+from instruments.core.requests import Acquisition, PulseTrain, Spot
+from instruments.core.roles import Conductances, Cost, Floats, Indices, Pulser, Singles, Smu, Tile
+from instruments.core.wiring import ArrayWiring
+
+_INPUT_TICKS = 255
+_READS_KEEP = 600.0  # seconds for which a product may use a cell's last read
+
+
+class Drift(NamedTuple):
+    """A cell that changed between two reads though it was not pulsed."""
+
+    cell: int
+    before: float
+    after: float
+
+
+class CellSources(NamedTuple):
+    """The guarded roles, which act on the cell that is being selected."""
+
+    smu: Smu
+    pulser: Callable[[], Pulser]  # refuses if there is none
+    selecting: Callable[[Selection], AbstractContextManager[None]]
+    note_read: Callable[[int, float], None]  # told each cell's conductance
+
+
+class WiredArray:
+    def __init__(
+        self, sources: CellSources, wiring: ArrayWiring, profile: Profile, clock: Clock, cost: Cost
+    ) -> None:
+        self.shape = len(wiring.rows), len(wiring.columns)
+        self.size = len(wiring.rows) * len(wiring.columns)
+        self.drifted: list[Drift] = []
+        self._sources = sources
+        self._wiring = wiring
+        self._profile = profile
+        self._clock = clock
+        self._cost = cost
+        self._last_read = np.full(self.size, np.nan)  # NaN: flagged, or pulsed since
+        self._read_at = np.zeros(self.size)
+        self._felt = np.zeros(self.shape)  # pulses on a cell's lines since its last read
+        self._bursts = 0
+        self._at = 0  # the cell that the relays were last set for
+
+    @property
+    def shortest_width(self) -> float:
+        return self._sources.pulser().shortest_width
+
+    def sums_physically(self, tile: Tile) -> bool:
+        row_length = self.shape[1]
+        lines_up = 2 * tile.columns == row_length and tile.first % row_length == 0
+        return self._wiring.physical_sums and lines_up
+
+    def restart(self) -> None:
+        """Between runs anything may have happened to the sample."""
+        self._last_read[:], self._bursts = np.nan, 0
+        self.drifted = []
+
+    def selecting(self, cell: int) -> AbstractContextManager[None]:
+        """Whatever is then done to the cell, its last read no longer counts."""
+        self._at, self._last_read[cell] = cell, np.nan
+        row, column = divmod(cell, self.shape[1])
+        return self._sources.selecting(Selection((row,), column))
+
+    def read(self, cells: Indices) -> Conductances:
+        result = Conductances(np.empty(len(cells)), np.empty(len(cells), np.uint8))
+        for position in self._tour(cells):
+            result.conductance[position], result.status[position] = self._read(cells[position])
+        return result
+
+    def check_pulses(self, amplitude: Floats, width: Floats, count: Indices) -> None:
+        """Refuse the whole call before its first pulse."""
+        for n in {int(f(each)) for f in (np.argmin, np.argmax) for each in (amplitude, width)}:
+            self._sources.pulser().check(self._train(amplitude[n], width[n], count[n]))
+
+    def pulse(self, cells: Indices, amplitude: Floats, width: Floats, count: Indices) -> None:
+        for _ in self._pulsing(cells, amplitude, width, count):
+            pass
+
+    def pulse_and_read(
+        self, cells: Indices, amplitude: Floats, width: Floats, count: Indices
+    ) -> Conductances:
+        """Each cell is finished before the relays move on."""
+        result = Conductances(np.empty(len(cells)), np.empty(len(cells), np.uint8))
+        for position in self._pulsing(cells, amplitude, width, count):
+            result.conductance[position], result.status[position] = self._read(cells[position])
+        return result
+
+    def multiply(self, tile: Tile, inputs: Singles) -> Singles:
+        if self.sums_physically(tile):
+            return self._summed(tile, inputs)
+        cells = np.arange(tile.first, tile.end)
+        old = self._read_at[cells] < self._clock.now() - _READS_KEEP
+        self.read(cells[old | np.isnan(self._last_read[cells])])
+        pairs = _unflagged(self._last_read[cells])
+        weights = (pairs[::2] - pairs[1::2]).reshape(tile.rows, tile.columns)
+        return inputs @ weights.astype(np.float32)
+
+    def _summed(self, tile: Tile, inputs: Singles) -> Singles:
+        """An input is how long its row is on. Each group of rows that are on together is read
+        once at each column, and counts for as long as it lasts."""
+        longest = np.maximum(inputs.max(axis=1, keepdims=True), np.float32(1e-30))
+        ticks = np.rint(inputs / longest * _INPUT_TICKS)
+        lasting: dict[tuple[int, ...], Floats] = {}
+        for vector, durations in enumerate(ticks):
+            ends = np.unique(durations[durations > 0])
+            for end, length in zip(ends, np.diff(ends, prepend=0), strict=True):
+                rows = tile.first // self.shape[1] + np.flatnonzero(durations >= end)
+                lasting.setdefault(tuple(rows.tolist()), np.zeros(len(ticks)))[vector] = length
+        sums, columns = np.zeros((len(ticks), self.shape[1])), list(range(self.shape[1]))
+        for group, lengths in sorted(lasting.items(), key=lambda item: item[0]):
+            for column in columns:
+                with self._sources.selecting(Selection(group, column)):
+                    conductance, status = self._sense(len(group))
+                sums[:, column] += lengths * _unflagged(np.where(status, np.nan, conductance))
+            columns.reverse()
+        return np.asarray((sums[:, ::2] - sums[:, 1::2]) * longest / _INPUT_TICKS, np.float32)
+
+    def _tour(self, cells: Indices) -> Iterator[int]:
+        """Positions in `cells`, in an order that changes one line at a time wherever it can."""
+        rows, columns = np.divmod(cells, self.shape[1])
+        left = np.arange(len(cells))
+        while len(left):
+            row, column = divmod(self._at, self.shape[1])
+            nearest = np.argmin(2 * (rows[left] != row) + (columns[left] != column))
+            yield int(left[nearest])
+            left = np.delete(left, nearest)
+
+    def _train(self, amplitude: float, width: float, count: int) -> PulseTrain:
+        return PulseTrain(self._profile.pulse_terminal, float(amplitude), float(width), int(count))
+
+    def _pulsing(
+        self, cells: Indices, amplitude: Floats, width: Floats, count: Indices
+    ) -> Iterator[int]:
+        """Yields the position of each cell just after its pulses."""
+        for n in self._tour(cells):
+            with self.selecting(int(cells[n])):
+                self._sources.pulser().fire(self._train(amplitude[n], width[n], count[n]))
+            row, column = divmod(cells[n], self.shape[1])
+            self._felt[row] += count[n]
+            self._felt[:, column] += count[n]
+            yield n
+            self._bursts += 1
+            if self._bursts % self._wiring.recheck_every == 0 and not self._wiring.gates:
+                self._recheck()
+
+    def _recheck(self) -> None:
+        """Read again the cell that has felt the most pulses meant for others."""
+        felt = self._felt.ravel() * ~np.isnan(self._last_read)
+        if not felt.any():
+            return
+        cell = int(felt.argmax())
+        before = float(self._last_read[cell])
+        after, status = self._read(cell)
+        low, high = self._profile.conductance or (0.0, abs(before))
+        if status or abs(after - before) > self._wiring.drift_tolerance * (high - low):
+            self.drifted.append(Drift(cell, before, after))
+            self._cost.drifted_cells += 1
+
+    def _read(self, cell: int) -> tuple[float, int]:
+        with self.selecting(int(cell)):
+            conductance, status = self._sense()
+        self._sources.note_read(int(cell), conductance)
+        self._last_read[cell] = np.nan if status else conductance
+        self._read_at[cell], self._felt.flat[cell] = self._clock.now(), 0
+        return conductance, status
+
+    def _sense(self, cells: int = 1) -> tuple[float, int]:
+        profile = self._profile
+        request = Spot(
+            profile.drive,
+            profile.need("read.voltage"),
+            profile.need("read.compliance"),
+            acquisition=Acquisition(integration=profile.read.time),
+        )
+        if cells > 1:
+            most = profile.limits[profile.drive].current
+            request = replace(request, compliance=min(cells * request.compliance, most))
+        reading = self._sources.smu.spot(request)
+        return float((reading.current[profile.drive] / reading.voltage)[0]), int(reading.status[0])
+
+
+def _unflagged(conductance: Floats) -> Floats:
+    if np.isnan(conductance).any():
+        raise InstrumentError(
+            "A read for this product was in compliance or out of range. Find shorted cells with "
+            "array-map, or raise device.read.compliance in the bench file."
+        )
+    return conductance

@@ -1,0 +1,89 @@
+"""The user's own conditions and limits for a device."""
+
+from typing import Any, Self
+
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+
+from instruments.core.errors import Refused
+from instruments.core.settings import Amperes, PositiveVolts, Seconds, Settings, Siemens, Volts
+
+
+class Limits(Settings):
+    """What a terminal may be given. Voltages count from the reference terminal and from ground."""
+
+    voltage: tuple[Volts, Volts]
+    current: Amperes
+
+    @model_validator(mode="after")
+    def _includes_zero(self) -> Self:
+        if not self.voltage[0] <= 0 <= self.voltage[1]:
+            raise ValueError("voltage must be [lowest, highest], with 0 V between them")
+        return self
+
+
+class Read(Settings):
+    voltage: Volts | None = None
+    compliance: Amperes | None = None
+    time: Seconds = 1e-3
+
+
+class Switching(Settings):
+    """How to set or reset: by a DC sweep to `voltage`, or by pulses. Signs give the polarity."""
+
+    voltage: Volts | None = None
+    compliance: Amperes | None = None
+    amplitude: Volts | None = None
+    width: Seconds | None = None
+
+
+class FormingConditions(Settings):
+    """The forming sweep. Its voltage is also a limit, which only `forming` may use."""
+
+    voltage: Volts
+    compliance: Amperes
+
+
+class Profile(Settings):
+    name: str = "device"
+    drive: str = "top"  # swept and read
+    reference: str = "bottom"  # held at 0 V
+    gate: str | None = None
+    pulsed: str | None = None  # takes the programming pulses; `drive` if not given
+    limits: dict[str, Limits] = Field(min_length=1)
+    read: Read = Field(default_factory=Read)
+    set: Switching = Field(default_factory=Switching)
+    reset: Switching = Field(default_factory=Switching)
+    forming: FormingConditions | None = None
+    conductance: tuple[Siemens, Siemens] | None = None  # the nominal range at the read voltage
+    levels: tuple[Siemens, ...] | None = None  # the states of a multi-level cell, lowest first
+    area: PositiveFloat | None = None  # in m²
+    entropy_voltage: tuple[Volts, Volts] | None = None
+    disturb_limit: PositiveVolts | None = None  # on an unselected cell, during pulses
+    dc_disturb_limit: PositiveVolts | None = None  # the same, for minutes
+    pulse_budget: PositiveInt | None = None  # for one cell in one run
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.drive not in self.limits:
+            raise ValueError(f"limits must give the voltage and current of terminal '{self.drive}'")
+        if self.conductance and self.conductance[0] >= self.conductance[1]:
+            raise ValueError("conductance must be [lowest, highest]")
+        if self.read.voltage == 0:
+            raise ValueError("the read voltage cannot be 0 V")
+        return self
+
+    @property
+    def pulse_terminal(self) -> str:
+        return self.pulsed or self.drive
+
+    def get(self, path: str) -> Any:
+        """The entry at a dotted path such as `set.voltage`, or None."""
+        value: Any = self
+        for name in path.split("."):
+            value = getattr(value, name, None)
+        return value
+
+    def need(self, path: str) -> Any:
+        if (value := self.get(path)) is None:
+            raise Refused(f"The bench file has no device.{path}. Add it to the [device] table.")
+        return value

@@ -1,0 +1,262 @@
+"""What a procedure can ask of a source, in SI units and by terminal name.
+
+A request describes a whole sweep or train, so the instrument does the timing and the bench can
+check the request before any output turns on. `stress` refuses one that no instrument could take.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from instruments.core.errors import Refused
+
+_NUMBERS = (float, int, np.floating, np.integer)
+
+
+class Stress(NamedTuple):
+    """The most that a request can do to one terminal."""
+
+    terminal: str
+    low: float
+    high: float
+    compliance: float | None  # None for a source that cannot limit its current
+    pulses: int = 0
+
+
+def _stress(terminal: str, compliance: float | None, *levels: float, pulses: int = 0) -> Stress:
+    _check_numbers("voltage", *levels)
+    return Stress(terminal, float(min(levels)), float(max(levels)), compliance, pulses)
+
+
+def _check_numbers(what: str, *values: object) -> None:
+    for value in values:
+        if not (isinstance(value, _NUMBERS) and math.isfinite(value)):
+            raise Refused(f"The {what} is {value!r}. Give a finite number in SI units.")
+
+
+def _check_times(**times: float) -> None:
+    for name, time in times.items():
+        _check_numbers(name, time)
+        if time < 0:
+            raise Refused(f"The {name} is {time:g} s. Give 0 s or more.")
+
+
+def _check_count(what: str, count: object) -> None:
+    if isinstance(count, bool) or not isinstance(count, int | np.integer) or count < 1:
+        raise Refused(f"The number of {what} is {count!r}. Give an integer of at least 1.")
+
+
+def _check_reading(request: "Spot | Sweep | Sampling") -> None:
+    _check_numbers("compliance", request.compliance)
+    _check_numbers("current range", request.acquisition.current_range or 0.0)
+    _check_times(integration=request.acquisition.integration)
+    also = request.also
+    if isinstance(also, str) or len({request.terminal, *also}) <= len(also):
+        raise Refused(f"also is {also!r}. Name each other terminal once, as in ('gate',).")
+
+
+@dataclass(frozen=True)
+class Acquisition:
+    """How an SMU takes each current reading."""
+
+    current_range: float | None = None  # the fixed range that holds this current; None autoranges
+    integration: float = 1e-3
+
+
+@dataclass(frozen=True)
+class Bias:
+    """Hold a terminal at a voltage until further notice."""
+
+    terminal: str
+    voltage: float
+    compliance: float
+
+    def stress(self) -> list[Stress]:
+        _check_numbers("compliance", self.compliance)
+        return [_stress(self.terminal, self.compliance, self.voltage)]
+
+
+@dataclass(frozen=True)
+class Spot:
+    """Apply a voltage, wait `delay`, take one reading and return to 0 V."""
+
+    terminal: str
+    voltage: float
+    compliance: float
+    delay: float = 0.0
+    also: tuple[str, ...] = ()  # other terminals whose currents are recorded
+    acquisition: Acquisition = Acquisition()
+
+    def stress(self) -> list[Stress]:
+        _check_reading(self)
+        _check_times(delay=self.delay)
+        return [_stress(self.terminal, self.compliance, self.voltage)]
+
+
+@dataclass(frozen=True)
+class SweepPulse:
+    """Makes each point of a sweep a pulse from `base`, read at the pulse's end."""
+
+    width: float
+    period: float
+    base: float = 0.0
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """A linear staircase that ends with the terminal back at 0 V.
+
+    A double sweep returns to `start` and reads its turning point twice. With `stop_on_compliance`
+    the instrument ends the sweep itself, and the point in compliance is the last one delivered.
+    """
+
+    terminal: str
+    start: float
+    stop: float
+    points: int
+    compliance: float
+    double: bool = False
+    hold: float = 0.0  # at `start`, before the first point
+    delay: float = 0.0  # at each level, before its reading
+    also: tuple[str, ...] = ()
+    acquisition: Acquisition = Acquisition()
+    stop_on_compliance: bool = False
+    pulse: SweepPulse | None = None
+
+    @property
+    def readings(self) -> int:
+        return self.points * (2 if self.double else 1)
+
+    def stress(self) -> list[Stress]:
+        _check_reading(self)
+        _check_count("points", self.points)
+        _check_times(hold=self.hold, delay=self.delay)
+        if self.pulse:
+            _check_times(width=self.pulse.width, period=self.pulse.period)
+        base, pulses = (self.pulse.base, self.readings) if self.pulse else (self.start, 0)
+        return [_stress(self.terminal, self.compliance, self.start, self.stop, base, pulses=pulses)]
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """Current against time at one voltage, ending with the terminal back at 0 V."""
+
+    terminal: str
+    voltage: float
+    compliance: float
+    interval: float
+    count: int
+    hold: float = 0.0
+    also: tuple[str, ...] = ()
+    acquisition: Acquisition = Acquisition()
+
+    def stress(self) -> list[Stress]:
+        _check_reading(self)
+        _check_count("samples", self.count)
+        _check_times(hold=self.hold, interval=self.interval)
+        return [_stress(self.terminal, self.compliance, self.voltage)]
+
+
+@dataclass(frozen=True)
+class PulseTrain:
+    """`count` equal pulses from 0 V. The width is taken at half height."""
+
+    terminal: str
+    amplitude: float
+    width: float
+    count: int = 1
+    period: float | None = None  # None: the driver leaves a gap at least as long as the pulse
+    edge: float = 20e-9
+
+    def stress(self) -> list[Stress]:
+        _check_count("pulses", self.count)
+        _check_times(width=self.width, period=self.period or 0.0, edge=self.edge)
+        return [_stress(self.terminal, None, 0.0, self.amplitude, pulses=self.count)]
+
+
+@dataclass(frozen=True)
+class Waveform:
+    """Straight lines through `levels` at `times`, from 0 s and 0 V back to 0 V, played `repeats`
+    times. `current_range` and `sample_interval` matter only when the waveform is captured."""
+
+    times: tuple[float, ...]
+    levels: Mapping[str, tuple[float, ...]]
+    repeats: int = 1
+    current_range: float = 10e-3
+    sample_interval: float | None = None  # None: as fast as the instrument's memory allows
+
+    def stress(self) -> list[Stress]:
+        self.check_shape()
+        return [
+            _stress(terminal, None, *levels, pulses=int(self.repeats) * _excursions(levels))
+            for terminal, levels in self.levels.items()
+        ]
+
+    def check_shape(self) -> None:
+        times, rows = self.times, self.levels.values()
+        _check_count("repeats", self.repeats)
+        _check_numbers("time of a corner", *times)
+        _check_numbers("voltage", *(level for row in rows for level in row))
+        if not (
+            len(times) > 1
+            and times[0] == 0
+            and all(earlier <= later for earlier, later in pairwise(times))
+            and rows
+            and all(len(row) == len(times) and row[0] == row[-1] == 0 for row in rows)
+        ):
+            raise Refused(
+                "A waveform needs times that start at 0 s and rise, and for each terminal a level "
+                "at every time, starting and ending at 0 V."
+            )
+
+
+def _excursions(levels: tuple[float, ...]) -> int:
+    """How many times the level leaves 0 V or changes sign."""
+    return sum(bool(now != 0 and before * now <= 0) for before, now in pairwise(levels))
+
+
+@dataclass(frozen=True)
+class ImpedanceSweep:
+    """Complex impedance at each frequency, at one bias, ending back at 0 V.
+
+    The meter cannot limit its current. So an SMU tries the bias first, and a device that draws
+    `compliance` (by default its limit) is refused.
+    """
+
+    terminal: str
+    frequencies: tuple[float, ...]
+    bias: float = 0.0
+    rms: float = 0.03
+    hold: float = 0.0
+    compliance: float | None = None
+
+    def stress(self) -> list[Stress]:
+        _check_count("frequencies", len(self.frequencies))
+        _check_numbers("frequency", *self.frequencies)
+        _check_numbers("voltage", self.bias, self.rms)
+        _check_numbers("compliance", self.compliance or 0.0)
+        _check_times(hold=self.hold)
+        peak = self.rms * 2**0.5
+        return [_stress(self.terminal, None, self.bias - peak, self.bias + peak)]
+
+
+@dataclass(frozen=True)
+class ArrayPulses:
+    """Announces, in a procedure's plan, pulses that it will give to the cells of an array."""
+
+    terminal: str
+    amplitude: float
+    width: float
+    count: int = 1  # the least that some cell will get
+
+    def stress(self) -> list[Stress]:
+        return [_stress(self.terminal, None, 0.0, self.amplitude, pulses=self.count)]
+
+
+SmuRequest = Bias | Spot | Sweep | Sampling
+PulseRequest = PulseTrain | Waveform
+Request = SmuRequest | PulseRequest | ImpedanceSweep | ArrayPulses

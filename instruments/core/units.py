@@ -1,0 +1,123 @@
+"""Values with SI prefixes, as people type and read them, and units as other programs write them."""
+
+import math
+import numbers
+import re
+import unicodedata
+from typing import NamedTuple
+
+from instruments.core.errors import Refused
+
+ZERO_CELSIUS = 273.15
+SI_UNITS = ("V", "A", "S", "s", "ohm", "Hz", "F", "C", "J", "W", "degC")
+
+# NFKC turns the micro sign into Greek mu, and the ohm sign into Greek omega.
+_EXPONENTS = {"f": -15, "p": -12, "n": -9, "u": -6, "μ": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9}
+_EXPONENTS |= {"pico": -12, "nano": -9, "micro": -6, "milli": -3, "kilo": 3}
+_PREFIXES = {-15: "f", -12: "p", -9: "n", -6: "µ", -3: "m", 0: "", 3: "k", 6: "M", 9: "G"}
+_SPELLINGS = {
+    "V": ("V", "v", "volt", "volts"),
+    "A": ("A", "amp", "amps", "ampere", "amperes"),
+    "S": ("S", "siemens"),
+    "s": ("s", "sec", "secs", "second", "seconds"),
+    "ohm": ("ohm", "ohms", "Ohm", "Ω"),
+    "Hz": ("Hz", "hertz"),
+    "F": ("F", "farad", "farads"),
+    "degC": ("degC", "°C", "C", "celsius"),
+}
+_MULTIPLES = {
+    "s": {"min": 60.0, "minutes": 60.0, "h": 3600.0, "hours": 3600.0, "d": 86400.0},
+    "": {"%": 0.01},
+}
+_SYMBOLS = {"ohm": "Ω", "degC": "°C"}
+_QUANTITY = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+))(?:[eE]([+-]?\d{1,4}))?\s*(.*)", re.ASCII)
+_RAISED_DIGIT = re.compile(r"\d\s*[⁰¹²³⁴-⁹]")  # NFKC would read 10⁶ as 106
+
+
+def parse_quantity(value: object, unit: str) -> float:
+    """A finite number in `unit`, from a number or from text such as `100ns` or `50 uA`."""
+    if isinstance(value, str):
+        number = _parse_text(value, unit)
+    elif isinstance(value, numbers.Real) and not isinstance(value, bool):
+        try:
+            number = float(value)
+        except OverflowError:
+            number = math.inf
+    else:
+        raise Refused(f"{value!r} is not a number.")
+    if not math.isfinite(number):
+        raise Refused(f"{value!r} is not a finite number.")
+    return number
+
+
+def _parse_text(text: str, unit: str) -> float:
+    match = _QUANTITY.fullmatch(unicodedata.normalize("NFKC", text).replace("−", "-").strip())
+    if match is None or _RAISED_DIGIT.search(text):
+        raise Refused(f"'{text}' is not a number. Write it like {f'1.5 {unit}'.strip()}.")
+    digits, exponent, suffix = match[1], int(match[2] or 0), match[3]
+    if suffix.startswith(","):
+        raise Refused(f"'{text}' has a comma. Write decimals with a point, and no separators.")
+    if suffix in _MULTIPLES.get(unit, {}):
+        return float(f"{digits}e{exponent}") * _MULTIPLES[unit][suffix]
+    prefix = suffix if suffix in _EXPONENTS else _prefix_of(suffix, unit)
+    if prefix is not None:
+        # Shifting the exponent in text keeps 100 ns exactly equal to 1e-7.
+        return float(f"{digits}e{exponent + _EXPONENTS[prefix]}")
+    wanted = f"in {unit}, with an optional SI prefix" if unit else "with no unit"
+    raise Refused(f"'{text}' has the wrong unit. Give a value {wanted}.")
+
+
+class Scale(NamedTuple):
+    factor: float
+    offset: float = 0.0
+
+
+def scale_to(unit: str, written: str) -> Scale | None:
+    """What turns a column whose heading says `written` into `unit`. None if nothing does.
+
+    Programs write units in capitals or without, so case counts only where it must.
+    """
+    written = unicodedata.normalize("NFKC", written).strip().replace(" ", "")
+    if multiple := _MULTIPLES.get(unit, {}).get(written.lower()):
+        return Scale(multiple)
+    if not written or not unit:
+        return Scale(1.0)
+    if unit == "degC" and written.lower() in ("k", "kelvin"):
+        return Scale(1.0, -ZERO_CELSIUS)
+    prefix = _prefix_of(written, unit, any_case=True)
+    if prefix is None or written == "mhz":  # which has lost what tells mHz from MHz
+        return None
+    return Scale(float(f"1e{_EXPONENTS[prefix]}"))
+
+
+def base_of(written: str) -> str:
+    """`A` for `mA`. Empty if it is no unit that labctl knows."""
+    if written.strip().lower() in ("", "d"):  # in a heading, d is the drain and not days
+        return ""
+    bases = [unit for unit in _SPELLINGS if scale_to(unit, written)]
+    return "s" if "s" in bases and not written.endswith("S") else next(iter(bases), "")
+
+
+def _prefix_of(written: str, unit: str, any_case: bool = False) -> str | None:
+    """The prefix before a spelling of the unit. None if the text is not made of those two."""
+    for spelling in _SPELLINGS.get(unit, (unit,)):
+        prefix, ending = written[: -len(spelling)], written[-len(spelling) :]
+        if any_case and ending.lower() == spelling.lower():
+            # No device passes megaamperes, so MA is mA in capitals. MΩ and MHz are as they seem.
+            is_mega = prefix == "M" and unit in ("ohm", "Hz")
+            prefix, ending = prefix if is_mega else prefix.lower().replace("g", "G"), spelling
+        if ending == spelling and prefix in _EXPONENTS:
+            return prefix
+    return None
+
+
+def format_quantity(value: float, unit: str, digits: int = 4) -> str:
+    """Text such as `1.5 µA`, which `parse_quantity` reads back."""
+    symbol = _SYMBOLS.get(unit, unit)
+    if unit in ("", "degC") or value == 0 or not math.isfinite(value):
+        return f"{value:.{digits}g} {symbol}".strip()
+    if unit == "s" and value >= 1000:
+        return f"{value / 3600:.{digits}g} h"
+    decade = int(f"{value:.{digits - 1}e}".split("e")[1])
+    exponent = min(max(decade // 3 * 3, -15), 9)
+    return f"{value / 10.0**exponent:.{digits}g} {_PREFIXES[exponent]}{symbol}"

@@ -1,0 +1,129 @@
+"""How a device's terminals reach the instruments, and what protects it from pulses."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+
+from instruments.core.profile import Profile
+from instruments.core.settings import Hertz, Ohms, PositiveVolts, Settings, measured_in
+
+# The terminals that hold the unselected lines of an array, where ground will not do.
+OTHER_ROWS, OTHER_COLUMNS = "other_rows", "other_columns"
+PULSER_RESISTANCE = 50.0  # ohms, of every pulse channel
+
+
+class Terminal(Settings):
+    """The channels cabled to one terminal. In a bench file it may also be "ground" or "open"."""
+
+    smu: PositiveInt | None = None
+    pulser: PositiveInt | None = None
+    selector: NonNegativeInt | None = None  # the port that switches between the two
+    cmu: Literal["high", "low"] | None = None  # the side of the capacitance unit
+    input: PositiveInt | None = None  # of the switch matrix, on the way to an array
+    buffer: Ohms | None = None  # the output resistance of an amplifier after the pulse channel
+    ground: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_word(cls, value: Any) -> Any:
+        if isinstance(value, str):
+            if value.lower() not in ("ground", "open"):
+                raise ValueError('must be "ground", "open" or channels such as { smu = 1 }')
+            return {"ground": value.lower() == "ground"}
+        return value
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if self.ground and (self.smu or self.pulser or self.cmu):
+            raise ValueError("a grounded terminal cannot also have a source")
+        if self.buffer and not self.pulser:
+            raise ValueError("a buffer follows a pulse channel, so it needs a pulser")
+        return self
+
+
+class ArrayWiring(Settings):
+    """The matrix outputs of an array's lines. Rows are top electrodes or drains."""
+
+    rows: tuple[PositiveInt, ...] = Field(min_length=1)
+    columns: tuple[PositiveInt, ...] = Field(min_length=1)
+    gates: tuple[PositiveInt, ...] = ()  # one for each transistor, row by row
+    ground: PositiveInt | None = None  # the matrix input that is grounded
+    scheme: Literal["V/2", "V/3"] = "V/2"  # of pulses; DC is always shared as V/2
+    # From the matrix input to the far end of a line: its relay, cable, probe and track.
+    line_resistance: Annotated[float, Field(ge=0), measured_in("ohm")] | None = None
+    physical_sums: bool = False
+    recheck_every: PositiveInt = 32  # bursts between two looks at a neighbour
+    drift_tolerance: float = Field(0.05, gt=0)  # as a share of the nominal range
+
+    @model_validator(mode="after")
+    def _has_own_lines(self) -> Self:
+        if self.gates and len(self.gates) != (cells := len(self.rows) * len(self.columns)):
+            raise ValueError(f"gates must list one output for each of the {cells} transistors")
+        output, uses = Counter(self.outputs).most_common(1)[0]
+        if uses > 1:
+            raise ValueError(f"output {output} is wired to more than one line")
+        return self
+
+    @property
+    def outputs(self) -> tuple[int, ...]:
+        return self.rows + self.columns + self.gates
+
+    @property
+    def half_selected(self) -> float:
+        """The share of a cell's pulse that the others on its two lines get."""
+        return 1 / 2 if self.scheme == "V/2" else 1 / 3
+
+    def fault(self, terminals: Mapping[str, Terminal], profile: Profile) -> str | None:
+        """Why these sources cannot work the array for this device."""
+        if bool(self.gates) != bool(profile.gate):
+            if self.gates:
+                return "the array has gates and the device has none. Name one as device.gate"
+            return "the device has a gate and the array has none. List their outputs as array.gates"
+        others = [name for name in (OTHER_ROWS, OTHER_COLUMNS) if name in terminals]
+        needed = [profile.drive, profile.reference, *filter(None, [profile.gate]), *others]
+        if self.scheme == "V/3":
+            needed.append(OTHER_COLUMNS)
+        for name in needed:
+            if name not in terminals or not (terminals[name].smu and terminals[name].input):
+                return f"the array needs a terminal '{name}' with an smu and a matrix input"
+        if spare := terminals.keys() - needed:
+            return f"terminal '{min(spare)}' reaches no line of the array"
+        if self.ground is None and (self.gates or len(others) < 2):
+            return "unselected lines need array.ground, the matrix input that is grounded"
+        if self.ground in (terminal.input for terminal in terminals.values()):
+            return f"input {self.ground} is both grounded and wired to a source"
+        return None
+
+
+class Amplifier(Settings):
+    """The transimpedance amplifier between the device's reference terminal and the scope."""
+
+    gain: Annotated[float, measured_in("V/A")]  # negative if it inverts
+    bandwidth: Hertz
+    noise: Annotated[float, Field(ge=0), measured_in("A/rtHz")]  # referred to its input
+    output_limit: PositiveVolts = 10.0
+
+    @model_validator(mode="after")
+    def _has_gain(self) -> Self:
+        if self.gain == 0:
+            raise ValueError("gain cannot be 0")
+        return self
+
+
+class PulseProtection(Settings):
+    """Pulse generators have no compliance, so a bench file says what limits their current."""
+
+    voltage_limit: PositiveVolts
+    series_resistor: Ohms | None = None  # in the lead of the device's drive terminal
+    series_transistor: bool = False
+    unlimited_current: bool = False
+
+    @model_validator(mode="after")
+    def _limits_current(self) -> Self:
+        if not (self.series_resistor or self.series_transistor or self.unlimited_current):
+            raise ValueError(
+                "give series_resistor, series_transistor = true or unlimited_current = true"
+            )
+        return self

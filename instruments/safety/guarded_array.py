@@ -1,0 +1,138 @@
+"""Checks each call to an array against the device's limits and pulse budget."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from instruments.arrays.wired import Drift, WiredArray
+from instruments.core.errors import Refused
+from instruments.core.requests import (
+    ArrayPulses,
+)
+from instruments.core.roles import (
+    Array,
+    Conductances,
+    Floats,
+    Indices,
+    Singles,
+    Tile,
+)
+from instruments.safety.guards import Guard
+
+
+class GuardedArray:
+    """Also the array of users' own scripts, so it takes lists and single values."""
+
+    def __init__(self, array: Array, guard: Guard) -> None:
+        self._array = array
+        self._guard = guard
+
+    @property
+    def size(self) -> int:
+        return self._array.size
+
+    @property
+    def shortest_width(self) -> float:
+        return self._array.shortest_width
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self._array.shape
+
+    @property
+    def drifted(self) -> list[Drift]:
+        """Wired cells that were found changed after their neighbours had been pulsed."""
+        return self._array.drifted if isinstance(self._array, WiredArray) else []
+
+    def sums_physically(self, tile: Tile) -> bool:
+        return self._array.sums_physically(tile)
+
+    def pulses_left(self, cells: ArrayLike) -> Indices:
+        """What the device's pulse budget still allows each cell in this run."""
+        chosen, budget = self._indices(cells), self._guard.limiter.profile.pulse_budget
+        if budget is None:
+            return np.full(len(chosen), np.iinfo(np.intp).max)
+        return budget - self._guard.context().pulses_had(chosen)
+
+    def read(self, cells: ArrayLike) -> Conductances:
+        self._guard.clock.check_stop()
+        return self._array.read(self._indices(cells))
+
+    def pulse(
+        self, cells: ArrayLike, amplitude: ArrayLike, width: ArrayLike, count: ArrayLike = 1
+    ) -> None:
+        if pulses := self._admitted(cells, amplitude, width, count):
+            self._array.pulse(*pulses)
+
+    def pulse_and_read(
+        self, cells: ArrayLike, amplitude: ArrayLike, width: ArrayLike, count: ArrayLike = 1
+    ) -> Conductances:
+        if pulses := self._admitted(cells, amplitude, width, count):
+            if isinstance(self._array, WiredArray):
+                return self._array.pulse_and_read(*pulses)
+            self._array.pulse(*pulses)
+        return self.read(cells)
+
+    def multiply(self, tile: Tile, inputs: ArrayLike) -> Singles:
+        self._guard.clock.check_stop()
+        vectors = np.atleast_2d(np.asarray(inputs, np.float32))
+        if tile.first < 0 or tile.first % 2 or tile.end > self.size:
+            raise Refused(f"{tile} must start on an even cell and fit in {self.size:,} cells.")
+        if vectors.shape[1:] != (tile.rows,) or not _are_durations(vectors):
+            raise Refused(
+                f"Each input vector needs {tile.rows} finite values, none negative: "
+                "inputs are the durations of read pulses."
+            )
+        return self._array.multiply(tile, vectors)
+
+    def _indices(self, cells: ArrayLike) -> Indices:
+        given = np.asarray(cells).ravel()
+        if given.size and not (
+            given.dtype.kind in "iu" and given.min() >= 0 and given.max() < self.size
+        ):
+            raise Refused(f"Cells are whole numbers from 0 to {self.size - 1:,} on this bench.")
+        return given.astype(np.intp, copy=False)
+
+    def _admitted(
+        self, cells: ArrayLike, amplitude: ArrayLike, width: ArrayLike, count: ArrayLike
+    ) -> tuple[Indices, Floats, Floats, Indices] | None:
+        """The pulses for each cell, or None if no cell is named."""
+        self._guard.clock.check_stop()
+        chosen = self._indices(cells)
+        if chosen.size == 0:
+            return None
+        if not (chosen[1:] > chosen[:-1]).all() and np.unique(chosen).size < chosen.size:
+            raise Refused("A cell is named twice. Name it once, and give a count of pulses.")
+        try:
+            amplitudes = np.full(chosen.shape, amplitude, float)
+            widths = np.full(chosen.shape, width, float)
+            counts = np.empty(chosen.shape, np.intp)
+            np.copyto(counts, count)  # refuses a fraction
+        except (TypeError, ValueError, OverflowError):
+            raise Refused(
+                "Give amplitude and width as numbers in SI units, and count as an integer: "
+                "one of each for all cells, or one for each cell."
+            ) from None
+        self._admit(chosen, amplitudes, widths, counts)
+        return chosen, amplitudes, widths, counts
+
+    def _admit(self, cells: Indices, amplitudes: Floats, widths: Floats, counts: Indices) -> None:
+        if not (self.shortest_width <= widths.min() <= widths.max() < np.inf and counts.min() > 0):
+            raise Refused(
+                f"Pulses need a count of at least 1 and a width of at least "
+                f"{self.shortest_width:g} s on this array."
+            )
+        guard, context = self._guard, self._guard.context()
+        profile = guard.limiter.profile
+        for amplitude in {float(amplitudes.min()), float(amplitudes.max())}:
+            guard.limiter.admit(ArrayPulses(profile.pulse_terminal, amplitude, 0), guard.held)
+        guard.check_budget(cells, counts)
+        if isinstance(self._array, WiredArray):  # its pulser's guard counts each burst
+            self._array.check_pulses(amplitudes, widths, counts)
+        elif profile.pulse_budget or context.note_burst:
+            context.count_pulses(cells, counts)
+
+
+def _are_durations(values: Singles) -> bool:
+    # As integers, only finite floats with no minus sign lie below infinity: one pass, not two.
+    unsigned = values.view(np.uint32).max() < np.float32(np.inf).view(np.uint32)
+    return bool(unsigned or 0 <= values.min() <= values.max() < np.inf)  # the second allows −0

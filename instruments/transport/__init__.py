@@ -1,0 +1,1 @@
+"""The connection to an instrument, and what line-based drivers share."""

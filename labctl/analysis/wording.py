@@ -1,0 +1,82 @@
+"""How results read, on the command line, in the window and in reports alike."""
+
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from instruments.core.units import SI_UNITS, format_quantity
+from labctl.analysis.core.results import COUNTED_IN, SHARE, Method, Part, Result, ResultEntry, Value
+
+_LONGEST_LIST, _BRIEF_LIST = 12, 8
+
+
+def result_rows(results: Result | Mapping[str, Any]) -> list[tuple[str, str]]:
+    """A name and a text for each entry of a Result, or of a stored summary."""
+    rows = []
+    for entry in (
+        results if isinstance(results, Result) else Result.from_summary(results)
+    ).values():
+        name = label_of(entry)
+        if isinstance(entry, Part):
+            rows += [(f"{name}: {inner}", text) for inner, text in result_rows(entry.result)]
+        elif isinstance(entry, Value) and isinstance(entry.error, list | tuple):
+            rows += [(name, _entry_text(entry)), (f"{name} error", _text(entry.error, entry.unit))]
+        elif isinstance(entry, Value) and entry.error is not None and not math.isnan(entry.error):
+            rows.append((name, f"{_entry_text(entry)} ± {_text(entry.error, entry.unit)}"))
+        else:
+            rows.append((name, _entry_text(entry)))
+    return rows
+
+
+def brief_rows(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """A stored summary for a line of a table: no errors, no methods, and no long lists."""
+    return [
+        (label_of(entry), _entry_text(entry))
+        for entry in Result.from_summary(summary).flat()
+        if not isinstance(entry, Method)
+        and not (isinstance(entry.stored, list) and len(entry.stored) > _BRIEF_LIST)
+    ]
+
+
+def label_of(entry: ResultEntry) -> str:
+    """Its name in words, without a unit that stands with the number."""
+    is_counted = isinstance(entry, Value) and entry.unit in COUNTED_IN
+    return (entry.key if is_counted else entry.name).replace("_", " ")
+
+
+def symbol_of(value: Value) -> str:
+    """The unit that stands with the number, if any does."""
+    return "" if value.unit in COUNTED_IN else value.unit
+
+
+def origin(simulated: bool) -> str:
+    return "SIMULATED" if simulated else "measured"
+
+
+def simulated_suffix(simulated: bool) -> str:
+    """For the end of a title or a name."""
+    return " (simulated)" if simulated else ""
+
+
+def _entry_text(entry: ResultEntry) -> str:
+    return _text(entry.stored, entry.unit if isinstance(entry, Value) else "")
+
+
+def _text(value: Any, unit: str) -> str:
+    if isinstance(value, list | tuple):
+        more = f", … ({len(value)} in all)" if len(value) > _LONGEST_LIST else ""
+        # A thousands separator would read as one more item.
+        items = (_text(item, unit) for item in value[:_LONGEST_LIST])
+        return ", ".join(re.sub(r"(?<=\d),(?=\d{3})", "", item) for item in items) + more
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return "none"
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return str(value)
+    if unit == SHARE:
+        return f"{100 * value:.4g} %"
+    if unit in SI_UNITS:
+        return format_quantity(value, unit)
+    is_whole = isinstance(value, int) or 1e3 <= abs(value) < 1e9
+    symbol = "" if unit in COUNTED_IN else unit.removeprefix("1")
+    return f"{value:{',.0f' if is_whole else '.4g'}} {symbol}".strip()

@@ -1,0 +1,199 @@
+"""Checks a bench step by step, and names the likely cause of what fails."""
+
+import math
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, nullcontext
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyvisa
+
+from instruments.bench import Bench
+from instruments.core.clock import Clock, VirtualClock
+from instruments.core.errors import LabctlError, Refused
+from instruments.core.requests import Sweep
+from instruments.core.roles import Cost, Roles
+from instruments.core.units import format_quantity
+from instruments.thermal.temptronic import Temptronic
+from instruments.transport.link import Link
+from labctl.benches.bench_file import BenchSpec
+from labctl.benches.connect import in_process_opener, open_spec, reach_over_visa
+from labctl.benches.drivers import attach
+from labctl.benches.guardian.notes import read_note, remove_note
+from labctl.benches.rig import Rig
+from labctl.benches.visa import Opener
+
+_TEST_VOLTAGE = 0.1
+_RESISTOR_TOLERANCE = 0.02
+_SILENT_BECAUSE = {
+    "b1500": "Close EasyEXPERT, but leave its Start EasyEXPERT window open.",
+    "k4200": "Close Clarius and start KXCI, and check the interface and port in KCon.",
+    "scope": "Use the raw socket: port 5025 on Keysight, 4000 with protocol None on Tektronix.",
+    "matrix": "Check the address, and that a 707B is not in its 707A emulation mode.",
+    "thermal": "Check the address, and that the ThermoStream has finished starting up.",
+}
+_UNREACHABLE_BECAUSE = {
+    "GPIB": "GPIB needs a vendor VISA, such as Keysight IO Libraries or NI-VISA.",
+    "USB": "USB needs a vendor VISA, or the pyusb package.",
+    "TCPIP": "Check the host and port, and that no firewall or other client is in the way.",
+}
+
+
+class Finding(NamedTuple):
+    step: str
+    ok: bool
+    detail: str
+
+
+def examine(
+    plan: BenchSpec, resistor: float | None = None, cell: str | None = None
+) -> Iterator[Finding]:
+    """Connecting turns each instrument's outputs off, and sends the heater to rest.
+
+    Only the resistor check turns an output on. In an array the resistor is at `cell`, by default
+    on the first row and the first column.
+    """
+    healthy = True
+    for finding in _examine_instruments(plan):
+        healthy &= finding.ok
+        yield finding
+    if healthy and resistor is not None:
+        with open_spec(plan, None) as bench:
+            alone = cell is None and plan.file.array is None
+            with nullcontext() if alone else bench.selecting(cell or 0):
+                yield _examine_resistor(bench, resistor)
+
+
+def _examine_instruments(plan: BenchSpec) -> Iterator[Finding]:
+    with ExitStack() as held:
+        if plan.preset:
+            rig = Rig(plan, plan.preset, VirtualClock(), 0)
+            opener, clock = in_process_opener(rig), rig.clock
+            yield Finding("VISA library", True, "not needed: the instruments are SIMULATED")
+        else:
+            yield (library := _examine_library(plan.file.visa_library))
+            if not library.ok:
+                return
+            opener, clock = reach_over_visa(plan, held)
+        for name, address in plan.file.addresses().items():
+            findings = list(_examine_instrument(plan, name, address, opener, clock))
+            yield from findings
+            if not plan.preset and (note := read_note(address)):
+                if all(finding.ok for finding in findings):
+                    remove_note(address)
+                    note = f"It is safe now, but an earlier program left this note. {note}"
+                yield Finding(f"{name} outputs", False, note)
+
+
+def _examine_library(name: str) -> Finding:
+    try:
+        library = pyvisa.ResourceManager(name).visalib
+    except (OSError, ValueError) as error:
+        advice = 'Install a VISA of the same bitness as Python, or set visa_library = "@py".'
+        return Finding("VISA library", False, f"{str(error).strip()} {advice}")
+    return Finding(
+        "VISA library",
+        True,
+        "pyvisa-py" if library.library_path == "py" else str(library.library_path),
+    )
+
+
+def _examine_instrument(
+    plan: BenchSpec, name: str, address: str, opener: Opener, clock: Clock
+) -> Iterator[Finding]:
+    try:
+        link = Link(address, partial(opener, name, address), Cost())
+    except LabctlError as error:
+        causes = (
+            why for bus, why in _UNREACHABLE_BECAUSE.items() if address.upper().startswith(bus)
+        )
+        advice = next(
+            causes, "An address looks like GPIB0::17::INSTR or TCPIP::HOST::PORT::SOCKET."
+        )
+        yield Finding(f"{name} address", False, f"{error} {advice}")
+        return
+    yield Finding(f"{name} address", True, address)
+    with closing(link):
+        try:
+            instrument: Any = attach(name, plan.file, link, clock, Roles())
+            errors = instrument.errors()
+        except LabctlError as error:
+            yield _explain_failure(name, error)
+            return
+        yield Finding(f"{name} identity", True, instrument.identity)
+        if modules := getattr(instrument, "modules", None):
+            yield Finding(
+                f"{name} modules", True, ", ".join(f"{k}: {v}" for k, v in modules.items())
+            )
+        listed = "; ".join(f"{code} {text}" for code, text in errors)
+        advice = (
+            "It refuses part of labctl's start-up. Please report this, with its firmware version."
+        )
+        yield Finding(
+            f"{name} error queue", not errors, f"{listed}. {advice}" if errors else "empty"
+        )
+        if isinstance(instrument, Temptronic):
+            yield _examine_temperature(instrument)
+
+
+def _examine_temperature(source: Temptronic) -> Finding:
+    step = "thermal temperature"
+    try:
+        source.rest()
+        celsius, of_the_sample = source.temperature(), source.reads_the_sample()
+    except LabctlError as error:
+        return Finding(step, False, str(error))
+    reading = f"{celsius:g} °C"
+    if not of_the_sample:
+        reading += " in the head, not at the sample: the head is up or the air is off"
+    if source.is_at_rest(celsius):
+        return Finding(step, True, reading)
+    state = "HOT" if celsius > source.resting else "COLD"
+    return Finding(
+        step,
+        False,
+        f"{reading}. The sample {'is' if of_the_sample else 'may be'} {state}. The set point is "
+        f"now {source.resting:g} °C: wait for that before you touch the probes.",
+    )
+
+
+def _explain_failure(name: str, error: LabctlError) -> Finding:
+    if isinstance(error, Refused):
+        return Finding(f"{name} modules", False, str(error))
+    if isinstance(error.__cause__, ConnectionError):  # a socket shows this only on first use
+        return Finding(f"{name} address", False, f"{error} {_SILENT_BECAUSE[name]}")
+    advice = f" {_SILENT_BECAUSE[name]}" if error.__cause__ else ""
+    return Finding(f"{name} identity", False, f"{error}{advice}")
+
+
+def _examine_resistor(bench: Bench, expected: float) -> Finding:
+    terminal = bench.profile.drive
+    limits = bench.limiter.limits(terminal)
+    reach = max(limits.voltage, key=abs)
+    most = min(_TEST_VOLTAGE, abs(reach), limits.current * expected / 2)
+    if bench.layout.array:  # the whole row gets it
+        reach = bench.profile.need("read.voltage")
+        most = min(most, abs(reach))
+    voltage = math.copysign(most, reach)
+    blocks = list(bench.smu.sweep(Sweep(terminal, 0.0, voltage, 11, limits.current, delay=0.01)))
+    if any(block.status.any() for block in blocks):
+        return Finding(
+            "resistor", False, "The source is in compliance. The probes may be touching each other."
+        )
+    volts = np.concatenate([block.voltage for block in blocks])
+    conductance = np.polyfit(
+        volts, np.concatenate([block.current[terminal] for block in blocks]), 1
+    )[0]
+    if conductance * expected < 0.01:
+        advice = "Check the probes, and the channels, selector and matrix ports in the bench file."
+        return Finding("resistor", False, f"Almost no current flows. {advice}")
+    series = bench.layout.protection and bench.layout.protection.series_resistor
+    measured = 1 / conductance - (series or 0.0)
+    reading = (
+        f"measured {format_quantity(measured, 'ohm')}, expected {format_quantity(expected, 'ohm')}"
+    )
+    if abs(measured / expected - 1) <= _RESISTOR_TOLERANCE:
+        return Finding("resistor", True, reading)
+    cause = "a poor contact or a series resistor" if measured > expected else "a leak in parallel"
+    return Finding("resistor", False, f"{reading}. Look for {cause}.")

@@ -1,0 +1,48 @@
+"""The guardian's life: take the locks, and wait to be dismissed or for the program's death."""
+
+import importlib
+import os
+import pickle
+import signal
+import sys
+import threading
+
+from labctl.benches.guardian.orders import ARM, DISMISS, READY, Orders
+from labctl.benches.locks import guarding
+
+_RESCUE = "labctl.benches.guardian.rescue"
+_PRELOAD_AFTER = 2.0  # seconds, so that a bench which is open for less costs no imports
+
+
+def main() -> None:
+    # It ends with its program. A signal to every Python process must not end it sooner.
+    for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), signal.SIG_IGN)
+    program = sys.stdin.buffer
+    orders: Orders = pickle.load(program)
+    locks = {address: guarding(path, address) for address, path in orders.locks.items()}
+    own_driver = pickle.loads(orders.own_driver) if orders.own_driver else None
+    _report_ready()
+    preload = threading.Timer(_PRELOAD_AFTER, importlib.import_module, [_RESCUE])
+    preload.start()
+    try:
+        if program.read(1) == ARM and program.read(1) != DISMISS:
+            preload.cancel()
+            preload.join()
+            from labctl.benches.guardian.rescue import rescue
+
+            rescue(orders, own_driver, locks)
+    finally:
+        for lock in locks.values():
+            lock.close()
+        os._exit(0)  # waits for no import, and for no driver that hangs
+
+
+def _report_ready() -> None:
+    """Then fall silent, since to print to a dead program's pipe would be an error."""
+    print(READY.decode(), flush=True)
+    os.dup(1)  # open until this process ends, which is how the program sees that it has
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    for stream in (1, 2):
+        os.dup2(nowhere, stream)

@@ -1,0 +1,72 @@
+"""Reads TOML that people wrote, and says in a sentence what is wrong with it."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from instruments.core.errors import Refused
+
+_LARGEST_FILE = 1_000_000
+_DEEPEST = 32  # tables and lists within each other
+# tomllib would take minutes and gigabytes over a key of very many parts.
+_KEY_PART = r"""[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+'"""
+_ENDLESS_KEY = re.compile(rf"(?:\.[ \t]*+(?:{_KEY_PART})[ \t]*+){{100}}")
+_KEYWORDS = (  # names from a fixed list, which people write as on the front panel: "B1500"
+    *((instrument, "model") for instrument in ("analyser", "scope", "matrix", "thermal")),
+    ("simulation", "device"),
+)
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(_LARGEST_FILE + 1)
+    except OSError as error:
+        raise Refused(f"{path} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise Refused(f"{path} is not UTF-8 text. Save it again with UTF-8 encoding.") from None
+    if len(text) > _LARGEST_FILE:
+        raise Refused(f"{path} is over 1 MB, which is too large for a settings file.")
+    return text
+
+
+def parse_toml(text: str, source: object) -> dict[str, Any]:
+    too_deep = Refused(f"{source} nests tables or lists over {_DEEPEST} deep. Flatten them.")
+    # Text copied from a web page or a word processor has no-break spaces.
+    text = text.replace("\xa0", " ")
+    if _ENDLESS_KEY.search(text):
+        raise too_deep
+    try:
+        table = tomllib.loads(text)
+    except RecursionError:
+        raise too_deep from None
+    except ValueError as error:  # also for a number of thousands of digits
+        raise Refused(
+            f"{source} is not valid TOML: {error}. Each line is a [table], a # comment or "
+            'key = value, and values with units need quotes, as in "2 V".'
+        ) from None
+    if _is_deeper(table, _DEEPEST):
+        raise too_deep
+    for name, key in _KEYWORDS:
+        part = table.get(name)
+        word = part.get(key) if isinstance(part, dict) else None
+        if isinstance(word, str) and not word.lower().endswith(".toml"):
+            table[name][key] = word.lower()
+    return table
+
+
+def _is_deeper(value: object, levels: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    items = value.values() if isinstance(value, dict) else value
+    return levels < 0 or any(_is_deeper(item, levels - 1) for item in items)
+
+
+def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """`base` with `changes` laid over it, table by table."""
+    result = dict(base)
+    for key, value in changes.items():
+        both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
+        result[key] = merged(base[key], value) if both_tables else value
+    return result

@@ -1,0 +1,45 @@
+"""`labctl analyze`."""
+
+import inspect
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from labctl.analysis.core.choosing import choose
+from labctl.analysis.core.quantities import QUANTITIES
+from labctl.analysis.core.registry import all_analyses, analyse, result_of
+from labctl.analysis.wording import origin, result_rows
+from labctl.cli.output import print_table
+from labctl.running.assignments import parse_assignments
+from labctl.storage.layout import to_json
+from labctl.storage.reader import load
+from labctl.storage.sources import columns_by_quantity
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE.h5")
+    parser.add_argument("analysis", help="a name from `labctl list`")
+    parser.add_argument(
+        "options",
+        nargs="*",
+        metavar="NAME=VALUE",
+        help="its options, and record=, voltage=, current=... to choose the data",
+    )
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def main(arguments: Namespace) -> None:
+    run, name = load(arguments.file), arguments.analysis
+    options = parse_assignments(arguments.options)
+    own = inspect.signature(all_analyses()[name]).parameters if name in all_analyses() else {}
+    choices = {
+        key: options.pop(key) for key in ("record", *QUANTITIES) if key in options.keys() - own
+    }
+    run = choose(run, **choices)
+    if arguments.json:
+        about = {"file": str(run.path), "procedure": run.procedure, "simulated": run.simulated}
+        print(to_json(about | {"analysis": name, "summary": analyse(run, name, **options)}))
+        return
+    rows = result_rows(result_of(run, name, **options))
+    print_table(rows, f"{name} of {run.path} ({origin(run.simulated)} data)")
+    sources = (stream.source for stream in run.streams.values() if stream.source)
+    print_table(result_rows(columns_by_quantity(sources)), "Columns")

@@ -1,0 +1,83 @@
+"""`labctl run` and `labctl train`."""
+
+import gc
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any
+
+from labctl.analysis.wording import result_rows
+from labctl.benches.connect import open_bench
+from labctl.cli.asking import confirm_if_live
+from labctl.cli.output import print_json, print_outcome, print_table
+from labctl.plugins.procedures import find_procedure, title_of
+from labctl.running.assignments import parse_assignments
+from labctl.running.dry_run import rehearse
+from labctl.running.progress import progress_bar
+from labctl.running.runner import default_bench, execute
+from labctl.running.sessions import Session
+from labctl.storage.hdf5.create import Labels
+from labctl.storage.layout import to_json
+from labctl.storage.reader import load
+from procedures.framework.procedure import Procedure
+
+gc.freeze()  # walking the imported libraries would add 0.2 s to the end of the command
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("name", help="a name from `labctl list`")
+    parser.add_argument(
+        "values", nargs="*", metavar="NAME=VALUE", help="see `labctl describe NAME`"
+    )
+    add_run_options(parser)
+    parser.add_argument("--seed", type=int, help="repeats a simulated run exactly")
+    parser.add_argument(
+        "--dry-run", action="store_true", help="rehearse in simulation, and send nothing"
+    )
+    parser.add_argument(
+        "--transcript", action="store_true", help="store the bus traffic with the run"
+    )
+    for label in vars(Labels()):
+        parser.add_argument(f"--{label}", default="", help="stored with the run")
+
+
+def add_run_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--bench", help="a bench file, or sim:INSTRUMENT:DEVICE")
+    parser.add_argument("--out", type=Path, metavar="FILE.h5", help="default: a new name in runs/")
+    parser.add_argument("--json", action="store_true", help="print the outcome as one JSON object")
+    parser.add_argument("--yes", action="store_true", help="start a live run without asking")
+
+
+def main(arguments: Namespace) -> None:
+    kind = find_procedure(arguments.name)
+    values = parse_assignments(arguments.values)
+    unbound = kind(None, **values)  # a misspelt parameter is refused before connecting
+    labels = Labels(**{label: getattr(arguments, label) for label in vars(Labels())})
+    name = arguments.bench or default_bench(unbound)
+    if arguments.dry_run:
+        _print_rehearsal(
+            kind.name, name, rehearse(kind, name, values, arguments.seed), arguments.json
+        )
+        return
+    with open_bench(name, arguments.seed, transcript=arguments.transcript) as bench:
+        run_and_print(kind(bench, **values), labels, arguments)
+
+
+def run_and_print(procedure: Procedure, labels: Labels, arguments: Namespace) -> None:
+    """The outcome is printed however the run ends."""
+    confirm_if_live(procedure.bench, title_of(type(procedure)), procedure.check(), arguments.yes)
+    started: list[Session] = []
+    try:
+        with progress_bar(procedure):
+            execute(procedure, arguments.out, labels, on_start=started.append)
+    finally:
+        for recording in started:
+            (print_json if arguments.json else print_outcome)(load(recording.path))
+
+
+def _print_rehearsal(procedure: str, bench: str, summary: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        about = {"file": None, "procedure": procedure, "status": "rehearsed", "simulated": True}
+        print(to_json(about | {"summary": summary}))
+    else:
+        print(f"Dry run of {procedure} on a SIMULATED counterpart of {bench}. Nothing was sent.")
+        print_table(result_rows(summary))

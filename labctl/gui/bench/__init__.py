@@ -1,0 +1,1 @@
+"""The connection to the bench, and the view of its array."""

@@ -1,0 +1,200 @@
+"""The array: a map of each layer, actions on chosen cells, and one cell's history."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from PyQt6.QtCore import Qt, pyqtSignal
+from PyQt6.QtWidgets import (
+    QLineEdit,
+    QSpinBox,
+    QStackedLayout,
+    QTreeWidget,
+    QTreeWidgetItem,
+    QWidget,
+)
+
+from instruments.core.errors import Refused
+from instruments.core.units import format_quantity
+from labctl.analysis.wording import simulated_suffix
+from labctl.gui.background import Background, explain
+from labctl.gui.bench.array_map import ArrayPicture
+from labctl.gui.bench.cell_actions import CellActions, cells_text
+from labctl.gui.bench.cell_log import CellLog, readings_in
+from labctl.gui.bench.station import BenchWorker, Connection
+from labctl.gui.jobs import QueuedRun
+from labctl.gui.plots.curve_plot import CurvePlot
+from labctl.gui.plots.sketches import STORED, Curves
+from labctl.gui.widgets import as_table, boxed, button, column, label, restyle, row, split
+from labctl.storage.hdf5.create import Labels
+from procedures.arrays.job import ArrayJob, Ranges, among
+from procedures.framework.streams import Plot
+
+_HISTORY = Plot("History", "", "reading", ("conductance",))
+_LISTED = 200  # of a cell's latest readings
+_HOW = "Click or drag to choose cells; Ctrl adds. The wheel zooms, and the middle button pans."
+
+
+class ArrayView(QWidget):
+    run_asked = pyqtSignal(list)
+    problem = pyqtSignal(str)
+
+    def __init__(
+        self,
+        station: BenchWorker,
+        labels: Callable[[], Labels],
+        measurements: Callable[[], list[QueuedRun]],
+    ) -> None:
+        super().__init__()
+        self._make_actions = partial(CellActions, station, labels, measurements)
+        self.log = CellLog((1, 1, 1))
+        self._station = station
+        self._connection: Connection | None = None
+        self._chosen = np.zeros((1, 1, 1), bool)
+        self._files = Background("cells", self)
+        self._pages = QStackedLayout(self)
+        self._pages.addWidget(self._empty_page())
+        self._is_built = False
+        station.changed.connect(self._bench_changed)
+        station.ended.connect(self._ended)
+
+    def _empty_page(self) -> QWidget:
+        bench = ArrayJob.default_bench
+        offer = button(f"Use {bench}", partial(self._station.connect_to, bench))
+        self._offer, text = offer, label("The connected bench has no array.", "faint")
+        text.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        return boxed(column(None, text, row(None, offer, None), None))
+
+    def _build(self) -> None:
+        """Left until the tab is first seen, so that the window opens sooner."""
+        self._is_built = True
+        self.map, self.trend, self.events = ArrayPicture(), CurvePlot(), QTreeWidget()
+        self.map.picked.connect(self._picked)
+        self.layer, self.cells, self.mistake = (
+            QSpinBox(),
+            QLineEdit(),
+            label("", "problem", wrap=True),
+        )
+        self.layer.setPrefix("Layer ")
+        self.layer.valueChanged.connect(self._draw)
+        self.map.tools.insertWidget(1, self.layer)
+        self.cells.setMaxLength(2**31 - 1)
+        self.cells.setPlaceholderText("such as 0-15, 40")
+        self.cells.textChanged.connect(self._cells_typed)
+        self.cell_actions = self._make_actions()
+        self.cell_actions.run_asked.connect(self.run_asked)
+        self.cell_actions.problem.connect(self.problem)
+        as_table(self.events)
+        self.events.setHeaderLabels(("Time", "Run", "Conductance"))
+        side = column(
+            row(label("Cells"), self.cells, button("All", self._choose_all), grow=self.cells),
+            self.mistake,
+            self.cell_actions,
+            self.trend,
+            self.events,
+        )
+        for place, share in ((2, 7), (3, 7), (4, 3)):
+            side.setStretch(place, share)
+        self.events.setMinimumHeight(60)
+        page = split("array", (self.map, 900), (boxed(side), 400))
+        self._pages.addWidget(boxed(row(page, margin=6)))
+
+    def showEvent(self, event: object) -> None:  # noqa: N802
+        self._present()
+
+    def _bench_changed(self) -> None:
+        connection = self._station.connection
+        if connection is not self._connection:
+            self._connection = connection
+            shape = (connection and connection.array_shape) or (1, 1, 1)
+            if self._is_built:
+                self.layer.setValue(0)
+                self.cells.clear()
+            self.log, self._chosen = CellLog(shape), np.zeros(shape, bool)
+            self._present()
+
+    def _present(self) -> None:
+        connection = self._connection
+        if not self.isVisible():
+            return
+        if not (connection and connection.array_shape):
+            self._offer.setVisible(connection is None or connection.simulated)
+            self._pages.setCurrentIndex(0)
+            return
+        if not self._is_built:
+            self._build()
+        self._pages.setCurrentIndex(1)
+        self.layer.setMaximum(len(self._chosen) - 1)
+        self.layer.setVisible(len(self._chosen) > 1)
+        self.cell_actions.show_defaults()
+        self._draw()
+        self._cells_typed()
+
+    def _suffix(self) -> str:
+        return simulated_suffix(bool(self._connection and self._connection.simulated))
+
+    def _draw(self) -> None:
+        values = self.log.latest[self.layer.value()]
+        self.map.draw_map(values, ("column", "row", "conductance"), "S", log=False)
+        self.map.mark(self._chosen[self.layer.value()])
+        empty = ": nothing read yet" if np.isnan(values).all() else ""
+        self.map.name(f"Latest conductance{self._suffix()}{empty}")
+        self.map.readout.say(_HOW)
+
+    def _picked(self, rows: slice, columns: slice, adding: bool) -> None:
+        chosen = self._chosen & adding
+        chosen[self.layer.value(), rows, columns] = True
+        self.cells.setText(cells_text(chosen))
+        self.cells.setCursorPosition(0)
+
+    def _choose_all(self) -> None:
+        self.cells.setText(cells_text(np.ones_like(self._chosen)))
+
+    def _cells_typed(self) -> None:
+        chosen, mistake = np.zeros(self._chosen.size, bool), ""
+        try:
+            if text := self.cells.text().strip():
+                chosen = among("Cells", Ranges("").parse(text), chosen.size)
+        except Refused as error:
+            mistake = str(error)
+        self._chosen = chosen.reshape(self._chosen.shape)
+        restyle(self.cells, "wrong", bool(mistake))
+        self.mistake.setText(mistake)
+        self.mistake.setVisible(bool(mistake))
+        self.cell_actions.offer(chosen)
+        self.map.mark(self._chosen[self.layer.value()])
+        self._show_history(int(chosen.argmax()))
+
+    def _show_history(self, cell: int) -> None:
+        events = self.log.history(cell)
+        curve = Curves(_HISTORY, {"reading": "", "conductance": "S"}, STORED)
+        curve.add(
+            {
+                "reading": np.arange(1, len(events) + 1),
+                "conductance": np.array([event.conductance for event in events]),
+                "status": np.array([event.status for event in events], np.uint8),
+            }
+        )
+        self.trend.present([("", curve)])
+        self.trend.name(f"History of cell {cell}{self._suffix()}")
+        self.events.clear()
+        for started, procedure, conductance, status in events[::-1][:_LISTED]:
+            value = format_quantity(conductance, "S") if np.isfinite(conductance) else "not read"
+            value += " (flagged)" if status else ""
+            self.events.addTopLevelItem(QTreeWidgetItem((started, procedure, value)))
+
+    def _ended(self, job: QueuedRun) -> None:
+        log, path = self.log, job.path
+
+        def read() -> None:
+            assert path
+            for readings in readings_in(path, log.latest.shape[2]):
+                log.add(readings)
+
+        def done(_: None) -> None:
+            if self.isVisible() and self._is_built:
+                self._draw()
+                self._cells_typed()
+
+        if path and ("array" in job.kind.roles or "cell" in job.values):
+            self._files.submit(read, done, lambda error: self.problem.emit(explain(error)))

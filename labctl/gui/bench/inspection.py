@@ -1,0 +1,174 @@
+"""Checks and times runs on a bench's simulated counterpart, so that a running one is left alone."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from instruments.bench import Bench
+from instruments.core.clock import never
+from instruments.core.errors import Aborted, Refused
+from instruments.core.requests import Request
+from instruments.safety.context import RunContext
+from instruments.safety.exposure import Exposure
+from labctl.benches.bench_file import BenchSpec, simulated_counterpart
+from labctl.benches.connect import open_spec
+from labctl.gui.jobs import QueuedRun, typed
+from labctl.gui.measure.waveform import Outline, outline
+from procedures.framework.procedure import Procedure
+
+_REHEARSAL_TIME = 1.0  # seconds
+_LONGEST_REHEARSAL = 6.0  # while there is too little progress to go by
+_MOST_OUTLINED = 200  # requests
+
+
+class Inspection(NamedTuple):
+    values: dict[str, str]  # with every default filled in, as far as that got
+    problem: str = ""
+    exposure: Exposure | None = None
+    outline: Outline | None = None
+    better_bench: str = ""  # a simulated one, when the problem lies with this one
+
+
+class Duration(NamedTuple):
+    on_hardware: float
+    on_this_bench: float
+    extrapolated: bool
+
+
+class Inspector:
+    """Several threads may use it at once."""
+
+    def __init__(self, plan: BenchSpec) -> None:
+        self._is_simulated_here = plan.preset is not None
+        self._plan = plan
+        self._opened: Bench | None = None
+        self._using_bench = threading.Lock()
+        self._suited: dict[type[Procedure], bool] = {}
+
+    def inspect(self, jobs: list[QueuedRun], unwanted: Callable[[], bool] = never) -> Inspection:
+        """The first job's values and waveform, and the stress of them all."""
+        values: dict[str, str] = {}
+        requests: list[Request] = []
+
+        def look(number: int, procedure: Procedure) -> None:
+            if unwanted():
+                raise Aborted("The form has changed.")
+            if number == 1:
+                values.update(typed(jobs[0].kind, procedure.values()))
+                requests.extend(islice(procedure.plan(), _MOST_OUTLINED))
+
+        try:
+            exposure = self.exposure(jobs, look)
+        except Refused as error:
+            return Inspection(values, str(error), better_bench=self._better_bench(jobs))
+        return Inspection(values, "", exposure, outline(requests))
+
+    def exposure(
+        self, jobs: list[QueuedRun], look: Callable[[int, Procedure], None] | None = None
+    ) -> Exposure:
+        each = []
+        for number, job in enumerate(jobs, 1):
+            try:
+                with _bound(job, self._bench()) as procedure:
+                    if look:
+                        look(number, procedure)
+                    with self._using_bench:
+                        each.append(procedure.check())
+            except Refused as error:
+                where = f"Run {number} of {len(jobs)}: " if len(jobs) > 1 else ""
+                raise Refused(f"{where}{error}") from None
+        return sum(each, Exposure())
+
+    def duration(self, job: QueuedRun, unwanted: Callable[[], bool]) -> Duration | None:
+        """Rehearses for about a second, and extrapolates from the progress made by then."""
+        with self._open() as bench, _bound(job, bench) as procedure:
+            procedure.sink = _Discard()
+            began, start = time.perf_counter(), bench.clock.now()
+            marks: dict[float, tuple[float, float]] = {}  # both clocks, by the share done
+
+            def mark(share: float) -> None:
+                marks.setdefault(share, (bench.clock.now() - start, time.perf_counter() - began))
+
+            def should_stop() -> bool:
+                mark(procedure.fraction_done)
+                allowed = _REHEARSAL_TIME if len(marks) > 2 else _LONGEST_REHEARSAL
+                return unwanted() or time.perf_counter() > began + allowed
+
+            try:
+                with bench.running(RunContext(should_stop, procedure.may_form)):
+                    procedure.perform()
+            except Aborted:
+                return None if unwanted() else self._duration(marks, extrapolated=True)
+            marks = {0.0: (0.0, 0.0)}
+            mark(1.0)
+            return self._duration(marks, extrapolated=False)
+
+    def _duration(
+        self, marks: dict[float, tuple[float, float]], extrapolated: bool
+    ) -> Duration | None:
+        """The pace is taken after the first progress, which may include a long set-up."""
+        shares = sorted(marks)
+        if len(shares) < 2:
+            return None
+        first, last = shares[len(shares) > 2], shares[-1]
+        pace = np.subtract(marks[last], marks[first]) / (last - first)
+        hardware, simulation = map(float, marks[last] + (1 - last) * pace)
+        return Duration(hardware, simulation if self._is_simulated_here else hardware, extrapolated)
+
+    def _better_bench(self, jobs: list[QueuedRun]) -> str:
+        """The one that the values ask for, or the usual one if even the defaults are refused."""
+        kind = jobs[0].kind
+        asked = (job.default_bench for job in jobs if job.default_bench != kind.default_bench)
+        bench = next(asked, kind.default_bench)
+        if not self._plan.layout.simulated or bench == self._plan.layout.name:
+            return ""
+        return "" if bench == kind.default_bench and self._suits(kind) else bench
+
+    def _suits(self, kind: type[Procedure]) -> bool:
+        if kind not in self._suited:
+            try:
+                self.exposure([QueuedRun(kind, {})])
+                self._suited[kind] = True
+            except Refused:
+                self._suited[kind] = False
+        return self._suited[kind]
+
+    def _bench(self) -> Bench:
+        with self._using_bench:
+            self._opened = self._opened or self._open()
+            return self._opened
+
+    def _open(self) -> Bench:
+        stand_in = "transistor" if self._plan.layout.profile.gate else "rram"
+        return open_spec(simulated_counterpart(self._plan, stand_in), 0)
+
+
+@contextmanager
+def _bound(job: QueuedRun, bench: Bench) -> Iterator[Procedure]:
+    """A procedure refers to itself, and would keep its data set until the next full collection."""
+    procedure = job.kind.__new__(job.kind)
+    try:
+        job.kind.__init__(procedure, bench, **job.values)
+        yield procedure
+    finally:
+        vars(procedure).clear()
+
+
+class _Discard:
+    def record(self, stream: str, /, **columns: ArrayLike) -> None:
+        pass
+
+    def log(self, message: str) -> None:
+        pass
+
+    def note_temperature(self) -> None:
+        pass
+
+    def checkpoint(self, state: Mapping[str, ArrayLike], rng: np.random.Generator) -> None:
+        pass

@@ -1,0 +1,1 @@
+"""Stored runs: listing, searching and opening them."""

@@ -1,0 +1,1 @@
+"""Choosing a procedure and its values."""

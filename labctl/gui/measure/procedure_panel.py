@@ -1,0 +1,269 @@
+"""Choosing a procedure and its values, with each change checked against the bench."""
+
+import inspect
+import math
+from collections.abc import Callable, Mapping
+
+from PyQt6.QtCore import QSignalBlocker, Qt, pyqtSignal
+from PyQt6.QtWidgets import QComboBox, QLineEdit, QMenu, QWidget
+
+from instruments.core.errors import Refused
+from labctl.gui.background import Background, explain
+from labctl.gui.bench.inspection import Duration, Inspection
+from labctl.gui.bench.station import BenchWorker
+from labctl.gui.jobs import QueuedRun, swept
+from labctl.gui.measure.copying import add_copy_actions
+from labctl.gui.measure.form import Form
+from labctl.gui.measure.presets import Presets
+from labctl.gui.measure.preview import Preview
+from labctl.gui.measure.saved_values import Saved, SavedValues
+from labctl.gui.memory import Memory
+from labctl.gui.widgets import add_action, button, column, label, restyle, row, scrolled, timer, tip
+from labctl.gui.words import spoken
+from labctl.plugins.procedures import NETWORKS, all_procedures
+from labctl.storage.hdf5.create import Labels
+
+_TYPING_PAUSE = 150  # milliseconds
+_SLOW_CHECK = 2000
+_MOST_CELLS_REHEARSED = 2**21  # unasked; a copy of a larger array takes gigabytes
+
+
+class ProcedurePanel(QWidget):
+    run_asked = pyqtSignal(list)
+    queue_asked = pyqtSignal(list)
+    problem = pyqtSignal(str)
+    migrated = pyqtSignal(str)
+
+    def __init__(self, station: BenchWorker, memory: Memory, labels: Callable[[], Labels]) -> None:
+        super().__init__()
+        self.preview, self.presets = Preview(), Presets(memory)
+        self._station, self._memory, self._labels = station, memory, labels
+        self._rehearsals = Background("rehearsals", self)
+        self._edits = 0  # counts up, so that a late answer is known for one
+        self._duration: Duration | None = None
+        self._pause = timer(self, _TYPING_PAUSE, self._inspect, once=True)
+        self._slow = timer(self, _SLOW_CHECK, self._explain_delay, once=True)
+        self._rehearsed = False
+        self._better_bench = ""
+        self._old: Saved | None = None  # in the form, and not edited since
+        self._unreadable = ""  # why they cannot be used
+        self._build()
+        self.list_procedures()
+        self.choose(memory.get("procedure", "iv"))
+        self.presets.chosen.connect(self._fill)
+        station.changed.connect(self._bench_changed)
+        station.ended.connect(self._rehearse_if_harmless)
+
+    def _build(self) -> None:
+        self.choice, self.sweep, self.sweep_values = QComboBox(), QComboBox(), QLineEdit()
+        self.choice.setMaxVisibleItems(30)
+        self.choice.textActivated.connect(self.choose)
+        self.sweep.setSizeAdjustPolicy(
+            QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+        )
+        self.sweep.setMinimumContentsLength(8)
+        self.sweep.currentIndexChanged.connect(self._edited)
+        self.sweep_values.setPlaceholderText("1, 2, 3 or 1:3:5")
+        self.sweep_values.setToolTip(
+            tip(
+                "One run for each value: a list, FIRST:LAST:COUNT or FIRST:LAST:COUNT:log. "
+                "Put ; between values that are lists or text."
+            )
+        )
+        self.sweep_values.textChanged.connect(self._edited)
+        self.meaning, self.verdict = label("", "faint", wrap=True), label(wrap=True)
+        self.meaning.setFixedHeight(3 * self.fontMetrics().lineSpacing())
+        self.meaning.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self._scroll = scrolled(QWidget())
+        self.offer = button("", lambda: self._station.connect_to(self._better_bench))
+        self.run = button("Run", lambda: self._submit(True), "Ctrl+Enter", "primary")
+        self.add = button("Add to queue", lambda: self._submit(False), "Ctrl+Shift+Enter")
+        more, menu = button("More", lambda: None), QMenu(self)
+        self.more = menu
+        add_copy_actions(menu, self.jobs, self._station)
+        add_action(menu, "Rehearse for the duration", self._rehearse)
+        add_action(menu, "Back to the defaults", lambda: self._fill(Saved({})))
+        more.setMenu(menu)
+        layout = column(
+            row(label("Procedure"), self.choice, grow=self.choice),
+            self.meaning,
+            self._scroll,
+            self.presets,
+            row(label("Sweep"), self.sweep, self.sweep_values, grow=self.sweep_values),
+            self.verdict,
+            self.offer,
+            row(self.run, self.add, more, grow=self.run),
+            grow=self._scroll,
+        )
+        self.setLayout(layout)
+
+    def list_procedures(self) -> None:
+        chosen, kinds = self.choice.currentText(), all_procedures()
+        self.choice.clear()
+        for name in sorted(kinds, key=lambda name: name in NETWORKS):
+            if self.choice.itemText(self.choice.count() - 1) not in NETWORKS and name in NETWORKS:
+                self.choice.insertSeparator(self.choice.count())
+            self.choice.addItem(name)
+            hint = tip(inspect.getdoc(kinds[name]) or "")
+            self.choice.setItemData(self.choice.count() - 1, hint, Qt.ItemDataRole.ToolTipRole)
+        self.choice.setCurrentText(chosen)
+
+    def choose(self, name: str, values: Mapping[str, str] | None = None) -> None:
+        kinds = all_procedures()
+        kind = kinds.get(name, kinds["iv"])
+        self.form = Form(kind)
+        self.form.edited.connect(self._typed)
+        self.form.explained.connect(self.meaning.setText)
+        self._scroll.setWidget(self.form)
+        self.choice.setCurrentText(kind.name)
+        about = inspect.getdoc(kind) or ""
+        self.meaning.setText(about.split("\n")[0])
+        self.choice.setToolTip(tip(about))
+        self.presets.serve(self.form)
+        self._fill(self._saved().last() if values is None else Saved(dict(values)))
+        self.sweep.clear()
+        self.sweep.addItem("nothing", "")
+        for parameter in kind.declared():
+            self.sweep.addItem(spoken(parameter), parameter)
+        self._memory.set("procedure", kind.name)
+
+    def jobs(self) -> list[QueuedRun]:
+        """Raises Refused if a field cannot be read."""
+        if self._old and not self._station.connection:
+            raise Refused("These values are from labctl 0.2. Connect a bench to read them.")
+        if mistake := self._unreadable or self.form.first_mistake():
+            raise Refused(mistake)
+        job = QueuedRun(self.form.kind, self.form.values(), self._labels())
+        job.expected = self._duration.on_this_bench if self._duration else None
+        name = self.sweep.currentData()
+        return swept(job, name, self.sweep_values.text()) if name else [job]
+
+    def stop_rehearsing(self) -> None:
+        self._edits += 1
+        self._pause.stop()
+
+    def _submit(self, now: bool) -> None:
+        try:
+            (self.run_asked if now else self.queue_asked).emit(self.jobs())
+        except Refused as error:
+            self.problem.emit(str(error))
+
+    def _saved(self) -> SavedValues:
+        return SavedValues(self._memory, self.form.kind.name)
+
+    def _fill(self, saved: Saved) -> None:
+        """What old values applied depends on the device, so each new bench reads them afresh."""
+        self._old, self._unreadable = saved if saved.is_old else None, ""
+        values, change = saved.values, ""
+        if saved.is_old and (connection := self._station.connection):
+            try:
+                values, change = saved.on(self.form.kind, connection.plan.layout.profile)
+            except Refused as error:
+                self._unreadable = f"These values are from labctl 0.2. {error}"
+        if change and values != self.form.values():
+            self.migrated.emit(f"These values were saved earlier. {change}")
+        with QSignalBlocker(self.form):
+            self.form.fill(values)
+        self._saved().keep_last(saved)
+        self._edited()
+
+    def _typed(self) -> None:
+        self._old, self._unreadable = None, ""
+        self._saved().keep_last(Saved(self.form.values()))
+        self._edited()
+
+    def _bench_changed(self) -> None:
+        if self._old:
+            self._fill(self._old)
+        else:
+            self._edited()
+
+    def _edited(self) -> None:
+        self._edits += 1
+        self._duration, self._rehearsed = None, False
+        self.sweep_values.setEnabled(bool(self.sweep.currentData()))
+        self._judge(self.form.first_mistake(), "Checking…")
+        self._pause.start()
+
+    def _inspect(self) -> None:
+        connection, edits = self._station.connection, self._edits
+        try:
+            jobs = self.jobs()
+        except Refused as error:
+            self._judge(str(error))
+            return
+        if connection is None:
+            self._judge("", "Connect a bench to check these values.")
+            return
+
+        def done(found: Inspection | None) -> None:
+            if found and edits == self._edits:
+                self._inspected(found, jobs)
+
+        def stale() -> bool:
+            return edits != self._edits
+
+        self._slow.start()
+        self._station.checks_of(jobs[0]).submit(
+            lambda: None if stale() else connection.inspector.inspect(jobs, stale),
+            done,
+            lambda error: done(Inspection({}, explain(error))),
+        )
+
+    def _explain_delay(self) -> None:
+        self.preview.readout.say("Still checking. Data may have to be loaded or downloaded.")
+
+    def _inspected(self, found: Inspection, jobs: list[QueuedRun]) -> None:
+        runs = f"{len(jobs)} runs apply" if len(jobs) > 1 else "Applies"
+        self._judge(found.problem, f"{runs} {found.exposure}." if found.exposure else "")
+        self.form.show_defaults(found.values)
+        self.preview.present(found.outline)
+        self._better_bench = found.better_bench
+        self.offer.setText(f"Use {found.better_bench}".replace("&", "&&"))
+        self.offer.setVisible(bool(found.better_bench))
+        self._rehearse_if_harmless()
+
+    def _rehearse_if_harmless(self) -> None:
+        """A user's own code may reach past the bench, so it runs only when they ask."""
+        connection = self._station.connection
+        if self._rehearsed or not (connection and self.preview.outline):
+            return
+        is_built_in = self.form.kind.__module__.split(".")[0] in ("procedures", "labctl")
+        if is_built_in and math.prod(connection.array_shape or ()) <= _MOST_CELLS_REHEARSED:
+            self._rehearse()
+        else:
+            self.preview.readout.say("For the duration, choose More, then Rehearse.")
+
+    def _rehearse(self) -> None:
+        """Never beside a measurement, whose timing a rehearsal would disturb."""
+        station, edits = self._station, self._edits
+        connection = station.connection
+        if self._duration or not (connection and self.preview.outline):
+            return
+        jobs = self.jobs()
+
+        def done(duration: Duration | None) -> None:
+            station.tidier.soon()
+            if edits == self._edits:
+                self._duration = duration or self._duration
+                self._rehearsed = bool(self._duration) or station.idle
+                self.preview.state_duration(self._duration, len(jobs))
+
+        def unwanted() -> bool:
+            return edits != self._edits or not station.idle
+
+        self._rehearsals.submit(
+            lambda: None if unwanted() else connection.inspector.duration(jobs[0], unwanted),
+            done,
+            lambda _: done(None),  # the stand-in device gave up; the real one may not
+        )
+
+    def _judge(self, problem: str, otherwise: str = "") -> None:
+        self.verdict.setText(problem or otherwise)
+        restyle(self.verdict, "objectName", "problem" if problem else "")
+        for each in (self.run, self.add):
+            each.setEnabled(not problem)
+        self.offer.hide()
+        self._slow.stop()
+        self.preview.present(None)
+        self.preview.readout.say("")

@@ -1,0 +1,1 @@
+"""A run's plots and results, live or stored."""

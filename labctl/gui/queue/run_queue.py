@@ -1,0 +1,189 @@
+"""The runs to come, and when each may start."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+from PyQt6.QtCore import QObject, pyqtSignal
+
+from instruments.safety.exposure import Exposure
+from labctl.gui.background import explain
+from labctl.gui.bench.station import BenchWorker, Connection
+from labctl.gui.jobs import QueuedRun
+from labctl.plugins.procedures import title_of
+
+_MOST_DONE = 200  # rows kept; the files are all in the run browser
+
+Ask = Callable[[str, Callable[[bool], None]], None]
+
+
+class RunQueue(QObject):
+    """A job gets from paused to waiting only through a check and, on a live bench, a question."""
+
+    changed = pyqtSignal()
+    held = pyqtSignal()
+    problem = pyqtSignal(str)
+
+    def __init__(self, station: BenchWorker, ask: Ask) -> None:
+        super().__init__(station)
+        self.jobs: list[QueuedRun] = []
+        self._station = station
+        self._ask = ask
+        self._connection: Connection | None = None
+        self._pauses = 0  # an answer from before a pause counts for nothing
+        self._began = 0.0
+        self._took: dict[str, float] = {}  # seconds, by procedure
+        station.changed.connect(self._bench_changed)
+        station.ended.connect(self._ended)
+        self.changed.connect(self._rest_heater_if_dry)
+
+    def having(self, *states: str) -> list[QueuedRun]:
+        return [job for job in self.jobs if job.state in states]
+
+    def run(self, jobs: list[QueuedRun]) -> None:
+        """After those that are waiting, and before any that are paused."""
+        self.jobs = (
+            [job for job in self.jobs if job.state != "paused"] + jobs + self.having("paused")
+        )
+        self._release(jobs, partial(self.remove, jobs))
+
+    def add(self, jobs: list[QueuedRun]) -> None:
+        """To a queue that is under way, or else to wait for `resume`."""
+        if self.having("running", "waiting", "checking") and not self.having("paused"):
+            self.run(jobs)
+        else:
+            self.jobs += jobs
+            self.changed.emit()
+
+    def pause(self) -> None:
+        """The run under way goes on."""
+        self._pauses += 1
+        for job in self.having("waiting", "checking"):
+            job.state = "paused"
+        self.held.emit()
+        self.changed.emit()
+
+    def resume(self) -> None:
+        if paused := self.having("paused"):
+            self._release(paused, self.pause)
+
+    def edit(self, job: QueuedRun, values: dict[str, str]) -> None:
+        if job.state not in ("paused", "waiting"):
+            self.problem.emit(f"That run is {job.state}, so it was not changed.")
+            return
+        job.values, job.expected = values, None
+        if job.state == "waiting":
+            self._release([job], self.pause)
+        self.changed.emit()
+
+    def remove(self, jobs: list[QueuedRun]) -> None:
+        unwanted = set(jobs)
+        self.jobs = [job for job in self.jobs if job not in unwanted or job.state == "running"]
+        self._advance()
+
+    def move(self, job: QueuedRun, step: int) -> None:
+        here = self.jobs.index(job)
+        there = here + step
+        if job.pending and 0 <= there < len(self.jobs) and self.jobs[there].pending:
+            self.jobs[here], self.jobs[there] = self.jobs[there], job
+            self._advance()
+
+    def time_left(self) -> float | None:
+        """Seconds until the last waiting run ends, if there is anything to go by."""
+        running, feed = self._station.job, self._station.feed
+        if running is None:
+            return None
+        elapsed, share = time.monotonic() - self._began, feed.procedure.fraction_done if feed else 0
+        whole = elapsed / share if share > 0.01 else running.expected
+        if whole is None:
+            return None
+        took = {running.kind.name: whole} | self._took
+        others = [job.expected or took.get(job.kind.name) for job in self.having("waiting")]
+        if None in others:
+            return None
+        return max(whole - elapsed, 0) + sum(filter(None, others))
+
+    def _release(self, jobs: list[QueuedRun], otherwise: Callable[[], None]) -> None:
+        if (connection := self._connection) is None:
+            self.problem.emit("No bench is connected. Choose one and press Connect.")
+            otherwise()
+            return
+        pauses = self._pauses
+
+        def answered(yes: bool) -> None:
+            if pauses != self._pauses:
+                return
+            if not yes:
+                otherwise()
+                return
+            for job in jobs:
+                job.state = "waiting"
+            self._advance()
+
+        def checked(exposure: Exposure) -> None:
+            if connection.simulated:
+                answered(True)
+            elif pauses == self._pauses:
+                self._ask(_question(jobs, connection, exposure), answered)
+
+        def refused(error: BaseException) -> None:
+            self.problem.emit(explain(error))
+            answered(False)
+
+        for job in jobs:
+            job.state = "checking"
+        self.changed.emit()
+        check = partial(connection.inspector.exposure, jobs)
+        self._station.checks_of(jobs[0]).submit(check, checked, refused)
+
+    def _next(self) -> QueuedRun | None:
+        return next(iter(self.having("waiting", "checking")), None)
+
+    def _needs_probes_moved(self, done: QueuedRun, following: QueuedRun) -> bool:
+        devices = {(job.labels.sample, job.labels.device) for job in (done, following)}
+        is_live = self._connection is not None and not self._connection.simulated
+        return is_live and len(devices) > 1 and "cell" not in following.values
+
+    def _advance(self) -> None:
+        job = self._next()
+        if job and job.state == "waiting" and self._station.idle:
+            job.state, self._began = "running", time.monotonic()
+            self._station.run(job)
+        self.changed.emit()
+
+    def _rest_heater_if_dry(self) -> None:
+        """A pause counts too, and so does a question that nobody may be there to answer."""
+        following = self._next()
+        if self._station.idle and not (following and following.state == "waiting"):
+            self._station.rest_heater()
+
+    def _ask_to_move_probes(self, job: QueuedRun) -> None:
+        where = f"{job.labels.sample} {job.labels.device}".strip()
+        self.problem.emit(f"The next run is for '{where}'. Wait until the sample is at rest.")
+        request = f"The next run is for '{where}'. Move the probes, then press Start."
+        self._station.come_to_rest(partial(self.problem.emit, request))
+
+    def _ended(self, job: QueuedRun) -> None:
+        if job.state == "failed":
+            self.pause()
+        elif job.state == "finished":
+            self._took[job.kind.name] = time.monotonic() - self._began
+        if (following := self._next()) and self._needs_probes_moved(job, following):
+            self.pause()
+            self._ask_to_move_probes(following)
+        self.remove(self.having("finished", "aborted", "failed")[:-_MOST_DONE])
+
+    def _bench_changed(self) -> None:
+        if self._station.connection is not self._connection:
+            self._connection, self._took = self._station.connection, {}
+            for job in self.jobs:
+                job.expected = None
+            self.pause()
+
+
+def _question(jobs: list[QueuedRun], connection: Connection, exposure: Exposure) -> str:
+    names = ", ".join(map(title_of, dict.fromkeys(job.kind for job in jobs)))
+    runs = f"{len(jobs)} runs of {names}" if len(jobs) > 1 else names
+    devices = dict.fromkeys(f"{job.labels.sample} {job.labels.device}".strip() for job in jobs)
+    on = ", ".join(filter(None, devices)) or "the device"
+    return f"LIVE: {runs} on {connection.name}\n\nThis applies {exposure} to {on}."

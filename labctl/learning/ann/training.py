@@ -1,0 +1,239 @@
+import math
+import time
+from collections.abc import Iterable
+from typing import ClassVar
+
+import numpy as np
+
+from instruments.core.errors import Refused
+from instruments.core.requests import ArrayPulses, Request
+from instruments.core.roles import Singles
+from labctl.learning.ann.cells import NOMINAL_STEP, SlowCells, read_all
+from labctl.learning.ann.letters import BITMAPS, letters
+from labctl.learning.data.datasets import Examples
+from labctl.learning.softmax import share_right, softmax_errors
+from labctl.learning.weights.banks import SoftwareBank, State
+from labctl.learning.weights.layers import named, within
+from labctl.learning.weights.matrix import WeightMatrix
+from procedures.arrays.write_verify import NominalPulses
+from procedures.framework.parameters import Count, Flag, Quantities, Quantity
+from procedures.framework.procedure import Procedure
+from procedures.framework.streams import INDEX, NUMBER, TIME, Column, Plot
+
+_SHAPE = 9, 3
+_CELLS = math.prod(_SHAPE)
+_TRAIN_IMAGES, _TEST_IMAGES = 9999, 999
+_SCALE = 0.3  # the largest weight; a steeper softmax overreacts to the spread of single pulses
+_FINAL_NOISES = np.linspace(0, 1, 11)
+_MAP_PLOT = Plot("Character map", "characters", "letter", ("pixels",), "images", log_y=True)
+
+
+class Ann(Procedure):
+    """A 9 × 3 network of synaptic transistors, trained in situ to tell z, v and n apart.
+
+    A weight is one cell. An epoch gives each cell at most one of the profile's pulses, waits, and
+    reads the array once. Images are drain voltages, and are scored on the read-back conductances.
+    """
+
+    name: ClassVar[str] = "ann"
+    resumes_after_pulses = True
+    default_bench = "sim:b1500-9x3:transistor"
+    roles = ("array",)
+    streams: ClassVar = {
+        "epochs": {
+            "epoch": INDEX,
+            "time": TIME,
+            "noise": NUMBER,
+            "accuracy": NUMBER,
+            "software_accuracy": NUMBER,
+            "conductance_ratio": NUMBER,
+        },
+        "maps": {"epoch": INDEX, "pulsed": INDEX, "map": Column("S", "f4", _SHAPE)},
+        "outputs": {"epoch": INDEX, "z_current": Column("A", shape=_SHAPE[1:])},
+        "settled": {"weights": Column("S", "f4", _SHAPE)},
+        "noisy": {"noise": NUMBER, "accuracy": NUMBER, "software_accuracy": NUMBER},
+        "characters": {"letter": INDEX, "pixels": Column("S", "f4", (3, 3))},
+    }
+    plots = (
+        Plot("Accuracy", "epochs", "epoch", ("accuracy",), split="noise"),
+        Plot("Accuracy at the end", "noisy", "noise", ("accuracy", "software_accuracy")),
+        Plot(
+            "Accuracy against ΔG",
+            "epochs",
+            "conductance_ratio",
+            ("accuracy",),
+            log_x=True,
+            split="noise",
+        ),
+        Plot("Summed currents for a clean z", "outputs", "epoch", ("z_current",)),
+        Plot("Conductances", "maps", "epoch", ("map",), "images"),
+    )
+
+    epochs = Count("Rounds of pulses, each followed by one read", 30, minimum=0, maximum=10000)
+    batch = Count("Training images that decide an epoch's pulses", 9999, maximum=_TRAIN_IMAGES)
+    noise = Quantity("Noise σ of the training and test images", "", 0.4, minimum=0, maximum=1)
+    test_noises = Quantities(
+        "Values of σ scored at each epoch", "", (0, 0.2, 0.4, 0.6, 0.8), minimum=0, maximum=1
+    )
+    learning_rate = Quantity(
+        "Pulses that the steepest weight earns in an epoch; it gets one at most",
+        "",
+        3,
+        positive=True,
+        maximum=100,
+    )
+    wait = Quantity("Time from an epoch's last pulse to its read", "s", "3 s", minimum=0)
+    settle = Quantity(
+        "Time before the read that is scored at the end, and before the character map's",
+        "s",
+        "10 s",
+        minimum=0,
+    )
+    character_map = Flag("At the end, write the letters over the trained weights", False)
+    map_amplitude = Quantity("Height of the character map's pulses", "V", "10 V")
+    map_width = Quantity("Their width", "s", "50 ms", positive=True)
+    map_pulses = Count("How many each black pixel gets", 3, maximum=1000)
+
+    def declare_plots(self) -> tuple[Plot, ...]:
+        return self.plots + ((_MAP_PLOT,) if self.character_map else ())
+
+    def plan(self) -> Iterable[Request]:
+        bench, profile = self.bench, self.bench.profile
+        if bench.array.size < _CELLS:
+            raise Refused(
+                f"ann needs {_CELLS} cells, and the bench '{bench.name}' has {bench.array.size}. "
+                f"Use one with a 9 × 3 array, such as {self.default_bench}."
+            )
+        profile.need("conductance")
+        yield from NominalPulses.of(profile).requests(profile)
+        if self.character_map:
+            pulses = self.map_amplitude, self.map_width, self.map_pulses
+            yield ArrayPulses(profile.pulse_terminal, *pulses)
+
+    def acquire(self) -> None:
+        self._build(self.resumption.state if self.resumption else {})
+        while self._epoch < self.epochs:
+            self.progress(self._epoch / self.epochs, f"epoch {self._epoch + 1} of {self.epochs}")
+            self._train()
+            self._record_epoch()
+        self._test()
+        if self.character_map:
+            self._write_characters()
+
+    def _build(self, saved: State) -> None:
+        # A new generator follows from the seed alone, so a resumed run has the same images.
+        rng = self.bench.new_rng()
+        self._images = letters(_TRAIN_IMAGES, self.noise, rng)
+        self._test_seed = int(rng.integers(2**63))
+        self._cells = SlowCells(self.bench, _CELLS, self.wait, rng)
+        self._numbers = SoftwareBank(_CELLS, signed=False)
+        self._in_situ, self._software = (
+            WeightMatrix(bank, 0, _SHAPE, _SCALE, None) for bank in (self._cells, self._numbers)
+        )
+        self._epoch, self._seconds = int(saved.get("epoch", 0)), float(saved.get("seconds", 0))
+        self._settled = saved.get("settled")
+        if saved:
+            self.start_time -= float(saved["elapsed"])
+            self._cells.restore(within(saved, "cells"))
+            self._cells.given[:] = saved["given"]
+            self._numbers.restore(within(saved, "numbers"))
+        else:
+            self._cells.reread()
+            self._numbers.program(self._cells.levels)
+            self._pulsed = 0
+            self._record_epoch()
+
+    def _train(self) -> None:
+        batch = self._images.take(self.rng.choice(_TRAIN_IMAGES, self.batch, replace=False))
+        self._software.change(self._wanted_change(self._software, batch))
+        self._numbers.apply()
+        began = time.perf_counter()
+        self._in_situ.change(self._wanted_change(self._in_situ, batch))
+        self._pulsed = self._cells.apply()
+        self._seconds += time.perf_counter() - began
+        self._epoch += 1
+
+    def _wanted_change(self, matrix: WeightMatrix, batch: Examples) -> Singles:
+        """Down the gradient, which is scaled so that learning does not slow as the loss falls."""
+        slope = batch.inputs.T @ softmax_errors(matrix.multiply(batch.inputs), batch.labels)
+        slope[(slope > 0) & (matrix.read_back < NOMINAL_STEP / 2)] = 0  # it can go no lower
+        steepest = max(float(np.abs(slope).max()), 1e-30)
+        return slope * np.float32(-self.learning_rate * NOMINAL_STEP * _SCALE / steepest)
+
+    def _scores(self, conductances: Singles, noises: Iterable[float]) -> dict[str, list[float]]:
+        weights = {"accuracy": conductances, "software_accuracy": self._software.values()}
+        scores: dict[str, list[float]] = {name: [] for name in weights}
+        for noise in noises:  # one set of images at a time, however long the list
+            test = letters(_TEST_IMAGES, noise, np.random.default_rng(self._test_seed))
+            for name, each in weights.items():
+                scores[name].append(share_right(test.inputs @ each, test.labels))
+        return scores
+
+    def _conductance_ratio(self, conductances: Singles) -> float:
+        """The paper's ΔG: the mean of the potentiated cells over that of the others."""
+        cells, raised = conductances.ravel(), self._cells.given > 0
+        if not raised.any():
+            return 1.0
+        return math.nan if raised.all() else float(cells[raised].mean() / cells[~raised].mean())
+
+    def _record_epoch(self) -> None:
+        epoch, cells = self._epoch, self._in_situ.conductances()
+        self.record(
+            "epochs",
+            epoch=epoch,
+            time=self.elapsed(),
+            noise=self.test_noises,
+            conductance_ratio=self._conductance_ratio(cells),
+            **self._scores(cells, self.test_noises),
+        )
+        self.record("maps", epoch=epoch, pulsed=self._pulsed, map=cells)
+        self.record("outputs", epoch=epoch, z_current=letters(1, 0, self.rng).inputs @ cells)
+        self._checkpoint()
+
+    def _checkpoint(self, **more: Singles) -> None:
+        if self.bench.layout.array:
+            # As on connecting, so that a resumed run sends what an unbroken one would.
+            with self.bench.selecting(0):
+                self.bench.make_safe()
+        self.checkpoint(
+            **named("cells", self._cells.state()),
+            **named("numbers", self._numbers.state()),
+            **more,
+            given=self._cells.given,
+            epoch=self._epoch,
+            seconds=self._seconds,
+            elapsed=self.elapsed(),
+        )
+
+    def _settled_read(self) -> Singles:
+        self.bench.clock.sleep(self.settle)
+        return read_all(self.bench, _CELLS).conductance.astype(np.float32).reshape(_SHAPE)
+
+    def _test(self) -> None:
+        self.progress(1, "testing")
+        cells = self._settled_read() if self._settled is None else self._settled
+        self._checkpoint(settled=cells)  # the character map overwrites the cells
+        self.record("settled", weights=cells)
+        self.record("noisy", noise=_FINAL_NOISES, **self._scores(cells, _FINAL_NOISES))
+        scores = self._scores(cells, (self.noise, 0))
+        self.summary |= {
+            "test_accuracy": scores["accuracy"][0],
+            "clean_accuracy": scores["accuracy"][1],
+            "software_accuracy": scores["software_accuracy"][0],
+            "conductance_ratio": self._conductance_ratio(cells),
+            "highest_conductance_S": float(cells.max()),
+            "products": self._in_situ.products,
+        }
+        if self._epoch:
+            self.summary["train_samples_per_s"] = self._epoch * self.batch / self._seconds
+
+    def _write_characters(self) -> None:
+        """Each column of the array shows its own letter."""
+        self.progress(1, "writing the character map")
+        black = np.flatnonzero(BITMAPS.T)
+        self.bench.array.pulse(black, self.map_amplitude, self.map_width, self.map_pulses)
+        pixels = self._settled_read().T
+        self.record("characters", letter=[1, 2, 3], pixels=pixels.reshape(-1, 3, 3))
+        self.summary["map_contrast"] = float(
+            np.median(pixels[BITMAPS]) / np.median(pixels[~BITMAPS])
+        )

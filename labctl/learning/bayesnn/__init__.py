@@ -1,0 +1,1 @@
+"""The Bayesian network on Fe-diodes."""

@@ -1,0 +1,95 @@
+"""The networks that `bayesnn` offers, and the settings that suit each."""
+
+import math
+from itertools import pairwise
+from typing import NamedTuple
+
+from instruments.core.errors import Refused
+
+Stages = tuple[tuple[int, ...], ...]
+"""The channels of 3 × 3 convolutions. Each stage ends in a 2 × 2 maximum."""
+
+KERNEL = 3
+STAGES: dict[str, Stages] = {
+    "mlp": (),
+    "chip": (),
+    "cnn": ((16,), (32,), (64,)),
+    "vgg11": ((64,), (128,), (256, 256), (512, 512), (512, 512)),
+}
+
+_USUAL = {"hidden": (0,), "crop": 0, "side": 0, "batch": 64, "passes": 10, "compare": True}
+_OWN: dict[str, dict[str, object]] = {
+    "mlp": {"hidden": (480, 240, 120)},
+    "chip": {"hidden": (51,), "crop": 4, "side": 8},  # 3,774 weights
+    "cnn": {},
+    "vgg11": {"batch": 128, "passes": 3, "compare": False},
+}
+_TUNED = "epochs", "learning_rate", "weight_scale", "kl_weight"
+_TUNINGS = {  # the perceptrons' were chosen on held-back training images
+    "mnist": (10, 0.4, 4.5, 0.005),
+    "levels": (6, 0.4, 2.5, 0.005),
+    "chip": (10, 0.8, 20, 0.001),
+    "other data": (16, 0.6, 6, 0.002),  # on Fashion-MNIST
+    "cnn": (4, 0.02, 4.5, 0.001),
+    "vgg11": (16, 0.02, 4.5, 0.001),
+}
+_MOST_CHANNELS = 4
+_MOST_WEIGHTS = 5 * 10**7
+_MOST_LAYERS, _MOST_NEURONS = 100, 200_000
+
+
+def defaults_of(network: str, dataset: str, levels: int) -> dict[str, object]:
+    dense = "levels" if levels else "mnist" if dataset == "mnist" else "other data"
+    tuning = _TUNINGS[dense if network == "mlp" else network]
+    return _USUAL | _OWN[network] | dict(zip(_TUNED, tuning, strict=True))
+
+
+class Architecture(NamedTuple):
+    example: tuple[int, ...]  # its shape; an image's channels are last
+    stages: Stages
+    dense: tuple[int, ...]  # neurons in each layer that follows
+
+    @property
+    def image(self) -> tuple[int, ...]:
+        """Height, width and channels."""
+        shape = (*self.example, 1) if len(self.example) == 2 else self.example
+        if len(shape) != 3 or shape[2] > _MOST_CHANNELS:
+            raise Refused(
+                "A convolutional network needs images as height × width, or height × width × "
+                f"channels, and these examples are {self.example}. Reshape them, or give "
+                "network=mlp."
+            )
+        return shape
+
+    @property
+    def outputs(self) -> int:
+        """The values that all layers together give for one example."""
+        total = sum(self.dense)
+        for number, stage in enumerate(self.stages):
+            total += sum(stage) * math.prod(math.ceil(side / 2**number) for side in self.image[:2])
+        return total
+
+    @property
+    def shapes(self) -> list[tuple[int, int]]:
+        """Inputs × outputs of each layer. A convolution's inputs are one patch."""
+        shapes, features = [], math.prod(self.example)
+        if self.stages:
+            *sides, colours = self.image
+            if max(sides) <= (least := 2 ** (len(self.stages) - 1)):  # one pixel has no variance
+                raise Refused(f"This network needs images with a side of over {least} pixels.")
+            channels = [colours, *(count for stage in self.stages for count in stage)]
+            shapes = [(KERNEL**2 * before, after) for before, after in pairwise(channels)]
+            pooled = (math.ceil(side / 2 ** len(self.stages)) for side in sides)
+            features = channels[-1] * math.prod(pooled)
+        shapes += pairwise((features, *self.dense))
+        if len(self.dense) > _MOST_LAYERS or sum(self.dense) > _MOST_NEURONS:
+            raise Refused(
+                f"This network has over {_MOST_LAYERS} layers or {_MOST_NEURONS:,} neurons. Give "
+                "fewer in hidden."
+            )
+        if (weights := sum(map(math.prod, shapes))) > _MOST_WEIGHTS:
+            raise Refused(
+                f"This network has {weights:,} weights, and the limit is {_MOST_WEIGHTS:,}. Use "
+                "smaller layers in hidden, or smaller images."
+            )
+        return shapes

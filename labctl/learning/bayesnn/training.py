@@ -1,0 +1,194 @@
+import json
+import math
+from contextlib import ExitStack
+from typing import ClassVar
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from instruments.core.roles import Entropy
+from labctl.learning.bayesnn.log import TrainingLog
+from labctl.learning.bayesnn.network import BayesianMlp
+from labctl.learning.bayesnn.noise_source import NoiseSource
+from labctl.learning.bayesnn.posterior import Classifier
+from labctl.learning.bayesnn.scoring import Scoring, accuracy
+from labctl.learning.bayesnn.setup import BayesSetup
+from labctl.learning.bayesnn.trainer import Schedule, Trainer
+from labctl.learning.bayesnn.weight_noise import SoftwareEntropy, WeightNoise
+from labctl.learning.data.datasets import Examples
+from labctl.learning.weights.banks import State
+from labctl.learning.weights.layers import MIDDLE_LEVELS, ArrayWeights, named, within
+from labctl.learning.weights.placement import SOFTWARE
+
+_IN_SITU, _SOFTWARE, _DETERMINISTIC = "in_situ", "software", "deterministic"
+# About one pulse. A step size that cells bear, as they move no further, diverges without it.
+_SOFTWARE_STEP = 0.05
+
+
+class BayesNN(BayesSetup):
+    """A hierarchical Bayesian network trained in situ; by default 784-480-240-120-10 on MNIST.
+
+    Weights are pairs of cells and change only through pulses. Each layer's σ is learned, and set
+    through the read voltage of the entropy cells. The test set is scored once, at the end.
+    """
+
+    name: ClassVar[str] = "bayesnn"
+    resumes_after_pulses = True
+
+    def acquire(self) -> None:
+        if self.temperature is not None:
+            self.progress(0, "settling the temperature")
+            self.bench.thermal.settle(self.temperature)
+            self.summary["temperature_degC"] = self.bench.thermal.temperature()
+        # A perceptron's products are too small to gain from threads, and one repeats exactly.
+        with threadpool_limits(1, "blas"), ExitStack() as ending:
+            self._build(self.resumption.state if self.resumption else {}, ending)
+            self._train()
+            self._test()
+
+    def _build(self, saved: State, ending: ExitStack) -> None:
+        self.progress(0, "calibrating")
+        first_rng, self._software_rng = self.bench.new_rng(), self.bench.new_rng()
+        if saved:
+            self._software_rng.bit_generator.state = json.loads(str(saved["software_rng"]))
+            self.start_time -= float(saved["elapsed"])
+        weights = ending.enter_context(self._weights(self.places, first_rng, saved, _IN_SITU))
+        self._source = source = NoiseSource(self.bench, self.own_entropy, weights, saved)
+
+        inputs, labels = self.data.train.take(slice(self.train_images))
+        framed, split = Examples(self.framing(inputs), labels), len(labels) - self.validation
+        self._held_back = framed.take(slice(split, None))
+        seed = int(saved["order_seed"] if saved else self.rng.integers(2**63))
+        self._schedule = Schedule(
+            framed.take(slice(split)),
+            self.epochs,
+            self.batch,
+            self.learning_rate,
+            self.kl_weight,
+            seed,
+            self.framing.shifted_and_mirrored if self.augment else None,
+        )
+        self.progress(0, "programming the first weights")
+        self._trainers: dict[str, Trainer] = {}
+        self._add(_IN_SITU, weights, source.entropy, first_rng, saved)
+        self._log = TrainingLog(self.sink, self._trainers[_IN_SITU].network, source)
+        ending.callback(self._record_network)
+        if self.compare:
+            for name, rng in ((_SOFTWARE, self._software_rng), (_DETERMINISTIC, None)):
+                numbers = self._weights([SOFTWARE], first_rng, saved, name)
+                self._add(name, numbers, SoftwareEntropy(source.curve, rng), first_rng, saved)
+
+    def _weights(
+        self, places: list[str], rng: np.random.Generator, saved: State, name: str
+    ) -> ArrayWeights:
+        return ArrayWeights(
+            self.bench,
+            self.shapes,
+            self.scales,
+            rng,
+            places,
+            companion=self.companion,
+            verified=bool(self.levels),
+            tile_rows=self.tile_rows or None,
+            software_step=_SOFTWARE_STEP,
+            state=within(saved, f"{name}.weights"),
+        )
+
+    def _add(
+        self,
+        name: str,
+        weights: ArrayWeights,
+        entropy: Entropy,
+        rng: np.random.Generator,
+        saved: State,
+    ) -> None:
+        if self.imported and not saved:
+            weights.program([layer.weights for layer in self.imported])
+        elif not saved:
+            weights.scatter(rng, *MIDDLE_LEVELS, as_found=self.as_found)
+        network = self._network(weights, self._source.noises(weights, entropy))
+        self._trainers[name] = Trainer(network, self._schedule)
+        if saved:
+            self._trainers[name].restore(within(saved, name))
+
+    def _network(self, weights: ArrayWeights, noises: list[WeightNoise]) -> Classifier:
+        if self.engine == "torch":
+            from labctl.learning.deep.classifier import TorchClassifier
+
+            deep = TorchClassifier(self.architecture, weights, noises)
+            self.summary["processor"] = deep.processor
+            return deep
+        network = BayesianMlp(weights, noises)
+        for bias, trained in zip(network.biases, self.imported, strict=False):
+            bias[:] = trained.biases
+        return network
+
+    def _train(self) -> None:
+        in_situ, *others = self._trainers.values()
+        steps, steps_each = self._schedule.steps, self._schedule.steps_each
+        # An epoch of a deep network or on real cells can take hours.
+        within_epochs = self.engine == "torch" or not self.bench.snapshot()
+        if not self.resumption:
+            self._log.record_map(0)
+        for epoch in range(in_situ.step // steps_each + 1, self.epochs + 1):
+            activity = f"epoch {epoch} of {self.epochs}"
+            for step in in_situ.steps(epoch):
+                self.progress(step / steps, activity)
+                if within_epochs and step % steps_each:
+                    self._checkpoint()
+            in_situ.network.refresh()
+            for trainer in others:
+                for _ in trainer.steps(epoch):
+                    self.bench.clock.check_stop()
+            self._record_epoch(epoch, in_situ)
+            self._checkpoint()
+
+    def _checkpoint(self) -> None:
+        if not self.checkpoint_is_due():
+            return
+        state = self._source.state()
+        for name, trainer in self._trainers.items():
+            state |= named(name, trainer.state())
+        self.checkpoint(
+            **state,
+            order_seed=self._schedule.seed,
+            software_rng=json.dumps(self._software_rng.bit_generator.state),
+            elapsed=self.elapsed(),
+        )
+
+    def _validated(self, name: str) -> float:
+        if not (self.validation and name in self._trainers):
+            return math.nan
+        return accuracy(self._trainers[name].network, self._held_back, 1)
+
+    def _record_epoch(self, epoch: int, trainer: Trainer) -> None:
+        tally = trainer.epoch
+        self._log.record_epoch(
+            epoch,
+            self.elapsed(),
+            self._log.pulsed_share(tally.pulsed, tally.steps),
+            tally.loss / tally.examples,
+            tally.right / tally.examples,
+            self._validated(_IN_SITU),
+            self._validated(_SOFTWARE),
+        )
+
+    def _record_network(self) -> None:
+        """However the run ends."""
+        if (tally := self._trainers[_IN_SITU].whole).steps:
+            self.summary["train_samples_per_s"] = tally.examples / tally.seconds
+            self.summary["pulsed_share"] = self._log.pulsed_share(tally.pulsed, tally.steps)
+        self.summary |= self._log.record_network()
+
+    def _test(self) -> None:
+        self.progress(1, "testing")
+        networks = {name: trainer.network for name, trainer in self._trainers.items()}
+        test = self.data.test.take(slice(self.test_images))
+        scoring = Scoring(networks[_IN_SITU], self.passes, test, self.framing, self.sink)
+        self.summary |= scoring.predictions()
+        scoring.outliers(self.foreign, self.rng)
+        if self.compare:
+            self.summary |= {
+                "software_accuracy": accuracy(networks[_SOFTWARE], scoring.test, self.passes),
+                "deterministic_accuracy": accuracy(networks[_DETERMINISTIC], scoring.test, 1),
+            } | scoring.distortions(networks[_DETERMINISTIC], self.rng)

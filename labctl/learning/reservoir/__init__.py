@@ -1,0 +1,1 @@
+"""The reservoir computer on CBRAM."""

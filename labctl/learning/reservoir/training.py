@@ -1,0 +1,214 @@
+import math
+import time
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
+
+from instruments.core.roles import Singles
+from labctl.analysis.networks.trade_off import optimum_bits
+from labctl.learning.bayesnn.trainer import Schedule
+from labctl.learning.data.datasets import load_mnist
+from labctl.learning.reservoir.cells import Answer, Pool
+from labctl.learning.reservoir.readout import PIXELS, Readout, patterns_of
+from labctl.learning.reservoir.setup import RcSetup
+from labctl.learning.softmax import share_right
+from labctl.learning.weights.banks import State
+from labctl.learning.weights.layers import ArrayWeights, named, within
+from labctl.learning.weights.placement import SOFTWARE
+
+_CLASSES = 10
+_HELD_BACK = 12  # one training image in so many
+_FIRST_LEVELS = 0.45, 0.55
+_FLOOR_MARGIN = 1.4  # over the bottom of the profile's range: room for one large step
+_SCORED_TOGETHER = 500
+
+
+class _Length(NamedTuple):
+    """The network for one length of stream."""
+
+    bits: int
+    patterns: NDArray[np.uint8]  # of the training images, those held back included
+    in_situ: Readout
+    software: Readout
+
+
+class Rc(RcSetup):
+    """Reservoir computing on MNIST: volatile cells take pulse streams, and a readout is trained.
+
+    The cells' answers to every pattern are measured first, and the images draw on that pool. The
+    readout is pairs of non-volatile cells on a simulated array, and changes only through pulses.
+    """
+
+    name: ClassVar[str] = "rc"
+    resumes_after_pulses = True
+
+    def acquire(self) -> None:
+        saved = self.resumption.state if self.resumption else {}
+        self.progress(0, "calibrating the readout")
+        rng = self.bench.new_rng()
+        self._numbers = self._new_weights(SOFTWARE, rng, within(saved, "numbers"))
+        with (
+            threadpool_limits(1, "blas"),
+            self._new_weights(self.readout, rng, within(saved, "weights")) as self._weights,
+        ):
+            self._build(saved, rng)
+            for bits in self.lengths:
+                if bits not in self._pools:
+                    self._pools[bits] = self._measure_pool(bits)
+                    self._checkpoint()
+            while self._epoch < self.epochs:
+                self._train()
+                self._checkpoint()
+            self._test()
+
+    def _new_weights(self, place: str, rng: np.random.Generator, saved: State) -> ArrayWeights:
+        shapes = [(PIXELS // bits, _CLASSES) for bits in self.lengths]
+        scales = [self.weight_scale] * len(shapes)
+        return ArrayWeights(
+            self.bench, shapes, scales, rng, place, companion=self.companion, state=saved
+        )
+
+    def _build(self, saved: State, rng: np.random.Generator) -> None:
+        train, test = load_mnist()
+        train = train.take(slice(self.train_images))
+        self._test_set = test.take(slice(self.test_images))
+        self._labels = train.labels
+        self._taught = self.train_images - self.train_images // _HELD_BACK
+        taught = train.take(slice(self._taught))
+        self._schedule = Schedule(taught, self.epochs, self.batch, self.learning_rate, 0, 0)
+        self._biases = saved.get("biases", np.zeros((len(self.lengths), 2, _CLASSES), np.float32))
+        self._epoch, self._seconds = int(saved.get("epoch", 0)), float(saved.get("seconds", 0))
+        self._pools = {int(bits): Pool(rows) for bits, rows in within(saved, "pool").items()}
+        companion = self._weights.companion
+        floor = _FLOOR_MARGIN * companion.profile.need("conductance")[0] if companion else 0.0
+        layers = zip(self._weights.matrices, self._numbers.matrices, self._biases, strict=True)
+        self._networks = [
+            _Length(
+                bits,
+                patterns_of(train.inputs, bits),
+                Readout(cells, bias[0], floor),
+                Readout(numbers, bias[1], floor),
+            )
+            for bits, (cells, numbers, bias) in zip(self.lengths, layers, strict=True)
+        ]
+        if not saved and companion:
+            self._weights.scatter(rng, *_FIRST_LEVELS)
+
+    def _measure_pool(self, bits: int) -> Pool:
+        answers: list[Answer] = []
+        repeats = self.repeats(bits)
+
+        def take(answer: Answer) -> None:
+            answers.append(answer)
+            self.record("responses", bits=bits, **answer._asdict())
+            self.progress(0, f"{bits}-bit streams, repeat {answer.repeat + 1} of {repeats}")
+
+        self.reservoir.play(bits, repeats, take)
+        return Pool(np.array(answers, float))
+
+    def _train(self) -> None:
+        schedule = self._schedule
+        order, step = self.rng.permutation(self._taught), self._epoch * schedule.steps_each
+        right = np.zeros(len(self._networks))
+        self._epoch += 1
+        for first in range(0, self._taught, self.batch):
+            self.bench.clock.check_stop()
+            self.progress(step / schedule.steps, f"epoch {self._epoch} of {self.epochs}")
+            step += 1
+            right += self._step(order[first : first + self.batch], schedule.rate(step))
+        self._weights.refresh()
+        for network, count in zip(self._networks, right, strict=True):
+            in_situ, software = self._validated(network)
+            self.record(
+                "epochs",
+                epoch=self._epoch,
+                bits=network.bits,
+                train_accuracy=count / self._taught,
+                validation_accuracy=in_situ,
+                software_validation_accuracy=software,
+            )
+
+    def _step(self, images: NDArray[np.intp], rate: float) -> list[int]:
+        """Both readouts learn from the same outputs of the reservoir."""
+        began, labels = time.perf_counter(), self._labels[images]
+        shown = [(n, self._outputs(n, n.patterns[images])) for n in self._networks]
+        right = [network.in_situ.learn(outputs, labels, rate) for network, outputs in shown]
+        self._weights.apply()
+        self._seconds += time.perf_counter() - began
+        for network, outputs in shown:
+            network.software.learn(outputs, labels, rate)
+        return right
+
+    def _outputs(self, network: _Length, patterns: NDArray[np.uint8]) -> Singles:
+        return self._pools[network.bits].outputs(patterns, self.rng)
+
+    def _sums(self, network: _Length, patterns: NDArray[np.uint8]) -> list[Singles]:
+        """In situ and in software."""
+        outputs = self._outputs(network, patterns)
+        batches = np.array_split(outputs, math.ceil(len(outputs) / _SCORED_TOGETHER))
+        in_situ = np.concatenate([network.in_situ.sums(batch) for batch in batches])
+        return [in_situ, network.software.sums(outputs)]
+
+    def _validated(self, network: _Length) -> list[float]:
+        both = self._sums(network, network.patterns[self._taught :])
+        return [share_right(sums, self._labels[self._taught :]) for sums in both]
+
+    def _checkpoint(self) -> None:
+        if not self.checkpoint_is_due():
+            return
+        self.checkpoint(
+            **named("weights", self._weights.state()),
+            **named("numbers", self._numbers.state()),
+            **named("pool", {str(bits): pool.answers for bits, pool in self._pools.items()}),
+            biases=self._biases,
+            epoch=self._epoch,
+            seconds=self._seconds,
+        )
+
+    def _test(self) -> None:
+        self.progress(1, "testing")
+        rows, predictions = zip(*map(self._score, self._networks), strict=True)
+        bits, accuracy, power = (
+            np.array([row[name] for row in rows])
+            for name in ("bits", "validation_accuracy", "power")
+        )
+        best = 0
+        if len(rows) > 1:
+            self.summary["optimum_bits"] = optimum = optimum_bits(bits, 1 - accuracy, power)
+            best = int(np.argmin(np.abs(bits - optimum)))
+        self.record("predictions", label=self._test_set.labels, predicted=predictions[best])
+        pool = self._pools[self.lengths[best]]
+        self.summary |= {f"{k}_W" if k.endswith("power") else k: v for k, v in rows[best].items()}
+        self.summary |= self._weights.summary() | {
+            "train_samples_per_s": self._epoch * self._taught / self._seconds,
+            "reservoir": f"{self.reservoir.description}; a pool of {len(pool.answers):,} "
+            "responses is reused for every image",
+            "dead_reservoir_cells": pool.dead_cells,
+        }
+
+    def _score(self, network: _Length) -> tuple[dict[str, Any], NDArray[np.intp]]:
+        patterns, labels = patterns_of(self._test_set.inputs, network.bits), self._test_set.labels
+        beside = self._weights.companion
+        energy, began = (beside.cost.energy, beside.clock.now()) if beside else (0.0, 0.0)
+        in_situ, software = self._sums(network, patterns)
+        readout = (beside.cost.energy - energy) / (beside.clock.now() - began) if beside else 0.0
+        pool = self._pools[network.bits]
+        reservoir = pool.power(patterns)
+        row = {
+            "bits": network.bits,
+            "test_accuracy": share_right(in_situ, labels),
+            "software_accuracy": share_right(software, labels),
+            "validation_accuracy": self._validated(network)[0],
+            "power": reservoir + readout,
+            "reservoir_power": reservoir,
+            "readout_power": readout,
+        }
+        self.record("lengths", **row)
+        self.record(
+            "levels", bits=network.bits, pattern=np.arange(2**network.bits), current=pool.levels
+        )
+        cells = network.in_situ.matrix.conductances().ravel()
+        self.record("cells", bits=network.bits, conductance=cells)
+        return row, in_situ.argmax(axis=1)

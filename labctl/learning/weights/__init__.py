@@ -1,0 +1,1 @@
+"""A network's weights, held in pairs of cells or in software."""

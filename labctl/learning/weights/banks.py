@@ -1,0 +1,224 @@
+"""All the weights that live in one place, as flat arrays of shares of their layer's scale."""
+
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from instruments.bench import Bench
+from instruments.core.roles import Conductances, Floats, Indices, Singles
+from labctl.learning.rules.mixed_precision import pulse_earned
+from procedures.arrays.pulse_calibration import MeasuredResponse, measure_pulse_response
+from procedures.arrays.write_verify import NominalPulses, WriteVerify, growing_blocks
+
+State = dict[str, NDArray[Any]]
+
+_CALIBRATION_CELLS = 128
+_WIRED_CALIBRATION_CELLS = 3
+_LARGEST_BLOCK = 2**17  # cells written together, enough to keep several cores busy
+_ROUGH = 0.15, 2  # a tolerance as a share of the range, and the most verify rounds
+_FINE = 0.01, 20
+_STATE = 0.04, 8
+_LOWEST_TARGET = 0.03  # a saturating cell takes many pulses to get any lower
+
+
+class Bank(Protocol):
+    read_back: Singles
+    pending: Singles  # in steps
+    stepped: Indices | None  # the weights that the last `apply` moved, or None for all
+
+    @property
+    def step(self) -> float:
+        """What one step adds to a weight."""
+
+    def scatter(self, rng: np.random.Generator, lowest: float, highest: float) -> None: ...
+
+    def program(self, shares: Singles) -> None: ...
+
+    def reread(self) -> None: ...
+
+    def apply(self) -> int: ...
+
+    def refresh(self) -> None: ...
+
+    def state(self) -> State: ...
+
+    def restore(self, state: Mapping[str, NDArray[Any]]) -> None: ...
+
+
+class SoftwareBank:
+    """Plain numbers. A change takes effect at once, so `pending` is the weights themselves.
+
+    `apply` cuts each change down to `largest`, if that is given.
+    """
+
+    step = 1.0
+    stepped: Indices | None = None
+
+    def __init__(self, count: int, signed: bool, largest: float | None = None) -> None:
+        self.read_back = self.pending = np.zeros(count, np.float32)
+        self._applied, self._largest = np.zeros(count, np.float32), largest
+        self._signed = signed
+
+    def scatter(self, rng: np.random.Generator, lowest: float, highest: float) -> None:
+        plus, minus = rng.uniform(lowest, highest, (2, len(self.read_back)))
+        self.program((plus - minus * self._signed).astype(np.float32))
+
+    def program(self, shares: Singles) -> None:
+        self.read_back[:] = self._applied[:] = shares
+
+    def apply(self) -> int:
+        if self._largest:
+            self.pending -= self._applied
+            np.clip(self.pending, -self._largest, self._largest, out=self.pending)
+            self.pending += self._applied
+        if not self._signed:
+            np.maximum(self.read_back, 0, out=self.read_back)
+        self._applied[:] = self.read_back
+        return 0
+
+    def reread(self) -> None:
+        """Numbers do not drift."""
+
+    refresh = reread
+
+    def state(self) -> State:
+        return {"weights": self.read_back}
+
+    def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
+        self.program(state["weights"])
+
+
+class CellBank:
+    """Digitally there is only the last read of each cell, and for each weight less than a step
+    and which of its cells failed to move.
+
+    A step is one nominal pulse. With `states`, it is a write-verify to the next of them.
+    """
+
+    def __init__(
+        self,
+        bench: Bench,
+        count: int,
+        signed: bool,
+        rng: np.random.Generator,
+        response: MeasuredResponse | None = None,
+        states: tuple[float, ...] | None = None,
+    ) -> None:
+        self.bench = bench
+        self.signed = signed
+        self.levels = np.zeros((1 + signed) * count, np.float32)
+        self.read_back = np.zeros(count, np.float32) if signed else self.levels
+        # Starting at random remainders keeps weights from all earning a pulse at once.
+        self.pending = rng.uniform(-0.5, 0.5, count).astype(np.float32)
+        self.stepped: Indices | None = None
+        self._rested = np.zeros(count, np.uint8)
+        self._array = bench.array
+        self._wired = bool(bench.instruments)
+        self._pulses = NominalPulses.of(bench.profile)
+        self._states = np.array(states) if states else None
+        if states:
+            response = MeasuredResponse(states[0], states[-1], 1 / (len(states) - 1))
+        self.response = response or self._calibrate()
+        self._writer = self._new_writer()
+
+    @property
+    def step(self) -> float:
+        return self.response.step
+
+    def conductances(self, weights: slice = slice(None)) -> Singles:
+        """The last read of the cells of these weights."""
+        levels = self.levels.reshape(len(self.pending), -1)[weights].ravel()
+        return self.response.conductance(levels.astype(float)).astype(np.float32)
+
+    def scatter(self, rng: np.random.Generator, lowest: float, highest: float) -> None:
+        self._write(rng.uniform(lowest, highest, len(self.levels)), _ROUGH)
+
+    def program(self, shares: Singles) -> None:
+        if not self.signed:
+            self._write(shares.astype(float), _FINE)
+            return
+        # The cell that should be low goes first, and its partner makes up for where it landed.
+        floor = 0.0 if self._states is not None else _LOWEST_TARGET
+        low = 2 * np.arange(len(shares)) + (shares >= 0)
+        self._write(np.full(len(shares), floor), _FINE, low)
+        self._write(np.minimum(self.levels[low] + np.abs(shares), 1).astype(float), _FINE, low ^ 1)
+
+    def apply(self) -> int:
+        step = self._pulse if self._states is None else self._next_state
+        self.stepped = due = pulse_earned(
+            step, self.response, self.pending, self.levels, self._rested
+        )
+        if self.signed:
+            self.read_back[due] = self.levels[2 * due] - self.levels[2 * due + 1]
+        return len(due)
+
+    def refresh(self) -> None:
+        self._writer = self._new_writer()  # what it has learned is in no checkpoint
+        if self._wired:
+            self.reread()
+
+    def reread(self) -> None:
+        cells = np.arange(len(self.levels))
+        self._note(cells, self._array.read(cells))
+        self._subtract_pairs()
+
+    def state(self) -> State:
+        arrays: State = {"levels": self.levels, "pending": self.pending, "rested": self._rested}
+        return {"response": np.array(self.response), **arrays}
+
+    def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
+        self.levels[:], self.pending[:] = state["levels"], state["pending"]
+        self._rested[:] = state.get("rested", 0)  # checkpoints of 0.1.0 have none
+        self._subtract_pairs()
+        if not self.bench.snapshot():  # these cells went on living after the checkpoint
+            self.reread()
+
+    def _calibrate(self) -> MeasuredResponse:
+        most = _WIRED_CALIBRATION_CELLS if self._wired else _CALIBRATION_CELLS
+        cells = np.arange(min(most, len(self.levels)))
+        ends = self.bench.profile.conductance if self._wired else None
+        return measure_pulse_response(self._array, self._pulses, cells, ends)
+
+    def _new_writer(self) -> WriteVerify:
+        low, high = self.response.low, self.response.high
+        if self._states is not None:
+            low, high = self.bench.profile.conductance or (low, high)
+        return WriteVerify(self._array, self._pulses, low, high)
+
+    def _pulse(self, cells: Indices, up: Indices) -> Conductances:
+        return self._array.pulse_and_read(cells, self._pulses.amplitude[up], self._pulses.width[up])
+
+    def _next_state(self, cells: Indices, up: Indices) -> Conductances:
+        return self._verify_state(cells, self.levels[cells].astype(float), 2 * up - 1)
+
+    def _verify_state(self, cells: Indices, near: Floats, beyond: Indices | int) -> Conductances:
+        assert self._states is not None
+        states = self._states
+        nearest = np.searchsorted((states[1:] + states[:-1]) / 2, self.response.conductance(near))
+        return self._verify(cells, states[np.clip(nearest + beyond, 0, len(states) - 1)], _STATE)
+
+    def _verify(self, cells: Indices, targets: Floats, effort: tuple[float, int]) -> Conductances:
+        result = self._writer.program(cells, targets, *effort)
+        return Conductances(result.conductance, result.status)
+
+    def _write(
+        self, levels: Floats, effort: tuple[float, int], cells: Indices | None = None
+    ) -> None:
+        for block in growing_blocks(len(levels), _LARGEST_BLOCK):
+            chosen = block if cells is None else cells[block]
+            if self._states is None:
+                reading = self._verify(chosen, self.response.conductance(levels[block]), effort)
+            else:
+                reading = self._verify_state(chosen, levels[block], 0)
+            self._note(chosen, reading)
+        self._subtract_pairs()
+
+    def _note(self, cells: Indices, reading: Conductances) -> None:
+        good = reading.status == 0
+        self.levels[cells[good]] = self.response.level(reading.conductance[good])
+
+    def _subtract_pairs(self) -> None:
+        if self.signed:
+            self.read_back[:] = self.levels[::2] - self.levels[1::2]

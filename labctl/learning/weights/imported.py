@@ -1,0 +1,56 @@
+"""Weights that were trained elsewhere."""
+
+from itertools import count, takewhile
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from instruments.core.errors import Refused
+from instruments.core.roles import Singles
+from labctl.learning.data.datasets import read_npz
+
+_KEPT = 99.9  # percent of the weights that fit the range; the rest would waste most of it
+
+
+class TrainedLayer(NamedTuple):
+    weights: Singles  # inputs × outputs
+    biases: Singles
+
+    @property
+    def scale(self) -> float:
+        return fitting_scale(self.weights) or 1.0
+
+
+def fitting_scale(weights: Singles) -> float:
+    sizes = np.abs(weights)
+    return float(np.percentile(sizes, _KEPT) or sizes.max())
+
+
+def load_layers(path: Path) -> list[TrainedLayer]:
+    """From an NPZ file of `weights_1`, `weights_2`... and, optionally, `biases_1`..."""
+    arrays = read_npz(path)
+    layers: list[TrainedLayer] = []
+    for number in takewhile(lambda n: f"weights_{n}" in arrays, count(1)):
+        weights = arrays.pop(f"weights_{number}")
+        biases = arrays.pop(f"biases_{number}", np.zeros(weights.shape[1:]))
+        if not all(a.dtype.kind in "iuf" and np.isfinite(a).all() for a in (weights, biases)):
+            raise Refused(f"In {path}, layer {number} must hold finite numbers only.")
+        follows = not layers or weights.shape[:1] == layers[-1].biases.shape
+        if (
+            weights.ndim != 2
+            or not weights.size
+            or biases.shape != weights.shape[1:]
+            or not follows
+        ):
+            raise Refused(
+                f"In {path}, weights_{number} is {weights.shape}, which does not fit its biases or "
+                "the layer before. Give inputs × outputs; PyTorch's weights need transposing."
+            )
+        layers.append(TrainedLayer(weights.astype(np.float32), biases.astype(np.float32)))
+    if arrays or not layers:
+        raise Refused(
+            f"{path} must hold weights_1, biases_1, weights_2 and so on, and nothing else. "
+            f"Rename or remove: {', '.join(arrays) or 'it is empty'}."
+        )
+    return layers

@@ -1,0 +1,109 @@
+"""One layer's weights, which behave alike wherever they are placed."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.linalg.blas import saxpy, sgemm
+
+from instruments.core.roles import Indices, Singles, Tile
+from labctl.learning.weights.banks import Bank, CellBank
+
+
+class WeightMatrix:
+    """Inputs × outputs. `scale` is the weight of cells that are a whole range apart."""
+
+    def __init__(
+        self, bank: Bank, first: int, shape: tuple[int, int], scale: float, tile_rows: int | None
+    ) -> None:
+        self.bank = bank
+        self.shape = rows, columns = shape
+        self.scale = scale
+        self._first, self._tile_rows = first, tile_rows
+        self._part = slice(first, first + rows * columns)
+        self.read_back = bank.read_back[self._part].reshape(shape)  # as shares of the scale
+        self.pending = bank.pending[self._part].reshape(shape)  # in steps
+        self.tiles: list[Tile] = []  # none if products are summed digitally
+        if isinstance(bank, CellBank) and bank.signed:
+            array = bank.bench.array
+            most = min(tile_rows or rows, array.shape[0])
+            tiles = [
+                Tile(2 * (first + row * columns), min(most, rows - row), columns)
+                for row in range(0, rows, most)
+            ]
+            self.tiles = tiles if all(map(array.sums_physically, tiles)) else []
+
+    @property
+    def products(self) -> str:
+        """How sums are made, in words."""
+        if not isinstance(self.bank, CellBank):
+            return "in software"
+        return "summed physically" if self.tiles else "summed from read-back conductances"
+
+    def split(self, parts: int) -> list["WeightMatrix"]:
+        """Equal bands of its rows, each summed apart."""
+        rows, columns = shape = self.shape[0] // parts, self.shape[1]
+        firsts = range(self._first, self._part.stop, rows * columns)
+        return [
+            WeightMatrix(self.bank, first, shape, self.scale, self._tile_rows) for first in firsts
+        ]
+
+    def stepped(self) -> Indices | None:
+        """Its weights that the last update moved, counted row by row, or None for all."""
+        if (due := self.bank.stepped) is None:
+            return None
+        first, end = np.searchsorted(due, (self._part.start, self._part.stop))
+        return due[first:end] - self._first
+
+    def values(self) -> Singles:
+        """The weights, as last read."""
+        return self.read_back * np.float32(self.scale)
+
+    def rms(self) -> float:
+        flat = self.read_back.ravel()
+        return self.scale * math.sqrt(float(flat @ flat) / flat.size)
+
+    def conductances(self) -> Singles:
+        """The last read of its cells, a pair's side by side. In software there are none."""
+        if not isinstance(self.bank, CellBank):
+            return np.empty((self.shape[0], 0), np.float32)
+        return self.bank.conductances(self._part).reshape(self.shape[0], -1)
+
+    def multiply(self, inputs: Singles) -> Singles:
+        """`inputs` (vectors × rows, none negative) times the weights.
+
+        Each tile's sums pass the converter and are then added digitally. An array that cannot sum
+        is not read again: each cell was read after its last pulse.
+        """
+        if not (self.tiles and isinstance(self.bank, CellBank)):
+            sums: Singles = inputs @ self.read_back
+            sums *= self.scale
+            return sums
+        array, response, row = self.bank.bench.array, self.bank.response, self.tiles[0].rows
+        sums = array.multiply(self.tiles[0], inputs[:, :row])
+        for tile in self.tiles[1:]:
+            sums += array.multiply(tile, inputs[:, row : row + tile.rows])
+            row += tile.rows
+        sums *= self.scale / (response.high - response.low)
+        return sums
+
+    def backward(self, errors: Singles) -> Singles:
+        """The loss's gradient at the inputs, from that at the outputs, through the read-backs."""
+        return (errors * np.float32(self.scale)) @ self.read_back.T
+
+    def descend(self, inputs: Singles, errors: Singles, rate: float) -> None:
+        """Ask for the change −rate × inputsᵀ × errors, without building that matrix."""
+        from instruments.core.sparse import add_product, is_sparse
+
+        steps = -rate / (self.scale * self.bank.step)
+        inputs, errors = np.asarray(inputs, np.float32), np.asarray(errors, np.float32)
+        fits = (inputs.shape, errors.shape[1:]) == ((len(errors), self.shape[0]), self.shape[1:])
+        if fits and is_sparse(inputs, self.shape[1]):  # unlike BLAS, it would not notice a misfit
+            add_product(self.pending, inputs.T, errors * np.float32(steps))
+        else:
+            sgemm(steps, errors.T, inputs.T, 1.0, self.pending.T, trans_b=True, overwrite_c=True)
+
+    def change(self, by: ArrayLike) -> None:
+        """Ask for any change of the weights."""
+        change = np.broadcast_to(np.asarray(by, np.float32), self.shape)
+        saxpy(change.ravel(), self.pending.ravel(), a=1 / (self.scale * self.bank.step))

@@ -1,0 +1,107 @@
+"""Writes a run's streams as CSV files, which `labctl import` reads back."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+from numpy.typing import NDArray
+
+from labctl.analysis.core.quantities import heading_of
+from labctl.analysis.core.temperature import temperature_of
+from labctl.analysis.wording import origin
+from labctl.storage.drafts import drafted
+from labctl.storage.file_names import unused
+from labctl.storage.formulas import as_text
+from labctl.storage.layout import EXPORT_MARK, to_json
+from labctl.storage.reader import Run, Stream
+
+_CELLS_AT_ONCE = 2_000_000
+_MOST_COLUMNS = 1_000_000
+_LONGEST_STEM = 120  # bytes
+_DETAILS = ("procedure", "status", "start_time", "sample", "device", "operator", "notes")
+
+
+def export_csv(run: Run, folder: str | Path) -> list[Path]:
+    """One file for each stream, below lines that start with `#`. Never overwrites a file.
+
+    A stream that is too wide for a table, as a deep network's `model` is, becomes an NPZ file.
+    """
+    paths = []
+    for name, stream in run.streams.items():
+        width = sum(math.prod(stream.read(column, slice(0)).shape[1:]) for column in stream)
+        suffix, write = ("csv", _write_table) if width <= _MOST_COLUMNS else ("npz", _write_arrays)
+        stem = re.sub(r"[^\w-]+", "_", f"{run.path.stem}-{name}").lstrip("-")
+        stem = stem.encode()[:_LONGEST_STEM].decode(errors="ignore")
+        paths.append(unused(Path(folder) / f"{stem}.{suffix}"))
+        with drafted(paths[-1]) as draft, draft.open("wb") as file:
+            write(run, name, file)
+    return paths
+
+
+def _write_arrays(run: Run, name: str, file: BinaryIO) -> None:
+    arrays: dict[str, Any] = {"# origin": origin(run.simulated), **run.streams[name]}
+    np.savez(file, **arrays)
+
+
+def _write_table(run: Run, name: str, file: BinaryIO) -> None:
+    top = io.StringIO()
+    lines = ([as_text(cell) for cell in row] for row in _top_rows(run, name))
+    csv.writer(top, lineterminator="\n").writerows(lines)
+    # The byte-order mark is what tells Excel that the file is UTF-8.
+    file.write(top.getvalue().encode("utf-8-sig", errors="replace"))
+    _write_rows(run.streams[name], file)
+
+
+def _top_rows(run: Run, name: str) -> Iterator[list[str]]:
+    stream = run.streams[name]
+    yield [EXPORT_MARK, f"{origin(run.simulated)} data"]
+    for key, text in {"stream": name, **{key: getattr(run, key) for key in _DETAILS}}.items():
+        if text:
+            yield [f"# {key}", _on_one_line(text)]
+    if not stream.source and (celsius := temperature_of(run)) is not None:
+        yield ["# temperature_degC", repr(celsius)]
+    layout = {}
+    for column, units in stream.units.items():
+        values = stream.read(column, slice(0))
+        kind = "O" if values.dtype.kind in "OS" else values.dtype.str[1:]
+        layout[column] = units, kind, values.shape[1:]
+    source = dict(vars(stream.source)) if stream.source else {}
+    for key, text in source.pop("settings", {}).items():
+        yield ["# setting", _on_one_line(key), _on_one_line(text)]
+    tables = {
+        "parameters": run.parameters,
+        "profile": run.profile,
+        "plots": [plot for plot in run.plots if plot.stream == name],
+        "source": source,
+        "columns": layout,
+    }
+    yield from ([f"# {key}", to_json(table)] for key, table in tables.items() if table)
+    yield [heading_of(column, units) for column, units, _ in stream.flat(slice(0))]
+
+
+def _on_one_line(text: str) -> str:
+    return text.replace("\\", "\\\\").replace("\n", "\\n").replace("\r", "\\r")
+
+
+def _write_rows(stream: Stream, file: BinaryIO) -> None:
+    width = sum(1 for _ in stream.flat(slice(0)))
+    step = max(_CELLS_AT_ONCE // max(width, 1), 1)
+    for first in range(0, stream.rows, step):
+        columns = [_cells(values) for _, _, values in stream.flat(slice(first, first + step))]
+        table = pa.table(columns, names=[""] * width)
+        pyarrow.csv.write_csv(table, file, pyarrow.csv.WriteOptions(include_header=False))
+
+
+def _cells(values: NDArray[Any]) -> pa.Array:
+    if values.dtype.kind == "S":
+        values = np.strings.decode(values, errors="replace")
+    if values.dtype.kind in "OU":
+        return pa.array(map(as_text, values.tolist()), pa.string())
+    return pa.array(values.astype(np.uint8) if values.dtype == bool else values)

@@ -1,0 +1,1 @@
+"""Carries out a run: checking, recording, resuming, rehearsing and replaying."""

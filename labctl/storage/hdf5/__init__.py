@@ -1,0 +1,1 @@
+"""HDF5 at close quarters: making a file, appending safely, and telling damage from data."""

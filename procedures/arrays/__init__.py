@@ -1,0 +1,1 @@
+"""Jobs on many cells: mapping, programming and calibrating an array."""

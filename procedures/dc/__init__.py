@@ -1,0 +1,1 @@
+"""Sweeps and small signals: IV loops, forming, transistor curves and impedance."""

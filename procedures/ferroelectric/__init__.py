@@ -1,0 +1,1 @@
+"""The polarisation of ferroelectric films."""

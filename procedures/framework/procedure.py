@@ -1,0 +1,246 @@
+"""What every procedure is: declared parameters, roles and streams, a plan and an acquisition."""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pymeasure.experiment import Procedure as PymeasureProcedure
+
+from instruments.bench import Bench
+from instruments.core.catalogue import Catalogue
+from instruments.core.errors import Aborted, Refused, unknown
+from instruments.core.requests import Request
+from instruments.safety.context import Bursts, RunContext
+from instruments.safety.exposure import Exposure
+from procedures.framework.parameters import Parameter
+from procedures.framework.streams import Plot, Sink, Streams
+
+PROCEDURES = Catalogue[type["Procedure"]]()
+
+
+def checkpoint_pause(saving: float) -> float:
+    """Seconds until the next checkpoint, so that a large snapshot or a slow disk costs little."""
+    return max(2.0, 25 * saving)
+
+
+@dataclass(frozen=True)
+class Resumption:
+    """Where a resumed run goes on from."""
+
+    parent: str
+    state: dict[str, NDArray[Any]]  # as given to `checkpoint`
+    gap: float  # seconds from that checkpoint until now; NaN if the computer's clock was set back
+    rng: dict[str, Any]
+    bursts: Bursts  # sent after that checkpoint, or about to be when the run ended
+
+    @property
+    def pulses(self) -> int:
+        return int(self.bursts[:, 1].sum())
+
+
+class Procedure(PymeasureProcedure):
+    """A subclass that sets `name` can be run by it. Its docstring is its help."""
+
+    name: ClassVar[str]
+    default_bench: ClassVar[str] = "sim:b1500:fe-diode"
+    roles: ClassVar[tuple[str, ...]] = ()
+    streams: ClassVar[Streams] = {}
+    plots: ClassVar[tuple[Plot, ...]] = ()
+    analyses: ClassVar[tuple[str, ...]] = ()  # run on the stored data, for the summary
+    may_form: ClassVar[bool] = False
+    # True if it takes `resumption.bursts` into account, or goes on from what the cells now hold.
+    resumes_after_pulses: ClassVar[bool] = False
+
+    emit: Callable[[str, object], None]  # supplied by pymeasure's Worker
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            PROCEDURES.add(cls.name, cls, cls.__module__)
+
+    def __init__(self, bench: Bench | None = None, /, **values: object) -> None:
+        """Without a bench, only the names, units and ranges of the values are checked."""
+        declared = self.declared()
+        for name in values:
+            if name not in declared:
+                raise unknown(f"{self.name} parameter", name, declared)
+        PymeasureProcedure.__init__(self)
+        for name, value in values.items():
+            if declared[name].convert(value) is not None:
+                setattr(self, name, value)
+        self.summary: dict[str, Any] = {}
+        self.fraction_done = 0.0
+        self.activity = ""
+        self.sink: Sink = _WorkerSink(self)
+        self.resumption: Resumption | None = None
+        self._checkpoint_due = -math.inf
+        self._bench = bench
+        if bench is not None:
+            self._bind(bench)
+
+    @classmethod
+    def declared(cls) -> dict[str, Parameter[Any]]:
+        """The parameters, in the order written, a subclass's own first."""
+        found: dict[str, Parameter[Any]] = {}
+        for owner in cls.__mro__:
+            for name in vars(owner):
+                if isinstance(parameter := getattr(cls, name, None), Parameter):
+                    found.setdefault(name, parameter)
+        return found
+
+    @property
+    def bench(self) -> Bench:
+        if self._bench is None:
+            raise Refused(f"{self.name} has no bench. Pass it one from labctl.open_bench.")
+        return self._bench
+
+    def values(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.declared()}
+
+    # What a subclass provides.
+
+    def complete(self) -> None:
+        """Fill in parameters that depend on others. The device profile then supplies the rest."""
+
+    def needs(self) -> tuple[str, ...]:
+        return self.roles
+
+    def declare_streams(self) -> Streams:
+        return self.streams
+
+    def declare_plots(self) -> tuple[Plot, ...]:
+        return self.plots
+
+    def declare_analyses(self) -> tuple[str, ...]:
+        return self.analyses
+
+    def plan(self) -> Iterable[Request]:
+        """Requests that cover the worst of the run. They are checked before anything turns on.
+
+        This is also the place to refuse parameters that do not go together.
+        """
+        return ()
+
+    def acquire(self) -> None:
+        raise NotImplementedError
+
+    # What a subclass calls.
+
+    def record(self, stream: str, /, **columns: ArrayLike) -> None:
+        self.sink.record(stream, **columns)
+
+    def log(self, message: str) -> None:
+        self.sink.log(message)
+
+    def checkpoint(self, **state: ArrayLike) -> None:
+        """Save what `acquire` needs to go on from here. It comes back in `resumption.state`."""
+        began = time.monotonic()
+        self.sink.checkpoint(state, self.rng)
+        self._checkpoint_due = began + checkpoint_pause(time.monotonic() - began)
+
+    def checkpoint_is_due(self) -> bool:
+        """For a loop that could save far more often than is worth its while."""
+        return time.monotonic() >= self._checkpoint_due
+
+    def progress(self, fraction: float, activity: str = "") -> None:
+        self.fraction_done, self.activity = fraction, activity
+        if isinstance(self.sink, _WorkerSink):
+            self.emit("progress", 100 * fraction)
+
+    def elapsed(self) -> float:
+        return self.bench.clock.now() - self.start_time
+
+    # What runs a procedure: labctl's runner, or pymeasure's Worker.
+
+    def check(self) -> Exposure:
+        """Refuse a run that the bench cannot perform, or say the worst it can do."""
+        for role in self.needs():
+            self.bench.require(role)
+        if self.resumption and self.resumption.pulses and not self.resumes_after_pulses:
+            raise Refused(
+                f"{self.resumption.parent} sent up to {self.resumption.pulses:,} pulses after its "
+                f"last checkpoint, and {self.name} would send them again. Start a new run."
+            )
+        return self.bench.check(self._planned(), may_form=self.may_form)
+
+    def perform(self) -> None:
+        """Acquire, inside `bench.running`."""
+        self.rng = self.bench.new_rng()
+        if self.resumption:
+            self.rng.bit_generator.state = self.resumption.rng
+        self.start_time = self.bench.clock.now()
+        self.acquire()
+
+    def _planned(self) -> Iterator[Request]:
+        """Lazy, so that `plan` sees the limits under which the bench checks it."""
+        yield from self.plan()
+
+    def check_parameters(self) -> None:
+        self.check()
+
+    def refresh_parameters(self) -> None:
+        """pymeasure's own would fail on an optional parameter that is not set."""
+        PymeasureProcedure.parameter_objects(self)
+
+    def execute(self) -> None:
+        try:
+            with self.bench.running(RunContext(self.should_stop, self.may_form)):
+                self.perform()
+        except Aborted:
+            pass  # the Worker knows that it asked
+        finally:
+            self.bench.make_safe()
+
+    def _bind(self, bench: Bench) -> None:
+        for role in self.needs():
+            bench.require(role)
+        self.complete()
+        for name, parameter in self.declared().items():
+            if getattr(self, name) is None and parameter.profile:
+                setattr(self, name, bench.profile.get(parameter.profile))
+            if getattr(self, name) is None and not parameter.optional:
+                entry = (
+                    f", or add device.{parameter.profile} to the bench file"
+                    if parameter.profile
+                    else ""
+                )
+                raise Refused(f"{self.name} needs a value for {name}. Give {name}=...{entry}.")
+        self.DATA_COLUMNS = list(_WorkerSink(self).headings().values())
+
+
+class _WorkerSink:
+    """Hands the first stream to a stock pymeasure Worker, which writes it to its Results."""
+
+    def __init__(self, procedure: Procedure) -> None:
+        self._procedure = procedure
+
+    def headings(self) -> dict[str, str]:
+        columns = next(iter(self._procedure.declare_streams().values()), {})
+        return {
+            name: f"{name} ({column.units})" if column.units else name
+            for name, column in columns.items()
+            if not column.shape
+        }
+
+    def record(self, stream: str, /, **columns: ArrayLike) -> None:
+        if stream == next(iter(self._procedure.declare_streams())):
+            headings = self.headings()
+            arrays = np.broadcast_arrays(*(np.atleast_1d(columns[name]) for name in headings))
+            batch = {
+                heading: a.tolist() for heading, a in zip(headings.values(), arrays, strict=True)
+            }
+            self._procedure.emit("batch results", batch)
+
+    def log(self, message: str) -> None:
+        logging.getLogger(__name__).info(message)
+
+    def note_temperature(self) -> None:
+        thermal = self._procedure.bench.thermal
+        self._procedure.summary["temperature_degC"] = thermal.sample_temperature()
+
+    def checkpoint(self, state: Mapping[str, ArrayLike], rng: np.random.Generator) -> None:
+        """A Worker's run cannot be resumed."""

@@ -1,0 +1,1 @@
+"""Current noise, and the random bits that can be drawn from it."""

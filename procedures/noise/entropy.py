@@ -1,0 +1,125 @@
+from collections.abc import Iterable
+from typing import ClassVar
+
+import numpy as np
+
+from instruments.core.errors import Refused
+from instruments.core.requests import Request
+from instruments.core.roles import Entropy, Indices
+from instruments.core.units import format_quantity
+from procedures.arrays.calibration import measure_noise_curve
+from procedures.entropy_sources import ProbedCell, entropy_of, entropy_requests
+from procedures.framework.measurement import Measurement
+from procedures.framework.parameters import Count, OptionalQuantity, Quantity
+from procedures.framework.streams import AMPERES, INDEX, TIME, VOLTS, Column, Plot
+from procedures.noise.random_bits import WINDOW, HealthTests, condition
+
+_PACKED = Column(dtype="u1")  # eight bits, the first highest
+
+
+class RandomBits(Measurement):
+    """Random bits from the noise of cells, with health tests and the NIST tests.
+
+    It first measures σ against read voltage. A raw bit is then the sign of one noise sample, from
+    each source in turn. Conditioned bits are SHA-256 digests of the sources that stay healthy.
+    Simulated bits come from a seeded generator, so they test the pipeline and not a device.
+    """
+
+    name: ClassVar[str] = "entropy"
+    default_bench = "sim:array:fe-diode"
+    streams: ClassVar = {
+        "calibration": {"voltage": VOLTS, "noise": AMPERES},
+        "sources": {"source": INDEX},
+        "raw": {"raw_bits": _PACKED},
+        "conditioned": {"conditioned_bits": _PACKED},
+        "health": {
+            "time": TIME,
+            "longest_run": INDEX,
+            "highest_count": INDEX,
+            "failed_sources": INDEX,
+        },
+    }
+    plots = (
+        Plot("Noise against read voltage", "calibration", "voltage", ("noise",), log_y=True),
+        Plot(
+            "Autocorrelation and its 95 % band",
+            "bit_autocorrelation",
+            "lag",
+            ("autocorrelation", "upper_limit", "lower_limit"),
+        ),
+        Plot("Bias of each source", "source_bias", "source", ("share_of_ones",), "points"),
+    )
+    analyses = ("entropy",)
+
+    bits = Count("Raw bits to take, rounded up to 1,024 from each source", 1_000_000)
+    voltage = OptionalQuantity(
+        "Read voltage of the sources", "V", automatic="the top of the measured curve"
+    )
+    claimed_entropy = Quantity(
+        "Min-entropy per raw bit that the health tests and the conditioning assume",
+        "",
+        0.8,
+        minimum=0.05,
+        maximum=1,
+    )
+
+    def requests(self) -> Iterable[Request]:
+        entropy = self._source()
+        low, high = sorted(entropy.voltage_range)
+        if self.voltage is not None and not low <= self.voltage <= high:
+            raise Refused(
+                f"This entropy source is read from {format_quantity(low, 'V')} to "
+                f"{format_quantity(high, 'V')}. Give a voltage in that range."
+            )
+        return entropy_requests(entropy)
+
+    def measure_device(self) -> None:
+        entropy = self._source()
+        self.progress(0, "measuring the noise curve")
+        curve = measure_noise_curve(entropy)
+        self.record("calibration", voltage=curve.voltage, noise=curve.noise)
+        self.record("sources", source=curve.sources)
+        voltage = float(curve.voltage[-1]) if self.voltage is None else self.voltage
+        self.summary |= {
+            "voltage_V": voltage,
+            "sources_left_out": entropy.size - len(curve.sources),
+        }
+        self._harvest(entropy, curve.sources, voltage)
+
+    def _source(self) -> Entropy:
+        if (entropy := entropy_of(self.bench)) is None:
+            raise Refused(
+                f"The bench '{self.bench.name}' has no entropy source. Give the read voltages at "
+                "which the cell's noise is white as device.entropy_voltage in the bench file, or "
+                "try sim:b1500:fe-diode-pad."
+            )
+        return entropy
+
+    def _harvest(self, entropy: Entropy, sources: Indices, voltage: float) -> None:
+        tests = HealthTests(len(sources), self.claimed_entropy)
+        self.summary |= {
+            "repetition_cutoff": tests.repetition_cutoff,
+            "proportion_cutoff": tests.proportion_cutoff,
+        }
+        rounds = -(-self.bits // (WINDOW * len(sources))) * WINDOW
+        block = entropy.longest_record if isinstance(entropy, ProbedCell) else WINDOW
+        trusted = np.ones(len(sources), bool)
+        for done in range(0, rounds, block):
+            self.bench.clock.check_stop()
+            self.progress(done / rounds, "taking bits")
+            bits = entropy.sample(sources, voltage, min(block, rounds - done)) > 0
+            self.record("raw", raw_bits=np.packbits(bits))
+            health = tests.check(bits)
+            if (failing := sources[trusted & ~health.healthy]).size:
+                self.log(f"Sources {failing.tolist()} failed a health test, and are not trusted.")
+            trusted &= health.healthy
+            self.record(
+                "health",
+                time=self.elapsed(),
+                longest_run=health.longest_run.max(),
+                highest_count=health.highest_count.max(),
+                failed_sources=np.count_nonzero(~trusted),
+            )
+            good = np.packbits(bits[:, trusted]).tobytes()
+            self.record("conditioned", conditioned_bits=condition(good, self.claimed_entropy))
+        self.progress(1, "testing the bits")

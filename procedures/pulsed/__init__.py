@@ -1,0 +1,1 @@
+"""Pulses and the reads that follow them."""

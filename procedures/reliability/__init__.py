@@ -1,0 +1,1 @@
+"""How long a cell lasts: endurance and retention."""

@@ -1,0 +1,1 @@
+"""Spikes, and the short-term and long-term plasticity that they cause."""

@@ -1,0 +1,134 @@
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import ClassVar
+
+import numpy as np
+
+from instruments.core.errors import Refused
+from instruments.core.requests import PulseTrain, Request
+from procedures.framework.parameters import Count, Quantity
+from procedures.framework.reading import ReadingMeasurement
+from procedures.framework.settling import ReadsAfterPulses
+from procedures.framework.streams import INDEX, NUMBER, SIEMENS, STATUS, TIME, VOLTS, Plot, Streams
+
+_HEAD = 0.5  # of the set or reset amplitude; the tail starts at the rest of it
+
+
+class Stdp(ReadsAfterPulses, ReadingMeasurement):
+    """Spike-timing-dependent plasticity: the lasting change that a pair of spikes makes.
+
+    A spike is one pulse in each of several time slots: a head of half the reset amplitude, then
+    a tail that falls from half the set amplitude. The device gets the presynaptic spike less the
+    postsynaptic one, so it sees the full amplitude only when they are one slot apart. The delay
+    is positive when the presynaptic spike is first. The computer times the slots, and the delays
+    stored are those that were achieved.
+    """
+
+    name: ClassVar[str] = "stdp"
+    default_bench = "sim:b1500:transistor"
+    roles = ("smu", "pulser")
+    analyses = ("stdp",)
+    plots = (Plot("STDP window", "stdp", "delay", ("change",), kind="points"),)
+
+    set_amplitude = Quantity("Strongest potentiating pulse", "V", profile="set.amplitude")
+    set_width = Quantity("Width of potentiating pulses", "s", positive=True, profile="set.width")
+    reset_amplitude = Quantity("Strongest depressing pulse", "V", profile="reset.amplitude")
+    reset_width = Quantity("Width of depressing pulses", "s", positive=True, profile="reset.width")
+    slots = Count("Slots in a spike's tail, and delays on each side", 8, minimum=2, maximum=1000)
+    slot = Quantity(
+        "Length of a slot", "s", positive=True, automatic="twice the pulse width, plus 50 ms"
+    )
+    priming = Count("Set pulses given first, to leave room for depression", 8, minimum=0)
+    cycles = Count("Times to repeat the window", 2, maximum=10_000)
+
+    def complete(self) -> None:
+        super().complete()
+        given, profile = self.values(), self.bench.profile
+        if given["slot"] is None:
+            widths = (
+                given[f"{s}_width"] or profile.get(f"{s}.width") or 0 for s in ("set", "reset")
+            )
+            self.slot = 2 * max(widths) + 0.05
+
+    def declare_streams(self) -> Streams:
+        window = {
+            "cycle": INDEX,
+            "delay": TIME,
+            "before": SIEMENS,
+            "after": SIEMENS,
+            "change": NUMBER,
+            "status": STATUS,
+        }
+        pulses = {"time": TIME, "amplitude": VOLTS, "width": TIME}
+        return {"stdp": window, "reads": self.read_columns(), "pulses": pulses}
+
+    def requests(self) -> Iterable[Request]:
+        if self.slot < 2 * max(self.set_width, self.reset_width):
+            raise Refused(
+                "slot must hold a pulse and a gap as long. Make it twice the width or more."
+            )
+        yield self.read_request()
+        if self.priming:
+            yield replace(self._pulse(1.0), count=self.priming)
+        for offset in self._offsets():
+            for pulse in (self._pulse(0.0), *self._pair(offset)):
+                yield replace(pulse, count=self.cycles)
+
+    def measure_device(self) -> None:
+        for _ in range(self.priming):
+            self._fire(self._pulse(1.0))
+        before, flags = self._settled()
+        offsets = self._offsets() * self.cycles
+        for done, offset in enumerate(offsets):
+            delay = self._play(offset)
+            after, status = self._settled()
+            self.record(
+                "stdp",
+                cycle=done // (2 * self.slots),
+                delay=delay,
+                before=before,
+                after=after,
+                change=after / before - 1 if before else np.nan,
+                status=flags | status,
+            )
+            before, flags = after, status
+            self.progress((done + 1) / len(offsets))
+
+    def _offsets(self) -> list[int]:
+        """Signs alternate, so that the device stays near one state."""
+        return [sign * slots for slots in range(self.slots, 0, -1) for sign in (1, -1)]
+
+    def _pair(self, offset: int) -> list[PulseTrain]:
+        """The pulse in each slot, counted from the earlier spike's head."""
+        spike = np.r_[-_HEAD, (1 - _HEAD) * (1 - np.arange(self.slots) / self.slots)]
+        gap = np.zeros(abs(offset))
+        shares = np.sign(offset) * (np.r_[spike, gap] - np.r_[gap, spike])
+        return [self._pulse(float(share)) for share in shares]
+
+    def _pulse(self, share: float) -> PulseTrain:
+        terminal = self.bench.profile.pulse_terminal
+        if share > 0:
+            return PulseTrain(terminal, share * self.set_amplitude, self.set_width)
+        return PulseTrain(terminal, -share * self.reset_amplitude, self.reset_width)
+
+    def _play(self, offset: int) -> float:
+        """The delay from the presynaptic head to the postsynaptic one."""
+        clock, starts = self.bench.clock, []
+        # The first call also moves relays, so one of 0 V goes ahead of the timed ones.
+        self.bench.pulser.fire(self._pulse(0.0))
+        for pulse in self._pair(offset):
+            starts.append(clock.now())
+            self._fire(pulse)
+            clock.sleep(starts[-1] + self.slot - clock.now())
+        return float(np.sign(offset)) * (starts[abs(offset)] - starts[0])
+
+    def _fire(self, pulse: PulseTrain) -> None:
+        called = self.elapsed()
+        self.bench.pulser.fire(pulse)
+        self.record("pulses", time=called, amplitude=pulse.amplitude, width=pulse.width)
+
+    def _settled(self) -> tuple[float, int]:
+        self.let_settle()
+        row = self.read(self.start_time)
+        self.record("reads", **row)
+        return np.asarray(row["conductance"]).item(), np.asarray(row["status"]).item()

@@ -1,0 +1,207 @@
+"""Pulse channels driving the circuit, with few solver calls however many samples are taken."""
+
+import bisect
+import copy
+import itertools
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from instruments.core.roles import Floats
+from simulated_backends.circuit.repetition import Segment, repeat
+from simulated_backends.circuit.sample import Drive
+from simulated_backends.emulators.k4200.cabling import pmu_port
+from simulated_backends.emulators.k4200.mainframe import K4200State, Work
+from simulated_backends.emulators.k4200.pmu.digitiser import Knots, PmuDigitiser
+from simulated_backends.emulators.k4200.pmu.shapes import (
+    SOURCE_RESISTANCE,
+    TICK,
+    Cycle,
+    MeasuringWindow,
+    Shape,
+)
+
+# The periods played one by one, and then the share of those done that one stretch may cover.
+_UNMEASURED_PACE, _MEASURED_PACE = (32, 1 / 4), (128, 1 / 16)
+_LONGEST_WHOLE_PERIOD = 10e-3  # a longer one is played piece by piece, so that an abort can cut it
+_KNOTS_IN_A_RAMP = 16
+_KNOTS_IN_A_MEAN = 8
+_STRAIGHT = 0.03  # how far a current may leave its line, as a share of itself
+_PATIENCE = 60  # solver calls after which that share has doubled
+_MOST_CALLS = 400  # in one piece; after them no step is taken back
+
+
+class Piece(NamedTuple):
+    """A part of a period in which no channel turns a corner and no window opens or closes."""
+
+    start: int
+    stop: int
+    ramps: dict[int, tuple[float, float]]  # of the channels whose relays are closed
+    windows: dict[int, MeasuringWindow]
+
+    @property
+    def duration(self) -> float:
+        return (self.stop - self.start) * TICK
+
+
+def hold(frame: K4200State, channel: int, level: float | None) -> None:
+    drive = None if level is None else Drive(level, resistance=SOURCE_RESISTANCE)
+    frame.cabling.drive(pmu_port(channel), drive)
+
+
+def _ramp(shape: Shape, start: int, stop: int) -> tuple[float, float] | None:
+    """A channel that has ended keeps its last level."""
+    n = bisect.bisect_right(shape.times, start) - 1
+    if n == len(shape.closed):
+        return (shape.levels[n], shape.levels[n]) if shape.closed[-1] else None
+    (began, ends), (first, last) = shape.times[n : n + 2], shape.levels[n : n + 2]
+    before, after = (first + (last - first) * ((t - began) / (ends - began)) for t in (start, stop))
+    return (before, after) if shape.closed[n] else None
+
+
+def _pieces(cycle: Cycle, measured: bool) -> list[Piece]:
+    shapes = cycle.shapes
+    windows = {c: shape.windows for c, shape in shapes.items() if measured}
+    cuts = {time for shape in shapes.values() for time in shape.times}
+    cuts |= {time for each in windows.values() for w in each for time in (w.start, w.stop)}
+    pieces = []
+    for start, stop in itertools.pairwise(sorted(cuts)):
+        ramps = {c: ramp for c, shape in shapes.items() if (ramp := _ramp(shape, start, stop))}
+        inside = {}
+        for channel, each in windows.items():
+            n = bisect.bisect_right(each, start, key=lambda window: window.stop)
+            if n < len(each) and each[n].start <= start:
+                inside[channel] = each[n]
+        pieces.append(Piece(start, stop, ramps, inside))
+    return pieces
+
+
+class Playback:
+    """Long loops go by in stretches, of which only the last period is measured."""
+
+    def __init__(self, frame: K4200State, digitisers: Mapping[int, PmuDigitiser]) -> None:
+        self._frame, self._digitisers = frame, digitisers
+        self._elapsed = 0
+        self._last = np.zeros((len(digitisers), 2))  # each digitiser's voltage and current
+
+    def play(self, cycles: Iterable[Cycle]) -> Work[None]:
+        for cycle in cycles:
+            yield from self._loop(cycle)
+
+    def _loop(self, cycle: Cycle) -> Work[None]:
+        pieces, period = _pieces(cycle, measured=True), cycle.period
+        measured = any(piece.windows for piece in pieces)
+        one_by_one, share = _MEASURED_PACE if measured else _UNMEASURED_PACE
+        whole = not self._digitisers and period * TICK <= _LONGEST_WHOLE_PERIOD
+        if any(piece.ramps.keys() != pieces[0].ramps.keys() for piece in pieces):
+            one_by_one, whole = cycle.loops, False  # a stretch cannot work the relays
+        unmeasured = _pieces(cycle, measured=False)
+        done = 0
+        while done < cycle.loops:
+            self._hold(cycle, pieces[0])
+            count = 1
+            if done >= one_by_one:
+                passed = yield 0.0
+                count = max(int(min(done * share, cycle.loops - done, passed / TICK / period)), 1)
+            skipped = count - measured if count > 1 else int(whole)
+            if skipped:
+                if count == 1:
+                    yield period * TICK
+                segments = [Segment(each.duration, self._targets(each, 1.0)) for each in unmeasured]
+                repeat(self._frame.circuit, segments, skipped)
+            if skipped < count:
+                yield from self._period(cycle, pieces, count)
+            done += count
+            self._elapsed += count * period
+        for digitiser in self._digitisers.values():
+            digitiser.end_cycle(cycle.loops)
+        for channel, shape in cycle.shapes.items():
+            hold(self._frame, channel, shape.levels[-1])
+
+    def _period(self, cycle: Cycle, pieces: list[Piece], stands_for: int) -> Work[None]:
+        origin = self._elapsed + (stands_for - 1) * cycle.period
+        for channel, digitiser in self._digitisers.items():
+            digitiser.begin_period(origin, stands_for, cycle.shapes[channel].averaged)
+        for piece in pieces:
+            self._hold(cycle, piece)
+            yield piece.duration
+            times, values = self._trace(piece)
+            for n, (channel, digitiser) in enumerate(self._digitisers.items()):
+                knots = Knots(times, values[:, n, 0], values[:, n, 1])
+                digitiser.follow(piece.start, piece.stop, knots, piece.windows.get(channel))
+        for digitiser in self._digitisers.values():
+            digitiser.end_period(cycle.period)
+
+    def _hold(self, cycle: Cycle, piece: Piece) -> None:
+        for channel in cycle.shapes:
+            hold(self._frame, channel, piece.ramps[channel][0] if channel in piece.ramps else None)
+
+    def _levels(self, piece: Piece, share: float) -> dict[str, float]:
+        return {pmu_port(c): a + (b - a) * share for c, (a, b) in piece.ramps.items()}
+
+    def _targets(self, piece: Piece, share: float) -> dict[str, float]:
+        """Where the ramps that reach the circuit stand, some way through a piece."""
+        initial = self._levels(piece, 0.0)
+        return {
+            port: level
+            for port, level in self._levels(piece, share).items()
+            if level != initial[port] and self._frame.cabling.reaches(port)
+        }
+
+    def _advance(self, piece: Piece, start: float, stop: float) -> Floats:
+        share = stop / piece.duration
+        states = self._frame.circuit.run(stop - start, self._targets(piece, share))
+        unloaded = self._levels(piece, share)
+        seen = [
+            states[port][:2] if port in states else (unloaded.get(port, 0.0), 0.0)
+            for port in map(pmu_port, self._digitisers)
+        ]
+        return np.array(seen).reshape(-1, 2)
+
+    def _trace(self, piece: Piece) -> tuple[Floats, Floats]:
+        """Play a piece. Gives the knots' times, and knots × digitisers × voltage and current."""
+        length = piece.duration
+        sloped = any(first != last for first, last in piece.ramps.values())
+        finest = min(
+            (
+                length / _KNOTS_IN_A_MEAN if w.spot else self._digitisers[c].interval * TICK / 2
+                for c, w in piece.windows.items()
+            ),
+            default=length,
+        )
+        times = [0.0, min(finest, length)]
+        first = self._advance(piece, *times)
+        values = [self._last if sloped else first, first]
+        if times[-1] < length:
+            longest = max(length / _KNOTS_IN_A_RAMP, finest) if sloped else length
+            self._refine(piece, times, values, finest, longest)
+        self._last = values[-1]
+        return np.array(times), np.array(values)
+
+    def _refine(
+        self, piece: Piece, times: list[float], values: list[Floats], finest: float, longest: float
+    ) -> None:
+        """Add knots to the end of the piece, taking back any step in which a current bends."""
+        circuit, length = self._frame.circuit, piece.duration
+        least, most = np.array([each.discernible() for each in self._digitisers.values()]).T
+        step, calls, slope = longest, 0, np.zeros(len(least))
+        while (now := times[-1]) < length:
+            calls += 1
+            until = length if now + step > length - finest / 4 else now + step
+            saved, energy = copy.copy(circuit), circuit.cost.energy
+            saved.drives = dict(circuit.drives)
+            reached = self._advance(piece, now, until)
+            before, after = (np.clip(each[:, 1], -most, most) for each in (values[-1], reached))
+            allowed = (
+                _STRAIGHT * (1 + (calls / _PATIENCE) ** 2) * np.minimum(*np.abs([before, after]))
+            )
+            bent = np.any(np.abs(after - before - slope * (until - now)) > allowed + least)
+            if bent and step > finest and calls < _MOST_CALLS:
+                vars(circuit).update(vars(saved))
+                circuit.cost.energy = energy
+                step = max((until - now) / 4, finest)
+                continue
+            times.append(until)
+            values.append(reached)
+            step, slope = min(2 * step, longest), (after - before) / (until - now)

@@ -1,0 +1,62 @@
+"""Runs store their temperature, and nobody is sent to a hot sample unawares."""
+
+from pathlib import Path
+
+import pytest
+
+import labctl
+from labctl.campaigns.running import PlanOptions
+
+THERMAL = 'thermal = { model = "temptronic", address = "GPIB0::9::INSTR", range = [0, 150] }'
+PLAN = """
+devices = ["a", "b"]
+temperatures = [120]
+{choice}
+[[step]]
+procedure = "retention"
+parameters = {{ duration = 1, points = 2 }}
+"""
+
+
+def test_a_run_after_a_hot_one_stores_the_measured_temperature():
+    with labctl.open_bench("sim:b1500:resistor", seed=1) as bench:
+        runs = [labctl.run("iv", bench, stop=1, points=3, temperature=t) for t in (None, 120, None)]
+    stored = [run.summary["temperature_degC"] for run in runs]
+    assert stored == pytest.approx([25, 120, 120], abs=1)
+
+
+def test_the_temperature_is_on_the_disk_while_the_run_goes_on():
+    with labctl.open_bench("sim:b1500:resistor") as bench, labctl.session(bench, "x", {}) as run:
+        assert labctl.load(run.path).summary["temperature_degC"] == pytest.approx(25, abs=1)
+
+
+def test_a_stopped_run_leaves_no_heater_on_and_the_next_waits_for_a_steady_sample():
+    with labctl.open_bench("sim:b1500:resistor", seed=1) as bench:
+
+        def stop_when_hot():
+            with pytest.raises(labctl.Aborted), labctl.session(bench, "hot", {}):
+                bench.thermal.settle(120)
+                raise labctl.Aborted
+
+        stop_when_hot()
+        assert labctl.run("iv", bench, stop=1, points=3).summary["temperature_degC"] < 30
+        stop_when_hot()
+        with labctl.session(bench, "cooling", {}) as own:
+            bench.clock.sleep(3600)
+    assert own.summary["temperature_degC"] > 100
+    assert own.summary["final_temperature_degC"] == pytest.approx(25, abs=1)
+
+
+@pytest.mark.parametrize("hot", [False, True])
+def test_a_plan_cools_the_sample_before_the_probes_move(lab, hot):
+    sample, asked = lab(tables=THERMAL), []
+
+    def ask(question, answers):
+        asked.append((question, sample.rig.circuit.temperature - 273.15))
+        return answers[0]
+
+    Path("plan.toml").write_text(PLAN.format(choice="probe_hot = true" * hot))
+    labctl.run_plan("plan.toml", "bench.toml", conduct=PlanOptions(ask=ask))
+    question, celsius = asked[1]
+    assert (celsius > 115, "is at 120 °C" in question) == (hot, hot)
+    assert hot or celsius < 40
