@@ -42,10 +42,10 @@ def load_plugin(path: str | Path) -> None:
 
 @cache
 def load_standing_plugins() -> None:
-    """The files in LABCTL_PLUGINS, and the entry points of the group `labctl.plugins.loading`."""
+    """The files in LABCTL_PLUGINS, and the entry points of the group `labctl.plugins`."""
     for path in filter(None, os.environ.get("LABCTL_PLUGINS", "").split(os.pathsep)):
         load_plugin(path)
-    for entry in importlib.metadata.entry_points(group="labctl.plugins.loading"):
+    for entry in importlib.metadata.entry_points(group="labctl.plugins"):
         try:
             entry.load()
         except Exception as error:

@@ -52,7 +52,7 @@ def test_installed_plugins_and_those_in_the_environment_load(spawn, monkeypatch,
     (tmp_path / "ours-1.0.dist-info").mkdir()
     (tmp_path / "ours-1.0.dist-info/METADATA").write_text("Name: ours\nVersion: 1.0\n")
     (tmp_path / "ours-1.0.dist-info/entry_points.txt").write_text(
-        "[labctl.plugins.loading]\nours = own_procedure\n"
+        "[labctl.plugins]\nours = own_procedure\n"
     )
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(tmp_path), str(EXAMPLES)]))
     monkeypatch.setenv("LABCTL_PLUGINS", str(EXAMPLES / "own_model.py"))
