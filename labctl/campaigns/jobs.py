@@ -24,7 +24,7 @@ from labctl.running.progress import progress_bar
 from labctl.running.runner import execute
 from labctl.running.sessions import Session
 from labctl.storage.checkpoints import checkpoint_path, load_checkpoint, save_checkpoint
-from labctl.storage.file_names import stem_of, unused
+from labctl.storage.file_names import numbered, stem_of, unused
 from labctl.storage.hdf5.create import Labels
 from labctl.storage.layout import plain
 from labctl.storage.reader import Run, load, load_bursts
@@ -134,6 +134,8 @@ def stopping_if_unwritten(folder: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise StorageError(f"{folder} cannot be written to: {error.strerror}. {_GO_ON}") from None
+    except Refused as refusal:
+        raise StorageError(f"{refusal} {_GO_ON}") from None
 
 
 def _reason_to_skip(plan: PlanFile, item: Item, bench: Bench, dead: bool) -> str:
@@ -196,7 +198,5 @@ def _first_path(campaign: Campaign, job: Job, item: Item) -> Path:
 
 def _last_attempt(campaign: Campaign, job: Job, item: Item) -> Run | None:
     """The latest earlier attempt at a run, or what `labctl resume` has made of it since."""
-    first = _first_path(campaign, job, item)
-    later = (first.with_stem(f"{first.stem}-{number}") for number in itertools.count(2))
-    paths = list(itertools.takewhile(Path.exists, itertools.chain([first], later)))
+    paths = list(itertools.takewhile(Path.exists, numbered(_first_path(campaign, job, item))))
     return last_of_chain(load(paths[-1], streams=False)) if paths else None

@@ -1,24 +1,20 @@
 """Writes a run's streams as CSV files, which `labctl import` reads back."""
 
-import csv
-import io
 import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.csv
 from numpy.typing import NDArray
 
 from labctl.analysis.core.quantities import heading_of
 from labctl.analysis.core.temperature import temperature_of
 from labctl.analysis.wording import origin
+from labctl.storage.csv_tables import write_csv
 from labctl.storage.drafts import drafted
 from labctl.storage.file_names import unused
-from labctl.storage.formulas import as_text
 from labctl.storage.layout import EXPORT_MARK, to_json
 from labctl.storage.reader import Run, Stream
 
@@ -36,27 +32,17 @@ def export_csv(run: Run, folder: str | Path) -> list[Path]:
     paths = []
     for name, stream in run.streams.items():
         width = sum(math.prod(stream.read(column, slice(0)).shape[1:]) for column in stream)
-        suffix, write = ("csv", _write_table) if width <= _MOST_COLUMNS else ("npz", _write_arrays)
         stem = re.sub(r"[^\w-]+", "_", f"{run.path.stem}-{name}").lstrip("-")
         stem = stem.encode()[:_LONGEST_STEM].decode(errors="ignore")
-        paths.append(unused(Path(folder) / f"{stem}.{suffix}"))
-        with drafted(paths[-1]) as draft, draft.open("wb") as file:
-            write(run, name, file)
+        if width <= _MOST_COLUMNS:
+            paths.append(unused(Path(folder) / f"{stem}.csv"))
+            write_csv(paths[-1], _top_rows(run, name), _blocks(stream))
+        else:
+            paths.append(unused(Path(folder) / f"{stem}.npz"))
+            arrays: dict[str, Any] = {"# origin": origin(run.simulated), **stream}
+            with drafted(paths[-1]) as draft, draft.open("wb") as file:
+                np.savez(file, **arrays)
     return paths
-
-
-def _write_arrays(run: Run, name: str, file: BinaryIO) -> None:
-    arrays: dict[str, Any] = {"# origin": origin(run.simulated), **run.streams[name]}
-    np.savez(file, **arrays)
-
-
-def _write_table(run: Run, name: str, file: BinaryIO) -> None:
-    top = io.StringIO()
-    lines = ([as_text(cell) for cell in row] for row in _top_rows(run, name))
-    csv.writer(top, lineterminator="\n").writerows(lines)
-    # The byte-order mark is what tells Excel that the file is UTF-8.
-    file.write(top.getvalue().encode("utf-8-sig", errors="replace"))
-    _write_rows(run.streams[name], file)
 
 
 def _top_rows(run: Run, name: str) -> Iterator[list[str]]:
@@ -90,18 +76,8 @@ def _on_one_line(text: str) -> str:
     return text.replace("\\", "\\\\").replace("\n", "\\n").replace("\r", "\\r")
 
 
-def _write_rows(stream: Stream, file: BinaryIO) -> None:
+def _blocks(stream: Stream) -> Iterator[list[NDArray[Any]]]:
     width = sum(1 for _ in stream.flat(slice(0)))
     step = max(_CELLS_AT_ONCE // max(width, 1), 1)
     for first in range(0, stream.rows, step):
-        columns = [_cells(values) for _, _, values in stream.flat(slice(first, first + step))]
-        table = pa.table(columns, names=[""] * width)
-        pyarrow.csv.write_csv(table, file, pyarrow.csv.WriteOptions(include_header=False))
-
-
-def _cells(values: NDArray[Any]) -> pa.Array:
-    if values.dtype.kind == "S":
-        values = np.strings.decode(values, errors="replace")
-    if values.dtype.kind in "OU":
-        return pa.array(map(as_text, values.tolist()), pa.string())
-    return pa.array(values.astype(np.uint8) if values.dtype == bool else values)
+        yield [values for _, _, values in stream.flat(slice(first, first + step))]

@@ -21,7 +21,7 @@ from labctl.benches.signals import stopping_on_signals
 from labctl.running.continuation import Continuation, continuation_of, run_state
 from labctl.storage.checkpoints import State, checkpoint_path
 from labctl.storage.drafts import FileTaken
-from labctl.storage.file_names import stem_of
+from labctl.storage.file_names import numbered, stem_of
 from labctl.storage.hdf5.create import Header, Labels
 from labctl.storage.reader import load
 from labctl.storage.recorder import Recorder
@@ -247,10 +247,7 @@ def _start_recording(out: str | Path | None, header: Header, bench: Bench) -> Re
     labels = header.labels
     words = [f"{datetime.now():%Y%m%d-%H%M%S}", labels.sample, labels.device, header.procedure]
     words += ["simulated"] if header.simulated else []
-    stem = stem_of(words, 24)
-    name, attempt = stem, 1
+    names = numbered(RUNS_FOLDER / f"{stem_of(words, 24)}.h5")
     while True:
         with suppress(FileTaken):
-            return Recorder(RUNS_FOLDER / f"{name}.h5", header, bench.transcript)
-        attempt += 1
-        name = f"{stem}_{attempt}"
+            return Recorder(next(names), header, bench.transcript)

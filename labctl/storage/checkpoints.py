@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from instruments.core.errors import Refused
-from labctl.storage.drafts import removed_afterwards
+from labctl.storage.drafts import draft_of
 
 State = dict[str, NDArray[Any]]
 
@@ -105,12 +105,10 @@ class LastCheckpoint:
 
 @contextmanager
 def _replacing(run: Path) -> Iterator[BinaryIO]:
-    with removed_afterwards(run.with_name(f".{run.name}.checkpoint.new")) as draft:
-        with draft.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(checkpoint_path(run))
+    with draft_of(checkpoint_path(run), replace=True) as draft, draft.open("wb") as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def _read_arrays(path: Path) -> State:

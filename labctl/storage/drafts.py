@@ -34,16 +34,6 @@ def require_free_name(path: Path) -> None:
         raise FileTaken.at(path)
 
 
-@contextmanager
-def removed_afterwards(draft: Path) -> Iterator[Path]:
-    """What is left of a draft that failed may be what fills the disk."""
-    try:
-        yield draft
-    finally:
-        with suppress(OSError):
-            draft.unlink()
-
-
 class FailsOnClosing(io.FileIO):
     """A file for HDF5 to write to. A write that fails inside HDF5 can crash the process later."""
 
@@ -73,15 +63,38 @@ class FailsOnClosing(io.FileIO):
 
 
 @contextmanager
-def drafted(path: Path) -> Iterator[Path]:
-    """Where to write a file, which then takes the name `path`."""
-    require_free_name(path)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with removed_afterwards(path.with_name(f".{uuid.uuid4().hex}.new")) as draft:
-            yield draft
-            path.touch(exist_ok=False)
-            draft.replace(path)
-    except (OSError, RuntimeError) as error:  # h5py raises both
+def draft_of(path: Path, *, replace: bool = False) -> Iterator[Path]:
+    """Where to write a file, which takes the name `path` once it is complete.
+
+    With `replace`, it takes the place of any file of that name in one step.
+    """
+    if not replace:
         require_free_name(path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+    # A file that is replaced again and again keeps one draft name, so that kills leave no heap.
+    draft = path.with_name(f".{path.name if replace else uuid.uuid4().hex}.new")
+    try:
+        yield draft
+        if not replace:
+            require_free_name(path)
+        draft.replace(path)
+    finally:
+        with suppress(OSError):  # what is left of a failed draft may be what fills the disk
+            draft.unlink()
+
+
+@contextmanager
+def drafted(path: Path) -> Iterator[Path]:
+    """The same for a new file that a user asked for: trouble with the disk is a refusal."""
+    try:
+        with draft_of(path) as draft:
+            yield draft
+    except (OSError, RuntimeError) as error:  # h5py raises both
         raise unwritable(path, error) from None
+
+
+def write_text(path: Path, text: str) -> Path:
+    """Write a new UTF-8 file, whole or not at all."""
+    with drafted(path) as draft:
+        draft.write_text(text, encoding="utf-8", errors="replace")
+    return path

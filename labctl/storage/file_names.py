@@ -1,8 +1,9 @@
 """Names for new files and folders."""
 
+import itertools
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 
@@ -11,10 +12,17 @@ def stem_of(words: Iterable[str], longest: int) -> str:
     return "_".join(re.sub(r"[^\w-]+", "-", word)[:longest] for word in words if word)
 
 
-def unused(path: Path) -> Path:
-    """`path`, with a number added if it is taken."""
-    candidate, number = path, 1
-    while os.path.lexists(candidate):  # unlike `exists`, it leaves any error to the write
-        number += 1
-        candidate = path.with_stem(f"{path.stem}-{number}")
-    return candidate
+def numbered(path: Path) -> Iterator[Path]:
+    """`path`, and then the same with -2, -3 and so on."""
+    yield path
+    yield from (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
+
+
+def unused(path: Path, *also: str) -> Path:
+    """`path`, with a number added if it is taken with its own ending or one of `also`."""
+
+    def is_taken(candidate: Path) -> bool:
+        # Unlike `exists`, `lexists` leaves any error to the write.
+        return any(map(os.path.lexists, (candidate, *map(candidate.with_suffix, also))))
+
+    return next(itertools.filterfalse(is_taken, numbered(path)))

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from instruments.core.errors import Refused
-from labctl.storage.drafts import removed_afterwards, require_free_name
+from labctl.storage.drafts import draft_of, require_free_name
 from labctl.storage.hdf5 import marks, superblock
 from labctl.storage.hdf5.create import CHUNK_BYTES
 from labctl.storage.hdf5.locks import WriterLock, once_unlocked
@@ -126,11 +126,8 @@ class GrowingFile:
         self.require_room()
         self._lock = WriterLock(self.path)
         opened.callback(self._lock.release)
-        # The file gets its name only when it is complete, so whatever has that name opens.
-        with removed_afterwards(self.path.with_name(f".{path.name}.new")) as draft:
+        with draft_of(self.path) as draft:  # so whatever has the run's name opens
             write_first(draft)
-            require_free_name(path)
-            draft.rename(self.path)
         self._file = opened.enter_context(once_unlocked(lambda: _open_for_swmr(self.path)))
         self._handle = opened.enter_context(self.path.open("r+b", buffering=0))
 
