@@ -10,14 +10,7 @@ from simulated_backends.circuit.sample import Circuit
 from simulated_backends.emulators.base import Emulator, Reply
 
 # Importing a module of commands adds them to the table.
-from simulated_backends.emulators.k4200 import (  # noqa: F401
-    capacitance,
-    common,
-    pmu,
-    source_only,
-    system,
-    user,
-)
+from simulated_backends.emulators.k4200 import capacitance, common, system, user  # noqa: F401
 from simulated_backends.emulators.k4200.cabling import RpmCabling
 from simulated_backends.emulators.k4200.errors import (
     TEST_RUNNING,
@@ -32,6 +25,7 @@ from simulated_backends.emulators.k4200.mainframe import (
     SMU_TEST,
     K4200State,
 )
+from simulated_backends.emulators.k4200.pmu import commands, source_only  # noqa: F401
 from simulated_backends.emulators.k4200.pmu.digitiser import PmuDigitiser
 from simulated_backends.emulators.k4200.smu import K4200SmuChannel
 from simulated_backends.emulators.k4200.syntax import TABLE, split
