@@ -49,6 +49,9 @@ from .campaigns.running import run_plan as run_plan
 from .importers.importing import import_file as import_file
 from .learning.rules.mixed_precision import pulse_earned as pulse_earned
 from .learning.weights.layers import ArrayWeights as ArrayWeights
+from .plotting.axes import Axis as Axis
+from .plotting.figures import Figure as Figure
+from .plotting.figures import Panel as Panel
 from .plugins.loading import load_plugin as load_plugin
 from .reports.exporting import export_csv as export_csv
 from .reports.figure_files import write_figures as write_figures

@@ -58,7 +58,9 @@ def analyse(run: Run, name: str, /, **options: object) -> dict[str, Any]:
 def result_of(run: Run, name: str, /, **options: object) -> Result:
     """Run an analysis by name, as `analyse` does, and give its Result."""
     found = _call(run, name, options)
-    return found if isinstance(found, Result) else Result.from_summary(plain(found))
+    result = found if isinstance(found, Result) else Result.from_summary(plain(found))
+    result.simulated = run.simulated
+    return result
 
 
 def _call(run: Run, name: str, options: dict[str, object]) -> Result | Mapping[str, Any]:

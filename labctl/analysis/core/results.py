@@ -7,7 +7,7 @@ is under `set_voltage_error_V`. Only this module knows that rule.
 import math
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import Enum, StrEnum
@@ -18,7 +18,9 @@ from instruments.core.units import SI_UNITS
 from labctl.storage.layout import plain
 
 if TYPE_CHECKING:
-    from procedures.framework.streams import Plot
+    from labctl.plotting import Figure
+
+    Evidence = Figure | Callable[[], Figure | None] | None
 
 SHARE = "share"
 """The unit of a fraction of 1, which is shown as a percentage."""
@@ -143,11 +145,28 @@ class Part(ResultEntry):
 
 
 class Result(Mapping[str, ResultEntry]):
-    """What an analysis found: its entries by their keys, and the figure that shows the evidence."""
+    """What an analysis found: its entries by their keys, and the figure that shows the evidence.
 
-    def __init__(self, *entries: ResultEntry, figure: "Plot | None" = None) -> None:
+    Give `figure` as a function that makes it, and it costs nothing until somebody looks.
+    """
+
+    def __init__(self, *entries: ResultEntry, figure: "Evidence" = None) -> None:
         self._entries = {each.key: each for each in entries}
-        self.figure = figure
+        self._figure = figure
+        self.simulated = False
+
+    @property
+    def figure(self) -> "Figure | None":
+        """The findings drawn on the data, if the analysis has such a figure."""
+        if callable(self._figure):
+            self._figure = self._figure()
+        if self._figure:
+            self._figure.simulated |= self.simulated
+        return self._figure
+
+    @figure.setter
+    def figure(self, figure: "Evidence") -> None:
+        self._figure = figure
 
     def add(self, *entries: ResultEntry) -> Self:
         """Each takes the place of any entry that has its key."""

@@ -10,7 +10,7 @@ from instruments.core.units import format_quantity
 from labctl.gui.words import PREFIXED, spoken
 
 
-class Axis(pg.AxisItem):  # type: ignore[misc]
+class AxisView(pg.AxisItem):  # type: ignore[misc]
     """Each tick carries its own SI prefix, so no factor hides in the label."""
 
     prefixed = False

@@ -10,14 +10,17 @@ from PyQt6.QtWidgets import QApplication, QMenu, QSizePolicy, QToolButton, QWidg
 
 from instruments.core.errors import Refused
 from labctl.gui import theme
-from labctl.gui.plots.axis import Axis
+from labctl.gui.plots.axis import AxisView
 from labctl.gui.widgets import Line, add_action, choose_files, column, label, row, tip
 
 
 class Canvas(QWidget):
     def __init__(self, view_box: Any = None) -> None:
         super().__init__()
-        self.x_axis, self.y_axis = Axis("bottom", maxTickLength=4), Axis("left", maxTickLength=4)
+        self.x_axis, self.y_axis = (
+            AxisView("bottom", maxTickLength=4),
+            AxisView("left", maxTickLength=4),
+        )
         axes = {"bottom": self.x_axis, "left": self.y_axis}
         self.graph = pg.PlotWidget(axisItems=axes, enableMenu=False, viewBox=view_box)
         self.graph.setMinimumSize(180, 90)

@@ -9,7 +9,7 @@ from PyQt6.QtCore import QRectF
 
 from instruments.core.roles import Floats
 from labctl.gui import theme
-from labctl.gui.plots.axis import Axis
+from labctl.gui.plots.axis import AxisView
 from labctl.gui.plots.canvas import Canvas
 from labctl.gui.plots.sketches import Grid, Images
 from labctl.gui.widgets import timer
@@ -34,7 +34,7 @@ class ImagePlot(Canvas):
         self.box.invertY()
         self._settled = timer(self, 80, self._paint_map, once=True)
         self.box.sigRangeChanged.connect(self._view_moved)
-        self._scale_axis = Axis("right", maxTickLength=3)
+        self._scale_axis = AxisView("right", maxTickLength=3)
         self._scale_axis.setStyle(maxTickLevel=1)
         self._scale_box = pg.ViewBox(enableMouse=False, enableMenu=False)
         self._scale_box.setFixedWidth(12)

@@ -9,8 +9,8 @@ import pyqtgraph as pg
 from instruments.core.roles import Floats
 from labctl.gui import theme
 from labctl.gui.plots.sketches import Curves
-from labctl.gui.plots.thinning import ThinnedCurve
 from labctl.gui.words import spoken
+from labctl.plotting.thinning import ThinnedCurve
 
 _NAMED_UP_TO = 6  # groups
 

@@ -12,8 +12,8 @@ from instruments.core.errors import Refused, unknown
 from instruments.core.roles import Floats, Status
 from labctl.analysis.core.plot_tables import plot_table
 from labctl.analysis.core.table import Table
-from labctl.gui.plots.thinning import ThinnedCurve
 from labctl.gui.words import spoken
+from labctl.plotting.thinning import ThinnedCurve
 from labctl.storage.reader import Run
 from procedures.framework.streams import Plot
 

@@ -7,7 +7,7 @@ from instruments.core.errors import Refused
 from labctl.gui.jobs import QueuedRun, next_device, swept
 from labctl.gui.measure.copying import quoted_for_windows
 from labctl.gui.plots.sketches import LIVE, Curves, Images, plots_to_show
-from labctl.gui.plots.thinning import ThinnedCurve
+from labctl.plotting.thinning import ThinnedCurve
 from procedures.dc.iv import Iv
 from procedures.framework.streams import Plot
 

@@ -19,7 +19,7 @@ class ThinnedCurve:
         self.x: Floats = np.empty(0)
         self.y: Floats = np.empty(0)
         self.rows = 0
-        self._row: Indices = np.empty(0, np.intp)
+        self.kept: Indices = np.empty(0, np.intp)  # the row of each point
         self._bins, self._log, self._cloud = bins, log, cloud
         self._unordered = False
 
@@ -39,15 +39,15 @@ class ThinnedCurve:
             chosen = np.arange(-first % stretch, len(x), stretch)
         else:
             chosen = _extremes_of_stretches(y, stretch)
-        self._row = np.concatenate([self._row, first + chosen])
+        self.kept = np.concatenate([self.kept, first + chosen])
         self.x = np.concatenate([self.x, x[chosen]])
         self.y = np.concatenate([self.y, y[chosen]])
         if len(self.x) > 3 * self._bins:
             kept = self._representatives()
-            self._row, self.x, self.y = self._row[kept], self.x[kept], self.y[kept]
+            self.kept, self.x, self.y = self.kept[kept], self.x[kept], self.y[kept]
 
     def _representatives(self) -> Indices:
-        along = np.log1p(self._row) / np.log1p(self.rows) if self._log else self._row / self.rows
+        along = np.log1p(self.kept) / np.log1p(self.rows) if self._log else self.kept / self.rows
         bins = (along * self._bins * (2 if self._unordered else 1)).astype(np.intp)
         starts = np.flatnonzero(np.diff(bins, prepend=-1))
         if self._unordered:

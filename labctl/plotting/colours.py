@@ -1,0 +1,40 @@
+"""The colours of figures, on paper and on a dark screen."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+# Even steps along viridis, which reads in order also in grey and to colour-blind eyes.
+GRADIENT = (
+    *("#440154", "#472d7b", "#3b528b", "#2c728e", "#21918c"),
+    *("#28ae80", "#5ec962", "#addc30", "#fde725"),
+)
+
+
+class Palette(NamedTuple):
+    paper: str
+    ink: str
+    faint: str
+    finding: str
+    flagged: str
+    data: tuple[str, ...]
+    shades: tuple[float, float]  # the part of the gradient that stands out from the paper
+
+    def shade(self, share: float) -> str:
+        """The colour of a curve that lies this far along a series of them."""
+        place = np.interp(share, (0, 1), self.shades) * (len(GRADIENT) - 1)
+        channels = zip(*(bytes.fromhex(each[1:]) for each in GRADIENT), strict=True)
+        mixed = (np.interp(place, range(len(GRADIENT)), each) for each in channels)
+        return "#" + bytes(map(round, mixed)).hex()
+
+
+ON_WHITE = Palette(
+    *("#ffffff", "#1b2027", "#b3bac4", "#d55e00", "#c01c28"),
+    ("#1565c0", "#e69f00", "#00875a", "#9c3fb5", "#7a5c3e", "#00a5c4", "#5c6673", "#cc79a7"),
+    (0.0, 0.85),
+)
+ON_BLACK = Palette(
+    *("#16191d", "#e4e8ee", "#5c6673", "#ff922b", "#ff7b7b"),
+    ("#5aa9ff", "#e8d44d", "#46d39a", "#d48cf0", "#cfa67e", "#4dd0e1", "#aab4c0", "#f7a1c4"),
+    (0.25, 1.0),
+)

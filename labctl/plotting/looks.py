@@ -1,0 +1,90 @@
+"""Where each mark of a panel goes and how it looks, so that every renderer shows the same."""
+
+from dataclasses import replace
+from numbers import Integral
+from typing import NamedTuple
+
+import numpy as np
+
+from labctl.plotting.axes import Axis, printable
+from labctl.plotting.colours import Palette
+from labctl.plotting.figures import Panel
+from labctl.plotting.marks import Mark
+
+SHADING = 0.16  # the opacity of bands and spans
+_DOTTED_UP_TO = 150  # points in a panel
+_DEPTHS = {"background": 1, "data": 2, "flagged": 3, "fit": 4, "finding": 5}
+
+
+class Look(NamedTuple):
+    """Sizes are in points."""
+
+    label: str
+    colour: str
+    width: float  # of the line, or 0 for none
+    dashed: bool
+    symbol: str  # "o" for a dot, "x" for a cross, "O" for a ring, or none
+    size: float
+    depth: int  # higher lies on top
+
+
+def placed(panel: Panel) -> tuple[Axis, Axis, list[Mark]]:
+    """The axes as they are labelled, and those marks that have a place on them, at that place."""
+    x_axis = _as_labelled(panel.x, [each.x for each in panel.marks])
+    y_axis = _as_labelled(panel.y, [each.y for each in panel.marks])
+    marks = []
+    for mark in panel.marks:
+        x, y, low, high = x_axis.shown(mark.x), y_axis.shown(mark.y), mark.low, mark.high
+        if low is not None and high is not None:
+            if y_axis.log:  # a bar that reaches through zero runs off the foot of the axis
+                low, high = np.where(mark.y < 0, (-high, -low), (low, high))
+                low = np.where(low > 0, low, y / 1e3)
+            low, high = y_axis.shown(low), y_axis.shown(high)
+        if np.isfinite(np.r_[x, y]).all() if mark.is_guide else np.isfinite(x + y).any():
+            marks.append(replace(mark, x=x, y=y, low=low, high=high))
+    return x_axis, y_axis, marks
+
+
+def _as_labelled(axis: Axis, values: list[np.ndarray]) -> Axis:
+    if not axis.log:
+        return axis
+    if any((each < 0).any() for each in values) and not axis.quantity.startswith("|"):
+        return replace(axis, quantity=f"|{axis.quantity}|")
+    return axis if any((each > 0).any() for each in values) else replace(axis, log=False)
+
+
+def looks(marks: list[Mark], palette: Palette) -> list[Look]:
+    sparse = sum(len(each.x) for each in marks if each.role != "fit") <= _DOTTED_UP_TO
+    labels = list(dict.fromkeys(e.label for e in marks if e.role == "data" and e.colour is None))
+    found = []
+    for mark in marks:
+        width, symbol, size = 0.0, "", 4.0 if sparse else 2.0
+        if mark.shape == "marker":
+            symbol, size = "O", 7.0 if len(mark.x) == 1 else 4.5
+        elif mark.shape == "points":
+            symbol, size = ("x", size + 1.5) if mark.role == "flagged" else ("o", size)
+        elif mark.shape in ("line", "steps"):
+            width = {"background": 0.7, "finding": 1.6}.get(mark.role, 1.2)
+            symbol, size = (
+                "o" if sparse and (mark.role, mark.shape) == ("data", "line") else "",
+                3.0,
+            )
+        elif mark.is_guide and len(mark.x) + len(mark.y) == 1:
+            width = 0.9
+        dashed = mark.role == "fit" or mark.is_guide
+        colour = _colour(mark, labels, palette)
+        depth = _DEPTHS[mark.role] if width or symbol else 0
+        found.append(Look(printable(mark.label), colour, width, dashed, symbol, size, depth))
+    return found
+
+
+def _colour(mark: Mark, labels: list[str], palette: Palette) -> str:
+    colour = mark.colour
+    if colour is None and mark.role == "data":
+        colour = labels.index(mark.label)
+    if colour is None:
+        by_role = {"background": palette.faint, "finding": palette.finding, "fit": palette.ink}
+        return by_role.get(mark.role, palette.flagged)
+    if isinstance(colour, Integral):
+        return palette.data[int(colour) % len(palette.data)]
+    return palette.shade(colour)
