@@ -1,1 +1,5 @@
 """Roles, the bench and its guards, and the instrument drivers."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,1 +1,5 @@
 """What to apply to a device and what to record. Acquisition only."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,1 +1,5 @@
 """Campaigns: procedures over devices, cells, temperatures and grids, from one TOML file."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,1 +1,5 @@
 """Training in situ. It reaches cells only through the Array and Entropy roles."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

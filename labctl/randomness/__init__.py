@@ -1,1 +1,5 @@
 """Statistical tests and min-entropy estimates for streams of bits."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,1 +1,5 @@
 """Carries out a run: checking, recording, resuming, rehearsing and replaying."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,1 +1,5 @@
 """Digital twins: device models fitted to a user's data, and written as presets."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,1 +1,5 @@
 """Jobs on many cells: mapping, programming and calibrating an array."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

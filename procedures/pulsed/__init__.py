@@ -1,1 +1,5 @@
 """Pulses and the reads that follow them."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,1 +1,5 @@
 """The parts of every analysis: the Table that it sees, the Result that it returns, and fits."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,1 +1,5 @@
 """Current noise: spectra, telegraph levels, and the random bits that are made from it."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

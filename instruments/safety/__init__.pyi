@@ -1,0 +1,4 @@
+from .context import RunContext as RunContext
+from .exposure import Exposure as Exposure
+from .guards import Guard as Guard
+from .limits import Limiter as Limiter

@@ -1,0 +1,2 @@
+from .link import Link as Link
+from .scpi import ScpiInstrument as ScpiInstrument

@@ -1,0 +1,13 @@
+from .core import Conclusion as Conclusion
+from .core import Missing as Missing
+from .core import Result as Result
+from .core import Table as Table
+from .core import Value as Value
+from .core import Verdict as Verdict
+from .core import analyse as analyse
+from .core import choose as choose
+from .core import register_analysis as register_analysis
+from .core import register_table as register_table
+from .core import result_of as result_of
+from .core import table_with as table_with
+from .core import temperature_of as temperature_of

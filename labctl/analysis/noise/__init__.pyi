@@ -1,0 +1,1 @@
+from .levels import noise_at as noise_at

@@ -1,0 +1,1 @@
+from .running import run_plan as run_plan

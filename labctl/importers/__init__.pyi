@@ -1,0 +1,1 @@
+from .importing import import_file as import_file

@@ -1,0 +1,1 @@
+from .report import write_reproduction as write_reproduction

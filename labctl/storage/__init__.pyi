@@ -1,0 +1,5 @@
+from .hdf5.create import Labels as Labels
+from .reader import Run as Run
+from .reader import Stream as Stream
+from .reader import load as load
+from .recorder import Recorder as Recorder

@@ -1,0 +1,13 @@
+from .arrays import NominalPulses as NominalPulses
+from .entropy_sources import entropy_of as entropy_of
+from .entropy_sources import reuse_of as reuse_of
+from .framework import Choice as Choice
+from .framework import Column as Column
+from .framework import Count as Count
+from .framework import Flag as Flag
+from .framework import Measurement as Measurement
+from .framework import OptionalQuantity as OptionalQuantity
+from .framework import Plot as Plot
+from .framework import Procedure as Procedure
+from .framework import Quantities as Quantities
+from .framework import Quantity as Quantity

@@ -1,0 +1,1 @@
+from .pund import Pund as Pund

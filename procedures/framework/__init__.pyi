@@ -1,0 +1,10 @@
+from .measurement import Measurement as Measurement
+from .parameters import Choice as Choice
+from .parameters import Count as Count
+from .parameters import Flag as Flag
+from .parameters import OptionalQuantity as OptionalQuantity
+from .parameters import Quantities as Quantities
+from .parameters import Quantity as Quantity
+from .procedure import Procedure as Procedure
+from .streams import Column as Column
+from .streams import Plot as Plot

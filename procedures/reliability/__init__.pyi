@@ -1,0 +1,2 @@
+from .endurance import Endurance as Endurance
+from .retention import Retention as Retention

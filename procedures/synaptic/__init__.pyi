@@ -1,0 +1,3 @@
+from .epsc import Epsc as Epsc
+from .ppf import Ppf as Ppf
+from .stdp import Stdp as Stdp

@@ -1,0 +1,2 @@
+from .sample import Circuit as Circuit
+from .sample import Drive as Drive

@@ -1,0 +1,2 @@
+from .listener import Listener as Listener
+from .station import Station as Station
