@@ -41,16 +41,16 @@ def job(device: str, rows: int, seed: int, **values: object) -> tuple[float, flo
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "bench.toml"
         path.write_text(BENCH.format(device=device, rows=rows))
-        plan = read_bench(path)
-        assert plan.preset
-        rig = Rig(plan, plan.preset, VirtualClock(), seed)
-        with open_rig(plan, rig, seed) as bench:
+        spec = read_bench(path)
+        assert spec.preset
+        rig = Rig(spec, spec.preset, VirtualClock(), seed)
+        with open_rig(spec, rig, seed) as bench:
             run = labctl.run("program", bench, out=Path(folder) / "a.h5", progress=False, **values)
         cells = dict(run.streams["cells"])
     assert rig.array
-    hidden, profile = rig.array.snapshot(), plan.layout.profile
+    hidden, profile = rig.array.snapshot(), spec.layout.profile
     volts, (low, high) = profile.need("read.voltage"), profile.need("conductance")
-    true = plan.preset.build().current(hidden, Stimulus(volts)) / volts
+    true = spec.preset.build().current(hidden, Stimulus(volts)) / volts
     landed = np.abs(true - cells["target"]) <= 0.02 * (high - low)
     columns = cells["outcome"] == WriteOutcome.ON_TARGET, landed, cells["rounds"], cells["pulses"]
     return tuple(np.array(columns)[:, hidden["stuck"] == 0].mean(axis=1))

@@ -34,16 +34,16 @@ def sim_bench(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[Calla
         fault: "Fault | None" = None,
         after: int = 0,
     ) -> "Bench":
-        plan = simulated_counterpart(read_bench(name))
-        assert plan.preset
-        rig = Rig(plan, plan.preset, VirtualClock(), seed)
+        spec = simulated_counterpart(read_bench(name))
+        assert spec.preset
+        rig = Rig(spec, spec.preset, VirtualClock(), seed)
         if fault is None:
-            return benches.enter_context(open_rig(plan, rig, seed))
+            return benches.enter_context(open_rig(spec, rig, seed))
         assert fault in FAULTS, f"choose a fault from {FAULTS}"
-        assert plan.file.analyser, "faults need a bench with an analyser"
-        model = plan.file.analyser.model
+        assert spec.file.analyser, "faults need a bench with an analyser"
+        model = spec.file.analyser.model
         rig.emulators[model] = faulty = Faulty(rig.emulators[model], rig.clock)
-        bench = benches.enter_context(open_rig(plan, rig, seed))
+        bench = benches.enter_context(open_rig(spec, rig, seed))
         faulty.inject(fault, after)
         return bench
 

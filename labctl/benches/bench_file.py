@@ -137,6 +137,12 @@ class BenchSpec:
     preset: Preset | None  # the device, when the instruments are emulated in this process
     folder: Path
 
+    @property
+    def emulated(self) -> bool:
+        """Whether its instruments are emulated in this process. A served bench's are not, though
+        `layout.simulated` is true of both."""
+        return self.preset is not None
+
 
 def simulated_instruments() -> dict[str, str]:
     """The INSTRUMENT part of `sim:INSTRUMENT:DEVICE`, with a description of each."""
@@ -158,24 +164,24 @@ def read_bench(name: str | Path) -> BenchSpec:
     preset = None
     if file.simulated and file.simulation:
         preset = load_preset(file.simulation.device, path.parent)
-    return _plan(str(name), text, file, preset, path.parent)
+    return _checked(str(name), text, file, preset, path.parent)
 
 
-def simulated_counterpart(plan: BenchSpec, device: str | None = None) -> BenchSpec:
+def simulated_counterpart(spec: BenchSpec, device: str | None = None) -> BenchSpec:
     """The same wiring and limits on emulators, with the file's [simulation] device or this one."""
-    if plan.preset:
-        return plan
-    if (device := plan.file.simulation.device if plan.file.simulation else device) is None:
-        raise Refused(f'{plan.layout.name} needs a [simulation] table, such as device = "rram".')
-    preset = load_preset(device, plan.folder)
-    return replace(plan, preset=preset, layout=replace(plan.layout, simulated=True))
+    if spec.emulated:
+        return spec
+    if (device := spec.file.simulation.device if spec.file.simulation else device) is None:
+        raise Refused(f'{spec.layout.name} needs a [simulation] table, such as device = "rram".')
+    preset = load_preset(device, spec.folder)
+    return replace(spec, preset=preset, layout=replace(spec.layout, simulated=True))
 
 
 def stored_bench(name: str, text: str, profile: dict[str, Any]) -> BenchSpec:
     """The bench of a stored run, without any file that it named."""
     file = validate(BenchFile, parse_toml(text, name) | {"device": profile}, name)
     assert file.device
-    return _plan(
+    return _checked(
         name, text, _wired_to(file, file.device) if _is_built_in(name) else file, None, Path()
     )
 
@@ -195,7 +201,7 @@ def _built_in(name: str) -> BenchSpec:
     text = read_text(data_folder("benches") / f"{instrument}.toml")
     file = validate(BenchFile, parse_toml(text, name), name)
     preset = load_preset(device)
-    return _plan(name, text, _wired_to(file, preset.device), preset, Path())
+    return _checked(name, text, _wired_to(file, preset.device), preset, Path())
 
 
 def _wired_to(file: BenchFile, profile: Profile) -> BenchFile:
@@ -208,7 +214,9 @@ def _wired_to(file: BenchFile, profile: Profile) -> BenchFile:
     return file.model_copy(update={"terminals": terminals})
 
 
-def _plan(name: str, text: str, file: BenchFile, preset: Preset | None, folder: Path) -> BenchSpec:
+def _checked(
+    name: str, text: str, file: BenchFile, preset: Preset | None, folder: Path
+) -> BenchSpec:
     profile = file.device or (preset.device if preset else None)
     if profile is None:
         raise Refused(

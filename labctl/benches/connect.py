@@ -42,7 +42,7 @@ def open_bench(name: str | Path, seed: int | None = None, *, transcript: bool = 
 
 
 def open_spec(
-    plan: BenchSpec,
+    spec: BenchSpec,
     seed: int | None,
     snapshot: Snapshot | None = None,
     *,
@@ -51,21 +51,21 @@ def open_spec(
 ) -> Bench:
     """Connect to a bench. `warn` is told of any harm that an earlier program may have done."""
     seed = checked_seed(seed)
-    if plan.preset:
-        rig = Rig(plan, plan.preset, VirtualClock(), seed)
+    if spec.preset:
+        rig = Rig(spec, spec.preset, VirtualClock(), seed)
         if snapshot:
             try:
                 rig.restore(snapshot)
             except (IndexError, ValueError) as error:
-                raise Refused(f"The checkpoint does not fit {plan.layout.name}: {error}") from None
-        return open_rig(plan, rig, seed, transcript)
+                raise Refused(f"The checkpoint does not fit {spec.layout.name}: {error}") from None
+        return open_rig(spec, rig, seed, transcript)
     with ExitStack() as held:
-        opener, clock = reach_over_visa(plan, held)
-        notes = {each: note for each in plan.file.addresses().values() if (note := read_note(each))}
+        opener, clock = reach_over_visa(spec, held)
+        notes = {each: note for each in spec.file.addresses().values() if (note := read_note(each))}
         # It starts while the instruments connect, and is ready before any output can turn on.
-        guardian = held.enter_context(Guardian(plan.file))
+        guardian = held.enter_context(Guardian(spec.file))
         try:
-            bench = connect(plan, opener, Roles(), clock, Cost(energy=math.nan), seed, transcript)
+            bench = connect(spec, opener, Roles(), clock, Cost(energy=math.nan), seed, transcript)
             held.push(bench.on_close.pop_all())  # so the links close before anything is released
             if "thermal" in bench.instruments:
                 _rest_heater(bench, warn)
@@ -102,10 +102,10 @@ def _rest_heater(bench: Bench, warn: Callable[[str], None]) -> None:
         bench.transcript.pop()
 
 
-def open_rig(plan: BenchSpec, rig: Rig, seed: int, transcript: bool = False) -> Bench:
+def open_rig(spec: BenchSpec, rig: Rig, seed: int, transcript: bool = False) -> Bench:
     """Connect the real drivers to emulators in this process."""
     bench = connect(
-        plan, in_process_opener(rig), replace(rig.roles), rig.clock, rig.cost, seed, transcript
+        spec, in_process_opener(rig), replace(rig.roles), rig.clock, rig.cost, seed, transcript
     )
     bench.snapshot, bench.restore = rig.snapshot, rig.restore
     return bench
@@ -115,14 +115,14 @@ def in_process_opener(rig: Rig) -> Opener:
     return lambda name, address: InProcessSession(rig.emulators[name])
 
 
-def reach_over_visa(plan: BenchSpec, held: ExitStack) -> tuple[Opener, Clock]:
+def reach_over_visa(spec: BenchSpec, held: ExitStack) -> tuple[Opener, Clock]:
     """Claim the bench's instruments for as long as `held` is open."""
-    file = plan.file
+    file = spec.file
     addresses = list(file.addresses().values())
     for address in [*addresses, *filter(None, [file.clock])]:
-        if (file.simulated or plan.layout.simulated) and not is_served(address):
+        if (file.simulated or spec.layout.simulated) and not is_served(address):
             raise Refused(
-                f"{plan.layout.name} says simulated = true, but nothing emulates {address}, so it "
+                f"{spec.layout.name} says simulated = true, but nothing emulates {address}, so it "
                 'was not opened. Add a [simulation] table, such as device = "rram". Or start '
                 "`labctl serve`, and use the bench file that it writes: its ports are new each "
                 "time. For real instruments, remove simulated = true."
@@ -140,7 +140,7 @@ def checked_seed(seed: int | None) -> int:
 
 
 def connect(
-    plan: BenchSpec,
+    spec: BenchSpec,
     opener: Opener,
     roles: Roles,
     clock: Clock,
@@ -157,12 +157,12 @@ def connect(
     instruments: dict[str, Instrument] = {}
     with ExitStack() as links:
         # The analyser is first: its sources must be off before any relay moves.
-        for name, address in plan.file.addresses().items():
+        for name, address in spec.file.addresses().items():
             link = Link(address, partial(open_session, name, address), cost)
             links.callback(link.close)
-            instruments[name] = attach(name, plan.file, link, clock, roles)
+            instruments[name] = attach(name, spec.file, link, clock, roles)
             links.callback(instruments[name].close)
-        bench = Bench(plan.layout, instruments, roles, clock, cost, seed)
+        bench = Bench(spec.layout, instruments, roles, clock, cost, seed)
         bench.transcript = traffic
         bench.open_companion = lambda device: open_bench(f"sim:array:{device}", seed)
         bench.on_close.push(links.pop_all())

@@ -47,7 +47,7 @@ class Finding(NamedTuple):
 
 
 def examine(
-    plan: BenchSpec, resistor: float | None = None, cell: str | None = None
+    spec: BenchSpec, resistor: float | None = None, cell: str | None = None
 ) -> Iterator[Finding]:
     """Connecting turns each instrument's outputs off, and sends the heater to rest.
 
@@ -55,31 +55,31 @@ def examine(
     on the first row and the first column.
     """
     healthy = True
-    for finding in _examine_instruments(plan):
+    for finding in _examine_instruments(spec):
         healthy &= finding.ok
         yield finding
     if healthy and resistor is not None:
-        with open_spec(plan, None) as bench:
-            alone = cell is None and plan.file.array is None
+        with open_spec(spec, None) as bench:
+            alone = cell is None and spec.file.array is None
             with nullcontext() if alone else bench.selecting(cell or 0):
                 yield _examine_resistor(bench, resistor)
 
 
-def _examine_instruments(plan: BenchSpec) -> Iterator[Finding]:
+def _examine_instruments(spec: BenchSpec) -> Iterator[Finding]:
     with ExitStack() as held:
-        if plan.preset:
-            rig = Rig(plan, plan.preset, VirtualClock(), 0)
+        if spec.preset:
+            rig = Rig(spec, spec.preset, VirtualClock(), 0)
             opener, clock = in_process_opener(rig), rig.clock
             yield Finding("VISA library", True, "not needed: the instruments are SIMULATED")
         else:
-            yield (library := _examine_library(plan.file.visa_library))
+            yield (library := _examine_library(spec.file.visa_library))
             if not library.ok:
                 return
-            opener, clock = reach_over_visa(plan, held)
-        for name, address in plan.file.addresses().items():
-            findings = list(_examine_instrument(plan, name, address, opener, clock))
+            opener, clock = reach_over_visa(spec, held)
+        for name, address in spec.file.addresses().items():
+            findings = list(_examine_instrument(spec, name, address, opener, clock))
             yield from findings
-            if not plan.preset and (note := read_note(address)):
+            if not spec.preset and (note := read_note(address)):
                 if all(finding.ok for finding in findings):
                     remove_note(address)
                     note = f"It is safe now, but an earlier program left this note. {note}"
@@ -100,7 +100,7 @@ def _examine_library(name: str) -> Finding:
 
 
 def _examine_instrument(
-    plan: BenchSpec, name: str, address: str, opener: Opener, clock: Clock
+    spec: BenchSpec, name: str, address: str, opener: Opener, clock: Clock
 ) -> Iterator[Finding]:
     try:
         link = Link(address, partial(opener, name, address), Cost())
@@ -116,7 +116,7 @@ def _examine_instrument(
     yield Finding(f"{name} address", True, address)
     with closing(link):
         try:
-            instrument: Any = attach(name, plan.file, link, clock, Roles())
+            instrument: Any = attach(name, spec.file, link, clock, Roles())
             errors = instrument.errors()
         except LabctlError as error:
             yield _explain_failure(name, error)

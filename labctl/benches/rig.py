@@ -28,7 +28,7 @@ Snapshot = dict[str, NDArray[Any]]
 class Rig:
     """Everything on the far side of the cables."""
 
-    def __init__(self, plan: BenchSpec, preset: Preset, clock: Clock, seed: int) -> None:
+    def __init__(self, spec: BenchSpec, preset: Preset, clock: Clock, seed: int) -> None:
         self.clock = clock
         self.cost = Cost()
         self.circuit: Circuit | None = None
@@ -38,16 +38,16 @@ class Rig:
         self._seeds = np.random.SeedSequence([seed, 0])
         self._rngs: list[np.random.Generator] = []
         model = preset.build()
-        if plan.file.analyser:
-            self.circuit = self._wire(plan, model)
-            for name in plan.file.addresses():
-                self.emulators[name] = emulate(name, plan.file, self.circuit, clock, self._rng())
-            if plan.file.array:
-                self._patch(plan.file, plan.file.array, _nodes(plan, model))
-        if plan.file.bulk_array:
-            profile = plan.layout.profile
-            self.array = plan.file.bulk_array.build(model, profile, clock, self.cost, self._rng())
-            entropy = plan.file.entropy.build(plan.folder, clock, self.cost, self._rng())
+        if spec.file.analyser:
+            self.circuit = self._wire(spec, model)
+            for name in spec.file.addresses():
+                self.emulators[name] = emulate(name, spec.file, self.circuit, clock, self._rng())
+            if spec.file.array:
+                self._patch(spec.file, spec.file.array, _nodes(spec, model))
+        if spec.file.bulk_array:
+            profile = spec.layout.profile
+            self.array = spec.file.bulk_array.build(model, profile, clock, self.cost, self._rng())
+            entropy = spec.file.entropy.build(spec.folder, clock, self.cost, self._rng())
             self.roles = Roles(array=self.array, entropy=entropy, thermal=Oven(self.array, entropy))
 
     def snapshot(self) -> Snapshot:
@@ -75,8 +75,8 @@ class Rig:
         self._rngs.append(np.random.default_rng(self._seeds.spawn(1)[0]))
         return self._rngs[-1]
 
-    def _wire(self, plan: BenchSpec, model: DeviceModel) -> Circuit:
-        file, names = plan.file, _nodes(plan, model)
+    def _wire(self, spec: BenchSpec, model: DeviceModel) -> Circuit:
+        file, names = spec.file, _nodes(spec, model)
         pins = (
             lines_of(file.array.rows, file.array.columns, file.array.gates) if file.array else None
         )
@@ -109,13 +109,13 @@ class Rig:
         matrix.on_change(matrix.closed)
 
 
-def _nodes(plan: BenchSpec, model: DeviceModel) -> list[str]:
+def _nodes(spec: BenchSpec, model: DeviceModel) -> list[str]:
     """The terminal on each node: the model's in its order, then those of unselected lines."""
-    profile, array = plan.layout.profile, plan.file.array
+    profile, array = spec.layout.profile, spec.file.array
     names = [profile.drive, profile.reference, *filter(None, [profile.gate])]
     if len(names) < len(model.terminals):
         raise Refused(f"The model '{model.name}' has a gate. Name its terminal as device.gate.")
     if array and len(names) > len(model.terminals):
         raise Refused(f"The array has gates, and the model '{model.name}' has none.")
-    others = [name for name in plan.file.terminals if name not in names] if array else []
+    others = [name for name in spec.file.terminals if name not in names] if array else []
     return names[: len(model.terminals)] + others

@@ -50,13 +50,13 @@ def serve(
     bench: str | Path, *, seed: int | None = None, realtime: bool = False
 ) -> Iterator[Served]:
     """Serve the simulated counterpart of a bench, in threads. Nothing real is opened."""
-    plan, seed = simulated_counterpart(read_bench(bench)), checked_seed(seed)
-    assert plan.preset
-    if plan.file.analyser is None:
+    spec, seed = simulated_counterpart(read_bench(bench)), checked_seed(seed)
+    assert spec.preset
+    if spec.file.analyser is None:
         raise Refused(f"{bench} has no instruments to serve. Try sim:b1500:fe-diode.")
     station = Station(realtime)
     with station.turn():
-        rig = Rig(plan, plan.preset, station, seed)
+        rig = Rig(spec, spec.preset, station, seed)
     with ExitStack() as running:
 
         def listen(converse: Callable[[Peer], None], address_of: Callable[[int], str]) -> str:
@@ -65,12 +65,12 @@ def serve(
             return address
 
         addresses = {}
-        for name, address in plan.file.addresses().items():
+        for name, address in spec.file.addresses().items():
             instrument = SharedEmulator(rig.emulators[name], station)
             # The B1500A has no socket of its own: it must be told when its client reads.
             raw = address.upper().endswith("SOCKET") and name != "b1500"
             ending = b"\0" if raw and name == "k4200" else b"\n"
-            for command in _switching_to_smus(name, plan.file.terminals.values()):
+            for command in _switching_to_smus(name, spec.file.terminals.values()):
                 instrument.exchange(command.encode() + ending)
             if raw:
                 converse = partial(converse_raw, instrument, ending)
@@ -81,7 +81,7 @@ def serve(
                 addresses[name] = listen(partial(converse_vxi11, instrument), vxi11_address)
         clock = None if realtime else listen(partial(converse_clock, station), clock_address)
         running.callback(station.close)
-        yield Served(addresses, _bench_text(plan, addresses, clock, seed), rig, station)
+        yield Served(addresses, _bench_text(spec, addresses, clock, seed), rig, station)
 
 
 def _switching_to_smus(name: str, terminals: Iterable[Terminal]) -> Iterator[str]:
@@ -94,17 +94,17 @@ def _switching_to_smus(name: str, terminals: Iterable[Terminal]) -> Iterator[str
             yield f"SS;RP PMU{card + 1}-{channel + 1},2;DE"
 
 
-def _bench_text(plan: BenchSpec, addresses: dict[str, str], clock: str | None, seed: int) -> str:
+def _bench_text(spec: BenchSpec, addresses: dict[str, str], clock: str | None, seed: int) -> str:
     changes = {
-        "description": f"Emulators served for {plan.layout.name}, with seed {seed}",
+        "description": f"Emulators served for {spec.layout.name}, with seed {seed}",
         "simulated": True,
         "clock": clock,
         "visa_library": "@py",
-        "device": plan.layout.profile,
+        "device": spec.layout.profile,
         "simulation": None,
         "bulk_array": None,
     }
-    tables = plan.file.model_copy(update=changes).model_dump(mode="json", exclude_defaults=True)
+    tables = spec.file.model_copy(update=changes).model_dump(mode="json", exclude_defaults=True)
     for name, address in addresses.items():
         tables[name if name in tables else "analyser"]["address"] = address
     body = tomli_w.dumps(tables)

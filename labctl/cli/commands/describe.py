@@ -43,15 +43,15 @@ def _describe_analysis(name: str) -> None:
 
 
 def _describe_bench(name: str) -> None:
-    plan = read_bench(name)
-    print(f"{name} ({'SIMULATED' if plan.layout.simulated else 'LIVE'}): {plan.file.description}")
+    spec = read_bench(name)
+    print(f"{name} ({'SIMULATED' if spec.layout.simulated else 'LIVE'}): {spec.file.description}")
     wiring = {
         key: each.model_dump(exclude_defaults=True) or "open"
-        for key, each in plan.file.terminals.items()
+        for key, each in spec.file.terminals.items()
     }
     print_table(result_rows(wiring), "Terminals")
     print_table(
-        result_rows(plan.layout.profile.model_dump(exclude_none=True)),
+        result_rows(spec.layout.profile.model_dump(exclude_none=True)),
         "Device profile, in SI units",
     )
 

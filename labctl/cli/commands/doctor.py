@@ -31,10 +31,10 @@ def main(arguments: Namespace) -> int:
         raise Refused("--resistor must be above 0 Ω.")
     if arguments.cell and resistor is None:
         raise Refused("--cell says where the resistor is. Give its value with --resistor.")
-    plan = read_bench(name)
-    print(f"ok    bench file: {name} ({'SIMULATED' if plan.layout.simulated else 'LIVE'})")
+    spec = read_bench(name)
+    print(f"ok    bench file: {name} ({'SIMULATED' if spec.layout.simulated else 'LIVE'})")
     healthy = True
-    for step, ok, detail in examine(plan, resistor, arguments.cell):
+    for step, ok, detail in examine(spec, resistor, arguments.cell):
         print(f"{'ok  ' if ok else 'FAIL'}  {step}: {detail}", flush=True)
         healthy &= ok
     return DONE if healthy else FAILED
