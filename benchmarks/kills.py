@@ -22,9 +22,11 @@ import h5py
 import numpy as np
 
 import labctl
-from labctl.running.resuming import resumed_procedure
-from labctl.running.runner import execute
+from labctl.plugins.procedures import find_procedure
+from labctl.running.resuming import resumed_spec
+from labctl.running.runner import RunHooks, carry_out
 from labctl.running.sessions import Session
+from labctl.running.spec import RunSpec
 from labctl.storage.checkpoints import checkpoint_path, load_checkpoint
 from labctl.storage.recovery import recover
 
@@ -74,9 +76,9 @@ def write(kind: str, path: Path, pipe) -> None:
         return
     name, values = PROCEDURES[kind]
     with labctl.open_bench(name) as bench:
-        procedure = labctl.make_procedure(kind, bench, **values)
+        spec = RunSpec(find_procedure(kind), values, bench, out=path)
         pipe.send(None)
-        execute(procedure, path, on_start=lambda session: report_flushes(session, pipe))
+        carry_out(spec, RunHooks(on_start=lambda _, session: report_flushes(session, pipe)))
 
 
 def check_counting(run: labctl.Run) -> None:
@@ -96,7 +98,7 @@ def check(kind: str, path: Path, flushed: dict) -> labctl.Run:
         for column, checksum in sums.items():
             assert zlib.crc32(run.streams[name][column][:rows].tobytes()) == checksum
     if checkpoint_path(path).exists() and kind in PROCEDURES:
-        with resumed_procedure(run, None) as procedure:
+        with resumed_spec(run).prepared() as procedure:
             procedure.check()
     elif checkpoint_path(path).exists():
         (rows,) = np.unique(load_checkpoint(path)["procedure"]["rows"])

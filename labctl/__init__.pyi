@@ -50,6 +50,7 @@ from .building_blocks import Tile as Tile
 from .building_blocks import Waveform as Waveform
 from .building_blocks import entropy_of as entropy_of
 from .building_blocks import reuse_of as reuse_of
+from .campaigns import resume as resume
 from .campaigns import run_plan as run_plan
 from .importers import import_file as import_file
 from .learning import ArrayWeights as ArrayWeights
@@ -64,7 +65,6 @@ from .reports import write_report as write_report
 from .running import Session as Session
 from .running import make_procedure as make_procedure
 from .running import replay as replay
-from .running import resume as resume
 from .running import run as run
 from .running import session as session
 from .storage import Labels as Labels

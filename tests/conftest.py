@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,9 @@ from labctl.benches.bench_file import read_bench
 from labctl.benches.connect import open_rig
 from labctl.benches.rig import Rig
 from labctl.cli import main
+from labctl.plugins.procedures import find_procedure
+from labctl.running.runner import RunHooks, carry_out
+from labctl.running.spec import RunSpec
 
 
 def pytest_addoption(parser):
@@ -50,6 +54,22 @@ def shared():
 def measure():
     """`measure("iv", "sim:b1500:resistor", stop="1 V")` gives the stored run."""
     return lambda name, bench=None, seed=1, **values: labctl.run(name, bench, seed=seed, **values)
+
+
+@pytest.fixture
+def stopped():
+    """Runs a procedure on an open bench, and stops it once `when(share done)` holds."""
+
+    def run(name, bench, when, **values):
+        stop = threading.Event()
+
+        def watch(procedure, session):
+            procedure.progress = lambda fraction, activity="": when(fraction) and stop.set()
+
+        spec = RunSpec(find_procedure(name), values, bench)
+        return carry_out(spec, RunHooks(on_start=watch, stop=stop))
+
+    return run
 
 
 @pytest.fixture

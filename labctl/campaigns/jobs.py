@@ -2,9 +2,10 @@
 
 import itertools
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
+from threading import Event
 
 import numpy as np
 
@@ -20,16 +21,16 @@ from labctl.plugins.loading import load_plugin
 from labctl.plugins.procedures import find_procedure
 from labctl.running.continuation import continuation_of, last_of_chain
 from labctl.running.migration import is_from_earlier_release
-from labctl.running.progress import progress_bar
-from labctl.running.runner import execute
+from labctl.running.runner import RunHooks, carry_out
 from labctl.running.sessions import Session
+from labctl.running.spec import RunSpec
+from labctl.running.worker_process import Oversight
 from labctl.storage.checkpoints import checkpoint_path, load_checkpoint, save_checkpoint
 from labctl.storage.file_names import numbered, stem_of, unused
 from labctl.storage.hdf5.create import Labels
 from labctl.storage.layout import plain
 from labctl.storage.reader import Run, load, load_bursts
 from labctl.storage.recorder import StorageError
-from procedures.framework.procedure import Procedure
 
 OWN_KEYS = ("run", "device", "procedure", "status", "reason", "file", "summary")
 """A row's other keys are the settings that vary from run to run."""
@@ -61,7 +62,10 @@ class Campaign:
 
 
 def run_simulated(
-    campaign: Campaign, job: Job, tell: Callable[[Row], None] = lambda row: None
+    campaign: Campaign,
+    job: Job,
+    oversight: Oversight | None = None,
+    tell: Callable[[Row], None] = lambda row: None,
 ) -> None:
     """On a device of its own, whose seed follows from the job's place in the plan alone."""
     for plugin in campaign.plugins:
@@ -77,11 +81,16 @@ def run_simulated(
     snapshot = load_checkpoint(saved)["bench"] if checkpoint_path(saved).exists() else None
     seed = int(np.random.SeedSequence([campaign.seed, job.number]).generate_state(1)[0])
     with open_spec(campaign.bench, seed, snapshot) as bench:
-        run_job(campaign, job, bench, tell)
+        run_job(campaign, job, bench, tell, stop=oversight.stop if oversight else None)
 
 
 def run_job(
-    campaign: Campaign, job: Job, bench: Bench, tell: Callable[[Row], None], ask: Ask | None = None
+    campaign: Campaign,
+    job: Job,
+    bench: Bench,
+    tell: Callable[[Row], None],
+    ask: Ask | None = None,
+    stop: Event | None = None,
 ) -> None:
     journal, waiting, landed = campaign.journal(job), campaign.waiting(job), True
     if waiting and ask and job.device:
@@ -97,7 +106,7 @@ def run_job(
         elif not landed:
             outcome = {"status": "skipped", "reason": "by the operator"}
         elif earlier and checkpoint_path(earlier.path).exists():
-            outcome = _perform(campaign, job, item, bench, earlier)
+            outcome = _perform(campaign, job, item, bench, earlier, stop)
         elif earlier and happened and _sent_pulses(earlier, item, bench):
             reason = "it had begun to pulse, and no pulse is sent twice"
             outcome = {"status": "interrupted", "reason": reason, "file": earlier.path.name}
@@ -105,7 +114,9 @@ def run_job(
         elif reason := _reason_to_skip(campaign.plan, item, bench, cell in dead):
             outcome = {"status": "skipped", "reason": reason}
         else:
-            outcome = _perform(campaign, job, item, bench, None)
+            outcome = _perform(campaign, job, item, bench, None, stop)
+        if stop and stop.is_set() and outcome["status"] == "aborted":
+            return
         row: Row = {"run": item.number, "device": job.device, "procedure": item.step.procedure}
         row |= {name: value for name, value in item.varied.items() if name not in OWN_KEYS}
         row |= outcome
@@ -154,37 +165,34 @@ def _ends_the_cell(row: Row) -> bool:
     return cell_is_dead(row.get("summary", {}))
 
 
-def _perform(campaign: Campaign, job: Job, item: Item, bench: Bench, parent: Run | None) -> Row:
+def _perform(
+    campaign: Campaign, job: Job, item: Item, bench: Bench, parent: Run | None, stop: Event | None
+) -> Row:
     """An error ends only this run, if it was recorded and the outputs were confirmed off."""
-    procedure = find_procedure(item.step.procedure)(bench, **item.values)
-    plan, out = campaign.plan, unused(_first_path(campaign, job, item))
-    cell = item.cell_on(bench)
+    plan, cell = campaign.plan, item.cell_on(bench)
     device = " ".join(filter(None, (job.device, "" if cell is None else f"cell {cell}")))
     labels = Labels(plan.sample, device, plan.operator, plan.description)
+    out = unused(_first_path(campaign, job, item))
+    spec = RunSpec(find_procedure(item.step.procedure), item.values, bench, labels, out)
     bench.runs_begun = item.number - job.items[0].number  # as if the plan had never stopped
+    allowed: list[str] = []
     started: list[Session] = []
+    hooks = RunHooks(
+        confirm=lambda bench, what, exposure: allowed.append(what),
+        on_start=lambda procedure, session: started.append(session),
+        stop=stop,
+    )
     try:
-        procedure.resumption = continuation_of(parent) if parent else None
-        with progress_bar(procedure):
-            return _outcome(execute(procedure, out, labels, on_start=started.append))
+        continuation = continuation_of(parent) if parent else None
+        return _outcome(carry_out(replace(spec, continuation=continuation), hooks))
     except OutputsUnknown:
         raise
     except (Refused, InstrumentError) as error:
-        if not started and _is_allowed(procedure):  # so it is the file that was refused
+        if allowed and not started:  # so it is the file that was refused
             raise StorageError(f"{error} {_GO_ON}") from None
         status = "refused" if isinstance(error, Refused) else "failed"
-        return {
-            "status": status,
-            "reason": str(error),
-            "file": started[0].path.name if started else "",
-        }
-
-
-def _is_allowed(procedure: Procedure) -> bool:
-    with suppress(Refused):
-        procedure.check()
-        return True
-    return False
+        file = started[0].path.name if started else ""
+        return {"status": status, "reason": str(error), "file": file}
 
 
 def _outcome(run: Run) -> Row:

@@ -9,9 +9,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
-from instruments.bench import Bench
 from instruments.core.errors import Aborted, Refused
-from instruments.safety.exposure import Exposure
 from labctl.benches.bench_file import BenchSpec, read_bench
 from labctl.benches.connect import checked_seed, open_spec
 from labctl.benches.signals import exiting_on_signals
@@ -27,6 +25,7 @@ from labctl.campaigns.table import table_rows
 from labctl.plugins.loading import LOADED
 from labctl.plugins.procedures import find_procedure, replacing_plugin, title_of
 from labctl.running.resuming import bench_to_resume_on
+from labctl.running.runner import Confirm
 from labctl.running.sessions import RUNS_FOLDER
 from labctl.storage.csv_tables import write_table
 from labctl.storage.file_names import unused
@@ -48,7 +47,7 @@ class PlanOptions:
     processes: int = 1
     scheduler: str | None = None
     ask: Ask = _nobody_to_ask
-    confirm: Callable[[Bench, str, Exposure], None] = lambda bench, what, exposure: None
+    confirm: Confirm = lambda bench, what, exposure: None
     tell: Callable[[Row], None] = lambda row: None
     notify: Callable[[str], None] = logging.getLogger("labctl").warning
 
@@ -59,7 +58,7 @@ def run_plan(
     *,
     out: str | Path | None = None,
     seed: int | None = None,
-    conduct: PlanOptions | None = None,
+    options: PlanOptions | None = None,
 ) -> Run:
     """Returns the campaign's own file, whose summary holds the table as `runs`."""
     path = Path(path)
@@ -72,11 +71,11 @@ def run_plan(
     chosen = _choose_bench(plan, bench, path.parent)
     seed = checked_seed(plan.seed if seed is None else seed)
     return _carry_out(
-        Campaign(plan, chosen, seed, folder.resolve, tuple(LOADED)), text, conduct or PlanOptions()
+        Campaign(plan, chosen, seed, folder.resolve, tuple(LOADED)), text, options or PlanOptions()
     )
 
 
-def resume_plan(parent: Run, bench: str | Path | None, conduct: PlanOptions | None = None) -> Run:
+def resume_plan(parent: Run, bench: str | Path | None, options: PlanOptions | None = None) -> Run:
     folder, text = parent.path.resolve().parent, parent.parameters["plan"]
     for other in folder.glob("plan*.h5"):
         earlier = load(other, streams=False)
@@ -87,7 +86,7 @@ def resume_plan(parent: Run, bench: str | Path | None, conduct: PlanOptions | No
     campaign = Campaign(
         parse_plan(text, parent.path), chosen, parent.seed, folder.resolve, tuple(LOADED)
     )
-    return _carry_out(campaign, text, conduct or PlanOptions(), str(parent.path.resolve()))
+    return _carry_out(campaign, text, options or PlanOptions(), str(parent.path.resolve()))
 
 
 def _choose_bench(plan: PlanFile, named: str | Path | None, folder: Path) -> BenchSpec:
@@ -110,24 +109,24 @@ def _counted_from(folder: Path, bench: str) -> str:
     return ":".join([*built_in, str((folder / Path(file).expanduser()).resolve())])
 
 
-def _carry_out(campaign: Campaign, text: str, conduct: PlanOptions, parent: str = "") -> Run:
+def _carry_out(campaign: Campaign, text: str, options: PlanOptions, parent: str = "") -> Run:
     in_process = campaign.bench.preset is not None
-    if conduct.scheduler and not in_process:
+    if options.scheduler and not in_process:
         raise Refused("--scheduler spreads runs on simulated benches only.")
     with open_spec(campaign.bench, campaign.seed) as bench, exiting_on_signals():
         jobs = jobs_of(campaign.plan, bench.array.size if campaign.plan.cells == "all" else 0)
         jobs, changes = current_jobs(jobs, bench.profile, _first_of(parent) if parent else None)
         for change in changes:
-            conduct.notify(change)
-        conduct.confirm(bench, _title(campaign.plan, jobs), check_every_run(campaign, jobs, bench))
+            options.notify(change)
+        options.confirm(bench, _title(campaign.plan, jobs), check_every_run(campaign, jobs, bench))
         with closing(_start(campaign, text, parent)) as recorder:
             campaign, status = replace(campaign, locate=lambda: recorder.path.parent), "failed"
             try:
                 if in_process:
-                    spread(campaign, jobs, conduct.processes, conduct.scheduler, conduct.tell)
+                    spread(campaign, jobs, options.processes, options.scheduler, options.tell)
                 else:
                     for job in jobs:
-                        run_job(campaign, job, bench, conduct.tell, conduct.ask)
+                        run_job(campaign, job, bench, options.tell, options.ask)
                 status = "finished"
             except (Aborted, KeyboardInterrupt, SystemExit):
                 status = "aborted"

@@ -2,11 +2,12 @@
 
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from PyQt6.QtCore import QEvent, QObject, Qt
 from PyQt6.QtGui import QCloseEvent, QKeyEvent
-from PyQt6.QtWidgets import QApplication, QMainWindow, QMessageBox, QTabWidget
+from PyQt6.QtWidgets import QApplication, QMainWindow, QMenu, QMessageBox, QTabWidget
 
 from instruments.core.errors import Refused
 from labctl.gui import theme
@@ -19,14 +20,13 @@ from labctl.gui.jobs import QueuedRun, typed
 from labctl.gui.measure.labels_bar import LabelsBar
 from labctl.gui.measure.procedure_panel import ProcedurePanel
 from labctl.gui.memory import Memory
-from labctl.gui.menus import add_menus
 from labctl.gui.plots.canvas import Canvas
 from labctl.gui.plots.results import Results
 from labctl.gui.plots.run_view import RunView
 from labctl.gui.queue.progress_line import ProgressLine
 from labctl.gui.queue.queue_view import QueueView
 from labctl.gui.queue.run_queue import RunQueue
-from labctl.gui.widgets import Banner, boxed, button, column, row, split
+from labctl.gui.widgets import Banner, add_action, boxed, button, choose_files, column, row, split
 from labctl.plugins.loading import load_plugin
 from labctl.plugins.procedures import all_procedures
 from labctl.running.migration import current_parameters
@@ -48,12 +48,59 @@ class Window(QMainWindow):
         self.queue = RunQueue(self.station, self._ask)
         self._build()
         self._wire()
-        add_menus(self)
+        self._add_menus()
         self.resize(1360, 700)
         memory.restore_layout(self)
         if application := QApplication.instance():
             application.installEventFilter(self)
         self.station.connect_to(bench or self._last_simulated_bench())
+
+    def _add_menus(self) -> None:
+        """The menus also hold every keyboard shortcut."""
+        bar = self.menuBar()
+        assert bar
+        file, run, view = menus = [QMenu(title, self) for title in ("&File", "&Run", "&View")]
+        for menu in menus:
+            bar.addMenu(menu)
+
+        def choose_procedures() -> None:
+            choose_files(
+                self, "Load your own procedures", lambda p: self.load_procedures(p[0]), "*.py"
+            )
+
+        def search() -> None:
+            self.tabs.setCurrentWidget(self.browser)
+            self.browser.search.setFocus()
+
+        def import_files() -> None:
+            self.tabs.setCurrentWidget(self.browser)
+            self.browser.choose_imports()
+
+        add_action(file, "Connect to a bench file…", self.bench_bar.choose_file, "Ctrl+B")
+        add_action(file, "Load your own procedures…", choose_procedures, "Ctrl+L")
+        add_action(file, "Import…", import_files, "Ctrl+I")
+        add_action(file, "Quit", self.close, "Ctrl+Q")
+
+        panel = self.panel
+        add_action(run, "Run", panel.run.click, "Ctrl+Return")
+        add_action(run, "Add to queue", panel.add.click, "Ctrl+Shift+Return")
+        add_action(run, "Start the queue", self.queue.resume, "F5")
+        add_action(run, "Pause the queue", self.queue.pause, "F6")
+        add_action(run, "Abort this run", self.station.abort, "F8")
+        add_action(run, "Outputs off\tEsc", self.outputs_off)
+        run.addSeparator()
+        add_action(run, "Next device", self.labels_bar.step, "Ctrl+N")
+        run.addActions(panel.more.actions())
+
+        for place in range(self.tabs.count()):
+            show = partial(self.tabs.setCurrentIndex, place)
+            add_action(view, self.tabs.tabText(place), show, f"Ctrl+{place + 1}")
+        add_action(view, "Search runs", search, "Ctrl+F")
+        view.addSeparator()
+        add_action(view, "Large plots", self.large.toggle, "F11")
+        dark = add_action(view, "Dark theme", lambda: self.set_dark(dark.isChecked()), "Ctrl+D")
+        dark.setCheckable(True)
+        dark.setChecked(self.memory.get("dark", False))
 
     def _build(self) -> None:
         station, memory = self.station, self.memory

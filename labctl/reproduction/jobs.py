@@ -1,7 +1,6 @@
 """One experiment with one seed, from its runs to its rows and figures."""
 
 import inspect
-import threading
 import time
 import traceback
 from collections.abc import Callable, Iterator
@@ -14,6 +13,7 @@ from instruments.core.errors import Aborted, LabctlError, Terminated
 from labctl.reproduction.lab import Lab, Picture
 from labctl.reproduction.outside_data import OutsideData
 from labctl.reproduction.rows import Judgement, NotRun, Row
+from labctl.running.worker_process import Oversight
 from labctl.storage.layout import plain
 
 INTERRUPTED = "It was interrupted. Give its name to labctl reproduce to run it again."
@@ -47,9 +47,6 @@ class ExperimentJob(NamedTuple):
     data: OutsideData = OutsideData()
     drawn: bool = True
 
-    def new_lab(self, stop: threading.Event) -> Lab:
-        return Lab(self.folder, self.seed, self.quick, self.data, stop)
-
 
 @dataclass
 class JobOutcome:
@@ -60,8 +57,9 @@ class JobOutcome:
     cpu_s: float = 0.0
 
 
-def perform(job: ExperimentJob, lab: Lab) -> JobOutcome:
+def perform(job: ExperimentJob, oversight: Oversight) -> JobOutcome:
     """However it ends, the rows and figures that it had reached are kept."""
+    lab = Lab(job.folder, job.seed, job.quick, job.data, oversight)
     outcome, began = JobOutcome(), time.process_time()
     try:
         try:

@@ -1,6 +1,5 @@
 """What an experiment works with: simulated benches, a folder for its runs, and figures."""
 
-import threading
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from functools import partial
@@ -17,10 +16,11 @@ from labctl.benches.connect import open_bench
 from labctl.plugins.procedures import find_procedure
 from labctl.reports.figures import draw
 from labctl.reproduction.outside_data import OutsideData
-from labctl.running.runner import execute
+from labctl.running.runner import RunHooks, carry_out
+from labctl.running.spec import RunSpec
+from labctl.running.worker_process import Oversight
 from labctl.storage.file_names import stem_of, unused
 from labctl.storage.reader import Run
-from procedures.framework.procedure import Procedure
 
 _Size = TypeVar("_Size")
 _NO_SPREAD = {"range_spread": 0, "step_spread": 0, "cycle_spread": 0}
@@ -36,14 +36,14 @@ class Lab:
     """Once anything has been made smaller, every row that follows counts as reduced."""
 
     def __init__(
-        self, folder: Path, seed: int, quick: bool, data: OutsideData, stop: threading.Event
+        self, folder: Path, seed: int, quick: bool, data: OutsideData, oversight: Oversight
     ) -> None:
         self.folder = folder
         self.seed = seed
         self.data = data
-        self.stop = stop
+        self._oversight = oversight
+        self.stop = oversight.stop
         self.reductions: list[str] = []
-        self.running: Procedure | None = None
         self._quick = quick
         self._figures: list[tuple[str, str, Callable[[], Figure]]] = []
 
@@ -82,10 +82,9 @@ class Lab:
         if self.stop.is_set():
             raise Aborted
         with self.bench(bench) if isinstance(bench, str) else nullcontext(bench) as opened:
-            self.running = find_procedure(procedure)(opened, **values)
             out = self.file(f"{stem_of((procedure, label), 40)}.h5")
-            run = execute(self.running, out, stop=self.stop)
-        self.running = None
+            hooks = RunHooks(on_start=self._oversight.follow, stop=self.stop, progress=False)
+            run = carry_out(RunSpec(find_procedure(procedure), values, opened, out=out), hooks)
         if run.status != "finished":
             raise Aborted
         return run

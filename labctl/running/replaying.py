@@ -13,7 +13,8 @@ from labctl.benches.bench_file import stored_bench
 from labctl.benches.connect import connect
 from labctl.plugins.procedures import find_procedure
 from labctl.running.migration import current_parameters, is_from_earlier_release
-from labctl.running.runner import execute
+from labctl.running.runner import carry_out
+from labctl.running.spec import RunSpec
 from labctl.storage.reader import Run, load, load_transcript
 
 
@@ -40,7 +41,7 @@ def replay(path: str | Path, out: str | Path | None = None) -> Run:
         if roles.thermal and is_from_earlier_release(original):
             _ask_only_recorded_temperatures(roles.thermal, traffic)
         kind = find_procedure(original.procedure)
-        return execute(kind(bench, **current_parameters(original)), out)
+        return carry_out(RunSpec(kind, current_parameters(original), bench, out=out))
     finally:
         if traffic.departure:
             raise LabctlError(traffic.departure) from None

@@ -1,25 +1,28 @@
-"""Runs a procedure on a bench: check, record, make safe, summarise."""
+"""Runs a procedure on a bench: check, confirm, record, make safe, summarise."""
 
-import os
 import threading
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 from instruments.bench import Bench
-from instruments.core.errors import Aborted, Refused
+from instruments.core.errors import Aborted
+from instruments.safety.exposure import Exposure
 from labctl.analysis.core.registry import analyse
-from labctl.benches.connect import open_bench
 from labctl.plugins.procedures import find_procedure, replacing_plugin, title_of
-from labctl.running.continuation import Continuation
 from labctl.running.progress import progress_bar
 from labctl.running.sessions import Session, session
+from labctl.running.spec import RunSpec
 from labctl.storage.checkpoints import checkpoint_path
 from labctl.storage.hdf5.create import Labels
 from labctl.storage.reader import Run, load
 from procedures.framework.procedure import Procedure
+
+Confirm = Callable[[Bench, str, Exposure], None]
+"""Is told the bench, what is about to run and its worst stress. It raises to call that off."""
 
 
 @runtime_checkable
@@ -27,6 +30,16 @@ class PartlySimulated(Protocol):
     """A procedure that may use a simulated array beside its bench, as a training may."""
 
     def partly_simulated(self) -> bool: ...
+
+
+@dataclass(frozen=True)
+class RunHooks:
+    """How a caller follows a run, and stops it. None of it changes the data."""
+
+    confirm: Confirm = lambda bench, what, exposure: None
+    on_start: Callable[[Procedure, Session], None] = lambda procedure, session: None
+    stop: threading.Event | None = None  # setting it ends the run as aborted
+    progress: bool = True  # a bar, if stderr is a terminal
 
 
 def run(
@@ -48,48 +61,40 @@ def run(
     default is `LABCTL_BENCH`, or else the procedure's simulated bench.
     """
     kind = find_procedure(procedure) if isinstance(procedure, str) else procedure
-    unbound = kind(None, **parameters)  # a misspelt parameter is refused before connecting
-    with ExitStack() as opened:
-        if not isinstance(bench, Bench):
-            bench = opened.enter_context(open_bench(bench or default_bench(unbound), seed))
-        elif seed is not None:
-            raise Refused("This bench is already open. Give the seed to open_bench.")
-        ready = kind(bench, **parameters)
-        if progress:
-            opened.enter_context(progress_bar(ready))
-        return execute(ready, out, Labels(sample, device, operator, notes))
+    spec = RunSpec(kind, parameters, bench, Labels(sample, device, operator, notes), out, seed)
+    return carry_out(spec, RunHooks(progress=progress))
 
 
 def make_procedure(name: str, bench: Bench, **parameters: object) -> Procedure:
-    """A procedure that is ready to run, for instance in pymeasure's own Worker."""
+    """Make a procedure that is ready to run, for instance in pymeasure's own Worker."""
     return find_procedure(name)(bench, **parameters)
 
 
-def default_bench(procedure: Procedure) -> str:
-    return os.environ.get("LABCTL_BENCH") or procedure.default_bench
+def carry_out(spec: RunSpec, hooks: RunHooks | None = None) -> Run:
+    """Every run goes through here. An error is raised once the file is closed."""
+    hooks = hooks or RunHooks()
+    with spec.prepared() as procedure:
+        hooks.confirm(procedure.bench, title_of(spec.kind), procedure.check())
+        with progress_bar(procedure) if hooks.progress else nullcontext():
+            stored = load(_record(procedure, spec, hooks))
+    if stored.status == "finished":  # only now are its last rows safe
+        checkpoint_path(stored.path).unlink(missing_ok=True)
+    return stored
 
 
-def execute(
-    procedure: Procedure,
-    out: str | Path | None = None,
-    labels: Labels | None = None,
-    stop: threading.Event | None = None,
-    on_start: Callable[[Session], None] | None = None,
-) -> Run:
-    """Setting `stop` ends the run as aborted. An error is raised once the file is closed."""
-    procedure.check()
+def _record(procedure: Procedure, spec: RunSpec, hooks: RunHooks) -> Path:
     with (
         suppress(Aborted),
         session(
             procedure.bench,
             procedure.name,
             procedure.declare_streams(),
-            out=out,
+            out=spec.out,
             parameters=procedure.values(),
             plots=procedure.declare_plots(),
-            labels=labels,
-            stop=stop,
-            resume=procedure.resumption if isinstance(procedure.resumption, Continuation) else None,
+            labels=spec.labels,
+            stop=hooks.stop,
+            resume=spec.continuation,
             may_form=procedure.may_form,
             simulated=isinstance(procedure, PartlySimulated) and procedure.partly_simulated(),
         ) as recording,
@@ -97,16 +102,12 @@ def execute(
         procedure.sink = recording
         procedure.summary = recording.summary
         recording.summarise = partial(_summarise, recording, procedure.declare_analyses())
-        if plugin := replacing_plugin(type(procedure)):
+        if plugin := replacing_plugin(spec.kind):
             recording.note(plugin=plugin)
-            recording.log(f"This is {title_of(type(procedure))}.")
-        if on_start:
-            on_start(recording)
+            recording.log(f"This is {title_of(spec.kind)}.")
+        hooks.on_start(procedure, recording)
         procedure.perform()
-    stored = load(recording.path)
-    if stored.status == "finished":  # only now are its last rows safe
-        checkpoint_path(stored.path).unlink(missing_ok=True)
-    return stored
+    return recording.path
 
 
 def _summarise(recording: Session, analyses: tuple[str, ...]) -> dict[str, Any]:

@@ -1,5 +1,3 @@
-import threading
-
 import numpy as np
 import pytest
 from pytest import approx
@@ -8,8 +6,6 @@ import labctl
 from instruments.core.errors import Refused
 from instruments.core.roles import Status
 from labctl.analysis.core.registry import analyse
-from labctl.running.resuming import resumed_procedure
-from labctl.running.runner import execute, make_procedure
 
 
 def variant(tmp_path, **parameters):
@@ -85,15 +81,11 @@ def test_conditions_that_do_not_go_together_are_refused(measure, values, reason)
         measure("endurance", **values)
 
 
-def test_a_stopped_run_resumes_with_its_counts_and_records_the_gap():
-    stop = threading.Event()
+def test_a_stopped_run_resumes_with_its_counts_and_records_the_gap(stopped):
     with labctl.open_bench("sim:b1500:rram", seed=1) as bench:
-        procedure = make_procedure("endurance", bench, cycles=20, reads="log")
-        procedure.progress = lambda fraction, activity="": fraction >= 0.25 and stop.set()
-        first = execute(procedure, stop=stop)
+        first = stopped("endurance", bench, lambda share: share >= 0.25, cycles=20, reads="log")
     assert (first.status, first.summary["cycles"]) == ("aborted", 5)
-    with resumed_procedure(first, None, 60) as procedure:
-        second = execute(procedure)
+    second = labctl.resume(first.path, stopped_for=60)
     rows = second.streams["endurance"]
     assert (rows["cycle"].tolist(), rows["gap"].tolist()) == ([10, 20], [60, 0])
     assert second.cost["pulses"] == 30

@@ -1,12 +1,8 @@
-import threading
-
 import numpy as np
 import pytest
 
 import labctl
 from labctl import Refused
-from labctl.running.resuming import resumed_procedure
-from labctl.running.runner import execute
 
 DIODE, PAD = "sim:b1500:fe-diode", "sim:k4200:fe-diode-pad"
 
@@ -215,36 +211,20 @@ def test_the_plan_of_an_array_job_holds_its_read():
         assert labctl.make_procedure("pulse-cells", bench).check().highest == 0.2
 
 
-def stopped_after(reads, procedure):
-    stop, read = threading.Event(), procedure.read
-    left = iter(range(reads - 1, -1, -1))
-
-    def read_then_stop(since):
-        row = read(since)
-        if next(left) == 0:
-            stop.set()
-        return row
-
-    procedure.read = read_then_stop
-    return execute(procedure, stop=stop)
-
-
-def test_retention_resumes_with_its_time_and_records_the_gap():
+def test_retention_resumes_with_its_time_and_records_the_gap(stopped):
     values = {"duration": 1000, "first": 100, "points": 10, "spacing": "linear"}
 
-    def stopped():
+    def after_three_reads():
         with labctl.open_bench(DIODE, seed=1) as bench:
-            return stopped_after(
-                3, labctl.make_procedure("retention", bench, state="set", pulses=8, **values)
-            )
+            values.update(state="set", pulses=8)
+            return stopped("retention", bench, lambda share: share >= 0.3, **values)
 
-    parent = stopped()
+    parent = after_three_reads()
     assert parent.status == "aborted"
-    whole = labctl.resume(stopped().path).streams["retention"]
+    whole = labctl.resume(after_three_reads().path).streams["retention"]
     assert whole["time"] == pytest.approx(np.arange(100, 1001, 100), abs=0.5)
 
-    with resumed_procedure(parent, None, 350) as procedure:
-        run = execute(procedure)
+    run = labctl.resume(parent.path, stopped_for=350)
     rows = run.streams["retention"]
     assert rows["time"] == pytest.approx([100, 200, 300, 650, 700, 800, 900, 1000], abs=0.5)
     assert rows["gap"].tolist() == [0, 0, 0, 350, 0, 0, 0, 0]

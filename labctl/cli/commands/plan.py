@@ -6,8 +6,6 @@ from argparse import ArgumentParser, Namespace
 from functools import partial
 from pathlib import Path
 
-from instruments.bench import Bench
-from instruments.safety.exposure import Exposure
 from labctl.analysis.wording import brief_rows, origin
 from labctl.campaigns.jobs import OWN_KEYS
 from labctl.campaigns.journal import Row
@@ -48,14 +46,18 @@ def main(arguments: Namespace) -> int:
         arguments.bench,
         out=arguments.out,
         seed=arguments.seed,
-        conduct=conduct(arguments),
+        options=plan_options(arguments),
     )
     return print_campaign(done, arguments.json)
 
 
-def conduct(arguments: Namespace) -> PlanOptions:
+def plan_options(arguments: Namespace) -> PlanOptions:
     return PlanOptions(
-        arguments.processes, arguments.scheduler, ask, partial(_confirm, arguments.yes), _tell
+        arguments.processes,
+        arguments.scheduler,
+        ask,
+        partial(confirm_if_live, yes=arguments.yes),
+        _tell,
     )
 
 
@@ -73,10 +75,6 @@ def _print_summary(campaign: Run) -> None:
     headings = ("run", "device", "procedure", "setting", "status", "result")
     print_table([headings, *map(_line, campaign.summary["runs"])])
     print(f"\nThe whole table: {campaign.path.with_name(campaign.summary['table'])}")
-
-
-def _confirm(yes: bool, bench: Bench, what: str, exposure: Exposure) -> None:
-    confirm_if_live(bench, what, exposure, yes)
 
 
 def _tell(row: Row) -> None:

@@ -3,12 +3,11 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from labctl.campaigns.running import PLAN, resume_plan
+from labctl.campaigns.resuming import resume
+from labctl.campaigns.running import PLAN
 from labctl.cli import DONE
 from labctl.cli.commands import plan
-from labctl.cli.commands.running import add_run_options, run_and_print
-from labctl.running.resuming import labels_of, resumed_procedure
-from labctl.storage.reader import load
+from labctl.cli.commands.running import add_run_options, at_the_terminal
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -23,10 +22,13 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def main(arguments: Namespace) -> int:
-    parent = load(arguments.file)
-    if parent.procedure == PLAN:
-        done = resume_plan(parent, arguments.bench, plan.conduct(arguments))
-        return plan.print_campaign(done, arguments.json)
-    with resumed_procedure(parent, arguments.bench, arguments.stopped_for) as procedure:
-        run_and_print(procedure, labels_of(parent), arguments)
-    return DONE
+    with at_the_terminal(arguments) as hooks:
+        done = resume(
+            arguments.file,
+            arguments.bench,
+            out=arguments.out,
+            stopped_for=arguments.stopped_for,
+            hooks=hooks,
+            plan_options=plan.plan_options(arguments),
+        )
+    return plan.print_campaign(done, arguments.json) if done.procedure == PLAN else DONE

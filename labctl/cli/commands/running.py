@@ -2,23 +2,24 @@
 
 import gc
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from labctl.analysis.wording import result_rows
-from labctl.benches.connect import open_bench
 from labctl.cli.asking import confirm_if_live
 from labctl.cli.output import print_json, print_outcome, print_table
-from labctl.plugins.procedures import find_procedure, title_of
+from labctl.plugins.procedures import find_procedure
 from labctl.running.assignments import parse_assignments
 from labctl.running.dry_run import rehearse
-from labctl.running.progress import progress_bar
-from labctl.running.runner import default_bench, execute
+from labctl.running.runner import RunHooks, carry_out
 from labctl.running.sessions import Session
+from labctl.running.spec import RunSpec
 from labctl.storage.hdf5.create import Labels
 from labctl.storage.layout import to_json
 from labctl.storage.reader import load
-from procedures.framework.procedure import Procedure
 
 gc.freeze()  # walking the imported libraries would add 0.2 s to the end of the command
 
@@ -48,27 +49,32 @@ def add_run_options(parser: ArgumentParser) -> None:
 
 
 def main(arguments: Namespace) -> None:
-    kind = find_procedure(arguments.name)
-    values = parse_assignments(arguments.values)
-    unbound = kind(None, **values)  # a misspelt parameter is refused before connecting
-    labels = Labels(**{label: getattr(arguments, label) for label in vars(Labels())})
-    name = arguments.bench or default_bench(unbound)
+    spec = RunSpec(
+        find_procedure(arguments.name),
+        parse_assignments(arguments.values),
+        arguments.bench,
+        Labels(**{label: getattr(arguments, label) for label in vars(Labels())}),
+        arguments.out,
+        arguments.seed,
+        arguments.transcript,
+    )
     if arguments.dry_run:
-        _print_rehearsal(
-            kind.name, name, rehearse(kind, name, values, arguments.seed), arguments.json
-        )
+        bench = spec.bench_to_open().layout.name
+        _print_rehearsal(spec.kind.name, bench, rehearse(spec), arguments.json)
         return
-    with open_bench(name, arguments.seed, transcript=arguments.transcript) as bench:
-        run_and_print(kind(bench, **values), labels, arguments)
+    with at_the_terminal(arguments) as hooks:
+        carry_out(spec, hooks)
 
 
-def run_and_print(procedure: Procedure, labels: Labels, arguments: Namespace) -> None:
-    """The outcome is printed however the run ends."""
-    confirm_if_live(procedure.bench, title_of(type(procedure)), procedure.check(), arguments.yes)
+@contextmanager
+def at_the_terminal(arguments: Namespace) -> Iterator[RunHooks]:
+    """Asks before a live run, and prints the outcome however the run ends."""
     started: list[Session] = []
     try:
-        with progress_bar(procedure):
-            execute(procedure, arguments.out, labels, on_start=started.append)
+        yield RunHooks(
+            confirm=partial(confirm_if_live, yes=arguments.yes),
+            on_start=lambda procedure, session: started.append(session),
+        )
     finally:
         for recording in started:
             (print_json if arguments.json else print_outcome)(load(recording.path))

@@ -16,10 +16,11 @@ from instruments.core.errors import Aborted, Refused
 from instruments.core.requests import Request
 from instruments.safety.context import RunContext
 from instruments.safety.exposure import Exposure
-from labctl.benches.bench_file import BenchSpec, simulated_counterpart
+from labctl.benches.bench_file import BenchSpec
 from labctl.benches.connect import open_spec
 from labctl.gui.jobs import QueuedRun, typed
 from labctl.gui.measure.waveform import Outline, outline
+from labctl.running.dry_run import stand_in_for
 from procedures.framework.procedure import Procedure
 
 _REHEARSAL_TIME = 1.0  # seconds
@@ -47,7 +48,7 @@ class Inspector:
     def __init__(self, plan: BenchSpec) -> None:
         self._is_simulated_here = plan.preset is not None
         self._plan = plan
-        self._opened: Bench | None = None
+        self._opened: dict[str, Bench] = {}  # by the procedures' usual benches
         self._using_bench = threading.Lock()
         self._suited: dict[type[Procedure], bool] = {}
 
@@ -75,7 +76,7 @@ class Inspector:
         each = []
         for number, job in enumerate(jobs, 1):
             try:
-                with _bound(job, self._bench()) as procedure:
+                with _bound(job, self._bench(job.kind)) as procedure:
                     if look:
                         look(number, procedure)
                     with self._using_bench:
@@ -87,7 +88,7 @@ class Inspector:
 
     def duration(self, job: QueuedRun, unwanted: Callable[[], bool]) -> Duration | None:
         """Rehearses for about a second, and extrapolates from the progress made by then."""
-        with self._open() as bench, _bound(job, bench) as procedure:
+        with self._open(job.kind) as bench, _bound(job, bench) as procedure:
             procedure.sink = _Discard()
             began, start = time.perf_counter(), bench.clock.now()
             marks: dict[float, tuple[float, float]] = {}  # both clocks, by the share done
@@ -139,14 +140,15 @@ class Inspector:
                 self._suited[kind] = False
         return self._suited[kind]
 
-    def _bench(self) -> Bench:
+    def _bench(self, kind: type[Procedure]) -> Bench:
+        key = "" if self._is_simulated_here else kind.default_bench
         with self._using_bench:
-            self._opened = self._opened or self._open()
-            return self._opened
+            if key not in self._opened:
+                self._opened[key] = self._open(kind)
+            return self._opened[key]
 
-    def _open(self) -> Bench:
-        stand_in = "transistor" if self._plan.layout.profile.gate else "rram"
-        return open_spec(simulated_counterpart(self._plan, stand_in), 0)
+    def _open(self, kind: type[Procedure]) -> Bench:
+        return open_spec(stand_in_for(self._plan, kind), 0)
 
 
 @contextmanager

@@ -19,9 +19,11 @@ from labctl.gui.bench.garbage_collection import GarbageCollector
 from labctl.gui.bench.inspection import Inspector
 from labctl.gui.bench.simulation_throttle import ThrottlingStop
 from labctl.gui.jobs import QueuedRun
-from labctl.running.runner import execute
+from labctl.running.runner import RunHooks, carry_out
 from labctl.running.sessions import Session
+from labctl.running.spec import RunSpec
 from labctl.storage.reader import Run
+from procedures.framework.procedure import Procedure
 
 
 @dataclass(frozen=True, eq=False)
@@ -188,14 +190,14 @@ class BenchWorker(QObject):
     def _execute(self, job: QueuedRun, stop: threading.Event) -> Run:
         if self._bench is None:
             raise Refused("No bench is connected. Choose one and press Connect.")
-        procedure = job.kind(self._bench, **job.values)
         if stop.is_set():
             raise Aborted("The run was stopped before it began.")
 
-        def announce(session: Session) -> None:
+        def announce(procedure: Procedure, session: Session) -> None:
             self._worker.post(partial(self._begin, Feed(procedure, session)))
 
-        return execute(procedure, None, job.labels, stop, announce)
+        spec = RunSpec(job.kind, job.values, self._bench, job.labels)
+        return carry_out(spec, RunHooks(on_start=announce, stop=stop, progress=False))
 
     # On the window's thread.
 

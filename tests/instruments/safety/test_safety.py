@@ -1,6 +1,5 @@
 import os
 import signal
-import threading
 import time
 from pathlib import Path
 
@@ -8,7 +7,6 @@ import pytest
 
 import labctl
 from labctl import Bias, PulseTrain, Refused, Sweep
-from labctl.running.runner import execute
 
 BENCH = """
 simulated = true
@@ -127,12 +125,9 @@ def test_a_forgotten_sweep_cannot_disturb_later_work(opened):
     assert emulator.outputs_on
 
 
-def test_a_stop_request_aborts_and_keeps_the_rows(opened):
+def test_a_stop_request_aborts_and_keeps_the_rows(opened, stopped):
     bench, emulator = opened()
-    stop = threading.Event()
-    procedure = labctl.make_procedure("iv", bench, stop=1, points=1000, compliance="1 mA")
-    procedure.progress = lambda fraction, activity: stop.set()
-    run = execute(procedure, stop=stop)
+    run = stopped("iv", bench, lambda share: True, stop=1, points=1000, compliance="1 mA")
     assert run.status == "aborted"
     assert 0 < run.streams["iv"].rows < 1000
     assert not emulator.outputs_on

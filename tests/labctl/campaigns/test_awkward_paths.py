@@ -55,7 +55,7 @@ def test_a_plan_is_resumed_from_another_folder(done, monkeypatch):
     Path(f"{HERE} plan.toml").write_text(plan, encoding="utf-8")
     assert done("plan", f"{HERE} plan.toml", "--processes", 1, "--json").json["summary"]["finished"]
     with pytest.raises(KeyboardInterrupt):
-        labctl.run_plan(f"{HERE} plan.toml", out=HERE, conduct=PlanOptions(tell=interrupt))
+        labctl.run_plan(f"{HERE} plan.toml", out=HERE, options=PlanOptions(tell=interrupt))
     monkeypatch.chdir(NAME)
     rows = done("resume", f"./{NAME}/plan.h5", "--json").json["summary"]["runs"]
     assert [row["summary"]["resistance_ohm"] for row in rows] == pytest.approx([2000] * 2, 0.01)

@@ -52,12 +52,12 @@ def test_processes_and_a_cluster_give_identical_results():
 
     alone = conductances(run_plan(plan(GRID), out="alone"))
     assert (
-        conductances(run_plan("plan.toml", out="pool", conduct=PlanOptions(processes=2))) == alone
+        conductances(run_plan("plan.toml", out="pool", options=PlanOptions(processes=2))) == alone
     )
     options = {"processes": False, "protocol": "tcp://", "host": "127.0.0.1"}
     with LocalCluster(n_workers=1, dashboard_address="127.0.0.1:0", **options) as cluster:
         spread = run_plan(
-            "plan.toml", out="dask", conduct=PlanOptions(scheduler=cluster.scheduler_address)
+            "plan.toml", out="dask", options=PlanOptions(scheduler=cluster.scheduler_address)
         )
     assert conductances(spread) == alone
 
@@ -125,7 +125,7 @@ def test_a_resumed_campaign_goes_on_with_the_same_device():
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        run_plan(plan(GRID), out="night", conduct=PlanOptions(tell=interrupt))
+        run_plan(plan(GRID), out="night", options=PlanOptions(tell=interrupt))
     cut_off = labctl.load("night/plan.h5")
     assert (cut_off.status, cut_off.summary["finished"]) == ("aborted", 1)
     first, second, *_ = conductances(labctl.resume(cut_off.path))
@@ -185,7 +185,7 @@ def test_a_full_disk_stops_the_campaign_so_that_it_can_be_resumed(monkeypatch):
     with monkeypatch.context() as patched, pytest.raises(labctl.LabctlError, match="has stopped"):
         full = shutil.disk_usage(".")._replace(free=2**20)
         fill = PlanOptions(tell=lambda row: patched.setattr("shutil.disk_usage", lambda path: full))
-        run_plan(plan(GRID), out="night", conduct=fill)
+        run_plan(plan(GRID), out="night", options=fill)
     assert resume_plan(labctl.load("night/plan.h5"), None).summary["finished"] == 4
 
 

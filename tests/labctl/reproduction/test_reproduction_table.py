@@ -26,11 +26,12 @@ from labctl.reproduction.rows import (
     within,
     written,
 )
+from labctl.running.worker_process import Oversight
 
 
 def performed(rows, folder, stop=None, **settings):
     job = ExperimentJob(Experiment(rows, "Fig. 1"), folder / "job", **settings)
-    return perform(job, job.new_lab(stop or threading.Event()))
+    return perform(job, Oversight(stop or threading.Event()))
 
 
 def row(ours, target=None, quantity="Size"):
@@ -136,7 +137,7 @@ def breaks(lab):
 def test_a_failure_keeps_the_rows_and_figures_before_it(tmp_path):
     papers = [Paper("mine", "My paper", (Experiment(breaks, "Fig. 1"),))]
     (job,) = jobs_of(papers, tmp_path, range(1, 2), False, OutsideData())
-    sections = sections_of(papers, [job], [perform(job, job.new_lab(threading.Event()))])
+    sections = sections_of(papers, [job], [perform(job, Oversight())])
     record = write_reproduction(sections, tmp_path, range(1, 2), False)
     assert (record["status"], record["counts"]) == ("failed", {"missed": 1, "failed": 1})
     assert "raise KeyError" in (tmp_path / "breaks" / "error.txt").read_text("utf-8")

@@ -94,11 +94,8 @@ def lab(monkeypatch):
     def set_up(model="b1500", budget=1000, tables=""):
         made = Lab(model, budget, tables)
         monkeypatch.setattr("pyvisa.ResourceManager", None)  # no address can be opened
-        for module in ("running.resuming", "campaigns.running"):
+        for module in ("running.spec", "campaigns.running"):
             monkeypatch.setattr(f"labctl.{module}.open_spec", made.open)
-        monkeypatch.setattr(
-            "labctl.running.runner.open_bench", lambda name, seed: made.open(read_bench(name), seed)
-        )
         monkeypatch.setattr("labctl.running.sessions.RUNS_FOLDER", Path("data"))
         return made
 

@@ -56,7 +56,7 @@ def test_a_plan_cools_the_sample_before_the_probes_move(lab, hot):
         return answers[0]
 
     Path("plan.toml").write_text(PLAN.format(choice="probe_hot = true" * hot))
-    labctl.run_plan("plan.toml", "bench.toml", conduct=PlanOptions(ask=ask))
+    labctl.run_plan("plan.toml", "bench.toml", options=PlanOptions(ask=ask))
     question, celsius = asked[1]
     assert (celsius > 115, "is at 120 °C" in question) == (hot, hot)
     assert hot or celsius < 40

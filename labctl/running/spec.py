@@ -1,0 +1,54 @@
+"""One value that says what to run, on which bench, and with which labels."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from instruments.bench import Bench
+from instruments.core.errors import Refused
+from labctl.benches.bench_file import BenchSpec, read_bench
+from labctl.benches.connect import open_spec
+from labctl.running.continuation import Continuation
+from labctl.storage.hdf5.create import Labels
+from procedures.framework.procedure import Procedure
+
+
+@dataclass(frozen=True)
+class RunSpec:
+    """The command line, scripts, the window, plans and dry runs each make one for the runner."""
+
+    kind: type[Procedure]
+    values: Mapping[str, object] = field(default_factory=dict)
+    bench: Bench | BenchSpec | str | Path | None = None  # one that is open, or one to open
+    labels: Labels = field(default_factory=Labels)
+    out: str | Path | None = None
+    seed: int | None = None
+    transcript: bool = False
+    continuation: Continuation | None = None
+
+    def bench_to_open(self) -> BenchSpec:
+        """By default `LABCTL_BENCH`, or else the procedure's own simulated bench."""
+        assert not isinstance(self.bench, Bench)
+        # Making the procedure refuses a misspelt parameter before anything is connected.
+        usual = self.kind(None, **self.values).default_bench
+        if isinstance(self.bench, BenchSpec):
+            return self.bench
+        return read_bench(self.bench or os.environ.get("LABCTL_BENCH") or usual)
+
+    @contextmanager
+    def prepared(self) -> Iterator[Procedure]:
+        """The procedure on its bench. A bench that is opened for it is closed afterwards."""
+        with self._opened() as bench:
+            procedure = self.kind(bench, **self.values)
+            procedure.resumption = self.continuation
+            yield procedure
+
+    def _opened(self) -> Bench | nullcontext[Bench]:
+        if not isinstance(self.bench, Bench):
+            sample = self.continuation.checkpoint["bench"] if self.continuation else None
+            return open_spec(self.bench_to_open(), self.seed, sample, transcript=self.transcript)
+        if self.seed is not None:
+            raise Refused("This bench is already open. Give the seed to open_bench.")
+        return nullcontext(self.bench)
