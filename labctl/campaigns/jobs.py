@@ -11,7 +11,7 @@ import numpy as np
 
 from instruments.bench import Bench
 from instruments.core.errors import InstrumentError, OutputsUnknown, Refused
-from labctl.analysis.switching.endurance import cell_is_dead
+from labctl.analysis.reliability.endurance import cell_is_dead
 from labctl.benches.bench_file import BenchSpec
 from labctl.benches.connect import open_spec
 from labctl.campaigns.journal import Journal, Row

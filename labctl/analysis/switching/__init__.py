@@ -1,4 +1,4 @@
-"""Cells that set and reset: I-V loops, conduction, endurance, retention and array yield."""
+"""Cells that set and reset: I-V loops, conduction and array yield."""
 
 import lazy_loader
 

@@ -10,8 +10,8 @@ import pytest
 import labctl
 from labctl import Conclusion, Missing, Result, Value
 from labctl.analysis.core.results import SHARE, Method, Part
-from labctl.analysis.switching.endurance import Fate, cell_is_dead
-from labctl.analysis.switching.retention import StateLoss
+from labctl.analysis.reliability.endurance import Fate, cell_is_dead
+from labctl.analysis.reliability.retention import StateLoss
 from labctl.analysis.wording import brief_rows, result_rows
 
 STORED = {

@@ -5,8 +5,8 @@ from scipy import stats
 
 from instruments.core.roles import Status
 from labctl.analysis.core.distributions import fit_weibull, kaplan_meier, spread_of
+from labctl.analysis.reliability.endurance import lifetime
 from labctl.analysis.switching.cycles import switching_cycles
-from labctl.analysis.switching.endurance import lifetime
 
 OUT = np.linspace(0, 2, 101)
 THERE_AND_BACK = np.concatenate([OUT, OUT[::-1]])

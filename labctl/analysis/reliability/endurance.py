@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
 from instruments.core.roles import Floats
 from labctl.analysis.core.columns import table_with
@@ -20,9 +20,10 @@ from labctl.analysis.core.results import (
     Verdict,
 )
 from labctl.analysis.core.table import Table
-from labctl.analysis.switching.cycles import Ratio
 from labctl.storage.reader import Run, load
 from procedures.dc.forming import FormingOutcome
+
+Ratio = Annotated[float, Field(gt=1, allow_inf_nan=False)]
 
 _USUAL_RATIO = 2.0
 _USUAL_FAILURES = 5

@@ -1,0 +1,1 @@
+from .endurance import cell_is_dead as cell_is_dead
