@@ -29,6 +29,7 @@ _MULTIPLES = {
     "s": {"min": 60.0, "minutes": 60.0, "h": 3600.0, "hours": 3600.0, "d": 86400.0},
     "": {"%": 0.01},
 }
+_LENGTHS = {"m": 0, "cm": -2, "mm": -3, "um": -6, "μm": -6, "nm": -9}
 _SYMBOLS = {"ohm": "Ω", "degC": "°C"}
 _QUANTITY = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+))(?:[eE]([+-]?\d{1,4}))?\s*(.*)", re.ASCII)
 _RAISED_DIGIT = re.compile(r"\d\s*[⁰¹²³⁴-⁹]")  # NFKC would read 10⁶ as 106
@@ -59,6 +60,10 @@ def _parse_text(text: str, unit: str) -> float:
         raise Refused(f"'{text}' has a comma. Write decimals with a point, and no separators.")
     if suffix in _MULTIPLES.get(unit, {}):
         return float(f"{digits}e{exponent}") * _MULTIPLES[unit][suffix]
+    if unit in ("m", "m2") and suffix:  # a bare m is a metre here, and a prefix is squared too
+        if scale := scale_to(unit, suffix):
+            return float(f"{digits}e{exponent + round(math.log10(scale.factor))}")
+        raise Refused(f"'{text}' has the wrong unit. Give a value in {unit}, or such as u{unit}.")
     prefix = suffix if suffix in _EXPONENTS else _prefix_of(suffix, unit)
     if prefix is not None:
         # Shifting the exponent in text keeps 100 ns exactly equal to 1e-7.
@@ -84,10 +89,27 @@ def scale_to(unit: str, written: str) -> Scale | None:
         return Scale(1.0)
     if unit == "degC" and written.lower() in ("k", "kelvin"):
         return Scale(1.0, -ZERO_CELSIUS)
+    if unit.endswith(("m", "m2")) and unit != "ohm":
+        return _scale_with_length(unit, written)
     prefix = _prefix_of(written, unit, any_case=True)
     if prefix is None or written == "mhz":  # which has lost what tells mHz from MHz
         return None
     return Scale(float(f"1e{_EXPONENTS[prefix]}"))
+
+
+def _scale_with_length(unit: str, written: str) -> Scale | None:
+    """For a length or an area, or a unit divided by one, as in µC/cm² and MV/cm."""
+    above, _, length = unit.rpartition("/")
+    written = re.sub(r"[.·*]?([cmuμn]?m)[-−]1?(2?)$", r"/\1\2", written.replace("^", ""))
+    written_above, _, written_length = written.rpartition("/")
+    power = 2 if length == "m2" else 1
+    exponents = {name + length[1:]: each * power for name, each in _LENGTHS.items()}
+    if (exponent := exponents.get(written_length.lower())) is None:
+        return None
+    if not above:
+        return None if written_above else Scale(float(f"1e{exponent}"))
+    prefix = _prefix_of(written_above, above) or _prefix_of(written_above, above, any_case=True)
+    return None if prefix is None else Scale(float(f"1e{_EXPONENTS[prefix] - exponent}"))
 
 
 def base_of(written: str) -> str:

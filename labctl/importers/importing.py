@@ -9,6 +9,7 @@ import numpy as np
 
 from instruments.core.errors import Refused, unknown
 from instruments.core.settings import validate
+from labctl.analysis.core.dimensions import DIMENSIONS, dimension_in
 from labctl.analysis.core.quantities import QUANTITIES
 from labctl.importers.folders import RUN_SUFFIXES, files_under
 from labctl.importers.interpreting import interpret
@@ -73,17 +74,22 @@ def store(
     records = _named(files)
     # The streams of one of labctl's own runs come back as they were.
     is_own = all(each.origin.is_measured_here for each in records) and not choices
-    is_own = is_own and len(set(names)) == len(names) and not settings.compliance
+    is_own = (
+        is_own and len(set(names)) == len(names) and not (settings.compliance or settings.shunt)
+    )
     if not is_own:
         interpret(records, settings, choices)
     first = records[0].origin
     devices = {each.source.device or each.origin.labels.device for each in records} - {""}
     labels = replace(first.labels, device=devices.pop() if len(devices) == 1 else "")
+    stated = {name: dimension_in([r.source for r in records], name) for name in DIMENSIONS}
+    numbers = {name: value for name, value in stated.items() if value}
+    numbers |= settings.model_dump(include={"series_resistor", *DIMENSIONS}, exclude_none=True)
     header = Header(
         procedure="import",
         streams={},
         simulated=any(each.origin.simulated for each in records),
-        parameters={**first.parameters, "files": [str(path) for path in files], **options},
+        parameters={**first.parameters, "files": list(map(str, files)), **options, **numbers},
         plots=tuple(p for r in records for p in r.origin.plots) if is_own else plots_of(records),
         labels=Labels(**{key: getattr(settings, key) or own for key, own in vars(labels).items()}),
         bench=", ".join(dict.fromkeys(each.layout for each in records)),

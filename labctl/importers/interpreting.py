@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from instruments.core.errors import Refused
-from labctl.analysis.core.choosing import assign, find_choice, own_quantities
+from labctl.analysis.core.choosing import add_shunt, assign, find_choice, own_quantities
 from labctl.importers.recognition import flag, recognise
 from labctl.importers.records import FileRecord, ImportOptions
 
@@ -22,6 +22,8 @@ def interpret(
         elif not record.origin.is_intact:
             recognise(record)
     _apply_choices(records, choices)
+    for record in records if settings.shunt else ():
+        add_shunt(record.source, settings.shunt or 0.0, record.numbers(), record.units)
     known = [each for each in records if each.source.quantities]
     if settings.compliance and not any("current" in each.source.quantities for each in known):
         raise Refused(
@@ -39,12 +41,13 @@ def interpret(
 def _apply_choices(records: Sequence[FileRecord], choices: Mapping[str, str]) -> None:
     for quantity, choice in choices.items():
         found = find_choice(quantity, choice, ((each.columns, each.source) for each in records))
-        for record, column in zip(records, found, strict=True):
-            name, _, units = (column or "").removesuffix(")").rpartition(" (")
-            if column not in record.columns and name in record.columns:
-                column, record.units[name] = name, units
-            if column:
-                assign(record.source, quantity, column)
+        for record, columns in zip(records, found, strict=True):
+            for place, column in enumerate(columns):
+                name, _, units = column.removesuffix(")").rpartition(" (")
+                if column not in record.columns and name in record.columns:
+                    columns[place], record.units[name] = name, units
+            if columns:
+                assign(record.source, quantity, columns)
 
 
 def _mark_repeats(records: Sequence[FileRecord]) -> None:

@@ -35,6 +35,8 @@ _PATTERNS = {
     "temperature": r"t|temp",
     "amplitude": r"pulse(?:amplitude|voltage|height|v)|vpulse",
     "width": r"pulsewidth",
+    "polarisation": r"p\d?|(?:measured)?polari[sz]ation\d?",
+    "field": r"e|electricfield",
 }
 _ELECTRICAL = {
     "voltage": rf"[vu]({_TERMINAL})|({_TERMINAL})v|(.*?)(?:volt(?:age)?s?|potential)(.*)|bias",
@@ -58,7 +60,8 @@ def meaning_of(heading: str, units: str = "") -> Meaning:
     for quantity, base in QUANTITIES.items():
         named = word == bare(quantity) or re.fullmatch(_PATTERNS.get(quantity, "(?!)"), word)
         if named and not re.search("voltage|current|bias", quantity) and scale_to(base, units):
-            is_unsure = quantity == "temperature" and not units  # °C or K
+            # With no unit, it may be °C or K, and C/m² or µC/cm².
+            is_unsure = quantity in ("temperature", "polarisation", "field") and not units
             return Meaning() if is_unsure else Meaning(quantity, is_second_best=word == "t")
     signed = re.sub("^abs|abs$", "", word)
     for quantity, pattern in _ELECTRICAL.items():

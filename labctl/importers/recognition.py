@@ -12,6 +12,7 @@ from labctl.analysis.core.imported_records import curve_names
 from labctl.analysis.core.quantities import QUANTITIES
 from labctl.importers.names import DRAIN, GATE, Meaning, meaning_of
 from labctl.importers.records import FileRecord
+from labctl.importers.side_by_side import find_side_by_side
 
 _SENTINEL = 9.89e37  # SCPI instruments write 9.9e37 for over range, and the B1500 199.999e99
 _ELECTRICAL_SENTINEL = 0.99e22  # the 4200 writes 1e22 and 7e22
@@ -34,6 +35,8 @@ def recognise(record: FileRecord) -> None:
         is_ground = role == "voltage" and readings.size and not readings.any()
         if role and not is_count and not is_ground:  # an ID is not a drain current
             found[role][name] = meaning
+            if role == "voltage" and (scale := scale_to("V", units)) and scale.factor != 1:
+                values[name] = readings * scale.factor  # channels are compared by their size
     chosen: dict[str, str] = {}
     for role in sorted(found, key=lambda role: role != "voltage"):
         paired = found["voltage"][chosen["voltage"]].terminal if "voltage" in chosen else None
@@ -42,6 +45,8 @@ def recognise(record: FileRecord) -> None:
             if role in ("voltage", "current") and re.fullmatch(DRAIN, found[role][best].terminal):
                 chosen[f"drain_{role}"] = best
     record.source.quantities = chosen
+    if record.source.curves == 0 and not record.driven and record.layout != "EasyEXPERT":
+        find_side_by_side(record, found, values)
     for role, meanings in found.items():
         for column in (each for name in meanings for each in _columns_of(record, name)):
             record.units[column] = record.units[column] or QUANTITIES[role]
@@ -90,22 +95,29 @@ def _by_name(record: FileRecord) -> dict[str, Floats]:
 
 def flag(record: FileRecord) -> None:
     """Sentinels become NaN. They, and readings at their channel's limit, get a status."""
-    quantities, numbers = record.source.quantities, record.numbers()
+    source, numbers = record.source, record.numbers()
     if "current" in record.limits:  # for whichever column that turned out to be
-        record.limits[quantities.get("current", "")] = record.limits.pop("current")
-    curves = {f"({number + 1})": number for number in range(record.source.curves)} or {"": 0}
-    flags = np.zeros((record.rows, len(curves)), np.uint8) if record.flags is None else record.flags
+        record.limits[source.quantities.get("current", "")] = record.limits.pop("current")
+    quantities = source.quantities
+    flags = np.zeros((record.rows, source.width), np.uint8)
+    if record.flags is not None:
+        flags |= record.flags if record.flags.shape == flags.shape else record.flags.max(1)[:, None]
+    places = {c: (each[0], n) for each in source.beside.values() for n, c in enumerate(each)}
+    for number in range(source.curves):
+        ending = f"({number + 1})"
+        places |= {c: (c.removesuffix(ending), number) for c in numbers if c.endswith(ending)}
+    columns = {place: column for column, place in places.items()}
     for column, values in numbers.items():
-        name = curve_names([column], record.source.curves)[0]
-        units, ending = record.units[column], column[len(name) :]
+        units, (name, curve) = record.units[column], places.get(column, (column, 0))
         is_electrical = base_of(units) or meaning_of(name).quantity or name.startswith("column")
         over = np.abs(values) >= (_ELECTRICAL_SENTINEL if is_electrical else _SENTINEL)
         values[over] = np.nan
-        status = flags[:, curves.get(ending, 0)]
+        status = flags[:, curve]
         if name in quantities.values() or not quantities:
             status[over] |= Status.OVERFLOW.value
         if name in record.limits:
-            voltage = numbers.get(quantities.get("voltage", "") + ending, values)
+            swept = quantities.get("voltage", "")
+            voltage = numbers.get(columns.get((swept, curve), swept), values)
             negative, positive = record.limits[name]
             limit = np.abs(np.where(voltage < 0, negative, positive))
             scale = scale_to(base_of(units), units)

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
-from instruments.core.settings import Amperes, Settings
+from instruments.core.settings import Amperes, Ohms, Settings, measured_in
 from labctl.storage.hdf5.create import Labels
 from labctl.storage.sources import Source
 from procedures.framework.streams import Plot
@@ -23,6 +24,10 @@ class ImportOptions(Settings):
     delimiter: Literal[",", ";", "|", "tab", "space"] | None = None
     decimal: Literal[".", ","] | None = None
     compliance: Amperes | None = None
+    series_resistor: Annotated[float, Field(ge=0), measured_in("ohm")] | None = None
+    shunt: Ohms | None = None
+    area: Annotated[float, Field(gt=0), measured_in("m2")] | None = None
+    thickness: Annotated[float, Field(gt=0), measured_in("m")] | None = None
     sample: str = ""
     device: str = ""
     operator: str = ""

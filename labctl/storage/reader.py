@@ -63,7 +63,8 @@ class Stream(Mapping[str, NDArray[Any]]):
             for index in np.ndindex(values.shape[1:]):
                 yield name + "".join(f"[{i}]" for i in index), units, values[:, *index]
         for curve, status in enumerate(() if self.flags is None else self.flags[rows].T, 1):
-            yield FLAGS + (f"({curve})" if self.source and self.source.curves else ""), "", status
+            is_one_of_many = self.source and (self.source.curves or self.source.beside)
+            yield FLAGS + (f"({curve})" if is_one_of_many else ""), "", status
 
     def to_pandas(self) -> "pandas.DataFrame":
         """The units are in the table's `attrs["units"]`."""

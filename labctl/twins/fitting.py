@@ -49,7 +49,7 @@ def fit(
     if not (loaded := list({run.path.resolve(): run for run in _loaded(runs)}.values())):
         raise Refused("Name the runs to fit. `labctl import` makes them from other files.")
     conditions = AssumedConditions(settings, base.device if base else None)
-    data = gather([choose(run, **choices) for run in loaded], conditions)
+    data = gather([choose(run, series_resistor=0, **choices) for run in loaded], conditions)
 
     twin = fit_built_in(base, data, settings) if base else fit_general(data, conditions)
     if not twin.fitted:

@@ -1,43 +1,64 @@
-"""What the user says about the data: which records to use, and which column is which."""
+"""What the user says about the data: which part to use, and which column is which."""
 
 import copy
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from instruments.core.errors import unknown
-from instruments.core.units import parse_quantity
+import numpy as np
+
+from instruments.core.errors import Refused, unknown
+from instruments.core.roles import Floats
+from instruments.core.units import parse_quantity, scale_to
 from labctl.analysis.core.imported_records import column_names
 from labctl.analysis.core.quantities import QUANTITIES, bare, split_heading
+from labctl.analysis.core.series_resistor import ohms_in
+from labctl.analysis.core.spans import CHOSEN, SPANS, span_in
 from labctl.storage.reader import Run, Stream
 from labctl.storage.sources import Source
 
+CHOICES = ("record", *SPANS, "series_resistor", "shunt", *QUANTITIES)
+"""The options that every analysis takes."""
 
-def choose(run: Run, record: object = None, **quantities: object) -> Run:
-    """The same run with only some records, or with columns named, as in `current="I2"`.
+
+def choose(run: Run, record: object = None, **choices: object) -> Run:
+    """The same run with only some of its data, or with columns named, as in `current="I2"`.
 
     `record` takes names, patterns such as `Set*`, devices, numbers and ranges, between commas.
+    `time_span`, `cycle_span` and `voltage_span` take `LOW..HIGH`. `series_resistor` and `shunt`
+    are in ohms.
     """
+    for name in choices.keys() - set(CHOICES):
+        raise unknown("quantity", name, CHOICES)
+    chosen: dict[str, object] = dict(run.parameters.get(CHOSEN, {}))
+    chosen |= {name: span_in(name, choices[name]) for name in SPANS if name in choices}
+    if "series_resistor" in choices:
+        chosen["series_resistor"] = ohms_in("series_resistor", choices["series_resistor"])
+    quantities = {name: str(each) for name, each in choices.items() if name in QUANTITIES}
     streams = run.streams if record is None else _chosen_streams(run, str(record))
     streams = {name: copy.copy(stream) for name, stream in streams.items()}
     for stream in streams.values():
-        if stream.source or quantities:
-            source = stream.source or Source(quantities=own_quantities(stream))
-            stream.source = replace(source, quantities=dict(source.quantities))
+        if stream.source or quantities or "shunt" in choices:
+            stream.source = replace(stream.source or Source(quantities=own_quantities(stream)))
             if record is not None:
                 stream.source.device = ""  # the user has said which belong together
     for quantity, choice in quantities.items():
-        if quantity not in QUANTITIES:
-            raise unknown("quantity", quantity, QUANTITIES)
         records = {name: (each, each.source) for name, each in streams.items() if each.source}
-        found = find_choice(quantity, str(choice), records.values())
-        for (name, (_, source)), column in zip(records.items(), found, strict=True):
-            if column:
-                assign(source, quantity, column)
+        found = find_choice(quantity, choice, records.values())
+        for (name, (stream, source)), columns in zip(records.items(), found, strict=True):
+            if columns:
+                before = source.beside.get(quantity, [])
+                if stream.flags is not None and set(columns) < set(before):
+                    stream.flags = stream.flags[:, [before.index(each) for each in columns]]
+                assign(source, quantity, columns)
             else:
                 del streams[name]
-    return replace(run, streams=streams)
+    for stream in streams.values():
+        if stream.source and "shunt" in choices:
+            add_shunt(stream.source, ohms_in("shunt", choices["shunt"]), stream, stream.units)
+    parameters = run.parameters | {CHOSEN: chosen} if chosen else run.parameters
+    return replace(run, streams=streams, parameters=parameters)
 
 
 def own_quantities(columns: Iterable[str]) -> dict[str, str]:
@@ -47,37 +68,93 @@ def own_quantities(columns: Iterable[str]) -> dict[str, str]:
 
 def find_choice(
     quantity: str, choice: str, records: Iterable[tuple[Iterable[str], Source]]
-) -> list[str | None]:
-    """What the user's choice means in each record. Raises Refused if it means nothing in any."""
+) -> list[list[str]]:
+    """The columns that the user means in each record. Raises Refused if there are none in any."""
     names = [column_names(columns, source) for columns, source in records]
-    found = [_resolve(quantity, choice, each) for each in names]
+    found = [_one(quantity, choice, each) or _several(choice, each) for each in names]
     if not any(found):
         raise unknown("column", choice, {name for each in names for name in each})
     return found
 
 
-def assign(source: Source, quantity: str, column: str) -> None:
+def assign(source: Source, quantity: str, columns: list[str]) -> None:
     """What was recognised gives way to what the user says."""
     displaced = {f"drain_{quantity}"}
     if quantity in ("potentiation", "depression", "resistance"):
         displaced = {"conductance"}
     kept = {q: c for q, c in source.quantities.items() if q not in displaced}
-    source.quantities = kept | {quantity: column}
+    beside = {q: c for q, c in source.beside.items() if q not in (quantity, *displaced)}
+    before = source.beside.get(quantity, [])
+    if before and set(columns) < set(before):  # some of the curves, each with its own other columns
+        places = [before.index(each) for each in columns]
+        beside = {q: [each[n] for n in places] for q, each in beside.items()}
+        kept |= {q: each[0] for q, each in beside.items()}
+    source.quantities = kept | {quantity: columns[0]}
+    source.beside = {q: each for q, each in (beside | {quantity: columns}).items() if len(each) > 1}
 
 
-def _resolve(quantity: str, choice: str, names: list[str]) -> str | None:
-    """A column by name or number, perhaps with its units in brackets, or a constant value."""
+def add_shunt(
+    source: Source, ohms: float, columns: Mapping[str, Floats], units: Mapping[str, str]
+) -> None:
+    """Of two voltage channels, the smaller is across the shunt, unless the user has named it."""
+    source.shunt = ohms
+    if not ohms or source.quantities.keys() >= {"voltage", "current"}:
+        return
+    scales = {name: scale_to("V", units[name]) for name in columns if units[name]}
+    swings = {name: np.nanstd(columns[name]) * each.factor for name, each in scales.items() if each}
+    if len(swings) != 2:
+        raise Refused(
+            "It is not clear which channel is across the shunt. Pass current=COLUMN for that one, "
+            "and voltage=COLUMN for the one across the device and the shunt together."
+        )
+    named = source.quantities.get("current"), source.quantities.get("voltage")
+    small, large = sorted(swings, key=swings.__getitem__)
+    if large == named[0] or small == named[1]:
+        small, large = large, small
+    source.quantities = source.quantities | {"voltage": large, "current": small}
+
+
+def _one(quantity: str, choice: str, names: list[str]) -> list[str]:
+    """A column by name or number, perhaps with its units in brackets, or a constant value.
+
+    A heading that comes again, further right, stands for all its columns.
+    """
     label, units = split_heading(choice)
+    is_pattern = bool(re.search(r"[*?,]", choice))
     for wanted, ending in ((choice, ""), (label, f" ({units})")):
         alike = [name for name in names if name.lower() == wanted.lower()]
-        alike = alike or [name for name in names if bare(split_heading(name)[0]) == bare(wanted)]
+        if not alike and not is_pattern:
+            alike = [name for name in names if bare(split_heading(name)[0]) == bare(wanted)]
         numbered = {str(number): name for number, name in enumerate(names, 1)}
         found = wanted if wanted in names else alike[0] if len(alike) == 1 else numbered.get(wanted)
         if found:
-            return found + ending
+            return [each + ending for each in repeats_of(found, names)]
     if QUANTITIES[quantity] and re.fullmatch(r"[-+.\d][-+.\deE]*\s*[^\W\d]+", choice):
-        return f"{parse_quantity(choice, QUANTITIES[quantity])!r} {QUANTITIES[quantity]}"
-    return None
+        return [f"{parse_quantity(choice, QUANTITIES[quantity])!r} {QUANTITIES[quantity]}"]
+    return []
+
+
+def repeats_of(name: str, names: Iterable[str]) -> list[str]:
+    """`I`, `I_2`, `I_3`..., as the import names a heading that comes again."""
+    again = re.compile(re.escape(name) + r"(?:_\d+)?")
+    return list(filter(again.fullmatch, names))
+
+
+def _several(choice: str, names: list[str]) -> list[str]:
+    """Columns side by side: a list, a range of numbers, a pattern, `odd` or `even`."""
+    label, units = split_heading(choice) if choice.endswith(")") else (choice, "")
+    found: list[str] = []
+    for word in map(str.strip, label.lower().split(",")):
+        if span := re.fullmatch(r"([1-9]\d{0,8})(?:-(\d{1,9}))?", word):
+            more = names[int(span[1]) - 1 : int(span[2] or span[1])]
+        elif word in ("odd", "even"):
+            more = names[word == "even" :: 2]
+        else:
+            more = [name for name in names if fnmatchcase(name.lower(), word.replace("[", "[[]"))]
+        if not more:
+            return []
+        found += more
+    return [f"{name} ({units})" if units else name for name in dict.fromkeys(found)]
 
 
 def _chosen_streams(run: Run, choice: str) -> dict[str, Stream]:

@@ -14,12 +14,13 @@ from instruments.core.units import parse_quantity, scale_to
 from labctl.analysis.core.curves import varies
 from labctl.analysis.core.pulse_columns import in_pulse_order, opposed_pair
 from labctl.analysis.core.quantities import QUANTITIES
-from labctl.analysis.core.table import Columns
+from labctl.analysis.core.table import Columns, Table
 from labctl.storage.reader import Run, Stream
 from labctl.storage.sources import Source
 
 _MOST_LISTED = 20
 _MOSTLY = 0.9
+_CALENDAR = 3e8  # seconds: no measurement starts ten years after its own zero
 _STAND_INS = {"drain_voltage": "voltage", "drain_current": "current"}
 
 
@@ -35,7 +36,10 @@ def column_names(stored: Iterable[str], source: Source) -> list[str]:
 
 def imported_columns(run: Run, names: tuple[str, ...]) -> Columns:
     """Every quantity of the records that hold these, with `status` and `curve`. Raises Refused."""
-    return _joined(list(_records_with(run, *names).values()), names)
+    table = _joined(list(_records_with(run, *names).values()), names)
+    if "time" in table:
+        table["time"] = _elapsed(table["time"])
+    return table
 
 
 def readings_of(run: Run, quantity: str) -> Floats:
@@ -61,6 +65,10 @@ class _StoredRecord:
             if name not in table and stand_in in table and "gate_voltage" in table:
                 table[name] = table[stand_in]
         _add_conductances(table)
+        if self._beside() and _are_cycles(curves):
+            table.setdefault("cycle", table["curve"])
+        elif self._beside() and "time" in table and not (np.diff(table["time"]) < 0).any():
+            table["curve"][:] = 0  # pieces of one waveform, such as the pulses of PUND
         if wanted == ("conductance",) and table.keys() == {"status", "curve"}:
             table |= opposed_pair([self.stream[name] for name in self.stream])
         if "conductance" in wanted and "conductance" not in table:
@@ -70,21 +78,37 @@ class _StoredRecord:
         return table
 
     def _curves(self) -> Iterator[Columns]:
-        rows = np.arange(self.stream.rows)
-        for number in range(max(self.source.curves, 1)):
+        rows, beside = np.arange(self.stream.rows), self._beside()
+        for number in range(self.source.width if beside else max(self.source.curves, 1)):
             curve = rows // self.source.points if self.source.points else np.full_like(rows, number)
-            table = {
-                quantity: self._values(quantity, column, number, curve)
-                for quantity, column in self.source.quantities.items()
-            }
+            columns = self.source.quantities | {q: each[number] for q, each in beside.items()}
+            table = {q: self._values(q, column, number, curve) for q, column in columns.items()}
             flags = self.stream.flags
             status = table.get("status", np.zeros_like(rows)).astype(np.uint8)
             if flags is not None:
-                status |= flags[:, number]
-            yield table | {"status": status, "curve": curve}
+                status |= flags[:, min(number, flags.shape[1] - 1)]
+            table |= {"status": status, "curve": curve}
+            if beside:  # the columns of one curve may end before those of another
+                filled = np.flatnonzero(np.any([np.isfinite(table[q]) for q in beside], axis=0))
+                table = {name: each[: filled.max(initial=-1) + 1] for name, each in table.items()}
+            yield _in_time_order(table) if "time" in table else table
+
+    def _beside(self) -> dict[str, list[str]]:
+        """The columns of each curve. A second time or voltage alone does not make a curve."""
+        beside = self.source.beside
+        if beside.keys() <= {"time", "voltage"}:
+            return {}
+        if len(set(map(len, beside.values()))) > 1:
+            counts = ", ".join(f"{len(each)} for {name}" for name, each in beside.items())
+            raise Refused(
+                f"The columns side by side do not pair up: {counts}. Name as many of each."
+            )
+        return beside
 
     def _values(self, quantity: str, column: str, number: int, curve: NDArray[Any]) -> Floats:
         base, units = QUANTITIES.get(quantity, ""), None
+        shunt = self.source.shunt if quantity == "current" else 0.0
+        base = "V" if shunt else base
         if column not in self.names:
             if not column.endswith(")"):
                 return np.full(len(curve), parse_quantity(column, base))
@@ -101,8 +125,50 @@ class _StoredRecord:
             raise Refused(
                 f"The column '{stored}' is in {units}, but {quantity} is in {base}. Choose another "
                 f'column, or state its units, as in {quantity}="{column} ({base})".'
+                + (" If it is across a resistor, pass shunt=OHMS." if base == "A" else "")
             )
-        return np.asarray(values * scale.factor + scale.offset, float)
+        return np.asarray((values * scale.factor + scale.offset) / (shunt or 1.0), float)
+
+
+def _are_cycles(curves: list[Columns]) -> bool:
+    """Whether each is a whole loop. Otherwise a set and its reset may stand side by side."""
+    voltages = [np.nan_to_num(each.get("voltage", 0.0)) for each in curves]
+    return all(
+        min(v.max(initial=0), -v.min(initial=0)) > 0.1 * np.abs(v).max(initial=0) for v in voltages
+    )
+
+
+def _in_time_order(table: Columns) -> Columns:
+    """Some programs list the newest reading first."""
+    steps = np.diff(table["time"])
+    if len(steps) > 1 and (steps < 0).all():
+        return {name: each[::-1] for name, each in table.items()}
+    return table
+
+
+def _elapsed(time: Floats) -> Floats:
+    """A calendar clock, in seconds or in ms, µs or ns, is counted from its first reading."""
+    first = np.fmin.reduce(time, initial=np.inf)
+    if not _CALENDAR <= first < np.inf:
+        return time
+    return np.asarray((time - first) / 1000 ** np.floor(np.log10(first / _CALENDAR) / 3))
+
+
+def clock_fault(table: Table) -> str:
+    """Why the times cannot be used, if they go back other than where a labelled curve starts."""
+    known = np.flatnonzero(np.isfinite(table["time"]))
+    time = table["time"][known]
+    back = np.diff(time) < 0
+    for label in table.keys() & {"cycle", "curve", "pulse", "record"}:
+        back &= np.diff(table[label][known]) == 0
+    if not back.any():
+        return ""
+    row = int(back.argmax())
+    return (
+        f"the time runs backwards at reading {known[row + 1] + 1}, from {time[row]:g} s to "
+        f"{time[row + 1]:g} s. Pass time=COLUMN if another column is the clock, or choose one "
+        "curve with record=NAME or cycle_span=NUMBER."
+    )
 
 
 def _is_of_grounded_terminal(table: Columns) -> bool:

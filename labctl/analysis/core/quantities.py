@@ -13,6 +13,8 @@ _BY_UNIT = {
     "ohm": "resistance on_resistance off_resistance reactance",
     "Hz": "frequency",
     "degC": "temperature",
+    "C/m2": "polarisation",
+    "V/m": "field",
     "": "cycle pulse change facilitation",
 }
 QUANTITIES = {name: unit for unit, names in _BY_UNIT.items() for name in names.split()}

@@ -10,7 +10,9 @@ import labctl.analysis
 from instruments.core.catalogue import Catalogue
 from instruments.core.errors import unknown
 from instruments.core.settings import Settings, validate
+from labctl.analysis.core.choosing import CHOICES, choose
 from labctl.analysis.core.results import Result
+from labctl.analysis.core.spans import SPANS
 from labctl.plugins.discovery import import_modules_of
 from labctl.storage.layout import plain
 from labctl.storage.reader import Run
@@ -48,6 +50,7 @@ def all_analyses() -> dict[str, Analysis]:
 def analyse(run: Run, name: str, /, **options: object) -> dict[str, Any]:
     """Run an analysis by name, and give its values by keys such as `set_voltage_V`.
 
+    Beside its own options, each analysis takes those of `choose`, such as `time_span="1s..5s"`.
     Raises Refused if the run does not hold what the analysis needs.
     """
     found = _call(run, name, options)
@@ -68,11 +71,14 @@ def _call(run: Run, name: str, options: dict[str, object]) -> Result | Mapping[s
         raise unknown("analysis", name, all_analyses())
     _, *declared = inspect.signature(function).parameters.values()
     hints = get_type_hints(function, include_extras=True)
+    common = (options.keys() & CHOICES) - {each.name for each in declared}
+    if common:
+        run = choose(run, **{key: options.pop(key) for key in list(options) if key in common})
     fields: dict[str, Any] = {
         each.name: (hints.get(each.name, Any), ... if each.default is each.empty else each.default)
         for each in declared
     }
     for option in options.keys() - fields.keys():
-        raise unknown(f"{name} option", option, fields)
+        raise unknown(f"{name} option", option, [*fields, "record", *SPANS, "series_resistor"])
     model = create_model(name, __base__=Settings, **fields)
     return function(run, **dict(validate(model, options, f"the options of {name}")))

@@ -33,13 +33,13 @@ def sweep_table(run: Run) -> Table:
     """The voltage and current of a sweep, with flagged rows still in them."""
     table = table_with(run, "voltage", "current", optional=("cycle",))
     good = table.unflagged()
-    check_varied(run, table["voltage"])
-    if _holds_levels(good["voltage"]):
+    check_varied(run, table.applied)
+    if _holds_levels(good.applied):
         raise Refused(
             f"{run.path} holds the waveform of pulses, and this analysis needs a sweep. Measure "
             "one with iv or pulse-iv, or analyse the waveform with pulse-energy or polarisation."
         )
-    if _is_charging(good["voltage"], good["current"]):
+    if _is_charging(good.applied, good["current"]):
         raise Refused(
             f"Much of the current in {run.path} runs against the voltage, as a capacitor's does, "
             "so it does not show conduction. Sweep more slowly, or analyse PUND with polarisation."
@@ -73,7 +73,7 @@ def check_left_alone(run: Run, table: Mapping[str, NDArray[Any]]) -> None:
                 "is left alone. Measure that with retention, relaxation, epsc or noise."
             )
         for name in ("voltage", "gate_voltage"):
-            if name in each and not _is_steady(each[name]):
+            if name in each and not _is_steady(each.get(f"applied_{name}", each[name])):
                 raise Refused(
                     f"The {name.replace('_', ' ')} changes along these readings of {run.path}, "
                     "and this analysis needs a steady bias."

@@ -1,6 +1,6 @@
 """What an analysis or a plot sees: named columns of equal length, each with its unit."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Protocol
 
 import numpy as np
@@ -30,13 +30,29 @@ class Table(Mapping[str, NDArray[Any]]):
         self.units = {name: units for name, (_, units) in columns.items()}
         self.rows = min(map(len, self._columns.values()), default=0)
 
+    @property
+    def applied(self) -> NDArray[Any]:
+        """The voltage at the source. `voltage` is that less the drop in a series resistor."""
+        return self["applied_voltage" if "applied_voltage" in self else "voltage"]
+
     def read(self, column: str, rows: slice) -> NDArray[Any]:
         """Part of a column, for records too long to hold in memory."""
         return self._columns[column][rows]
 
     def where(self, rows: slice | NDArray[Any]) -> "Table":
         """The rows that a mask, a slice or their numbers choose."""
-        table = Table(**{name: (self[name][rows], units) for name, units in self.units.items()})
+        return self.having(**{name: (self[name][rows], unit) for name, unit in self.units.items()})
+
+    def having(self, /, **columns: tuple[Sliceable, str]) -> "Table":
+        """The table with these columns added or replaced."""
+        own = {name: (values, self.units[name]) for name, values in self._columns.items()}
+        table = Table(**own | columns)
+        table.imported = self.imported
+        return table
+
+    def only(self, names: Iterable[str]) -> "Table":
+        """Those of these columns that it has."""
+        table = Table(**{n: (self._columns[n], self.units[n]) for n in names if n in self})
         table.imported = self.imported
         return table
 

@@ -4,8 +4,7 @@ import inspect
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from labctl.analysis.core.choosing import choose
-from labctl.analysis.core.quantities import QUANTITIES
+from labctl.analysis.core.choosing import CHOICES, choose
 from labctl.analysis.core.registry import all_analyses, analyse, result_of
 from labctl.analysis.wording import origin, result_rows
 from labctl.cli.output import print_table
@@ -22,7 +21,7 @@ def configure(parser: ArgumentParser) -> None:
         "options",
         nargs="*",
         metavar="NAME=VALUE",
-        help="its options, and record=, voltage=, current=... to choose the data",
+        help="its options, and record=, time_span=1s..5s, current=... to choose the data",
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
@@ -31,9 +30,7 @@ def main(arguments: Namespace) -> None:
     run, name = load(arguments.file), arguments.analysis
     options = parse_assignments(arguments.options)
     own = inspect.signature(all_analyses()[name]).parameters if name in all_analyses() else {}
-    choices = {
-        key: options.pop(key) for key in ("record", *QUANTITIES) if key in options.keys() - own
-    }
+    choices = {key: options.pop(key) for key in CHOICES if key in options.keys() - own}
     run = choose(run, **choices)
     if arguments.json:
         about = {"file": str(run.path), "procedure": run.procedure, "simulated": run.simulated}

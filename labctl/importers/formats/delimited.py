@@ -32,6 +32,8 @@ def read_delimited(lines: TextLines, options: ImportOptions) -> list[FileRecord]
         own_names, own_units = take_headings(above, block, cells.width)
         if records and len(own_names) > 1 == len(set(own_names)) and not is_quantity(own_names[0]):
             raise not_a_number(int(block.above.numbers[-1]), own_names[0])  # as in "error,error"
+        if records and own_names and _is_title(own_names, names):
+            above, own_names = [*above, own_names], []
         if own_names or len(names) < len(cells.columns):
             names, units = own_names, own_units
         record = record_of(cells, names, units)
@@ -45,6 +47,13 @@ def read_delimited(lines: TextLines, options: ImportOptions) -> list[FileRecord]
         records[0].layout = "pymeasure results"
     _find_curves(records)
     return records
+
+
+def _is_title(row: Row, earlier_names: Row) -> bool:
+    """Such as `Sweep 2,--`, above rows that go on under the headings of the block before."""
+    is_named = any(map(is_quantity, earlier_names))
+    words = [cell for cell in row if cell.strip("-")]
+    return is_named and len(words) < len(earlier_names) and not any(map(is_quantity, row))
 
 
 def record_of(cells: TableCells, names: Row, units: Row) -> FileRecord:

@@ -104,7 +104,7 @@ def _as_described(cells: TableCells, headings: Row, tables: _Tables) -> FileReco
         record.add(name, np.array(parts, kind).T.reshape(len(cells.lines), *shape), units)
         first += len(parts)
     if first < len(headings) and tables.source:
-        if len(headings) - first != max(tables.source.curves, 1):
+        if len(headings) - first != tables.source.width:
             raise Refused(f"a {FLAGS} column is missing. Export the run again.")
         record.flags = np.array([_column(cells, n, "u1") for n in range(first, len(headings))]).T
     return record

@@ -1,9 +1,10 @@
-from types import SimpleNamespace
+from dataclasses import fields
 
 import numpy as np
 import pytest
 
 from labctl.analysis.core.table import Table
+from labctl.storage.reader import Run
 
 
 @pytest.fixture
@@ -13,8 +14,8 @@ def run_of():
     def with_columns(**columns):
         table = Table(**{name: (np.asarray(values), "") for name, values in columns.items()})
         table.source = None  # so that it stands in for a stream that labctl recorded
-        return SimpleNamespace(
-            path="made-up.h5", streams={"data": table}, profile={}, summary={}, parameters={}
-        )
+        blank = {each.name: "" for each in fields(Run)} | {"path": "made-up.h5"}
+        tables = {"streams": {"data": table}, "profile": {}, "summary": {}, "parameters": {}}
+        return Run(**blank | tables)
 
     return with_columns

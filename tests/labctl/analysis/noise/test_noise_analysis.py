@@ -31,7 +31,9 @@ def table(**columns):
 def trace(current, time=None, **more):
     time = DT * np.arange(len(current)) if time is None else time
     stream = table(time=time, current=current, **more)
-    return SimpleNamespace(path="made-up.h5", streams={"data": stream}, summary={}, parameters={})
+    return SimpleNamespace(
+        path="made-up.h5", streams={"data": stream}, summary={}, parameters={}, bench_file=""
+    )
 
 
 def with_reference(biased, reference, voltage=1.0, **chain):
@@ -44,7 +46,9 @@ def with_reference(biased, reference, voltage=1.0, **chain):
     )
     samples = table(current=np.r_[biased, reference])
     streams = {"samples": samples, "records": records}
-    return SimpleNamespace(path="made-up.h5", streams=streams, summary={}, parameters={})
+    return SimpleNamespace(
+        path="made-up.h5", streams=streams, summary={}, parameters={}, bench_file=""
+    )
 
 
 def result_of(run, **options):
