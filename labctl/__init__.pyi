@@ -58,6 +58,7 @@ from .learning import pulse_earned as pulse_earned
 from .plotting.axes import Axis as Axis
 from .plotting.figures import Figure as Figure
 from .plotting.figures import Panel as Panel
+from .plotting.rasters import Heatmap as Heatmap
 from .plugins import load_plugin as load_plugin
 from .reports import export_csv as export_csv
 from .reports import write_figures as write_figures

@@ -5,6 +5,8 @@ from typing import NamedTuple
 from PyQt6.QtGui import QColor, QPalette
 from PyQt6.QtWidgets import QApplication
 
+from labctl.plotting.colours import ON_BLACK, ON_WHITE, Palette
+
 
 class Theme(NamedTuple):
     window: str
@@ -15,16 +17,16 @@ class Theme(NamedTuple):
     accent: str
     error: str
     good: str
-    curves: tuple[str, ...]
+    plots: Palette
 
 
 LIGHT = Theme(
     *("#eff1f4", "#ffffff", "#f7f8fa", "#1b2027", "#667080", "#1565c0", "#c01c28", "#1b7a3d"),
-    ("#1565c0", "#d97100", "#00875a", "#9c3fb5", "#7a5c3e", "#00a5c4", "#5c6673", "#a38b00"),
+    ON_WHITE,
 )
 DARK = Theme(
     *("#24282e", "#16191d", "#343a42", "#e4e8ee", "#97a1af", "#2f7fd6", "#ff7b7b", "#5fd38a"),
-    ("#5aa9ff", "#ffa94d", "#46d39a", "#d48cf0", "#cfa67e", "#4dd0e1", "#aab4c0", "#e8d44d"),
+    ON_BLACK,
 )
 
 _STYLE = """

@@ -1,16 +1,6 @@
-"""How names and values are put on the screen."""
+"""How durations are put on the screen."""
 
-from instruments.core.units import SI_UNITS, format_quantity
-
-PREFIXED = tuple(unit for unit in SI_UNITS if unit != "degC")
-
-
-def spoken(name: str) -> str:
-    return name.replace("_", " ")
-
-
-def value_text(value: float, units: str) -> str:
-    return format_quantity(value, units) if units in PREFIXED else f"{value:.6g} {units}".strip()
+from instruments.core.units import format_quantity
 
 
 def time_text(seconds: float) -> str:

@@ -7,5 +7,6 @@ Figure("Retention", panel).save("look.png")
 
 from labctl.plotting.axes import Axis
 from labctl.plotting.figures import Figure, Panel
+from labctl.plotting.rasters import Heatmap
 
-__all__ = ["Axis", "Figure", "Panel"]
+__all__ = ["Axis", "Figure", "Heatmap", "Panel"]

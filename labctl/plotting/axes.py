@@ -1,13 +1,14 @@
 """What an axis measures, and how its label and its ticks read."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from instruments.core.roles import Floats
-from instruments.core.units import SI_UNITS
+from instruments.core.units import SI_UNITS, format_quantity
 
 _PREFIXES = dict(zip(range(-15, 13, 3), [*"fpnµm", "", *"kMGT"], strict=True))
 _SYMBOLS = {"ohm": "Ω", "degC": "°C", "share": "%"}
@@ -40,32 +41,37 @@ class Axis:
             return np.where((size > 0) & (size < _LARGEST), size, np.nan)
         return np.where(size < _LARGEST, floats, np.nan)
 
-    def heading(self, largest: float = 1.0) -> tuple[str, float]:
-        """The label, such as `current (µA)`, and the size of that unit, such as 1e-6.
-
-        `largest` is the greatest magnitude on show.
-        """
+    def wording(self, low: float, high: float) -> tuple[str, Callable[[float], str]]:
+        """With this range on show: the label, such as `current (µA)`, and the text of a tick."""
         unit, size = _SYMBOLS.get(self.unit, self.unit), 0.01 if self.unit == "share" else 1.0
+        smallest, largest = sorted((abs(low), abs(high)))
         ordinary = 0.1 <= largest < (math.inf if self.unit == "s" else 1000)
         if self.unit in _PREFIXED and not (self.log or ordinary) and 0 < largest < math.inf:
             exponent = min(max(math.floor(math.log10(largest) / 3) * 3, -15), 12)
             unit, size = _PREFIXES[exponent] + unit, 10.0**exponent
-        return printable(self.quantity) + (f" ({printable(unit)})" if unit else ""), size
+        least, most = (smallest / size, 1e4) if self.log else (largest / size, 1e6)
+        is_plain = least >= 1e-3 and largest / size < most
+
+        def tick(value: float) -> str:
+            if not self.log and abs(value) <= 1e-12 * largest:
+                return "0"
+            text = f"{value / size:.10g}" if is_plain else _power_text(value / size)
+            return text.replace("-", "−")
+
+        return printable(self.quantity) + (f" ({printable(unit)})" if unit else ""), tick
 
 
-def power_text(value: float) -> str:
+def _power_text(value: float) -> str:
     """Such as 10⁻⁶ or 2×10³, as plain text."""
-    factor, _, exponent = f"{value:.4e}".partition("e")
+    factor, _, exponent = f"{value:.9e}".partition("e")
     power = "10" + str(int(exponent)).translate(_RAISED)
-    return power if float(factor) == 1 else f"{float(factor):g}×{power}"
+    return power if float(factor) == 1 else f"{float(factor):.10g}×{power}"
 
 
-def tick_text(value: float, largest: float, log: bool) -> str:
-    """Plain numbers, unless those on this axis would be long."""
-    if value == 0 or (not log and abs(value) < 1e-12 * largest):
-        return "0"
-    plain = 1e-3 <= largest < 1e6 and not (log and (abs(value) < 1e-3 or largest >= 1e4))
-    return (f"{value:.10g}" if plain else power_text(value)).replace("-", "−")
+def value_text(value: float, unit: str) -> str:
+    if unit in SI_UNITS:
+        return format_quantity(value, unit)
+    return f"{100 * value:.4g} %" if unit == "share" else f"{value:.6g} {unit}".strip()
 
 
 def spoken(name: str) -> str:

@@ -1,5 +1,6 @@
 """A figure and its panels: what is shown, but not how it is drawn."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self, get_args
@@ -8,15 +9,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from instruments.core.errors import Refused, unknown
-from instruments.core.roles import Floats, Indices
+from instruments.core.roles import Floats
 from labctl.plotting.axes import Axis, printable
 from labctl.plotting.marks import Mark, Role, Shape
+from labctl.plotting.rasters import Gallery, Heatmap
 from labctl.plotting.thinning import ThinnedCurve
 
 _BINS = 4000  # more than the pixels across a printed figure
 _BINS_IN_A_PIECE = 400
 _MOST_PIECES = 100
 _NOWHERE: Floats = np.empty(0)
+# Each corner is a step across, and one of: foot, lower quartile, median, upper quartile, top, gap.
+_BOX = ((0, 0), (0, 1), (-0.3, 1), (-0.3, 3), (0, 3), (0, 4), (0, 5))
+_BOX_STROKES: tuple[tuple[Sequence[tuple[float, int]], Role], ...] = (
+    ((*_BOX, (0, 1), (0.3, 1), (0.3, 3), (0, 3), (0, 5)), "data"),
+    (((-0.3, 2), (0.3, 2), (0, 5)), "finding"),
+)
 
 
 @dataclass(eq=False)
@@ -34,6 +42,7 @@ class Panel:
     title: str = ""
     marks: list[Mark] = field(default_factory=list)
     note: str = ""  # what was left out, in words
+    height: float = 1.0  # against the usual, such as 0.4 for residuals
 
     def line(
         self,
@@ -59,9 +68,10 @@ class Panel:
                 self.note = f"{_MOST_PIECES} of {len(pieces):,} curves"
                 pieces = np.linspace(0, pieces[-1], _MOST_PIECES).round().astype(np.intp)
         bins = max(_BINS // len(pieces), _BINS_IN_A_PIECE)
-        parts = [self._kept(x, y, edges[each], edges[each + 1], bins) for each in pieces]
-        rows = np.concatenate([np.r_[-1, part] for part in parts])[1:]
-        x, y = (np.where(rows < 0, np.nan, each[rows]) for each in (x, y))
+        spans = [slice(*edges[each : each + 2]) for each in pieces]
+        parts = [self._thinned(x[part], y[part], bins).points() for part in spans]
+        gap = np.full((2, 1), np.nan)
+        x, y = np.hstack([each for part in parts for each in (gap, part)])[:, 1:]
         return self._add("line", x, y, label, role, colour)
 
     def steps(
@@ -75,8 +85,35 @@ class Panel:
     ) -> Self:
         """A staircase, such as a histogram or a CDF. There is one more edge than heights."""
         x, y = _columns(np.repeat(edges, 2)[1:-1], np.repeat(heights, 2))
-        rows = self._kept(x, y, 0, len(x), _BINS)
-        return self._add("steps", x[rows], y[rows], label, role, colour)
+        return self._add("steps", *self._thinned(x, y).points(), label, role, colour)
+
+    def cdf(self, values: ArrayLike, label: str = "", *, colour: float | None = None) -> Self:
+        """The share of the values that lie at or below each x."""
+        x = np.sort(self.x.shown(values), axis=None)
+        x = x[np.isfinite(x)]
+        edges, shares = np.r_[x[:1], x, x[-1:]], np.linspace(0, 1, len(x) + 1)
+        return self.steps(edges, shares, label, colour=colour) if x.size else self
+
+    def boxes(self, groups: Sequence[ArrayLike]) -> Self:
+        """A box plot of each group, at x = 0, 1, 2 and so on.
+
+        A whisker reaches the furthest value within 1.5 heights of its box.
+        """
+        heights, places, outliers = np.full((len(groups), 6), np.nan), [], []
+        for place, group in enumerate(groups):
+            values = self.y.shown(group)
+            if (values := values[np.isfinite(values)]).size:
+                lower, median, upper = np.percentile(values, [25, 50, 75])
+                is_out = np.abs(values - (lower + upper) / 2) > 2 * (upper - lower)
+                near = np.r_[values[~is_out], lower, upper]
+                heights[place, :5] = near.min(), lower, median, upper, near.max()
+                places += [place] * int(is_out.sum())
+                outliers += values[is_out].tolist()
+        for outline, role in _BOX_STROKES:
+            across, up = zip(*outline, strict=True)
+            x = np.add.outer(np.arange(len(groups)), across)
+            self._add("steps", x.ravel(), heights[:, up].ravel(), "", role)
+        return self.points(places, outliers)
 
     def points(
         self,
@@ -90,7 +127,7 @@ class Panel:
     ) -> Self:
         """Separate points, with bars from y - `error` to y + `error`."""
         x, y, reach = _columns(x, y, 0.0 if error is None else error)
-        rows = self._kept(x, y, 0, len(x), _BINS, cloud=True)
+        rows = self._thinned(x, y, cloud=True).kept
         x, y, reach = x[rows], y[rows], reach[rows]
         bars = () if error is None else (y - reach, y + reach)
         return self._add("points", x, y, label, role, colour, *bars)
@@ -107,7 +144,7 @@ class Panel:
     ) -> Self:
         """Shade between two curves, such as the ends of a confidence interval."""
         x, low, high = _columns(x, low, high)
-        rows = np.union1d(*(self._kept(x, each, 0, len(x), _BINS) for each in (low, high)))
+        rows = np.union1d(*(self._thinned(x, each).kept for each in (low, high)))
         return self._add(
             "band", x[rows], high[rows], label, role, colour, low=low[rows], high=high[rows]
         )
@@ -123,7 +160,7 @@ class Panel:
     ) -> Self:
         """Ring a point and write the label beside it. Of several points, it goes in the key."""
         x, y = _columns(x, y)
-        rows = self._kept(x, y, 0, len(x), _BINS, cloud=True)
+        rows = self._thinned(x, y, cloud=True).kept
         return self._add("marker", x[rows], y[rows], label, role, colour)
 
     def vertical(
@@ -138,15 +175,14 @@ class Panel:
         """A line across the panel at y, or a shaded span from y `to` another."""
         return self._add("horizontal", _NOWHERE, _ends(y, to), label, role)
 
-    def _kept(
-        self, x: Floats, y: Floats, first: int, end: int, bins: int, cloud: bool = False
-    ) -> Indices:
-        if end - first <= 3 * bins:
-            return np.arange(first, end)
+    def _thinned(
+        self, x: Floats, y: Floats, bins: int = _BINS, cloud: bool = False
+    ) -> ThinnedCurve:
         curve = ThinnedCurve(bins, log=self.x.log and not cloud, cloud=cloud)
-        curve.extend(x[first:end], self.y.shown(y[first:end]))
-        self.note = self.note or "thinned"
-        return first + curve.kept
+        curve.extend(x, y)
+        if curve.thinned:
+            self.note = self.note or "thinned"
+        return curve
 
     def _add(
         self,
@@ -165,16 +201,23 @@ class Panel:
         return self
 
 
+AnyPanel = Panel | Heatmap | Gallery
+
+
 class Figure:
     """A titled figure of one or more panels, which the report, the window and `save` can draw.
 
+    Panels fill rows of `across`, or of up to three.
     labctl sets `simulated` on the figure of an analysis. Set it on any other of simulated data.
     """
 
-    def __init__(self, title: str, *panels: Panel, simulated: bool = False) -> None:
+    def __init__(
+        self, title: str, *panels: AnyPanel, simulated: bool = False, across: int = 0
+    ) -> None:
         if not panels:
             raise Refused(f"The figure '{title}' needs at least one Panel.")
         self.title, self.panels, self.simulated = title, panels, simulated
+        self.across = across or (2 if len(panels) == 4 else min(len(panels), 3))
 
     @property
     def heading(self) -> str:

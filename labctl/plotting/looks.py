@@ -26,6 +26,7 @@ class Look(NamedTuple):
     symbol: str  # "o" for a dot, "x" for a cross, "O" for a ring, or none
     size: float
     depth: int  # higher lies on top
+    text_colour: str
 
 
 def placed(panel: Panel) -> tuple[Axis, Axis, list[Mark]]:
@@ -74,8 +75,14 @@ def looks(marks: list[Mark], palette: Palette) -> list[Look]:
         dashed = mark.role == "fit" or mark.is_guide
         colour = _colour(mark, labels, palette)
         depth = _DEPTHS[mark.role] if width or symbol else 0
-        found.append(Look(printable(mark.label), colour, width, dashed, symbol, size, depth))
+        label, text = printable(mark.label), palette.ink if mark.role == "background" else colour
+        found.append(Look(label, colour, width, dashed, symbol, size, depth, text))
     return found
+
+
+def label_side(mark: Mark, across: float, up: float) -> tuple[bool, bool]:
+    """Whether a label goes to the left, and below, of a place that far across and up the panel."""
+    return across > 0.6 and len(mark.x) < 2, up > 0.9
 
 
 def _colour(mark: Mark, labels: list[str], palette: Palette) -> str:

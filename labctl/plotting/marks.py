@@ -14,7 +14,8 @@ class Mark:
     """Something drawn at the places x and y.
 
     A band and error bars reach from `low` to `high`. A vertical mark is a line at one x, or a
-    shaded span between two, and a horizontal one likewise in y.
+    shaded span between two, and a horizontal one likewise in y. Steps are a line whose corners are
+    no readings, and so get no dots.
     """
 
     shape: Shape

@@ -2,24 +2,27 @@
 
 import io
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import matplotlib
 import matplotlib.axis
 import matplotlib.figure
-import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogFormatter, MaxNLocator, NullLocator
+from matplotlib.colors import LogNorm, Normalize
+from matplotlib.gridspec import SubplotSpec
+from matplotlib.ticker import LogFormatter, LogLocator, MaxNLocator, NullFormatter, NullLocator
 
 from instruments.core.errors import Refused
-from labctl.plotting.axes import Axis, printable, tick_text
+from instruments.core.roles import Floats
+from labctl.plotting.axes import Axis, printable
 from labctl.plotting.colours import ON_WHITE
 from labctl.plotting.figures import Figure, Panel
-from labctl.plotting.looks import SHADING, Look, looks, placed
+from labctl.plotting.looks import SHADING, Look, label_side, looks, placed
 from labctl.plotting.marks import Mark
-
-KINDS = ("png", "svg", "pdf")
+from labctl.plotting.rasters import COLOUR_MAP, Gallery, Heatmap, colour_range
+from labctl.storage.drafts import draft_of, unwritable
 
 _MOST_VECTOR_MARKS = 2000  # lines always stay vectors, as filling them in as pixels is far slower
 _MOST_IN_KEY = 24
@@ -29,10 +32,21 @@ _STYLE: Any = {"text.parse_math": False, "text.usetex": False, "font.size": 9}
 _STYLE |= {"svg.fonttype": "none", "pdf.fonttype": 42}
 
 
-def save(figure: Figure, path: Path) -> Path:
-    if (kind := path.suffix.lower()[1:]) not in KINDS:
+def kind_of(path: Path) -> str:
+    if (kind := path.suffix.lower()[1:]) not in ("png", "svg", "pdf"):
         raise Refused(f"The name of a figure ends in .png, .svg or .pdf, unlike {path.name}.")
-    path.write_bytes(image_of(figure, kind, dpi=200 if kind == "png" else 600))
+    return kind
+
+
+def save(figure: Figure, path: Path) -> Path:
+    kind = kind_of(path)
+    image = image_of(figure, kind, dpi=200 if kind == "png" else 600)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with draft_of(path, replace=True) as draft:
+            draft.write_bytes(image)
+    except OSError as error:
+        raise unwritable(path, error) from None
     return path
 
 
@@ -48,16 +62,53 @@ def image_of(figure: Figure, kind: str, dpi: int) -> bytes:
 
 
 def draw(figure: Figure) -> matplotlib.figure.Figure:
-    count = len(figure.panels)
-    across = 2 if count == 4 else min(count, 3)
-    down = -(-count // across)
-    size = (4.8, 3.6) if count == 1 else (3.7 * across, 0.2 + 3.0 * down)
+    heights = [getattr(each, "height", 1.0) for each in figure.panels[:: figure.across]]
+    width, height = (4.8, 3.4) if figure.across == 1 else (3.9, 3.0)
     with matplotlib.rc_context(_STYLE):
+        size = width * figure.across, 0.2 + height * sum(heights)
         sheet = matplotlib.figure.Figure(figsize=size, layout="constrained")
         sheet.suptitle(figure.heading, fontsize=10)
-        for place, panel in enumerate(figure.panels, 1):
-            _draw_panel(sheet.add_subplot(down, across, place), panel)
+        grid = sheet.add_gridspec(len(heights), figure.across, height_ratios=heights)
+        for place, panel in enumerate(figure.panels):
+            if isinstance(panel, Gallery):
+                _draw_gallery(sheet, grid[place], panel)
+                continue
+            axes = sheet.add_subplot(grid[place])
+            if panel.title:
+                axes.set_title(printable(panel.title), fontsize=9, loc="left")
+            if isinstance(panel, Heatmap):
+                _draw_heatmap(axes, panel)
+            else:
+                _draw_panel(axes, panel)
     return sheet
+
+
+def _draw_heatmap(axes: Axes, panel: Heatmap) -> None:
+    _paint([axes], [panel.values], panel.scale)
+    _describe(axes.xaxis, panel.x)
+    _describe(axes.yaxis, panel.y)
+    for text, column, row, colour in panel.numbers():
+        axes.text(column, row, text, ha="center", va="center", fontsize=7, color=colour)
+
+
+def _draw_gallery(sheet: matplotlib.figure.Figure, room: SubplotSpec, panel: Gallery) -> None:
+    grid = room.subgridspec(-(-len(panel.images) // panel.across), panel.across)
+    frames = [sheet.add_subplot(grid[place]) for place in range(len(panel.images))]
+    _paint(frames, [image for _, image in panel.images], panel.scale)
+    for axes, (value, _) in zip(frames, panel.images, strict=True):
+        axes.set_title(printable(f"{panel.caption} {value:.6g}"), fontsize=8)
+        axes.set_box_aspect(1)
+        axes.set_axis_off()
+
+
+def _paint(frames: list[Axes], images: list[Floats], scale: Axis) -> None:
+    images = [scale.shown(each) for each in images]
+    ends = colour_range(images, scale)
+    norm = (LogNorm if scale.log else Normalize)(*ends or (1, 10))
+    for axes, image in zip(frames, images, strict=True):
+        drawn = axes.imshow(image, COLOUR_MAP, norm, aspect="auto", interpolation="nearest")
+    if ends:
+        _describe(axes.figure.colorbar(drawn, ax=frames).ax.yaxis, scale)
 
 
 def _draw_panel(axes: Axes, panel: Panel) -> None:
@@ -77,10 +128,8 @@ def _draw_panel(axes: Axes, panel: Panel) -> None:
             _write_label(axes, mark, look)
     axes.grid(alpha=0.25)
     axes.set_axisbelow(True)
-    if panel.title:
-        axes.set_title(printable(panel.title), fontsize=9, loc="left")
     if panel.note:
-        axes.set_title(panel.note, fontsize=7, loc="right")
+        axes.set_title(printable(panel.note), fontsize=7, loc="right")
     if 0 < len(key) <= _MOST_IN_KEY:
         axes.legend(key.values(), key, fontsize=8).set(in_layout=False, zorder=10)
 
@@ -112,8 +161,7 @@ def _draw_mark(axes: Axes, mark: Mark, look: Look) -> Any:
 def _write_label(axes: Axes, mark: Mark, look: Look) -> None:
     """Beside its mark, on the side that has more room."""
     at = mark.x[0] if len(mark.x) else axes.get_xlim()[1], (*mark.y, axes.get_ylim()[1])[0]
-    across, up = (axes.transScale + axes.transLimits).transform(at)
-    left, below = across > 0.6 and len(mark.x) < 2, up > 0.9
+    left, below = label_side(mark, *(axes.transScale + axes.transLimits).transform(at))
     axes.annotate(
         look.label,
         at,
@@ -121,7 +169,7 @@ def _write_label(axes: Axes, mark: Mark, look: Look) -> None:
         textcoords="offset points",
         ha="right" if left else "left",
         va="top" if below else "bottom",
-        color=ON_WHITE.ink if mark.role == "background" else look.colour,
+        color=look.text_colour,
         fontsize=8,
         zorder=9,
         bbox={"facecolor": ON_WHITE.paper, "alpha": 0.7, "linewidth": 0, "pad": 0.5},
@@ -131,28 +179,37 @@ def _write_label(axes: Axes, mark: Mark, look: Look) -> None:
 class _Decades(LogFormatter):
     """As plain text. Typesetting them as mathematics takes most of a figure's time."""
 
-    def __init__(self, largest: float, size: float) -> None:
+    def __init__(self, text: Callable[[float], str]) -> None:
         super().__init__()
-        self._largest, self._size = largest, size
+        self._text = text
 
     def __call__(self, x: float, pos: int | None = None) -> str:
-        return super().__call__(x, pos) and tick_text(x / self._size, self._largest, log=True)
+        return super().__call__(x, pos) and self._text(x)
 
 
 def _describe(drawn: matplotlib.axis.Axis, axis: Axis) -> None:
-    low, high = sorted(np.abs(drawn.get_view_interval()))
-    label, size = axis.heading(high)
+    low, high = sorted(drawn.get_view_interval())
+    label, text = axis.wording(low, high)
     drawn.set_label_text(label)
+    is_across = isinstance(drawn, matplotlib.axis.XAxis)
     if axis.names:
         names = [printable(name) for name in axis.names]
-        crowded = drawn.axis_name == "x" and sum(map(len, names)) > 35  # type: ignore[attr-defined]
-        drawn.set_ticks(range(len(names)), names, rotation=90 * crowded, fontsize=8)
-    elif axis.log:
-        drawn.set_major_formatter(_Decades(high / size, size))
-        drawn.set_minor_formatter(_Decades(high / size, size))
+        crowded = is_across and sum(map(len, names)) > 35
+        size = min(8, 260 / len(names))
+        drawn.set_ticks(range(len(names)), names, rotation=90 * crowded, fontsize=size)
+    elif axis.log and high > 3 * low:
+        drawn.set_major_formatter(_Decades(text))
+        drawn.set_minor_formatter(_Decades(text))
         if high / _WIDEST_SUBDIVIDED > low:
             drawn.set_minor_locator(NullLocator())
+        elif high < 30 * low:  # one decade's label alone would give no scale
+            drawn.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            drawn.set_major_formatter(lambda value, _: text(value))
+            drawn.set_minor_formatter(NullFormatter())
     else:
-        ticks = MaxNLocator("auto", steps=[1, 2, 5, 10], integer=axis.whole, min_n_ticks=1)
-        drawn.set_major_locator(ticks)
-        drawn.set_major_formatter(lambda value, _: tick_text(value / size, high / size, log=False))
+        is_long = is_across and max(len(text(float(f"{end:.2g}"))) for end in (low, high)) > 5
+        most: Any = 4 if is_long else "auto"
+        steps = [1, 2, 5, 10]
+        drawn.set_major_locator(MaxNLocator(most, steps=steps, integer=axis.whole, min_n_ticks=1))
+        drawn.set_major_formatter(lambda value, _: text(value))
+        drawn.set_minor_locator(NullLocator())

@@ -1,19 +1,19 @@
 """One self-contained HTML page for some runs."""
 
 import base64
-import io
 from collections.abc import Sequence
 from pathlib import Path
 
 import jinja2
-from matplotlib.figure import Figure
 
 from instruments.core.errors import Refused
 from labctl.analysis.wording import origin, result_rows
+from labctl.plotting import Figure
+from labctl.plotting.printing import image_of
 from labctl.reports.contents import population_exhibits, run_exhibits
-from labctl.reports.finishing import save
 from labctl.reports.population import populations, worth_pooling
 from labctl.reports.selection import Given, named, select
+from labctl.storage.drafts import require_free_name, write_text
 
 _MOST_DRAWN = 12  # beyond this many runs, a run gets a line and no figures
 
@@ -31,8 +31,7 @@ def write_report(
     path = Path(path)
     if path.suffix.lower() in (".pdf", ".svg"):
         raise Refused(f"A report is HTML, not {path.suffix}. For figures, add --figures FOLDER.")
-    if path.exists():
-        raise Refused(f"{path} already exists. Choose another name.")
+    require_free_name(path)
     chosen, missing = select(runs)
     pooled, left_out = populations(chosen) if worth_pooling(chosen) else ([], [])
     pages = jinja2.Environment(loader=jinja2.PackageLoader("labctl.reports", ""), autoescape=True)
@@ -48,16 +47,8 @@ def write_report(
         rows=result_rows,
         data_url=data_url,
     )
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("x", encoding="utf-8", errors="replace") as file:
-            file.write(page)
-    except OSError as error:
-        raise Refused(f"{path} cannot be written: {error.strerror}. Choose another name.") from None
-    return path
+    return write_text(path, page)
 
 
 def data_url(figure: Figure) -> str:
-    image = io.BytesIO()
-    save(figure, image, "svg", dpi=200)
-    return f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"
+    return f"data:image/svg+xml;base64,{base64.b64encode(image_of(figure, 'svg', 200)).decode()}"

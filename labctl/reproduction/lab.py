@@ -4,17 +4,16 @@ from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import tomli_w
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from instruments.bench import Bench
 from instruments.core.errors import Aborted, Refused
+from labctl.analysis.figures import figure_of
 from labctl.benches.connect import open_bench
+from labctl.plotting import Axis, Figure, Panel
 from labctl.plugins.procedures import find_procedure
-from labctl.reports.figures import draw
 from labctl.reproduction.outside_data import OutsideData
 from labctl.running.runner import RunHooks, carry_out
 from labctl.running.spec import RunSpec
@@ -94,25 +93,19 @@ class Lab:
         for plot in run.plots:
             if not streams or plot.stream in streams:
                 source = ", ".join(filter(None, (caption, run.path.name)))
-                self._figures.append((plot.title, source, partial(draw, run, plot)))
+                self._figures.append((plot.title, source, partial(figure_of, run, plot)))
 
-    def axes(self, title: str, x: str, y: str, **settings: Any) -> Axes:
+    def panel(self, title: str, x: Axis, y: Axis) -> Panel:
         """For a figure that no single run has."""
-        figure = Figure(figsize=(4.8, 3.6), layout="constrained")
-        figure.suptitle(f"{title} (simulated)", fontsize=10)
-        axes = figure.subplots()
-        axes.set(xlabel=x, ylabel=y, **settings)
-        axes.grid(alpha=0.3)
+        panel = Panel(x, y)
 
         def finished() -> Figure:
-            if not axes.has_data():
+            if not panel.marks:
                 raise Refused("The experiment ended before this figure had data.")
-            if axes.get_legend_handles_labels()[0]:
-                axes.legend(fontsize=8)
-            return figure
+            return Figure(title, panel, simulated=True)
 
         self._figures.append((title, "", finished))
-        return axes
+        return panel
 
     def save_figures(self) -> list[Picture]:
         pictures = []
@@ -121,9 +114,6 @@ class Lab:
                 figure = make()
             except Refused:  # there is nothing to draw
                 continue
-            for axes in figure.axes:  # labels between decades would overlap
-                axes.tick_params("x", which="minor", labelbottom=False)
             path = self.file(f"{stem_of([title.lower()], 50).strip('-')}.png")
-            figure.savefig(path, dpi=140)
-            pictures.append(Picture(path, title, caption))
+            pictures.append(Picture(figure.save(path), title, caption))
         return pictures

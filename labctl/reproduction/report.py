@@ -9,10 +9,11 @@ from typing import Any
 
 import jinja2
 
-from instruments.core.errors import LabctlError
+from instruments.core.errors import LabctlError, Refused
 from labctl.reproduction.results import Section, tally, tally_text
 from labctl.reproduction.rows import Judgement
 from labctl.storage.csv_tables import write_table
+from labctl.storage.drafts import write_text
 from labctl.storage.file_names import unused
 from labctl.storage.layout import to_json
 
@@ -29,7 +30,7 @@ def write_reproduction(
         undefined=jinja2.StrictUndefined,
     )
     try:
-        unused(folder / "table.json").write_text(to_json(record), encoding="utf-8")
+        write_text(unused(folder / "table.json"), to_json(record))
         write_table(record["rows"], unused(folder / "table.csv"))
         text = pages.get_template("report.html").render(
             record=record,
@@ -39,11 +40,10 @@ def write_reproduction(
             data_url=_data_url,
             link=lambda path: path.relative_to(folder).as_posix(),
         )
-        page.write_text(text, encoding="utf-8", errors="replace")
-    except OSError as error:
+        write_text(page, text)
+    except (OSError, Refused) as error:
         raise LabctlError(
-            f"The report cannot be written in {folder}: {error.strerror}. The runs there are kept. "
-            "Choose another folder."
+            f"There is no report, but the runs in {folder} are kept. {error}"
         ) from None
     return record
 

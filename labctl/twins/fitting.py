@@ -21,7 +21,7 @@ from labctl.twins.conditions import AssumedConditions
 from labctl.twins.gathering import gather
 from labctl.twins.general import fit_general
 from labctl.twins.options import FitOptions
-from labctl.twins.overlay import draw_overlay
+from labctl.twins.overlay import overlay_figure
 from labctl.twins.parameters import numbers_of
 from labctl.twins.profiles import profile_of
 from labctl.twins.twin import Comparison, Twin
@@ -65,12 +65,12 @@ def fit(
         "device": device,
     }
     written = validate(Preset, table, "the fitted preset").build()
-    figure, overlay = draw_overlay(twin, data.noise, title), unused(out.with_suffix(".png"))
+    figure, overlay = overlay_figure(twin, data.noise, title), unused(out.with_suffix(".png"))
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         with out.open("xb") as file:
             tomli_w.dump(table, file, multiline_strings=True)
-        figure.savefig(overlay, dpi=130)
+        figure.save(overlay)
     except OSError as error:
         raise Refused(f"{error.filename or out} cannot be written: {error.strerror}.") from None
     values = dict(written) | numbers_of(written)

@@ -9,8 +9,9 @@ from pytest import approx
 import labctl
 from instruments.scopes import Clipped, Saturated
 from labctl.analysis.core.plot_tables import plot_table
+from labctl.analysis.figures import figure_of
 from labctl.benches.presets import load_preset
-from labctl.reports.figures import draw
+from labctl.plotting.printing import draw
 
 PAD = "sim:b1500:fe-diode-pad"
 FANO = load_preset("fe-diode-pad").parameters["fano"]
@@ -149,4 +150,4 @@ def test_a_trap_shows_its_levels_and_dwell_times(measure, procedure, values):
     assert found["high_level_A"] - found["low_level_A"] == approx(0.05 * 1e-8, rel=0.03)
     for level, dwell in (("low", 0.01), ("high", 0.03)):
         assert found[f"{level}_dwell_s"] == approx(dwell, abs=3 * found[f"{level}_dwell_error_s"])
-    assert all(draw(run, plot).axes[0].lines for plot in run.plots)
+    assert all(draw(figure_of(run, plot)).axes[0].lines for plot in run.plots)

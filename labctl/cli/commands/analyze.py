@@ -4,11 +4,13 @@ import inspect
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from instruments.core.errors import Refused
 from labctl.analysis.core.choosing import CHOICES, choose
-from labctl.analysis.core.registry import all_analyses, analyse, result_of
+from labctl.analysis.core.registry import all_analyses, result_of
 from labctl.analysis.wording import origin, result_rows
 from labctl.cli.output import print_table
 from labctl.running.assignments import parse_assignments
+from labctl.storage.drafts import require_free_name
 from labctl.storage.layout import to_json
 from labctl.storage.reader import load
 from labctl.storage.sources import columns_by_quantity
@@ -24,6 +26,12 @@ def configure(parser: ArgumentParser) -> None:
         help="its options, and record=, time_span=1s..5s, current=... to choose the data",
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
+    parser.add_argument(
+        "--figure",
+        type=Path,
+        metavar="FILE.png",
+        help="also draw the findings on the data, as .png, .svg or .pdf",
+    )
 
 
 def main(arguments: Namespace) -> None:
@@ -32,11 +40,24 @@ def main(arguments: Namespace) -> None:
     own = inspect.signature(all_analyses()[name]).parameters if name in all_analyses() else {}
     choices = {key: options.pop(key) for key in CHOICES if key in options.keys() - own}
     run = choose(run, **choices)
+    if arguments.figure:
+        from labctl.plotting.printing import kind_of  # matplotlib takes a while to import
+
+        kind_of(arguments.figure)
+        require_free_name(arguments.figure)
+    result = result_of(run, name, **options)
+    if arguments.figure:
+        if not result.figure:
+            raise Refused(f"The analysis '{name}' gave no figure. Leave out --figure.")
+        result.figure.save(arguments.figure)
     if arguments.json:
         about = {"file": str(run.path), "procedure": run.procedure, "simulated": run.simulated}
-        print(to_json(about | {"analysis": name, "summary": analyse(run, name, **options)}))
+        drawn = {"figure": str(arguments.figure)} if arguments.figure else {}
+        print(to_json(about | drawn | {"analysis": name, "summary": result.summary()}))
         return
-    rows = result_rows(result_of(run, name, **options))
+    rows = result_rows(result)
     print_table(rows, f"{name} of {run.path} ({origin(run.simulated)} data)")
     sources = (stream.source for stream in run.streams.values() if stream.source)
     print_table(result_rows(columns_by_quantity(sources)), "Columns")
+    if arguments.figure:
+        print(f"\nFigure: {arguments.figure}")

@@ -24,8 +24,9 @@ from labctl.gui.bench.cell_log import CellLog, readings_in
 from labctl.gui.bench.station import BenchWorker, Connection
 from labctl.gui.jobs import QueuedRun
 from labctl.gui.plots.curve_plot import CurvePlot
-from labctl.gui.plots.sketches import STORED, Curves
 from labctl.gui.widgets import as_table, boxed, button, column, label, restyle, row, split
+from labctl.plotting import Axis, Heatmap
+from labctl.plotting.grouping import STORED, Curves
 from labctl.storage.hdf5.create import Labels
 from procedures.arrays.job import ArrayJob, Ranges, among
 from procedures.framework.streams import Plot
@@ -135,7 +136,8 @@ class ArrayView(QWidget):
 
     def _draw(self) -> None:
         values = self.log.latest[self.layer.value()]
-        self.map.draw_map(values, ("column", "row", "conductance"), "S", log=False)
+        places = Axis("column", whole=True), Axis("row", whole=True)
+        self.map.present(Heatmap(*places, Axis("conductance", "S"), values), fresh=False)
         self.map.mark(self._chosen[self.layer.value()])
         empty = ": nothing read yet" if np.isnan(values).all() else ""
         self.map.name(f"Latest conductance{self._suffix()}{empty}")
@@ -175,7 +177,7 @@ class ArrayView(QWidget):
                 "status": np.array([event.status for event in events], np.uint8),
             }
         )
-        self.trend.present([("", curve)])
+        self.trend.present(curve.panel(), curve.rows)
         self.trend.name(f"History of cell {cell}{self._suffix()}")
         self.events.clear()
         for started, procedure, conductance, status in events[::-1][:_LISTED]:

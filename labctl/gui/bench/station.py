@@ -14,11 +14,11 @@ from instruments.core.errors import Aborted, InstrumentError, OutputsUnknown, Re
 from labctl.benches.bench_file import BenchSpec, read_bench
 from labctl.benches.connect import open_spec
 from labctl.gui.background import Background, explain
-from labctl.gui.bench.feed import Feed
 from labctl.gui.bench.garbage_collection import GarbageCollector
 from labctl.gui.bench.inspection import Inspector
 from labctl.gui.bench.simulation_throttle import ThrottlingStop
 from labctl.gui.jobs import QueuedRun
+from labctl.gui.plots.feed import Feed
 from labctl.running.runner import RunHooks, carry_out
 from labctl.running.sessions import Session
 from labctl.running.spec import RunSpec

@@ -8,7 +8,7 @@ from PyQt6.QtWidgets import QComboBox, QFormLayout, QLineEdit, QWidget
 
 from instruments.core.errors import Refused
 from labctl.gui.widgets import label, restyle, tip
-from labctl.gui.words import spoken
+from labctl.plotting.axes import spoken
 from labctl.running.descriptions import parameter_rows
 from procedures.framework.parameters import Choice, Flag, Parameter
 from procedures.framework.procedure import Procedure

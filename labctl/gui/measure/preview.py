@@ -1,15 +1,13 @@
 """What a run will apply, and for how long, before it starts."""
 
-from typing import Any
-
-import pyqtgraph as pg
-
-from labctl.gui import theme
 from labctl.gui.bench.inspection import Duration
 from labctl.gui.measure.waveform import Outline
 from labctl.gui.plots.canvas import Canvas
+from labctl.gui.plots.mark_items import MarkItems
 from labctl.gui.widgets import tip
 from labctl.gui.words import time_text
+from labctl.plotting import Axis
+from labctl.plotting.marks import Mark
 
 _LABELLED_UP_TO = 7
 
@@ -18,10 +16,10 @@ class Preview(Canvas):
     def __init__(self) -> None:
         super().__init__()
         self.outline: Outline | None = None
-        self._lines: list[Any] = []
+        self._items = MarkItems(self.box, self.devicePixelRatioF)
         self.graph.setToolTip(tip("Each kind of step is drawn once, above its true length."))
         self.x_axis.setHeight(self.fontMetrics().height() + 10)
-        self.y_axis.describe("voltage", "V")
+        self.y_axis.describe(Axis("voltage", "V"))
         self.y_axis.setStyle(maxTickLevel=0)
         self.item.showGrid(False, True, 0.15)
         self.recolour()
@@ -29,25 +27,12 @@ class Preview(Canvas):
     def present(self, outline: Outline | None) -> None:
         self.outline = outline
         lines, durations = outline or ({}, [])
-        while len(self._lines) < len(lines):
-            self._lines.append(pg.PlotCurveItem())
-            self.box.addItem(self._lines[-1])
-        for item in self._lines:
-            item.clear()
-        colours = theme.current().curves
-        for item, colour, (times, volts) in zip(self._lines, colours, lines.values(), strict=False):
-            item.setData(
-                times,
-                volts,
-                pen=pg.mkPen(colour, width=1.4 * self.devicePixelRatioF()),
-                antialias=True,
-            )
+        self._items.draw([Mark("steps", *line, terminal) for terminal, line in lines.items()])
         shown = durations if len(durations) <= _LABELLED_UP_TO else []
         self.x_axis.setTicks([[(n + 0.5, time_text(length)) for n, length in enumerate(shown)]])
         on = f" on {next(iter(lines))}" if len(lines) == 1 else ""
         self.name("Waveform" + (": none declared" if outline and not lines else on))
-        key = [("▬", colour, name) for colour, name in zip(colours, lines, strict=False)]
-        self.write_key(key if len(key) > 1 else [])
+        self.write_key(self._items.key if len(lines) > 1 else [])
         self.item.setVisible(bool(lines))
         if lines:
             self.fit()

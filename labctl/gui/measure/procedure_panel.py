@@ -19,7 +19,7 @@ from labctl.gui.measure.preview import Preview
 from labctl.gui.measure.saved_values import Saved, SavedValues
 from labctl.gui.memory import Memory
 from labctl.gui.widgets import add_action, button, column, label, restyle, row, scrolled, timer, tip
-from labctl.gui.words import spoken
+from labctl.plotting.axes import spoken
 from labctl.plugins.procedures import NETWORKS, all_procedures
 from labctl.storage.hdf5.create import Labels
 

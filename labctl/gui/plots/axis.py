@@ -1,50 +1,51 @@
 """A plot's axis, linear or logarithmic."""
 
 import html
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
 
-from instruments.core.units import format_quantity
-from labctl.gui.words import PREFIXED, spoken
+from labctl.plotting.axes import Axis, printable
 
 
 class AxisView(pg.AxisItem):  # type: ignore[misc]
-    """Each tick carries its own SI prefix, so no factor hides in the label."""
+    """The unit's prefix follows the range on show."""
 
-    prefixed = False
-    whole = False
+    axis = Axis("")
+    labelText: str  # noqa: N815
 
-    def describe(self, name: str, units: str = "", log: bool = False, whole: bool = False) -> None:
-        self.prefixed, self.whole, self.logMode = units in PREFIXED, whole, log
-        self.setLabel(html.escape(spoken(name) + (f" ({units})" if units else "")))
+    def describe(self, axis: Axis) -> None:
+        if axis != self.axis:
+            self.axis, self.logMode = axis, axis.log
+            self.setTicks([list(enumerate(map(printable, axis.names)))] if axis.names else None)
+            self.updateAutoSIPrefix()
 
     def updateAutoSIPrefix(self) -> None:  # noqa: N802
-        self._updateLabel()
+        if (text := html.escape(self._wording()[0])) != self.labelText:
+            self.labelText = text
+            self.label.setVisible(bool(text))
+            self._updateLabel()
+        self.picture = None
+        self.update()
+
+    def _wording(self) -> tuple[str, Callable[[float], str]]:
+        ends = 10.0 ** np.clip(self.range, -300, 300) if self.logMode else self.range
+        return self.axis.wording(*ends)
 
     def tickValues(self, low: float, high: float, size: float) -> Any:  # noqa: N802
         if self.logMode:
             room = size / (60 if self.orientation == "bottom" else 32)
             return [(1.0, _log_ticks(min(low, high), max(low, high), max(int(room), 2)))]
         levels = super().tickValues(low, high, size)
-        if self.whole:
+        if self.axis.whole:
             return [(step, [v for v in values if v == round(v)]) for step, values in levels]
         return levels
 
     def tickStrings(self, values: list[float], scale: float, spacing: float | None) -> list[str]:  # noqa: N802
-        if self.logMode:
-            return [self._text(10.0**value, 5, 10.0**value) for value in values]
-        assert spacing
-        largest = max(map(abs, values), default=0) or spacing
-        digits = int(np.clip(np.log10(largest / spacing) + 3, 3, 12))
-        return [self._text(round(value / spacing) * spacing, digits, largest) for value in values]
-
-    def _text(self, value: float, digits: int, largest: float) -> str:
-        ordinary = 0.1 <= largest < 1000
-        if self.prefixed and not ordinary and 0.999e-15 <= abs(value) < 1e12:
-            return format_quantity(value, "A", digits).removesuffix("A").replace(" ", "")
-        return f"{value:.{max(digits, 5)}g}"
+        _, text = self._wording()
+        return [text(10.0**value if self.logMode else value) for value in values]
 
 
 def _log_ticks(low: float, high: float, most: int) -> list[float]:

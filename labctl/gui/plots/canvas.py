@@ -11,6 +11,7 @@ from PyQt6.QtWidgets import QApplication, QMenu, QSizePolicy, QToolButton, QWidg
 from instruments.core.errors import Refused
 from labctl.gui import theme
 from labctl.gui.plots.axis import AxisView
+from labctl.gui.plots.mark_items import KeyEntry
 from labctl.gui.widgets import Line, add_action, choose_files, column, label, row, tip
 
 
@@ -36,6 +37,7 @@ class Canvas(QWidget):
         self.key.setTextFormat(Qt.TextFormat.RichText)
         self.key.setMinimumWidth(1)
         self.key.hide()
+        self._key_entries: list[KeyEntry] = []
         self.tools = row(self.title, grow=self.title)
         self.tools.setSpacing(0)
         self.tool(
@@ -59,8 +61,11 @@ class Canvas(QWidget):
         self.title.say(title)
         self.title.setToolTip(tip(title))
 
-    def write_key(self, entries: list[tuple[str, str, str]]) -> None:
-        """A sign, its colour and its meaning for each curve. Under the axes, it hides no data."""
+    def write_key(self, entries: list[KeyEntry]) -> None:
+        """Under the axes, the key hides no data."""
+        if entries == self._key_entries:
+            return
+        self._key_entries = entries
         self.key.setText(
             " &nbsp; ".join(
                 f"<font color='{colour}'>{sign}</font>&nbsp;"

@@ -1,6 +1,6 @@
 """Curves and points, live or stored, with a cursor."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,14 +10,13 @@ from PyQt6.QtCore import pyqtSignal
 from instruments.core.roles import Floats
 from labctl.gui import theme
 from labctl.gui.plots.canvas import Canvas
-from labctl.gui.plots.series import Series, series_of
-from labctl.gui.plots.sketches import Curves
+from labctl.gui.plots.mark_items import MarkItems, on_screen
 from labctl.gui.widgets import timer
-from labctl.gui.words import spoken, value_text
+from labctl.plotting import Panel
+from labctl.plotting.axes import value_text
+from labctl.plotting.looks import placed
+from labctl.plotting.marks import Mark
 
-_MARKED_UP_TO = 150
-_SMOOTH_UP_TO = 100  # lengths of the y axis; wide, smoothed lines are slow to draw
-_SIGNS = {"line": "▬", "points": "●", "marks": "✖"}
 _HEADROOM = 0.3  # of a growing axis, which then need not be drawn anew in every frame
 
 
@@ -26,18 +25,17 @@ class CurvePlot(Canvas):
 
     def __init__(self) -> None:
         super().__init__()
-        self.sources: Sequence[tuple[str, Curves]] = []
-        self.drawn: list[tuple[Floats, Floats]] = []  # in the axes' coordinates
+        self.panel: Panel | None = None
+        self._marks: list[Mark] = []  # in the axes' coordinates
+        self._items = MarkItems(self.box, self.devicePixelRatioF)
+        self._rows = 0
         self._live = False
         self._following = True
         self._fitted = False
-        self._looks: list[tuple[Any, ...]] = []
-        # Items are kept for reuse: Qt objects must not be left to another thread's collector.
-        self._lines: list[Any] = []
-        self._dots: list[Any] = []
         self._cursor, self._pin = (pg.TargetItem(size=12, movable=False) for _ in range(2))
         for target in (self._cursor, self._pin):
             self.item.addItem(target, ignoreBounds=True)
+            target.setZValue(10)
         self.log = self.tool("Log", "Show the magnitude on a logarithmic axis")
         self.tools.insertWidget(1, self.log)
         self.log.setCheckable(True)
@@ -49,36 +47,34 @@ class CurvePlot(Canvas):
         self.graph.scene().sigMouseClicked.connect(lambda _: self.pin())
         self.recolour()
 
-    def present(
-        self, sources: Sequence[tuple[str, Curves]], live: bool = False, fresh: bool = True
-    ) -> None:
-        """Several sources, each with its name, are overlaid. Unless `fresh`, a zoom stays."""
-        plot = sources[0][1].plot
-        if other := not self.sources or self.sources[0][1].plot != plot:
-            self.log.setChecked(plot.log_y)
-        self.sources, self._live = sources, live
+    @property
+    def drawn(self) -> list[tuple[Floats, Floats]]:
+        """The points of each curve, in the axes' coordinates."""
+        return [(each.x, each.y) for each in self._marks if not each.is_guide]
+
+    def present(self, panel: Panel, rows: int = 0, live: bool = False, fresh: bool = True) -> None:
+        """`rows` is how many lie behind it. Unless `fresh`, a zoom stays."""
+        before, self.panel, self._rows, self._live = self.panel, panel, rows, live
+        if other := not before or _subject(before) != _subject(panel):
+            self.log.setChecked(panel.y.log)
         if fresh or other:
             self._rescale()
         else:
             self.redraw()
 
     def redraw(self) -> None:
-        series = series_of(self.sources, self._live)
-        self.drawn = [self._placed(each) for each in series]
-        count = sum(len(x) for x, _ in self.drawn)
-        smooth = count <= _MARKED_UP_TO or (not self._live and _ink(self.drawn) <= _SMOOTH_UP_TO)
-        looks = [
-            (each.name, each.colour, each.style, smooth, count <= _MARKED_UP_TO) for each in series
-        ]
-        if looks != self._looks:
-            self._looks = looks
-            self._restyle(series, smooth, count <= _MARKED_UP_TO)
-        for (x, y), line, dots in zip(self.drawn, self._lines, self._dots, strict=False):
-            if line.isVisible():
-                line.setData(x, y, connect="finite", antialias=smooth)
-            if dots.isVisible():
-                finite = np.isfinite(x + y)
-                dots.setData(x[finite], y[finite])
+        if (panel := self.panel) is None:
+            return
+        if self.log.isChecked() != panel.y.log:
+            panel = replace(panel, y=replace(panel.y, log=not panel.y.log, limits=None))
+        x_axis, y_axis, marks = placed(panel)
+        if (x_axis.log, y_axis.log) != (self.x_axis.logMode, self.y_axis.logMode):
+            self._fitted = False
+        self.x_axis.describe(x_axis)
+        self.y_axis.describe(y_axis)
+        self._marks = [on_screen(each, x_axis, y_axis) for each in marks]
+        self._items.draw(self._marks, self._live)
+        self.write_key(self._items.key)
         if self._following:
             self._follow()
         if not self._live:
@@ -102,7 +98,7 @@ class CurvePlot(Canvas):
         nearest = np.nanargmin(distance)
         self._cursor.setPos(xs[nearest], ys[nearest])
         self._cursor.show()
-        here, units = self._value_at(self._cursor), self._units()
+        here, units = self._value_at(self._cursor), (self.x_axis.axis.unit, self.y_axis.axis.unit)
         text = ", ".join(map(value_text, here, units))
         if self._pin.isVisible():
             change = here - self._value_at(self._pin)
@@ -115,7 +111,7 @@ class CurvePlot(Canvas):
         self._pin.setPos(self._cursor.pos())
 
     def leaveEvent(self, event: object) -> None:  # noqa: N802
-        if self.sources and not self._pin.isVisible():
+        if self.panel and not self._pin.isVisible():
             self._cursor.hide()
             self._write_note()
 
@@ -125,67 +121,25 @@ class CurvePlot(Canvas):
         for target in (self._cursor, self._pin):
             target.setPen(pg.mkPen(colours.text))
             target.setBrush(pg.mkBrush(None))
-        self._looks = []
-        if self.sources:
-            self.redraw()
+        self.redraw()
 
     def _rescale(self) -> None:
-        plot, (x_units, y_units) = self.sources[0][1].plot, self._units()
-        # Several columns are named in the key, so the axis takes the word that they end in.
-        endings = {spoken(name).split()[-1] for name in plot.y}
-        y_name = plot.y[0] if len(plot.y) == 1 else endings.pop() if len(endings) == 1 else ""
-        y_name = y_name or (plot.title.lower() if len(plot.title) <= 16 else "value")
-        log = self.log.isChecked()
-        self.x_axis.describe(plot.x, x_units, plot.log_x, self.sources[0][1].whole_x)
-        self.y_axis.describe(
-            f"|{y_name}|" if log and y_units in ("A", "V") else y_name, y_units, log
-        )
         self._cursor.hide()
         self._pin.hide()
         self._following, self._fitted = True, False
         self.redraw()
 
-    def _units(self) -> tuple[str, str]:
-        sketch = self.sources[0][1]
-        return sketch.units[sketch.plot.x], sketch.units[sketch.plot.y[0]]
-
-    def _placed(self, series: Series) -> tuple[Floats, Floats]:
-        return (
-            _logarithm(series.x) if self.x_axis.logMode else series.x,
-            _logarithm(np.abs(series.y)) if self.y_axis.logMode else series.y,
-        )
-
-    def _restyle(self, series: list[Series], smooth: bool, sparse: bool) -> None:
-        while len(self._lines) < len(series):
-            for items, item in (
-                (self._lines, pg.PlotCurveItem()),
-                (self._dots, pg.ScatterPlotItem()),
-            ):
-                items.append(item)
-                self.box.addItem(item)
-        for item in self._lines[len(series) :] + self._dots[len(series) :]:
-            item.hide()
-        key: dict[str, tuple[str, str, str]] = {}
-        for each, line, dots in zip(series, self._lines, self._dots, strict=False):
-            line.setPen(
-                pg.mkPen(each.colour, width=1.5 * self.devicePixelRatioF() if smooth else 1)
-            )
-            line.setVisible(each.style == "line")
-            dots.opts.update(
-                pen=pg.mkPen(None),
-                brush=pg.mkBrush(each.colour),
-                symbol="x" if each.style == "marks" else "o",
-                size=8 if each.style == "marks" else 5 if sparse else 3,
-            )
-            dots.setVisible(sparse or each.style != "line")
-            if each.name:
-                key.setdefault(each.name, (_SIGNS[each.style], each.colour, each.name))
-        self.write_key(sorted(key.values(), key=lambda entry: entry[0] == _SIGNS["marks"]))
-
     def _follow(self) -> None:
-        if not self.drawn:
+        if not self._marks:
             return
-        for axis, parts in enumerate(zip(*self.drawn, strict=True)):
+        xs = [each.x for each in self._marks]
+        ys = [part for e in self._marks for part in (e.y, e.low, e.high) if part is not None]
+        for axis, (view, parts) in enumerate(((self.x_axis, xs), (self.y_axis, ys))):
+            if limits := view.axis.limits:
+                ends = np.log10(view.axis.shown(limits)) if view.logMode else np.array(limits)
+                if np.isfinite(ends).all():
+                    self.box.setRange(**{"yRange" if axis else "xRange": tuple(ends)}, padding=0)
+                    continue
             values = np.concatenate(parts)
             if not (values := values[np.isfinite(values)]).size:
                 return
@@ -202,13 +156,9 @@ class CurvePlot(Canvas):
         self._fitted = sum(len(x) for x, _ in self.drawn) > 2
 
     def _write_note(self) -> None:
-        if self._cursor.isVisible():
-            return
-        sketch = self.sources[0][1]
-        notes = [f"Rows: {sum(each.rows for _, each in self.sources):,}"]
-        if len(sketch.groups) < sketch.groups_seen:
-            notes.append(f"{len(sketch.groups)} of {sketch.groups_seen:,} curves drawn")
-        self.readout.say(", ".join(notes + ["thinned for drawing"] * sketch.thinned))
+        if self.panel and not self._cursor.isVisible():
+            notes = f"Rows: {self._rows:,}" * bool(self._rows), self.panel.note
+            self.readout.say(", ".join(filter(None, notes)))
 
     def _value_at(self, target: Any) -> Floats:
         point = zip(target.pos(), (self.x_axis, self.y_axis), strict=True)
@@ -223,11 +173,5 @@ class CurvePlot(Canvas):
         self.zoomed.emit(tuple(10 ** span.clip(max=300) if self.x_axis.logMode else span))
 
 
-def _logarithm(values: Floats) -> Floats:
-    return np.log10(np.where(values > 0, values, np.nan))
-
-
-def _ink(curves: list[tuple[Floats, Floats]]) -> float:
-    """How far the pen travels up and down, in heights of the plot, and a little for each point."""
-    y = np.concatenate([y[np.isfinite(y)] for _, y in curves])
-    return float(np.abs(np.diff(y)).sum() / (np.ptp(y) or 1) + len(y) / 200) if len(y) else 0.0
+def _subject(panel: Panel) -> tuple[object, ...]:
+    return panel.x.quantity, panel.y.quantity, panel.y.log

@@ -2,22 +2,44 @@
 
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from PyQt6.QtCore import Qt, pyqtSignal
 from PyQt6.QtGui import QResizeEvent
 from PyQt6.QtWidgets import QFrame, QGridLayout, QScrollArea, QWidget
 
+from labctl.analysis.wording import simulated_suffix
 from labctl.gui.plots.curve_plot import CurvePlot
 from labctl.gui.plots.image_plot import ImagePlot
-from labctl.gui.plots.sketches import Curves, Grid, Images, Sketch
 from labctl.gui.widgets import label, timer
+from labctl.plotting.figures import AnyPanel, Figure, Panel
+from labctl.plotting.sketches import Sketch
 
 _IMAGE_INTERVAL = 0.5  # seconds between two drawings of a growing map
 _LEAST_HEIGHT = 255
 _LEAST_WIDTH = 335
 
-Overlay = Sequence[tuple[str, Sketch]]
-"""The same plot of one or more runs, each with its name."""
+
+@dataclass(eq=False)
+class Titled:
+    """A panel on show. The title of simulated data says so, as an exported image then does."""
+
+    title: str
+    panel: AnyPanel
+    sketch: Sketch | None = None  # that the panel was made from, which may grow
+    rows: int = 0  # that lie behind the panel
+
+    @classmethod
+    def of(cls, sketch: Sketch, suffix: str) -> "Titled":
+        return cls(sketch.plot.title + suffix, sketch.panel(), sketch, sketch.rows)
+
+    @classmethod
+    def panels_of(cls, figure: Figure) -> list["Titled"]:
+        suffix = simulated_suffix(figure.simulated)
+        return [
+            cls(": ".join(filter(None, (figure.title, each.title))) + suffix, each)
+            for each in figure.panels
+        ]
 
 
 class PlotGrid(QScrollArea):
@@ -25,8 +47,8 @@ class PlotGrid(QScrollArea):
 
     def __init__(self, hint: str) -> None:
         super().__init__()
-        self.shown: list[tuple[CurvePlot | ImagePlot, Sketch]] = []
-        self._rows_drawn: list[int] = []
+        self.shown: list[tuple[CurvePlot | ImagePlot, Sketch | None]] = []
+        self._contents: list[Titled] = []
         self._images_due = 0.0
         self._across = 2
         self._curve_plots: list[CurvePlot] = []
@@ -43,40 +65,32 @@ class PlotGrid(QScrollArea):
         self.setWidgetResizable(True)
         self.setFrameShape(QFrame.Shape.NoFrame)
 
-    def when_ready(self, overlays: Sequence[Overlay], then: Callable[[], object]) -> None:
+    def when_ready(self, contents: Sequence[Titled], then: Callable[[], object]) -> None:
         """Makes the canvases that `present` needs, one at each turn, as each takes a while."""
-        curves = sum(isinstance(overlay[0][1], Curves) for overlay in overlays)
+        curves = sum(isinstance(each.panel, Panel) for each in contents)
         if len(self._curve_plots) < curves:
             self._curve_plots.append(canvas := CurvePlot())
             canvas.zoomed.connect(lambda span: self.zoomed.emit(canvas, span))
-        elif len(self._image_plots) < len(overlays) - curves:
+        elif len(self._image_plots) < len(contents) - curves:
             self._image_plots.append(ImagePlot())
         else:
             self._waiting = lambda: None
             then()
             return
-        self._waiting = lambda: self.when_ready(overlays, then)
+        self._waiting = lambda: self.when_ready(contents, then)
         self._next_turn.start()
 
-    def present(
-        self, overlays: Sequence[Overlay], suffix: str, live: bool = False, fresh: bool = True
-    ) -> None:
-        """`suffix` ends each title, so that an exported image still says where it came from."""
+    def present(self, contents: Sequence[Titled], live: bool = False, fresh: bool = True) -> None:
+        """What is on show already stays as it is, with its zoom."""
         before, self.shown = [canvas for canvas, _ in self.shown], []
+        held, self._contents = dict(zip(before, self._contents, strict=True)), list(contents)
         curve_plots, image_plots = iter(self._curve_plots), iter(self._image_plots)
-        for overlay in overlays:
-            name, sketch = overlay[0]
-            canvas: CurvePlot | ImagePlot
-            if isinstance(sketch, Grid | Images):
-                canvas = next(image_plots)
-                canvas.present(sketch)
-                canvas.name(f"{sketch.plot.title}{f', {name}' if name else ''}{suffix}")
-            else:
-                canvas = next(curve_plots)
-                canvas.present([(n, s) for n, s in overlay if isinstance(s, Curves)], live, fresh)
-                canvas.name(sketch.plot.title + suffix)
-            self.shown.append((canvas, sketch))
-        self._rows_drawn = [sketch.rows for _, sketch in self.shown]
+        for each in contents:
+            canvas = next(curve_plots) if isinstance(each.panel, Panel) else next(image_plots)
+            if held.get(canvas) is not each:
+                self._draw(canvas, each, live, fresh)
+                canvas.name(each.title)
+            self.shown.append((canvas, each.sketch))
         self.hint.setVisible(not self.shown)
         if before != [canvas for canvas, _ in self.shown]:
             self._arrange(before)
@@ -84,14 +98,22 @@ class PlotGrid(QScrollArea):
     def refresh(self) -> None:
         """Draw what has grown."""
         images_due = time.monotonic() > self._images_due
-        for place, (canvas, sketch) in enumerate(self.shown):
-            if sketch.rows != self._rows_drawn[place]:
+        for (canvas, sketch), content in zip(self.shown, self._contents, strict=True):
+            if sketch and sketch.rows != content.rows:
                 if isinstance(canvas, ImagePlot):
                     if not images_due:
                         continue
                     self._images_due = time.monotonic() + _IMAGE_INTERVAL
-                self._rows_drawn[place] = sketch.rows
-                canvas.redraw()
+                content.panel, content.rows = sketch.panel(), sketch.rows
+                self._draw(canvas, content, live=True, fresh=False)
+
+    def _draw(
+        self, canvas: CurvePlot | ImagePlot, content: Titled, live: bool, fresh: bool
+    ) -> None:
+        if isinstance(canvas, CurvePlot) and isinstance(content.panel, Panel):
+            canvas.present(content.panel, content.rows, live, fresh)
+        elif isinstance(canvas, ImagePlot) and not isinstance(content.panel, Panel):
+            canvas.present(content.panel, fresh)
 
     def resizeEvent(self, event: QResizeEvent | None) -> None:  # noqa: N802
         super().resizeEvent(event)

@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from PyQt6.QtCore import pyqtSignal
 from PyQt6.QtWidgets import QComboBox, QLineEdit, QTextBrowser, QWidget
 
 from labctl.analysis.core.registry import all_analyses, result_of
@@ -13,7 +14,8 @@ from labctl.gui import theme
 from labctl.gui.background import Background, explain
 from labctl.gui.jobs import read_assignments, typed
 from labctl.gui.widgets import boxed, button, column, row, tip
-from labctl.gui.words import spoken
+from labctl.plotting import Figure
+from labctl.plotting.axes import spoken
 from labctl.plugins.procedures import all_procedures
 from labctl.running.descriptions import option_rows
 from labctl.running.migration import current_parameters
@@ -26,6 +28,8 @@ Section = tuple[str, Sequence[tuple[str, str]]]
 
 
 class Results(QWidget):
+    analysed = pyqtSignal(str, object)  # an analysis that the user chose, and any figure of it
+
     def __init__(self) -> None:
         super().__init__()
         self._analyses = Background("analyses", self)
@@ -64,17 +68,30 @@ class Results(QWidget):
     def analyse(self) -> None:
         runs, name, options = self._runs, self.analysis.currentText(), self.options.text()
 
+        figures: list[Figure] = []
+
         def section(run: Run) -> Section:
             title = name if len(runs) == 1 else f"{name}: {run.path.stem}"
             try:
-                return title, result_rows(result_of(run, name, **read_assignments(options)))
+                result = result_of(run, name, **read_assignments(options))
             except Exception as error:  # the other runs may still have a result
                 return title, [("no result", explain(error))]
+            try:
+                if len(runs) == 1 and result.figure:
+                    figures.append(result.figure)
+            except Exception as error:
+                return title, [*result_rows(result), ("no figure", explain(error))]
+            return title, result_rows(result)
 
         def show(sections: list[Section]) -> None:
             if runs is self._runs:
                 self.present(runs, sections)
                 self.text.scrollToAnchor("top")
+
+        def done(sections: list[Section]) -> None:
+            show(sections)
+            if runs is self._runs:
+                self.analysed.emit(name, figures[0] if figures else None)
 
         if not name:
             self.analysis.showPopup()
@@ -82,7 +99,7 @@ class Results(QWidget):
         show([(name, [("", "Working…")])])
         self._analyses.submit(
             lambda: [section(run) for run in runs if runs is self._runs],
-            show,
+            done,
             lambda error: show([(name, [("no result", explain(error))])]),
         )
 

@@ -69,7 +69,7 @@ class QueueTable(QAbstractTableModel):
             named = {
                 "failed": colours.error,
                 "finished": colours.good,
-                "running": colours.curves[0],
+                "running": colours.plots.data[0],
             }
             return QColor(named.get(job.state, colours.text))
         return None

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from labctl.learning.ann.letters import letters
+from labctl.plotting import Axis
 from labctl.reproduction.lab import Lab
 from labctl.reproduction.rows import FITTED, NOT_GIVEN, OUTCOME, Row, at_least
 from labctl.storage.reader import Run
@@ -44,5 +45,7 @@ def _draw_outputs(lab: Lab, run: Run) -> None:
     clean, maps = letters(3, 0, np.random.default_rng(0)), run.streams["maps"]
     for label, letter in ((1, "v"), (2, "n")):
         currents = clean.inputs[clean.labels == label][0] @ maps["map"]
-        axes = lab.axes(f"Summed currents for a clean {letter}", "epoch", "current (µA)")
-        axes.plot(maps["epoch"], 1e6 * currents, ".-", label=[f"output {x}" for x in "zvn"])
+        title = f"Summed currents for a clean {letter}"
+        panel = lab.panel(title, Axis("epoch", whole=True), Axis("current", "A"))
+        for output, current in zip("zvn", currents.T, strict=True):
+            panel.line(maps["epoch"], current, f"output {output}")

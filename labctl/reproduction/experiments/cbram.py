@@ -8,6 +8,7 @@ import numpy as np
 from instruments.core.errors import Refused
 from instruments.core.roles import Floats
 from labctl.analysis.core.registry import analyse
+from labctl.plotting import Axis
 from labctl.reproduction.lab import Lab
 from labctl.reproduction.outside_data import NO_CBRAM_DATA
 from labctl.reproduction.rows import (
@@ -25,6 +26,7 @@ from labctl.reproduction.rows import (
 _FAST = "k4200:cbram-fast"
 _FLOOR = 30e-12  # amperes
 _STEP = 0.05  # volts
+_LOOP_AXES = Axis("voltage", "V"), Axis("current", "A", log=True)
 _LOOPS = {"threshold": (0.25, 3.00, 0.12), "bipolar": (0.5, 0.24, 0.28)}  # stop, step time, target
 _AMPLITUDES = 0.15, 0.2, 0.25, 0.3, 0.35
 _WIDTHS = 100e-9, 300e-9, 500e-9, 700e-9, 900e-9
@@ -49,8 +51,8 @@ def loops(lab: Lab) -> Iterator[Row]:
         # Our sweep reads each turning point twice, and theirs once.
         levels = iv["voltage"].round(3)
         kept = (levels != 0) & (levels != np.roll(levels, 1))
-        axes = lab.axes(f"{name.title()} loop", "voltage (V)", "|current| (A)", yscale="log")
-        axes.plot(levels[kept], np.abs(iv["current"][kept]), ".-", label="labctl")
+        panel = lab.panel(f"{name.title()} loop", *_LOOP_AXES)
+        panel.line(levels[kept], iv["current"][kept], "labctl")
         paper = _IN_THEIR_DATA
         ours: float | NotRun = NO_CBRAM_DATA
         if lab.data.cbram:
@@ -61,7 +63,7 @@ def loops(lab: Lab) -> Iterator[Row]:
                     f"iv-{name}.csv is not a sweep to +{stop} V and then −{stop} V in steps of "
                     f"{_STEP} V. Give the authors' loop, in the order in which it was measured."
                 )
-            axes.plot(voltage, measured, "ko", fillstyle="none", label="authors, measured")
+            panel.marker(voltage, measured, "authors, measured")
             paper = f"{decades_apart(modelled, measured):.2f} decades, their model"
             ours = decades_apart(iv["current"][kept], measured)
         yield Row(f"RMS error of the {name} loop", paper, ours, "decades", FITTED, at_most(target))
@@ -69,11 +71,11 @@ def loops(lab: Lab) -> Iterator[Row]:
 
 def modes(lab: Lab) -> Iterator[Row]:
     """From threshold to bipolar switching as the sweep grows."""
-    axes = lab.axes("Sweeps", "voltage (V)", "|current| (A)", yscale="log")
+    panel = lab.panel("Sweeps", *_LOOP_AXES)
     for stop, paper in ((0.26, "threshold"), (0.36, "bipolar"), (0.5, "bipolar")):
         run = lab.measure("iv", "b1500:cbram", f"{stop}V", stop=stop, shape="bipolar")
         iv, mode = run.streams["iv"], analyse(run, "switching")["switching_mode"]
-        axes.plot(iv["voltage"], np.abs(iv["current"]), label=f"to {stop} V: {mode}")
+        panel.line(iv["voltage"], iv["current"], f"to {stop} V: {mode}")
         yield Row(f"Mode of a sweep to {stop} V", paper, mode, "", FITTED, exactly(paper))
 
 
@@ -99,12 +101,12 @@ def relaxation(lab: Lab) -> Iterator[Row]:
         if lab.data.cbram
         else None
     )
-    axes = lab.axes("Relaxation time", "pulse width (ns)", "time (ns)")
-    for volts in np.unique(amplitude):
+    panel = lab.panel("Relaxation time", Axis("pulse width", "s"), Axis("time", "s"))
+    for colour, volts in enumerate(np.unique(amplitude)):
         rows = amplitude == volts
-        (line,) = axes.plot(1e9 * width[rows], 1e9 * time[rows], ".-", label=f"{volts} V")
+        panel.line(width[rows], time[rows], f"{volts} V", colour=colour)
         if theirs is not None:
-            axes.plot(1e9 * width[rows], 1e9 * theirs[rows], "o", c=line.get_color(), mfc="none")
+            panel.marker(width[rows], theirs[rows], "authors, measured", colour=colour)
     slope, exponent = found.get("amplitude_slope_per_V"), found.get("width_exponent")
     yield Row("Rise of ln(time) for each volt", "rises", slope, "", FITTED, above(0))
     yield Row("Rise of ln(time) with ln(width)", "rises", exponent, "", FITTED, above(0))
@@ -113,7 +115,6 @@ def relaxation(lab: Lab) -> Iterator[Row]:
         yield Row(f"{name} time", paper, pick(time), "s", FITTED)
     error: float | NotRun = NO_CBRAM_DATA
     if theirs is not None:
-        axes.plot([], [], "ko", mfc="none", label="authors, measured")
         error = 100 * float(np.sqrt(np.mean((time / theirs - 1) ** 2)))
     yield Row("RMS error against their table", _IN_THEIR_DATA, error, "%", FITTED, at_most(25))
 
@@ -176,12 +177,12 @@ def _ending_ratio(found: dict[str, Any], theirs: dict[str, float]) -> Row:
 
 def _draw_levels(lab: Lab, found: dict[str, Any]) -> None:
     patterns = found["pattern"]
-    level, spread = (1e6 * np.array(found[key], float) for key in ("level_A", "level_spread_A"))
-    title = f"Streams of {len(patterns[0])} bits"
-    axes = lab.axes(title, "stream, first bit first", "response, with a shot's spread (µA)")
-    axes.bar(patterns, level, yerr=spread)
-    axes.tick_params("x", labelrotation=90, labelsize=min(9, 300 / len(patterns)))
-    axes.grid(False, axis="x")
+    panel = lab.panel(
+        f"Streams of {len(patterns[0])} bits",
+        Axis("stream, first bit first", names=tuple(patterns)),
+        Axis("response, with a shot's spread", "A"),
+    )
+    panel.points(range(len(patterns)), found["level_A"], error=found["level_spread_A"])
 
 
 def stream_memory(lab: Lab) -> Iterator[Row]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from labctl.plotting import Axis
 from labctl.reproduction.experiments.bayesnn import SMALL_TRAINING
 from labctl.reproduction.experiments.fe_diode import ARRAY
 from labctl.reproduction.lab import Lab
@@ -45,8 +46,9 @@ def temperature(lab: Lab) -> Iterator[Row]:
     Fe-diodes' bits are the same at every temperature by construction, and the latch's constants
     are assumed. The paper finds the latch worse in the cold; the last row is that comparison.
     """
-    entropies = lab.axes("Plain min-entropy", "temperature (°C)", "bits per bit")
-    accuracies = lab.axes("MNIST accuracy", "temperature (°C)", "accuracy (%)")
+    across = Axis("temperature", "degC")
+    entropies = lab.panel("Plain min-entropy", across, Axis("bits per bit"))
+    accuracies = lab.panel("MNIST accuracy", across, Axis("accuracy", "%"))
     temperatures = lab.size((-40, 25, 85, 125), (-40, 125), "two temperatures")
     coldest = {}
     for source, bench in _SOURCES.items():
@@ -74,8 +76,8 @@ def temperature(lab: Lab) -> Iterator[Row]:
             failed = _tests_failed(bits)
             yield Row(f"{where}: SP 800-22 tests failed", NOT_GIVEN, failed, "", BUILT_IN)
             yield Row(f"{where}: MNIST accuracy", "not printed", accuracy[-1], "%", OUTCOME)
-        entropies.plot(temperatures, entropy, "o-", label=source)
-        accuracies.plot(temperatures, accuracy, "o-", label=source)
+        entropies.line(temperatures, entropy, source)
+        accuracies.line(temperatures, accuracy, source)
         coldest[source] = accuracy[0]
     loss = coldest["Fe-diode"] - coldest["Latch"]
     yield Row("Accuracy that the latch loses at -40 °C", "a loss", loss, "points", OUTCOME)

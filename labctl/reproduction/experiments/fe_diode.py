@@ -7,6 +7,7 @@ import numpy as np
 from instruments.core.units import ZERO_CELSIUS
 from labctl.analysis.core.registry import analyse
 from labctl.analysis.switching.arrhenius import fit_arrhenius
+from labctl.plotting import Axis
 from labctl.reproduction.lab import Lab
 from labctl.reproduction.rows import (
     BUILT_IN,
@@ -53,10 +54,11 @@ def array_states(lab: Lab) -> Iterator[Row]:
         for label in ("first", "second"):
             run = lab.measure("program", bench, label, cells=_CHIP_CELLS, levels="profile")
     cells = run.streams["cells"]
-    axes = lab.axes("States of the working cells", "conductance (pS)", "cumulative share")
+    axes = Axis("conductance", "S"), Axis("cumulative share")
+    panel = lab.panel("States of the working cells", *axes)
     for level in np.unique(cells["target"]):
         own = (cells["target"] == level) & (cells["outcome"] != WriteOutcome.DEAD)
-        axes.ecdf(1e12 * cells["conductance"][own], label=f"{1e12 * level:.0f} pS")
+        panel.cdf(cells["conductance"][own], f"{1e12 * level:.0f} pS")
     found = analyse(run, "state-separation")
     yield Row("States", 4, found["states"], "", BUILT_IN, exactly(4))
     margin = min(found["state_margins_S"])
@@ -70,10 +72,10 @@ def conduction(lab: Lab) -> Iterator[Row]:
     One loop at each of −40, 25 and 125 °C. The lines are straight because the model is made of
     trap-assisted tunnelling (HRS) and Schottky emission (LRS).
     """
-    tunnelling = lab.axes("HRS: trap-assisted tunnelling", "1/V (1/V)", "ln(I / A)")
-    emission = lab.axes("LRS: Schottky emission", "√V (√V)", "ln(I/T² / (A/K²))")
+    tunnelling = lab.panel("HRS: trap-assisted tunnelling", Axis("1/V", "1/V"), Axis("ln(I / A)"))
+    emission = lab.panel("LRS: Schottky emission", Axis("√V", "√V"), Axis("ln(I/T² / (A/K²))"))
     hrs, lrs = [], []
-    for celsius, marker in zip(TEMPERATURES, "o+x", strict=True):
+    for celsius in TEMPERATURES:
         values = {"temperature": celsius, "integration": "20 ms", "points": 61}
         run = lab.measure("iv", CELL, f"{celsius}C", **values)
         if celsius == 25:
@@ -90,10 +92,9 @@ def conduction(lab: Lab) -> Iterator[Row]:
                 (~rising, lrs[-1]["window_V"]),
             )
         )
-        style, label = f"{marker}-", f"{celsius} °C"
-        tunnelling.plot(1 / voltage[out], np.log(current[out]), style, label=label, mfc="none")
+        tunnelling.line(1 / voltage[out], np.log(current[out]), f"{celsius} °C")
         scaled = current[back] / (celsius + ZERO_CELSIUS) ** 2
-        emission.plot(np.sqrt(voltage[back]), np.log(scaled), style, label=label, mfc="none")
+        emission.line(np.sqrt(voltage[back]), np.log(scaled), f"{celsius} °C")
     for state, law, fits in (("HRS", "tat", hrs), ("LRS", "schottky", lrs)):
         least = min(fit[law]["r_squared"] for fit in fits)
         quantity = f"{state}: least R² of {fits[0][law]['axes']}"

@@ -7,10 +7,12 @@ import numpy as np
 
 from instruments.core.roles import Floats
 from labctl.benches.presets import load_preset
+from labctl.plotting import Axis
 from labctl.reproduction.experiments.fe_diode import TEMPERATURES
 from labctl.reproduction.lab import Lab
 from labctl.reproduction.rows import BUILT_IN, Row, at_most, near, within
 
+_BIAS = Axis("read voltage", "V")
 _PAD = "b1500:fe-diode-pad"
 _RELATIVE = ("relative_spectrum",)
 _SHORTER = {"samples": 512}
@@ -46,10 +48,8 @@ def hrs_noise(lab: Lab) -> Iterator[Row]:
     lab.show(run, "B1500A", _RELATIVE)
     found = run.summary
     for title, key in (("Fano factor", "fano"), ("Slope β", "slope")):
-        axes = lab.axes(f"{title} against bias", "read voltage (V)", title, ylim=(-0.2, 1.2))
-        axes.errorbar(
-            voltages, _each(found, key), _each(found, f"{key}_error"), fmt="o-", capsize=3
-        )
+        panel = lab.panel(f"{title} against bias", _BIAS, Axis(title, limits=(-0.2, 1.2)))
+        panel.points(voltages, _each(found, key), error=_each(found, f"{key}_error"))
     yield from _white(found, voltages.index(1), "1 V, B1500A")
     yield _flicker(found, -1, "1.6 V, B1500A")
     extremes = -40, 125
@@ -67,7 +67,7 @@ def shot_noise(lab: Lab) -> Iterator[Row]:
     The pad in its high-resistance state, through an amplifier and an oscilloscope. The model's
     tunnelling current does not depend on temperature.
     """
-    axes = lab.axes("S/I² at 10 Hz", "read voltage (V)", "S/I² (1/Hz)", yscale="log")
+    panel = lab.panel("S/I² at 10 Hz", _BIAS, Axis("S/I²", "1/Hz", log=True))
     voltages, levels = (0.65, 0.71, 0.77), []
     for volts in voltages:
         values = {"voltages": volts, "temperatures": TEMPERATURES}
@@ -77,8 +77,8 @@ def shot_noise(lab: Lab) -> Iterator[Row]:
             lab.show(run, "0.71 V", (*_RELATIVE, "noise_histogram"))
             for index, celsius in enumerate(TEMPERATURES):
                 yield from _white(run.summary, index, f"0.71 V, {celsius} °C")
-    for curve, celsius, marker in zip(np.transpose(levels), TEMPERATURES, "o+x", strict=True):
-        axes.plot(voltages, curve, marker=marker, fillstyle="none", label=f"{celsius} °C")
+    for curve, celsius in zip(np.transpose(levels), TEMPERATURES, strict=True):
+        panel.line(voltages, curve, f"{celsius} °C")
     change = 100 * np.max(np.max(levels, axis=1) / np.min(levels, axis=1) - 1)
     quantity = "S/I² at 10 Hz: largest change with temperature"
     yield Row(quantity, "constant", change, "%", BUILT_IN, at_most(10))
@@ -99,9 +99,11 @@ def lrs_noise(lab: Lab) -> Iterator[Row]:
     for index, volts in enumerate(voltages):
         yield _flicker(found, index, f"{volts} V")
     levels = _each(found, "flicker_at_1Hz_A2_per_Hz") / np.square(found["current_A"])
-    axes = lab.axes("1/f noise against current", "current (µA)", "S/I² at 1 Hz (1/Hz)")
-    axes.plot(1e6 * np.array(found["current_A"]), levels, "o")
-    axes.set(xlim=0, ylim=(0, 2 * np.nanmax(levels)))
+    lab.panel(
+        "1/f noise against current",
+        Axis("current", "A", limits=(0, 1.1 * max(found["current_A"]))),
+        Axis("S/I² at 1 Hz", "1/Hz", limits=(0, 2 * np.nanmax(levels))),
+    ).points(found["current_A"], levels)
     quantity = "S/I² at 1 Hz: at 0.6 V over at 1.3 V"
     yield Row(quantity, "nearly constant", levels[0] / levels[1], "", BUILT_IN, within(1, 0.2))
 

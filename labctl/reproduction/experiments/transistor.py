@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from labctl.analysis.switching.arrhenius import fit_arrhenius
+from labctl.plotting import Axis
 from labctl.reproduction.lab import Lab
 from labctl.reproduction.rows import (
     BUILT_IN,
@@ -76,18 +77,18 @@ def pulse_trains(lab: Lab) -> Iterator[Row]:
         ("width", 0.66, {20: 0.72e-6, 70: 1.10e-6}),
         ("interval", 0.6, {20: 0.52e-6, 70: 0.37e-6}),
     ):
-        axes = lab.axes(f"Trains against pulse {varied}", "pulse", "current at its end (µA)")
-        for milliseconds in (20, 45, 70):
+        title = f"Trains against pulse {varied}"
+        panel = lab.panel(title, Axis("pulse", whole=True), Axis("current at its end", "A"))
+        for colour, milliseconds in enumerate((20, 45, 70)):
             timing = {"width": 0.02, "interval": 0.02} | {varied: milliseconds / 1000}
             values = timing | {"pulses": 30, "amplitude": amplitude, "current_range": _RANGE}
             run = lab.measure("epsc", bench, f"{varied}-{milliseconds}ms", tail=1, **values)
-            peaks = 1e6 * run.streams["pulses"]["peak_current"]
-            (line,) = axes.plot(np.arange(1, 31), peaks, ".-", label=f"{milliseconds} ms")
+            peaks = run.streams["pulses"]["peak_current"]
+            panel.line(np.arange(1, 31), peaks, f"{milliseconds} ms", colour=colour)
             if milliseconds in paper:
-                axes.plot(31, 1e6 * paper[milliseconds], "<", color=line.get_color())
+                panel.marker(30, paper[milliseconds], "paper, measured", colour=colour)
                 quantity, ours = f"With {varied} {milliseconds} ms", run.summary["last_peak_A"]
                 yield fitted_to(quantity, paper[milliseconds], ours, "A")
-        axes.plot([], [], "k<", label="paper, measured")
 
 
 def facilitation(lab: Lab) -> Iterator[Row]:
@@ -114,17 +115,17 @@ def decay(lab: Lab) -> Iterator[Row]:
     activation energy.
     """
     bench, paper, ours = f"b1500:{_typical(lab)}", {-50: 2.41, 50: 0.69}, {}
-    curves = lab.axes("Drain current", "time (s)", "current (µA)")
+    curves = lab.panel("Drain current", Axis("time", "s"), Axis("current", "A"))
     for celsius in (-50, -25, 0, 25, 50):
         values = {"amplitude": 1, "width": 10, "tail": 15, "current_range": _RANGE}
         run = lab.measure("epsc", bench, f"{celsius}C", temperature=celsius, **values)
         ours[celsius], trace = run.summary["decay_time_s"], run.streams["trace"]
-        curves.plot(trace["time"] - trace["time"][0], 1e6 * trace["current"], label=f"{celsius} °C")
+        curves.line(trace["time"] - trace["time"][0], trace["current"], f"{celsius} °C")
         if celsius in paper:
             yield fitted_to(f"Decay time at {celsius} °C", paper[celsius], ours[celsius], "s")
-    times = lab.axes("Decay time", "temperature (°C)", "τ (s)")
-    times.plot(list(ours), list(ours.values()), ".-", label="labctl")
-    times.plot(list(paper), list(paper.values()), "ko", fillstyle="none", label="paper, measured")
+    times = lab.panel("Decay time", Axis("temperature", "degC"), Axis("τ", "s"))
+    times.line(list(ours), list(ours.values()), "labctl")
+    times.marker(list(paper), list(paper.values()), "paper, measured")
     yield Row("Decay time at 25 °C", "0.87 s, implied", ours[25], "s", FITTED, near(0.87))
     energy = fit_arrhenius(list(ours), list(ours.values())).energy
     yield Row("Activation energy", "0.078 eV, implied", energy, "eV", FITTED, near(0.078))
@@ -138,12 +139,13 @@ def potentiation(lab: Lab) -> Iterator[Row]:
     made, *_, trained = run.streams["pulse"]["conductance"]
     yield Row("Conductance as made", "10 to 80 nS", made, "S", FITTED, between(10e-9, 80e-9, "S"))
     yield Row("After 30 pulses", "1 to 5 µS", trained, "S", FITTED, between(1e-6, 5e-6, "S"))
-    axes = lab.axes("Five pulses at each drain voltage", "time (s)", "current (A)", yscale="log")
+    axes = Axis("time", "s"), Axis("current", "A", log=True)
+    panel = lab.panel("Five pulses at each drain voltage", *axes)
     for volts, largest in ((1, 1e-4), (0.5, 1e-4), (0.1, _RANGE)):
         values = {"pulses": 5, "interval": 2.91, "drain_voltage": volts, "compliance": largest}
         run = lab.measure("epsc", bench, f"{volts}V", **values)
         time, current = (run.streams["trace"][name] for name in ("time", "current"))
-        axes.plot(time - time[0], current, linewidth=1, label=f"{volts} V")
+        panel.line(time - time[0], current, f"{volts} V")
     before = current[time < run.streams["pulses"]["start"][0]].mean()
     gain = current[time > time[-1] - 1].mean() / before
     quantity = "Current at 0.1 V, 10 s after five pulses, over before"

@@ -12,7 +12,7 @@ import pytest
 import labctl
 from labctl.gui.jobs import read_assignments
 from labctl.gui.plots.image_plot import ImagePlot
-from labctl.gui.plots.sketches import Grid
+from labctl.plotting.sketches import Grid
 from labctl.running.sessions import session
 
 
@@ -157,7 +157,7 @@ def test_a_large_map_is_drawn_from_a_sample_until_it_is_zoomed(qtbot):
     assert np.array_equal(grid.values, cells)
 
     canvas = ImagePlot()
-    canvas.present(grid)
+    canvas.present(grid.panel())
     (item,) = canvas._images
     assert np.array_equal(item.image, cells[::3])
     canvas.box.setRange(yRange=(2000, 2010), padding=0)

@@ -6,7 +6,9 @@ import pytest
 from instruments.core.errors import Refused
 from labctl.gui.jobs import QueuedRun, next_device, swept
 from labctl.gui.measure.copying import quoted_for_windows
-from labctl.gui.plots.sketches import LIVE, Curves, Images, plots_to_show
+from labctl.plotting.declared import plots_to_show
+from labctl.plotting.grouping import LIVE, Curves
+from labctl.plotting.sketches import Images
 from labctl.plotting.thinning import ThinnedCurve
 from procedures.dc.iv import Iv
 from procedures.framework.streams import Plot
@@ -49,7 +51,7 @@ def test_of_many_cycles_whole_ones_are_kept_with_the_first_and_last():
         curves.add({name: values[first : first + 333] for name, values in table.items()})
     assert curves.groups_seen == 1000 and list(curves.groups) == [*range(0, 1000, 64), 999]
     assert all(group["i"].x.tolist() == list(range(10)) for group in curves.groups.values())
-    assert curves.marks["compliance"].y.tolist() == [5555]
+    assert curves.flagged["compliance"].y.tolist() == [5555]
 
 
 def test_images_are_spread_over_the_run():

@@ -129,7 +129,7 @@ def test_every_kind_of_plot_is_drawn_with_cursor_zoom_and_export(start):
     assert counts.values.tolist() == [[1, 2], [0, 0]]
     mapped.hover(1.2, 0.1)
     assert mapped.readout.whole == "b 0, a 1: c 7"
-    assert len(images.sketch.images) == 2
+    assert len(images.panel.images) == 2
 
     assert "thinned" in line.readout.whole
     line.box.setRange(xRange=(9.5, 20.5), padding=0)

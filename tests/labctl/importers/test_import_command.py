@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 import labctl
+from labctl.analysis.figures import figure_of
 from labctl.benches.toml_files import parse_toml
-from labctl.reports.figures import draw
+from labctl.plotting.printing import draw
 
 
 def as_csv(names, *values):
@@ -113,7 +114,7 @@ def test_endurance_from_two_resistances(imported):
 )
 def test_the_first_plot_shows_the_data(imported, text, x, y):
     run = imported(text)
-    line = draw(run, run.plots[0]).axes[0].lines[0]
+    line = draw(figure_of(run, run.plots[0])).axes[0].lines[0]
     assert (list(line.get_xdata()), list(line.get_ydata())) == (x, y)
 
 

@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 
 import labctl
+from labctl.analysis.figures import figure_of
 from labctl.benches.serving import serve
 from labctl.learning.ann.letters import letters
 from labctl.learning.ann.training import Ann
-from labctl.reports.figures import draw
+from labctl.plotting.printing import draw
 
 BULK = "sim:array-9x3:transistor"
 Z, V, N = (
@@ -83,7 +84,7 @@ def test_the_character_map_is_written_last_and_is_in_the_plan(measure):
     assert np.array_equal(pixels > 1e-5, BLACK)
     assert 3e3 < run.summary["map_contrast"] < 3e4
     assert run.streams["settled"]["weights"].max() < 5e-6
-    assert all(draw(run, plot).axes for plot in run.plots)
+    assert all(draw(figure_of(run, plot)).axes for plot in run.plots)
     with labctl.open_bench(BULK) as bench:
         peaks = [Ann(bench, character_map=on).check().highest for on in (False, True)]
     assert peaks == [3, 10]

@@ -10,14 +10,15 @@ import numpy as np
 import pytest
 
 import labctl
+from labctl.analysis.figures import figure_of
 from labctl.benches.bench_file import read_bench
 from labctl.learning.bayesnn.architectures import STAGES, Architecture
 from labctl.learning.bayesnn.trainer import Trainer
 from labctl.learning.data import datasets
 from labctl.learning.data.downloads import DOWNLOADS
 from labctl.learning.data.images import Framing, rotated
+from labctl.plotting.printing import draw
 from labctl.plugins.procedures import find_procedure
-from labctl.reports.figures import draw
 
 SMALL = """
 simulated = true
@@ -67,7 +68,7 @@ def test_a_users_data_is_learned_compared_and_drawn(measure):
     assert streams["noisy"]["bayesian_error"][-1] > streams["noisy"]["bayesian_error"][0]
     assert streams["maps"]["conductance"].shape == (4, 12, 6)
     assert streams["cells"].rows == 2 * (36 * 12 + 12 * 3)
-    assert all(draw(run, plot).axes for plot in run.plots)
+    assert all(draw(figure_of(run, plot)).axes for plot in run.plots)
 
 
 def test_software_bears_a_step_size_that_cells_bear(measure):

@@ -5,12 +5,13 @@ import numpy as np
 import pytest
 
 import labctl
+from labctl.analysis.figures import figure_of
 from labctl.analysis.networks.trade_off import optimum_bits
 from labctl.learning.data import datasets
 from labctl.learning.reservoir import training as rc
 from labctl.learning.reservoir.cells import Answer, Pool
 from labctl.learning.reservoir.readout import patterns_of
-from labctl.reports.figures import draw
+from labctl.plotting.printing import draw
 
 SMALL = {"train_images": 3000, "test_images": 500, "batch": 100, "cells": 3, "shots": 8}
 
@@ -88,7 +89,7 @@ def test_responses_remember_and_vary_and_longer_streams_take_less_power(measure)
     assert rows["energy"].sum() == pytest.approx(run.cost["energy_J"])
     assert np.all(np.diff(run.streams["lengths"]["power"]) < 0)
     assert run.summary["bits"] == round(run.summary["optimum_bits"])
-    assert all(draw(run, plot).axes for plot in run.plots)
+    assert all(draw(figure_of(run, plot)).axes for plot in run.plots)
 
 
 def test_on_the_wire_the_pmu_measures_the_pool(measure):

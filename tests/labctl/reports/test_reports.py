@@ -1,5 +1,4 @@
 import csv
-import io
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -9,9 +8,9 @@ import numpy as np
 import pytest
 
 import labctl
+from labctl.analysis.figures import figure_of
+from labctl.plotting.printing import draw, image_of
 from labctl.reports.distributions import statistics
-from labctl.reports.figures import draw
-from labctl.reports.finishing import save
 from labctl.reports.population import Observation, populations
 from labctl.reports.selection import select
 
@@ -130,19 +129,18 @@ def test_a_long_trace_keeps_its_spike_and_long_sweeps_their_corners():
     time = np.arange(60_001)
     current = np.where(time == 31_234, 5, 1)
     run = imported("trace", "time,I (nA)\n" + "".join(map("{},{}\n".format, time, current)))
-    (line,) = draw(run, run.plots[0]).axes[0].lines
+    (line,) = draw(figure_of(run, run.plots[0])).axes[0].lines
     assert len(line.get_xdata()) < 10_000 and line.get_ydata().max() == pytest.approx(5e-9)
     run = imported("loops", "V,I\n" + "0,0\n1,0.1\n2,0.2\n1,0.1\n" * 15_000)
-    (line,) = draw(run, run.plots[0]).axes[0].lines
+    (line,) = draw(figure_of(run, run.plots[0])).axes[0].lines
     steps = np.abs(np.diff(line.get_xdata()))
     assert len(steps) < 40_000 and set(steps[np.isfinite(steps)]) == {1}
 
 
 def test_names_in_a_file_stay_text_in_its_figure():
     run = imported("odd", "$x^$,$\\foo$ <b>\x01,中\n1,2,3\n2,3,4\n")
-    image = io.BytesIO()
-    save(draw(run, run.plots[0]), image, "svg", dpi=100)
-    texts = {each.strip() for each in ElementTree.fromstring(image.getvalue()).itertext()}
+    image = image_of(figure_of(run, run.plots[0]), "svg", dpi=100)
+    texts = {each.strip() for each in ElementTree.fromstring(image).itertext()}
     assert texts >= {"$x^$", "$\\foo$ <b>", "中"}
 
 

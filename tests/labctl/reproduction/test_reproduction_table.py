@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from instruments.core.errors import Refused
+from labctl.plotting import Axis
 from labctl.reproduction.catalogue import PAPERS, Paper, choose
 from labctl.reproduction.experiments import bayesnn, cbram
 from labctl.reproduction.jobs import Experiment, ExperimentJob, JobOutcome, perform
@@ -128,8 +129,8 @@ def test_a_stopped_experiment_starts_no_run(tmp_path):
 
 def breaks(lab):
     """A <b>broken</b> experiment."""
-    lab.axes("Drawn", "x", "y").plot([1, 2])
-    lab.axes("Never reached", "x", "y")
+    lab.panel("Drawn", Axis("x"), Axis("y")).line([0, 1], [1, 2])
+    lab.panel("Never reached", Axis("x"), Axis("y"))
     yield row(np.float32(0.5), at_least(1))
     raise KeyError("gone")
 

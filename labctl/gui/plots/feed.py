@@ -8,7 +8,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from instruments.core.errors import Refused
-from labctl.gui.plots.sketches import LIVE, Block, Sketch, new_sketch, plots_to_show
+from labctl.plotting.declared import new_sketch, plots_to_show
+from labctl.plotting.grouping import LIVE
+from labctl.plotting.sketches import Block, Sketch
 from labctl.running.runner import PartlySimulated
 from labctl.running.sessions import Session
 from procedures.framework.procedure import Procedure
@@ -69,7 +71,8 @@ class Feed:
             arrival.shown = due
             for sketch in self.sketches:
                 if sketch.plot.stream == arrival.stream:
-                    sketch.add(part)
+                    with suppress(Refused):
+                        sketch.add(part)
             if due < rows:
                 busy.add(arrival.stream)
         while self._arrivals and self._arrivals[0].time + _SPREAD < now:

@@ -1,0 +1,91 @@
+"""A stored run's figures: its declared plots, and the evidence of its analyses."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache, partial
+from typing import Any
+
+from instruments.core.errors import Refused
+from labctl.analysis.core.plot_tables import plot_table
+from labctl.analysis.core.registry import result_of
+from labctl.analysis.core.results import Result
+from labctl.analysis.core.table import Table
+from labctl.analysis.wording import result_rows
+from labctl.plotting import Figure, Panel
+from labctl.plotting.declared import new_sketch, plots_to_show
+from labctl.plotting.grouping import STORED
+from labctl.plotting.sketches import Sketch, plotted_columns
+from labctl.plugins.procedures import all_procedures
+from labctl.storage.reader import Run
+from procedures.framework.streams import Plot
+
+Span = tuple[float, float]
+
+_BYTES_READ_AT_ONCE = 4 * 2**20
+
+
+def sketch_of(table: Table, plot: Plot, within: Span | None = None) -> Sketch:
+    """From the file, a piece at a time. `within` keeps only the rows in that span of x."""
+    sketch, names = new_sketch(plot, table.units, STORED), plotted_columns(plot, table.units)
+    row_bytes = max(table.read(name, slice(1)).nbytes for name in names)
+    step = max(_BYTES_READ_AT_ONCE // max(row_bytes, 1), 1)
+    for first in range(0, table.rows, step):
+        block = {name: table.read(name, slice(first, first + step)) for name in names}
+        if within:
+            inside = (block[plot.x] >= within[0]) & (block[plot.x] <= within[1])
+            block = {name: values[inside] for name, values in block.items()}
+        sketch.add(block)
+    return sketch
+
+
+def sketches_of(run: Run, plots: tuple[Plot, ...] | None = None) -> list[Sketch]:
+    """A run that was cut short has nothing for some of its plots."""
+    streams = {name: stream.units for name, stream in run.streams.items()}
+    table = cache(partial(plot_table, run))
+    sketches = []
+    for plot in plots or plots_to_show(run.plots, streams, live=False):
+        with suppress(Refused):
+            sketches.append(sketch_of(table(plot.stream), plot))
+    return [sketch for sketch in sketches if not sketch.is_blank]
+
+
+def figure_of(run: Run, plot: Plot) -> Figure:
+    """Raises Refused if the run has no rows for this plot, or no columns that suit it."""
+    sketch = sketch_of(plot_table(run, plot.stream), plot)
+    if not sketch.rows:
+        raise Refused(f"{run.path} has no rows for '{plot.title}'.")
+    return Figure(plot.title, sketch.panel(), simulated=run.simulated)
+
+
+def evidence_of(run: Run, undrawn: list[str]) -> Iterator[tuple[str, Figure]]:
+    """The figure of each analysis in the run's summary, with the analysis's name.
+
+    A run stores no figures, so the analyses are done again. `undrawn` is told of any that fails.
+    """
+    results = _summarised(run)
+    today: dict[str, Any] = {}
+    for result in results.values():
+        today |= result.summary()
+    changed = {
+        key
+        for key in today.keys() & run.summary.keys()
+        if result_rows({key: today[key]}) != result_rows({key: run.summary[key]})
+    }
+    for name, result in results.items():
+        try:
+            figure = result.figure
+        except Exception as error:  # it may be a user's own, and must not cost the other figures
+            undrawn.append(f"The figure of '{name}' is not drawn. {error}")
+            continue
+        if figure:
+            if changed & result.keys() and isinstance(first := figure.panels[0], Panel):
+                first.note = ", ".join(filter(None, (first.note, "differs from the summary")))
+            yield name, figure
+
+
+def _summarised(run: Run) -> dict[str, Result]:
+    kind, results = all_procedures().get(run.procedure), {}
+    for name in kind.analyses if kind and run.summary else ():
+        with suppress(Exception):  # the run's log says why an analysis gave no result
+            results[name] = result_of(run, name)
+    return {name: each for name, each in results.items() if each.keys() & run.summary.keys()}

@@ -1,0 +1,170 @@
+"""Draws the marks of a panel with pyqtgraph."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyqtgraph as pg
+from PyQt6.QtCore import Qt
+from PyQt6.QtGui import QColor
+from PyQt6.QtWidgets import QGraphicsPathItem
+
+from instruments.core.roles import Floats
+from labctl.gui import theme
+from labctl.plotting.axes import Axis
+from labctl.plotting.looks import SHADING, Look, label_side, looks
+from labctl.plotting.marks import Mark
+
+_PIXELS_IN_A_POINT = 1.45
+_SMOOTH_UP_TO = 100  # lengths of the y axis; wide, smoothed lines are slow to draw
+_ALWAYS_SMOOTH = 150  # points
+_SIGNS = {"o": "●", "x": "✖", "O": "○"}
+
+KeyEntry = tuple[str, str, str]
+"""A sign, its colour and its meaning."""
+
+
+def on_screen(mark: Mark, x_axis: Axis, y_axis: Axis) -> Mark:
+    """In pyqtgraph's coordinates, where a logarithmic axis holds the logarithms."""
+    if x_axis.log:
+        mark = replace(mark, x=np.log10(mark.x))
+    if y_axis.log:
+        low, high = (None if each is None else np.log10(each) for each in (mark.low, mark.high))
+        mark = replace(mark, y=np.log10(mark.y), low=low, high=high)
+    return mark
+
+
+class MarkItems:
+    """Items are kept for reuse: Qt objects must not be left to another thread's collector."""
+
+    def __init__(self, box: Any, pixel_ratio: Callable[[], float]) -> None:
+        self.key: list[KeyEntry] = []
+        self._box, self._pixel_ratio = box, pixel_ratio
+        self._made: dict[Callable[[], Any], list[Any]] = defaultdict(list)
+        self._used: dict[Callable[[], Any], int] = defaultdict(int)
+        self._style: object = None
+        self._growing: list[tuple[Any, Any]] = []  # the line and the dots of each mark
+        self._labels: list[tuple[Any, Mark]] = []
+        box.sigRangeChanged.connect(lambda: self._place_labels())
+
+    def draw(self, marks: list[Mark], live: bool = False) -> None:
+        """Live, only the points of lines and dots are renewed, unless the look has changed."""
+        styles, count = looks(marks, theme.current().plots), sum(len(each.x) for each in marks)
+        smooth = count <= _ALWAYS_SMOOTH or (not live and _ink(marks) <= _SMOOTH_UP_TO)
+        if not live or (styles, smooth) != self._style:
+            self._style = styles, smooth
+            self._restyle(marks, styles, smooth)
+        for mark, (line, dots) in zip(marks, self._growing, strict=True):
+            if line is not None:
+                line.setData(mark.x, mark.y, connect="finite", antialias=smooth)
+            if dots is not None:
+                finite = np.isfinite(mark.x + mark.y)
+                dots.setData(mark.x[finite], mark.y[finite])
+
+    def _restyle(self, marks: list[Mark], styles: list[Look], smooth: bool) -> None:
+        self._used.clear()
+        self._growing, self._labels = [], []
+        key: dict[str, KeyEntry] = {}
+        for mark, look in zip(marks, styles, strict=True):
+            self._growing.append(self._items_of(mark, look, smooth))
+            if look.label and mark.is_labelled_in_place:
+                self._label(mark, look)
+            elif look.label:
+                sign = ("┅" if look.dashed else "▬") if look.width else _SIGNS.get(look.symbol, "▒")
+                key.setdefault(look.label, (sign, look.colour, look.label))
+        for kind, items in self._made.items():
+            for item in items[self._used[kind] :]:
+                item.hide()
+        self.key = list(key.values())
+        self._place_labels()
+
+    def _items_of(self, mark: Mark, look: Look, smooth: bool) -> tuple[Any, Any]:
+        width = max(look.width * 1.25 * self._pixel_ratio(), 1) if smooth else 1
+        dashes = Qt.PenStyle.DashLine if look.dashed else Qt.PenStyle.SolidLine
+        pen, shading = pg.mkPen(look.colour, width=width, style=dashes), QColor(look.colour)
+        shading.setAlphaF(SHADING)
+        if mark.is_guide:
+            self._guide(mark, look, pen, shading)
+            return None, None
+        if mark.low is not None and mark.high is not None:
+            self._reach(mark.x, mark.low, mark.high, look, shading)
+        line = dots = None
+        if look.width:
+            (line := self._take(pg.PlotCurveItem, look.depth)).setPen(pen)
+        if look.symbol:
+            is_ring = look.symbol == "O"
+            (dots := self._take(pg.ScatterPlotItem, look.depth)).opts.update(
+                pen=pg.mkPen(look.colour, width=1.6) if is_ring else pg.mkPen(None),
+                brush=pg.mkBrush(None if is_ring else look.colour),
+                symbol=look.symbol.lower(),
+                size=round(look.size * _PIXELS_IN_A_POINT + 2 * (look.symbol == "x")),
+            )
+        return line, dots
+
+    def _guide(self, mark: Mark, look: Look, pen: Any, shading: QColor) -> None:
+        is_upright = mark.shape == "vertical"
+        ends = (mark.x if is_upright else mark.y).tolist()
+        if look.width:
+            line = self._take(pg.InfiniteLine, look.depth)
+            line.setAngle(90 * is_upright)
+            line.setPen(pen)
+            line.setValue(ends[0])
+        else:
+            span = self._take(_upright_span if is_upright else _level_span, look.depth)
+            span.setRegion(ends)
+            span.setBrush(shading)
+
+    def _reach(self, x: Floats, low: Floats, high: Floats, look: Look, shading: QColor) -> None:
+        """Error bars, or a band."""
+        known = np.isfinite(x + low + high)
+        x, low, high = x[known], low[known], high[known]
+        if look.symbol:
+            bars = self._take(pg.PlotCurveItem, look.depth)
+            bars.setData(x.repeat(2), np.c_[low, high].ravel(), connect="pairs", pen=look.colour)
+        else:
+            band = self._take(QGraphicsPathItem, look.depth)
+            band.setPath(pg.arrayToQPath(np.r_[x, x[::-1]], np.r_[low, high[::-1]]))
+            band.setPen(pg.mkPen(None))
+            band.setBrush(shading)
+
+    def _label(self, mark: Mark, look: Look) -> None:
+        text, paper = self._take(pg.TextItem, 9), QColor(theme.current().plots.paper)
+        paper.setAlphaF(0.7)
+        text.fill = pg.mkBrush(paper)
+        text.textItem.document().setDocumentMargin(1)
+        text.setText(look.label, look.text_colour)
+        self._labels.append((text, mark))
+
+    def _place_labels(self) -> None:
+        (left, right), (foot, top) = self._box.viewRange()
+        for text, mark in self._labels:
+            x, y = (*mark.x, right)[0], (*mark.y, top)[0]
+            before, below = label_side(mark, (x - left) / (right - left), (y - foot) / (top - foot))
+            text.setAnchor((1.06 if before else -0.06, -0.15 if below else 1.15))
+            text.setPos(x, y)
+
+    def _take(self, kind: Callable[[], Any], depth: int) -> Any:
+        if self._used[kind] == len(self._made[kind]):
+            self._made[kind].append(kind())
+            self._box.addItem(self._made[kind][-1])
+        item = self._made[kind][self._used[kind]]
+        self._used[kind] += 1
+        item.setZValue(depth)
+        item.show()
+        return item
+
+
+def _upright_span() -> Any:
+    return pg.LinearRegionItem(orientation="vertical", movable=False, pen=pg.mkPen(None))
+
+
+def _level_span() -> Any:
+    return pg.LinearRegionItem(orientation="horizontal", movable=False, pen=pg.mkPen(None))
+
+
+def _ink(marks: list[Mark]) -> float:
+    """How far the pen travels up and down, in heights of the plot, and a little for each point."""
+    y = np.concatenate([each.y[np.isfinite(each.y)] for each in marks])
+    return float(np.abs(np.diff(y)).sum() / (np.ptp(y) or 1) + len(y) / 200) if len(y) else 0.0

@@ -1,0 +1,61 @@
+"""Panels that show values as colours."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from instruments.core.roles import Floats
+from labctl.plotting.axes import Axis
+
+COLOUR_MAP = "viridis"
+
+_NUMBERED_UP_TO = 12  # cells across
+
+
+@dataclass(eq=False)
+class Heatmap:
+    """A table of values as coloured cells, with row 0 at the top. NaN leaves a cell blank."""
+
+    x: Axis
+    y: Axis
+    scale: Axis
+    values: Floats
+    title: str = ""
+    numbered: bool = False
+
+    def numbers(self) -> Iterator[tuple[str, float, float, str]]:
+        """What is written in the cells: the text, its column and row, and its colour."""
+        if not self.numbered or max(self.values.shape) > _NUMBERED_UP_TO:
+            return
+        shown = self.scale.shown(self.values)
+        low, high = colour_range([shown], self.scale) or (1, 1)
+        light = low**0.4 * high**0.6 if self.scale.log else 0.4 * low + 0.6 * high
+        for (row, column), value in np.ndenumerate(shown):
+            if math.isfinite(value):
+                yield f"{value:.6g}", column, row, "black" if value > light else "white"
+
+
+@dataclass(eq=False)
+class Gallery:
+    """Images side by side on one colour scale, each with its value of the quantity `caption`."""
+
+    caption: str
+    scale: Axis
+    images: Sequence[tuple[float, Floats]]
+    title: str = ""
+
+    @property
+    def across(self) -> int:
+        return min(math.ceil(math.sqrt(1.5 * len(self.images))), len(self.images))
+
+
+def colour_range(images: Sequence[Floats], scale: Axis) -> tuple[float, float] | None:
+    """The ends of the colour scale for images as `scale` shows them. None if all are blank."""
+    low = min((np.fmin.reduce(i, axis=None, initial=np.inf) for i in images), default=np.inf)
+    high = max((np.fmax.reduce(i, axis=None, initial=-np.inf) for i in images), default=-np.inf)
+    if low > high:
+        return None
+    room = 0 if low < high else 0.1 * abs(low) or 0.5
+    return scale.limits or (float(low - room), float(high + room))
