@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from instruments.core.roles import Floats
 from labctl.plotting.axes import Axis, printable
 from labctl.plotting.colours import Palette
 from labctl.plotting.figures import Panel
@@ -36,6 +37,9 @@ def placed(panel: Panel) -> tuple[Axis, Axis, list[Mark]]:
     marks = []
     for mark in panel.marks:
         x, y, low, high = x_axis.shown(mark.x), y_axis.shown(mark.y), mark.low, mark.high
+        if mark.is_guide:
+            x = _from_the_edge(x, mark.x, x_axis, [each.x for each in panel.marks])
+            y = _from_the_edge(y, mark.y, y_axis, [each.y for each in panel.marks])
         if low is not None and high is not None:
             if y_axis.log:  # a bar that reaches through zero runs off the foot of the axis
                 low, high = np.where(mark.y < 0, (-high, -low), (low, high))
@@ -46,11 +50,18 @@ def placed(panel: Panel) -> tuple[Axis, Axis, list[Mark]]:
     return x_axis, y_axis, marks
 
 
-def _as_labelled(axis: Axis, values: list[np.ndarray]) -> Axis:
+def _from_the_edge(shown: Floats, given: Floats, axis: Axis, values: list[Floats]) -> Floats:
+    """A logarithmic axis has no 0, so a span from there starts at the least value on it."""
+    if not axis.log or len(given) < 2:
+        return shown
+    return np.where(given == 0, np.fmin.reduce(axis.shown(np.concatenate(values))), shown)
+
+
+def _as_labelled(axis: Axis, values: list[Floats]) -> Axis:
     if not axis.log:
         return axis
-    if any((each < 0).any() for each in values) and not axis.quantity.startswith("|"):
-        return replace(axis, quantity=f"|{axis.quantity}|")
+    if any((each < 0).any() for each in values):
+        return replace(axis, quantity=f"|{axis.quantity}|") if "|" not in axis.quantity else axis
     return axis if any((each > 0).any() for each in values) else replace(axis, log=False)
 
 

@@ -1,6 +1,7 @@
 """Draws a Figure with matplotlib, for files and pages."""
 
 import io
+import textwrap
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -26,6 +27,7 @@ from labctl.storage.drafts import draft_of, unwritable
 
 _MOST_VECTOR_MARKS = 2000  # lines always stay vectors, as filling them in as pixels is far slower
 _MOST_IN_KEY = 24
+_LETTERS_ACROSS = 45  # a panel
 _WIDEST_SUBDIVIDED = 1e5  # a logarithmic axis that spans more has ticks at decades only
 # Labels come from users' files, so none is read as mathematics. Text stays editable.
 _STYLE: Any = {"text.parse_math": False, "text.usetex": False, "font.size": 9}
@@ -67,7 +69,7 @@ def draw(figure: Figure) -> matplotlib.figure.Figure:
     with matplotlib.rc_context(_STYLE):
         size = width * figure.across, 0.2 + height * sum(heights)
         sheet = matplotlib.figure.Figure(figsize=size, layout="constrained")
-        sheet.suptitle(figure.heading, fontsize=10)
+        sheet.suptitle(textwrap.fill(figure.heading, _LETTERS_ACROSS * figure.across), fontsize=10)
         grid = sheet.add_gridspec(len(heights), figure.across, height_ratios=heights)
         for place, panel in enumerate(figure.panels):
             if isinstance(panel, Gallery):
@@ -75,12 +77,19 @@ def draw(figure: Figure) -> matplotlib.figure.Figure:
                 continue
             axes = sheet.add_subplot(grid[place])
             if panel.title:
-                axes.set_title(printable(panel.title), fontsize=9, loc="left")
+                axes.set_title(_title_of(panel), fontsize=9, loc="left")
             if isinstance(panel, Heatmap):
                 _draw_heatmap(axes, panel)
             else:
                 _draw_panel(axes, panel)
     return sheet
+
+
+def _title_of(panel: Panel | Heatmap) -> str:
+    """A long one leaves its last line to the note."""
+    title, note = printable(panel.title), panel.note if isinstance(panel, Panel) else ""
+    is_crowded = bool(note) and len(title + note) > _LETTERS_ACROSS
+    return textwrap.fill(title, _LETTERS_ACROSS) + "\n" * is_crowded
 
 
 def _draw_heatmap(axes: Axes, panel: Heatmap) -> None:

@@ -12,15 +12,14 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import Enum, StrEnum
 from numbers import Real
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, Self, TypeVar
 
+from instruments.core.errors import Refused
 from instruments.core.units import SI_UNITS
+from labctl.plotting import Figure
 from labctl.storage.layout import plain
 
-if TYPE_CHECKING:
-    from labctl.plotting import Figure
-
-    Evidence = Figure | Callable[[], Figure | None] | None
+Evidence = Figure | Callable[[], Figure | None] | None
 
 SHARE = "share"
 """The unit of a fraction of 1, which is shown as a percentage."""
@@ -150,22 +149,24 @@ class Result(Mapping[str, ResultEntry]):
     Give `figure` as a function that makes it, and it costs nothing until somebody looks.
     """
 
-    def __init__(self, *entries: ResultEntry, figure: "Evidence" = None) -> None:
+    def __init__(self, *entries: ResultEntry, figure: Evidence = None) -> None:
         self._entries = {each.key: each for each in entries}
         self._figure = figure
         self.simulated = False
 
     @property
-    def figure(self) -> "Figure | None":
+    def figure(self) -> Figure | None:
         """The findings drawn on the data, if the analysis has such a figure."""
         if callable(self._figure):
             self._figure = self._figure()
+        if not isinstance(self._figure, Figure | None):
+            raise Refused("The figure of a Result must be a labctl.Figure.")
         if self._figure:
             self._figure.simulated |= self.simulated
         return self._figure
 
     @figure.setter
-    def figure(self, figure: "Evidence") -> None:
+    def figure(self, figure: Evidence) -> None:
         self._figure = figure
 
     def add(self, *entries: ResultEntry) -> Self:

@@ -47,7 +47,7 @@ class RunView(QWidget):
         self._reread_at = self._opened_at = 0.0
         self._switch = timer(self, _FIRST_ROWS, self._go_live, once=True)
         self._evidence = Background("evidence", self)  # apart, as an analysis may take long
-        self._declared: list[Titled] = []
+        self._declared: list[Titled] | None = None  # None until a stored run is on show
         self._summarised: dict[str, list[Titled]] = {}  # the figures of the run's own analyses
         self._chosen: dict[str, list[Titled]] = {}  # and of the one that the user chose
         self._zoomed: set[CurvePlot] = set()
@@ -74,7 +74,7 @@ class RunView(QWidget):
 
     def _go_live(self) -> None:
         feed, self._coming = self._coming, None
-        self._showing += 1
+        self._showing, self._declared = self._showing + 1, None
         self._feed, self.runs, self._reread_at = feed, [], time.monotonic() + _REREAD_AFTER
         self._present_live([])
         self._update_numbers()
@@ -84,7 +84,7 @@ class RunView(QWidget):
 
     def open(self, paths: Sequence[Path], with_evidence: bool = True) -> None:
         """Several runs are overlaid. One alone is followed by the figures of its analyses."""
-        self._showing += 1
+        self._showing, self._declared = self._showing + 1, None
         self._feed = None
         for each in self._timers:
             each.stop()
@@ -120,26 +120,23 @@ class RunView(QWidget):
         self.results.present(runs)
         if with_evidence and len(runs) == 1:
             undrawn: list[str] = []
-            done = partial(self._present_evidence, runs, undrawn)
+            done = partial(self._present_evidence, undrawn)
             self._read(self._evidence, lambda: dict(evidence_of(runs[0], undrawn)), done)
 
-    def _present_evidence(
-        self, runs: list[Run], undrawn: list[str], figures: dict[str, Figure]
-    ) -> None:
-        if runs is not self.runs:
-            return
+    def _present_evidence(self, undrawn: list[str], figures: dict[str, Figure]) -> None:
         self._summarised = {name: Titled.panels_of(each) for name, each in figures.items()}
         self._present_analysed()
         if undrawn:
             self.problem.emit(" ".join(undrawn))
 
     def _present_chosen(self, name: str, figure: Figure | None) -> None:
-        if not self._feed:
-            self._chosen = {name: Titled.panels_of(figure)} if figure else {}
-            self._present_analysed()
+        self._chosen = {name: Titled.panels_of(figure)} if figure else {}
+        self._present_analysed()
 
     def _present_analysed(self) -> None:
         """The chosen analysis comes first, and in place of its figure with no options."""
+        if self._declared is None:
+            return
         others = (each for name, each in self._summarised.items() if name not in self._chosen)
         contents = list(chain(*self._chosen.values(), self._declared, *others))
         self.plots.when_ready(contents, partial(self.plots.present, contents))
