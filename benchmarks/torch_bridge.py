@@ -16,8 +16,13 @@ import numpy as np
 import torch
 
 import labctl
-from labctl.learning.bayesnn.trainer import Schedule
-from labctl.learning.deep.classifier import build_model, build_optimiser, descend, probabilities
+from labctl.learning.bayesnn.torch_network import (
+    build_model,
+    build_optimiser,
+    descend,
+    probabilities,
+)
+from labctl.learning.schedule import Schedule
 from labctl.running.assignments import parse_assignments
 from labctl.torch import place
 

@@ -1,7 +1,7 @@
 """labctl's packages have plain names, which a user's own file can take first."""
 
 # Importing pathlib would add a sixth to the time that `import labctl` takes.
-# ruff: noqa: PTH
+# ruff: noqa: PTH110, PTH118, PTH120
 
 import importlib.util
 from os.path import dirname, exists, join, normcase, realpath

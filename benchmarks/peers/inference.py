@@ -53,8 +53,8 @@ def infer(build: Callable[[Path], Predictor], folder: Path) -> Turn:
 @cache
 def ours(folder: Path) -> Predictor:
     import labctl
-    from labctl.learning.bayesnn.network import BayesianMlp
-    from labctl.learning.bayesnn.weight_noise import WeightNoise
+    from labctl.learning.bayesnn.perceptron import BayesianMlp
+    from labctl.learning.posterior.weight_noise import WeightNoise
     from procedures.arrays.calibration import measure_noise_curve
 
     bench, values = labctl.open_bench("sim:array:fe-diode", seed=1), trained_weights(folder)

@@ -1,2 +1,2 @@
 from .rules.mixed_precision import pulse_earned as pulse_earned
-from .weights.layers import ArrayWeights as ArrayWeights
+from .weights.array_weights import ArrayWeights as ArrayWeights

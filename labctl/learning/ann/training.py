@@ -1,3 +1,5 @@
+"""`labctl train ann`."""
+
 import math
 import time
 from collections.abc import Iterable
@@ -8,12 +10,12 @@ import numpy as np
 from instruments.core.errors import Refused
 from instruments.core.requests import ArrayPulses, Request
 from instruments.core.roles import Singles
-from labctl.learning.ann.cells import NOMINAL_STEP, SlowCells, read_all
 from labctl.learning.ann.letters import BITMAPS, letters
+from labctl.learning.ann.slow_cells import NOMINAL_STEP, SlowCells, read_all
+from labctl.learning.checkpoint_parts import State, as_part, part_of
 from labctl.learning.data.datasets import Examples
 from labctl.learning.softmax import share_right, softmax_errors
-from labctl.learning.weights.banks import SoftwareBank, State
-from labctl.learning.weights.layers import named, within
+from labctl.learning.weights.banks import SoftwareBank
 from labctl.learning.weights.matrix import WeightMatrix
 from procedures.arrays.write_verify import NominalPulses
 from procedures.framework.parameters import Count, Flag, Quantities, Quantity
@@ -134,9 +136,9 @@ class Ann(Procedure):
         self._settled = saved.get("settled")
         if saved:
             self.start_time -= float(saved["elapsed"])
-            self._cells.restore(within(saved, "cells"))
+            self._cells.restore(part_of(saved, "cells"))
             self._cells.given[:] = saved["given"]
-            self._numbers.restore(within(saved, "numbers"))
+            self._numbers.restore(part_of(saved, "numbers"))
         else:
             self._cells.reread()
             self._numbers.program(self._cells.levels)
@@ -196,8 +198,8 @@ class Ann(Procedure):
             with self.bench.selecting(0):
                 self.bench.make_safe()
         self.checkpoint(
-            **named("cells", self._cells.state()),
-            **named("numbers", self._numbers.state()),
+            **as_part("cells", self._cells.state()),
+            **as_part("numbers", self._numbers.state()),
             **more,
             given=self._cells.given,
             epoch=self._epoch,

@@ -8,9 +8,9 @@ import numpy as np
 
 from instruments.core.roles import Singles
 from labctl.analysis.networks.uncertainty import predictive_entropy
-from labctl.learning.bayesnn.posterior import Classifier
 from labctl.learning.data.datasets import Examples
 from labctl.learning.data.images import Framing, noisy, rotated
+from labctl.learning.posterior.networks import Classifier
 from procedures.framework.streams import Sink
 
 _EXAMPLES = 8

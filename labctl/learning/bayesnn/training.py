@@ -1,3 +1,5 @@
+"""`labctl train bayesnn`."""
+
 import json
 import math
 from contextlib import ExitStack
@@ -7,17 +9,18 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from instruments.core.roles import Entropy
-from labctl.learning.bayesnn.log import TrainingLog
-from labctl.learning.bayesnn.network import BayesianMlp
-from labctl.learning.bayesnn.noise_source import NoiseSource
-from labctl.learning.bayesnn.posterior import Classifier
+from labctl.learning.bayesnn.parameters import BayesParameters
+from labctl.learning.bayesnn.perceptron import BayesianMlp
 from labctl.learning.bayesnn.scoring import Scoring, accuracy
-from labctl.learning.bayesnn.setup import BayesSetup
-from labctl.learning.bayesnn.trainer import Schedule, Trainer
-from labctl.learning.bayesnn.weight_noise import SoftwareEntropy, WeightNoise
+from labctl.learning.bayesnn.trainer import Trainer
+from labctl.learning.checkpoint_parts import State, as_part, part_of
 from labctl.learning.data.datasets import Examples
-from labctl.learning.weights.banks import State
-from labctl.learning.weights.layers import MIDDLE_LEVELS, ArrayWeights, named, within
+from labctl.learning.posterior.networks import Classifier
+from labctl.learning.posterior.noise_source import NoiseSource
+from labctl.learning.posterior.training_log import TrainingLog
+from labctl.learning.posterior.weight_noise import SoftwareEntropy, WeightNoise
+from labctl.learning.schedule import Schedule
+from labctl.learning.weights.array_weights import MIDDLE_LEVELS, ArrayWeights
 from labctl.learning.weights.placement import SOFTWARE
 
 _IN_SITU, _SOFTWARE, _DETERMINISTIC = "in_situ", "software", "deterministic"
@@ -25,7 +28,7 @@ _IN_SITU, _SOFTWARE, _DETERMINISTIC = "in_situ", "software", "deterministic"
 _SOFTWARE_STEP = 0.05
 
 
-class BayesNN(BayesSetup):
+class BayesNN(BayesParameters):
     """A hierarchical Bayesian network trained in situ; by default 784-480-240-120-10 on MNIST.
 
     Weights are pairs of cells and change only through pulses. Each layer's σ is learned, and set
@@ -91,7 +94,7 @@ class BayesNN(BayesSetup):
             verified=bool(self.levels),
             tile_rows=self.tile_rows or None,
             software_step=_SOFTWARE_STEP,
-            state=within(saved, f"{name}.weights"),
+            state=part_of(saved, f"{name}.weights"),
         )
 
     def _add(
@@ -109,11 +112,11 @@ class BayesNN(BayesSetup):
         network = self._network(weights, self._source.noises(weights, entropy))
         self._trainers[name] = Trainer(network, self._schedule)
         if saved:
-            self._trainers[name].restore(within(saved, name))
+            self._trainers[name].restore(part_of(saved, name))
 
     def _network(self, weights: ArrayWeights, noises: list[WeightNoise]) -> Classifier:
         if self.engine == "torch":
-            from labctl.learning.deep.classifier import TorchClassifier
+            from labctl.learning.bayesnn.torch_network import TorchClassifier
 
             deep = TorchClassifier(self.architecture, weights, noises)
             self.summary["processor"] = deep.processor
@@ -148,7 +151,7 @@ class BayesNN(BayesSetup):
             return
         state = self._source.state()
         for name, trainer in self._trainers.items():
-            state |= named(name, trainer.state())
+            state |= as_part(name, trainer.state())
         self.checkpoint(
             **state,
             order_seed=self._schedule.seed,

@@ -1,4 +1,4 @@
-"""PyTorch models on the arrays. Only this package imports torch, and only when it is used."""
+"""PyTorch models on the arrays. Importing this package is refused if PyTorch is missing."""
 
 from importlib.util import find_spec
 

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from instruments.core.errors import Refused
 from instruments.core.roles import Singles
-from labctl.learning.bayesnn.posterior import Layer, Posterior
-from labctl.learning.bayesnn.weight_noise import WeightNoise
+from labctl.learning.checkpoint_parts import State, as_part, part_of
+from labctl.learning.deep.checkpoints import as_array
 from labctl.learning.deep.layers import (
     Conv2dInSitu,
     LinearInSitu,
@@ -19,9 +19,9 @@ from labctl.learning.deep.layers import (
     matrix_view,
     on_host,
 )
-from labctl.learning.deep.states import as_array
-from labctl.learning.weights.banks import State
-from labctl.learning.weights.layers import ArrayWeights, named, within
+from labctl.learning.posterior.networks import Layer, Posterior
+from labctl.learning.posterior.weight_noise import WeightNoise
+from labctl.learning.weights.array_weights import ArrayWeights
 from procedures.framework.streams import Column, Sink, Streams
 
 Placeable = nn.Linear | nn.Conv2d
@@ -158,11 +158,11 @@ class Bridge(Posterior):
             tie.release()
 
     def state(self) -> State:
-        return super().state() | named("model", _state_of(self.model))
+        return super().state() | as_part("model", _state_of(self.model))
 
     def restore(self, state: State) -> None:
         super().restore(state)
-        saved = {name: torch.tensor(array) for name, array in within(state, "model").items()}
+        saved = {name: torch.tensor(array) for name, array in part_of(state, "model").items()}
         self.model.load_state_dict(self.model.state_dict() | saved)
         self._show_read_backs()
 

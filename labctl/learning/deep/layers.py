@@ -11,7 +11,7 @@ from torch.nn import functional
 from torch.nn.grad import conv2d_input
 
 from instruments.core.roles import Singles
-from labctl.learning.bayesnn.posterior import Layer
+from labctl.learning.posterior.networks import Layer
 
 _MOST_VALUES = 2**25  # of the patches that are laid out at once
 

@@ -11,15 +11,19 @@ from torch import nn
 
 from instruments.bench import Bench
 from instruments.core.errors import Refused, unknown
-from labctl.learning.bayesnn.log import TrainingLog, mapped
-from labctl.learning.bayesnn.noise_source import POOL, NoiseSource, own_entropy
-from labctl.learning.bayesnn.streams import TRAINING_PLOTS, training_streams
+from labctl.learning.checkpoint_parts import State, as_part, part_of
 from labctl.learning.deep.bridge import Bridge, model_streams, placeable, shapes_of, weights_of
-from labctl.learning.deep.states import optimiser_state, restore_optimiser
-from labctl.learning.weights.banks import State
-from labctl.learning.weights.imported import fitting_scale
-from labctl.learning.weights.layers import MIDDLE_LEVELS, ArrayWeights, named, within
+from labctl.learning.deep.checkpoints import optimiser_state, restore_optimiser
+from labctl.learning.posterior.noise_source import POOL, NoiseSource, own_entropy
+from labctl.learning.posterior.training_log import (
+    TRAINING_PLOTS,
+    TrainingLog,
+    mapped_layer,
+    training_streams,
+)
+from labctl.learning.weights.array_weights import MIDDLE_LEVELS, ArrayWeights
 from labctl.learning.weights.placement import ARRAY, SIMULATED, check_fits, places_of
+from labctl.learning.weights.trained_layers import fitting_scale
 from labctl.running.sessions import Session, resumed_on, session
 from labctl.storage.checkpoints import checkpoint_path
 from labctl.storage.hdf5.create import Labels
@@ -56,7 +60,7 @@ class PlacedModel:
         self._optimisers: dict[torch.optim.Optimizer, torch.utils.hooks.RemovableHandle] = {}
         self._pulsed: list[int] = []  # in each step of this epoch
         if saved:
-            bridge.restore(within(saved, "network"))
+            bridge.restore(part_of(saved, "network"))
         else:
             self._log.record_map(0)
 
@@ -66,7 +70,7 @@ class PlacedModel:
         In a resumed run it also gets its saved state.
         """
         if optimiser not in self._optimisers:
-            if saved := within(self._saved, f"optimiser{len(self._optimisers)}"):
+            if saved := part_of(self._saved, f"optimiser{len(self._optimisers)}"):
                 restore_optimiser(optimiser, saved)
             self._optimisers[optimiser] = optimiser.register_step_post_hook(self._after_step)
         return optimiser
@@ -88,10 +92,10 @@ class PlacedModel:
         )
         self._log.record_epoch(self.epoch, elapsed, share, *scores)
         self._pulsed.clear()
-        state = named("weights", self._bridge.weights.state()) | self._source.state()
-        state |= named("network", self._bridge.state())
+        state = as_part("weights", self._bridge.weights.state()) | self._source.state()
+        state |= as_part("network", self._bridge.state())
         for number, optimiser in enumerate(self._optimisers):
-            state |= named(f"optimiser{number}", optimiser_state(optimiser))
+            state |= as_part(f"optimiser{number}", optimiser_state(optimiser))
         progress = {"epoch": self.epoch, "step": self._step, "elapsed": elapsed}
         self._recording.checkpoint({**state, **progress})
 
@@ -156,7 +160,7 @@ def place(
                 bench,
                 "torch",
                 {
-                    **training_streams(len(shapes), mapped(shapes, places)[1]),
+                    **training_streams(len(shapes), mapped_layer(shapes, places)[1]),
                     **model_streams(model),
                 },
                 out=out,
@@ -167,7 +171,7 @@ def place(
                 simulated=SIMULATED in places or entropy is None,
             )
         )
-        rng, state = bench.new_rng(), within(saved, "weights")
+        rng, state = bench.new_rng(), part_of(saved, "weights")
         weights = ArrayWeights(
             bench,
             shapes,

@@ -1,3 +1,5 @@
+"""`labctl train rc`."""
+
 import math
 import time
 from typing import Any, ClassVar, NamedTuple
@@ -8,14 +10,15 @@ from threadpoolctl import threadpool_limits
 
 from instruments.core.roles import Singles
 from labctl.analysis.networks.trade_off import optimum_bits
-from labctl.learning.bayesnn.trainer import Schedule
+from labctl.learning.checkpoint_parts import State, as_part, part_of
 from labctl.learning.data.datasets import load_mnist
-from labctl.learning.reservoir.cells import Answer, Pool
+from labctl.learning.reservoir.parameters import RcParameters
+from labctl.learning.reservoir.pool import ResponsePool
 from labctl.learning.reservoir.readout import PIXELS, Readout, patterns_of
-from labctl.learning.reservoir.setup import RcSetup
+from labctl.learning.reservoir.reservoirs import StreamResponse
+from labctl.learning.schedule import Schedule
 from labctl.learning.softmax import share_right
-from labctl.learning.weights.banks import State
-from labctl.learning.weights.layers import ArrayWeights, named, within
+from labctl.learning.weights.array_weights import ArrayWeights
 from labctl.learning.weights.placement import SOFTWARE
 
 _CLASSES = 10
@@ -25,7 +28,7 @@ _FLOOR_MARGIN = 1.4  # over the bottom of the profile's range: room for one larg
 _SCORED_TOGETHER = 500
 
 
-class _Length(NamedTuple):
+class _Network(NamedTuple):
     """The network for one length of stream."""
 
     bits: int
@@ -34,10 +37,10 @@ class _Length(NamedTuple):
     software: Readout
 
 
-class Rc(RcSetup):
+class Rc(RcParameters):
     """Reservoir computing on MNIST: volatile cells take pulse streams, and a readout is trained.
 
-    The cells' answers to every pattern are measured first, and the images draw on that pool. The
+    The cells' responses to every pattern are measured first, and the images draw on that pool. The
     readout is pairs of non-volatile cells on a simulated array, and changes only through pulses.
     """
 
@@ -48,10 +51,10 @@ class Rc(RcSetup):
         saved = self.resumption.state if self.resumption else {}
         self.progress(0, "calibrating the readout")
         rng = self.bench.new_rng()
-        self._numbers = self._new_weights(SOFTWARE, rng, within(saved, "numbers"))
+        self._numbers = self._new_weights(SOFTWARE, rng, part_of(saved, "numbers"))
         with (
             threadpool_limits(1, "blas"),
-            self._new_weights(self.readout, rng, within(saved, "weights")) as self._weights,
+            self._new_weights(self.readout, rng, part_of(saved, "weights")) as self._weights,
         ):
             self._build(saved, rng)
             for bits in self.lengths:
@@ -80,12 +83,14 @@ class Rc(RcSetup):
         self._schedule = Schedule(taught, self.epochs, self.batch, self.learning_rate, 0, 0)
         self._biases = saved.get("biases", np.zeros((len(self.lengths), 2, _CLASSES), np.float32))
         self._epoch, self._seconds = int(saved.get("epoch", 0)), float(saved.get("seconds", 0))
-        self._pools = {int(bits): Pool(rows) for bits, rows in within(saved, "pool").items()}
+        self._pools = {
+            int(bits): ResponsePool(rows) for bits, rows in part_of(saved, "pool").items()
+        }
         companion = self._weights.companion
         floor = _FLOOR_MARGIN * companion.profile.need("conductance")[0] if companion else 0.0
         layers = zip(self._weights.matrices, self._numbers.matrices, self._biases, strict=True)
         self._networks = [
-            _Length(
+            _Network(
                 bits,
                 patterns_of(train.inputs, bits),
                 Readout(cells, bias[0], floor),
@@ -96,17 +101,17 @@ class Rc(RcSetup):
         if not saved and companion:
             self._weights.scatter(rng, *_FIRST_LEVELS)
 
-    def _measure_pool(self, bits: int) -> Pool:
-        answers: list[Answer] = []
+    def _measure_pool(self, bits: int) -> ResponsePool:
+        responses: list[StreamResponse] = []
         repeats = self.repeats(bits)
 
-        def take(answer: Answer) -> None:
-            answers.append(answer)
-            self.record("responses", bits=bits, **answer._asdict())
-            self.progress(0, f"{bits}-bit streams, repeat {answer.repeat + 1} of {repeats}")
+        def take(response: StreamResponse) -> None:
+            responses.append(response)
+            self.record("responses", bits=bits, **response._asdict())
+            self.progress(0, f"{bits}-bit streams, repeat {response.repeat + 1} of {repeats}")
 
         self.reservoir.play(bits, repeats, take)
-        return Pool(np.array(answers, float))
+        return ResponsePool(np.array(responses, float))
 
     def _train(self) -> None:
         schedule = self._schedule
@@ -141,17 +146,17 @@ class Rc(RcSetup):
             network.software.learn(outputs, labels, rate)
         return right
 
-    def _outputs(self, network: _Length, patterns: NDArray[np.uint8]) -> Singles:
+    def _outputs(self, network: _Network, patterns: NDArray[np.uint8]) -> Singles:
         return self._pools[network.bits].outputs(patterns, self.rng)
 
-    def _sums(self, network: _Length, patterns: NDArray[np.uint8]) -> list[Singles]:
+    def _sums(self, network: _Network, patterns: NDArray[np.uint8]) -> list[Singles]:
         """In situ and in software."""
         outputs = self._outputs(network, patterns)
         batches = np.array_split(outputs, math.ceil(len(outputs) / _SCORED_TOGETHER))
         in_situ = np.concatenate([network.in_situ.sums(batch) for batch in batches])
         return [in_situ, network.software.sums(outputs)]
 
-    def _validated(self, network: _Length) -> list[float]:
+    def _validated(self, network: _Network) -> list[float]:
         both = self._sums(network, network.patterns[self._taught :])
         return [share_right(sums, self._labels[self._taught :]) for sums in both]
 
@@ -159,9 +164,9 @@ class Rc(RcSetup):
         if not self.checkpoint_is_due():
             return
         self.checkpoint(
-            **named("weights", self._weights.state()),
-            **named("numbers", self._numbers.state()),
-            **named("pool", {str(bits): pool.answers for bits, pool in self._pools.items()}),
+            **as_part("weights", self._weights.state()),
+            **as_part("numbers", self._numbers.state()),
+            **as_part("pool", {str(bits): pool.responses for bits, pool in self._pools.items()}),
             biases=self._biases,
             epoch=self._epoch,
             seconds=self._seconds,
@@ -183,12 +188,12 @@ class Rc(RcSetup):
         self.summary |= {f"{k}_W" if k.endswith("power") else k: v for k, v in rows[best].items()}
         self.summary |= self._weights.summary() | {
             "train_samples_per_s": self._epoch * self._taught / self._seconds,
-            "reservoir": f"{self.reservoir.description}; a pool of {len(pool.answers):,} "
+            "reservoir": f"{self.reservoir.description}; a pool of {len(pool.responses):,} "
             "responses is reused for every image",
             "dead_reservoir_cells": pool.dead_cells,
         }
 
-    def _score(self, network: _Length) -> tuple[dict[str, Any], NDArray[np.intp]]:
+    def _score(self, network: _Network) -> tuple[dict[str, Any], NDArray[np.intp]]:
         patterns, labels = patterns_of(self._test_set.inputs, network.bits), self._test_set.labels
         beside = self._weights.companion
         energy, began = (beside.cost.energy, beside.clock.now()) if beside else (0.0, 0.0)

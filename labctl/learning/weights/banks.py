@@ -8,11 +8,10 @@ from numpy.typing import NDArray
 
 from instruments.bench import Bench
 from instruments.core.roles import Conductances, Floats, Indices, Singles
+from labctl.learning.checkpoint_parts import State
 from labctl.learning.rules.mixed_precision import pulse_earned
 from procedures.arrays.pulse_calibration import MeasuredResponse, measure_pulse_response
 from procedures.arrays.write_verify import NominalPulses, WriteVerify, growing_blocks
-
-State = dict[str, NDArray[Any]]
 
 _CALIBRATION_CELLS = 128
 _WIRED_CALIBRATION_CELLS = 3

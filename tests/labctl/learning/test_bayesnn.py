@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 import labctl
-from labctl.learning.bayesnn.network import BayesianMlp
-from labctl.learning.bayesnn.weight_noise import WeightNoise
+from labctl.learning.bayesnn.perceptron import BayesianMlp
 from labctl.learning.data.datasets import load_mnist
+from labctl.learning.posterior.weight_noise import WeightNoise
 from labctl.storage.bundled_data import data_folder
 from procedures.arrays.calibration import measure_noise_curve
 from simulated_backends.devices.base import CHARGE

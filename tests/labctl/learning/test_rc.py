@@ -9,8 +9,9 @@ from labctl.analysis.figures import figure_of
 from labctl.analysis.networks.trade_off import optimum_bits
 from labctl.learning.data import datasets
 from labctl.learning.reservoir import training as rc
-from labctl.learning.reservoir.cells import Answer, Pool
+from labctl.learning.reservoir.pool import ResponsePool
 from labctl.learning.reservoir.readout import patterns_of
+from labctl.learning.reservoir.reservoirs import StreamResponse
 from labctl.plotting.printing import draw
 
 SMALL = {"train_images": 3000, "test_images": 500, "batch": 100, "cells": 3, "shots": 8}
@@ -37,12 +38,12 @@ def test_pixels_become_streams_row_by_row():
 def test_a_pool_keeps_each_cell_apart_and_leaves_out_dead_cells_and_flagged_reads():
     ones = {0: (1.0, 3.0), 1: (4.0, 99.0), 2: (7.0, 7.0)}  # the last cell is stuck on
     answers = [
-        Answer(cell, bit, n, one if bit or cell == 2 else 0, 6e-12 * bit, 2e-7, one == 99)
+        StreamResponse(cell, bit, n, one if bit or cell == 2 else 0, 6e-12 * bit, 2e-7, one == 99)
         for cell, shots in ones.items()
         for n, one in enumerate(shots)
         for bit in (0, 1)
     ]
-    pool = Pool(np.array(answers))
+    pool = ResponsePool(np.array(answers))
     patterns = np.tile(np.array([1, 1, 1, 0], np.uint8), (50, 1))
     outputs = 3 * pool.outputs(patterns, np.random.default_rng(0))
     assert [set(stream.round(3)) for stream in outputs.T] == [{1, 3}, {4}, {1, 3}, {0}]

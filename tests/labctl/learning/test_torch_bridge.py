@@ -10,7 +10,7 @@ from torch import nn
 from torch.nn.functional import cross_entropy
 
 import labctl
-from labctl.learning.bayesnn.weight_noise import WeightNoise
+from labctl.learning.posterior.weight_noise import WeightNoise
 from labctl.torch import place
 
 SMALL = """

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from instruments.core.roles import Singles
-from labctl.learning.bayesnn.weight_noise import WeightNoise
-from labctl.learning.weights.banks import State
-from labctl.learning.weights.layers import ArrayWeights
+from labctl.learning.checkpoint_parts import State
+from labctl.learning.posterior.weight_noise import WeightNoise
+from labctl.learning.weights.array_weights import ArrayWeights
 from labctl.learning.weights.matrix import WeightMatrix
 from procedures.framework.streams import Sink
 

@@ -6,9 +6,9 @@ from functools import partial
 
 from instruments.bench import Bench
 from instruments.core.roles import Entropy, Indices, Singles
-from labctl.learning.bayesnn.weight_noise import WeightNoise
-from labctl.learning.weights.banks import State
-from labctl.learning.weights.layers import ArrayWeights, named, within
+from labctl.learning.checkpoint_parts import State, as_part, part_of
+from labctl.learning.posterior.weight_noise import WeightNoise
+from labctl.learning.weights.array_weights import ArrayWeights
 from labctl.learning.weights.placement import Shapes, cells_needed
 from procedures.arrays.calibration import NoiseCurve, measure_noise_curve
 from procedures.entropy_sources import entropy_of, reuse_of
@@ -46,11 +46,11 @@ class NoiseSource:
         self, bench: Bench, own: Entropy | None, weights: ArrayWeights, saved: State
     ) -> None:
         self._origin = "the bench's own" if own else "simulated, as the bench has none"
-        self._source = source = own or weights.beside().entropy
+        self._source = source = own or weights.companion_bench().entropy
         spare = SpareCell(bench, source) if own and bench.layout.array else None
         with spare.selected() if spare else nullcontext():
             self.curve = (
-                NoiseCurve(**within(saved, "curve")) if saved else measure_noise_curve(source)
+                NoiseCurve(**part_of(saved, "curve")) if saved else measure_noise_curve(source)
             )
         self.entropy: Entropy = spare or source
 
@@ -63,4 +63,4 @@ class NoiseSource:
         return [WeightNoise(entropy or self.entropy, self.curve, m.scale) for m in weights.matrices]
 
     def state(self) -> State:
-        return named("curve", self.curve._asdict())
+        return as_part("curve", self.curve._asdict())

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from instruments.bench import Bench
 from instruments.core.errors import Refused
-from labctl.learning.weights.banks import Bank, CellBank, SoftwareBank, State
+from labctl.learning.checkpoint_parts import State, as_part, part_of
+from labctl.learning.weights.banks import Bank, CellBank, SoftwareBank
 from labctl.learning.weights.matrix import WeightMatrix
 from labctl.learning.weights.placement import (
     ARRAY,
@@ -23,16 +24,6 @@ from labctl.learning.weights.placement import (
 from procedures.arrays.pulse_calibration import MeasuredResponse
 
 MIDDLE_LEVELS = 0.3, 0.6  # of the range: where a training from scratch starts
-
-
-def within(state: Mapping[str, NDArray[Any]], part: str) -> State:
-    """The entries of a checkpoint that `named(part, ...)` made."""
-    prefix = f"{part}."
-    return {k.removeprefix(prefix): v for k, v in state.items() if k.startswith(prefix)}
-
-
-def named(part: str, state: Mapping[str, ArrayLike]) -> State:
-    return {f"{part}.{name}": np.asarray(value) for name, value in state.items()}
 
 
 class ArrayWeights:
@@ -69,9 +60,9 @@ class ArrayWeights:
         self.places = places = places_of(placement, len(shapes))
         check_fits(bench, shapes, places, signed=signed)
         self.companion: Bench | None = None
-        self._open = partial(open_companion, bench, companion, within(state or {}, "companion"))
+        self._open = partial(open_companion, bench, companion, part_of(state or {}, "companion"))
         if SIMULATED in places:
-            check_fits(self.beside(), shapes, places, signed=signed, place=SIMULATED)
+            check_fits(self.companion_bench(), shapes, places, signed=signed, place=SIMULATED)
 
         firsts, counts = [], dict.fromkeys(places, 0)
         for (rows, columns), place in zip(shapes, places, strict=True):
@@ -79,11 +70,11 @@ class ArrayWeights:
             counts[place] += rows * columns
         self.banks: dict[str, Bank] = {}
         for place, count in counts.items():
-            saved = within(state or {}, place)
+            saved = part_of(state or {}, place)
             if place == SOFTWARE:
                 self.banks[place] = SoftwareBank(count, signed, software_step)
             else:
-                host = bench if place == ARRAY else self.beside()
+                host = bench if place == ARRAY else self.companion_bench()
                 known = MeasuredResponse(*saved["response"].tolist()) if saved else None
                 states = host.profile.need("levels") if verified else None
                 self.banks[place] = CellBank(host, count, signed, rng, known, states)
@@ -98,7 +89,7 @@ class ArrayWeights:
     def cells(self) -> int:
         return sum(len(bank.levels) for bank in self.banks.values() if isinstance(bank, CellBank))
 
-    def beside(self) -> Bench:
+    def companion_bench(self) -> Bench:
         """The simulated bench. It is opened when first needed, and is part of `state`."""
         self.companion = self.companion or self._open()
         return self.companion
@@ -138,9 +129,9 @@ class ArrayWeights:
 
     def state(self) -> State:
         """For a checkpoint."""
-        state = named("companion", self.companion.snapshot() if self.companion else {})
+        state = as_part("companion", self.companion.snapshot() if self.companion else {})
         for place, bank in self.banks.items():
-            state |= named(place, bank.state())
+            state |= as_part(place, bank.state())
         return state
 
     def summary(self) -> dict[str, Any]:

@@ -6,7 +6,12 @@ from typing import ClassVar
 
 from instruments.core.errors import Refused
 from instruments.core.requests import Request
-from labctl.learning.reservoir.cells import ArrayReservoir, PmuReservoir, Reservoir, Slots
+from labctl.learning.reservoir.reservoirs import (
+    ArrayReservoir,
+    PmuReservoir,
+    Reservoir,
+    StreamPulses,
+)
 from labctl.learning.weights.placement import SIMULATED, SOFTWARE
 from procedures.framework.parameters import Choice, Count, Quantities, Quantity, Text
 from procedures.framework.procedure import Procedure
@@ -23,7 +28,7 @@ _TRADE_OFF_PLOTS = (
 )
 
 
-class RcSetup(Procedure):
+class RcParameters(Procedure):
     default_bench = "sim:array-reservoir:cbram-fast"
     streams: ClassVar = {
         "epochs": {"epoch": INDEX, "bits": INDEX, **dict.fromkeys(_FOLLOWED, NUMBER)},
@@ -119,7 +124,7 @@ class RcSetup(Procedure):
 
     @cached_property
     def reservoir(self) -> Reservoir:
-        slots = Slots(self.amplitude, self.width, self.gap)
+        slots = StreamPulses(self.amplitude, self.width, self.gap)
         if self.bench.instruments:
             return PmuReservoir(self, slots)
         return ArrayReservoir(self, slots, self.cells, self.meter_noise)

@@ -12,18 +12,15 @@ from instruments.core.errors import Refused
 from instruments.core.requests import Request
 from instruments.core.roles import Entropy, Singles
 from labctl.learning.bayesnn.architectures import STAGES, Architecture, defaults_of
-from labctl.learning.bayesnn.log import mapped
-from labctl.learning.bayesnn.noise_source import POOL, own_entropy
 from labctl.learning.bayesnn.streams import (
     BIASES,
     TESTING_PLOTS,
-    TRAINING_PLOTS,
     testing_streams,
-    training_streams,
 )
 from labctl.learning.data.datasets import NAMES, Dataset, load_dataset
 from labctl.learning.data.images import Framing
-from labctl.learning.weights.imported import TrainedLayer, load_layers
+from labctl.learning.posterior.noise_source import POOL, own_entropy
+from labctl.learning.posterior.training_log import TRAINING_PLOTS, mapped_layer, training_streams
 from labctl.learning.weights.placement import (
     ARRAY,
     SIMULATED,
@@ -31,6 +28,7 @@ from labctl.learning.weights.placement import (
     open_companion,
     places_of,
 )
+from labctl.learning.weights.trained_layers import TrainedLayer, load_layers
 from procedures.arrays.write_verify import NominalPulses
 from procedures.entropy_sources import entropy_requests
 from procedures.framework.parameters import (
@@ -54,7 +52,7 @@ _MOST_VALUES = 3 * 10**8  # held at once, of which a step makes several copies
 _LARGE_BENCH = "sim:array-large:fe-diode"
 
 
-class BayesSetup(Procedure):
+class BayesParameters(Procedure):
     default_bench = "sim:array:fe-diode"
     streams: ClassVar[Streams] = {
         **training_streams(4, (120, 20)),
@@ -169,12 +167,12 @@ class BayesSetup(Procedure):
     def declare_streams(self) -> Streams:
         shapes, framing, digital = self.shapes, self.framing, BIASES
         if self.engine == "torch":
+            from labctl.learning.bayesnn.torch_network import build_model
             from labctl.learning.deep.bridge import model_streams
-            from labctl.learning.deep.classifier import build_model
 
             digital = model_streams(build_model(self.architecture))
         example = framing.framed[:2] if framing.is_image else (1, math.prod(framing.framed))
-        training = training_streams(len(shapes), mapped(shapes, self.places)[1])
+        training = training_streams(len(shapes), mapped_layer(shapes, self.places)[1])
         return {**training, **testing_streams(shapes[-1][1], example), **digital}
 
     def partly_simulated(self) -> bool:

@@ -10,12 +10,12 @@ from torch.nn import functional
 
 from instruments.core.roles import Singles
 from labctl.learning.bayesnn.architectures import KERNEL, Architecture
-from labctl.learning.bayesnn.posterior import Classifier
-from labctl.learning.bayesnn.weight_noise import WeightNoise
+from labctl.learning.checkpoint_parts import State, as_part, part_of
 from labctl.learning.deep.bridge import Bridge, placeable
-from labctl.learning.deep.states import optimiser_state, restore_optimiser
-from labctl.learning.weights.banks import State
-from labctl.learning.weights.layers import ArrayWeights, named, within
+from labctl.learning.deep.checkpoints import optimiser_state, restore_optimiser
+from labctl.learning.posterior.networks import Classifier
+from labctl.learning.posterior.weight_noise import WeightNoise
+from labctl.learning.weights.array_weights import ArrayWeights
 
 _DECAY = 0.1
 
@@ -75,8 +75,8 @@ def descend(
     rate: float,
 ) -> tuple[float, int]:
     """One ordinary step. Returns the summed loss and the number right."""
-    outputs = model.train()(_beside(model, inputs))
-    truth = _beside(model, labels.astype(np.int64))
+    outputs = model.train()(_on_device_of(model, inputs))
+    truth = _on_device_of(model, labels.astype(np.int64))
     loss = functional.cross_entropy(outputs, truth)
     optimiser.zero_grad()
     loss.backward()
@@ -88,7 +88,7 @@ def descend(
 
 def probabilities(model: nn.Module, inputs: Singles) -> Singles:
     with torch.no_grad():
-        outputs: Tensor = model.eval()(_beside(model, inputs))
+        outputs: Tensor = model.eval()(_on_device_of(model, inputs))
     return outputs.softmax(1).numpy(force=True)
 
 
@@ -113,15 +113,15 @@ class TorchClassifier(Bridge, Classifier):
         return outcome
 
     def state(self) -> State:
-        return super().state() | named("optimiser", optimiser_state(self._optimiser))
+        return super().state() | as_part("optimiser", optimiser_state(self._optimiser))
 
     def restore(self, state: State) -> None:
         super().restore(state)
-        restore_optimiser(self._optimiser, within(state, "optimiser"))
+        restore_optimiser(self._optimiser, part_of(state, "optimiser"))
 
     def _probabilities(self, inputs: Singles) -> Singles:
         return probabilities(self.model, inputs)
 
 
-def _beside(model: nn.Module, values: NDArray[np.generic]) -> Tensor:
+def _on_device_of(model: nn.Module, values: NDArray[np.generic]) -> Tensor:
     return torch.tensor(values, device=next(model.parameters()).device)

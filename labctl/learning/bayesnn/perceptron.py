@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from instruments.core.roles import Singles
-from labctl.learning.bayesnn.posterior import Classifier
-from labctl.learning.bayesnn.weight_noise import WeightNoise
+from labctl.learning.checkpoint_parts import State
+from labctl.learning.posterior.networks import Classifier
+from labctl.learning.posterior.weight_noise import WeightNoise
 from labctl.learning.softmax import softmax
-from labctl.learning.weights.banks import State
-from labctl.learning.weights.layers import ArrayWeights
+from labctl.learning.weights.array_weights import ArrayWeights
 from procedures.framework.streams import Sink
 
 

@@ -4,15 +4,54 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from labctl.learning.bayesnn.noise_source import NoiseSource
-from labctl.learning.bayesnn.posterior import Posterior
+from labctl.learning.posterior.networks import Posterior
+from labctl.learning.posterior.noise_source import NoiseSource
 from labctl.learning.weights.placement import ARRAY, SOFTWARE, Shapes
-from procedures.framework.streams import Sink
+from procedures.framework.streams import (
+    AMPERES,
+    INDEX,
+    NUMBER,
+    TIME,
+    VOLTS,
+    Column,
+    Plot,
+    Sink,
+    Streams,
+)
 
 _LARGEST_MAP = 128  # cells along a side
+_ACCURACIES = "train_accuracy", "validation_accuracy", "software_validation_accuracy"
+
+LAYER = Column(dtype="u2")
+TRAINING_PLOTS = (
+    Plot("Accuracy", "epochs", "epoch", _ACCURACIES),
+    Plot("Weight noise of each layer", "epochs", "epoch", ("sigma",)),
+    Plot("Entropy calibration", "calibration", "voltage", ("noise",), log_y=True),
+    Plot("Conductances of the last layer", "maps", "epoch", ("conductance",), "images"),
+)
 
 
-def mapped(shapes: Shapes, places: Sequence[str]) -> tuple[int, tuple[int, int]]:
+def training_streams(layers: int, mapped: tuple[int, int]) -> Streams:
+    per_layer = Column(shape=(layers,))
+    return {
+        "epochs": {
+            "epoch": INDEX,
+            "time": TIME,
+            "loss": NUMBER,
+            **dict.fromkeys(_ACCURACIES, NUMBER),
+            "pulsed_share": NUMBER,
+            "sigma": per_layer,
+            "prior": per_layer,
+            "weight_rms": per_layer,
+            "entropy_voltage": per_layer._replace(units="V"),
+        },
+        "calibration": {"voltage": VOLTS, "noise": AMPERES},
+        "maps": {"epoch": INDEX, "conductance": Column("S", "f4", mapped)},
+        "cells": {"layer": LAYER, "conductance": Column("S", "f4")},
+    }
+
+
+def mapped_layer(shapes: Shapes, places: Sequence[str]) -> tuple[int, tuple[int, int]]:
     """The last layer in cells, the bench's own if it has one, and how much of it is drawn."""
     ranks = [(place == ARRAY, place != SOFTWARE, n) for n, place in enumerate(places)]
     rows, columns = shapes[layer := max(ranks)[-1]]
@@ -58,7 +97,7 @@ class TrainingLog:
 
     def record_map(self, epoch: int) -> None:
         weights = self._network.weights
-        layer, (rows, columns) = mapped([m.shape for m in weights.matrices], weights.places)
+        layer, (rows, columns) = mapped_layer([m.shape for m in weights.matrices], weights.places)
         cells = weights.matrices[layer].conductances()
         if cells.size:
             self._sink.record("maps", epoch=epoch, conductance=cells[:rows, :columns])

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from labctl.learning.weights.banks import State
+from labctl.learning.checkpoint_parts import State
 
 
 def as_array(tensor: torch.Tensor) -> NDArray[Any]:

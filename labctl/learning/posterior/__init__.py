@@ -1,0 +1,1 @@
+"""Noisy weights: what `bayesnn` and a placed PyTorch model share."""
