@@ -12,7 +12,11 @@ from procedures.framework.streams import AMPERES, Column
 
 
 class Measurement(AtTemperature):
-    """Holds other terminals at a bias, and the sample at a temperature, around `measure_device`."""
+    """The base class of a procedure that measures one device.
+
+    A subclass writes `requests` and `measure_device`. It gets the parameters `bias`, `temperature`
+    and `cell`, which hold other terminals, settle the sample and choose a cell of an array.
+    """
 
     bias = TerminalVoltages(
         "Other terminals to hold and record, such as gate=1.5V", automatic="none"
@@ -22,10 +26,11 @@ class Measurement(AtTemperature):
     )
 
     def requests(self) -> Iterable[Request]:
-        """The plan, apart from the standing biases."""
+        """List requests that cover the worst of the run, apart from the standing biases."""
         raise NotImplementedError
 
     def measure_device(self) -> None:
+        """Do the work, once the temperature and the biases are set."""
         raise NotImplementedError
 
     def plan(self) -> Iterable[Request]:

@@ -8,6 +8,7 @@ from typing import Any, Generic, Self, TypeVar, cast, overload
 import numpy as np
 from pymeasure.experiment import Parameter as PymeasureParameter
 
+from instruments.core.catalogue import Catalogue
 from instruments.core.errors import Refused, unknown
 from instruments.core.units import format_quantity, parse_quantity
 
@@ -123,11 +124,19 @@ class _Numeric(Parameter[T]):
 
 
 class Quantity(_Numeric[float]):
+    """A procedure's parameter that is a number with a unit, such as `200 mV`. It reads in SI units.
+
+    With no `default`, the value comes from the device profile's entry `profile`, or from the
+    procedure's `complete`. `automatic` says in words what happens then.
+    """
+
     def parse(self, value: object) -> float:
         return self.number(value)
 
 
 class OptionalQuantity(_Numeric[float | None]):
+    """A `Quantity` that may be left out. It then reads as None."""
+
     optional = True
 
     def parse(self, value: object) -> float:
@@ -135,6 +144,8 @@ class OptionalQuantity(_Numeric[float | None]):
 
 
 class Count(_Numeric[int]):
+    """A procedure's parameter that is a whole number."""
+
     def __init__(
         self,
         description: str,
@@ -160,7 +171,10 @@ class OptionalCount(Count):
 
 
 class Quantities(_Numeric[tuple[float, ...]]):
-    """A list such as `1V,2V,3V`, or `FIRST:LAST:COUNT` with an optional `:log`."""
+    """A procedure's parameter that is a list of numbers with a unit.
+
+    Users write `1V,2V,3V`, or `FIRST:LAST:COUNT` with an optional `:log`.
+    """
 
     def parse(self, value: object) -> tuple[float, ...]:
         if isinstance(value, str) and ":" in value:
@@ -200,6 +214,8 @@ class OptionalQuantities(Quantities):
 
 
 class Choice(Parameter[str]):
+    """A procedure's parameter that is one of a few words. Users may type it in any case."""
+
     def __init__(
         self,
         description: str,
@@ -208,13 +224,26 @@ class Choice(Parameter[str]):
         *,
         automatic: str | None = None,
     ) -> None:
-        self.choices = tuple(choices)
+        # Plug-ins add to a catalogue after the parameter is declared.
+        self._choices = choices if isinstance(choices, Catalogue) else tuple(map(str, choices))
         super().__init__(description, default, automatic=automatic)
 
+    @property
+    def choices(self) -> tuple[str, ...]:
+        return tuple(self._choices)
+
+    def convert(self, value: object) -> str | None:
+        # `auto` means no value, unless it is one of the choices.
+        if str(value).strip().lower() == "auto" and "auto" in map(str.lower, self.choices):
+            return self.parse(value)
+        return super().convert(value)
+
     def parse(self, value: object) -> str:
-        if (word := str(value).strip().lower()) not in self.choices:
+        word = str(value).strip()
+        alike = [choice for choice in self.choices if choice.lower() == word.lower()]
+        if word not in alike and len(alike) != 1:  # mV and MV differ only in their capitals
             raise unknown("choice", str(value), self.choices)
-        return word
+        return word if word in alike else alike[0]
 
     def allowed(self) -> str:
         return ", ".join(self.choices)
@@ -225,6 +254,8 @@ class OptionalChoice(Choice):
 
 
 class Flag(Parameter[bool]):
+    """A procedure's parameter that is true or false."""
+
     def parse(self, value: object) -> bool:
         word = str(value).strip().lower()
         if word not in ("true", "yes", "on", "1", "false", "no", "off", "0"):

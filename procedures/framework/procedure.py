@@ -1,5 +1,6 @@
 """What every procedure is: declared parameters, roles and streams, a plan and an acquisition."""
 
+import inspect
 import logging
 import math
 import time
@@ -17,6 +18,12 @@ from instruments.core.errors import Aborted, Refused, unknown
 from instruments.core.requests import Request
 from instruments.safety.context import Bursts, RunContext
 from instruments.safety.exposure import Exposure
+from procedures.framework.declarations import (
+    check_list,
+    check_parameter,
+    check_plots,
+    check_streams,
+)
 from procedures.framework.parameters import Parameter
 from procedures.framework.streams import Plot, Sink, Streams
 
@@ -44,7 +51,12 @@ class Resumption:
 
 
 class Procedure(PymeasureProcedure):
-    """A subclass that sets `name` can be run by it. Its docstring is its help."""
+    """The base class of a measurement or a training of your own.
+
+    A subclass that sets `name` can be run by it, and its docstring is its help. It declares its
+    parameters, the `roles` that it needs of the bench, the `streams` that it records, its `plots`,
+    and the `analyses` that make its summary. It writes `plan` and `acquire`.
+    """
 
     name: ClassVar[str]
     default_bench: ClassVar[str] = "sim:b1500:fe-diode"
@@ -58,7 +70,20 @@ class Procedure(PymeasureProcedure):
 
     emit: Callable[[str, object], None]  # supplied by pymeasure's Worker
 
+    summary: dict[str, Any]  # stored when the run ends
+    fraction_done: float
+    activity: str
+    sink: Sink
+    resumption: Resumption | None
+    rng: np.random.Generator
+    start_time: float
+    status: int  # pymeasure's
+
     def __init_subclass__(cls) -> None:
+        try:
+            cls._check_declarations()
+        except Refused as refusal:
+            raise Refused(f"{cls.__name__}: {refusal}") from None
         if "name" in vars(cls):
             PROCEDURES.add(cls.name, cls, cls.__module__)
 
@@ -72,11 +97,11 @@ class Procedure(PymeasureProcedure):
         for name, value in values.items():
             if declared[name].convert(value) is not None:
                 setattr(self, name, value)
-        self.summary: dict[str, Any] = {}
+        self.summary = {}
         self.fraction_done = 0.0
         self.activity = ""
-        self.sink: Sink = _WorkerSink(self)
-        self.resumption: Resumption | None = None
+        self.sink = _WorkerSink(self)
+        self.resumption = None
         self._checkpoint_due = -math.inf
         self._bench = bench
         if bench is not None:
@@ -107,33 +132,40 @@ class Procedure(PymeasureProcedure):
         """Fill in parameters that depend on others. The device profile then supplies the rest."""
 
     def needs(self) -> tuple[str, ...]:
+        """Give the roles, where they depend on the parameters."""
         return self.roles
 
     def declare_streams(self) -> Streams:
+        """Give the streams, where they depend on the parameters."""
         return self.streams
 
     def declare_plots(self) -> tuple[Plot, ...]:
+        """Give the plots, where they depend on the parameters."""
         return self.plots
 
     def declare_analyses(self) -> tuple[str, ...]:
+        """Give the analyses, where they depend on the parameters."""
         return self.analyses
 
     def plan(self) -> Iterable[Request]:
-        """Requests that cover the worst of the run. They are checked before anything turns on.
+        """List requests that cover the worst of the run. They are checked before anything turns on.
 
         This is also the place to refuse parameters that do not go together.
         """
         return ()
 
     def acquire(self) -> None:
+        """Do the work, with `self.bench`, and `record` what is measured."""
         raise NotImplementedError
 
     # What a subclass calls.
 
     def record(self, stream: str, /, **columns: ArrayLike) -> None:
+        """Add rows to a stream. A single value is repeated down its column."""
         self.sink.record(stream, **columns)
 
     def log(self, message: str) -> None:
+        """Add a line to the run's log."""
         self.sink.log(message)
 
     def checkpoint(self, **state: ArrayLike) -> None:
@@ -143,15 +175,26 @@ class Procedure(PymeasureProcedure):
         self._checkpoint_due = began + checkpoint_pause(time.monotonic() - began)
 
     def checkpoint_is_due(self) -> bool:
-        """For a loop that could save far more often than is worth its while."""
+        """Say whether to save again yet, for a loop that could save far too often."""
         return time.monotonic() >= self._checkpoint_due
 
     def progress(self, fraction: float, activity: str = "") -> None:
+        """Tell the user how much is done, from 0 to 1, and what is going on."""
         self.fraction_done, self.activity = fraction, activity
         if isinstance(self.sink, _WorkerSink):
             self.emit("progress", 100 * fraction)
 
+    def refuse_unused(self, reason: str, *names: str) -> None:
+        """Refuse any of these parameters that is not at its default. Call it in `plan`.
+
+        `reason` says why they have no effect. A resumed run keeps whatever it was started with.
+        """
+        for name in () if self.resumption else names:
+            if getattr(self, name) != self.declared()[name].default:
+                raise Refused(f"{name} has no effect when {reason}. Leave it out.")
+
     def elapsed(self) -> float:
+        """Seconds since the run began, on the bench's clock."""
         return self.bench.clock.now() - self.start_time
 
     # What runs a procedure: labctl's runner, or pymeasure's Worker.
@@ -183,7 +226,7 @@ class Procedure(PymeasureProcedure):
         self.check()
 
     def refresh_parameters(self) -> None:
-        """pymeasure's own would fail on an optional parameter that is not set."""
+        # pymeasure's own would fail on an optional parameter that is not set.
         PymeasureProcedure.parameter_objects(self)
 
     def execute(self) -> None:
@@ -194,6 +237,30 @@ class Procedure(PymeasureProcedure):
             pass  # the Worker knows that it asked
         finally:
             self.bench.make_safe()
+
+    @classmethod
+    def _check_declarations(cls) -> None:
+        """What the `declare_` methods give is checked in `_bind`, as it needs the values."""
+        members = {
+            name
+            for base in cls.__mro__[1:]
+            if base.__module__.partition(".")[0] in ("labctl", "procedures", "pymeasure")
+            for name in (*vars(base), *inspect.get_annotations(base))
+            if not isinstance(getattr(base, name, None), Parameter)
+        }
+        for name, parameter in inspect.getmembers(cls, lambda each: isinstance(each, Parameter)):
+            check_parameter(name, parameter, members)
+        # A property in place of a list has no value yet.
+        roles, analyses, streams, plots = (
+            vars(Procedure)[name] if inspect.isdatadescriptor(each := getattr(cls, name)) else each
+            for name in ("roles", "analyses", "streams", "plots")
+        )
+        check_list("roles", roles, str)
+        check_list("analyses", analyses, str)
+        check_streams(streams)
+        methods = cls.declare_streams, cls.declare_plots
+        are_final = methods == (Procedure.declare_streams, Procedure.declare_plots)
+        check_plots(plots, streams if are_final else {})
 
     def _bind(self, bench: Bench) -> None:
         for role in self.needs():
@@ -209,6 +276,9 @@ class Procedure(PymeasureProcedure):
                     else ""
                 )
                 raise Refused(f"{self.name} needs a value for {name}. Give {name}=...{entry}.")
+        check_streams(streams := self.declare_streams())
+        check_plots(self.declare_plots(), streams)
+        check_list("analyses", self.declare_analyses(), str)
         self.DATA_COLUMNS = list(_WorkerSink(self).headings().values())
 
 

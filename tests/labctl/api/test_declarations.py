@@ -1,0 +1,86 @@
+import inspect
+
+import pytest
+
+import labctl
+from labctl import Choice, Column, Plot, Quantity
+from procedures.framework.declarations import RUN_OPTIONS
+from procedures.framework.procedure import PROCEDURES
+
+BENCH = "sim:b1500:resistor"
+STREAMS = {"reads": {"time": Column("s"), "current": Column("A")}}
+
+
+@pytest.fixture(autouse=True)
+def own_catalogue(monkeypatch):
+    monkeypatch.setattr(PROCEDURES, "plugged_in", {})
+
+
+def declare(base=labctl.Procedure, /, **body):
+    usual = {"__module__": "mine", "name": "mine", "streams": STREAMS, "acquire": lambda self: None}
+    return type("Mine", (base,), usual | body)
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ({"plots": (Plot("I", "reads", "time", ("curent",)),)}, "Did you mean 'current'"),
+        ({"plots": (Plot("I", "reads", "tim", ("current",)),)}, "Did you mean 'time'"),
+        ({"plots": (Plot("I", "reads", "time", ("current",), split="cycle"),)}, "column 'cycle'"),
+        ({"plots": (Plot("I", "reads", "time", ("current",), "point"),)}, "Did you mean 'points'"),
+        ({"plots": (Plot("I", "reads", "time", "current"),)}, "needs a comma"),
+        ({"plots": Plot("I", "reads", "time", ("current",))}, "needs a comma"),
+        ({"roles": "smu"}, "needs a comma"),
+        ({"analyses": "resistance"}, "needs a comma"),
+        ({"streams": {"reads": {"time": "s"}}}, "must give a Column"),
+        ({"level": Quantity("", "V", profile="read.voltge")}, "Did you mean 'read.voltage'"),
+    ],
+)
+def test_a_slip_is_refused_when_the_class_is_made(body, cause):
+    with pytest.raises(labctl.Refused, match=f"^Mine: .*{cause}"):
+        declare(**body)
+    assert "mine" not in PROCEDURES
+
+
+def test_no_parameter_can_be_swallowed_or_hide_a_member():
+    options = inspect.signature(labctl.run).parameters.keys() - {"parameters"}
+    assert options == set(RUN_OPTIONS)
+    ready = declare()(labctl.open_bench(BENCH))
+    with ready.bench:
+        ready.perform()
+    members = {name for name in dir(ready) if not name.startswith("_") and name.islower()}
+    assert {"summary", "rng", "status", "record", "values", "name"} <= members
+    for name in options | members:
+        with pytest.raises(labctl.Refused, match=f"cannot be named '{name}'"):
+            declare(**{name: Quantity("", "V", 1)})
+    with pytest.raises(labctl.Refused, match="cannot be named 'requests'"):
+        declare(labctl.Measurement, requests=labctl.Count("", 1))
+
+
+def test_what_is_sound_is_left_alone():
+    base = declare(labctl.Measurement, level=1.0, plots=property(lambda self: ()))
+    kind = declare(base, level=Quantity("", "V", profile="forming.voltage"), bias=labctl.Flag(""))
+    assert {"level", "bias"} <= kind.declared().keys()
+
+
+def test_what_a_method_declares_is_checked_once_there_is_a_bench():
+    kind = declare(
+        declare_streams=lambda self: {"reads": {"time": Column("s"), "charge": Column("C")}},
+        plots=(Plot("I", "reads", "time", ("current",)),),
+    )
+    with labctl.open_bench(BENCH) as bench:
+        sent = bench.cost.bus_messages
+        with pytest.raises(labctl.Refused, match="no column 'current'"):
+            labctl.run(kind, bench)
+        assert bench.cost.bus_messages == sent
+
+
+@pytest.mark.parametrize(
+    ("typed", "chosen"),
+    [(None, "HRS"), ("lrs", "LRS"), (" LRS", "LRS"), ("MV", "MV"), ("auto", "Auto"), (4, "4")],
+)
+def test_every_choice_can_be_chosen(typed, chosen):
+    kind = declare(state=Choice("", ("HRS", "LRS", "mV", "MV", "Auto", 4), "HRS"))
+    assert kind(None, state=typed).state == chosen
+    with pytest.raises(labctl.Refused, match="no choice 'mv'"):
+        kind(None, state="mv")
