@@ -54,6 +54,9 @@ from .campaigns import resume as resume
 from .campaigns import run_plan as run_plan
 from .importers import import_file as import_file
 from .learning import ArrayWeights as ArrayWeights
+from .learning import UpdateRule as UpdateRule
+from .learning import WeightCells as WeightCells
+from .learning import WeightMatrix as WeightMatrix
 from .learning import pulse_earned as pulse_earned
 from .plotting.axes import Axis as Axis
 from .plotting.figures import Figure as Figure

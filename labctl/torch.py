@@ -1,5 +1,5 @@
 """The PyTorch bridge. It needs the `torch` extra."""
 
-from labctl.learning.deep.placing import PlacedModel, place
+from labctl.learning.deep import PlacedModel, place
 
 __all__ = ["PlacedModel", "place"]

@@ -1,4 +1,4 @@
-"""Procedures, analyses and device models register themselves when their module is imported."""
+"""Procedures, analyses, models and update rules register themselves when they are imported."""
 
 import importlib
 import pkgutil
@@ -10,7 +10,11 @@ from labctl.plugins.loading import load_standing_plugins
 
 @cache
 def import_modules_of(package: ModuleType) -> None:
-    """With them come the user's standing plug-ins."""
+    """Import the user's standing plug-ins, and all of a package."""
     load_standing_plugins()
+    import_built_ins_of(package)
+
+
+def import_built_ins_of(package: ModuleType) -> None:
     for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
         importlib.import_module(module.name)

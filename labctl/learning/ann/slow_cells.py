@@ -4,11 +4,10 @@ import numpy as np
 
 from instruments.bench import Bench
 from instruments.core.errors import InstrumentError
-from instruments.core.roles import Conductances, Indices
-from labctl.learning.rules.mixed_precision import pulse_earned
+from instruments.core.roles import Conductances, Indices, Singles
+from labctl.learning.rules.base import UpdateRule
 from labctl.learning.weights.banks import CellBank
 from procedures.arrays.pulse_calibration import MeasuredResponse
-from procedures.arrays.write_verify import NominalPulses
 
 NOMINAL_STEP = 0.08  # of the range
 
@@ -19,29 +18,51 @@ class SlowCells(CellBank):
     The range is the profile's, since a calibration would spoil the cells' state as made.
     """
 
-    def __init__(self, bench: Bench, count: int, wait: float, rng: np.random.Generator) -> None:
+    def __init__(
+        self,
+        bench: Bench,
+        count: int,
+        wait: float,
+        rule: type[UpdateRule],
+        rng: np.random.Generator,
+    ) -> None:
         low, high = bench.profile.need("conductance")
-        super().__init__(bench, count, False, rng, MeasuredResponse(low, high, NOMINAL_STEP))
+        super().__init__(bench, count, False, rule, rng, MeasuredResponse(low, high, NOMINAL_STEP))
         self.wait = wait
-        self.given = np.zeros(count, np.intp)  # potentiating pulses, less depressing ones
+        self.given = np.zeros(len(self.levels), np.intp)  # potentiating pulses, less depressing
+        self._fresh: Singles | None = None  # the levels, if read since this update's last pulse
 
     def apply(self) -> int:
-        # The rule compares the new read with the old levels, so it gets a copy of those.
-        due = pulse_earned(self._pulse_and_wait, self.response, self.pending, self.levels.copy())
-        if due.size == 0:
-            self.reread()
-        return len(due)
+        self._fresh = None
+        pulsed = super().apply()
+        self.levels[:] = self._fresh_levels()  # only now, as the rule compares with the old ones
+        return pulsed
 
     def reread(self) -> None:
-        self.bench.clock.sleep(self.wait)
-        self.levels[:] = self.response.level(read_all(self.bench, len(self.levels)).conductance)
+        self._fresh = None
+        self.levels[:] = self._fresh_levels()
 
-    def _pulse_and_wait(self, cells: Indices, up: Indices) -> Conductances:
-        pulses = NominalPulses.of(self.bench.profile)
-        self.bench.array.pulse(cells, pulses.amplitude[up], pulses.width[up])
-        self.given[cells] += 2 * up - 1
-        self.reread()
-        return Conductances(self.conductances()[cells].astype(float), np.zeros_like(up, np.uint8))
+    def step_and_read(self, cells: Indices, up: Indices) -> Conductances:
+        self.step_unread(cells, up)
+        return self.read(cells)
+
+    def step_unread(self, cells: Indices, up: Indices, count: Indices | int = 1) -> None:
+        super().step_unread(cells, up, count)
+        self.given[cells] += (2 * up - 1) * count
+        self._fresh = None
+
+    def read(self, cells: Indices) -> Conductances:
+        siemens = self.response.conductance(self._fresh_levels()[cells].astype(float))
+        return Conductances(
+            siemens.astype(np.float32).astype(float), np.zeros(len(cells), np.uint8)
+        )
+
+    def _fresh_levels(self) -> Singles:
+        if self._fresh is None:
+            self.bench.clock.sleep(self.wait)
+            reading = read_all(self.bench, len(self.levels))
+            self._fresh = self.response.level(reading.conductance).astype(np.float32)
+        return self._fresh
 
 
 def read_all(bench: Bench, count: int) -> Conductances:

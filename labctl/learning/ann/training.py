@@ -14,9 +14,11 @@ from labctl.learning.ann.letters import BITMAPS, letters
 from labctl.learning.ann.slow_cells import NOMINAL_STEP, SlowCells, read_all
 from labctl.learning.checkpoint_parts import State, as_part, part_of
 from labctl.learning.data.datasets import Examples
+from labctl.learning.rules.choosing import find_rule, rule_parameter
 from labctl.learning.softmax import share_right, softmax_errors
 from labctl.learning.weights.banks import SoftwareBank
 from labctl.learning.weights.matrix import WeightMatrix
+from labctl.learning.weights.placement import cells_per_weight
 from procedures.arrays.write_verify import NominalPulses
 from procedures.framework.parameters import Count, Flag, Quantities, Quantity
 from procedures.framework.procedure import Procedure
@@ -84,7 +86,8 @@ class Ann(Procedure):
         positive=True,
         maximum=100,
     )
-    wait = Quantity("Time from an epoch's last pulse to its read", "s", "3 s", minimum=0)
+    rule = rule_parameter()
+    wait = Quantity("Time from an epoch's last pulse to its read", "s", "10 s", minimum=0)
     settle = Quantity(
         "Time before the read that is scored at the end, and before the character map's",
         "s",
@@ -101,9 +104,9 @@ class Ann(Procedure):
 
     def plan(self) -> Iterable[Request]:
         bench, profile = self.bench, self.bench.profile
-        if bench.array.size < _CELLS:
+        if bench.array.size < (cells := _CELLS * cells_per_weight(self.rule, signed=False)):
             raise Refused(
-                f"ann needs {_CELLS} cells, and the bench '{bench.name}' has {bench.array.size}. "
+                f"ann needs {cells} cells, and the bench '{bench.name}' has {bench.array.size}. "
                 f"Use one with a 9 × 3 array, such as {self.default_bench}."
             )
         profile.need("conductance")
@@ -111,6 +114,8 @@ class Ann(Procedure):
         if self.character_map:
             pulses = self.map_amplitude, self.map_width, self.map_pulses
             yield ArrayPulses(profile.pulse_terminal, *pulses)
+        else:
+            self.refuse_unused("character_map is false", "map_amplitude", "map_width", "map_pulses")
 
     def acquire(self) -> None:
         self._build(self.resumption.state if self.resumption else {})
@@ -127,7 +132,7 @@ class Ann(Procedure):
         rng = self.bench.new_rng()
         self._images = letters(_TRAIN_IMAGES, self.noise, rng)
         self._test_seed = int(rng.integers(2**63))
-        self._cells = SlowCells(self.bench, _CELLS, self.wait, rng)
+        self._cells = SlowCells(self.bench, _CELLS, self.wait, find_rule(self.rule), rng)
         self._numbers = SoftwareBank(_CELLS, signed=False)
         self._in_situ, self._software = (
             WeightMatrix(bank, 0, _SHAPE, _SCALE, None) for bank in (self._cells, self._numbers)
@@ -141,7 +146,7 @@ class Ann(Procedure):
             self._numbers.restore(part_of(saved, "numbers"))
         else:
             self._cells.reread()
-            self._numbers.program(self._cells.levels)
+            self._numbers.program(self._cells.levels[:_CELLS])
             self._pulsed = 0
             self._record_epoch()
 
@@ -173,7 +178,7 @@ class Ann(Procedure):
 
     def _conductance_ratio(self, conductances: Singles) -> float:
         """The paper's ΔG: the mean of the potentiated cells over that of the others."""
-        cells, raised = conductances.ravel(), self._cells.given > 0
+        cells, raised = conductances.ravel(), self._cells.given[:_CELLS] > 0
         if not raised.any():
             return 1.0
         return math.nan if raised.all() else float(cells[raised].mean() / cells[~raised].mean())

@@ -21,9 +21,13 @@ from labctl.learning.data.datasets import NAMES, Dataset, load_dataset
 from labctl.learning.data.images import Framing
 from labctl.learning.posterior.noise_source import POOL, own_entropy
 from labctl.learning.posterior.training_log import TRAINING_PLOTS, mapped_layer, training_streams
+from labctl.learning.rules.choosing import rule_parameter
 from labctl.learning.weights.placement import (
     ARRAY,
     SIMULATED,
+    SOFTWARE,
+    cells_needed,
+    cells_per_weight,
     check_fits,
     open_companion,
     places_of,
@@ -85,6 +89,7 @@ class BayesParameters(Procedure):
         automatic="for convolutions on colour images",
     )
     placement = Text("array, simulated or software: one for all layers, or one for each", ARRAY)
+    rule = rule_parameter()
     companion = Text("Device of the simulated layers", "fe-diode")
     levels = Count(
         "Verified states of a cell, as in device.levels, or 0 for analogue", 0, minimum=0
@@ -179,8 +184,9 @@ class BayesParameters(Procedure):
         return SIMULATED in self.places or self.own_entropy is None
 
     def plan(self) -> Iterable[Request]:
-        bench = self.bench
-        check_fits(bench, self.shapes, self.places)
+        bench, cells_each = self.bench, cells_per_weight(self.rule)
+        self._refuse_what_has_no_effect()
+        check_fits(bench, self.shapes, self.places, cells_each)
         if self.imported and (held := [x.weights.shape for x in self.imported]) != self.shapes:
             raise Refused(
                 f"{self.weights} holds layers of {held}, and this run needs {self.shapes}. "
@@ -195,7 +201,7 @@ class BayesParameters(Procedure):
             self._check_levels(bench)
         if self.partly_simulated():
             with open_companion(bench, self.companion) as beside:
-                check_fits(beside, self.shapes, self.places, place=SIMULATED)
+                check_fits(beside, self.shapes, self.places, cells_each, SIMULATED)
                 if SIMULATED in self.places:
                     self._check_levels(beside)
         if self.own_entropy:
@@ -216,7 +222,8 @@ class BayesParameters(Procedure):
 
     @cached_property
     def own_entropy(self) -> Entropy | None:
-        return own_entropy(self.bench, self.shapes, self.places, self.noise_pool)
+        cells = cells_needed(self.shapes, self.places, cells_per_weight(self.rule))
+        return own_entropy(self.bench, cells, self.noise_pool)
 
     @property
     def framing(self) -> Framing:
@@ -246,6 +253,16 @@ class BayesParameters(Procedure):
     def scales(self) -> list[float]:
         given = [layer.scale for layer in self.imported]
         return given or [self.weight_scale / math.sqrt(rows) for rows, _ in self.shapes]
+
+    def _refuse_what_has_no_effect(self) -> None:
+        if ARRAY not in self.places:
+            self.refuse_unused("no layer is on the bench's array", "as_found")
+        if self.weights:
+            self.refuse_unused("the cells are programmed from the file of weights", "as_found")
+        if set(self.places) == {SOFTWARE}:
+            self.refuse_unused("every layer is in software", "rule", "levels", "tile_rows")
+        if not self.partly_simulated():
+            self.refuse_unused("no layer is simulated beside the bench", "companion")
 
     def _check_sizes(self) -> None:
         """Before anything is allocated, since a process that runs out of memory may be killed."""

@@ -90,6 +90,7 @@ class BayesNN(BayesParameters):
             self.scales,
             rng,
             places,
+            rule=self.rule,
             companion=self.companion,
             verified=bool(self.levels),
             tile_rows=self.tile_rows or None,

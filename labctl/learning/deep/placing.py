@@ -21,8 +21,16 @@ from labctl.learning.posterior.training_log import (
     mapped_layer,
     training_streams,
 )
+from labctl.learning.rules.choosing import DEFAULT_RULE
 from labctl.learning.weights.array_weights import MIDDLE_LEVELS, ArrayWeights
-from labctl.learning.weights.placement import ARRAY, SIMULATED, check_fits, places_of
+from labctl.learning.weights.placement import (
+    ARRAY,
+    SIMULATED,
+    cells_needed,
+    cells_per_weight,
+    check_fits,
+    places_of,
+)
 from labctl.learning.weights.trained_layers import fitting_scale
 from labctl.running.sessions import Session, resumed_on, session
 from labctl.storage.checkpoints import checkpoint_path
@@ -36,7 +44,10 @@ Optimiser = TypeVar("Optimiser", bound=torch.optim.Optimizer)
 
 
 class PlacedModel:
-    """What `place` gives. `epoch` counts the epochs ended, and `summary` is stored at the end."""
+    """A PyTorch model while its weights are in cells. `place` gives it.
+
+    `path` is the run's file, `epoch` counts the epochs ended, and `summary` is stored at the end.
+    """
 
     def __init__(
         self,
@@ -118,6 +129,7 @@ def place(
     *,
     out: str | Path | None = None,
     placement: str | Sequence[str] = ARRAY,
+    rule: str = DEFAULT_RULE,
     start: str = "model",
     weight_scale: float = 4.5,
     kl_weight: float = 0.005,
@@ -139,8 +151,11 @@ def place(
     _check_model(model)
     shapes, values = shapes_of(model), weights_of(model)
     places = places_of(placement, len(shapes))
-    check_fits(bench, shapes, places)
-    entropy = own_entropy(bench, shapes, places, POOL)
+    if start == "as_found" and ARRAY not in places and not resume:
+        raise Refused("start='as_found' has no effect when no layer is on the bench's array.")
+    cells_each = cells_per_weight(rule)
+    check_fits(bench, shapes, places, cells_each)
+    entropy = own_entropy(bench, cells_needed(shapes, places, cells_each), POOL)
     pulses = NominalPulses.of(bench.profile).requests(bench.profile) if ARRAY in places else []
     bench.check([*pulses, *(entropy_requests(entropy) if entropy else ())])
     scales = [
@@ -152,6 +167,8 @@ def place(
     if earlier:
         if {key: earlier.run.parameters.get(key) for key in layers} != layers:
             raise Refused(f"{earlier.run.path} is not a run of this model with this placement.")
+        if (used := earlier.run.parameters.get("rule", DEFAULT_RULE)) != rule:
+            raise Refused(f"{earlier.run.path} used another update rule. Give rule='{used}'.")
         saved, scales = earlier.state, earlier.run.parameters["scales"]
     choices = {"start": start, "kl_weight": kl_weight, "tile_rows": tile_rows, "scales": scales}
     with ExitStack() as ending:
@@ -164,7 +181,7 @@ def place(
                     **model_streams(model),
                 },
                 out=out,
-                parameters=layers | choices,
+                parameters=layers | choices | {"rule": rule},
                 plots=TRAINING_PLOTS,
                 labels=labels,
                 resume=earlier,
@@ -178,6 +195,7 @@ def place(
             scales,
             rng,
             places,
+            rule=rule,
             companion=companion,
             tile_rows=tile_rows,
             state=state,

@@ -1,6 +1,5 @@
 """The entropy source that a Bayesian network draws on, and its calibration."""
 
-from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import partial
 
@@ -9,16 +8,15 @@ from instruments.core.roles import Entropy, Indices, Singles
 from labctl.learning.checkpoint_parts import State, as_part, part_of
 from labctl.learning.posterior.weight_noise import WeightNoise
 from labctl.learning.weights.array_weights import ArrayWeights
-from labctl.learning.weights.placement import Shapes, cells_needed
 from procedures.arrays.calibration import NoiseCurve, measure_noise_curve
 from procedures.entropy_sources import entropy_of, reuse_of
 
 POOL = 20000  # captured samples kept for reuse at each voltage
 
 
-def own_entropy(bench: Bench, shapes: Shapes, places: Sequence[str], pool: int) -> Entropy | None:
+def own_entropy(bench: Bench, weight_cells: int, pool: int) -> Entropy | None:
     """Behind a matrix, the source is the last cell, so it must hold no weight."""
-    if bench.layout.array and cells_needed(shapes, places) >= bench.array.size:
+    if bench.layout.array and weight_cells >= bench.array.size:
         return None
     return entropy_of(bench, pool or None)
 

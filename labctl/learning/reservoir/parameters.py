@@ -12,6 +12,7 @@ from labctl.learning.reservoir.reservoirs import (
     Reservoir,
     StreamPulses,
 )
+from labctl.learning.rules.choosing import rule_parameter
 from labctl.learning.weights.placement import SIMULATED, SOFTWARE
 from procedures.framework.parameters import Choice, Count, Quantities, Quantity, Text
 from procedures.framework.procedure import Procedure
@@ -21,8 +22,8 @@ from procedures.pulsed.pulse_then_read import WAVEFORM
 _WATTS = Column("W")
 _FOLLOWED = "train_accuracy", "validation_accuracy", "software_validation_accuracy"
 _SCORED = "test_accuracy", "software_accuracy"
-_TRADE_OFF_PLOTS = (
-    Plot("Accuracy for each length", "lengths", "bits", _SCORED),
+_LENGTHS_PLOT = Plot("Accuracy for each length", "lengths", "bits", _SCORED)
+_POWER_PLOTS = (
     Plot("Power", "lengths", "bits", ("power", "reservoir_power", "readout_power")),
     Plot("Normalised trade-off", "trade-off", "bits", ("accuracy_loss", "power", "fitted_sum")),
 )
@@ -88,6 +89,7 @@ class RcParameters(Procedure):
         minimum=0,
     )
     readout = Choice("Where the readout's weights are", (SIMULATED, SOFTWARE), SIMULATED)
+    rule = rule_parameter()
     companion = Text("Device of the simulated readout", "cbram")
     train_images = Count(
         "Training images, of which a twelfth is held back", 60000, minimum=12, maximum=60000
@@ -106,12 +108,19 @@ class RcParameters(Procedure):
         return {**self.streams, "waveform": WAVEFORM} if self.bench.instruments else self.streams
 
     def declare_plots(self) -> tuple[Plot, ...]:
-        return self.plots + (_TRADE_OFF_PLOTS if len(self.lengths) > 1 else ())
+        if len(self.lengths) == 1:
+            return self.plots
+        of_power = () if self.reservoir.why_no_energy else _POWER_PLOTS
+        return (*self.plots, _LENGTHS_PLOT, *of_power)
 
     def partly_simulated(self) -> bool:
         return self.readout == SIMULATED
 
     def plan(self) -> Iterable[Request]:
+        if self.readout == SOFTWARE:
+            self.refuse_unused("the readout is in software", "companion", "rule")
+        if self.bench.instruments:
+            self.refuse_unused("the PMU measures the cell under the probes", "cells", "meter_noise")
         for bits in self.lengths:
             yield from self.reservoir.requests(bits, self.repeats(bits))
 

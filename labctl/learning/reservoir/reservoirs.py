@@ -37,6 +37,7 @@ OnResponse = Callable[[StreamResponse], None]
 
 class Reservoir(Protocol):
     description: str
+    why_no_energy: str  # empty if a stream's energy is known; otherwise each response has NaN
 
     def requests(self, bits: int, repeats: int) -> Iterable[Request]: ...
 
@@ -46,6 +47,8 @@ class Reservoir(Protocol):
 
 class ArrayReservoir:
     """Cells of a simulated array. Its reads have only the device's noise, so a meter's is added."""
+
+    why_no_energy = ""
 
     def __init__(self, run: Procedure, slots: StreamPulses, cells: int, meter_noise: float) -> None:
         self.description = f"{cells} cells of the array"
@@ -91,6 +94,10 @@ class PmuReservoir:
     """The cell under the probes, measured as `pulse-stream` does it."""
 
     description = "one cell on the PMU"
+    why_no_energy = (
+        "not measured: the PMU's current lags short pulses, and its voltage includes what the "
+        "other channel's 50 Ω takes"
+    )
 
     def __init__(self, run: Procedure, slots: StreamPulses) -> None:
         self._run = run
@@ -110,16 +117,14 @@ class PmuReservoir:
 
 
 class _Shots(PulseStream):
-    """Stores each waveform, and hands on its response together with its energy."""
+    """Stores each waveform, and hands on its response."""
 
     take: OnResponse
 
     def record(self, stream: str, /, **columns: Any) -> None:
         if stream == "waveform":
             super().record(stream, **columns)
-            watts = columns["voltage"] * columns["current"]
-            self._energy = float(np.sum(watts[1:] * np.diff(columns["delay"])))
             return
         duration = self.bits * (self.width + self.gap) - self.gap + self.edge + self.read_time
         values = {name: columns[name] for name in ("pattern", "repeat", "response", "status")}
-        self.take(StreamResponse(cell=0, energy=self._energy, duration=duration, **values))
+        self.take(StreamResponse(cell=0, energy=np.nan, duration=duration, **values))

@@ -70,7 +70,14 @@ class Rc(RcParameters):
         shapes = [(PIXELS // bits, _CLASSES) for bits in self.lengths]
         scales = [self.weight_scale] * len(shapes)
         return ArrayWeights(
-            self.bench, shapes, scales, rng, place, companion=self.companion, state=saved
+            self.bench,
+            shapes,
+            scales,
+            rng,
+            place,
+            rule=self.rule,
+            companion=self.companion,
+            state=saved,
         )
 
     def _build(self, saved: State, rng: np.random.Generator) -> None:
@@ -179,8 +186,10 @@ class Rc(RcParameters):
             np.array([row[name] for row in rows])
             for name in ("bits", "validation_accuracy", "power")
         )
-        best = 0
-        if len(rows) > 1:
+        best = int(np.argmax(accuracy))
+        if reason := self.reservoir.why_no_energy:
+            self.summary["power"] = reason
+        elif len(rows) > 1:
             self.summary["optimum_bits"] = optimum = optimum_bits(bits, 1 - accuracy, power)
             best = int(np.argmin(np.abs(bits - optimum)))
         self.record("predictions", label=self._test_set.labels, predicted=predictions[best])
@@ -200,7 +209,7 @@ class Rc(RcParameters):
         in_situ, software = self._sums(network, patterns)
         readout = (beside.cost.energy - energy) / (beside.clock.now() - began) if beside else 0.0
         pool = self._pools[network.bits]
-        reservoir = pool.power(patterns)
+        reservoir = math.nan if self.reservoir.why_no_energy else pool.power(patterns)
         row = {
             "bits": network.bits,
             "test_accuracy": share_right(in_situ, labels),

@@ -1,4 +1,4 @@
-"""The update rule. It works on flat arrays and knows no network."""
+"""The default update rule: changes add up in the computer until they are worth a pulse."""
 
 from collections.abc import Callable
 
@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from instruments.core.roles import Conductances, Indices, Singles
+from labctl.learning.rules.base import UpdateRule, WeightCells
 from procedures.arrays.pulse_calibration import MeasuredResponse
 
 _LARGEST_REMAINDER = 0.5
@@ -15,6 +16,24 @@ Step = Callable[[Indices, Indices], Conductances]
 """Moves each cell one step, down (0) or up (1), and reads it."""
 
 
+class MixedPrecision(UpdateRule):
+    """Pulse a weight once its changes add up to a whole step, and read the cell."""
+
+    name = "mixed-precision"
+
+    def __init__(self, cells: WeightCells, rng: np.random.Generator) -> None:
+        super().__init__(cells, rng)
+        # Starting at random remainders keeps weights from all earning a pulse at once.
+        self.pending[:] = rng.uniform(-0.5, 0.5, cells.weight_count)
+        self.rested = np.zeros(cells.weight_count, np.uint8)
+
+    def apply(self) -> Indices:
+        cells = self.cells
+        return pulse_earned(
+            cells.step_and_read, cells.response, self.pending, cells.levels, self.rested
+        )
+
+
 def pulse_earned(
     step: Step,
     response: MeasuredResponse,
@@ -22,7 +41,9 @@ def pulse_earned(
     levels: Singles,
     rested: NDArray[np.uint8] | None = None,
 ) -> Indices:
-    """Give one step to each weight that has earned one, and return those weights.
+    """Pulse each weight whose wanted change has reached one step, and return those weights.
+
+    `step(cells, up)` moves each cell one step, up (1) or down (0), and reads it.
 
     `pending` is the change wanted of each weight, in steps. `levels` holds the last read of each
     cell as a share of the range: two cells for a signed weight, or one for a positive weight.

@@ -1,1 +1,5 @@
 """A network's weights, held in pairs of cells or in software."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

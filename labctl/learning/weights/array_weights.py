@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from instruments.bench import Bench
 from instruments.core.errors import Refused
 from labctl.learning.checkpoint_parts import State, as_part, part_of
+from labctl.learning.rules.choosing import DEFAULT_RULE, find_rule
 from labctl.learning.weights.banks import Bank, CellBank, SoftwareBank
 from labctl.learning.weights.matrix import WeightMatrix
 from labctl.learning.weights.placement import (
@@ -17,6 +18,7 @@ from labctl.learning.weights.placement import (
     SIMULATED,
     SOFTWARE,
     Shapes,
+    cells_per_weight,
     check_fits,
     open_companion,
     places_of,
@@ -27,11 +29,15 @@ MIDDLE_LEVELS = 0.3, 0.6  # of the range: where a training from scratch starts
 
 
 class ArrayWeights:
-    """Calibrates the cells, and gives one `Matrix` for each shape. Use it in a `with` block.
+    """A network's weights, held in the cells of an array. Use it in a `with` block.
+
+    It calibrates the cells, and `matrices` has a `WeightMatrix` for each of the `shapes`. A layer's
+    scale is its largest weight.
 
     A training step is `multiply`, `backward` and `descend` on the `matrices`, and then `apply`.
 
     - `placement`: `array`, `simulated` or `software`, for all layers or for each.
+    - `rule`: the name of the `UpdateRule` that turns wanted changes into pulses.
     - `companion`: the device of the simulated layers.
     - `signed`: a weight is a pair of cells. Otherwise it is one cell, and positive.
     - `verified`: cells hold only the profile's `levels`, each reached by write-verify.
@@ -48,6 +54,7 @@ class ArrayWeights:
         rng: np.random.Generator,
         placement: str | Sequence[str] = ARRAY,
         *,
+        rule: str = DEFAULT_RULE,
         companion: str = "fe-diode",
         signed: bool = True,
         verified: bool = False,
@@ -58,11 +65,12 @@ class ArrayWeights:
         if tile_rows is not None and tile_rows < 0:
             raise Refused("tile_rows cannot be negative.")
         self.places = places = places_of(placement, len(shapes))
-        check_fits(bench, shapes, places, signed=signed)
+        cells_each = cells_per_weight(rule, signed)
+        check_fits(bench, shapes, places, cells_each)
         self.companion: Bench | None = None
         self._open = partial(open_companion, bench, companion, part_of(state or {}, "companion"))
         if SIMULATED in places:
-            check_fits(self.companion_bench(), shapes, places, signed=signed, place=SIMULATED)
+            check_fits(self.companion_bench(), shapes, places, cells_each, SIMULATED)
 
         firsts, counts = [], dict.fromkeys(places, 0)
         for (rows, columns), place in zip(shapes, places, strict=True):
@@ -77,7 +85,9 @@ class ArrayWeights:
                 host = bench if place == ARRAY else self.companion_bench()
                 known = MeasuredResponse(*saved["response"].tolist()) if saved else None
                 states = host.profile.need("levels") if verified else None
-                self.banks[place] = CellBank(host, count, signed, rng, known, states)
+                self.banks[place] = CellBank(
+                    host, count, signed, find_rule(rule), rng, known, states
+                )
             if saved:
                 self.banks[place].restore(saved)
         self.matrices = [
@@ -128,14 +138,14 @@ class ArrayWeights:
             bank.refresh()
 
     def state(self) -> State:
-        """For a checkpoint."""
+        """All that a checkpoint needs of the weights and their update rule."""
         state = as_part("companion", self.companion.snapshot() if self.companion else {})
         for place, bank in self.banks.items():
             state |= as_part(place, bank.state())
         return state
 
     def summary(self) -> dict[str, Any]:
-        """For a run's summary. A run's own cost leaves out that of the simulated array."""
+        """Where the layers are, and the cost of simulated ones, which a run's own leaves out."""
         summary: dict[str, Any] = {
             "placement": self.places,
             "products": [matrix.products for matrix in self.matrices],

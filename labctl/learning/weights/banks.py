@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from instruments.bench import Bench
+from instruments.core.errors import Refused
 from instruments.core.roles import Conductances, Floats, Indices, Singles
-from labctl.learning.checkpoint_parts import State
-from labctl.learning.rules.mixed_precision import pulse_earned
+from labctl.learning.checkpoint_parts import State, as_part, part_of
+from labctl.learning.rules.base import UpdateRule, add_exact_product
+from labctl.learning.rules.choosing import DEFAULT_RULE
 from procedures.arrays.pulse_calibration import MeasuredResponse, measure_pulse_response
 from procedures.arrays.write_verify import NominalPulses, WriteVerify, growing_blocks
 
@@ -23,6 +25,8 @@ _LOWEST_TARGET = 0.03  # a saturating cell takes many pulses to get any lower
 
 
 class Bank(Protocol):
+    """The weights of all the layers that are in one place: in cells, or in software."""
+
     read_back: Singles
     pending: Singles  # in steps
     stepped: Indices | None  # the weights that the last `apply` moved, or None for all
@@ -36,6 +40,10 @@ class Bank(Protocol):
     def program(self, shares: Singles) -> None: ...
 
     def reread(self) -> None: ...
+
+    def add_product(
+        self, pending: Singles, inputs: Singles, errors: Singles, steps: float
+    ) -> None: ...
 
     def apply(self) -> int: ...
 
@@ -67,6 +75,8 @@ class SoftwareBank:
     def program(self, shares: Singles) -> None:
         self.read_back[:] = self._applied[:] = shares
 
+    add_product = staticmethod(add_exact_product)
+
     def apply(self) -> int:
         if self._largest:
             self.pending -= self._applied
@@ -90,8 +100,8 @@ class SoftwareBank:
 
 
 class CellBank:
-    """Digitally there is only the last read of each cell, and for each weight less than a step
-    and which of its cells failed to move.
+    """Weights held in cells. The computer keeps each cell's last read and each weight's unapplied
+    change, never an ideal copy. The update rule sees it as `WeightCells`.
 
     A step is one nominal pulse. With `states`, it is a write-verify to the next of them.
     """
@@ -101,18 +111,18 @@ class CellBank:
         bench: Bench,
         count: int,
         signed: bool,
+        rule: type[UpdateRule],
         rng: np.random.Generator,
         response: MeasuredResponse | None = None,
         states: tuple[float, ...] | None = None,
     ) -> None:
         self.bench = bench
         self.signed = signed
-        self.levels = np.zeros((1 + signed) * count, np.float32)
-        self.read_back = np.zeros(count, np.float32) if signed else self.levels
-        # Starting at random remainders keeps weights from all earning a pulse at once.
-        self.pending = rng.uniform(-0.5, 0.5, count).astype(np.float32)
+        self.weight_count = count
+        self.levels = np.zeros((1 + signed) * count * rule.copies, np.float32)
+        self.read_back = np.zeros(count * rule.copies, np.float32) if signed else self.levels
         self.stepped: Indices | None = None
-        self._rested = np.zeros(count, np.uint8)
+        self._unread = False  # whether a cell has been pulsed since all were read, and not read
         self._array = bench.array
         self._wired = bool(bench.instruments)
         self._pulses = NominalPulses.of(bench.profile)
@@ -121,6 +131,8 @@ class CellBank:
             response = MeasuredResponse(states[0], states[-1], 1 / (len(states) - 1))
         self.response = response or self._calibrate()
         self._writer = self._new_writer()
+        self._rule = rule(self, rng)
+        self.pending = self._rule.pending
 
     @property
     def step(self) -> float:
@@ -128,7 +140,7 @@ class CellBank:
 
     def conductances(self, weights: slice = slice(None)) -> Singles:
         """The last read of the cells of these weights."""
-        levels = self.levels.reshape(len(self.pending), -1)[weights].ravel()
+        levels = self.levels.reshape(len(self.read_back), -1)[weights].ravel()
         return self.response.conductance(levels.astype(float)).astype(np.float32)
 
     def scatter(self, rng: np.random.Generator, lowest: float, highest: float) -> None:
@@ -144,32 +156,63 @@ class CellBank:
         self._write(np.full(len(shares), floor), _FINE, low)
         self._write(np.minimum(self.levels[low] + np.abs(shares), 1).astype(float), _FINE, low ^ 1)
 
+    def add_product(self, pending: Singles, inputs: Singles, errors: Singles, steps: float) -> None:
+        self._rule.add_product(pending, inputs, errors, steps)
+
     def apply(self) -> int:
-        step = self._pulse if self._states is None else self._next_state
-        self.stepped = due = pulse_earned(
-            step, self.response, self.pending, self.levels, self._rested
-        )
+        pulsed = np.asarray(self._rule.apply(), np.intp)
+        self.stepped = due = np.sort(pulsed, kind="stable")  # quick if they are in order
+        if self._rule.pending is not self.pending:
+            raise Refused(
+                f"The update rule '{self._rule.name}' replaced its `pending`, which the layers "
+                "add to. Change it in place, as in self.pending[:] = 0."
+            )
         if self.signed:
             self.read_back[due] = self.levels[2 * due] - self.levels[2 * due + 1]
         return len(due)
 
+    def step_and_read(self, cells: Indices, up: Indices) -> Conductances:
+        if self._states is not None:
+            return self._verify_state(cells, self.levels[cells].astype(float), 2 * up - 1)
+        return self._array.pulse_and_read(cells, self._pulses.amplitude[up], self._pulses.width[up])
+
+    def step_unread(self, cells: Indices, up: Indices, count: Indices | int = 1) -> None:
+        if self._states is not None:  # a state cannot be reached without reading
+            levels = self.levels[cells].astype(float)
+            self._note(cells, self._verify_state(cells, levels, (2 * up - 1) * count))
+            return
+        self._unread = True
+        self._array.pulse(cells, self._pulses.amplitude[up], self._pulses.width[up], count)
+
+    def read(self, cells: Indices) -> Conductances:
+        return self._array.read(cells)
+
     def refresh(self) -> None:
         self._writer = self._new_writer()  # what it has learned is in no checkpoint
-        if self._wired:
+        if self._wired or self._unread:
             self.reread()
 
     def reread(self) -> None:
         cells = np.arange(len(self.levels))
         self._note(cells, self._array.read(cells))
         self._subtract_pairs()
+        self._unread = False
 
     def state(self) -> State:
-        arrays: State = {"levels": self.levels, "pending": self.pending, "rested": self._rested}
-        return {"response": np.array(self.response), **arrays}
+        return {
+            "response": np.array(self.response),
+            "levels": self.levels,
+            "unread": np.array(self._unread),
+            "rule": np.array(self._rule.name),
+            **as_part("rule", self._rule.state()),
+        }
 
     def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
-        self.levels[:], self.pending[:] = state["levels"], state["pending"]
-        self._rested[:] = state.get("rested", 0)  # checkpoints of 0.1.0 have none
+        if (saved_by := str(state.get("rule", DEFAULT_RULE))) != self._rule.name:
+            raise Refused(f"This state is that of the update rule '{saved_by}'. Choose that rule.")
+        self.levels[:], self._unread = state["levels"], bool(state.get("unread", False))
+        of_0_2 = {name: state[name] for name in ("pending", "rested") if name in state}
+        self._rule.restore(of_0_2 or part_of(state, "rule"))
         self._subtract_pairs()
         if not self.bench.snapshot():  # these cells went on living after the checkpoint
             self.reread()
@@ -185,12 +228,6 @@ class CellBank:
         if self._states is not None:
             low, high = self.bench.profile.conductance or (low, high)
         return WriteVerify(self._array, self._pulses, low, high)
-
-    def _pulse(self, cells: Indices, up: Indices) -> Conductances:
-        return self._array.pulse_and_read(cells, self._pulses.amplitude[up], self._pulses.width[up])
-
-    def _next_state(self, cells: Indices, up: Indices) -> Conductances:
-        return self._verify_state(cells, self.levels[cells].astype(float), 2 * up - 1)
 
     def _verify_state(self, cells: Indices, near: Floats, beyond: Indices | int) -> Conductances:
         assert self._states is not None

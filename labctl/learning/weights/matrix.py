@@ -4,14 +4,17 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg.blas import saxpy, sgemm
+from scipy.linalg.blas import saxpy
 
 from instruments.core.roles import Indices, Singles, Tile
 from labctl.learning.weights.banks import Bank, CellBank
 
 
 class WeightMatrix:
-    """Inputs × outputs. `scale` is the weight of cells that are a whole range apart."""
+    """One layer's weights, as inputs × outputs. `ArrayWeights` makes it.
+
+    `scale` is the weight of two cells that are a whole range apart.
+    """
 
     def __init__(
         self, bank: Bank, first: int, shape: tuple[int, int], scale: float, tile_rows: int | None
@@ -70,7 +73,7 @@ class WeightMatrix:
         return self.bank.conductances(self._part).reshape(self.shape[0], -1)
 
     def multiply(self, inputs: Singles) -> Singles:
-        """`inputs` (vectors × rows, none negative) times the weights.
+        """Multiply `inputs` (vectors × rows, none negative) by the weights.
 
         Each tile's sums pass the converter and are then added digitally. An array that cannot sum
         is not read again: each cell was read after its last pulse.
@@ -93,15 +96,9 @@ class WeightMatrix:
 
     def descend(self, inputs: Singles, errors: Singles, rate: float) -> None:
         """Ask for the change −rate × inputsᵀ × errors, without building that matrix."""
-        from instruments.core.sparse import add_product, is_sparse
-
         steps = -rate / (self.scale * self.bank.step)
         inputs, errors = np.asarray(inputs, np.float32), np.asarray(errors, np.float32)
-        fits = (inputs.shape, errors.shape[1:]) == ((len(errors), self.shape[0]), self.shape[1:])
-        if fits and is_sparse(inputs, self.shape[1]):  # unlike BLAS, it would not notice a misfit
-            add_product(self.pending, inputs.T, errors * np.float32(steps))
-        else:
-            sgemm(steps, errors.T, inputs.T, 1.0, self.pending.T, trans_b=True, overwrite_c=True)
+        self.bank.add_product(self.pending, inputs, errors, steps)
 
     def change(self, by: ArrayLike) -> None:
         """Ask for any change of the weights."""

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from instruments.bench import Bench
 from instruments.core.errors import Refused, unknown
+from labctl.learning.rules.choosing import find_rule
 
 ARRAY = "array"  # the bench's own
 SIMULATED = "simulated"  # a simulated array beside the bench
@@ -31,24 +32,25 @@ def places_of(placement: str | Sequence[str], layers: int) -> list[str]:
     return places * (layers // len(places))
 
 
-def cells_needed(
-    shapes: Shapes, places: Sequence[str], signed: bool = True, place: str = ARRAY
-) -> int:
+def cells_per_weight(rule: str, signed: bool = True) -> int:
+    return (1 + signed) * find_rule(rule).copies
+
+
+def cells_needed(shapes: Shapes, places: Sequence[str], cells_each: int, place: str = ARRAY) -> int:
     placed = (shape for shape, at in zip(shapes, places, strict=True) if at == place)
-    return (1 + signed) * sum(rows * columns for rows, columns in placed)
+    return cells_each * sum(rows * columns for rows, columns in placed)
 
 
 def check_fits(
     bench: Bench,
     shapes: Shapes,
-    placement: str | Sequence[str] = ARRAY,
-    *,
-    signed: bool = True,
+    placement: str | Sequence[str],
+    cells_each: int,
     place: str = ARRAY,
 ) -> None:
-    """Refuse the layers at `place` if they are too large for this bench. Nothing is sent."""
+    """Refuse the layers at `place` if they need more cells than this bench has. Nothing is sent."""
     places = places_of(placement, len(shapes))
-    cells = cells_needed(shapes, places, signed, place)
+    cells = cells_needed(shapes, places, cells_each, place)
     if cells and cells > bench.array.size:
         raise Refused(
             f"These layers need {cells:,} cells, and the array of '{bench.name}' has "

@@ -94,12 +94,11 @@ def test_responses_remember_and_vary_and_longer_streams_take_less_power(measure)
 
 
 def test_on_the_wire_the_pmu_measures_the_pool(measure):
-    values = SMALL | {"bits": 1, "shots": 4, "epochs": 1, "readout": "software"}
+    values = SMALL | {"bits": 1, "shots": 4, "epochs": 1, "readout": "software", "cells": None}
     run = measure("rc", "sim:k4200:cbram-fast", **values)
     rows = run.streams["responses"]
     assert rows["pattern"].tolist() == [0, 1, 0, 1]
     assert rows["response"][1::2].min() > 3 * np.abs(rows["response"][::2]).max()
-    assert rows["energy"].sum() == pytest.approx(run.cost["energy_J"], rel=0.3, abs=0)
     assert run.summary["test_accuracy"] > 0.7
     assert "reused" in run.summary["reservoir"]
     assert run.streams["waveform"].rows > 200

@@ -1,0 +1,2 @@
+from .placing import PlacedModel as PlacedModel
+from .placing import place as place

@@ -1,0 +1,2 @@
+from .array_weights import ArrayWeights as ArrayWeights
+from .matrix import WeightMatrix as WeightMatrix
