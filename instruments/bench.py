@@ -78,6 +78,13 @@ class Layout:
 
 
 class Bench:
+    """The instruments and the sample, connected and kept within the device's limits.
+
+    `open_bench` makes it. Use it in a `with` block, which turns every output off at its end. Its
+    roles do the work: `smu` sources a voltage and reads current, `pulser` fires pulses, `digitiser`
+    records during them, and `array` reads and pulses cells. `profile` describes the device.
+    """
+
     def __init__(
         self,
         layout: Layout,

@@ -30,7 +30,9 @@ class OutOfReach(InstrumentError):
 
 
 def entropy_of(bench: Bench, pool: int | None = None) -> Entropy | None:
-    """The bench's entropy role, or else the cell under the probes if it has `entropy_voltage`.
+    """Find a bench's source of random noise.
+
+    That is its entropy role, or else the cell under the probes if it has `entropy_voltage`.
 
     Nothing is sent until the first sample. `pool` lets a probed cell's samples be reused: see
     `ProbedCell`. Put `entropy_requests` in the plan, and `reuse_of` in the summary.
@@ -50,7 +52,7 @@ def entropy_requests(entropy: Entropy) -> list[Request]:
 
 
 def reuse_of(entropy: Entropy) -> str:
-    """Whether and how often the source's samples have been reused, in words."""
+    """Say in words whether and how often the samples of a noise source have been reused."""
     return entropy.reuse if isinstance(entropy, ProbedCell) else _NEVER_REUSED
 
 

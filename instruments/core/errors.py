@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 
 class LabctlError(Exception):
-    """Something expected went wrong."""
+    """The base class of labctl's errors. Its message names the cause and the remedy."""
 
 
 class Refused(LabctlError, ValueError):

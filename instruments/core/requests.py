@@ -61,15 +61,19 @@ def _check_reading(request: "Spot | Sweep | Sampling") -> None:
 
 @dataclass(frozen=True)
 class Acquisition:
-    """How an SMU takes each current reading."""
+    """How a source-measure unit (SMU) takes each reading of current.
 
-    current_range: float | None = None  # the fixed range that holds this current; None autoranges
+    `current_range` fixes the range that holds this current, and None lets the SMU choose.
+    `integration` is the time over which a reading is averaged.
+    """
+
+    current_range: float | None = None
     integration: float = 1e-3
 
 
 @dataclass(frozen=True)
 class Bias:
-    """Hold a terminal at a voltage until further notice."""
+    """Hold a terminal at a voltage until further notice. `compliance` limits its current."""
 
     terminal: str
     voltage: float
@@ -82,13 +86,16 @@ class Bias:
 
 @dataclass(frozen=True)
 class Spot:
-    """Apply a voltage, wait `delay`, take one reading and return to 0 V."""
+    """Take one reading: apply a voltage, wait `delay`, read the current and return to 0 V.
+
+    `also` names other terminals whose currents are recorded.
+    """
 
     terminal: str
     voltage: float
     compliance: float
     delay: float = 0.0
-    also: tuple[str, ...] = ()  # other terminals whose currents are recorded
+    also: tuple[str, ...] = ()
     acquisition: Acquisition = Acquisition()
 
     def stress(self) -> list[Stress]:
@@ -108,7 +115,9 @@ class SweepPulse:
 
 @dataclass(frozen=True)
 class Sweep:
-    """A linear staircase that ends with the terminal back at 0 V.
+    """Step a voltage from `start` to `stop`, read the current at each point, and return to 0 V.
+
+    It waits `hold` at `start`, and `delay` at each level before its reading.
 
     A double sweep returns to `start` and reads its turning point twice. With `stop_on_compliance`
     the instrument ends the sweep itself, and the point in compliance is the last one delivered.
@@ -120,8 +129,8 @@ class Sweep:
     points: int
     compliance: float
     double: bool = False
-    hold: float = 0.0  # at `start`, before the first point
-    delay: float = 0.0  # at each level, before its reading
+    hold: float = 0.0
+    delay: float = 0.0
     also: tuple[str, ...] = ()
     acquisition: Acquisition = Acquisition()
     stop_on_compliance: bool = False
@@ -143,7 +152,7 @@ class Sweep:
 
 @dataclass(frozen=True)
 class Sampling:
-    """Current against time at one voltage, ending with the terminal back at 0 V."""
+    """Read the current `count` times at one voltage, `interval` apart, and return to 0 V."""
 
     terminal: str
     voltage: float
@@ -163,13 +172,17 @@ class Sampling:
 
 @dataclass(frozen=True)
 class PulseTrain:
-    """`count` equal pulses from 0 V. The width is taken at half height."""
+    """Send `count` equal voltage pulses from 0 V, with `bench.pulser.fire`.
+
+    `width` is taken at half height, and `edge` is the time to rise or fall. With no `period`, the
+    gap after a pulse is at least as long as the pulse. Nothing limits the current.
+    """
 
     terminal: str
     amplitude: float
     width: float
     count: int = 1
-    period: float | None = None  # None: the driver leaves a gap at least as long as the pulse
+    period: float | None = None
     edge: float = 20e-9
 
     def stress(self) -> list[Stress]:
@@ -180,14 +193,19 @@ class PulseTrain:
 
 @dataclass(frozen=True)
 class Waveform:
-    """Straight lines through `levels` at `times`, from 0 s and 0 V back to 0 V, played `repeats`
-    times. `current_range` and `sample_interval` matter only when the waveform is captured."""
+    """Play a voltage of any shape, given by its corners, `repeats` times.
+
+    `levels` gives each terminal a voltage at each of the `times`, and straight lines join them. It
+    starts at 0 s and 0 V, and ends at 0 V. `bench.pulser.fire` only plays it, and
+    `bench.digitiser.capture` records it too. That takes `current_range`, the largest current to
+    expect, and `sample_interval`, by default as short as the instrument's memory allows.
+    """
 
     times: tuple[float, ...]
     levels: Mapping[str, tuple[float, ...]]
     repeats: int = 1
     current_range: float = 10e-3
-    sample_interval: float | None = None  # None: as fast as the instrument's memory allows
+    sample_interval: float | None = None
 
     def stress(self) -> list[Stress]:
         self.check_shape()

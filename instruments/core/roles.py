@@ -55,7 +55,11 @@ class Cost:
 
 @dataclass(frozen=True)
 class Readings:
-    """A block of readings. `voltage` is the driven terminal's; currents flow into the device."""
+    """A block of readings from an SMU or a digitiser, as arrays.
+
+    `voltage` is the driven terminal's. `current` has an array for each terminal, and flows into the
+    device.
+    """
 
     time: Floats
     voltage: Floats
@@ -170,8 +174,11 @@ class Conductances(NamedTuple):
 
 
 class Tile(NamedTuple):
-    """A matrix of weights, row by row from cell `first`. A weight is two neighbouring cells:
-    the conductance of the even one less that of the odd one."""
+    """The part of an array that `bench.array.multiply` uses as a matrix of weights.
+
+    It goes row by row from cell `first`. A weight is two neighbouring cells: the conductance of the
+    even one less that of the odd one.
+    """
 
     first: int
     rows: int

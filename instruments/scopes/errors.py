@@ -4,7 +4,7 @@ from instruments.core.errors import InstrumentError
 
 
 class Clipped(InstrumentError):
-    """The current left the span that was asked for."""
+    """The oscilloscope's current left the span that was asked for."""
 
 
 class Saturated(Clipped):

@@ -60,7 +60,10 @@ def run_plan(
     seed: int | None = None,
     options: PlanOptions | None = None,
 ) -> Run:
-    """Returns the campaign's own file, whose summary holds the table as `runs`."""
+    """Run a campaign from its TOML file.
+
+    It returns the campaign's own run, whose summary holds the table as `runs`.
+    """
     path = Path(path)
     text = read_text(path)
     plan = parse_plan(text, path)

@@ -25,7 +25,9 @@ _DETAILS = ("procedure", "status", "start_time", "sample", "device", "operator",
 
 
 def export_csv(run: Run, folder: str | Path) -> list[Path]:
-    """One file for each stream, below lines that start with `#`. Never overwrites a file.
+    """Write a run's streams as CSV files, one for each, below lines that start with `#`.
+
+    It never overwrites a file.
 
     A stream that is too wide for a table, as a deep network's `model` is, becomes an NPZ file.
     """

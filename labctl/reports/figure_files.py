@@ -13,7 +13,10 @@ from labctl.storage.file_names import stem_of, unused
 def write_figures(
     runs: Given, folder: str | Path, kind: Literal["svg", "pdf"] = "svg"
 ) -> list[Path]:
-    """Never overwrites a file. Text stays text, so that it can be edited."""
+    """Write the figures of runs as files in a folder.
+
+    It never overwrites a file. Text stays text, so that it can be edited.
+    """
     chosen, _ = select(runs)
     sections = [
         (name.removesuffix(run.path.suffix), run_exhibits(run)) for name, run in named(chosen)

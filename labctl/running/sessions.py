@@ -33,7 +33,11 @@ _STEADY = 1.0  # kelvin
 
 
 class Session:
-    """Records into one file. What is put in `summary` is stored when the session ends."""
+    """Records your own loop into one file. `session` gives it.
+
+    `record` adds a block of rows, `record_row` one row of numbers, and `log` a line of text. What
+    is put in `summary` is stored when the session ends.
+    """
 
     def __init__(self, recorder: Recorder, bench: Bench, context: RunContext) -> None:
         self.record = recorder.record

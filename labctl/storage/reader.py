@@ -25,7 +25,7 @@ _LOADED_AT_ONCE = 128 * 2**20  # bytes; a larger stream stays on disk until it i
 
 
 class Stream(Mapping[str, NDArray[Any]]):
-    """Columns of equal length, by name."""
+    """One table of a run's readings: columns of equal length, by name."""
 
     def __init__(self, path: Path, group: h5py.Group, flags: h5py.Dataset | None) -> None:
         self._path, self._name = path, group.name
@@ -93,6 +93,12 @@ class Stream(Mapping[str, NDArray[Any]]):
 
 @dataclass(frozen=True)
 class Run:
+    """A stored run, as `run` and `load` give it.
+
+    `streams["iv"]["current"]` is a column of readings, and `summary` holds the results. `status` is
+    running, finished, aborted, failed or interrupted. `cost` has the time, pulses and energy spent.
+    """
+
     path: Path
     procedure: str
     status: str  # running, finished, aborted, failed or interrupted

@@ -37,7 +37,7 @@ class WriteOutcome(IntEnum):
 
 
 class NominalPulses(NamedTuple):
-    """The profile's programming pulses. Index 0 depresses and index 1 potentiates."""
+    """The pulses that program a cell, from the device profile. Index 0 resets and index 1 sets."""
 
     amplitude: Floats
     width: Floats

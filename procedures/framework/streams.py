@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 
 
 class Column(NamedTuple):
+    """Describes one column of a stream: its unit, its NumPy type, and the shape of one row."""
+
     units: str = ""
     dtype: str = "f8"
     shape: tuple[int, ...] = ()  # of one row
@@ -25,7 +27,7 @@ STATUS = Column(dtype="u1")
 
 
 class Plot(NamedTuple):
-    """One view of a stream, or of a table that an analysis works out. It is stored with the run.
+    """Says how to draw a stream, or a table that an analysis works out. It is stored with the run.
 
     Besides curves, `counts` is a table of how often each x met each y, `map` colours y over the
     columns x and `split`, and `images` shows rows of a two-dimensional y, each captioned by x.

@@ -21,7 +21,10 @@ _STRAIGHT = 0.05  # a record is interpolated over relative changes up to this
 
 
 class Drive(NamedTuple):
-    """A voltage source. A current source is one set to its compliance, limited to its current."""
+    """The source that an `Emulator` puts on a port of the simulated circuit.
+
+    It is a voltage source. A current source is one set to its compliance, limited to its current.
+    """
 
     voltage: float
     limit: float = math.inf

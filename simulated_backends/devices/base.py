@@ -45,7 +45,7 @@ class Trap(NamedTuple):
 
 
 class Noise(NamedTuple):
-    """One-sided current noise density: white + flicker / f, in A²/Hz."""
+    """The current noise of a `DeviceModel`: one-sided, white + flicker / f, in A²/Hz."""
 
     white: Floats
     flicker: Floats
@@ -53,7 +53,9 @@ class Noise(NamedTuple):
 
 
 class DeviceModel(BaseModel):
-    """State equations over arrays of cells. Fields are the parameters that a preset gives.
+    """The base class of a simulated device: its equations, over arrays of cells.
+
+    Fields are the parameters that a preset gives.
 
     Methods never change `cells`: those that move the state return the quantities that changed.
     A subclass that sets `name` can be used in presets.

@@ -5,12 +5,17 @@ from typing import NamedTuple
 
 
 class Reply(NamedTuple):
+    """What an `Emulator` says when it is read. `end` tells whether that is all of the message."""
+
     data: bytes
     end: bool  # the last byte carried EOI
 
 
 class Emulator(ABC):
-    """Operations take time on the emulator's clock, with `Clock.wait`."""
+    """The base class of a simulated instrument, which takes the real one's commands.
+
+    Operations take time on the emulator's clock, with `Clock.wait`.
+    """
 
     @abstractmethod
     def write(self, data: bytes) -> None:

@@ -23,7 +23,7 @@ CHOICES = ("record", *SPANS, "series_resistor", "shunt", *QUANTITIES)
 
 
 def choose(run: Run, record: object = None, **choices: object) -> Run:
-    """The same run with only some of its data, or with columns named, as in `current="I2"`.
+    """Narrow a run to some of its data for an analysis, or name columns, as in `current="I2"`.
 
     `record` takes names, patterns such as `Set*`, devices, numbers and ranges, between commas.
     `time_span`, `cycle_span` and `voltage_span` take `LOW..HIGH`. `series_resistor` and `shunt`

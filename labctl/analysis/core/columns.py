@@ -24,7 +24,7 @@ _AS_STORED = Scale(1.0)
 
 
 def table_with(run: Run, *names: str, optional: Iterable[str] = ()) -> Table:
-    """The named quantities of a run in SI units, with `status` and any `optional` ones it has.
+    """Get the named quantities of a run as a `Table`, with `status` and any `optional` ones.
 
     They come from the first stream that has them all, or from an import's records, joined in
     time order. A series resistor has been taken off, and only the chosen spans are left. Flagged

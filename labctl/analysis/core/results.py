@@ -63,7 +63,9 @@ class ResultEntry:
 
 @dataclass(frozen=True)
 class Value(ResultEntry):
-    """A number, or a list of them. NaN and None stand for one that is not known.
+    """An entry of a `Result` that holds a number, or a list of them.
+
+    NaN and None stand for one that is not known.
 
     `error` is a standard error, in the same unit. `count` is how many readings, cycles or cells
     the number rests on; a tally has none.
@@ -100,7 +102,10 @@ class Value(ResultEntry):
 
 @dataclass(frozen=True)
 class Conclusion(ResultEntry):
-    """A verdict, or a list of them. `words` is its text with any details filled in."""
+    """An entry of a `Result` that holds a `Verdict`, or a list of them.
+
+    `words` is its text with any details filled in.
+    """
 
     verdict: Verdict | Sequence[Verdict | None]
     words: str | Sequence[str | None] = ""
@@ -125,7 +130,7 @@ class Remark(ResultEntry):
 
 
 class Missing(Remark):
-    """The reason why there is no value."""
+    """An entry of a `Result` that gives the reason why there is no value."""
 
 
 class Method(Remark):

@@ -20,7 +20,10 @@ class Sliceable(Protocol):
 
 
 class Table(Mapping[str, NDArray[Any]]):
-    """Columns by name. Each is given with its unit, as in `Table(time=(seconds, "s"))`."""
+    """The data that an analysis works on: columns by name, in SI units.
+
+    Each is given with its unit, as in `Table(time=(seconds, "s"))`.
+    """
 
     imported = False
     """Another program made it, and may have left out what labctl records, such as the pulses."""

@@ -26,7 +26,7 @@ LIBRARY_VERSIONS = ("v110", "v110")  # the oldest with SWMR, so that old HDF5 bu
 
 @dataclass(frozen=True)
 class Labels:
-    """What the user says about a run."""
+    """What the user says about a run: its sample, device, operator and notes."""
 
     sample: str = ""
     device: str = ""
