@@ -4,6 +4,9 @@ import pytest
 
 import labctl
 from labctl import Choice, Column, Plot, Quantity
+from labctl.analysis.core.plot_tables import _DERIVATIONS
+from labctl.analysis.core.registry import all_analyses
+from labctl.plugins import all_procedures
 from procedures.framework.declarations import RUN_OPTIONS
 from procedures.framework.procedure import PROCEDURES
 
@@ -84,3 +87,21 @@ def test_every_choice_can_be_chosen(typed, chosen):
     assert kind(None, state=typed).state == chosen
     with pytest.raises(labctl.Refused, match="no choice 'mv'"):
         kind(None, state="mv")
+
+
+@pytest.mark.parametrize("name", sorted(all_procedures().keys() & PROCEDURES.built_in.keys()))
+def test_built_in_procedures_draw_only_what_they_have_whatever_is_chosen(name):
+    kind, variants = PROCEDURES.built_in[name], [{}]
+    for key, parameter in kind.declared().items() if name != "bayesnn" else ():  # it loads data
+        words = (True, False) if isinstance(parameter, labctl.Flag) else ()
+        variants += [{key: word} for word in getattr(parameter, "choices", words)]
+    with labctl.open_bench(kind.default_bench) as bench:
+        for values in variants:
+            try:
+                ready = kind(bench, **values)
+            except labctl.Refused as refusal:
+                assert "plot" not in str(refusal)  # it may need other values, or another bench
+                continue
+            assert set(ready.declare_analyses()) <= all_analyses().keys()
+            sources = {*ready.declare_streams(), *_DERIVATIONS}
+            assert {plot.stream for plot in ready.declare_plots()} <= sources
