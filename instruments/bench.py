@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Any, Self, TypeVar
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,7 +15,7 @@ from instruments.arrays.lines import ArrayLines, Selection
 from instruments.arrays.selected_cell import CellPulser, CellSmu
 from instruments.arrays.wired import CellSources, WiredArray
 from instruments.core.clock import Clock
-from instruments.core.errors import OutputsUnknown, Refused
+from instruments.core.errors import OutputsUnknown, Refused, unknown
 from instruments.core.profile import Profile
 from instruments.core.requests import (
     ArrayPulses,
@@ -35,6 +35,7 @@ from instruments.core.wiring import (
     PulseProtection,
     Terminal,
 )
+from instruments.mixing.sources import MixedSources
 from instruments.safety.context import PulseCounts, RunContext
 from instruments.safety.exposure import Exposure
 from instruments.safety.guarded_array import GuardedArray
@@ -47,20 +48,7 @@ from instruments.safety.guards import (
     GuardedSmu,
 )
 from instruments.safety.limits import Limiter
-
-T = TypeVar("T")
-
-_ROLE_NAMES = {
-    "smu": "a terminal on an SMU",
-    "pulser": "a terminal on a pulse generator",
-    "digitiser": "a pulse unit that also measures, such as the Keithley 4225-PMU",
-    "impedance": "terminals on a capacitance unit",
-    "scope": "an oscilloscope",
-    "matrix": "a switch matrix",
-    "thermal": "a temperature source",
-    "array": "an array, or a cell wired to both an SMU and a pulse generator",
-    "entropy": "an entropy source",
-}
+from instruments.safety.role_specs import ROLES
 
 
 @dataclass(frozen=True)
@@ -93,7 +81,9 @@ class Bench:
         clock: Clock,
         cost: Cost,
         seed: int,
+        mixed: MixedSources | None = None,
     ) -> None:
+        """The instruments are turned off in their order."""
         self.layout = layout
         self.name = layout.name
         self.simulated = layout.simulated
@@ -123,15 +113,22 @@ class Bench:
             lambda: self.context.may_form,
         )
         self._roles = roles
+        self._mixed = mixed
         self._guard = Guard(
-            self.limiter, terminals, roles.smu, clock, cost, self.make_safe, lambda: self.context
+            self.limiter,
+            terminals,
+            roles,
+            self.role,
+            clock,
+            cost,
+            self.make_safe,
+            lambda: self.context,
         )
         if roles.array is None and roles.smu and (roles.pulser or layout.array):
             note_read = self._lines.disturb.note_read if self._lines else lambda cell, siemens: None
             sources = CellSources(self.smu, lambda: self.pulser, self._routing, note_read)
             wiring = layout.array or ArrayWiring(rows=(1,), columns=(2,))
             roles.array = WiredArray(sources, wiring, self.profile, clock, cost)
-        self._array = GuardedArray(roles.array, self._guard) if roles.array else None
 
     @property
     def rewinds(self) -> bool:
@@ -139,64 +136,68 @@ class Bench:
         return self.snapshot is not dict
 
     def has(self, role: str) -> bool:
-        return getattr(self._roles, role) is not None
+        """Whether an instrument of this bench fills the role."""
+        return getattr(self._roles, role, None) is not None
 
     def require(self, role: str) -> None:
-        self._role(role, getattr(self._roles, role))
-
-    @property
-    def smu(self) -> GuardedSmu:
-        return GuardedSmu(self._role("smu", self._roles.smu), self._guard)
-
-    @property
-    def pulser(self) -> GuardedPulser:
-        return GuardedPulser(self._role("pulser", self._roles.pulser), self._guard)
-
-    @property
-    def digitiser(self) -> GuardedDigitiser:
-        return GuardedDigitiser(self._role("digitiser", self._roles.digitiser), self._guard)
-
-    @property
-    def impedance(self) -> GuardedImpedanceMeter:
-        meter = self._role("impedance", self._roles.impedance)
-        return GuardedImpedanceMeter(meter, self._guard, lambda: self.smu)
-
-    @property
-    def array(self) -> GuardedArray:
-        return self._role("array", self._array)
-
-    @property
-    def entropy(self) -> Entropy:
-        return self._role("entropy", self._roles.entropy)
-
-    @property
-    def scope(self) -> Scope:
-        return self._role("scope", self._roles.scope)
-
-    @property
-    def matrix(self) -> GuardedMatrix:
-        if self._lines:
-            raise Refused("This matrix belongs to the array. Use `with bench.selecting(cell):`.")
-        return GuardedMatrix(self._role("matrix", self._roles.matrix), self._guard)
-
-    @property
-    def thermal(self) -> Thermal:
-        return self._role("thermal", self._roles.thermal)
-
-    def _role(self, name: str, role: T | None) -> T:
+        """Refuse, with the remedy, unless the role can be used now."""
+        if role not in ROLES:
+            raise unknown("role", role, ROLES)
         if self.closed:
             raise Refused(f"The bench '{self.name}' is closed. Open it again with open_bench.")
-        if self._lines and name in ("digitiser", "impedance"):
+        if self._lines and role in ("digitiser", "impedance"):
             raise Refused(
                 "In an array, pulse currents and impedance would be those of a whole line. "
                 "Measure them on a single device."
             )
-        if role is None:
+        if not self.has(role):
             raise Refused(
-                f"This needs {_ROLE_NAMES[name]}, and the bench '{self.name}' has none. "
+                f"This needs {ROLES[role].description}, and the bench '{self.name}' has none. "
                 "Choose another bench, or add one to the bench file."
             )
-        return role
+
+    def role(self, name: str) -> Any:
+        """Any role, behind its guard. The built-in ones are attributes too, as `bench.smu` is."""
+        if self._lines and name == "matrix":
+            raise Refused("This matrix belongs to the array. Use `with bench.selecting(cell):`.")
+        self.require(name)
+        return ROLES[name].guarded(getattr(self._roles, name), self._guard)
+
+    @property
+    def smu(self) -> GuardedSmu:
+        return cast(GuardedSmu, self.role("smu"))
+
+    @property
+    def pulser(self) -> GuardedPulser:
+        return cast(GuardedPulser, self.role("pulser"))
+
+    @property
+    def digitiser(self) -> GuardedDigitiser:
+        return cast(GuardedDigitiser, self.role("digitiser"))
+
+    @property
+    def impedance(self) -> GuardedImpedanceMeter:
+        return cast(GuardedImpedanceMeter, self.role("impedance"))
+
+    @property
+    def array(self) -> GuardedArray:
+        return cast(GuardedArray, self.role("array"))
+
+    @property
+    def entropy(self) -> Entropy:
+        return cast(Entropy, self.role("entropy"))
+
+    @property
+    def scope(self) -> Scope:
+        return cast(Scope, self.role("scope"))
+
+    @property
+    def matrix(self) -> GuardedMatrix:
+        return cast(GuardedMatrix, self.role("matrix"))
+
+    @property
+    def thermal(self) -> Thermal:
+        return cast(Thermal, self.role("thermal"))
 
     def new_rng(self) -> np.random.Generator:
         """A generator that follows from the seed, apart from those of the simulated devices."""
@@ -297,7 +298,7 @@ class Bench:
             self._choose(lines, before)
 
     def _choose(self, lines: ArrayLines, selection: Selection) -> None:
-        self._guard.check_relays_may_move()
+        self._guard.check_unbiased("Relays move")
         lines.selection = selection
         self._guard.cell = selection.rows[0] * len(lines.wiring.columns) + selection.column
 
@@ -320,6 +321,8 @@ class Bench:
         self._guard.forget()
         if self._lines:
             self._lines.forget()
+        if self._mixed:
+            self._mixed.forget()
         failures = []
         with self.clock.uninterrupted():
             for name, instrument in self.instruments.items():

@@ -19,8 +19,8 @@ def sim_bench(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[Calla
     """`sim_bench(name, seed=0)` opens a bench that is closed after the test.
 
     A bench file that describes real instruments gives its simulated counterpart. Runs go to the
-    test's temporary folder, and LABCTL_BENCH is ignored. `fault` strikes the analyser `after` so
-    many messages.
+    test's temporary folder, and LABCTL_BENCH is ignored. `fault` strikes `after` so many
+    messages, at the `instrument` of that name, or else at the one that drives the device.
     """
     from instruments.core.clock import VirtualClock
     from labctl.benches.bench_file import read_bench, simulated_counterpart
@@ -33,6 +33,7 @@ def sim_bench(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[Calla
         seed: int = 0,
         fault: "Fault | None" = None,
         after: int = 0,
+        instrument: str | None = None,
     ) -> "Bench":
         spec = simulated_counterpart(read_bench(name))
         assert spec.preset
@@ -40,9 +41,11 @@ def sim_bench(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[Calla
         if fault is None:
             return benches.enter_context(open_rig(spec, rig, seed))
         assert fault in FAULTS, f"choose a fault from {FAULTS}"
-        assert spec.file.analyser, "faults need a bench with an analyser"
-        model = spec.file.analyser.model
-        rig.emulators[model] = faulty = Faulty(rig.emulators[model], rig.clock)
+        assert rig.emulators, "faults need a bench with instruments"
+        names = {key: table.name_under(key) for key, table in spec.file.tables().items()}
+        struck = names.get(instrument, instrument) if instrument else next(iter(rig.emulators))
+        assert struck in rig.emulators, f"choose an instrument from {list(rig.emulators)}"
+        rig.emulators[struck] = faulty = Faulty(rig.emulators[struck], rig.clock)
         bench = benches.enter_context(open_rig(spec, rig, seed))
         faulty.inject(fault, after)
         return bench

@@ -74,20 +74,31 @@ class B1500Smu:
         b1500.send(*(command for bias in biases for command in self._forcing(bias)))
 
     def spot(self, request: Spot) -> Readings:
-        b1500, measured = self._b1500, _measured(request)
-        adc = self._adc(request)
+        b1500, adc = self._b1500, self._adc(request)
         level = Bias(request.terminal, request.voltage, request.compliance)
         # The set-up is confirmed before the voltage goes on.
         self._prepare(request, 1, "TSC 0", *adc.commands)
         if request.delay:
             b1500.send(*self._forcing(level))
             b1500.clock.sleep(request.delay)
+        reading = self._read(request, adc, *self._forcing(level))
+        self._finish(request)
+        return reading
+
+    def read_held(self, request: Spot) -> Readings:
+        adc = self._adc(request)
+        self._prepare(request, 1, "TSC 0", *adc.commands, from_rest=False)
+        reading = self._read(request, adc)
+        self._b1500.send()
+        return reading
+
+    def _read(self, request: Spot, adc: _Adc, *first: str) -> Readings:
+        b1500, measured = self._b1500, _measured(request)
         start = b1500.clock.now()
-        b1500.write(";".join([*self._forcing(level), "XE"]))
+        b1500.write(";".join([*first, "XE"]))
         pace = Pace(0.0, adc.time * len(measured), steady=True)
         (data,) = fetch_points(b1500, 1, ELEMENT_BYTES * len(measured), pace)
         _, currents, status = self._parse(data, request, len(measured), first=0, stride=1)
-        self._finish(request)
         return Readings(np.array([start]), np.array([request.voltage]), currents, status)
 
     def sweep(self, request: Sweep) -> Iterator[Readings]:
@@ -233,12 +244,14 @@ class B1500Smu:
             return [timing, ending, f"PWV {source},{number(pulse.base)},{steps}"]
         return [f"WT {hold},{number(round(sweep.delay, 4))}", ending, f"WV {source},{steps}"]
 
-    def _prepare(self, request: Measurement, mode: int, *commands: str) -> None:
+    def _prepare(
+        self, request: Measurement, mode: int, *commands: str, from_rest: bool = True
+    ) -> None:
         measured = _measured(request)
         channels = [self._channel(terminal) for terminal in measured]
         self._b1500.route([self._terminals[terminal] for terminal in measured], TO_SMU)
         self._b1500.send(
-            *self._forcing(Bias(request.terminal, 0.0, request.compliance)),
+            *(self._forcing(Bias(request.terminal, 0.0, request.compliance)) if from_rest else ()),
             f"MM {mode},{','.join(map(str, channels))}",
             *(f"CMM {channel},1" for channel in channels),
             *(f"RI {self._channel(each)},{self._range_code(each, request)}" for each in measured),

@@ -76,6 +76,12 @@ class Profile(Settings):
     def pulse_terminal(self) -> str:
         return self.pulsed or self.drive
 
+    def limits_of(self, terminal: str) -> Limits:
+        """A terminal with no stated limits may only be held at 0 V."""
+        if terminal in self.limits:
+            return self.limits[terminal]
+        return Limits(voltage=(0, 0), current=max(each.current for each in self.limits.values()))
+
     def get(self, path: str) -> Any:
         """The entry at a dotted path such as `set.voltage`, or None."""
         value: Any = self

@@ -8,7 +8,7 @@ Times are on the bench's clock.
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import IntFlag
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -85,6 +85,14 @@ class Smu(Protocol):
     def sample(self, request: Sampling) -> Iterator[Readings]: ...
 
 
+@runtime_checkable
+class ReadsHeldTerminals(Protocol):
+    """An `Smu` that can take part in a measurement which another instrument drives."""
+
+    def read_held(self, request: Spot) -> Readings:
+        """Read the terminals as they are biased now. The request's levels are not applied."""
+
+
 class Pulser(Protocol):
     """A voltage pulse generator. It has no compliance and never repeats a burst."""
 
@@ -146,6 +154,15 @@ class Matrix(Protocol):
 
 
 class Thermal(Protocol):
+    """A source of heat or cold. It is sent to rest whenever a bench opens or closes."""
+
+    @property
+    def resting(self) -> float:
+        """The temperature that `rest` aims for."""
+
+    def is_at_rest(self, celsius: float) -> bool:
+        """Whether a sample at this temperature may be probed."""
+
     def check(self, celsius: float) -> None: ...
 
     def settle(self, celsius: float) -> None:
@@ -232,7 +249,7 @@ class Entropy(Protocol):
 
 
 class Instrument(Protocol):
-    """A connected instrument, as the bench sees it."""
+    """What every driver offers, whatever its roles. It turns its outputs off as it connects."""
 
     @property
     def identity(self) -> str: ...
@@ -246,9 +263,16 @@ class Instrument(Protocol):
     def close(self) -> None: ...
 
 
+SOURCE_ROLES = frozenset({"smu", "pulser", "digitiser", "impedance"})
+"""The roles that drive terminals. Several instruments of a bench may fill each."""
+
+
 @dataclass
 class Roles:
-    """The roles that a bench's instruments fill."""
+    """The roles that an instrument fills. Its driver sets them, as in `roles.smu = self`.
+
+    A role from `register_role` is set in the same way.
+    """
 
     smu: Smu | None = None
     pulser: Pulser | None = None

@@ -11,12 +11,17 @@ from instruments.core.settings import Hertz, Ohms, PositiveVolts, Settings, meas
 
 # The terminals that hold the unselected lines of an array, where ground will not do.
 OTHER_ROWS, OTHER_COLUMNS = "other_rows", "other_columns"
+CHANNEL_KINDS = ("smu", "pulser", "selector", "cmu")
 PULSER_RESISTANCE = 50.0  # ohms, of every pulse channel
 
 
 class Terminal(Settings):
-    """The channels cabled to one terminal. In a bench file it may also be "ground" or "open"."""
+    """The channels cabled to one terminal of the device, which are all of one instrument.
 
+    In a bench file a channel is `3` or `"NAME.3"`, and a terminal may be "ground" or "open".
+    """
+
+    instrument: str | None = None
     smu: PositiveInt | None = None
     pulser: PositiveInt | None = None
     selector: NonNegativeInt | None = None  # the port that switches between the two
@@ -25,19 +30,36 @@ class Terminal(Settings):
     buffer: Ohms | None = None  # the output resistance of an amplifier after the pulse channel
     ground: bool = False
 
+    @property
+    def has_source(self) -> bool:
+        return bool(self.smu or self.pulser or self.cmu)
+
     @model_validator(mode="before")
     @classmethod
-    def _from_word(cls, value: Any) -> Any:
+    def _from_text(cls, value: Any) -> Any:
         if isinstance(value, str):
             if value.lower() not in ("ground", "open"):
                 raise ValueError('must be "ground", "open" or channels such as { smu = 1 }')
             return {"ground": value.lower() == "ground"}
+        if not isinstance(value, dict):
+            return value
+        value = dict(value)
+        for kind in CHANNEL_KINDS:
+            if isinstance(value.get(kind), str) and "." in value[kind]:
+                name, _, value[kind] = value[kind].rpartition(".")
+                if value.setdefault("instrument", name) != name:
+                    raise ValueError(
+                        f"nothing switches between '{value['instrument']}' and '{name}', so they "
+                        "would drive each other. Give a terminal channels of one instrument"
+                    )
         return value
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
-        if self.ground and (self.smu or self.pulser or self.cmu):
+        if self.ground and self.has_source:
             raise ValueError("a grounded terminal cannot also have a source")
+        if self.instrument is not None and not self.has_source:
+            raise ValueError("an instrument needs a channel, such as smu = 1")
         if self.buffer and not self.pulser:
             raise ValueError("a buffer follows a pulse channel, so it needs a pulser")
         return self

@@ -73,22 +73,36 @@ class K4200Smu:
         self._k4200.send("US", *map(self._forcing, within))
 
     def spot(self, request: Spot) -> Readings:
-        k4200, driven = self._k4200, self._smu(request.terminal)
-        self._connect(*_measured(request))
-        # The set-up is confirmed before the voltage goes on.
-        if settings := k4200.changed(self._settings(request)):
-            k4200.send(*settings)
+        k4200 = self._k4200
+        self._prepare_spot(request)  # and confirm it, before the voltage goes on
         level = self._forcing(Bias(request.terminal, request.voltage, request.compliance))
         if request.delay:
             k4200.send("US", level)
             k4200.clock.sleep(request.delay)
         else:
             k4200.command("US", level)
+        reading = self._read(request)
+        self._rest(request)
+        return reading
+
+    def read_held(self, request: Spot) -> Readings:
+        self._prepare_spot(request)
+        self._k4200.command("US")
+        reading = self._read(request)
+        self._k4200.confirm("TI")
+        return reading
+
+    def _prepare_spot(self, request: Spot) -> None:
+        self._connect(*_measured(request))
+        if settings := self._k4200.changed(self._settings(request)):
+            self._k4200.send(*settings)
+
+    def _read(self, request: Spot) -> Readings:
+        k4200, driven = self._k4200, self._smu(request.terminal)
         start = k4200.clock.now()
         smus = {terminal: self._smu(terminal) for terminal in _measured(request)}
         with k4200.link.allowing(request.acquisition.integration + SLOWEST_RANGING):
             columns = {n: k4200.fetch(f"TI{n}", partial(parse_spot, smu=n)) for n in smus.values()}
-        self._rest(request)
         return Readings(
             np.array([start]),
             np.array([request.voltage]),

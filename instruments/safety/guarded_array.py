@@ -17,8 +17,10 @@ from instruments.core.roles import (
     Tile,
 )
 from instruments.safety.guards import Guard
+from instruments.safety.role_specs import register_role
 
 
+@register_role("array", "an array, or a cell wired to both an SMU and a pulse generator")
 class GuardedArray:
     """Also the array of users' own scripts, so it takes lists and single values."""
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
@@ -27,24 +28,31 @@ from instruments.core.roles import (
     Matrix,
     Pulser,
     Readings,
+    Roles,
     Smu,
 )
 from instruments.core.units import format_quantity
 from instruments.core.wiring import Terminal
 from instruments.safety.context import RunContext
 from instruments.safety.limits import Limiter
+from instruments.safety.role_specs import register_role
 
 _LEAK_DELAY = 0.02  # seconds in which the cables charge
 
 
 class Guard:
-    """What the guarded roles of one bench share."""
+    """What the guards of a bench's roles share: what is biased now, and the means to end it.
+
+    A guard of your own calls `check_unbiased`, `check_at_rest` and `make_safe`, and reaches other
+    roles with `role(name)`.
+    """
 
     def __init__(
         self,
         limiter: Limiter,
         terminals: Mapping[str, Terminal],
-        smu: Smu | None,
+        roles: Roles,
+        role: Callable[[str], Any],
         clock: Clock,
         cost: Cost,
         make_safe: Callable[[], None],
@@ -57,8 +65,9 @@ class Guard:
         self.cell = 0  # the one that the sources reach
         self.held: dict[str, Bias] = {}
         self._driving: list[str] = []
-        self._smu = smu
-        self._make_safe = make_safe
+        self._roles = roles
+        self.role = role
+        self.make_safe = make_safe
         # The return path comes on first, then the gate, and the driven terminal last.
         profile = limiter.profile
         rank = {profile.reference: 0, profile.gate: 1, profile.drive: 3}
@@ -88,7 +97,7 @@ class Guard:
         except BaseException:
             # A sweep that was dropped long ago may be collected in the middle of another run.
             if self._driving is driving:
-                self._make_safe()
+                self.make_safe()
             raise
         self._driving = []
         for terminal in driving:
@@ -103,17 +112,27 @@ class Guard:
         self.held.clear()
         self._driving = []
 
-    def check_relays_may_move(self) -> None:
+    def check_unbiased(self, action: str) -> None:
+        """Refuse an action, worded like "Relays move", unless every terminal is at 0 V."""
         self.clock.check_stop()
         if live := [*self._driving, *(name for name, on in self.held.items() if on.voltage)]:
             raise Refused(
-                f"Relays move only at 0 V, and '{live[0]}' is biased. Bring it to 0 V first."
+                f"{action} only at 0 V, and '{live[0]}' is biased. Bring it to 0 V first."
+            )
+
+    def check_at_rest(self, action: str) -> None:
+        """Refuse an action while the bench's temperature source reads hot or cold."""
+        thermal = self._roles.thermal
+        if thermal and not thermal.is_at_rest(celsius := thermal.temperature()):
+            raise Refused(
+                f"{action} only near {thermal.resting:g} °C, and the sample is at {celsius:g} °C. "
+                "Let it come to rest first."
             )
 
     def _hold_idle_terminals(self) -> None:
         idle = {name: self._idle(name) for name in self._on_smus if name not in self.held}
-        if idle and self._smu:
-            self._smu.bias(*idle.values())
+        if idle and self._roles.smu:
+            self._roles.smu.bias(*idle.values())
             self.held |= idle
 
     def _idle(self, terminal: str) -> Bias:
@@ -128,6 +147,14 @@ class Guard:
                 raise Aborted("The outputs were turned off in the middle of this measurement.")
 
 
+@register_role("scope", "an oscilloscope")
+@register_role("thermal", "a temperature source")  # which holds itself to the bench file's range
+@register_role("entropy", "an entropy source")
+def _as_it_is(role: object, guard: Guard) -> object:
+    return role
+
+
+@register_role("smu", "a terminal on an SMU")
 class GuardedSmu:
     def __init__(self, smu: Smu, guard: Guard) -> None:
         self._smu = smu
@@ -157,6 +184,7 @@ class GuardedSmu:
             yield from self._guard.counted(self._smu.sample(request))
 
 
+@register_role("pulser", "a terminal on a pulse generator")
 class GuardedPulser:
     def __init__(self, pulser: Pulser, guard: Guard) -> None:
         self._pulser = pulser
@@ -174,6 +202,7 @@ class GuardedPulser:
             self._pulser.fire(request)
 
 
+@register_role("digitiser", "a pulse unit that also measures, such as the Keithley 4225-PMU")
 class GuardedDigitiser:
     def __init__(self, digitiser: Digitiser, guard: Guard) -> None:
         self._digitiser = digitiser
@@ -190,22 +219,22 @@ class GuardedDigitiser:
             yield from self._guard.counted(self._digitiser.capture(request))
 
 
+@register_role("impedance", "terminals on a capacitance unit")
 class GuardedImpedanceMeter:
-    def __init__(self, meter: ImpedanceMeter, guard: Guard, smu: Callable[[], Smu]) -> None:
+    def __init__(self, meter: ImpedanceMeter, guard: Guard) -> None:
         self._meter = meter
         self._guard = guard
-        self._smu = smu
 
     def check(self, request: ImpedanceSweep) -> None:
         self._meter.check(request)
         for trial in self._trials(request):
-            self._smu().check(trial)
+            self._guard.role("smu").check(trial)
 
     def measure(self, request: ImpedanceSweep) -> Iterator[Impedances]:
         self._guard.limiter.admit(request, self._guard.held)
         self.check(request)
         for trial in self._trials(request):
-            if self._smu().spot(trial).status.any():
+            if self._guard.role("smu").spot(trial).status.any():
                 raise Refused(
                     f"At {format_quantity(trial.voltage, 'V')} the device draws more than "
                     f"{format_quantity(trial.compliance, 'A')}, and a capacitance unit cannot "
@@ -224,11 +253,12 @@ class GuardedImpedanceMeter:
         return [Spot(request.terminal, end, compliance, _LEAK_DELAY) for end in ends]
 
 
+@register_role("matrix", "a switch matrix")
 class GuardedMatrix:
     def __init__(self, matrix: Matrix, guard: Guard) -> None:
         self._matrix = matrix
         self._guard = guard
 
     def connect(self, routes: Mapping[int, int]) -> None:
-        self._guard.check_relays_may_move()
+        self._guard.check_unbiased("Relays move")
         self._matrix.connect(routes)

@@ -62,14 +62,13 @@ class Limiter:
         self._protection = protection
         self._unlimited_bias = unlimited_bias
         self._may_form = may_form
-        most_current = max(each.current for each in profile.limits.values())
-        self._unstated = Limits(voltage=(0, 0), current=most_current)
+        self._limits = {name: profile.limits_of(name) for name in self._terminals}
 
     def limits(self, terminal: str) -> Limits:
-        """A terminal with no stated limits may only be held at 0 V."""
+        """What a terminal may be given in this run."""
         if terminal not in self._terminals:
             raise unknown("terminal", terminal, self._terminals)
-        limits = self.profile.limits.get(terminal, self._unstated)
+        limits = self._limits[terminal]
         if terminal == self.profile.drive and self.profile.forming and self._may_form():
             reach = (*limits.voltage, self.profile.forming.voltage)
             return Limits(voltage=(min(reach), max(reach)), current=limits.current)

@@ -143,12 +143,6 @@ class Temptronic(ScpiInstrument):
     def make_safe(self) -> None:
         """The temperature stays: a sudden change harms a sample more than a steady one."""
 
-    def close(self) -> None:
-        try:
-            self.rest()
-        finally:
-            super().close()
-
     def _forget_errors(self) -> None:
         """Its faults are those of the machine, so they stand until `errors` reports them."""
 

@@ -1,59 +1,36 @@
 """What a bench file may say. docs/benches.md describes each table."""
 
-from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from instruments.bench import Layout
 from instruments.core.errors import Refused, unknown
 from instruments.core.profile import Profile
-from instruments.core.settings import Celsius, Hertz, Settings, measured_in, validate
+from instruments.core.settings import Settings, has_bare_m, validate
 from instruments.core.wiring import (
     OTHER_COLUMNS,
     OTHER_ROWS,
-    Amplifier,
     ArrayWiring,
     PulseProtection,
     Terminal,
 )
 from labctl.benches.bulk import BulkArray
+from labctl.benches.driver_spec import DriverSpec, NamedInstrument
 from labctl.benches.entropy import EntropyTable
-from labctl.benches.own_analysers import known_analyser
+from labctl.benches.instrument_tables import (
+    SHORT_NAMES,
+    InstrumentTable,
+    all_drivers,
+    assigned,
+    check_roles,
+    in_shutdown_order,
+)
 from labctl.benches.presets import Preset, load_preset
 from labctl.benches.toml_files import parse_toml, read_text
 from labctl.storage.bundled_data import data_folder
-
-_MATRIX_SIZES = {"b2200": (14, 48), "707b": (8, 72)}  # inputs and outputs, with every card fitted
-
-
-class Analyser(Settings):
-    model: Annotated[str, AfterValidator(known_analyser)]
-    address: str
-    line_frequency: Hertz = 50.0
-    binary: bool = False  # B1500A: fetch samples in the binary format
-
-
-class ScopeTable(Settings):
-    model: Literal["infiniivision", "tektronix"]
-    address: str
-    channel: int = Field(1, ge=1, le=8)
-    amplifier: Amplifier
-
-
-class MatrixTable(Settings):
-    model: Literal["b2200", "707b"]
-    address: str
-
-
-class ThermalTable(Settings):
-    model: Literal["temptronic"]
-    address: str
-    range: tuple[Celsius, Celsius]  # that the sample may be given
-    window: Annotated[float, Field(ge=0.1, le=9.9), measured_in("K")] = 1.0
-    soak: Annotated[float, Field(ge=0, le=9999), measured_in("s")] = 60.0
 
 
 class ImpedanceTable(Settings):
@@ -61,8 +38,24 @@ class ImpedanceTable(Settings):
 
 
 class Simulation(Settings):
+    """Its other keys are for the emulators."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, str] = Field(init=False)
+
     device: str  # a preset's name or path
-    clarius: str = "1.13"  # the software version of an emulated 4200A
+
+    @field_validator("device")
+    @classmethod
+    def _in_any_case(cls, device: str) -> str:
+        return device if device.lower().endswith(".toml") else device.lower()
+
+    @model_validator(mode="after")
+    def _has_known_keys(self) -> Self:
+        known = {key for kind in all_drivers().values() for key in kind.simulation_keys}
+        if strange := sorted(self.__pydantic_extra__.keys() - known):
+            raise ValueError(f"{strange[0]} is not a known setting")
+        return self
 
 
 class BenchFile(Settings):
@@ -70,10 +63,11 @@ class BenchFile(Settings):
     simulated: bool = False
     clock: str | None = None  # the address of a served bench's virtual clock
     visa_library: str = ""
-    analyser: Analyser | None = None
-    scope: ScopeTable | None = None
-    matrix: MatrixTable | None = None
-    thermal: ThermalTable | None = None
+    analyser: InstrumentTable | None = None
+    scope: InstrumentTable | None = None
+    matrix: InstrumentTable | None = None
+    thermal: InstrumentTable | None = None
+    instruments: dict[str, InstrumentTable] = Field(default_factory=dict)
     array: ArrayWiring | None = None
     bulk_array: BulkArray | None = None
     entropy: EntropyTable = Field(default_factory=EntropyTable)
@@ -83,48 +77,59 @@ class BenchFile(Settings):
     device: Profile | None = None
     simulation: Simulation | None = None
 
+    def tables(self) -> dict[str, InstrumentTable]:
+        """Each instrument's table, by its key. `[scope]` is short for `[instruments.scope]`."""
+        short = {key: getattr(self, key) or self.instruments.get(key) for key in SHORT_NAMES}
+        return {key: table for key, table in short.items() if table} | self.instruments
+
+    def units(self) -> dict[str, DriverSpec]:
+        """Each instrument's spec, with its options, by its name."""
+        tables = self.tables().items()
+        return {table.name_under(key): table.spec_under(key) for key, table in tables}
+
     def addresses(self) -> dict[str, str]:
         """Each instrument's VISA address, by its name."""
-        tables = {"scope": self.scope, "matrix": self.matrix, "thermal": self.thermal}
-        others = {name: table.address for name, table in tables.items() if table}
-        return {self.analyser.model: self.analyser.address, **others} if self.analyser else others
+        return {name: unit.address for name, unit in self.units().items()}
+
+    def wiring(self) -> dict[str, Terminal]:
+        """The terminals, each with the name of its instrument."""
+        analyser = self.tables().get("analyser")
+        return assigned(self.terminals, self.units(), analyser.model if analyser else None)
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
-        if self.analyser is None and self.bulk_array is None:
-            raise ValueError("there is no [analyser] table")
+        if not self.tables() and self.bulk_array is None:
+            raise ValueError("there is no [analyser] table, and no [instruments.NAME]")
         if self.bulk_array and not self.simulated:
             raise ValueError("[bulk_array] exists only in simulation, so it needs simulated = true")
         if self.clock and not self.simulated:
             raise ValueError("a virtual clock needs simulated = true")
-        for kind in ("smu", "pulser", "selector", "cmu", "input"):
-            uses = Counter(getattr(terminal, kind) for terminal in self.terminals.values())
-            for channel, count in uses.items():
-                if channel is not None and count > 1:
-                    raise ValueError(f"{kind} {channel} is wired to more than one terminal")
+        return self
+
+    @model_validator(mode="after")
+    def _has_distinct_instruments(self) -> Self:
+        names = [table.name_under(key) for key, table in self.tables().items()]
+        names += [key for key in SHORT_NAMES if getattr(self, key) and key in self.instruments] * 2
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"two instruments are called '{twice[0]}'. Rename one")
+        check_roles({name: unit.roles for name, unit in self.units().items()})
+        self.wiring()
         return self
 
     @model_validator(mode="after")
     def _fits_the_matrix(self) -> Self:
-        inputs = [terminal.input for terminal in self.terminals.values() if terminal.input]
         for name, terminal in self.terminals.items():
             if terminal.buffer and not (self.array and name in (OTHER_ROWS, OTHER_COLUMNS)):
                 raise ValueError(f"only an array's unselected lines take a buffer, not '{name}'")
-        if (array := self.array) is None:
-            if inputs:
+        if self.array is None:
+            if any(terminal.input for terminal in self.terminals.values()):
                 raise ValueError("a terminal has a matrix input, but there is no [array] table")
             return self
-        if self.matrix is None or self.bulk_array:
+        units = self.units().values()
+        if self.bulk_array or not any("matrix" in unit.roles for unit in units):
             raise ValueError("[array] needs a [matrix] table, and no [bulk_array]")
-        most_inputs, most_outputs = _MATRIX_SIZES[self.matrix.model]
-        if max(array.outputs) > most_outputs:
-            raise ValueError(
-                f"the {len(array.rows)} × {len(array.columns)} array has {len(array.outputs)} "
-                f"lines, up to output {max(array.outputs)}, and a {self.matrix.model} has "
-                f"{most_outputs} outputs. Wire a smaller part of it"
-            )
-        if (last := max([array.ground or 0, *inputs])) > most_inputs:
-            raise ValueError(f"there is no input {last}: a {self.matrix.model} has {most_inputs}")
+        for unit in units:
+            unit.check_array(self.array, self.terminals)
         return self
 
 
@@ -142,6 +147,10 @@ class BenchSpec:
         """Whether its instruments are emulated in this process. A served bench's are not, though
         `layout.simulated` is true of both."""
         return self.preset is not None
+
+    def instruments(self) -> list[NamedInstrument]:
+        """In the order in which they are connected, and turned off."""
+        return in_shutdown_order(self.file.units(), self.layout.terminals, self.layout.profile)
 
 
 def simulated_instruments() -> dict[str, str]:
@@ -179,7 +188,11 @@ def simulated_counterpart(spec: BenchSpec, device: str | None = None) -> BenchSp
 
 def stored_bench(name: str, text: str, profile: dict[str, Any]) -> BenchSpec:
     """The bench of a stored run, without any file that it named."""
-    file = validate(BenchFile, parse_toml(text, name) | {"device": profile}, name)
+    tables = parse_toml(text, name) | {"device": profile}
+    match tables:
+        case {"thermal": {"soak": soak}} if has_bare_m(soak):  # labctl 0.2 took it for ms
+            tables["thermal"]["soak"] = f"{soak.strip()}s"
+    file = validate(BenchFile, tables, name)
     assert file.device
     return _checked(
         name, text, _wired_to(file, file.device) if _is_built_in(name) else file, None, Path()
@@ -228,7 +241,7 @@ def _checked(
     if file.array and (fault := file.array.fault(file.terminals, profile)):
         raise Refused(f"In {name}, {fault}.")
     named = {profile.drive, profile.reference, profile.gate, profile.pulsed, *profile.limits}
-    if file.analyser and (unwired := sorted(filter(None, named - file.terminals.keys()))):
+    if file.tables() and (unwired := sorted(filter(None, named - file.terminals.keys()))):
         raise Refused(
             f"In {name}, terminal '{unwired[0]}' of the device is not under [terminals]. Wire it, "
             "or name the terminals in use as device.drive and device.reference."
@@ -242,6 +255,6 @@ def _checked(
     array = file.array
     if array and file.simulated and array.line_resistance is None:  # emulated lines have none
         array = array.model_copy(update={"line_resistance": 0.0})
-    wiring = file.terminals, file.pulses, array, file.impedance.unlimited_current
+    wiring = file.wiring(), file.pulses, array, file.impedance.unlimited_current
     layout = Layout(name, text, file.simulated, profile, *wiring)
     return BenchSpec(file, layout, preset, folder)

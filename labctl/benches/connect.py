@@ -14,14 +14,15 @@ from pathlib import Path
 from instruments.bench import Bench
 from instruments.core.clock import Clock, VirtualClock
 from instruments.core.errors import InstrumentError, OutputsUnknown, Refused
-from instruments.core.roles import Cost, Instrument, Roles
+from instruments.core.roles import SOURCE_ROLES, Cost, Instrument, Roles
+from instruments.mixing.roles import mix
+from instruments.mixing.sources import MixedSources
 from instruments.transport.link import BusSession, Link
 from instruments.transport.transcript import TranscribedSession
 from labctl.benches.bench_file import BenchSpec, read_bench
-from labctl.benches.drivers import attach
 from labctl.benches.guardian.launch import Guardian
 from labctl.benches.guardian.notes import read_note, remove_note
-from labctl.benches.locks import claimed, is_served
+from labctl.benches.locks import claimed, digest_of, is_served
 from labctl.benches.rig import Rig, Snapshot
 from labctl.benches.signals import closed_at_exit
 from labctl.benches.visa import Opener, visa_clock, visa_opener
@@ -63,11 +64,11 @@ def open_spec(
         opener, clock = reach_over_visa(spec, held)
         notes = {each: note for each in spec.file.addresses().values() if (note := read_note(each))}
         # It starts while the instruments connect, and is ready before any output can turn on.
-        guardian = held.enter_context(Guardian(spec.file))
+        guardian = held.enter_context(Guardian(spec))
         try:
             bench = connect(spec, opener, Roles(), clock, Cost(energy=math.nan), seed, transcript)
             held.push(bench.on_close.pop_all())  # so the links close before anything is released
-            if "thermal" in bench.instruments:
+            if bench.has("thermal"):
                 _rest_heater(bench, warn)
         except InstrumentError as error:
             if not notes:
@@ -85,16 +86,13 @@ def open_spec(
 
 def _rest_heater(bench: Bench, warn: Callable[[str], None]) -> None:
     """Heat is an output, so connecting ends whatever was left on."""
-    from instruments.thermal.temptronic import Temptronic
-
-    source, recorded = bench.instruments["thermal"], len(bench.transcript)
-    assert isinstance(source, Temptronic)
+    source, recorded = bench.thermal, len(bench.transcript)
     source.rest()
     try:
         if not source.is_at_rest(celsius := source.temperature()):
             warn(
-                f"The {source.title} reads {celsius:g} °C, and is now set to {source.resting:g} "
-                "°C. A run that is given no temperature waits until it is there."
+                f"The temperature source reads {celsius:g} °C, and is now set to "
+                f"{source.resting:g} °C. A run with no temperature given waits until it is there."
             )
     except InstrumentError as error:
         warn(str(error))
@@ -127,8 +125,10 @@ def reach_over_visa(spec: BenchSpec, held: ExitStack) -> tuple[Opener, Clock]:
                 "`labctl serve`, and use the bench file that it writes: its ports are new each "
                 "time. For real instruments, remove simulated = true."
             )
+    if len(set(map(digest_of, addresses))) < len(addresses):
+        raise Refused(f"In {spec.layout.name}, two instruments have one address. Correct one.")
     held.enter_context(claimed(addresses))
-    return visa_opener(file), held.enter_context(visa_clock(file))
+    return visa_opener(file, spec.instruments()), held.enter_context(visa_clock(file))
 
 
 def checked_seed(seed: int | None) -> int:
@@ -155,14 +155,22 @@ def connect(
         return TranscribedSession(session, name, clock, traffic) if transcript else session
 
     instruments: dict[str, Instrument] = {}
+    sources: dict[str, Roles] = {}
     with ExitStack() as links:
-        # The analyser is first: its sources must be off before any relay moves.
-        for name, address in spec.file.addresses().items():
-            link = Link(address, partial(open_session, name, address), cost)
+        for each in spec.instruments():
+            address = each.spec.address
+            link = Link(address, partial(open_session, each.name, address), cost)
             links.callback(link.close)
-            instruments[name] = attach(name, spec.file, link, clock, roles)
-            links.callback(instruments[name].close)
-        bench = Bench(spec.layout, instruments, roles, clock, cost, seed)
+            instruments[each.name], own = each.attach(link, clock, links)
+            filled = {name: role for name, role in vars(own).items() if role is not None}
+            vars(roles).update(filled)
+            if filled.keys() & SOURCE_ROLES:
+                sources[each.name] = own
+        mixed = None
+        if len(sources) > 1:
+            mixed = MixedSources(sources, spec.layout.terminals, spec.layout.profile)
+            mix(roles, mixed, clock)
+        bench = Bench(spec.layout, instruments, roles, clock, cost, seed, mixed)
         bench.transcript = traffic
         bench.open_companion = lambda device: open_bench(f"sim:array:{device}", seed)
         bench.on_close.push(links.pop_all())

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, nullcontext
 from functools import partial
-from typing import Any, NamedTuple
 
 import numpy as np
 import pyvisa
@@ -13,37 +12,23 @@ from instruments.bench import Bench
 from instruments.core.clock import Clock, VirtualClock
 from instruments.core.errors import LabctlError, Refused
 from instruments.core.requests import Sweep
-from instruments.core.roles import Cost, Roles
+from instruments.core.roles import Cost, Instrument
 from instruments.core.units import format_quantity
-from instruments.thermal.temptronic import Temptronic
 from instruments.transport.link import Link
 from labctl.benches.bench_file import BenchSpec
 from labctl.benches.connect import in_process_opener, open_spec, reach_over_visa
-from labctl.benches.drivers import attach
+from labctl.benches.driver_spec import Finding, NamedInstrument
 from labctl.benches.guardian.notes import read_note, remove_note
 from labctl.benches.rig import Rig
 from labctl.benches.visa import Opener
 
 _TEST_VOLTAGE = 0.1
 _RESISTOR_TOLERANCE = 0.02
-_SILENT_BECAUSE = {
-    "b1500": "Close EasyEXPERT, but leave its Start EasyEXPERT window open.",
-    "k4200": "Close Clarius and start KXCI, and check the interface and port in KCon.",
-    "scope": "Use the raw socket: port 5025 on Keysight, 4000 with protocol None on Tektronix.",
-    "matrix": "Check the address, and that a 707B is not in its 707A emulation mode.",
-    "thermal": "Check the address, and that the ThermoStream has finished starting up.",
-}
 _UNREACHABLE_BECAUSE = {
     "GPIB": "GPIB needs a vendor VISA, such as Keysight IO Libraries or NI-VISA.",
     "USB": "USB needs a vendor VISA, or the pyusb package.",
     "TCPIP": "Check the host and port, and that no firewall or other client is in the way.",
 }
-
-
-class Finding(NamedTuple):
-    step: str
-    ok: bool
-    detail: str
 
 
 def examine(
@@ -76,10 +61,11 @@ def _examine_instruments(spec: BenchSpec) -> Iterator[Finding]:
             if not library.ok:
                 return
             opener, clock = reach_over_visa(spec, held)
-        for name, address in spec.file.addresses().items():
-            findings = list(_examine_instrument(spec, name, address, opener, clock))
+        for each in spec.instruments():
+            name, address = each.name, each.spec.address
+            findings = list(_examine_instrument(each, opener, clock))
             yield from findings
-            if not spec.preset and (note := read_note(address)):
+            if not spec.emulated and (note := read_note(address)):
                 if all(finding.ok for finding in findings):
                     remove_note(address)
                     note = f"It is safe now, but an earlier program left this note. {note}"
@@ -100,8 +86,9 @@ def _examine_library(name: str) -> Finding:
 
 
 def _examine_instrument(
-    spec: BenchSpec, name: str, address: str, opener: Opener, clock: Clock
+    instrument: NamedInstrument, opener: Opener, clock: Clock
 ) -> Iterator[Finding]:
+    name, address = instrument.name, instrument.spec.address
     try:
         link = Link(address, partial(opener, name, address), Cost())
     except LabctlError as error:
@@ -114,57 +101,42 @@ def _examine_instrument(
         yield Finding(f"{name} address", False, f"{error} {advice}")
         return
     yield Finding(f"{name} address", True, address)
-    with closing(link):
-        try:
-            instrument: Any = attach(name, spec.file, link, clock, Roles())
-            errors = instrument.errors()
-        except LabctlError as error:
-            yield _explain_failure(name, error)
-            return
-        yield Finding(f"{name} identity", True, instrument.identity)
-        if modules := getattr(instrument, "modules", None):
-            yield Finding(
-                f"{name} modules", True, ", ".join(f"{k}: {v}" for k, v in modules.items())
-            )
-        listed = "; ".join(f"{code} {text}" for code, text in errors)
-        advice = (
-            "It refuses part of labctl's start-up. Please report this, with its firmware version."
-        )
-        yield Finding(
-            f"{name} error queue", not errors, f"{listed}. {advice}" if errors else "empty"
-        )
-        if isinstance(instrument, Temptronic):
-            yield _examine_temperature(instrument)
-
-
-def _examine_temperature(source: Temptronic) -> Finding:
-    step = "thermal temperature"
     try:
-        source.rest()
-        celsius, of_the_sample = source.temperature(), source.reads_the_sample()
+        with closing(link), ExitStack() as held:
+            try:
+                driver, roles = instrument.attach(link, clock, held)
+                errors = driver.errors()
+            except LabctlError as error:
+                yield _explain_failure(name, instrument.spec.advice, error)
+                return
+            yield from _examine_driver(name, driver, errors)
+            if roles.thermal:
+                roles.thermal.rest()
+            for finding in instrument.spec.examine(driver):
+                yield finding._replace(step=f"{name} {finding.step}")
     except LabctlError as error:
-        return Finding(step, False, str(error))
-    reading = f"{celsius:g} °C"
-    if not of_the_sample:
-        reading += " in the head, not at the sample: the head is up or the air is off"
-    if source.is_at_rest(celsius):
-        return Finding(step, True, reading)
-    state = "HOT" if celsius > source.resting else "COLD"
-    return Finding(
-        step,
-        False,
-        f"{reading}. The sample {'is' if of_the_sample else 'may be'} {state}. The set point is "
-        f"now {source.resting:g} °C: wait for that before you touch the probes.",
-    )
+        yield Finding(f"{name} state", False, str(error))
 
 
-def _explain_failure(name: str, error: LabctlError) -> Finding:
+def _examine_driver(
+    name: str, driver: Instrument, errors: list[tuple[int, str]]
+) -> Iterator[Finding]:
+    yield Finding(f"{name} identity", True, driver.identity)
+    if modules := getattr(driver, "modules", None):
+        yield Finding(f"{name} modules", True, ", ".join(f"{k}: {v}" for k, v in modules.items()))
+    listed = "; ".join(f"{code} {text}" for code, text in errors)
+    advice = "It refuses part of labctl's start-up. Please report this, with its firmware version."
+    yield Finding(f"{name} error queue", not errors, f"{listed}. {advice}" if errors else "empty")
+
+
+def _explain_failure(name: str, advice: str, error: LabctlError) -> Finding:
     if isinstance(error, Refused):
         return Finding(f"{name} modules", False, str(error))
     if isinstance(error.__cause__, ConnectionError):  # a socket shows this only on first use
-        return Finding(f"{name} address", False, f"{error} {_SILENT_BECAUSE[name]}")
-    advice = f" {_SILENT_BECAUSE[name]}" if error.__cause__ else ""
-    return Finding(f"{name} identity", False, f"{error}{advice}")
+        return Finding(f"{name} address", False, f"{error} {advice}")
+    return Finding(
+        f"{name} identity", False, f"{error} {advice}" if error.__cause__ else str(error)
+    )
 
 
 def _examine_resistor(bench: Bench, expected: float) -> Finding:

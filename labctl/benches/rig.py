@@ -2,6 +2,7 @@
 
 import json
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,9 @@ from numpy.typing import NDArray
 from instruments.core.clock import Clock
 from instruments.core.errors import Refused
 from instruments.core.roles import Cost, Roles
-from instruments.core.wiring import ArrayWiring, Terminal
+from instruments.core.wiring import ArrayWiring
 from labctl.benches.bench_file import BenchFile, BenchSpec
-from labctl.benches.emulated import analyser_ports, emulate
+from labctl.benches.driver_spec import EmulatedSetup, NamedInstrument
 from labctl.benches.presets import Preset
 from simulated_backends.arrays.bulk import SimulatedArray
 from simulated_backends.arrays.oven import Oven
@@ -20,7 +21,7 @@ from simulated_backends.circuit.patch_panel import lines_of, rewire
 from simulated_backends.circuit.sample import Circuit, Drive
 from simulated_backends.devices.base import DeviceModel
 from simulated_backends.emulators.base import Emulator
-from simulated_backends.emulators.matrices.base import MatrixEmulator
+from simulated_backends.emulators.own_ports import with_own_ports
 
 Snapshot = dict[str, NDArray[Any]]
 
@@ -33,17 +34,14 @@ class Rig:
         self.cost = Cost()
         self.circuit: Circuit | None = None
         self.array: SimulatedArray | None = None
-        self.emulators: dict[str, Emulator] = {}  # by the names of BenchFile.addresses
+        self.emulators: dict[str, Emulator] = {}  # by the instruments' names
         self.roles = Roles()  # those simulated in bulk, with no wire
         self._seeds = np.random.SeedSequence([seed, 0])
         self._rngs: list[np.random.Generator] = []
         model = preset.build()
-        if spec.file.analyser:
+        if instruments := spec.instruments():
             self.circuit = self._wire(spec, model)
-            for name in spec.file.addresses():
-                self.emulators[name] = emulate(name, spec.file, self.circuit, clock, self._rng())
-            if spec.file.array:
-                self._patch(spec.file, spec.file.array, _nodes(spec, model))
+            self._emulate(spec, instruments, self.circuit, _nodes(spec, model))
         if spec.file.bulk_array:
             profile = spec.layout.profile
             self.array = spec.file.bulk_array.build(model, profile, clock, self.cost, self._rng())
@@ -83,30 +81,59 @@ class Rig:
         circuit = Circuit(model, {}, self._rng(), pins, self.cost)
         circuit.time = self.clock.now()
         for node, name in enumerate(names):
-            terminal = file.terminals[name]
-            circuit.wiring |= dict.fromkeys(analyser_ports(file, terminal), node)
-            if terminal.buffer:
-                (port,) = analyser_ports(file, Terminal(pulser=terminal.pulser))
-                circuit.buffers[port] = terminal.buffer
-            if terminal.ground:
+            if file.terminals[name].ground:
                 circuit.wiring[f"ground.{name}"] = node
                 circuit.drive(f"ground.{name}", Drive(0.0))
         if file.pulses and file.pulses.series_resistor:
             circuit.series_resistance[0] = file.pulses.series_resistor
         return circuit
 
-    def _patch(self, file: BenchFile, array: ArrayWiring, names: list[str]) -> None:
-        """Let the matrix's relays decide which lines are on which source."""
-        circuit, matrix = self.circuit, self.emulators["matrix"]
-        assert circuit and isinstance(matrix, MatrixEmulator)
-        inputs = [file.terminals[name].input or 0 for name in names]
-        if array.ground:
-            circuit.wiring["ground"] = len(inputs)
-            circuit.drive("ground", Drive(0.0))
-            inputs.append(array.ground)
-        lines = lines_of(array.rows, array.columns, array.gates)
-        matrix.on_change = partial(rewire, circuit, lines, inputs)
-        matrix.on_change(matrix.closed)
+    def _emulate(
+        self,
+        spec: BenchSpec,
+        instruments: list[NamedInstrument],
+        circuit: Circuit,
+        nodes: list[str],
+    ) -> None:
+        file = spec.file
+        stated = (getattr(each.spec, "line_frequency", None) for each in instruments)
+        mains = next(filter(None, stated), 50.0)
+        options = (file.simulation and file.simulation.model_extra) or {}
+        for position, each in enumerate(instruments):
+            # Only the first source's ports have plain names, which keeps the usual bench quick.
+            prefix = f"{each.name}/" if position and each.spec.is_source() else ""
+            _cable(circuit, each, prefix, nodes)
+            seen = with_own_ports(circuit, prefix) if prefix else circuit
+            setup = EmulatedSetup(seen, self.clock, self._rng(), each.terminals, mains, options)
+            self.emulators[each.name] = each.spec.emulate(setup)
+            if file.array and "matrix" in each.spec.roles:
+                _patch(circuit, self.emulators[each.name], file, file.array, nodes)
+
+
+def _cable(circuit: Circuit, instrument: NamedInstrument, prefix: str, nodes: list[str]) -> None:
+    for node, name in enumerate(nodes):
+        if (terminal := instrument.terminals[name]).has_source:
+            ports = [
+                prefix + port for port in instrument.spec.ports(terminal, instrument.terminals)
+            ]
+            cabled = compress(ports, (terminal.smu, terminal.pulser, terminal.cmu))
+            circuit.wiring |= dict.fromkeys(cabled, node)
+            if terminal.buffer:
+                circuit.buffers[ports[1]] = terminal.buffer
+
+
+def _patch(
+    circuit: Circuit, matrix: Any, file: BenchFile, array: ArrayWiring, names: list[str]
+) -> None:
+    """Let the relays of a matrix's emulator decide which lines are on which source."""
+    inputs = [file.terminals[name].input or 0 for name in names]
+    if array.ground:
+        circuit.wiring["ground"] = len(inputs)
+        circuit.drive("ground", Drive(0.0))
+        inputs.append(array.ground)
+    lines = lines_of(array.rows, array.columns, array.gates)
+    matrix.on_change = partial(rewire, circuit, lines, inputs)
+    matrix.on_change(matrix.closed)
 
 
 def _nodes(spec: BenchSpec, model: DeviceModel) -> list[str]:

@@ -1,7 +1,7 @@
 """Serves a bench's emulated instruments on loopback, and writes the bench file that finds them."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +10,6 @@ from pathlib import Path
 import tomli_w
 
 from instruments.core.errors import Refused
-from instruments.core.wiring import Terminal
 from labctl.benches.bench_file import BenchSpec, read_bench, simulated_counterpart
 from labctl.benches.connect import checked_seed
 from labctl.benches.locks import serving
@@ -52,7 +51,7 @@ def serve(
     """Serve the simulated counterpart of a bench, in threads. Nothing real is opened."""
     spec, seed = simulated_counterpart(read_bench(bench)), checked_seed(seed)
     assert spec.preset
-    if spec.file.analyser is None:
+    if not spec.file.tables():
         raise Refused(f"{bench} has no instruments to serve. Try sim:b1500:fe-diode.")
     station = Station(realtime)
     with station.turn():
@@ -65,33 +64,21 @@ def serve(
             return address
 
         addresses = {}
-        for name, address in spec.file.addresses().items():
+        for name, unit, terminals in spec.instruments():
             instrument = SharedEmulator(rig.emulators[name], station)
-            # The B1500A has no socket of its own: it must be told when its client reads.
-            raw = address.upper().endswith("SOCKET") and name != "b1500"
-            ending = b"\0" if raw and name == "k4200" else b"\n"
-            for command in _switching_to_smus(name, spec.file.terminals.values()):
-                instrument.exchange(command.encode() + ending)
-            if raw:
-                converse = partial(converse_raw, instrument, ending)
+            details = unit.serving(terminals)
+            for message in details.first_messages:
+                instrument.exchange(message.encode() + details.ending)
+            if details.raw_socket:
+                converse = partial(converse_raw, instrument, details.ending)
                 addresses[name] = listen(
-                    one_at_a_time(converse) if name == "k4200" else converse, socket_address
+                    one_at_a_time(converse) if details.one_client else converse, socket_address
                 )
             else:
                 addresses[name] = listen(partial(converse_vxi11, instrument), vxi11_address)
         clock = None if realtime else listen(partial(converse_clock, station), clock_address)
         running.callback(station.close)
         yield Served(addresses, _bench_text(spec, addresses, clock, seed), rig, station)
-
-
-def _switching_to_smus(name: str, terminals: Iterable[Terminal]) -> Iterator[str]:
-    """A driver that knows nothing of selectors and RPMs would measure an open circuit."""
-    for each in terminals:
-        if name == "b1500" and each.selector is not None:
-            yield f"ERMOD 1;ERSSP {each.selector},1"
-        elif name == "k4200" and each.smu and each.pulser:
-            card, channel = divmod(each.pulser - 1, 2)
-            yield f"SS;RP PMU{card + 1}-{channel + 1},2;DE"
 
 
 def _bench_text(spec: BenchSpec, addresses: dict[str, str], clock: str | None, seed: int) -> str:
@@ -105,8 +92,9 @@ def _bench_text(spec: BenchSpec, addresses: dict[str, str], clock: str | None, s
         "bulk_array": None,
     }
     tables = spec.file.model_copy(update=changes).model_dump(mode="json", exclude_defaults=True)
-    for name, address in addresses.items():
-        tables[name if name in tables else "analyser"]["address"] = address
+    for key, table in spec.file.tables().items():
+        written = tables["instruments"] if key in spec.file.instruments else tables
+        written[key]["address"] = addresses[table.name_under(key)]
     body = tomli_w.dumps(tables)
     return f"{_heading(body)}\n{body}"
 

@@ -12,10 +12,6 @@ _DEEPEST = 32  # tables and lists within each other
 # tomllib would take minutes and gigabytes over a key of very many parts.
 _KEY_PART = r"""[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+'"""
 _ENDLESS_KEY = re.compile(rf"(?:\.[ \t]*+(?:{_KEY_PART})[ \t]*+){{100}}")
-_KEYWORDS = (  # names from a fixed list, which people write as on the front panel: "B1500"
-    *((instrument, "model") for instrument in ("analyser", "scope", "matrix", "thermal")),
-    ("simulation", "device"),
-)
 
 
 def read_text(path: Path) -> str:
@@ -48,11 +44,6 @@ def parse_toml(text: str, source: object) -> dict[str, Any]:
         ) from None
     if _is_deeper(table, _DEEPEST):
         raise too_deep
-    for name, key in _KEYWORDS:
-        part = table.get(name)
-        word = part.get(key) if isinstance(part, dict) else None
-        if isinstance(word, str) and not word.lower().endswith(".toml"):
-            table[name][key] = word.lower()
     return table
 
 

@@ -14,6 +14,8 @@ class Heated(Protocol):
 class Oven:
     """An ideal temperature source: exact, and there at once."""
 
+    resting = ROOM_TEMPERATURE - _ZERO_CELSIUS
+
     def __init__(self, *contents: Heated) -> None:
         self._contents = contents
         self._kelvin = ROOM_TEMPERATURE
@@ -27,7 +29,10 @@ class Oven:
             each.set_temperature(self._kelvin)
 
     def rest(self) -> None:
-        self.settle(ROOM_TEMPERATURE - _ZERO_CELSIUS)
+        self.settle(self.resting)
+
+    def is_at_rest(self, celsius: float) -> bool:
+        return abs(celsius - self.resting) < 1
 
     def come_to_rest(self) -> None:
         self.rest()

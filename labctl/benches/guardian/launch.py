@@ -10,10 +10,10 @@ from typing import IO, Any, Self, cast
 
 from instruments.core.errors import LabctlError
 from instruments.transport.forks import kept_from_forks
-from labctl.benches.bench_file import BenchFile
+from labctl.benches.bench_file import BenchSpec
+from labctl.benches.driver_spec import DRIVERS
 from labctl.benches.guardian.orders import ARM, DISMISS, READY, Orders
 from labctl.benches.locks import guard_lock, is_served
-from labctl.benches.own_analysers import OWN_ANALYSERS
 
 _STARTING_TIME, _ENDING_TIME = 60.0, 5.0  # seconds, at most
 
@@ -29,9 +29,9 @@ _GUARDIAN = (
 class Guardian:
     """Once armed, it acts unless its `with` block ends with no error."""
 
-    def __init__(self, file: BenchFile) -> None:
+    def __init__(self, spec: BenchSpec) -> None:
         paths = [str(Path(folder).absolute()) for folder in sys.path]
-        greeting = pickle.dumps(paths) + pickle.dumps(_orders(file))
+        greeting = pickle.dumps(paths) + pickle.dumps(_orders(spec))
         python = [sys.executable, "-P"]  # -P: nothing is imported from the working folder
         try:
             self._go_between = _start_apart(
@@ -83,18 +83,19 @@ class Guardian:
         self._answered.set()
 
 
-def _orders(file: BenchFile) -> Orders:
-    addresses = file.addresses().values()
-    own = OWN_ANALYSERS.get(file.analyser.model) if file.analyser else None
+def _orders(spec: BenchSpec) -> Orders:
+    instruments = spec.instruments()
+    addresses = [each.spec.address for each in instruments]
+    plugged_in = any(type(each.spec) not in DRIVERS.built_in.values() for each in instruments)
     return Orders(
         {address: guard_lock(address) for address in addresses},
-        pickle.dumps(file),
-        _packed(own.driver) if own else None,
-        file.simulated or all(map(is_served, addresses)),
+        (_packed if plugged_in else pickle.dumps)((spec.file, instruments)),
+        plugged_in,
+        spec.file.simulated or all(map(is_served, addresses)),
     )
 
 
-def _packed(driver: object) -> bytes:
+def _packed(bench: object) -> bytes:
     """A driver from a plug-in file or a script goes as its code, so neither is run again."""
     import cloudpickle  # type: ignore[import-untyped]
 
@@ -102,10 +103,10 @@ def _packed(driver: object) -> bytes:
         if name.startswith("labctl_plugin_"):
             cloudpickle.register_pickle_by_value(module)
     try:
-        return bytes(cloudpickle.dumps(driver))
+        return bytes(cloudpickle.dumps(bench))
     except Exception as error:
         raise _not_started(
-            f"the analyser's driver cannot be copied to it ({error}). Let the driver make such "
+            f"a driver cannot be copied to it ({error}). Let the driver make such "
             "things when it connects, or keep it in a module that Python can import"
         ) from error
 

@@ -15,6 +15,6 @@ class Orders(NamedTuple):
     """All that the guardian needs, so that no file which the user may edit is read again."""
 
     locks: dict[str, Path]  # by address
-    bench_file: bytes  # pickled apart, since to load it takes all of labctl's imports
-    own_driver: bytes | None  # the same, for an analyser whose driver is the user's
+    bench: bytes  # its file and instruments, pickled apart: to load them takes labctl's imports
+    plugged_in: bool  # some driver is the user's
     served: bool

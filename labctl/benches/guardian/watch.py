@@ -22,7 +22,8 @@ def main() -> None:
     program = sys.stdin.buffer
     orders: Orders = pickle.load(program)
     locks = {address: guarding(path, address) for address, path in orders.locks.items()}
-    own_driver = pickle.loads(orders.own_driver) if orders.own_driver else None
+    # The user's code is loaded now, while a failure can still keep the bench from opening.
+    bench = pickle.loads(orders.bench) if orders.plugged_in else None
     _report_ready()
     preload = threading.Timer(_PRELOAD_AFTER, importlib.import_module, [_RESCUE])
     preload.start()
@@ -32,7 +33,8 @@ def main() -> None:
             preload.join()
             from labctl.benches.guardian.rescue import rescue
 
-            rescue(orders, own_driver, locks)
+            file, instruments = bench or pickle.loads(orders.bench)
+            rescue(file, instruments, orders.served, locks)
     finally:
         for lock in locks.values():
             lock.close()

@@ -1,7 +1,6 @@
 """What becomes of the emulators' outputs when the program that turned them on dies."""
 
 import os
-import pickle
 import signal
 import socket
 import subprocess
@@ -17,9 +16,8 @@ import pytest
 import labctl
 from instruments.core.errors import LabctlError, OutputsUnknown, Refused
 from labctl.benches.bench_file import read_bench
-from labctl.benches.guardian.orders import Orders
+from labctl.benches.driver_spec import DRIVERS
 from labctl.benches.guardian.rescue import rescue
-from labctl.benches.own_analysers import OWN_ANALYSERS
 from labctl.plugins.loading import LOADED
 from simulated_backends.servers.listener import Peer
 
@@ -162,7 +160,7 @@ def test_a_driver_of_ones_own_is_used(serving, program, eventually, bias, cleanu
     Path("mine.py").write_text((EXAMPLES / "own_driver.py").read_text("utf-8"), "utf-8")
     labctl.load_plugin("mine.py")
     cleanup.callback(LOADED.pop)
-    cleanup.callback(OWN_ANALYSERS.pop, "simple-smu")
+    cleanup.callback(DRIVERS.plugged_in.pop, "simple-smu")
     served = serving(EXAMPLES / "own_driver.toml")
     served.write_bench("served.toml")
     client = program(before=loading)
@@ -235,12 +233,12 @@ def test_a_note_outlasts_its_guardian(serving, program, monkeypatch, eventually,
 
 def test_a_guardian_gives_up_and_the_doctor_passes_its_word_on(serving, monkeypatch, cli):
     served = serving("sim:k4200:resistor")
-    file = read_bench(served.write_bench("served.toml")).file
+    spec = read_bench(served.write_bench("served.toml"))
     plugged = unplug(served.rig.emulators["k4200"], monkeypatch)
     monkeypatch.setattr("labctl.benches.guardian.rescue._PATIENCE", 0.2)
     before = set(threading.enumerate())
     locks = {address: ExitStack() for address in served.addresses.values()}
-    rescue(Orders({}, pickle.dumps(file), None, served=True), None, locks)
+    rescue(spec.file, spec.instruments(), True, locks)
     for thread in set(threading.enumerate()) - before:
         thread.join()
     (note,) = notes()

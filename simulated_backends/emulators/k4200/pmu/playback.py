@@ -21,6 +21,7 @@ from simulated_backends.emulators.k4200.pmu.shapes import (
     MeasuringWindow,
     Shape,
 )
+from simulated_backends.emulators.own_ports import whole
 
 # The periods played one by one, and then the share of those done that one stretch may cover.
 _UNMEASURED_PACE, _MEASURED_PACE = (32, 1 / 4), (128, 1 / 16)
@@ -183,7 +184,7 @@ class Playback:
         self, piece: Piece, times: list[float], values: list[Floats], finest: float, longest: float
     ) -> None:
         """Add knots to the end of the piece, taking back any step in which a current bends."""
-        circuit, length = self._frame.circuit, piece.duration
+        circuit, length = whole(self._frame.circuit), piece.duration
         least, most = np.array([each.discernible() for each in self._digitisers.values()]).T
         step, calls, slope = longest, 0, np.zeros(len(least))
         while (now := times[-1]) < length:

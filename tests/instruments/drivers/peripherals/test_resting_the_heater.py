@@ -31,7 +31,7 @@ def sample_celsius(bench):
 def test_rest_is_inside_the_range(connect, allowed, used, resting):
     source, bench = connect(allowed=allowed)
     source.settle(used)
-    source.close()
+    source.rest()
     bench.clock.wait(3600)
     assert sample_celsius(bench) == pytest.approx(resting)
 

@@ -37,7 +37,7 @@ def test_the_conversation(scripted):
     replies = READY | {"TEMP?": ["25", "-49.5\r"]}
     source, script = scripted(Temptronic, replies, (-60, 150), 1.0, 0)
     source.settle(-50)
-    source.close()
+    source.rest()
     assert script.heard == [
         *("*IDN?", "EROR?", "WHAT?", "HEAD?", "LLIM?", "ULIM?"),
         *("SETN 2;SETP -50;WNDW 1;SOAK 0", "SETN?", "SETP?", "WNDW?", "SOAK?", "FLOW 1"),
@@ -107,13 +107,13 @@ def test_a_machine_that_cannot_get_there_says_why(connect, panel, cause):
         source.settle(-40)
 
 
-def test_only_closing_returns_to_ambient(connect):
+def test_only_resting_returns_to_ambient(connect):
     source, bench = connect()
     source.settle(125)
     source.make_safe()
     bench.clock.wait(600)
     assert sample_celsius(bench) == pytest.approx(125)
-    source.close()
+    source.rest()
     bench.clock.wait(600)
     assert sample_celsius(bench) == pytest.approx(25)
     assert (bench.emulator.settings["FLOW"], bench.emulator.settings["HEAD"]) == (1, 1)

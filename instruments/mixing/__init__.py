@@ -1,0 +1,1 @@
+"""The sources of several instruments, as if they were one."""

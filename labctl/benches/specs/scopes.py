@@ -1,0 +1,65 @@
+"""Oscilloscopes, each behind a transimpedance amplifier."""
+
+from pydantic import Field
+
+from instruments.core.clock import Clock
+from instruments.core.roles import Instrument, Roles
+from instruments.core.wiring import Amplifier
+from instruments.transport.link import Link
+from labctl.benches.driver_spec import DriverSpec, EmulatedSetup, Terminals
+from simulated_backends.circuit.amplifier import TransimpedanceAmplifier
+from simulated_backends.emulators.base import Emulator
+
+_STARTER_OPTIONS = """\
+channel = 1
+# The transimpedance amplifier, as its knobs are set. A negative gain means that it inverts.
+amplifier = { gain = "1e8 V/A", bandwidth = "7 kHz", noise = "13 fA/rtHz" }"""
+
+
+class ScopeSpec(DriverSpec):
+    roles = ("scope",)
+    has_outputs = False
+    starter_options = _STARTER_OPTIONS
+
+    channel: int = Field(1, ge=1, le=8)
+    amplifier: Amplifier
+
+    def emulated_amplifier(self, setup: EmulatedSetup) -> TransimpedanceAmplifier:
+        knobs = self.amplifier.model_dump()
+        return TransimpedanceAmplifier(
+            setup.circuit, setup.rng, **knobs, line_frequency=setup.line_frequency
+        )
+
+
+class InfiniiVisionSpec(ScopeSpec):
+    model = "infiniivision"
+    advice = "Use its raw socket, on port 5025."
+
+    def connect(self, link: Link, clock: Clock, terminals: Terminals, roles: Roles) -> Instrument:
+        from instruments.scopes.infiniivision import InfiniiVision
+
+        roles.scope = scope = InfiniiVision(link, clock, self.channel, self.amplifier)
+        return scope
+
+    def emulate(self, setup: EmulatedSetup) -> Emulator:
+        from simulated_backends.emulators.scopes.infiniivision import InfiniiVisionEmulator
+
+        amplifier = self.emulated_amplifier(setup)
+        return InfiniiVisionEmulator(amplifier, setup.clock, setup.rng, self.channel)
+
+
+class TektronixSpec(ScopeSpec):
+    model = "tektronix"
+    advice = "Use its raw socket, on port 4000 with the protocol None."
+
+    def connect(self, link: Link, clock: Clock, terminals: Terminals, roles: Roles) -> Instrument:
+        from instruments.scopes.tektronix import Tektronix
+
+        roles.scope = scope = Tektronix(link, clock, self.channel, self.amplifier)
+        return scope
+
+    def emulate(self, setup: EmulatedSetup) -> Emulator:
+        from simulated_backends.emulators.scopes.tektronix import TektronixEmulator
+
+        amplifier = self.emulated_amplifier(setup)
+        return TektronixEmulator(amplifier, setup.clock, setup.rng, self.channel)
