@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from instruments.arrays.disturb import DisturbCheck
+from instruments.arrays.heat import FollowedThermal
 from instruments.arrays.lines import ArrayLines, Selection
 from instruments.arrays.selected_cell import CellPulser, CellSmu
 from instruments.arrays.wired import CellSources, WiredArray
@@ -125,8 +126,7 @@ class Bench:
             lambda: self.context,
         )
         if roles.array is None and roles.smu and (roles.pulser or layout.array):
-            note_read = self._lines.disturb.note_read if self._lines else lambda cell, siemens: None
-            sources = CellSources(self.smu, lambda: self.pulser, self._routing, note_read)
+            sources = CellSources(self.smu, lambda: self.pulser, self._routing, self._lines)
             wiring = layout.array or ArrayWiring(rows=(1,), columns=(2,))
             roles.array = WiredArray(sources, wiring, self.profile, clock, cost)
 
@@ -364,10 +364,13 @@ def _behind_matrix(layout: Layout, roles: Roles, clock: Clock, cost: Cost) -> Ar
     assert layout.array and smu and roles.matrix  # the bench file has been checked
     series = layout.protection.series_resistor if layout.protection else None
     disturb = DisturbCheck(layout.array, layout.terminals, layout.profile, series or 0.0)
+    if roles.thermal:
+        roles.thermal = followed = FollowedThermal(roles.thermal)
+        disturb.celsius = followed.celsius
     lines = ArrayLines(
         layout.array, layout.terminals, layout.profile, disturb, smu, roles.matrix, cost
     )
-    roles.smu = CellSmu(smu, lines, clock)
-    roles.pulser = CellPulser(roles.pulser, smu, lines) if roles.pulser else None
+    roles.smu = cell = CellSmu(smu, lines, clock)
+    roles.pulser = CellPulser(roles.pulser, smu, cell, lines) if roles.pulser else None
     roles.digitiser = roles.impedance = None
     return lines

@@ -1,11 +1,12 @@
 """Refuses what would put more than a disturb limit on an array's unselected cells."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
+from instruments.arrays.heat import WARM_ROOM
 from instruments.arrays.line_loading import Loading, LoadingCells, along_lines, worst_loading
 from instruments.core.errors import Refused
 from instruments.core.profile import Profile
@@ -22,6 +23,7 @@ from instruments.core.wiring import (
 _SLACK = 1 + 1e-9  # so that a limit can be met exactly
 _ABOVE_NOMINAL = 2  # cells spread, and conduct more at a half-select voltage than at a read
 _PULSES_IN_A_BURST = 1000  # of the profile's own; a burst that is on for longer counts as DC
+LONGEST_DC = 600.0  # seconds for which the limit for DC holds
 _USUAL_WIDTH = 1e-6  # for a profile that gives none
 _THIN_FILM_LINE = 100.0  # ohms, for lines whose resistance is not stated
 
@@ -45,12 +47,10 @@ class DisturbCheck:
         series_resistance: float,
     ) -> None:
         self.series_resistance = series_resistance  # in the lead of the selected row
-        self._for_pulses, self._for_dc = _stated_limits(profile, gated=bool(wiring.gates))
+        self.celsius: Callable[[], float] = lambda: WARM_ROOM  # of the sample
+        self._in_a_room = _stated_limits(profile, gated=bool(wiring.gates))
         widths = filter(None, (profile.set.width, profile.reset.width))
         self._longest_burst = _PULSES_IN_A_BURST * max(widths, default=_USUAL_WIDTH)
-        # What any cell may be given for any time. Every read gives a whole row the read voltage.
-        limit, read = self._for_dc.volts if self._for_dc else 0.0, profile.read.voltage or 0.0
-        self._harmless = min(0.0, -limit, read) * _SLACK, max(limit, read) * _SLACK
         stated = wiring.line_resistance
         self._line_resistance = _THIN_FILM_LINE if stated is None else stated
         self._wiring = wiring
@@ -68,7 +68,27 @@ class DisturbCheck:
             self._excess.pop(cell, None)
 
     def spares_the_row(self, stress: Stress) -> bool:
-        return self._harmless[0] <= stress.low and stress.high <= self._harmless[1]
+        low, high = self._harmless()
+        return low <= stress.low and stress.high <= high
+
+    def dose(self, peak: float, seconds: float) -> float:
+        """The share that this uses up of the time for which its limit holds."""
+        for_dc = self._stated()[1]
+        is_dc = for_dc and peak <= for_dc.volts * _SLACK
+        return seconds / (LONGEST_DC if is_dc else self._longest_burst)
+
+    def dc_dose(self, stress: Stress, seconds: float) -> float:
+        """The same for one measurement. One within the read voltage costs nothing."""
+        read = abs(self._profile.read.voltage or 0.0)
+        return seconds / LONGEST_DC if max(-stress.low, stress.high) > read * _SLACK else 0.0
+
+    def check_duration(self, stress: Stress, seconds: float) -> None:
+        if self.dc_dose(stress, seconds) > _SLACK:
+            raise Refused(
+                f"This holds unselected cells at a voltage for {seconds:,.0f} s on end, and the "
+                f"disturb limit holds for {LONGEST_DC:.0f} s. Take it in shorter parts, or stay "
+                "within the read voltage."
+            )
 
     def check_whole_row(self, stress: Stress) -> None:
         for voltage in (stress.low, stress.high):
@@ -93,10 +113,10 @@ class DisturbCheck:
 
     def check_pulse(
         self, voltage: float, time_on: float, shares: Mapping[str, float], pulsed: Collection[str]
-    ) -> None:
+    ) -> float:
         """Lines that are not `pulsed` stay at their share of the voltage, on an SMU or ground.
 
-        `time_on` is that of the whole burst.
+        `time_on` is that of the whole burst. Returns the most that an unselected cell can see.
         """
         limit, half = self._burst_limit(time_on), self._wiring.half_selected
         if (peak := abs(voltage) * half) > limit.volts * _SLACK:
@@ -126,23 +146,52 @@ class DisturbCheck:
                     ", so it would lose hold of its lines. Use a smaller amplitude, or put them on "
                     "a pulse channel, or on array.ground if their level is 0 V."
                 )
+        return worst.peak
+
+    def _stated(self) -> tuple[Limit | None, Limit | None]:
+        """The limits for pulses and for DC, at the sample's temperature."""
+        celsius, hot = self.celsius(), self._profile.hot_disturb_limit
+        if celsius <= WARM_ROOM:
+            return self._in_a_room
+        if hot is None or celsius > hot.temperature:
+            return None, None
+        own = Limit(hot.voltage, "device.hot_disturb_limit")
+        for_pulses, for_dc = (min(each or own, own) for each in self._in_a_room)
+        return for_pulses, for_dc
+
+    def _harmless(self) -> tuple[float, float]:
+        """What any cell may be given for minutes. Every read gives a whole row the read voltage."""
+        for_dc, read = self._stated()[1], self._profile.read.voltage or 0.0
+        limit = for_dc.volts if for_dc else 0.0
+        return min(0.0, -limit, read) * _SLACK, max(limit, read) * _SLACK
+
+    def _check_temperature(self) -> None:
+        celsius, hot = self.celsius(), self._profile.hot_disturb_limit
+        if celsius > (most := max(hot.temperature, WARM_ROOM) if hot else WARM_ROOM):
+            raise Refused(
+                f"Heat lowers the voltage that disturbs unselected cells, and the device's limits "
+                f"hold up to {most:g} °C. At {celsius:g} °C only read the array, or state what "
+                "they may see there as device.hot_disturb_limit, with a voltage and a temperature."
+            )
 
     def _pulse_limit(self) -> Limit:
-        if self._for_pulses is None:
+        self._check_temperature()
+        if (limit := self._stated()[0]) is None:
             raise Refused(
                 "Cells without selectors feel what is done to their neighbours. State the most "
                 "that a half-selected cell may see as device.disturb_limit in the bench file."
             )
-        return self._for_pulses
+        return limit
 
     def _dc_limit(self, what: str) -> Limit:
-        if self._for_dc is None:
+        self._check_temperature()
+        if (limit := self._stated()[1]) is None:
             raise Refused(
                 f"{what} holds unselected cells at a voltage for longer than device.disturb_limit "
                 "allows for. State the most that they may see for minutes as "
                 "device.dc_disturb_limit in the bench file."
             )
-        return self._for_dc
+        return limit
 
     def _burst_limit(self, time_on: float) -> Limit:
         for_pulses = self._pulse_limit()
@@ -161,11 +210,13 @@ class DisturbCheck:
                 )
 
     def _check_harmless(self, voltage: float, where: str) -> None:
-        if not self._harmless[0] <= voltage <= self._harmless[1]:
-            low, high = (format_quantity(each, "V") for each in self._harmless)
+        ends = self._harmless()
+        if not ends[0] <= voltage <= ends[1]:
+            self._check_temperature()
+            low, high = (format_quantity(each, "V") for each in ends)
             remedy = (
-                f"change {self._for_dc.key}"
-                if self._for_dc
+                f"change {for_dc.key}"
+                if (for_dc := self._stated()[1])
                 else "state the most that they may see for minutes as device.dc_disturb_limit"
             )
             raise Refused(

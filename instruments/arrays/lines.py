@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from instruments.arrays.disturb import DisturbCheck
+from instruments.arrays.neighbour_watch import NeighbourWatch
 from instruments.core.errors import Refused
 from instruments.core.profile import Profile
-from instruments.core.requests import Bias
+from instruments.core.requests import Acquisition, Bias, Spot
 from instruments.core.roles import Cost, Matrix, Readings, Smu
 from instruments.core.units import format_quantity
 from instruments.core.wiring import OTHER_COLUMNS, OTHER_ROWS, ArrayWiring, Terminal
@@ -39,6 +40,7 @@ class ArrayLines:
         # No line's source may give more than one cell can take.
         self.most_current = profile.limits[profile.drive].current
         self.disturb = disturb
+        self.neighbours = NeighbourWatch(wiring, profile, cost)
         self._smu = smu
         self._matrix = matrix
         self._cost = cost
@@ -111,6 +113,15 @@ class ArrayLines:
     def _note(self, routes: dict[int, int]) -> None:
         self._cost.relay_operations += len(routes.items() ^ self._routes.items())
         self._routes = routes
+
+
+def cell_read(profile: Profile) -> Spot:
+    return Spot(
+        profile.drive,
+        profile.need("read.voltage"),
+        profile.need("read.compliance"),
+        acquisition=Acquisition(integration=profile.read.time),
+    )
 
 
 def confirm_held(reading: Readings, limit: float) -> None:

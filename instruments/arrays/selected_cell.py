@@ -10,8 +10,9 @@ from typing import TypeVar
 
 import numpy as np
 
+from instruments.arrays.disturb import LONGEST_DC
 from instruments.arrays.half_select import LIMITING, HalfSelect
-from instruments.arrays.lines import ArrayLines, confirm_held
+from instruments.arrays.lines import ArrayLines, Selection, cell_read, confirm_held
 from instruments.core.clock import Clock
 from instruments.core.errors import Refused
 from instruments.core.requests import (
@@ -27,6 +28,8 @@ from instruments.core.requests import (
 from instruments.core.roles import Flags, Floats, Pulser, Readings, Smu, Status
 
 Measurement = TypeVar("Measurement", Spot, Sweep, Sampling)
+
+_ON_THE_BUS = 0.1  # seconds, about, for which commands keep a level on beyond its reading
 
 
 class CellSmu:
@@ -49,6 +52,8 @@ class CellSmu:
                 self._lines.disturb.check_half_select(voltage)
         elif request.terminal == self._row:
             self._lines.disturb.check_whole_row(stress)
+            if not isinstance(request, Bias):
+                self._lines.disturb.check_duration(stress, _duration(request))
         self._smu.check(request)
 
     def bias(self, *biases: Bias) -> None:
@@ -62,6 +67,7 @@ class CellSmu:
                 self._smu.bias(self._for_row(bias) if on_row else bias)
 
     def spot(self, request: Spot) -> Readings:
+        self._mind_dc(request)
         if self._needs_half_select(request):
             return self._half_selecting(request)
         return self._of_cell(self._smu.spot(self._prepare(request)), request)
@@ -69,10 +75,39 @@ class CellSmu:
     def sweep(self, request: Sweep) -> Iterator[Readings]:
         if self._needs_half_select(request):
             return self._point_by_point(request)
+        self._mind_dc(request)
         return (self._of_cell(b, request) for b in self._smu.sweep(self._prepare(request)))
 
     def sample(self, request: Sampling) -> Iterator[Readings]:
+        self._mind_dc(request)
         return (self._of_cell(b, request) for b in self._smu.sample(self._prepare(request)))
+
+    def mind_neighbours(self, dose: float, *, on_all: bool = False) -> None:
+        """Read the unselected cells on which this dose would be one too many."""
+        lines = self._lines
+        if dose and lines.selection and not lines.wiring.gates:
+            rows, column = lines.selection
+            lines.neighbours.admit(rows[0], column, dose, self._read_other, on_all=on_all)
+
+    def _mind_dc(self, request: Spot | Sweep | Sampling) -> None:
+        seconds = _duration(request) + _ON_THE_BUS
+        self.mind_neighbours(self._lines.disturb.dc_dose(request.stress()[0], seconds))
+
+    def _read_other(self, cell: int) -> float:
+        lines, request = self._lines, cell_read(self._lines.profile)
+        self._clock.check_stop()
+        self._smu.bias(Bias(self._row, 0.0, request.compliance))  # before the relays move
+        row, column = divmod(cell, len(lines.wiring.columns))
+        chosen, lines.selection = lines.selection, Selection((row,), column)
+        try:
+            current = self.spot(request).current[self._row][0]
+        finally:
+            lines.selection = chosen
+        return float(
+            request.compliance / abs(request.voltage)
+            if np.isnan(current)
+            else current / request.voltage
+        )
 
     def _needs_half_select(self, request: SmuRequest) -> bool:
         can_step = isinstance(request, Spot) or (isinstance(request, Sweep) and not request.pulse)
@@ -140,8 +175,9 @@ class CellSmu:
 class CellPulser:
     """Lines with a pulse channel are pulsed together. The others hold a DC bias meanwhile."""
 
-    def __init__(self, pulser: Pulser, smu: Smu, lines: ArrayLines) -> None:
+    def __init__(self, pulser: Pulser, smu: Smu, cell: CellSmu, lines: ArrayLines) -> None:
         self._pulser = pulser
+        self._cell = cell
         self._smu = smu
         self._lines = lines
         self._row, self._column = lines.profile.drive, lines.profile.reference
@@ -161,8 +197,9 @@ class CellPulser:
         self._pulser.check(self._on_lines(request)[0])
 
     def fire(self, request: PulseRequest) -> None:
-        pulses, biases = self._on_lines(request)
+        pulses, biases, dose = self._on_lines(request)
         lines, most = self._lines, self._lines.most_current
+        self._cell.mind_neighbours(dose, on_all=lines.wiring.scheme == "V/3")
         lines.connect()
         if biases:
             self._smu.bias(*(Bias(name, level, most) for name, level in biases.items()))
@@ -172,8 +209,8 @@ class CellPulser:
             lines.borrowed()
         lines.rest(dict.fromkeys(reversed(biases), most))
 
-    def _on_lines(self, request: PulseRequest) -> tuple[PulseRequest, dict[str, float]]:
-        """What the generator plays, and the biases that go with it."""
+    def _on_lines(self, request: PulseRequest) -> tuple[PulseRequest, dict[str, float], float]:
+        """What the generator plays, the biases that go with it, and the other cells' dose."""
         lines = self._lines
         named = (self._row, lines.profile.gate or self._column)
         for stress in request.stress():
@@ -182,7 +219,7 @@ class CellPulser:
             if lines.wiring.gates and stress.terminal == self._row:
                 lines.disturb.check_whole_row(stress)
         if lines.wiring.gates:
-            return request, {}
+            return request, {}, 0.0
         waveform = _as_waveform(request) if isinstance(request, PulseTrain) else request
         zeros = (0.0,) * len(waveform.times)
         row, column = (np.array(waveform.levels.get(name, zeros)) for name in named)
@@ -194,11 +231,16 @@ class CellPulser:
                 "Add one in the bench file."
             )
         time_on = waveform.repeats * _time_on(waveform.times, across)
-        for voltage in {low, high} - {0.0}:
+        peaks = [
             lines.disturb.check_pulse(voltage, time_on, self._held | self._pulsed, self._pulsed)
+            for voltage in {low, high} - {0.0}
+        ]
+        dose = lines.disturb.dose(max(peaks, default=0.0), time_on)
         levels = {name: tuple((share * across).tolist()) for name, share in self._pulsed.items()}
         biases = {name: share * (low or high) for name, share in self._held.items()}
-        return replace(waveform, levels=levels), biases
+        if any(biases.values()):
+            dose += (waveform.repeats * waveform.times[-1] + _ON_THE_BUS) / LONGEST_DC
+        return replace(waveform, levels=levels), biases, dose
 
 
 def _as_own(status: Flags) -> Flags:
@@ -206,6 +248,13 @@ def _as_own(status: Flags) -> Flags:
     limiting = status & LIMITING
     swapped: Flags = status ^ limiting | (limiting >> 1 | limiting << 1) & LIMITING
     return swapped
+
+
+def _duration(request: Spot | Sweep | Sampling) -> float:
+    if isinstance(request, Sampling):
+        return request.hold + request.count * request.interval
+    reading = request.delay + request.acquisition.integration
+    return reading if isinstance(request, Spot) else request.hold + request.readings * reading
 
 
 def _time_on(times: tuple[float, ...], levels: Floats) -> float:

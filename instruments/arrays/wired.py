@@ -1,17 +1,17 @@
 """Cells reached through the SMUs and the pulse generator: those behind a matrix, or just one."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from instruments.arrays.lines import Selection
+from instruments.arrays.lines import ArrayLines, Selection, cell_read
 from instruments.core.clock import Clock
 from instruments.core.errors import InstrumentError
 from instruments.core.profile import Profile
-from instruments.core.requests import Acquisition, PulseTrain, Spot
+from instruments.core.requests import PulseTrain
 from instruments.core.roles import Conductances, Cost, Floats, Indices, Pulser, Singles, Smu, Tile
 from instruments.core.wiring import ArrayWiring
 
@@ -33,7 +33,7 @@ class CellSources(NamedTuple):
     smu: Smu
     pulser: Callable[[], Pulser]  # refuses if there is none
     selecting: Callable[[Selection], AbstractContextManager[None]]
-    note_read: Callable[[int, float], None]  # told each cell's conductance
+    lines: ArrayLines | None  # None for one cell under the probes
 
 
 class WiredArray:
@@ -67,6 +67,21 @@ class WiredArray:
         """Between runs anything may have happened to the sample."""
         self._last_read[:], self._bursts = np.nan, 0
         self.drifted = []
+        if lines := self._sources.lines:
+            lines.neighbours.restart()
+
+    @contextmanager
+    def planning_at(self, celsius: float | None) -> Iterator[None]:
+        """Judge requests as if the sample had this temperature already."""
+        if celsius is None or self._sources.lines is None:
+            yield
+            return
+        disturb = self._sources.lines.disturb
+        present, disturb.celsius = disturb.celsius, lambda: celsius
+        try:
+            yield
+        finally:
+            disturb.celsius = present
 
     def selecting(self, cell: int) -> AbstractContextManager[None]:
         """Whatever is then done to the cell, its last read no longer counts."""
@@ -82,8 +97,8 @@ class WiredArray:
 
     def check_pulses(self, amplitude: Floats, width: Floats, count: Indices) -> None:
         """Refuse the whole call before its first pulse."""
-        for n in {int(f(each)) for f in (np.argmin, np.argmax) for each in (amplitude, width)}:
-            self._sources.pulser().check(self._train(amplitude[n], width[n], count[n]))
+        for train in dict.fromkeys(map(self._train, amplitude, width, count)):
+            self._sources.pulser().check(train)
 
     def pulse(self, cells: Indices, amplitude: Floats, width: Floats, count: Indices) -> None:
         for _ in self._pulsing(cells, amplitude, width, count):
@@ -172,19 +187,15 @@ class WiredArray:
     def _read(self, cell: int) -> tuple[float, int]:
         with self.selecting(int(cell)):
             conductance, status = self._sense()
-        self._sources.note_read(int(cell), conductance)
+        if lines := self._sources.lines:
+            lines.disturb.note_read(int(cell), conductance)
+            lines.neighbours.note_read(int(cell), conductance)
         self._last_read[cell] = np.nan if status else conductance
         self._read_at[cell], self._felt.flat[cell] = self._clock.now(), 0
         return conductance, status
 
     def _sense(self, cells: int = 1) -> tuple[float, int]:
-        profile = self._profile
-        request = Spot(
-            profile.drive,
-            profile.need("read.voltage"),
-            profile.need("read.compliance"),
-            acquisition=Acquisition(integration=profile.read.time),
-        )
+        profile, request = self._profile, cell_read(self._profile)
         if cells > 1:
             most = profile.limits[profile.drive].current
             request = replace(request, compliance=min(cells * request.compliance, most))

@@ -5,7 +5,15 @@ from typing import Any, Self
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from instruments.core.errors import Refused
-from instruments.core.settings import Amperes, PositiveVolts, Seconds, Settings, Siemens, Volts
+from instruments.core.settings import (
+    Amperes,
+    Celsius,
+    PositiveVolts,
+    Seconds,
+    Settings,
+    Siemens,
+    Volts,
+)
 
 
 class Limits(Settings):
@@ -43,6 +51,13 @@ class FormingConditions(Settings):
     compliance: Amperes
 
 
+class HotLimit(Settings):
+    """The most that an unselected cell may see for minutes, at up to this temperature."""
+
+    voltage: PositiveVolts
+    temperature: Celsius
+
+
 class Profile(Settings):
     name: str = "device"
     drive: str = "top"  # swept and read
@@ -60,6 +75,7 @@ class Profile(Settings):
     entropy_voltage: tuple[Volts, Volts] | None = None
     disturb_limit: PositiveVolts | None = None  # on an unselected cell, during pulses
     dc_disturb_limit: PositiveVolts | None = None  # the same, for minutes
+    hot_disturb_limit: HotLimit | None = None
     pulse_budget: PositiveInt | None = None  # for one cell in one run
 
     @model_validator(mode="after")

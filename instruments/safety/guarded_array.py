@@ -1,5 +1,7 @@
 """Checks each call to an array against the device's limits and pulse budget."""
 
+from contextlib import AbstractContextManager, nullcontext
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -44,6 +46,11 @@ class GuardedArray:
     def drifted(self) -> list[Drift]:
         """Wired cells that were found changed after their neighbours had been pulsed."""
         return self._array.drifted if isinstance(self._array, WiredArray) else []
+
+    def planning_at(self, celsius: float | None) -> AbstractContextManager[None]:
+        """For checking a run that will first go to this temperature."""
+        array = self._array
+        return array.planning_at(celsius) if isinstance(array, WiredArray) else nullcontext()
 
     def sums_physically(self, tile: Tile) -> bool:
         return self._array.sums_physically(tile)

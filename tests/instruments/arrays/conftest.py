@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 import tomli_w
 
+from labctl.benches.presets import load_preset
 from labctl.benches.toml_files import merged, parse_toml
 from labctl.storage.bundled_data import data_folder
+from simulated_backends.devices.base import Stimulus
 
 
 @pytest.fixture
@@ -80,3 +82,36 @@ def watch():
         return peaks
 
     return start
+
+
+def _moved_share(name, voltage, seconds, celsius=25.0):
+    """How far 99 % of cells move at most, as a share of the nominal range, in either polarity."""
+    preset = load_preset(name)
+    model, profile, rng = preset.build(), preset.device, np.random.default_rng(0)
+
+    def after(cells, volts, time, celsius=25.0):
+        return cells | model.evolve(cells, Stimulus(volts, temperature=celsius + 273.15), time)
+
+    def read(cells):  # once whatever is volatile has faded
+        cells = after(cells, 0.0, 60.0)
+        return model.current(cells, Stimulus(profile.read.voltage)) / profile.read.voltage
+
+    def cells_at(levels):
+        return model.create(levels, rng) | {"stuck": np.zeros(len(levels))}
+
+    groups = [cells_at(np.linspace(0, 1, 1000))]
+    if profile.pulse_terminal == profile.drive:  # and the states that programming leaves
+        widths = profile.set.width * rng.integers(1, 33, 1000)
+        groups.append(after(cells_at(np.zeros(1000)), profile.set.amplitude, widths))
+    changes = []
+    for cells in (after(group, 0.0, 60.0) for group in groups):
+        idle = read(after(cells, 0.0, seconds, celsius))
+        changes += [
+            np.abs(read(after(cells, v, seconds, celsius)) - idle) for v in (voltage, -voltage)
+        ]
+    return np.quantile(changes, 0.99, axis=1).max() / np.ptp(profile.conductance)
+
+
+@pytest.fixture
+def moved_share():
+    return _moved_share

@@ -7,46 +7,19 @@ import labctl
 from instruments.arrays.line_loading import LoadingCells, worst_loading
 from labctl import Bias, PulseTrain, Refused, Spot
 from labctl.benches.presets import load_preset
-from simulated_backends.devices.base import Stimulus
 
 ONLY_FOR_PULSES = 'disturb_limit = "1 V"\nconductance = [0, "50 uS"]'
 
 
-def moved_share(name, voltage, seconds):
-    """How far 99 % of cells move at most, as a share of the nominal range, in either polarity."""
-    preset = load_preset(name)
-    model, profile, rng = preset.build(), preset.device, np.random.default_rng(0)
-
-    def after(cells, volts, time):
-        return cells | model.evolve(cells, Stimulus(volts), time)
-
-    def read(cells):  # once whatever is volatile has faded
-        cells = after(cells, 0.0, 60.0)
-        return model.current(cells, Stimulus(profile.read.voltage)) / profile.read.voltage
-
-    def cells_at(levels):
-        return model.create(levels, rng) | {"stuck": np.zeros(len(levels))}
-
-    groups = [cells_at(np.linspace(0, 1, 1000))]
-    if profile.pulse_terminal == profile.drive:  # and the states that programming leaves
-        widths = profile.set.width * rng.integers(1, 33, 1000)
-        groups.append(after(cells_at(np.zeros(1000)), profile.set.amplitude, widths))
-    changes = []
-    for cells in (after(group, 0.0, 60.0) for group in groups):
-        idle = read(after(cells, 0.0, seconds))
-        changes += [np.abs(read(after(cells, v, seconds)) - idle) for v in (voltage, -voltage)]
-    return np.quantile(changes, 0.99, axis=1).max() / np.ptp(profile.conductance)
-
-
 @pytest.mark.parametrize("name", ["rram", "fe-diode", "cbram", "transistor"])
-def test_a_presets_limits_leave_its_cells_alone(name):
+def test_a_presets_limits_leave_its_cells_alone(moved_share, name):
     profile = load_preset(name).device
     assert moved_share(name, profile.dc_disturb_limit or profile.disturb_limit, 600) < 0.05
     assert moved_share(name, profile.disturb_limit, 1000 * profile.set.width) < 0.05
 
 
 @pytest.mark.parametrize("name", ["rram", "fe-diode", "cbram"])
-def test_a_presets_dc_limit_is_not_needlessly_low(name):
+def test_a_presets_dc_limit_is_not_needlessly_low(moved_share, name):
     limit = load_preset(name).device.dc_disturb_limit
     assert moved_share(name, limit + min(0.05, limit / 5), 600) > 0.05
 

@@ -1,0 +1,130 @@
+"""Stresses that add up on unselected cells, long bursts among short ones, and heat."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import labctl
+from instruments.core.errors import InstrumentError
+from labctl import PulseTrain, Refused, Sampling, Spot
+from labctl.benches.presets import load_preset
+from simulated_backends.devices.base import Stimulus
+
+THERMAL = '\n[thermal]\nmodel = "temptronic"\naddress = "GPIB0::9::INSTR"\nrange = [-60, 150]\n'
+LONG_RESETS = "reset = { amplitude = 1.85, width = 1e-4 }"  # so that a burst may last 0.1 s
+
+
+def shares(rig):
+    """Each RRAM cell's conductance, as a share of the nominal range."""
+    return rig.circuit.model.current(rig.circuit.cells, Stimulus(0.2)) / 0.2 / 370e-6
+
+
+@pytest.fixture
+def conducting(crossbar, rigged):
+    def open_bench(**settings):
+        bench, rig = rigged(crossbar("rram", 2, 2, profile=LONG_RESETS, **settings))
+        rig.circuit.cells["filament"][:] = 2e-4
+        return bench, rig
+
+    return open_bench
+
+
+@pytest.fixture
+def heated(crossbar):
+    def write(*given, **settings):
+        path = Path(crossbar(*given, 2, 2, **settings))
+        path.write_text(path.read_text("utf-8") + THERMAL, "utf-8")
+        return str(path)
+
+    return write
+
+
+@pytest.mark.parametrize("runs", [1, 100])
+def test_allowed_bursts_stop_once_they_have_moved_a_neighbour(conducting, runs):
+    moved, bursts = {}, {"set_pulses": 0, "reset_width": 0.09, "reset_pulses": 1}
+    for tolerance in (0.05, 9):
+        bench, rig = conducting(drift_tolerance=tolerance)
+        before = shares(rig)
+        with bench:
+            try:
+                for _ in range(100):
+                    if runs > 1 and tolerance < 1:
+                        labctl.run("pulse", bench, cell=0, progress=False, **bursts)
+                    else:
+                        with bench.selecting(0):
+                            bench.pulser.fire(PulseTrain("top", 1.85, 0.09))
+            except InstrumentError as error:
+                assert "has moved cell" in str(error)
+        moved[tolerance] = np.abs(shares(rig) - before)[1:].max()
+    print(moved)
+    assert 0.05 < moved[0.05] < 0.1
+    assert moved[9] > 0.15
+
+
+def test_a_short_job_reads_no_other_cell(crossbar, measure):
+    run = measure("pulse", crossbar("rram"), cell=0, set_pulses=2, reset_pulses=2)
+    assert run.cost["relay_operations"] == 2 * (3 + 4)
+
+
+def test_another_sample_between_two_runs_is_not_taken_for_drift(conducting):
+    bench, rig = conducting()
+    with bench:
+        for filament in (2e-4, 5e-5):
+            rig.circuit.cells["filament"][:] = filament
+            with labctl.session(bench, "own", {}):
+                bench.array.pulse(0, 1.85, 0.06)
+                bench.array.pulse(0, 1.85, 0.06)
+    assert bench.cost.drifted_cells == 0
+
+
+def test_dc_is_watched_too_and_never_held_beyond_its_limits_time(crossbar, rigged):
+    bench, _ = rigged(crossbar("fe-diode", 2, 2))
+    with bench, bench.selecting(0):
+        bench.check([Sampling("top", 1.5, 1e-6, 1.0, 3600)])
+        with pytest.raises(Refused, match="3,600 s on end"):
+            bench.check([Sampling("top", 1.7, 1e-6, 1.0, 3600)])
+        with pytest.raises(InstrumentError, match="has moved cell"):
+            for _ in range(40):
+                bench.smu.spot(Spot("top", 3.5, 1e-6, delay=500))
+
+
+def test_one_long_burst_refuses_the_whole_call(crossbar):
+    with labctl.open_bench(crossbar("rram"), 1) as bench:
+        with pytest.raises(Refused, match="on for over 1 ms"):
+            bench.array.pulse([0, 1, 2], 1.85, 1e-6, [1, 1, 2000])
+        assert bench.cost.pulses == 0
+
+
+@pytest.mark.parametrize("name", ["rram", "fe-diode", "cbram", "transistor"])
+def test_a_presets_hot_limit_leaves_its_cells_alone(moved_share, name):
+    hot = load_preset(name).device.hot_disturb_limit
+    assert moved_share(name, hot.voltage, 600, hot.temperature) < 0.05
+
+
+def test_a_hot_array_is_held_to_its_hot_limit(heated, rigged, watch):
+    bench, rig = rigged(heated("rram"))
+    peaks, _ = watch(rig)
+    with bench:
+        bench.thermal.settle(125)
+        bench.array.read(0)
+        with pytest.raises(Refused, match=r"200 mV \(device.hot_disturb_limit\)"):
+            bench.array.pulse(0, 1.85, 1e-6)
+        bench.array.pulse(0, 0.5, 1e-6)
+        bench.thermal.settle(140)
+        with pytest.raises(Refused, match="hold up to 125 °C"):
+            bench.array.pulse(0, 0.5, 1e-6)
+        bench.thermal.rest()
+        with pytest.raises(Refused, match="hold up to 125 °C"):
+            bench.array.pulse(0, 0.5, 1e-6)
+        assert peaks[1:].max() <= 0.2001
+        bench.clock.sleep(600)
+        bench.array.pulse(0, 1.85, 1e-6)
+
+
+def test_a_file_with_no_hot_limit_only_reads_a_hot_array(heated, measure):
+    bench = heated("resistor", profile='disturb_limit = "1 V"\ndc_disturb_limit = "1 V"')
+    measure("array-map", bench, temperature=85)
+    measure("iv", bench, cell=0, stop=0.9, points=2, temperature=-40)
+    with pytest.raises(Refused, match=r"At 85 °C .* device\.hot_disturb_limit"):
+        measure("iv", bench, cell=0, stop=0.9, points=2, temperature=85)
