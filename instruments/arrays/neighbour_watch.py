@@ -15,6 +15,7 @@ from instruments.core.units import format_quantity
 from instruments.core.wiring import ArrayWiring
 
 _UNWATCHED = 0.1  # of that time, so that a short job reads no other cell
+_LARGEST_STEP = 0.05  # of the range: what a disturb limit allows in that time
 _LEAST_SPAN = 1e-3  # of the most that a read can show, for a profile with no conductance range
 
 
@@ -56,13 +57,14 @@ class NeighbourWatch:
         found = {cell: read(cell) for cell in cells.tolist()}
         # No allowed stress moves a cell so far in one step: the sample is another, or hotter.
         earlier = cells[self._from_earlier_run[cells] & ~np.isnan(self._first[cells])]
-        if any(self._differ(self._last[cell], found[cell]) for cell in earlier):
+        if any(self._apart(self._last[cell], found[cell]) > _LARGEST_STEP for cell in earlier):
             self._first[self._from_earlier_run] = np.nan
         for cell, now in found.items():
             self.note_read(cell, now)
             self._last[cell], self._from_earlier_run[cell] = now, False
             first = float(self._first[cell])
-            if self._differ(first, now) and self._differ(first, read(cell)):  # so not noise
+            has_moved = self._apart(first, now) > self._tolerance
+            if has_moved and self._apart(first, read(cell)) > self._tolerance:  # so not noise
                 self._cost.drifted_cells += 1
                 raise InstrumentError(
                     f"What was done to other cells has moved cell {cell} from "
@@ -72,8 +74,9 @@ class NeighbourWatch:
                 )
             self._dose[cell] = 0.0
 
-    def _differ(self, before: float, after: float) -> bool:
+    def _apart(self, before: float, after: float) -> float:
+        """As a share of the range."""
         profile = self._profile
         most = abs(profile.need("read.compliance") / profile.need("read.voltage"))
         low, high = profile.conductance or (0.0, _LEAST_SPAN * most)
-        return not abs(after - before) <= self._tolerance * max(high - low, abs(before))
+        return abs(after - before) / max(high - low, abs(before))

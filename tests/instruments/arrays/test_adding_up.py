@@ -1,5 +1,6 @@
 """Stresses that add up on unselected cells, long bursts among short ones, and heat."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 
 import labctl
 from instruments.core.errors import InstrumentError
+from instruments.safety.context import RunContext
 from labctl import PulseTrain, Refused, Sampling, Spot
 from labctl.benches.presets import load_preset
 from simulated_backends.devices.base import Stimulus
@@ -40,26 +42,22 @@ def heated(crossbar):
     return write
 
 
-@pytest.mark.parametrize("runs", [1, 100])
-def test_allowed_bursts_stop_once_they_have_moved_a_neighbour(conducting, runs):
-    moved, bursts = {}, {"set_pulses": 0, "reset_width": 0.09, "reset_pulses": 1}
-    for tolerance in (0.05, 9):
-        bench, rig = conducting(drift_tolerance=tolerance)
-        before = shares(rig)
-        with bench:
-            try:
-                for _ in range(100):
-                    if runs > 1 and tolerance < 1:
-                        labctl.run("pulse", bench, cell=0, progress=False, **bursts)
-                    else:
-                        with bench.selecting(0):
-                            bench.pulser.fire(PulseTrain("top", 1.85, 0.09))
-            except InstrumentError as error:
-                assert "has moved cell" in str(error)
-        moved[tolerance] = np.abs(shares(rig) - before)[1:].max()
-    print(moved)
-    assert 0.05 < moved[0.05] < 0.1
-    assert moved[9] > 0.15
+@pytest.mark.parametrize("in_one_run", [True, False])
+def test_allowed_bursts_stop_once_they_have_moved_a_neighbour(conducting, in_one_run):
+    bench, rig = conducting()
+    before = shares(rig)
+    with bench, pytest.raises(InstrumentError, match="has moved cell"):
+        for _ in range(200):
+            with nullcontext() if in_one_run else bench.running(RunContext()), bench.selecting(0):
+                bench.pulser.fire(PulseTrain("top", 1.85, 0.045))
+    assert 0.05 < np.abs(shares(rig) - before)[1:].max() < 0.1
+
+
+def test_endurance_of_one_cell_looks_at_its_neighbours(conducting):
+    bench, _ = conducting(drift_tolerance=0.002)
+    with bench, pytest.raises(InstrumentError, match="has moved cell"):
+        for _ in range(10):
+            labctl.run("endurance", bench, cell=0, cycles=2, reset_width=0.045, set_width=1e-5)
 
 
 def test_a_short_job_reads_no_other_cell(crossbar, measure):
