@@ -1,4 +1,4 @@
-"""Both standards on one stream of bits, with a verdict for each test."""
+"""Both standards on one stream of bits, with a verdict for each test and one for them all."""
 
 import math
 from typing import Any
@@ -13,6 +13,12 @@ from labctl.randomness.bits import MOST_ESTIMATED_BITS, Bits, blocks
 _SIGNIFICANCE = 0.01
 _LEAST_UNIFORMITY = 1e-4
 _BINS = 10
+# Fifteen tests can each fail in two ways, and their p-values are approximate. At this level
+# for each, good bits are rejected less than once in a hundred.
+_REJECTING = 2e-4
+_REJECTING_MANY = 2e-5  # many sequences begin to show the errors of those approximations
+_IMPOSSIBLE = 1e-10
+_MANY = 55  # sequences, which the standard asks for to judge uniformity
 
 
 def assess(bits: Bits) -> dict[str, Any]:
@@ -28,7 +34,10 @@ def statistical_tests(bits: Bits) -> dict[str, Any]:
         for name in sp800_22.TESTS
     }
     verdicts = {name: judge(table) for name, table in tables.items() if table.size}
+    rejecting = [name for name in verdicts if rejects(tables[name])]
     return {
+        "sp800_22_passed": not rejecting if verdicts else None,
+        "sp800_22_rejected_by": rejecting,
         "bits": len(bits),
         "sequences": len(sequences),
         "sequence_bits": sequences.shape[1],
@@ -49,8 +58,7 @@ def judge(p_values: Floats) -> dict[str, Any]:
     less, or if its p-values are not uniform.
     """
     sequences, each = p_values.shape
-    failed = int(np.count_nonzero(p_values.min(axis=1) < _SIGNIFICANCE / each))
-    chance = float(bdtrc(failed - 1, sequences, _SIGNIFICANCE))
+    failed, chance = _failures(p_values)
     uniformity = min(map(_uniformity, p_values.T)) if sequences >= _BINS else None
     return {
         "passed": round(chance, 12) > _SIGNIFICANCE
@@ -60,6 +68,16 @@ def judge(p_values: Floats) -> dict[str, Any]:
         "proportion": float(np.mean(p_values >= _SIGNIFICANCE)),
         "uniformity": uniformity,
     }
+
+
+def rejects(p_values: Floats) -> bool:
+    """Whether one test fails too clearly to be the bad luck that one of fifteen often has."""
+    sequences, each = p_values.shape
+    chance = p_values.min() * each if sequences == 1 else _failures(p_values)[1]
+    level = _REJECTING
+    if sequences >= _MANY:
+        chance, level = min(chance, each * min(map(_uniformity, p_values.T))), _REJECTING_MANY
+    return bool(chance < level or p_values.min() < _IMPOSSIBLE)
 
 
 def min_entropy(bits: Bits) -> dict[str, Any]:
@@ -80,6 +98,13 @@ def min_entropy(bits: Bits) -> dict[str, Any]:
         "sp800_90b_basis": basis,
         "sp800_90b": estimates,
     }
+
+
+def _failures(p_values: Floats) -> tuple[int, float]:
+    """How many sequences fail, and the chance that as many or more of good bits would."""
+    sequences, each = p_values.shape
+    failed = int(np.count_nonzero(p_values.min(axis=1) < _SIGNIFICANCE / each))
+    return failed, float(bdtrc(failed - 1, sequences, _SIGNIFICANCE))
 
 
 def _uniformity(p_values: Floats) -> float:

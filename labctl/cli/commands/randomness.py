@@ -43,6 +43,7 @@ def main(arguments: Namespace) -> None:
         f"{arguments.file}: {len(bits):,} bits"
         + (f" ({origin(run.simulated)} data)" if run else "")
     )
+    print(_overall(summary))
     _print_tests(summary)
     _print_estimates(summary)
     if "note" in summary:
@@ -81,12 +82,21 @@ def _count(path: Path, held: int, wanted: int | None) -> int:
     return wanted or held
 
 
+def _overall(summary: dict[str, Any]) -> str:
+    if summary["sp800_22_passed"] is None:
+        return "No verdict: these are too few bits for any test of SP 800-22."
+    if rejecting := summary["sp800_22_rejected_by"]:
+        return f"FAIL: {len(rejecting)} of the SP 800-22 tests find that the bits are not random."
+    return "PASS: no SP 800-22 test fails by more than chance explains."
+
+
 def _print_tests(summary: dict[str, Any]) -> None:
     rows = [("test", "least p", "p ≥ 0.01", "sequences", "uniformity", "verdict")]
     for name, p_values in summary["sp800_22"].items():
         if (verdict := summary["sp800_22_verdicts"].get(name)) is None:
             rows.append((name, "", "", "", "", summary["sp800_22_not_run"][name]))
             continue
+        word = "pass" if verdict["passed"] else "low, within chance"
         rows.append(
             (
                 name,
@@ -94,7 +104,7 @@ def _print_tests(summary: dict[str, Any]) -> None:
                 f"{round(verdict['proportion'] * len(p_values))} of {len(p_values)}",
                 f"{verdict['sequences_passed']} of {verdict['sequences']}",
                 _number(verdict["uniformity"], "needs 10"),
-                "pass" if verdict["passed"] else "FAIL",
+                "FAIL" if name in summary["sp800_22_rejected_by"] else word,
             )
         )
     print_table(rows, f"SP 800-22, on {summary['sequences']} × {summary['sequence_bits']:,} bits")
