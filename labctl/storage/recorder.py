@@ -6,7 +6,8 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -40,10 +41,12 @@ class Recorder:
     Subscribers get each block on that thread once it is stored. They must return at once.
 
     That thread also follows the file when it is moved, and saves it elsewhere when it is deleted.
+    Rows that the file has no room for go to a second one, and the run ends.
     """
 
     def __init__(self, path: Path, header: Header, transcript: deque[str] | None = None) -> None:
         self._given = path
+        self._header = header
         self.subscribers: list[Subscriber] = []
         self._waiting = {name: WaitingRows(name, each) for name, each in header.streams.items()}
         self._waiting_bytes = 0
@@ -61,6 +64,7 @@ class Recorder:
         self._writing = threading.RLock()
         self._failure: Exception | None = None
         self._rows_lost = False
+        self._overflow: GrowingFile | None = None
         self._overdue_at = time.monotonic() + 1.5 * _FLUSH_INTERVAL
         self._written = threading.Event()
         self._closing = threading.Event()
@@ -161,6 +165,10 @@ class Recorder:
             self._is_open = False
             with self._noting_failure():
                 self._file.close()
+            if self._overflow:
+                with self._noting_failure(), closing(self._overflow):
+                    self._overflow.set_status("failed")
+                    self._overflow.append_text("log", f"{self._failure}\n")
         if self._telling:
             self._telling.join(timeout=1)
         self._raise_failure()
@@ -269,13 +277,39 @@ class Recorder:
 
     def _store(self, blocks: Mapping[str, Block]) -> None:
         self._rows_lost = True
-        self._file.append_rows(blocks)
+        try:
+            (self._overflow or self._file).append_rows(blocks)
+        except (OSError, RuntimeError) as error:
+            if self._overflow or not (overflow := self._overflow_with(blocks)):
+                raise
+            self._overflow = overflow
+            self._failure = StorageError(
+                f"{unwritten(self._file.path, error)} The rows that did not fit are in "
+                f"{overflow.path}"
+            )
+            self.log(str(self._failure))
         self._rows_lost = False
         self._written.set()
         for stream, block in blocks.items():
             for subscriber in self.subscribers:
                 subscriber(stream, block)
         self._file.require_room()
+
+    def _overflow_with(self, blocks: Mapping[str, Block]) -> GrowingFile | None:
+        """Beside the run, which does for a limit on one file's size, or else on another disk."""
+        full = self._file.path
+        header = replace(self._header, parent=str(full))
+        for folder in (full.parent, *rescue_folders(full.parent)):
+            with suppress(OSError, RuntimeError, Refused), ExitStack() as unless_stored:
+                path = unused(folder / f"{full.stem}_overflow.h5")
+                file = GrowingFile(path, lambda draft: create(draft, header))
+                unless_stored.callback(path.unlink)
+                unless_stored.callback(file.close)
+                file.append_rows(blocks)
+                file.sync()
+                unless_stored.pop_all()
+                return file
+        return None
 
     def _sync(self) -> None:
         with self._noting_failure():

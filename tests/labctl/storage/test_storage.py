@@ -235,7 +235,11 @@ def files_no_larger_than(size):
 
 
 @pytest.mark.parametrize(("rows", "state"), [(10**6, 1), (1, 10**6)])
-def test_a_write_that_fails_keeps_the_earlier_rows_and_checkpoint(rigged, rows, state):
+def test_a_write_that_fails_keeps_the_earlier_rows_and_checkpoint(
+    rigged, monkeypatch, tmp_path_factory, rows, state
+):
+    elsewhere = [tmp_path_factory.mktemp("elsewhere")]
+    monkeypatch.setattr("labctl.storage.recorder.rescue_folders", lambda lost: elsewhere)
     bench, rig = rigged("sim:b1500:resistor")
     with (
         files_no_larger_than(4 * 2**20),
