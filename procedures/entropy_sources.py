@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from dataclasses import replace
 
 import numpy as np
 
@@ -20,6 +21,7 @@ _SPACING = 1.5  # over the amplifier's bandwidth; one pole then leaves a correla
 _READINGS_EACH = 2.25  # a pair for each sample, and some to make up for ties
 _SPAN = 14  # in σ
 _WIDENINGS = 12
+_SCOPE_STEPS = 200  # on a screen, at least
 _SMU_INTERVAL = 10e-3
 _BRIEF = Acquisition(integration=100e-6)  # a longer one averages the noise below a converter step
 _NEVER_REUSED = "no sample was reused"
@@ -76,6 +78,7 @@ class ProbedCell(ABC):
         self._pools: dict[float, Singles] = {}
         self._rng: np.random.Generator | None = None
         self._captured = self._delivered = 0
+        self._ranges: dict[float, float] = {}  # in amperes, of the last record at each voltage
 
     @property
     def reuse(self) -> str:
@@ -94,6 +97,14 @@ class ProbedCell(ABC):
             samples = self._pooled(voltage, count, self._pool)
         self._delivered += count
         return samples.reshape(rounds, len(sources))
+
+    def floor(self, voltage: float) -> float:
+        """The σ at 0 V, on the range that the last record at this voltage had."""
+        record = self._at_zero(self._ranges[voltage], 2 * self.shortest_record)
+        return float(np.std(record[1::2] - record[:-1:2]) / math.sqrt(2))
+
+    @abstractmethod
+    def _at_zero(self, current_range: float, count: int) -> Floats: ...
 
     @abstractmethod
     def request(self, voltage: float) -> Request:
@@ -147,9 +158,17 @@ class ScopedCell(ProbedCell):
                 bench.clock.sleep(_SETTLE)
                 rough = self._capture(self.shortest_record, rough_span, current)
                 span = max(_SPAN * float(rough.std()), rough_span / 256)
-                return self._capture(count, span, float(rough.mean()))
+                record = self._capture(count, span, float(rough.mean()))
         except Saturated as error:
             raise OutOfReach(str(error)) from error
+        # A large offset widens the screen, which the converter's step shows.
+        self._ranges[voltage] = max(span, _SCOPE_STEPS * _step(record))
+        return record
+
+    def _at_zero(self, current_range: float, count: int) -> Floats:
+        with self._bench.holding(Bias(self._terminal, 0.0, self._compliance)):
+            self._bench.clock.sleep(_SETTLE)
+            return self._capture(count, current_range, 0.0)
 
     def _capture(self, count: int, span: float, centre: float, tries: int = _WIDENINGS) -> Floats:
         scope = self._bench.scope
@@ -175,9 +194,18 @@ class SampledCell(ProbedCell):
         return Sampling(self._terminal, voltage, self._compliance, *timing, acquisition=_BRIEF)
 
     def _record(self, voltage: float, count: int) -> Floats:
-        blocks = list(self._bench.smu.sample(self.request(voltage, count)))
+        record = self._sampled(self.request(voltage, count))
+        self._ranges[voltage] = float(np.abs(record).max())
+        return record
+
+    def _at_zero(self, current_range: float, count: int) -> Floats:
+        fixed = replace(_BRIEF, current_range=current_range)
+        return self._sampled(replace(self.request(0.0, count), acquisition=fixed))
+
+    def _sampled(self, request: Sampling) -> Floats:
+        blocks = list(self._bench.smu.sample(request))
         for block in blocks:
-            _check_flags(np.bitwise_or.reduce(block.status), voltage)
+            _check_flags(np.bitwise_or.reduce(block.status), request.voltage)
         return np.concatenate([block.current[self._terminal] for block in blocks])
 
 
@@ -189,6 +217,10 @@ def _check_flags(status: np.uint8, voltage: float) -> None:
         )
 
 
+def _step(current: Floats) -> float:
+    return float(np.diff(np.unique(current)).min(initial=np.inf))
+
+
 def _fluctuations(current: Floats, voltage: float) -> Floats:
     """The differences within pairs of samples, scaled to the σ of one.
 
@@ -196,9 +228,8 @@ def _fluctuations(current: Floats, voltage: float) -> Floats:
     Subtracting the record's mean would bias the signs, since it falls between converter steps.
     """
     noise = (current[1::2] - current[:-1:2]) / math.sqrt(2)
-    step = np.diff(np.unique(current)).min(initial=np.inf)
     untied: Floats = noise[noise != 0]
-    if noise.std() < _FEWEST_STEPS * step:
+    if noise.std() < _FEWEST_STEPS * _step(current):
         raise OutOfReach(
             f"At {format_quantity(voltage, 'V')} the cell's noise is too small beside its current "
             "for the instrument to resolve. Lower the voltage."

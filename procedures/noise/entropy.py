@@ -3,18 +3,19 @@ from typing import ClassVar
 
 import numpy as np
 
-from instruments.core.errors import Refused
+from instruments.core.errors import InstrumentError, Refused
 from instruments.core.requests import Request
 from instruments.core.roles import Entropy, Indices
 from instruments.core.units import format_quantity
-from procedures.arrays.calibration import measure_noise_curve
+from procedures.arrays.calibration import NoiseCurve, measure_noise_curve
 from procedures.entropy_sources import ProbedCell, entropy_of, entropy_requests
 from procedures.framework.measurement import Measurement
 from procedures.framework.parameters import Count, OptionalQuantity, Quantity
-from procedures.framework.streams import AMPERES, INDEX, TIME, VOLTS, Column, Plot
+from procedures.framework.streams import AMPERES, INDEX, TIME, VOLTS, Column, Plot, Streams
 from procedures.noise.random_bits import WINDOW, HealthTests, condition
 
 _PACKED = Column(dtype="u1")  # eight bits, the first highest
+_MOST_FLOOR = 0.5  # of the variance; beyond it the bits are more the meter's than the cell's
 
 
 class RandomBits(Measurement):
@@ -63,6 +64,18 @@ class RandomBits(Measurement):
         maximum=1,
     )
 
+    def declare_streams(self) -> Streams:
+        if not isinstance(entropy_of(self.bench), ProbedCell):
+            return self.streams
+        parts = dict.fromkeys(("cell_noise", "floor"), AMPERES)
+        return {**self.streams, "calibration": {**self.streams["calibration"], **parts}}
+
+    def declare_plots(self) -> tuple[Plot, ...]:
+        curve, *others = self.plots
+        if "floor" in self.declare_streams()["calibration"]:
+            curve = curve._replace(y=("cell_noise", "floor", "noise"))
+        return curve, *others
+
     def requests(self) -> Iterable[Request]:
         entropy = self._source()
         low, high = sorted(entropy.voltage_range)
@@ -77,14 +90,33 @@ class RandomBits(Measurement):
         entropy = self._source()
         self.progress(0, "measuring the noise curve")
         curve = measure_noise_curve(entropy)
-        self.record("calibration", voltage=curve.voltage, noise=curve.noise)
         self.record("sources", source=curve.sources)
         voltage = float(curve.voltage[-1]) if self.voltage is None else self.voltage
+        if isinstance(entropy, ProbedCell):
+            self._take_off_floor(entropy, curve, voltage)
+        else:
+            self.record("calibration", voltage=curve.voltage, noise=curve.noise)
         self.summary |= {
             "voltage_V": voltage,
             "sources_left_out": entropy.size - len(curve.sources),
         }
         self._harvest(entropy, curve.sources, voltage)
+
+    def _take_off_floor(self, cell: ProbedCell, curve: NoiseCurve, voltage: float) -> None:
+        floor = np.array([cell.floor(each) for each in curve.voltage.tolist()])
+        shares = np.minimum((floor / curve.noise) ** 2, 1)
+        own = curve.noise * np.sqrt(1 - shares)
+        self.record(
+            "calibration", voltage=curve.voltage, noise=curve.noise, cell_noise=own, floor=floor
+        )
+        share = float(shares[np.abs(curve.voltage - voltage).argmin()])
+        self.summary["floor_share"] = share
+        if share > _MOST_FLOOR:
+            raise InstrumentError(
+                f"At {format_quantity(voltage, 'V')}, {share:.0%} of the noise is there at 0 V "
+                "too, so the bits would be the instruments' and not the cell's. Check the probes, "
+                "or use a higher voltage, a larger cell or a quieter amplifier."
+            )
 
     def _source(self) -> Entropy:
         if (entropy := entropy_of(self.bench)) is None:
