@@ -8,29 +8,28 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from instruments.bench import Bench
 from instruments.core.errors import Refused
-from instruments.core.profile import Profile
 from labctl.campaigns.plan_file import Item, Job
 from labctl.plugins.procedures import all_procedures
 from labctl.running.migration import (
     change_text,
     current_values,
     is_from_earlier_release,
+    still_accepted,
     uses_former_names,
     with_endurance_mode,
 )
 from labctl.storage.reader import Run
 
 
-def current_jobs(
-    jobs: list[Job], profile: Profile, stored: Run | None
-) -> tuple[list[Job], list[str]]:
+def current_jobs(jobs: list[Job], bench: Bench, stored: Run | None) -> tuple[list[Job], list[str]]:
     """The jobs in today's names, and a sentence for the user about each change.
 
     `stored` is the campaign's first file, when the plan is being resumed. The steps stay the
     plan's own, so their parameters are renamed in place.
     """
-    kinds, steps = all_procedures(), _items_by_step(jobs)
+    kinds, steps, profile = all_procedures(), _items_by_step(jobs), bench.profile
     # An unknown procedure is refused when the plan is checked.
     known = {n: items for n, items in enumerate(steps, 1) if items[0].step.procedure in kinds}
     is_old = bool(stored and is_from_earlier_release(stored)) or any(
@@ -46,6 +45,7 @@ def current_jobs(
                 else with_endurance_mode(kinds[name], values)
                 for values in old
             ]
+            new = [still_accepted(kinds[name], values, bench) for values in new]
         except Refused as refusal:
             raise Refused(f"Step {position} ({name}): {refusal}") from None
         if new == old:

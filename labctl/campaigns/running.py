@@ -118,7 +118,7 @@ def _carry_out(campaign: Campaign, text: str, options: PlanOptions, parent: str 
         raise Refused("--scheduler spreads runs on simulated benches only.")
     with open_spec(campaign.bench, campaign.seed) as bench, exiting_on_signals():
         jobs = jobs_of(campaign.plan, bench.array.size if campaign.plan.cells == "all" else 0)
-        jobs, changes = current_jobs(jobs, bench.profile, _first_of(parent) if parent else None)
+        jobs, changes = current_jobs(jobs, bench, _first_of(parent) if parent else None)
         for change in changes:
             options.notify(change)
         options.confirm(bench, _title(campaign.plan, jobs), check_every_run(campaign, jobs, bench))

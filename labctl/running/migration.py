@@ -3,21 +3,28 @@
 from collections.abc import Mapping
 from typing import Any
 
+from instruments.bench import Bench
 from instruments.core.profile import Profile
 from labctl.plugins.procedures import all_procedures
 from labctl.storage.reader import Run
+from procedures.arrays.program import Program
 from procedures.dc.former_names import FORMER_IV, FORMER_PULSE_IV, FormerNames, difference
+from procedures.dc.impedance import Impedance
 from procedures.dc.iv import Iv
 from procedures.dc.loops import PULSES, SWEEPS
 from procedures.framework.parameters import BARE_M
 from procedures.framework.procedure import Procedure
+from procedures.idle_values import RefusesIdleValues
+from procedures.pulsed.pulse import Pulse
 from procedures.pulsed.pulse_iv import PulseIv
 from procedures.reliability.endurance import Endurance
+from procedures.synaptic.stdp import Stdp
 
 Values = Mapping[str, Any]
 
 _FORMER = {Iv: FORMER_IV, PulseIv: FORMER_PULSE_IV}
 _PULSED_ENDURANCE = (*PULSES.levels, "set_width", "reset_width")
+_UNCORRECTED = {"open_capacitance": 0.0}
 
 
 def is_from_earlier_release(run: Run) -> bool:
@@ -26,6 +33,12 @@ def is_from_earlier_release(run: Run) -> bool:
 
 def current_parameters(run: Run) -> dict[str, Any]:
     """The values with which today's procedure applies what the stored run applied."""
+    for own in (Endurance, Program):
+        if run.procedure == own.name and "settle" in run.parameters and "plugin" not in run.summary:
+            defaults = {name: each.default for name, each in own.declared().items()}
+            return defaults | own.without_idle_values(run.parameters)
+    if run.procedure == Impedance.name and "fast_capacitance" in run.parameters:
+        return _UNCORRECTED | run.parameters
     # A run stores every parameter, set or not, so its names tell its age.
     if not any(name in run.parameters for each in _FORMER.values() for name in each.names):
         return run.parameters
@@ -47,6 +60,8 @@ def current_values(kind: type[Procedure], values: Values, profile: Profile) -> d
     """The values that apply today what these applied to such a device in labctl 0.2."""
     times = [name for name, parameter in kind.declared().items() if parameter.units == "s"]
     spelt = {name: _with_unit(value) if name in times else value for name, value in values.items()}
+    if issubclass(kind, Impedance):
+        return _UNCORRECTED | spelt
     former = _former_names(kind)
     return former.current(spelt, profile) if former else with_endurance_mode(kind, spelt)
 
@@ -61,6 +76,21 @@ def with_endurance_mode(kind: type[Procedure], values: Values) -> dict[str, Any]
 
     implied = has(*SWEEPS.levels, *SWEEPS.limits) and not has("mode", *_PULSED_ENDURANCE)
     return {**values, "mode": "dc"} if implied else dict(values)
+
+
+def still_accepted(kind: type[Procedure], values: Values, bench: Bench) -> dict[str, Any]:
+    """A plan's values, without those that do nothing, and with both amplitudes where one has the
+    other sign than the profile's. They apply the same."""
+    kept = dict(values)
+    if issubclass(kind, RefusesIdleValues):
+        known = {"mode": Endurance.usual_mode(bench)} if issubclass(kind, Endurance) else {}
+        kept = kind.without_idle_values(kept, **known)
+    if issubclass(kind, Pulse | Stdp | Endurance):
+        given = {name: kind.declared()[name].convert(kept.get(name)) for name in PULSES.levels}
+        if PULSES.opposed(given, bench.profile):
+            missing = (name for name in given if given[name] is None)
+            kept |= {name: bench.profile.get(name.replace("_", ".")) for name in missing}
+    return kept
 
 
 def change_text(old: Values, new: Values, profile: Profile) -> str:

@@ -102,8 +102,10 @@ class ArrayJob(ReadsAfterPulses, AtTemperature):
         """A small array may be behind relays, where it is best to finish each cell in turn."""
         if self.bench.array.size <= _LARGEST_WIRED and self.settle < _SLOW_SETTLING:
             return 1
-        width = NominalPulses.of(self.bench.profile).width.max()
-        return int(np.clip(_PULSING_A_BLOCK / width, 1, LARGEST_BLOCK))
+        pulses = NominalPulses.of(self.bench.profile)
+        return int(
+            np.clip(_PULSING_A_BLOCK / (pulses.width * pulses.burst).max(), 1, LARGEST_BLOCK)
+        )
 
     def handle(self, rows: Mapping[str, NDArray[Any]]) -> Mapping[str, ArrayLike]:
         """Deal with one block, of which the given columns are known. Returns the others."""

@@ -28,6 +28,7 @@ from procedures.framework.parameters import (
     Quantity,
 )
 from procedures.framework.streams import SIEMENS, STATUS, Column, Plot
+from procedures.idle_values import RefusesIdleValues
 
 _LISTENED_TO = 8  # cells whose read noise is measured
 _MOST_ASTRAY = 4  # cells that stall far from their targets before any has landed
@@ -57,13 +58,14 @@ class TargetLevels(Parameter[str | int | tuple[float, ...] | None]):
         return str(value) if isinstance(value, str | int) else Quantities("", "S").text(value)
 
 
-class Program(ArrayJob):
+class Program(ArrayJob, RefusesIdleValues):
     """Write-verify: pulse and read cells until each holds its target conductance.
 
     Targets come from `target`, from `file`, or from `pattern`, which `levels` can cut into states.
     The outcome is 0 on target, 1 missed, 2 dead, or 3 left alone because its read was flagged.
     A cell that uses up device.pulse_budget is missed, and the job goes on.
-    `yield` counts the cells that are not dead. `final_yield` does so from one more read at the end.
+    `final_yield` is the share of the cells that are not dead which a fresh read at the end finds
+    on target. `yield` trusts the read that ended each cell's pulses, so read noise flatters it.
     """
 
     name: ClassVar[str] = "program"
@@ -122,8 +124,20 @@ class Program(ArrayJob):
     ispp_step = Quantity("Rise from one pulse to the next", "", AmplitudeRamp().step, minimum=0)
     ispp_stop = Quantity("Highest amplitude of ispp", "", AmplitudeRamp().stop, positive=True)
 
+    @classmethod
+    def idle(cls, values: Mapping[str, Any]) -> dict[str, str]:
+        idle = {} if values["file"] else {"file_unit": "without a file"}
+        if values["method"] == "adaptive":
+            idle |= dict.fromkeys(("ispp_start", "ispp_step", "ispp_stop"), "without method=ispp")
+        if values["target"] or values["file"] or isinstance(values["levels"], str | tuple):
+            idle |= dict.fromkeys(
+                ("low", "high"), "when target, file or levels gives the conductances"
+            )
+        return idle
+
     def complete(self) -> None:
         super().complete()
+        self.refuse_idle_values()
         self.max_rounds = self.max_rounds or (200 if self.method == "ispp" else 30)
         if self.file:  # so that a run can be resumed from any folder
             self.file = str(Path(self.file).expanduser().resolve())
@@ -161,7 +175,10 @@ class Program(ArrayJob):
         self.record("final", **{name: table[name] for name in PLACE}, **final._asdict())
         error = np.abs(self._share(final.conductance) - self._share(table["target"]))
         good = (error <= self.tolerance) & (final.status == 0)
-        self.summary["final_yield"] = _mean(good[table["outcome"] != WriteOutcome.DEAD])
+        # It comes first, as `yield` counts a cell whose last read was only lucky.
+        others = dict(self.summary)
+        self.summary.clear()
+        self.summary |= {"final_yield": _mean(good[table["outcome"] != WriteOutcome.DEAD])} | others
 
     def summarise(self, rows: Mapping[str, NDArray[Any]]) -> None:
         dead = rows["outcome"] == WriteOutcome.DEAD

@@ -41,7 +41,8 @@ def measure_pulse_response(
     out of the result.
     """
 
-    def after(up: int, count: int = 1) -> float:
+    def after(up: int, steps: int = 1) -> float:
+        count = steps * pulses.burst[up]
         return _median(array.pulse_and_read(cells, pulses.amplitude[up], pulses.width[up], count))
 
     low, high = ends or (after(0, _PULSES_TO_SATURATE), after(1, _PULSES_TO_SATURATE))

@@ -17,16 +17,17 @@ from instruments.safety.guarded_array import GuardedArray
 Mask = NDArray[np.bool_]
 
 LARGEST_BLOCK = 32768
-_LARGEST_DOSE = 32.0  # nominal pulses in one burst
+_LARGEST_DOSE = 32.0  # nominal steps in one burst
+_MOST_PULSES = 1000  # in one burst, since a longer one counts as DC on a wired array
 _MOVEMENT = 0.04  # of the range, or of a reading above that: more than read noise can feign
-_DEAD_AFTER = 8.0  # nominal pulses without any movement
-_PROBE = 4  # nominal pulses the other way, which tell a dead cell from one at the end of its range
-_STALLED_AFTER = 96.0  # nominal pulses without movement, for a cell that has moved before
+_DEAD_AFTER = 8.0  # nominal steps without any movement
+_PROBE = 4  # nominal steps the other way, which tell a dead cell from one at the end of its range
+_STALLED_AFTER = 96.0  # nominal steps without movement, for a cell that has moved before
 _AIM = 0.75  # of the tolerance: the rest is left for the noise of the verifying read
 _NOISE_READS = 16
 _MOST_READS = 256
 _SPLIT = 8  # a burst of several short pulses averages out their cycle-to-cycle spread
-_TRUST = 0.7  # nominal pulses of a cell's own history that weigh as much as the whole array's
+_TRUST = 0.7  # nominal steps of a cell's own history that weigh as much as the whole array's
 
 
 class WriteOutcome(IntEnum):
@@ -41,12 +42,14 @@ class NominalPulses(NamedTuple):
 
     amplitude: Floats
     width: Floats
+    burst: Indices  # pulses in one nominal step: 1, unless the device needs many
 
     @classmethod
     def of(cls, profile: Profile) -> Self:
         return cls(
             np.array([profile.need("reset.amplitude"), profile.need("set.amplitude")]),
             np.array([profile.need("reset.width"), profile.need("set.width")]),
+            np.array([profile.get("reset.burst") or 1, profile.get("set.burst") or 1]),
         )
 
     def requests(self, profile: Profile) -> list[ArrayPulses]:
@@ -78,7 +81,7 @@ def growing_blocks(count: int, largest: int = LARGEST_BLOCK, done: int = 0) -> I
 
 
 class Writer(ABC):
-    """The loop of pulses and verifying reads. Dose is counted in nominal pulses."""
+    """The loop of pulses and verifying reads. Dose is counted in nominal steps."""
 
     def __init__(
         self,
@@ -171,9 +174,8 @@ class Writer(ABC):
             if (suspect := ~moved[active] & (futile[active] >= _DEAD_AFTER)).any():
                 active, back = active[suspect], 1 - up[suspect]
                 amplitude, width = self._nominal.amplitude[back], self._nominal.width[back]
-                probe = WriteBurst(
-                    amplitude, width, np.full_like(active, _PROBE), np.zeros(len(active))
-                )
+                count = np.minimum(_PROBE * self._nominal.burst[back], _MOST_PULSES)
+                probe = WriteBurst(amplitude, width, count, np.zeros(len(active)))
                 pulse_and_verify(active, probe)
                 dead[active] = ~moved[active] & (pulses < allowed)[active]
                 continue
@@ -216,11 +218,13 @@ class WriteVerify(Writer):
         gain = np.maximum((progress + _TRUST * prior) / (dose + _TRUST), 1e-6)
         wanted = (self._position(targets, up) - self._position(now, up)) / gain
         nominal, shortest = self._nominal.width[up], self._array.shortest_width
-        time = np.minimum(wanted, _LARGEST_DOSE) * nominal
+        burst = self._nominal.burst[up]
+        time = np.minimum(np.minimum(wanted, _LARGEST_DOSE) * burst, _MOST_PULSES - 1) * nominal
         count = np.maximum(np.ceil(time / nominal), np.clip(time // (4 * shortest), 1, _SPLIT))
         width = np.maximum(time / count, shortest)
         amplitude = self._nominal.amplitude[up]
-        return WriteBurst(amplitude, width, count.astype(np.intp), width * count / nominal)
+        dose = width * count / nominal / burst
+        return WriteBurst(amplitude, width, count.astype(np.intp), dose)
 
     def _learn(
         self, active: Indices, up: Indices, dose: Floats, old: Floats, new: Floats, alive: Mask
@@ -265,4 +269,4 @@ class Ispp(Writer):
         # Only pulses at the top of the ramp count as evidence that a cell is dead.
         dose = (share >= min(stop, 1.0)).astype(float)
         amplitude = share * self._nominal.amplitude[up]
-        return WriteBurst(amplitude, self._nominal.width[up], np.ones_like(steps), dose)
+        return WriteBurst(amplitude, self._nominal.width[up], self._nominal.burst[up], dose)

@@ -35,6 +35,9 @@ class Impedance(Measurement):
     few hertz at which they still give 8 steps a period. Frequencies that neither covers are left
     out and listed in the summary. The charge that follows a step at once has flowed before an SMU
     reads, so the capacitance at 1 kHz is added to what the sine finds.
+
+    Probes and cables have a capacitance of their own, which is taken off every result. To find it,
+    lift the probes and run with open_capacitance=0.
     """
 
     name: ClassVar[str] = "impedance"
@@ -59,6 +62,16 @@ class Impedance(Measurement):
     fast_capacitance = OptionalQuantity(
         "Capacitance to add to the stepped sine's", "F", minimum=0, automatic="measured at 1 kHz"
     )
+    open_capacitance = OptionalQuantity(
+        "Capacitance with the probes lifted", "F", automatic="0 in simulation, else required"
+    )
+
+    def complete(self) -> None:
+        if self.open_capacitance is None and not self.bench.simulated:
+            raise Refused(
+                "Probes and cables add their capacitance to the device's. Lift the probes, run "
+                "with open_capacitance=0, and give what that reads as open_capacitance."
+            )
 
     def declare_streams(self) -> Streams:
         spectrum = {
@@ -108,7 +121,7 @@ class Impedance(Measurement):
             self.progress(done / len(self.voltages), f"at {voltage:g} V")
             if self._high:
                 for block in self.bench.impedance.measure(self._sweep(voltage, self._high)):
-                    self._record(voltage, block)
+                    self._record(voltage, self._corrected(block))
             if self._low:
                 left_out |= self._measure_by_sine(voltage)
         self.summary["frequencies_not_covered_Hz"] = sorted(left_out)
@@ -140,6 +153,14 @@ class Impedance(Measurement):
         settings = voltage, self.rms, self.hold, self.compliance
         return ImpedanceSweep(self._terminal, tuple(frequencies), *settings)
 
+    def _corrected(self, block: Impedances) -> Impedances:
+        """The probes' capacitance lies beside the device, so its admittance is taken off."""
+        if not self.open_capacitance:
+            return block
+        own = _admittance(block) - 2j * np.pi * block.frequency * self.open_capacitance
+        with np.errstate(invalid="ignore"):
+            return block._replace(impedance=1 / own)
+
     def _sine(self, voltage: float) -> SteppedSine:
         peak = self.rms * math.sqrt(2)
         return SteppedSine(self.bench, self._terminal, voltage, peak, self.compliance, self.biased)
@@ -149,7 +170,7 @@ class Impedance(Measurement):
         fast, flags = self.fast_capacitance or 0.0, 0
         if self._measures_fast_capacitance:
             (block,) = self.bench.impedance.measure(self._sweep(voltage, (_METER_FROM,)))
-            fast, flags = _capacitance(block).item(), block.status.item()
+            fast, flags = _capacitance(self._corrected(block)).item(), block.status.item()
         sine = self._sine(voltage)
         with sine.biased(self.hold):
             covered = [each for each in self._low if each <= sine.highest_frequency]

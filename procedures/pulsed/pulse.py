@@ -3,6 +3,7 @@ from typing import ClassVar, NamedTuple
 
 from instruments.core.errors import Refused
 from instruments.core.requests import PulseTrain, Request
+from procedures.dc.loops import PULSES
 from procedures.framework.parameters import Count, OptionalQuantity, Quantity
 from procedures.framework.reading import ReadingMeasurement
 from procedures.framework.settling import ReadsAfterPulses
@@ -51,6 +52,10 @@ class Pulse(ReadsAfterPulses, ReadingMeasurement):
         "Time at 0 V after each pulse of a burst", "s", positive=True, automatic="about its width"
     )
     edge = Quantity("Rise and fall time", "s", "20 ns", positive=True)
+
+    def complete(self) -> None:
+        super().complete()
+        PULSES.check_signs(self.values(), self.bench.profile, with_limits=False)
 
     def declare_streams(self) -> Streams:
         return {"pulse": self.read_columns(pulse=INDEX, cycle=INDEX, amplitude=VOLTS, width=TIME)}

@@ -1,18 +1,21 @@
 import math
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from instruments.bench import Bench
 from instruments.core.errors import LabctlError, Refused
 from instruments.core.requests import Acquisition, PulseTrain, Request, Sweep
+from procedures.dc.loops import PULSES
 from procedures.framework.parameters import Choice, Count, OptionalQuantity, Quantity
 from procedures.framework.reading import ReadingMeasurement
 from procedures.framework.settling import ReadsAfterPulses
 from procedures.framework.streams import INDEX, SIEMENS, STATUS, TIME, Column, Plot, Streams
+from procedures.idle_values import RefusesIdleValues
 from procedures.reliability.cycling import DcCycling, Direction, PulsedCycling
 
 _READ_EVERY_CYCLE_UP_TO = 100
@@ -45,7 +48,7 @@ class _Half(NamedTuple):
     passed: bool
 
 
-class Endurance(ReadsAfterPulses, ReadingMeasurement):
+class Endurance(ReadsAfterPulses, ReadingMeasurement, RefusesIdleValues):
     """Set and reset a cell until it fails, reading both states.
 
     A cycle fails if its on/off ratio is below min_ratio, a read is flagged or a verify target is
@@ -115,11 +118,21 @@ class Endurance(ReadsAfterPulses, ReadingMeasurement):
         automatic="20 % of the way up device.conductance",
     )
 
+    @staticmethod
+    def usual_mode(bench: Bench) -> str:
+        can_pulse = bench.has("pulser") and bench.layout.protection is not None
+        return "pulsed" if can_pulse and bench.profile.set.amplitude else "dc"
+
+    @classmethod
+    def idle(cls, values: Mapping[str, Any]) -> dict[str, str]:
+        names = {"pulsed": ("points",), "dc": ("edge", "gap")}.get(values["mode"], ())
+        return dict.fromkeys(names, f"with mode={values['mode']}")
+
     def complete(self) -> None:
         super().complete()
         profile, given = self.bench.profile, self.values()
-        can_pulse = self.bench.has("pulser") and self.bench.layout.protection is not None
-        self.mode = self.mode or ("pulsed" if can_pulse and profile.set.amplitude else "dc")
+        self.mode = self.mode or self.usual_mode(self.bench)
+        self.refuse_idle_values()
         used, unused = (_DC, _PULSED) if self.mode == "dc" else (_PULSED, _DC)
         for name in unused:
             if given[name] is not None:
@@ -128,6 +141,7 @@ class Endurance(ReadsAfterPulses, ReadingMeasurement):
                     f"{name} has no effect with mode={self.mode}. Give mode={other}, or leave "
                     f"{name} out."
                 )
+        PULSES.check_signs(given, profile, with_limits=False)
         for way in ("set", "reset") if self.mode == "dc" else ():
             turn, own = given[f"{way}_voltage"], profile.get(f"{way}.voltage")
             if (turn or 0.0) * (own or 0.0) < 0 and given[f"{way}_compliance"] is None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from instruments.core.errors import Refused
 from instruments.core.requests import PulseTrain, Request
+from procedures.dc.loops import PULSES
 from procedures.framework.parameters import Count, Quantity
 from procedures.framework.reading import ReadingMeasurement
 from procedures.framework.settling import ReadsAfterPulses
@@ -44,6 +45,7 @@ class Stdp(ReadsAfterPulses, ReadingMeasurement):
     def complete(self) -> None:
         super().complete()
         given, profile = self.values(), self.bench.profile
+        PULSES.check_signs(given, profile, with_limits=False)
         if given["slot"] is None:
             widths = (
                 given[f"{s}_width"] or profile.get(f"{s}.width") or 0 for s in ("set", "reset")

@@ -42,7 +42,8 @@ def test_forming_says_when_the_voltage_was_too_low(measure):
 @pytest.mark.parametrize("device", ["rram", "fe-diode"])
 @pytest.mark.parametrize("mode", ["pulsed", "dc"])
 def test_default_conditions_open_a_window(measure, device, mode):
-    run = measure("endurance", f"sim:b1500:{device}", cycles=2, mode=mode, points=6)
+    sweeps = {"points": 6} if mode == "dc" else {}
+    run = measure("endurance", f"sim:b1500:{device}", cycles=2, mode=mode, **sweeps)
     assert run.streams["endurance"]["cycle"].tolist() == [1, 2]
     assert run.summary["endurance"] == "survived"
     assert run.summary["on_off_ratio"] > 3

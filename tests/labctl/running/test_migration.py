@@ -39,7 +39,7 @@ def applied(name, bench, values):
 
 def migrated(steps, bench, stored=None):
     jobs = jobs_of(parse_plan(f"devices = ['a', 'b']\nstep = [{steps}]", "plan"), 0)
-    jobs, sentences = current_jobs(jobs, bench.profile, stored)
+    jobs, sentences = current_jobs(jobs, bench, stored)
     first, second = ([item.values for item in job.items] for job in jobs)
     assert first == second
     return first, sentences
