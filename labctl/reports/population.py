@@ -13,7 +13,7 @@ from labctl.analysis.core.columns import holds
 from labctl.analysis.core.registry import result_of
 from labctl.analysis.core.results import Result, Value
 from labctl.analysis.core.temperature import nominal_temperatures, temperature_of
-from labctl.analysis.reliability.endurance import Fate
+from labctl.analysis.reliability.endurance import OUTLIVED_THE_TEST, Fate
 from labctl.analysis.switching.cycles import CYCLE_UNITS, SwitchingMode, cycles_of
 from labctl.importers.devices import each_device
 from labctl.reports.selection import LeftOut, named, with_rows
@@ -177,7 +177,7 @@ def _values(run: Run) -> Iterator[tuple[Value, bool]]:
         result = result_of(run, "endurance")
         if not isinstance(life := result.get(LIFE), Value):
             raise Refused(Fate.DID_NOT_SWITCH)
-        yield life, result.verdict("endurance", Fate) is Fate.SURVIVED
+        yield life, result.verdict("endurance", Fate) in OUTLIVED_THE_TEST
         return
     if run.status != "finished":
         raise Refused(f"its status is {run.status}")

@@ -56,7 +56,7 @@ def test_the_instrument_cycles_between_log_spaced_reads_until_the_cell_wears_out
     assert (run.cost["pulses"], run.cost["reads"]) == (2002, 10)
     assert run.summary["endurance"] == "failed, stuck on"
     assert (run.summary["endurance_cycles"], run.summary["endurance_error_cycles"]) == (100, 900)
-    assert analyse(run, "endurance", min_ratio=1000) == {"endurance": "did not switch"}
+    assert analyse(run, "endurance", min_ratio=1000)["endurance"] == "did not switch"
 
 
 def test_verify_repeats_weak_pulses_until_they_reach_their_targets(measure):

@@ -1,6 +1,8 @@
 """How many cycles a cell lasted, and how it failed."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -8,115 +10,193 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, PositiveInt
 
+from instruments.core.errors import Refused
 from instruments.core.roles import Floats
 from labctl.analysis.core.columns import table_with
+from labctl.analysis.core.curves import scatter
 from labctl.analysis.core.distributions import spread_of
 from labctl.analysis.core.registry import register_analysis
-from labctl.analysis.core.results import (
-    Conclusion,
-    Method,
-    Result,
-    Value,
-    Verdict,
-)
+from labctl.analysis.core.results import Conclusion, Method, Remark, Result, Value, Verdict
+from labctl.analysis.core.series import check_forwards
 from labctl.analysis.core.table import Table
+from labctl.plotting import Axis, Figure, Panel
 from labctl.storage.reader import Run, load
 from procedures.dc.forming import FormingOutcome
 
 Ratio = Annotated[float, Field(gt=1, allow_inf_nan=False)]
+Mask = NDArray[np.bool_]
 
+_STATES = ("on_conductance", "off_conductance")
 _USUAL_RATIO = 2.0
 _USUAL_FAILURES = 5
+_CLEAR_WINDOW = 3.0  # standard deviations of the ratio
+_LEAST_WINDOW = math.log(1.05)
+_AT_TIMES = 0.2  # of the reads after a failure
 
 
 class Fate(Verdict):
     SURVIVED = "survived"
+    RECOVERED = "recovered"
+    UNDECIDED = "undecided: the last reads failed"
+    ERRATIC = "failed, switches only at times"
     STUCK_ON = "failed, stuck on"
     STUCK_OFF = "failed, stuck off"
+    CLOSED = "failed, window closed"
     DID_NOT_SWITCH = "did not switch"
+
+
+OUTLIVED_THE_TEST = (Fate.SURVIVED, Fate.RECOVERED, Fate.UNDECIDED)
 
 
 def cell_is_dead(summary: Mapping[str, Any]) -> bool:
     """Whether a run's stored summary says that its cell wore out or would not form."""
     result = Result.from_summary(summary)
-    wore_out = result.verdict("endurance", Fate) in (Fate.STUCK_ON, Fate.STUCK_OFF)
+    wore_out = result.verdict("endurance", Fate) in (Fate.STUCK_ON, Fate.STUCK_OFF, Fate.CLOSED)
     return wore_out or result.verdict("outcome", FormingOutcome) is FormingOutcome.DID_NOT_FORM
 
 
 class Lifetime(NamedTuple):
-    """The last good cycle that was read. A survivor's is censored: it would have lasted longer."""
+    """In rows. A cell fails with a run of failed reads, and recovers with as long a good run."""
 
-    cycles: int
-    censored: bool
-    first_failed: int | None  # the cell failed after `cycles`, and by this one
+    end: int  # the start of the failure that lasted, or else the number of rows
+    lapses: list[range]  # the failures that it recovered from
 
 
-def lifetime(cycle: NDArray[Any], failed: NDArray[np.bool_], failures: int) -> Lifetime:
-    """The cell's life ends where `failures` reads in a row have first failed."""
-    so_far = np.concatenate([[0], np.cumsum(failed)])
-    runs = np.flatnonzero(so_far[failures:] - so_far[:-failures] == failures)
-    end = int(runs[0]) if runs.size else len(cycle)
-    last_good = int(cycle[:end][~failed[:end]].max(initial=0))
-    return Lifetime(last_good, not runs.size, int(cycle[end]) if runs.size else None)
+def lifetime(failed: Mask, failures: int) -> Lifetime:
+    starts, lengths = _runs(failed)
+    long = starts[lengths >= failures]
+    changes = long[np.diff(failed[long], prepend=False)].tolist()  # fails, recovers, fails...
+    end = changes.pop() if len(changes) % 2 else len(failed)
+    return Lifetime(end, list(map(range, changes[::2], changes[1::2])))
+
+
+def _runs(failed: Mask) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    starts = np.flatnonzero(np.diff(failed, prepend=~failed[0]))
+    return starts, np.diff(starts, append=len(failed))
 
 
 @register_analysis("endurance")
 def endurance(
     run: Run, min_ratio: Ratio | None = None, failures: PositiveInt | None = None
 ) -> Result:
-    """The cycles that a cell lasted, how it failed, and its two states until then.
+    """The cycles that a cell lasted, whether it failed or recovered, and its two states until then.
 
-    A cycle fails if its on/off ratio is below min_ratio, and the cell has failed after `failures`
-    of them in a row. Both default to the run's own criteria, or else to 2 and 5. A resumed run
-    includes the earlier files that are still in their place.
+    A cycle fails if its on/off ratio is below min_ratio. The cell has failed after `failures` of
+    them in a row, and has recovered after as many good ones. Both default to the run's own
+    criteria. Else they are 2, or the root of a window under 4, and 5. A resumed run includes the
+    earlier files that are still in their place.
     """
     table = _with_earlier_runs(run)
-    cycle, on, off = table["cycle"], table["on_conductance"], np.abs(table["off_conductance"])
+    check_forwards(run, cycle := table["cycle"], "cycle")
+    on, off = table["on_conductance"], np.abs(table["off_conductance"])
+    result = Result(Value("cycles_read", table.rows))
     if min_ratio is None and "failed" in table:
         failed, criterion = table["failed"] > 0, "fail the run's own criteria"
     else:
-        min_ratio = min_ratio or _USUAL_RATIO
+        on = np.abs(on)
+        if not _window(on, off) and _window(off, on):
+            on, off = off, on
+            result.add(Remark("note", "The columns are swapped: the on state conducts less."))
+        min_ratio = min_ratio or min(math.exp(_window(on, off) / 2 or math.inf), _USUAL_RATIO)
         failed = ~(on >= min_ratio * off) | (table["status"] > 0)
-        criterion = f"are flagged or have an on/off ratio below {min_ratio:g}"
+        criterion = f"are flagged or have an on/off ratio below {min_ratio:.3g}"
     failures = failures or run.parameters.get("failures", _USUAL_FAILURES)
-    life = lifetime(cycle, failed, failures)
-    if life.cycles == 0:
-        return Result(Conclusion("endurance", Fate.DID_NOT_SWITCH))
-    good, fate, error = ~failed & (cycle <= life.cycles), Fate.SURVIVED, None
-    if life.first_failed is not None:
-        dead = cycle >= life.first_failed
-        fate = _failure(on[good], off[good], on[dead], off[dead])
-        error = life.first_failed - life.cycles
-    cycles = Value("endurance", life.cycles, "cycles", error, table.rows)
-    result = Result(Conclusion("endurance", fate), cycles)
+    life = lifetime(failed, failures)
+    result.add(Value("reads_failed", int(failed.sum())))
+    result.figure = partial(_figure, cycle, on, off, failed, life)
+    good = np.flatnonzero(~failed[: life.end])
+    if not good.size:
+        return result.add(Conclusion("endurance", Fate.DID_NOT_SWITCH))
+    lasted, error = int(cycle[good[-1]]), None
+    if life.end < table.rows:  # it may also have had the cycles that were under way at a stop
+        error = int(cycle[life.end]) - lasted + run.summary.get("most_uncounted_cycles", 0)
+    method = f"last good read before {failures} in a row that {criterion}, with no recovery"
+    return result.add(
+        Conclusion("endurance", _fate(on, off, failed, life)),
+        Value("endurance", lasted, "cycles", error, table.rows),
+        *_lapses(cycle, life),
+        *_medians(on[good], off[good]),
+        Method("endurance_method", f"{method}; medians of the good reads"),
+    )
+
+
+def _window(on: Floats, off: Floats) -> float:
+    """ln(on/off) in the best tenth of the test, or 0 if that does not stand clear of its noise."""
+    known = (on > 0) & (off > 0)
+    log = np.log(on[known] / off[known])
+    if len(log) < _USUAL_FAILURES:
+        return 0.0
+    parts = np.array_split(log, min(10, len(log) // _USUAL_FAILURES))
+    best = max(parts, key=np.median)
+    window = float(np.median(best))
+    noise = max(scatter(best), scatter(log))
+    return window if window > max(_CLEAR_WINDOW * noise, _LEAST_WINDOW) else 0.0
+
+
+def _fate(on: Floats, off: Floats, failed: Mask, life: Lifetime) -> Fate:
+    if life.end == len(failed):
+        starts, lengths = _runs(failed)
+        *earlier, last = (lengths * failed[starts]).tolist()
+        if last > max(earlier, default=0):
+            return Fate.UNDECIDED
+        return Fate.RECOVERED if life.lapses else Fate.SURVIVED
+    if not failed[-1] or np.mean(~failed[life.end :]) > _AT_TIMES:
+        return Fate.ERRATIC
+    good = np.flatnonzero(~failed[: life.end])
+    high, low = np.median(on[good]), np.median(off[good])
+    ended = spread_of(np.sqrt(np.abs(on * off))[life.end :])
+    # By the third of the former window, on a log scale, in which the cell has ended up.
+    if ended is None or ended.median**3 > high**2 * low:
+        return Fate.STUCK_ON
+    return Fate.STUCK_OFF if ended.median**3 < high * low**2 else Fate.CLOSED
+
+
+def _lapses(cycle: Floats, life: Lifetime) -> Iterator[Value]:
+    if life.lapses:
+        yield Value("recoveries", len(life.lapses))
+        yield Value("first_failure_at", int(cycle[life.lapses[0].start]), "cycles")
+        yield Value("first_recovery_at", int(cycle[life.lapses[0].stop]), "cycles")
+
+
+def _medians(on: Floats, off: Floats) -> Iterator[Value]:
     for name, unit, values in (
-        ("on_conductance", "S", on[good]),
-        ("off_conductance", "S", off[good]),
-        ("on_off_ratio", "", on[good] / np.where(off[good] > 0, off[good], np.nan)),
+        ("on_conductance", "S", on),
+        ("off_conductance", "S", off),
+        ("on_off_ratio", "", on / np.where(off > 0, off, np.nan)),
     ):
         if spread := spread_of(values):
-            result.add(Value(name, spread.median, unit, spread.median_error, spread.size))
-    method = f"last good read before {failures} in a row that {criterion}"
-    return result.add(Method("endurance_method", f"{method}; medians of the good reads"))
+            yield Value(name, spread.median, unit, spread.median_error, spread.size)
 
 
-def _failure(on: Floats, off: Floats, dead_on: Floats, dead_off: Floats) -> Fate:
-    """By the side of the former window's middle on which the cell has ended up."""
-    ended = spread_of(np.abs(dead_on) * dead_off)
-    stuck_on = ended is None or ended.median > np.median(on) * np.median(off)
-    return Fate.STUCK_ON if stuck_on else Fate.STUCK_OFF
+def _figure(cycle: Floats, on: Floats, off: Floats, failed: Mask, life: Lifetime) -> Figure:
+    log_spaced = bool(cycle[-1] > 10 * np.median(cycle) > 0)
+    panel = Panel(Axis("cycle", log=log_spaced), Axis("conductance", "S", log=True))
+    panel.points(cycle[~failed], on[~failed], "on").points(cycle[~failed], off[~failed], "off")
+    panel.points(np.tile(cycle[failed], 2), np.r_[on[failed], off[failed]], "failed", "flagged")
+    for number, lapse in enumerate(life.lapses[:20]):
+        panel.vertical(cycle[lapse.start], "" if number else "recovered", to=cycle[lapse.stop])
+    if life.end < len(cycle):
+        panel.vertical(cycle[life.end], "failed")
+    return Figure("Endurance", panel)
+
+
+def _states(run: Run) -> Table:
+    """A row that another program left blank is a cycle that was not read."""
+    table = table_with(run, "cycle", *_STATES, optional=("failed",))
+    if table.imported:
+        table = table.where(~np.isnan([table[name] for name in ("cycle", *_STATES)]).any(axis=0))
+    if not table.rows:
+        raise Refused(f"No row of {run.path} has a cycle and both states. Check the columns.")
+    return table
 
 
 def _with_earlier_runs(run: Run) -> Table:
-    def own(each: Run) -> Table:
-        return table_with(each, "cycle", "on_conductance", "off_conductance", optional=("failed",))
-
-    table, seen = own(run), {run.path.resolve()}
+    table, seen = _states(run), {run.path.resolve()}
     while run.parent and (path := Path(run.parent)) not in seen and path.is_file():
         run = load(path)
         seen.add(path)
         if any(stream.rows for stream in run.streams.values()):
-            earlier = own(run)
+            earlier = _states(run)
             kept = earlier["cycle"] < table["cycle"][0]  # later ones were done again
             joined = {name: np.concatenate([earlier[name][kept], table[name]]) for name in table}
             table = Table(**{name: (joined[name], units) for name, units in table.units.items()})

@@ -1,33 +1,53 @@
 """How fast a programmed state drifts, and when it will have gone too far."""
 
-from typing import Annotated, NamedTuple
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
+from instruments.core.errors import Refused
 from instruments.core.roles import Floats
 from instruments.core.settings import measured_in
-from labctl.analysis.core.columns import table_with
+from labctl.analysis.core.columns import holds, measured_tables, table_with
 from labctl.analysis.core.curves import scatter
-from labctl.analysis.core.fitting import NoFit, fit_curve, fit_line
+from labctl.analysis.core.fitting import NoFit, fit_line
 from labctl.analysis.core.registry import register_analysis
 from labctl.analysis.core.results import (
     SHARE,
     Conclusion,
     Method,
+    Missing,
+    Part,
+    Remark,
     Result,
+    ResultEntry,
     Value,
     Verdict,
 )
+from labctl.analysis.core.series import check_forwards, strays
 from labctl.analysis.core.stimulus import check_left_alone
+from labctl.analysis.core.table import Table
+from labctl.analysis.reliability.drift import Drift, fit_drift
+from labctl.plotting import Axis, Figure, Panel
 from labctl.storage.reader import Run
 
 Share = Annotated[float, Field(gt=0, lt=1), measured_in("")]
+Instant = Annotated[float, Field(allow_inf_nan=False), measured_in("s")]
 
+_TEN_YEARS = 10 * 365.25 * 86400
+_LONGEST_LIFE = 100 * _TEN_YEARS
+_WIDEST_CHANGE = math.log(1e3)  # no law is followed further
 _FEWEST_READS = 5
-_CLEAR_CHANGE = 4.0  # standard deviations of a read
-_POWER_LAW = 1e-6  # a stretch this small is a power law
-_STEEPEST = 2.0
+_MOST_REVERSED = 0.2  # of the reads
+_CLEAR = 6.0  # standard deviations of a read
+_LEAST_GLITCH = 0.02
+_WORST_STRAY = 0.1  # of the change
+_LONGEST_WAIT = 10  # intervals between reads, from 0 s to the first
+_METHOD = "least squares, ln G against a power of time; 95 % profile-likelihood intervals"
 
 
 class StateLoss(Verdict):
@@ -36,99 +56,215 @@ class StateLoss(Verdict):
     FALLS = "falls by {} % within the run"
     WILL_RISE = "rises by {} % after the run, by extrapolation"
     WILL_FALL = "falls by {} % after the run, by extrapolation"
+    WILL_STAY = "stays within {} % for over ten years, by extrapolation"
+    STAYED = "ends the run within {} % of its start"
 
 
-class DriftLaw(NamedTuple):
-    """ln G = start + change · (t^β − first^β) / (last^β − first^β), where β is the stretch.
+@dataclass(frozen=True)
+class StateReads:
+    """The good reads of one state, as magnitudes, with time counted from programming."""
 
-    That is a stretched exponential, which becomes a power law in time as β goes to 0.
-    """
+    time: Floats
+    level: Floats
+    quantity: str
+    unit: str
+    left_out: int
 
-    start: float
-    change: float
-    stretch: float
-    first: float
-    last: float
+    @cached_property
+    def log(self) -> Floats:
+        return np.asarray(np.log(self.level))
 
-    def at(self, time: Floats | float) -> Floats:
-        grown = np.expm1(self.stretch * np.log(np.asarray(time) / self.first))
-        log: Floats = self.start + self.change * grown / self._whole
-        return log
+    @cached_property
+    def drift(self) -> Drift:
+        return fit_drift(self.time, self.log)
 
-    def time_to(self, change: float) -> float:
-        """When ln G will have moved by `change`, which has the sign of the drift."""
-        log = np.log1p(change / self.change * self._whole) / self.stretch
-        return float(self.first * np.exp(min(log, 200.0)))
-
-    @property
-    def _whole(self) -> float:
-        return float(np.expm1(self.stretch * np.log(self.last / self.first)))
-
-
-def fit_drift(time: Floats, conductance: Floats) -> tuple[DriftLaw, list[DriftLaw]]:
-    """The best fit, and the fits one standard error from it along each principal axis."""
-    span, log = (time.min(), time.max()), np.log(conductance)
-    bounds = np.array([(-np.inf, -np.inf, _POWER_LAW), (np.inf, np.inf, _STEEPEST)])
-    curve = fit_curve(
-        lambda t, start, change, stretch: DriftLaw(start, change, stretch, *span).at(t),
-        time,
-        log - log[0],
-        (0.0, log[-1] - log[0], 0.5),
-        (bounds[0], bounds[1]),
-    )
-    if not np.isfinite(curve.covariance).all():
-        raise NoFit("The reads do not determine a drift. Take more, over a longer time.")
-    variances, axes = np.linalg.eigh(curve.covariance)
-    steps = (axes * np.sqrt(np.abs(variances))).T
-    values = np.vstack([curve.values, curve.values + steps, curve.values - steps])
-    values[:, 0] += log[0]
-    best, *others = (DriftLaw(a, b, c, *span) for a, b, c in np.clip(values, bounds[0], bounds[1]))
-    return best, others
-
-
-def _error(best: float, others: list[float]) -> float:
-    return float(np.sqrt(np.sum((np.array(others) - best) ** 2) / 2))
+    @cached_property
+    def follows_law(self) -> bool:
+        """A jump or a reversal does not, and the law then tells nothing of later times."""
+        residuals = self.log - self.drift.best.at(self.time)[:, 0]
+        change = abs(self.drift.best.change.item())
+        return strays(residuals) <= max(_WORST_STRAY * change, scatter(residuals), 1e-3)
 
 
 @register_analysis("retention")
-def retention(run: Run, loss: Share = 0.1) -> Result:
-    """The drift of a state, and the time in which its conductance changes by the share `loss`.
+def retention(run: Run, loss: Share = 0.1, programmed_at: Instant | None = None) -> Result:
+    """The drift of a state, the time in which it changes by the share `loss`, and ten years on.
 
-    It fits a stretched exponential, which includes power-law drift. A time beyond the last read is
-    marked as extrapolated. Its error is that of the fit, which does not cover a different law at
-    later times.
+    It fits a law that covers stretched exponentials, power laws and drifts that level off. What
+    lies beyond the last read is marked as extrapolated, and its interval does not cover a different
+    law at later times. Clock times count from the first read, or from `programmed_at` on the same
+    clock. A file with an on and an off state gets a result for each.
     """
-    table = table_with(run, "time", "conductance", optional=("amplitude",)).unflagged()
+    columns = _columns(run)
+    table = table_with(run, "time", *columns.values(), optional=("amplitude",))
     check_left_alone(run, table)
-    usable = (table["time"] > 0) & (table["conductance"] > 0)
-    time, conductance = table["time"][usable], table["conductance"][usable]
-    if len(time) < _FEWEST_READS:
+    check_forwards(run, table["time"])
+    origin, counted_from = _origin(table, programmed_at)
+    states = {name: _reads(table, column, origin) for name, column in columns.items()}
+    found = {name: _of_state(reads, loss) for name, reads in states.items()}
+    return Result(
+        Method("retention_method", _METHOD),
+        Remark("time_counted_from", counted_from),
+        *(found[""].values() if "" in found else (Part(*each) for each in found.items())),
+        figure=partial(_figure, states, found, loss),
+    )
+
+
+def _columns(run: Run) -> dict[str, str]:
+    """By state. Other programs may save both states, or the current without the read voltage."""
+    if not measured_tables(run):
+        if holds(run, "time", "on_conductance", "off_conductance"):
+            return {"on": "on_conductance", "off": "off_conductance"}
+        for column in ("conductance", "on_conductance", "off_conductance", "current"):
+            if holds(run, "time", column):
+                return {"": column}
+    return {"": "conductance"}
+
+
+def _origin(table: Table, programmed_at: float | None) -> tuple[float, str]:
+    """A first read long after 0 s shows a clock that did not start with the test."""
+    time = table["time"][np.isfinite(table["time"])]
+    if len(time) < _FEWEST_READS or time[0] == time[-1]:
+        raise NoFit(f"Retention needs reads at {_FEWEST_READS} times. Take more reads.")
+    if programmed_at is not None:
+        if programmed_at >= time[-1]:
+            raise Refused(f"programmed_at is after the last read, which is at {time[-1]:.12g} s.")
+        return programmed_at, "programmed_at"
+    wait = max(_LONGEST_WAIT * (time[time > time[0]][0] - time[0]), np.ptp(time) / 100)
+    if not table.imported or 0 < time[0] <= wait:
+        return 0.0, "programming, at 0 s"
+    return float(time[0]), "the first read"
+
+
+def _reads(table: Table, column: str, origin: float) -> StateReads:
+    from scipy.ndimage import median_filter
+
+    time, level = table["time"] - origin, table[column]
+    good = (table["status"] == 0) & (time >= 0) & np.isfinite(level)
+    time, level = time[good], level[good]
+    usable = level * np.sign(np.sign(level).sum()) > 0
+    if np.count_nonzero(~usable) > _MOST_REVERSED * len(usable):
+        raise NoFit("The reads are lost in their noise: they change sign. Use a lower range.")
+    time, level = time[usable], np.abs(level[usable])
+    if len(np.unique(time)) < _FEWEST_READS:
         raise NoFit(f"Retention needs {_FEWEST_READS} good reads above 0 S. Take more reads.")
-    line = fit_line(np.log10(time), conductance / conductance[0])
-    reads = len(time)
-    result = Result(
-        Method("retention_method", "least squares, ln G against a power of time"),
-        Value("first_conductance", conductance[0], "S", count=1),
-        Value("last_conductance", conductance[-1], "S", count=1),
+    log = np.log(level)
+    glitch = max(_CLEAR * scatter(log), _LEAST_GLITCH)
+    kept = np.abs(log - median_filter(log, 3, mode="nearest")) <= glitch
+    kept |= len(np.unique(time[kept])) < _FEWEST_READS
+    quantity, unit = ("current", "A") if column == "current" else ("conductance", "S")
+    return StateReads(time[kept], level[kept], quantity, unit, table.rows - int(kept.sum()))
+
+
+def _of_state(reads: StateReads, loss: float) -> Result:
+    time, level, count = reads.time, reads.level, len(reads.time)
+    line = fit_line(np.log10(time[time > 0]), level[time > 0] / level[0])
+    return Result(
+        Value("reads", count),
+        Value("reads_left_out", reads.left_out),
+        Value(f"first_{reads.quantity}", level[0], reads.unit, count=1),
+        Value(f"last_{reads.quantity}", level[-1], reads.unit, count=1),
         Value("last_read", time[-1], "s"),
-        Value("drift_per_decade", line.slope, SHARE, line.slope_error, reads),
+        Value("drift_per_decade", line.slope, SHARE, line.slope_error, count),
+        *(_by_law(reads, loss) if reads.follows_law else _by_reads(reads, loss)),
+        *_in_ten_years(reads),
     )
-    log = np.log(conductance)
-    ends = np.median(log[-3:]) - np.median(log[: max(3, len(log) // 10)])
-    if abs(ends) <= _CLEAR_CHANGE * scatter(log) or log[-1] == log[0]:
-        return result.add(Conclusion("retention", StateLoss.NONE))
-    best, others = fit_drift(time, conductance)
-    lost = np.log1p(np.sign(best.change) * loss)
-    lifetime = best.time_to(lost)
-    lifetimes = [each.time_to(np.copysign(lost, each.change)) for each in others]
-    if lifetime <= time[-1]:
-        verdict = StateLoss.RISES if best.change > 0 else StateLoss.FALLS
+
+
+def _said(verdict: StateLoss, loss: float) -> Conclusion:
+    return Conclusion("retention", verdict, verdict.format(f"{100 * loss:g}"))
+
+
+def _by_law(reads: StateReads, loss: float) -> Iterator[ResultEntry]:
+    best, allowed, is_clear = reads.drift
+    if not is_clear:
+        yield Conclusion("retention", StateLoss.NONE)
+        return
+    count, rises = len(reads.time), best.change.item() > 0
+    lifetime, lifetimes = best.time_to(loss).item(), allowed.time_to(loss)
+    soonest, latest = lifetimes.min(), lifetimes.max()
+    if lifetime <= reads.time[-1]:
+        yield _said(StateLoss.RISES if rises else StateLoss.FALLS, loss)
+    elif lifetime <= _LONGEST_LIFE:
+        yield _said(StateLoss.WILL_RISE if rises else StateLoss.WILL_FALL, loss)
     else:
-        verdict = StateLoss.WILL_RISE if best.change > 0 else StateLoss.WILL_FALL
-    error = lifetime * _error(np.log(lifetime), list(np.log(lifetimes)))
-    stretch_error = _error(best.stretch, [each.stretch for each in others])
-    return result.add(
-        Conclusion("retention", verdict, verdict.format(f"{100 * loss:g}")),
-        Value("retention_time", lifetime, "s", error, reads),
-        Value("stretch", best.stretch, "", stretch_error, reads),
-    )
+        yield _said(StateLoss.WILL_STAY if soonest > _TEN_YEARS else StateLoss.STAYED, loss)
+    if lifetime < reads.time[1]:
+        yield from _before_second_read(reads)
+    elif lifetime <= _LONGEST_LIFE and latest <= _LONGEST_LIFE:
+        error = lifetime * math.log(latest / max(soonest, reads.time[1] / 2)) / 4
+        yield Value("retention_time", lifetime, "s", error, count)
+        yield Value("retention_time_interval", [soonest, latest], "s", count=count)
+    else:
+        yield Value("retention_time_at_least", min(soonest, _LONGEST_LIFE), "s", count=count)
+    if (spread := np.ptp(allowed.stretch) / 4) > 0:
+        yield Value("stretch", best.stretch.item(), "", spread, count)
+
+
+def _by_reads(reads: StateReads, loss: float) -> Iterator[ResultEntry]:
+    """When the reads left their starting level for good."""
+    from scipy.ndimage import median_filter
+
+    smooth = median_filter(reads.log, 5, mode="nearest")
+    moved = np.expm1(smooth - np.median(reads.log[:3]))
+    end = float(np.expm1(np.median(reads.log[-3:]) - np.median(reads.log[:3])))
+    if abs(end) <= max(loss, _CLEAR / 2 * scatter(reads.log)):
+        yield _said(StateLoss.STAYED if abs(end) <= loss else StateLoss.NONE, loss)
+        return
+    yield _said(StateLoss.RISES if end > 0 else StateLoss.FALLS, loss)
+    last_kept = np.flatnonzero(moved[:-1] * np.sign(end) <= loss).max(initial=0)
+    before, after = reads.time[last_kept : last_kept + 2]
+    yield Value("retention_time", (before + after) / 2, "s", (after - before) / 2, 2)
+
+
+def _before_second_read(reads: StateReads) -> Iterator[ResultEntry]:
+    yield Missing("retention_time", "shorter than the wait for the second read; read sooner")
+    yield Value("retention_time_at_most", reads.time[1], "s", count=2)
+
+
+def _in_ten_years(reads: StateReads) -> Iterator[ResultEntry]:
+    name = f"extrapolated_ten_year_{reads.quantity}"
+    if not reads.follows_law:
+        yield Missing(name, "the reads jump or wander, and follow no law that could be extended")
+        return
+    best, allowed, is_clear = reads.drift
+    log, logs = best.at(_TEN_YEARS).item(), allowed.at(_TEN_YEARS)
+    if abs(log - reads.log[0]) > _WIDEST_CHANGE:
+        way = "rises" if log > reads.log[0] else "falls"
+        yield Missing(name, f"the fitted law {way} over a thousandfold before then")
+        return
+    low, high = np.array([logs.min(), logs.max()]) - reads.log[0]
+    interval = [
+        reads.level[0] * math.exp(low) if low > -_WIDEST_CHANGE else 0.0,
+        reads.level[0] * math.exp(high) if high < _WIDEST_CHANGE else None,
+    ]
+    yield Value(name, math.exp(log), reads.unit, count=len(reads.time))
+    yield Value("extrapolated_ten_year_interval", interval, reads.unit, count=len(reads.time))
+    yield Value("extrapolated", math.log10(_TEN_YEARS / reads.time[-1]), "decades")
+    if not is_clear:
+        yield Method("extrapolation_method", "a power law, since the reads show no drift")
+
+
+def _figure(states: dict[str, StateReads], found: dict[str, Result], loss: float) -> Figure:
+    first = next(iter(states.values()))
+    run = Panel(Axis("time", "s"), Axis(first.quantity, first.unit, len(states) > 1), "The run")
+    decade = Panel(Axis("time", "s", True), Axis(first.quantity, first.unit, True), "To ten years")
+    for colour, (name, reads) in enumerate(states.items()):
+        for panel in (run, decade):
+            panel.points(reads.time, reads.level, name or "reads", colour=colour)
+        if (lifetime := found[name].number("retention_time_s")) <= reads.time[-1]:
+            run.vertical(lifetime, f"{name} changed by {100 * loss:g} %".strip())
+        if not reads.follows_law:
+            continue
+        best, allowed, _ = reads.drift
+        during = np.union1d(reads.time[:50], np.linspace(reads.time[0], reads.time[-1], 200))
+        for panel in (run, decade):
+            panel.line(during, np.exp(best.at(during)[:, 0]), "fit", "fit")
+        later = np.geomspace(reads.time[-1], _TEN_YEARS, 100)
+        law, laws = best.at(later)[:, 0], allowed.at(later)
+        shown = np.abs(law - reads.log[0]) <= _WIDEST_CHANGE
+        reach = reads.log[0] - _WIDEST_CHANGE, reads.log[0] + _WIDEST_CHANGE
+        low, high = np.exp(np.clip([laws.min(axis=1), laws.max(axis=1)], *reach))
+        decade.band(later, low, high, "extrapolation, 95 %")
+        decade.line(later[shown], np.exp(law[shown]), role="fit")
+    return Figure("Retention", run, decade.vertical(_TEN_YEARS, "ten years"))

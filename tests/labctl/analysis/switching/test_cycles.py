@@ -5,7 +5,6 @@ from scipy import stats
 
 from instruments.core.roles import Status
 from labctl.analysis.core.distributions import fit_weibull, kaplan_meier, spread_of
-from labctl.analysis.reliability.endurance import lifetime
 from labctl.analysis.switching.cycles import switching_cycles
 
 OUT = np.linspace(0, 2, 101)
@@ -166,10 +165,3 @@ def test_survivors_count_only_while_they_were_watched():
     survival = kaplan_meier([1, 2, 3, 4, 5], [False, True, False, False, True])
     assert survival.surviving == approx([4 / 5, 4 / 5 * 2 / 3, 4 / 5 / 3])
     assert survival.median == 4
-
-
-def test_a_life_ends_at_the_first_run_of_failures():
-    cycle = np.array([1, 10, 11, 100, 1000, 1001, 1002])
-    failed = np.array([0, 1, 0, 0, 1, 1, 1], bool)
-    assert lifetime(cycle, failed, 3) == (100, False, 1000)
-    assert lifetime(cycle, failed, 4) == (100, True, None)

@@ -1,0 +1,44 @@
+"""Checks on readings that were taken one after another, and on a fit through them."""
+
+import math
+
+import numpy as np
+
+from instruments.core.errors import Refused
+from instruments.core.roles import Floats
+from labctl.analysis.core.curves import scatter
+from labctl.storage.reader import Run
+
+_MOST_ALIKE = 0.95  # the correlation of neighbouring residuals
+
+
+def check_forwards(run: Run, values: Floats, name: str = "time") -> None:
+    """Refuse a clock or a counter that runs backwards."""
+    rows = np.flatnonzero(np.isfinite(values))
+    if (back := np.flatnonzero(np.diff(values[rows].astype(float)) < 0)).size:
+        before, after = rows[back[0] : back[0] + 2]
+        raise Refused(
+            f"The {name} in {run.path} runs backwards at row {after + 1}, from "
+            f"{values[before]:.12g} to {values[after]:.12g}. If that is the wrong column, pass "
+            f"{name}=COLUMN. If the file holds several tests, analyse each on its own."
+        )
+
+
+def strays(residuals: Floats) -> float:
+    """How far readings lie from a fit beyond their own noise, as a root mean square."""
+    return math.sqrt(max(float(np.mean(residuals**2)) - scatter(residuals) ** 2, 0.0))
+
+
+def widening(residuals: Floats) -> float:
+    """The factor by which a fit's errors grow because neighbouring residuals are alike."""
+    alike = float(residuals[1:] @ residuals[:-1] / (residuals @ residuals or 1.0))
+    alike = min(max(alike, 0.0), _MOST_ALIKE)
+    return math.sqrt((1 + alike) / (1 - alike))
+
+
+def monotonic(values: Floats) -> Floats:
+    """The nearest curve that only rises or only falls."""
+    from scipy.optimize import isotonic_regression
+
+    fits: list[Floats] = [isotonic_regression(values, increasing=way).x for way in (True, False)]
+    return min(fits, key=lambda fit: float(np.sum((fit - values) ** 2)))
