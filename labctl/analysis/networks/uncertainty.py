@@ -1,5 +1,6 @@
 """How well a classifier's probabilities know when it is wrong."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from labctl.analysis.core.results import (
     Value,
 )
 from labctl.analysis.core.table import Table
+from labctl.plotting import Axis, Figure, Panel
 from labctl.storage.reader import Run
 
 _BINS = 15
@@ -53,13 +55,23 @@ def auroc(usual: Floats, unusual: Floats) -> float:
 
 @register_analysis("uncertainty")
 def uncertainty(run: Run) -> Result:
-    """Predictive entropy, calibration error, and how well the entropy picks out outliers."""
+    """Predictive entropy, calibration error, and how well the entropy picks out outliers.
+
+    `calibration_error_by_chance` is what perfect probabilities would show on so few examples.
+    """
     test = table_with(run, "probabilities", "label")
     probabilities, labels = test["probabilities"], test["label"]
     entropy, right = predictive_entropy(probabilities), probabilities.argmax(axis=1) == labels
     share, confidence, accuracy = reliability(probabilities, labels)
     miscalibration = float(share @ np.abs(confidence - accuracy))
-    result = Result(Value("calibration_error", miscalibration, count=test.rows))
+    # The mean size of a normal error is √(2/π) of its standard deviation.
+    variance = np.maximum(confidence * (1 - confidence), 0) / (share * test.rows)
+    result = Result(
+        Value("calibration_error", miscalibration, count=test.rows),
+        Value("calibration_error_by_chance", share @ np.sqrt(2 / np.pi * variance)),
+        Value("examples_scored", test.rows),
+        figure=partial(_figure, run),
+    )
     outliers = _outlier_entropy(run)
     for name, each in {
         "right": entropy[right],
@@ -90,6 +102,18 @@ def entropy_table(run: Run) -> Table:
     groups = {"test": predictive_entropy(probabilities), "outliers": _outlier_entropy(run)}
     shares = {k: (np.histogram(e, edges)[0] / max(len(e), 1), "") for k, e in groups.items()}
     return Table(entropy=((edges[1:] + edges[:-1]) / 2, "bit"), **shares)
+
+
+def _figure(run: Run) -> Figure:
+    bins, entropies = reliability_table(run), entropy_table(run)
+    calibration = Panel(Axis("confidence", "share"), Axis("accuracy", "share"))
+    calibration.line([0, 1], [0, 1], "ideal", "background")
+    calibration.points(bins["confidence"], bins["accuracy"], "test examples")
+    spread = Panel(Axis("predictive entropy", "bit"), Axis("examples", "share"))
+    for name in ("test", "outliers"):
+        if entropies[name].any():
+            spread.line(entropies["entropy"], entropies[name], name)
+    return Figure("Uncertainty", calibration, spread)
 
 
 def _outlier_entropy(run: Run) -> Floats:

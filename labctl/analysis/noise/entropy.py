@@ -1,6 +1,7 @@
 """The quality of a run's random bits."""
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from labctl.analysis.core.results import (
     Value,
 )
 from labctl.analysis.core.table import Table
+from labctl.plotting import Axis, Figure, Panel
 from labctl.randomness.bits import MOST_ESTIMATED_BITS, SEEDED, Bits, blocks
 from labctl.storage.reader import Run
 
@@ -57,10 +59,23 @@ def entropy(run: Run) -> Result:
         Value("plain_min_entropy", found["plain_min_entropy"], count=bits.size),
         Remark("published_min_entropy", _PUBLISHED_MIN_ENTROPY),
         Value("mean_source_plain_min_entropy", of_sources.mean(), count=len(of_sources)),
-        *_against_band("autocorrelation", *autocorrelation(bits)),
+        *_against_band("autocorrelation", *(lags := autocorrelation(bits))),
         *_against_band("source_correlation", *correlation_between_sources(bits)),
+        figure=partial(_figure, *lags, ones, len(bits)),
     )
     return result.add(Remark("note", SEEDED)) if run.simulated else result
+
+
+def _figure(correlation: Floats, band: float, ones: Floats, rounds: int) -> Figure:
+    lags = Panel(Axis("lag", whole=True), Axis("autocorrelation"))
+    lags.points(np.arange(1, len(correlation) + 1), correlation)
+    if len(correlation):
+        lags.horizontal(-band, "95 % by chance", "fit", to=band)
+    reach = _BAND / 2 / math.sqrt(rounds)
+    bias = Panel(Axis("source", whole=True), Axis("ones", "share"))
+    bias.points(np.arange(len(ones)), ones)
+    bias.horizontal(0.5 - reach, "95 % by chance", "fit", to=0.5 + reach)
+    return Figure("Random bits", lags, bias)
 
 
 @register_table("bit_autocorrelation")

@@ -1,5 +1,7 @@
 """The energy that each pulse leaves in the device."""
 
+from functools import partial
+
 import numpy as np
 
 from instruments.core.errors import Refused
@@ -12,17 +14,23 @@ from labctl.analysis.core.results import (
     Result,
     Value,
 )
+from labctl.analysis.core.series import check_forwards
 from labctl.analysis.core.stimulus import is_swept
 from labctl.analysis.core.table import Table
 from labctl.analysis.pulses.waveforms import RECORD_LABELS, captured_pulses
+from labctl.plotting import Axis, Figure, Panel
 from labctl.storage.reader import Run
 
 _TOO_FEW = 0.05  # of the pulses, to stand for them
+_CLEAR = 3.0  # standard errors
 
 
 def _integrated(table: Table) -> Floats:
     pulses = [pulse for record in captured_pulses(table) for pulse in record]
-    return np.array([(p.amplitude, p.energy, p.energy_error) for p in pulses]).reshape(-1, 3).T
+    found = np.array([(p.amplitude, p.energy, p.energy_error) for p in pulses]).reshape(-1, 3).T
+    if table.imported:  # its current may be a magnitude, or that of the grounded terminal
+        found[1, found[1] < -_CLEAR * found[2]] *= -1
+    return found
 
 
 def _rectangular(table: Table) -> Floats:
@@ -54,6 +62,8 @@ def pulse_energy(run: Run) -> Result:
                 f"{run.path} holds sweeps, not pulses. Run pulse-iv with sense=during, or analyse "
                 "the sweeps with switching."
             )
+        if captured[0].keys().isdisjoint(RECORD_LABELS):  # each record may have its own clock
+            check_forwards(run, captured[0]["time"])
         method, pulses = "integral of V × I", _integrated(captured[0])
     elif spots := [each for each in during if "width" in each]:
         method, pulses = "V × I at the pulse's end × width", _rectangular(spots[0])
@@ -64,15 +74,32 @@ def pulse_energy(run: Run) -> Result:
     amplitude, energy, error = pulses[:, np.isfinite(pulses[1])]
     count = len(energy)
     result = Result(
-        Method("pulse_energy_method", method), Value("pulses_flagged", pulses.shape[1] - count)
+        Method("pulse_energy_method", method),
+        Value("pulses_measured", count),
+        Value("pulses_flagged", pulses.shape[1] - count),
+        figure=partial(_figure, captured[:1], pulses),
     )
     if count <= _TOO_FEW * pulses.shape[1]:
         flagged = "nearly all flagged" if count else "all flagged"
         reason = f"{flagged}; use a larger current range or longer pulses"
         return result.add(Missing("pulse_energy", reason))
+    if energy.sum() <= _CLEAR * np.linalg.norm(np.nan_to_num(error)):
+        return result.add(Missing("pulse_energy", "lost in the noise; use a lower current range"))
     return result.add(
         Value("energy_per_pulse", energy.mean(), "J", np.linalg.norm(error) / count, count),
         Value("largest_pulse_energy", energy.max(), "J", count=count),
         Value("largest_pulse_energy_at", amplitude[energy.argmax()], "V", count=count),
         Value("total_pulse_energy", energy.sum(), "J", count=count),
     )
+
+
+def _figure(captured: list[Table], pulses: Floats) -> Figure:
+    amplitude, energy, error = pulses
+    found = Panel(Axis("amplitude", "V"), Axis("energy", "J"))
+    found.points(amplitude, energy, "pulses", error=np.nan_to_num(error))
+    panels = []
+    for table in captured:
+        power, flagged = table["voltage"] * table["current"], table["status"] > 0
+        panel = Panel(Axis("sample"), Axis("power", "W")).line(np.arange(table.rows), power)
+        panels.append(panel.points(np.flatnonzero(flagged), power[flagged], "flagged", "flagged"))
+    return Figure("Pulse energy", *panels, found)

@@ -1,10 +1,13 @@
 """Relaxation times of a volatile cell, against the amplitude and width of the pulse."""
 
+import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from instruments.core.roles import Floats
+from instruments.core.units import format_quantity
 from labctl.analysis.core.columns import table_with
 from labctl.analysis.core.fitting import NoFit, fit_curve
 from labctl.analysis.core.registry import register_analysis
@@ -16,10 +19,12 @@ from labctl.analysis.core.results import (
     Verdict,
 )
 from labctl.analysis.core.table import Table, groups
+from labctl.plotting import Axis, Figure, Panel
 from labctl.storage.reader import Run
 
 _FEWEST_SAMPLES = 8
 _SIGNIFICANT = 5  # standard errors
+_MOST_DRAWN = 8
 _METHOD = (
     "time constant of one exponential and a constant, fitted to the unflagged read after the "
     "pulse with all repeats together; trend: ln(time) linear in amplitude and ln(width)"
@@ -41,6 +46,8 @@ class Decay(NamedTuple):
     time: float | None = None
     error: float | None = None
     samples: int | None = None
+    height: float = math.nan  # above the level, at the first settled sample
+    level: float = math.nan
 
 
 def fit_decay(delay: Floats, current: Floats) -> Decay:
@@ -74,7 +81,8 @@ def fit_decay(delay: Floats, current: Floats) -> Decay:
     if lifetime > time[-1]:
         return Decay(Relaxing.DID_NOT_RELAX)
     if error < lifetime / 2:
-        return Decay(Relaxing.RELAXED, lifetime, error, len(time))
+        height, level = early * fit.values[0], before.mean() + early * fit.values[2]
+        return Decay(Relaxing.RELAXED, lifetime, error, len(time), height, level)
     return Decay(Relaxing.UNRESOLVED)
 
 
@@ -114,14 +122,32 @@ def relaxation(run: Run) -> Result:
     read_time to tell a slow cell from a non-volatile one. One that relaxes before the meter has
     settled looks as if it did not switch.
     """
-    found = decays(table_with(run, "amplitude", "width", "delay", "current"))
+    found = decays(table := table_with(run, "amplitude", "width", "delay", "current"))
     timed = [(*pulse, each.time) for pulse, each in found.items() if each.time is not None]
-    outcomes, times, errors, samples = map(list, zip(*found.values(), strict=True))
+    outcomes, times, errors, samples, *_ = map(list, zip(*found.values(), strict=True))
     return Result(
         Value("amplitude", [amplitude for amplitude, _ in found], "V"),
         Value("width", [width for _, width in found], "s"),
         Conclusion("outcome", outcomes),
         Value("relaxation_time", times, "s", errors, samples),
+        Value("samples_fitted", samples),
         *trend(*np.array(timed).reshape(-1, 3).T).values(),
         Method("relaxation_method", _METHOD),
+        figure=partial(_figure, table, found),
     )
+
+
+def _figure(table: Table, found: dict[tuple[float, float], Decay]) -> Figure:
+    panel = Panel(Axis("time after the pulse", "s"), Axis("current", "A"))
+    after = table.where((table["status"] == 0) & (table["delay"] >= 0))
+    stride = math.ceil(len(found) / _MOST_DRAWN)
+    for pulse, rows in list(groups(after["amplitude"], after["width"]))[::stride]:
+        decay, delay = found[pulse], after["delay"][rows]
+        outcome = format_quantity(decay.time, "s", 3) if decay.time else decay.outcome
+        label = f"{format_quantity(pulse[0], 'V')}, {format_quantity(pulse[1], 's')}: {outcome}"
+        panel.points(delay, after["current"][rows], label)
+        if decay.time:
+            time = np.linspace(0, np.ptp(delay), 200)
+            fitted = decay.level + decay.height * np.exp(-time / decay.time)
+            panel.line(delay.min() + time, fitted, role="fit")
+    return Figure("Relaxation", panel)

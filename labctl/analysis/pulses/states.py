@@ -1,5 +1,6 @@
 """How many states one cell has, and whether programmed states stay apart over an array."""
 
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -17,24 +18,34 @@ from labctl.analysis.core.results import (
     Result,
     Value,
 )
+from labctl.analysis.core.series import monotonic
 from labctl.analysis.core.table import groups
-from labctl.analysis.pulses.trains import DID_NOT_SWITCH, DIRECTIONS, TrainResponse, pulse_trains
+from labctl.analysis.pulses.trains import (
+    DID_NOT_SWITCH,
+    DIRECTIONS,
+    TrainLength,
+    TrainResponse,
+    Trains,
+    colour_of,
+    pulse_trains,
+    trains_panel,
+    whole_trains,
+)
+from labctl.plotting import Axis, Figure, Panel
 from labctl.storage.reader import Run
 from procedures.arrays.write_verify import WriteOutcome
 
 _MOST_LEVELS = 256
 
 
-def count_states(conductance: Floats, spacing: float) -> int:
+def distinct_levels(conductance: Floats, spacing: float) -> list[float]:
     """The most points of the monotonic fit to a curve that lie at least `spacing` apart."""
-    from scipy.optimize import isotonic_regression
-
-    rising = bool(conductance[-1] > conductance[0])
-    count, last = 0, -np.inf
-    for level in np.unique(isotonic_regression(conductance, increasing=rising).x):
-        if level - last >= spacing:
-            count, last = count + 1, level
-    return count
+    lowest, *others = np.unique(monotonic(conductance)).tolist()
+    levels = [lowest]
+    for level in others:
+        if level - levels[-1] >= spacing:
+            levels.append(level)
+    return levels
 
 
 def _curve_and_noise(trains: list[TrainResponse]) -> tuple[Floats, float, int]:
@@ -50,30 +61,48 @@ def _curve_and_noise(trains: list[TrainResponse]) -> tuple[Floats, float, int]:
 
 
 @register_analysis("state-count")
-def state_count(run: Run, separation: PositiveFloat = 4.0) -> Result:
+def state_count(
+    run: Run, separation: PositiveFloat = 4.0, train_length: TrainLength | None = None
+) -> Result:
     """How many levels of a pulse train lie `separation` standard deviations apart.
 
     With several cycles, the deviation is that between cycles at the same pulse, so the levels are
     those that can be reached blind. With one, it is the scatter of the reads about a smooth curve.
+    `train_length` is as in nonlinearity.
     """
-    trains = pulse_trains(run)
+    trains = pulse_trains(run, train_length)
     method = f"levels {separation:g} σ apart on the monotonic fit"
     result = Result(Method("state_count_method", method))
+    result.figure = partial(_count_figure, run, trains, separation)
     for direction in DIRECTIONS:
         if direction not in trains:
             result.add(Missing(direction, DID_NOT_SWITCH))
             continue
-        curve, noise, freedom = _curve_and_noise(trains[direction])
+        curve, noise, freedom = _curve_and_noise(whole := whole_trains(trains[direction]))
         most, count, fewest = (
-            count_states(curve, separation * noise * np.exp(side / np.sqrt(2 * freedom)))
+            len(distinct_levels(curve, separation * noise * np.exp(side / np.sqrt(2 * freedom))))
             for side in (-1, 0, 1)
         )
-        reads = sum(len(each.conductance) for each in trains[direction])
+        reads = sum(len(each.conductance) for each in whole)
         result.add(
             Value(f"{direction}_states", count, "", (most - fewest + 1) // 2, reads),
             Value(f"{direction}_scatter", noise, "S", count=reads),
+            Value(f"{direction}_reads", reads),
         )
     return result
+
+
+def _count_figure(run: Run, trains: Trains, separation: float) -> Figure:
+    reads = trains_panel(run, trains)
+    panel = Panel(Axis("read of the train"), reads.y)
+    for direction, each in trains.items():
+        curve, noise, _ = _curve_and_noise(whole_trains(each))
+        levels, fit = distinct_levels(curve, separation * noise), monotonic(curve)
+        places = np.flatnonzero(np.isin(fit, levels) & (np.diff(fit, prepend=np.nan) != 0))
+        label, colour = f"{direction}: {len(levels)} states", colour_of(direction)
+        panel.line(np.arange(len(curve)), curve, role="background")
+        panel.points(places, fit[places], label, colour=colour, error=separation * noise / 2)
+    return Figure("States", reads, panel)
 
 
 @register_analysis("state-separation")
@@ -116,4 +145,17 @@ def state_separation(run: Run) -> Result:
         Value("cells_nearer_another_state", np.count_nonzero(levels[read_as] != target)),
         Value("working_cells", len(target)),
         Value("cells_left_out", table.rows - len(target)),
+        figure=partial(_separation_figure, levels, states),
     )
+
+
+def _separation_figure(levels: Floats, states: list[Floats]) -> Figure:
+    panel = Panel(Axis("conductance", "S"), Axis("cells below", "share"))
+    for number, state in enumerate(states):
+        share = np.arange(1, len(state) + 1) / len(state)
+        panel.line(np.sort(state), share, colour=number / (len(states) - 1))
+    panel.points(levels, 0.5, "targets", "finding")
+    overlaps = [(b.min(), a.max()) for a, b in pairwise(states) if b.min() <= a.max()]
+    for number, (low, high) in enumerate(overlaps):
+        panel.vertical(low, "" if number else "overlap", "flagged", to=high)
+    return Figure("State separation", panel)

@@ -1,6 +1,7 @@
 """The levels that streams of bits leave in a cell, and how well they can be told apart."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,12 +16,14 @@ from labctl.analysis.core.results import (
     Result,
     Value,
 )
-from labctl.analysis.core.table import groups
+from labctl.analysis.core.table import Table, groups
+from labctl.plotting import Axis, Figure, Panel
 from labctl.storage.reader import Run
 
 _APART = 2  # standard deviations of the difference between two single shots
 _FEWEST_SHOTS = 5  # for a spread good enough to tell levels apart
 _SIGNIFICANT = 3  # standard errors
+_MOST_NAMED = 16
 _METHOD = (
     "mean and standard error over repeats; distinct levels: means at least 2 standard deviations "
     "of a single-shot difference apart; slot effect: mean difference between streams that differ "
@@ -107,7 +110,19 @@ def stream_levels(run: Run) -> Result:
         Value("level", means, "A", [level.error for level in levels.values()], shots),
         Value("level_spread", spreads, "A", count=shots),
         Value("slot_effect", effects.tolist(), "A", effect_errors.tolist(), table.rows),
+        Value("shots", shots),
+        figure=partial(_figure, table, levels, bits),
     )
     if min(shots) >= _FEWEST_SHOTS:
         result.add(Value("distinct_levels", count_distinct(levels), count=table.rows))
     return result.add(*ending_ratio(levels).values(), Method("stream_levels_method", _METHOD))
+
+
+def _figure(table: Table, levels: dict[int, Level], bits: int) -> Figure:
+    names = tuple(f"{each:0{bits}b}" for each in levels) if len(levels) <= _MOST_NAMED else ()
+    panel = Panel(Axis("stream", whole=True, names=names), Axis("response", "A"))
+    places = np.searchsorted(list(levels), table["pattern"])
+    means, spreads, _ = np.array(list(levels.values())).T
+    panel.points(places, table["response"], "single shots", "background")
+    panel.points(np.arange(len(levels)), means, "mean and spread", error=np.nan_to_num(spreads))
+    return Figure("Stream levels", panel)

@@ -1,26 +1,36 @@
 """Splits the reads of a pulse measurement into potentiation and depression."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
 from instruments.core.errors import Refused
-from instruments.core.roles import Floats
+from instruments.core.roles import Floats, Indices
 from labctl.analysis.core.columns import table_with
-from labctl.analysis.core.curves import CLEAR_TREND, scatter, trend, turning_points
+from labctl.analysis.core.curves import scatter
 from labctl.analysis.core.fitting import NoFit
+from labctl.analysis.core.series import monotonic
 from labctl.analysis.core.stimulus import PULSE_COLUMNS, goes_by_time
 from labctl.analysis.core.table import Table
+from labctl.analysis.pulses.change_points import even_cuts, explained, find_cuts
+from labctl.plotting import Axis, Panel
 from labctl.storage.reader import Run
 
 DIRECTIONS = ("potentiation", "depression")
 DID_NOT_SWITCH = "did not switch"
 
+TrainLength = Annotated[int, Field(ge=4)]
+
 _FEWEST_READS = 5
 _SLOWER = 5.0  # the last third of the reads, against the first
-_TURN = 0.6  # of the range: a smaller reversal is scatter
-_CLEAR_CHANGE = 5.0  # standard deviations of the scatter
+_CLEAR_CHANGE = 6.0  # standard deviations of the scatter
+_CLEAR_CURVE = 40.0  # in chi-squared
+_WHOLE = 0.8  # of the usual length
+_MOST_DRAWN = 40  # cuts
 
 
 class TrainResponse(NamedTuple):
@@ -29,22 +39,15 @@ class TrainResponse(NamedTuple):
     pulse: Floats  # from 0
     amplitude: Floats
     conductance: Floats
+    rows: Indices  # of `pulse_reads`
 
     @property
     def change(self) -> float:
-        return float(self.conductance[-1] - self.conductance[0])
+        curve = monotonic(self.conductance)
+        return float(curve[-1] - curve[0])
 
 
-def _directions(conductance: Floats, good: NDArray[np.bool_]) -> Floats:
-    """Where the pulses are not recorded: +1 up to each high point, and −1 down to each low one."""
-    rows, reads = np.flatnonzero(good), conductance[good]
-    if len(reads) < _FEWEST_READS:
-        return np.zeros(len(good))
-    turns = turning_points(reads, _TURN * float(np.ptp(reads)))
-    if len(turns) < 2:
-        return np.ones(len(good))
-    stretch = np.searchsorted(rows[turns[1:-1]], np.arange(len(good)))
-    return np.asarray(np.sign(np.diff(reads[turns]))[stretch])
+Trains = dict[str, list[TrainResponse]]
 
 
 def pulse_reads(run: Run) -> Table:
@@ -60,6 +63,9 @@ def pulse_reads(run: Run) -> Table:
             f"The reads in {run.path} go by time, with no column `pulse` or `amplitude`, so "
             "they are no response to a train of pulses. Measure one with pulse."
         )
+    if table.imported and table.units["conductance"] and not np.any(table["conductance"] > 0):
+        columns = {name: (table[name], units) for name, units in table.units.items()}
+        return Table(**columns | {"conductance": (-table["conductance"], "S")})
     return table
 
 
@@ -71,36 +77,96 @@ def _slows_down(time: Floats) -> bool:
     return bool(late > _SLOWER * early > 0)
 
 
-def pulse_trains(run: Run) -> dict[str, list[TrainResponse]]:
-    """The trains of each polarity, by the way it moved the device. One that did not is left out."""
+def pulse_trains(run: Run, length: int | None = None) -> Trains:
+    """The trains of each polarity, by the way it moved the device. One that did not is left out.
+
+    Where the pulses are not recorded, the trains have `length` reads or are found by a fit.
+    """
     table = pulse_reads(run)
     rows = np.arange(table.rows)
     good = (table["status"] == 0) & np.isfinite(table["conductance"])
     pulse, amplitude = table.get("pulse", rows), table.get("amplitude", table.get("polarity"))
-    inferred = amplitude is None
     if amplitude is None:
-        amplitude = _directions(table["conductance"], good)
+        amplitude, inferred = np.zeros(table.rows), not length
+        parts = list(_unrecorded(table["conductance"], good, length))
+        for part, sign in parts:
+            amplitude[part] = sign
+    elif length:
+        raise Refused(f"{run.path} says where each train starts. Leave out train_length.")
+    else:
+        split = np.split(rows, np.flatnonzero(np.diff(np.sign(amplitude))) + 1)
+        parts, inferred = [(part, np.sign(amplitude[part[0]])) for part in split], False
     by_sign: dict[float, list[TrainResponse]] = {}
-    for part in np.split(rows, np.flatnonzero(np.diff(np.sign(amplitude))) + 1):
+    for part, sign in parts:
         start = max(part[0] - 1, 0)
         kept = np.flatnonzero(good[start : part[-1] + 1]) + start
-        if (sign := np.sign(amplitude[part[0]])) and len(kept) >= _FEWEST_READS:
+        if sign and len(kept) >= _FEWEST_READS:
             # Some programs count each train's pulses afresh.
-            counted = pulse if (np.diff(pulse[start : part[-1] + 1]) >= 0).all() else rows
+            steps = np.diff(pulse[start : part[-1] + 1].astype(float))
+            counted = pulse if (steps >= 0).all() and steps.any() else rows
             count = (counted[kept] - counted[start]).astype(float)
-            train = TrainResponse(count, amplitude[kept], table["conductance"][kept])
+            train = TrainResponse(count, amplitude[kept], table["conductance"][kept], kept)
             by_sign.setdefault(sign, []).append(train)
     if not by_sign:
         raise NoFit(
             f"No train in {run.path} has {_FEWEST_READS} unflagged reads, which it takes to tell "
             "a change from scatter. Use more pulses."
         )
-    found: dict[str, list[TrainResponse]] = {}
+    found: Trains = {}
     for trains in by_sign.values():
-        moved = [t for t in trains if abs(t.change) > _CLEAR_CHANGE * scatter(t.conductance)]
-        if inferred:  # a stretch of noise from a low to a high changes too, but not steadily
-            moved = [t for t in moved if abs(trend(t.conductance)) > CLEAR_TREND]
+        moved = [each for each in trains if _has_moved(each, inferred)]
         if 2 * len(moved) >= len(trains):
             rising = sum(train.change for train in moved) > 0
             found.setdefault(DIRECTIONS[0 if rising else 1], moved)
     return found
+
+
+def whole_trains(trains: list[TrainResponse]) -> list[TrainResponse]:
+    """Without those that were cut short, or that ran into the next."""
+    usual = sorted(each.pulse[-1] for each in trains)[len(trains) // 2]
+    return [each for each in trains if _WHOLE * usual <= each.pulse[-1] <= usual / _WHOLE]
+
+
+def _unrecorded(
+    conductance: Floats, good: NDArray[np.bool_], length: int | None
+) -> Iterator[tuple[Indices, float]]:
+    """The rows after each train's pulses, and +1 if they rise or −1 if they fall."""
+    if (rows := np.flatnonzero(good)).size < _FEWEST_READS:
+        return
+    filled = np.interp(np.arange(len(good)), rows, conductance[rows])
+    for before, last in pairwise(even_cuts(len(good), length) if length else find_cuts(filled)):
+        curve = monotonic(filled[before : last + 1])
+        yield np.arange(before + 1, last + 1), 1.0 if curve[-1] >= curve[0] else -1.0
+
+
+def _has_moved(train: TrainResponse, inferred: bool) -> bool:
+    """A stretch of noise from a low to a high changes too, but follows no curve."""
+    reads = train.conductance
+    if not inferred and abs(reads[-1] - reads[0]) > _CLEAR_CHANGE * scatter(reads):
+        return True
+    share = explained(reads)
+    return share * (len(reads) - 3) > _CLEAR_CURVE * (1 - share) and (share > 0.5 or not inferred)
+
+
+def trains_panel(run: Run, trains: Trains) -> Panel:
+    """Every read, in the colour of its train, with the cuts between trains."""
+    table = pulse_reads(run)
+    panel = Panel(Axis("read"), Axis("conductance", table.units["conductance"]))
+    rest, cuts = np.ones(table.rows, bool), set()
+    for direction, each in trains.items():
+        rows = np.concatenate([train.rows for train in each])
+        panel.points(rows, table["conductance"][rows], direction, colour=colour_of(direction))
+        rest[rows] = False
+        cuts |= {int(end) for train in each for end in train.rows[[0, -1]]}
+    for cut in sorted(cuts - {0, table.rows - 1})[:_MOST_DRAWN]:
+        panel.vertical(cut)
+    flagged = table["status"] > 0
+    rest &= ~flagged
+    panel.points(np.flatnonzero(rest), table["conductance"][rest], "in no train", "background")
+    return panel.points(
+        np.flatnonzero(flagged), table["conductance"][flagged], "flagged", "flagged"
+    )
+
+
+def colour_of(direction: str) -> int:
+    return DIRECTIONS.index(direction)

@@ -43,7 +43,7 @@ def test_the_stated_error_is_the_scatter_between_measurements():
     ],
 )
 def test_a_cell_that_does_not_decay_gets_no_time(current, outcome):
-    assert fit_decay(DELAY, current) == (outcome, None, None, None)
+    assert fit_decay(DELAY, current)[:4] == (outcome, None, None, None)
 
 
 def test_flagged_samples_are_left_out():
