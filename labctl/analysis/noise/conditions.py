@@ -8,18 +8,18 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from instruments.core.errors import Refused
 from instruments.core.roles import Floats
 from instruments.core.units import ZERO_CELSIUS
 from labctl.analysis.core.columns import as_stored, table_with
 from labctl.analysis.core.constants import BOLTZMANN
 from labctl.analysis.core.fitting import NoFit
 from labctl.analysis.core.stimulus import check_left_alone
-from labctl.analysis.core.table import Table
 from labctl.analysis.core.temperature import ROOM_CELSIUS, temperature_of
+from labctl.analysis.noise.bias_steps import bias_steps
+from labctl.analysis.noise.filters import find_roll_off
 from labctl.analysis.noise.histograms import Extent, Histogram, extent, histogram
 from labctl.analysis.noise.samples import SampleGrid
-from labctl.analysis.noise.spectra import Welch, segment_length, welch
+from labctl.analysis.noise.spectra import Spectrum, Welch, segment_length, welch
 from labctl.analysis.noise.spectrum_fit import Chain, NoiseFit, Terms, fit_noise
 from labctl.analysis.noise.telegraph import Telegraph, telegraph, two_levels
 from labctl.storage.reader import Run
@@ -43,10 +43,27 @@ class Capture:
     aperture: float | None = None
     bandwidth: float | None = None
     digitiser_variance: float = 0.0
+    may_be_filtered: bool = False  # by more than is declared
 
-    @property
+    @cached_property
     def chain(self) -> Chain:
-        return Chain(self.samples.interval, self.aperture, self.bandwidth)
+        declared = Chain(self.samples.interval, self.aperture, self.bandwidth)
+        if not self.may_be_filtered:
+            return declared
+        return declared._replace(roll_off=find_roll_off(self.welch.bands, declared))
+
+    @cached_property
+    def bands(self) -> Spectrum:
+        """Those that tell of the device: above a filter's corner, the filter's shape rules."""
+        if (roll_off := self.chain.roll_off) is None:
+            return self.welch.bands
+        passed = self.welch.bands.frequency <= roll_off.corner
+        if np.count_nonzero(passed) < _FEWEST_VISIBLE:
+            raise NoFit(
+                "The spectrum falls too steeply for a device, as behind a filter or under a drift, "
+                "and too little lies below that fall. Record for longer, or pass bandwidth."
+            )
+        return Spectrum(*(each[passed] for each in self.welch.bands))
 
     @cached_property
     def extent(self) -> Extent:
@@ -130,7 +147,7 @@ class NoiseCondition:
     @cached_property
     def floor(self) -> Floats:
         """What the chain alone adds to each band of the biased spectrum."""
-        sampled = self.biased.chain.sampler(self.biased.welch.bands.frequency)
+        sampled = self.biased.chain.sampler(self.biased.bands.frequency)
         before = sampled(self.input_floor or Terms(white=self.stated_floor))
         rounding = self.reference.digitiser_density if self.reference else 0.0
         return before + (self.biased.digitiser_density or rounding)
@@ -142,11 +159,11 @@ class NoiseCondition:
                 "The noise is smaller than the meter's resolution. Use a lower current range, "
                 "or a longer interval."
             )
-        return fit_noise(self.biased.welch.bands, self.biased.chain, self.floor)
+        return fit_noise(self.biased.bands, self.biased.chain, self.floor)
 
     @property
     def hidden(self) -> bool:
-        device = self.biased.chain.sampler(self.biased.welch.bands.frequency)(self.fit.terms)
+        device = self.biased.chain.sampler(self.biased.bands.frequency)(self.fit.terms)
         return bool(np.count_nonzero(device > VISIBLE * self.floor) < _FEWEST_VISIBLE)
 
 
@@ -156,16 +173,17 @@ def conditions(
     bandwidth: float | None = None,
     temperature: float | None = None,
 ) -> Iterator[NoiseCondition]:
-    """A run with no table of records is one condition. What is given overrides what is stored."""
+    """One for each bias and temperature. What is given overrides what is stored."""
     own = temperature_of(run) if temperature is None else temperature
     celsius = math.nan if own is None else own
     records = next((s for s in run.streams.values() if "first" in s and "reference" in s), None)
     if records is None:
         stream = table_with(run, "time", "current", optional=("voltage", *_DRIVING))
-        samples = SampleGrid(stream, [range(stream.rows)])
-        yield NoiseCondition(
-            Capture(samples, aperture, bandwidth), None, _only_voltage(run, stream), celsius
-        )
+        some = slice(None, None, 1 + stream.rows // 100_000)
+        check_left_alone(run, {k: stream.read(k, some) for k in _DRIVING if k in stream})
+        for voltage, spans in bias_steps(stream, some):
+            trace = Capture(SampleGrid(stream, spans), aperture, bandwidth, may_be_filtered=True)
+            yield NoiseCondition(trace, None, voltage, celsius)
         return
     stream = table_with(run, "current", optional=("time",))
     table = as_stored(records)
@@ -201,15 +219,3 @@ def conditions(
                 known("zero_bias_conductance", biased),
                 known("amplifier_noise", biased, 2),
             )
-
-
-def _only_voltage(run: Run, stream: Table) -> float:
-    some = slice(None, None, 1 + stream.rows // 100_000)
-    check_left_alone(run, {name: stream.read(name, some) for name in _DRIVING if name in stream})
-    if "voltage" not in stream:
-        return math.nan
-    voltage = stream.read("voltage", some)
-    middle = float(np.nanmedian(voltage))
-    if np.mean(np.abs(voltage - middle) > 0.02 * abs(middle) + 2e-3) > 0.01:
-        raise Refused("The voltage changes along this trace. Noise needs a steady bias.")
-    return middle

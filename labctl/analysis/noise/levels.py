@@ -27,6 +27,8 @@ from labctl.analysis.noise.conditions import (
     NoiseCondition,
     conditions,
 )
+from labctl.analysis.noise.evidence import noise_figure
+from labctl.analysis.noise.filters import STEEPEST
 from labctl.analysis.noise.spectrum_fit import Terms, fit_tilt
 from labctl.storage.reader import Run
 
@@ -43,6 +45,13 @@ _METHOD = (
 _NO_TEMPERATURE = (
     "The temperature is not known, so there is no thermal ratio, and thermal noise is taken as "
     "that of a room. Pass it, as in temperature=25."
+)
+_FILTERED = (
+    "The spectrum falls too steeply for a device, which points to a filter. Only the bands below "
+    "its corner are fitted. Pass bandwidth if you know it."
+)
+_TOO_STEEP = (
+    "The slowest noise falls too steeply for a device, which points to a drift or a filter."
 )
 
 
@@ -70,12 +79,14 @@ def noise(
     Each result is a list, with one entry for each bias and temperature. Where the floor hides the
     device there is no slope and no Fano factor. For a trace from elsewhere, give `aperture` (the
     integration time of a sample) or `bandwidth` (of the amplifier). `apparent_fano` stands in for
-    `fano` when the chain or its floor is not known. `temperature` is the run's own.
+    `fano` when the chain or its floor is not known. `temperature` is the run's own. Such a
+    trace is split at its bias steps, and is fitted only below any filter's roll-off that it shows.
     """
-    rows = [noise_at(each) for each in conditions(run, aperture, bandwidth, temperature)]
-    if not rows:
+    if not (found := list(conditions(run, aperture, bandwidth, temperature))):
         raise Refused(f"{run.path} holds no data.")
-    return Result.side_by_side(rows).add(Method("noise_method", _METHOD))
+    result = Result.side_by_side([noise_at(each) for each in found])
+    result.figure = partial(noise_figure, found)
+    return result.add(Method("noise_method", _METHOD))
 
 
 def noise_at(condition: NoiseCondition) -> Result:
@@ -104,7 +115,7 @@ def _noise_type(*kinds: NoiseType) -> Conclusion:
     return Conclusion("noise_type", NoiseType(words), words)
 
 
-def _moments(condition: NoiseCondition) -> Iterator[Value]:
+def _moments(condition: NoiseCondition) -> Iterator[Value | Remark]:
     extent = condition.biased.extent
     if condition.has_current:
         yield Value("drift", extent.drift / condition.current, SHARE, count=extent.good)
@@ -112,6 +123,10 @@ def _moments(condition: NoiseCondition) -> Iterator[Value]:
     yield Value("deviation", extent.deviation, "A", count=extent.good)
     yield Value("samples", extent.good)
     yield Value("samples_flagged", condition.biased.samples.count - extent.good)
+    if restarts := condition.biased.samples.restarts:
+        yield Remark(
+            "time_note", f"The time runs backwards {restarts} times. A record starts at each."
+        )
 
 
 def _telegraph(condition: NoiseCondition) -> Iterator[Value | Conclusion]:
@@ -126,13 +141,16 @@ def _telegraph(condition: NoiseCondition) -> Iterator[Value | Conclusion]:
 
 
 def _spectral(condition: NoiseCondition) -> Result:
-    fit, chain, (bands, lines, _) = condition.fit, condition.biased.chain, condition.biased.welch
+    fit, chain = condition.fit, condition.biased.chain
+    bands, lines = condition.biased.bands, condition.biased.welch.lines
     terms, errors, sampled = fit.terms, fit.errors, chain.sampler(bands.frequency)
     value = partial(Value, count=condition.biased.extent.good)
     floor = np.median(condition.floor / (sampled(terms) + condition.floor))
     result = Result(value("floor", floor, SHARE))
     if len(lines):
         result.add(value("lines", lines[:_MOST_LINES].tolist(), "Hz"))
+    if chain.roll_off:
+        result.add(value("roll_off", chain.roll_off.corner, "Hz"), Remark("filter_note", _FILTERED))
     if condition.hidden:
         best = "an amplifier output just under 1 V" if chain.bandwidth else "nearly full scale"
         raise Hidden(
@@ -141,17 +159,21 @@ def _spectral(condition: NoiseCondition) -> Result:
         )
 
     sloped = fit if terms.flicker else fit_tilt(bands, chain, condition.floor, terms.white)
-    result.add(value("slope", sloped.terms.slope, "", sloped.errors.slope))
+    if sloped.terms.slope - 2 * sloped.errors.slope > STEEPEST:
+        result.add(Missing("slope_note", _TOO_STEEP))
+        terms = terms._replace(flicker=0.0)
+    else:
+        result.add(value("slope", sloped.terms.slope, "", sloped.errors.slope))
     if terms.flicker:
         result.add(value("flicker_at_1Hz", terms.flicker, "A²/Hz", errors.flicker))
     if terms.plateau:
         result.add(value("lorentzian", terms.knee, "Hz", errors.knee))
     if condition.has_current and bands.frequency[0] <= 10 <= bands.frequency[-1]:
-        relative = terms.density(np.array(10.0)) / condition.current**2
+        relative = fit.terms.density(np.array(10.0)) / condition.current**2
         result.add(value("relative_at_10Hz", float(relative), "1/Hz"))
 
     kinds = [NoiseType.LORENTZIAN] * bool(terms.plateau) + [NoiseType.FLICKER] * bool(terms.flicker)
-    rest = sampled(terms._replace(white=0.0)) + condition.floor
+    rest = sampled(fit.terms._replace(white=0.0)) + condition.floor
     clearance = (sampled(Terms(white=terms.white)) / np.maximum(rest, 1e-300)).max()
     if clearance > VISIBLE and errors.white < terms.white / 3:
         error = math.hypot(errors.white, terms.white * FLOOR_ERROR / clearance)

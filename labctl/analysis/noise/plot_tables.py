@@ -51,7 +51,7 @@ def _spectrum(condition: NoiseCondition) -> Rows:
 
     `measured` is the spectrum of the samples as they are.
     """
-    terms, bands = condition.fit.terms, condition.biased.welch.bands
+    terms, bands = condition.fit.terms, condition.biased.bands
     undo = terms.density(bands.frequency) / condition.biased.chain.sampler(bands.frequency)(terms)
     low, high = bands.band()
     clear = (low > (1 + FLOOR_ERROR) * condition.floor) & (not condition.hidden)

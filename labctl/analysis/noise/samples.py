@@ -33,15 +33,23 @@ class SampleGrid:
         if "time" not in self.table or self.count == 1:
             return self.stated_interval
         steps = np.diff(self.table.read("time", next(self._chunks())))
-        steps = steps[steps > 0]
+        repeated, steps = np.count_nonzero(steps == 0), steps[steps > 0]
         if len(steps) == 0:
             raise Refused("The samples have no times that advance, so they have no spectrum.")
+        if repeated > _MOST_OFF_GRID * len(steps):
+            raise Refused("Many samples share one time. Save the times with more digits.")
         usual = np.median(steps)
         slots = np.maximum(np.rint(steps / usual), 1)
         if np.mean(np.abs(steps / usual - slots) > _OFF_GRID) > _MOST_OFF_GRID:
             raise Refused("The samples are too uneven for a spectrum. Sample at a fixed interval.")
         near = slots <= _LONGEST_HOLE
         return float(steps[near].sum() / slots[near].sum())
+
+    @property
+    def restarts(self) -> int:
+        """How often the time runs backwards within a record."""
+        times = (self.table.read("time", rows) for rows in self._chunks() if "time" in self.table)
+        return sum(int(np.count_nonzero(np.diff(each) < 0)) for each in times)
 
     def pieces(self) -> Iterator[Floats]:
         """Currents one interval apart, with NaN for a sample that is missing or flagged."""

@@ -13,7 +13,7 @@ from labctl.analysis.noise.spectra import Spectrum
 
 _IMAGES = 6  # aliases summed one by one on each side; the rest are integrated
 _MODEL_ERROR = 0.02  # no band is trusted more closely than this
-_WORTH_A_PARAMETER = 10.0  # in chi-squared: a little over three standard deviations
+WORTH_A_PARAMETER = 10.0  # in chi-squared: a little over three standard deviations
 _SLOPES = (0.25, 4.0)  # of a 1/f term
 _TILTS = (-2.0, 4.0)
 
@@ -32,12 +32,26 @@ class Terms(NamedTuple):
         return np.asarray(self.white + self.flicker * frequency**-self.slope + lorentzian)
 
 
+class RollOff(NamedTuple):
+    """A low-pass filter of any order, from a chain of RC stages to a Butterworth filter."""
+
+    corner: float  # where it passes half of the power
+    fall: float  # the exponent of frequency far above that
+    sharpness: float
+
+    def passed(self, frequency: Floats) -> Floats:
+        power = self.fall / self.sharpness
+        log = self.sharpness * np.log(frequency / self.corner) + math.log(2 ** (1 / power) - 1)
+        return np.asarray(np.exp(-power * np.logaddexp(0, log)))
+
+
 class Chain(NamedTuple):
     """How samples are made from a current. With neither filter, they are taken at face value."""
 
     interval: float
     aperture: float | None = None  # each sample is the mean over this time
     bandwidth: float | None = None  # of one pole
+    roll_off: RollOff | None = None  # one that the spectrum shows, and nobody declared
 
     @property
     def known(self) -> bool:
@@ -46,7 +60,8 @@ class Chain(NamedTuple):
     def sampler(self, frequency: Floats) -> Callable[[Terms], Floats]:
         """Gives the density that samples show, with all that is aliased onto each frequency."""
         if not self.known:
-            return lambda terms: terms.density(frequency)
+            passed = self._passed(frequency)
+            return lambda terms: terms.density(frequency) * passed
         rate = 1 / self.interval
         images = np.abs(frequency[:, None] + rate * np.arange(-_IMAGES, _IMAGES + 1))
         cut_off = min(self.bandwidth or math.inf, 1 / self.aperture if self.aperture else math.inf)
@@ -64,7 +79,7 @@ class Chain(NamedTuple):
             cycles = frequency * self.aperture
             # Far out, the ripples of the sinc are finer than the grid, so take their mean.
             share *= np.where(cycles < 8, np.sinc(cycles) ** 2, 0.5 / (np.pi * cycles) ** 2)
-        return share
+        return share * self.roll_off.passed(frequency) if self.roll_off else share
 
 
 class NoiseFit(NamedTuple):
@@ -95,7 +110,7 @@ def fit_noise(spectrum: Spectrum, chain: Chain, floor: Floats | float = 0.0) -> 
     ):
         # More terms cannot earn their place once a fit is this close.
         if len(frequency) > len(guess) and all(
-            _score(each) > _WORTH_A_PARAMETER * len(guess) for each in fits
+            _score(each) > WORTH_A_PARAMETER * len(guess) for each in fits
         ):
             with suppress(NoFit):
                 fit = _fit(spectrum, lambda terms: sampled(terms) + floor, guess, _SLOPES)
@@ -123,7 +138,7 @@ def _is_distinct(terms: Terms, lowest: float) -> bool:
 
 
 def _score(fit: NoiseFit, scatter: float = 1.0) -> float:
-    return fit.misfit / scatter + _WORTH_A_PARAMETER * fit.parameters
+    return fit.misfit / scatter + WORTH_A_PARAMETER * fit.parameters
 
 
 def _fit(
@@ -132,29 +147,45 @@ def _fit(
     guess: dict[str, float],
     slopes: tuple[float, float],
 ) -> NoiseFit:
-    """Whittle's likelihood, as least squares. Sizes are searched as logarithms of their guesses."""
-    weight = 1 / (1 / spectrum.averages + _MODEL_ERROR**2)
-    is_slope = np.array([name == "slope" for name in guess])
+    found, errors, misfit = fit_bands(
+        spectrum, lambda values: expected(Terms(**values)), guess, {"slope": slopes}
+    )
+    return NoiseFit(Terms(**found), Terms(**errors), misfit, len(guess))
+
+
+def fit_bands(
+    spectrum: Spectrum,
+    expected: Callable[[dict[str, float]], Floats],
+    guess: dict[str, float],
+    exponents: dict[str, tuple[float, float]],
+    model_error: float = _MODEL_ERROR,
+) -> tuple[dict[str, float], dict[str, float], float]:
+    """Values, errors and chi-squared by Whittle's likelihood, as least squares. Raises NoFit.
+
+    `exponents` are searched within their bounds, and the rest as logarithms of their guesses.
+    """
+    weight = 1 / (1 / spectrum.averages + model_error**2)
+    is_exponent = np.array([name in exponents for name in guess])
     start = np.array(list(guess.values()))
 
+    def named(values: Floats) -> dict[str, float]:
+        return dict(zip(guess, values.tolist(), strict=True))
+
     def values(offsets: Floats) -> Floats:
-        return np.asarray(np.where(is_slope, start + offsets, start * np.exp(offsets)))
+        return np.asarray(np.where(is_exponent, start + offsets, start * np.exp(offsets)))
 
     def deviance(_: Floats, *offsets: float) -> Floats:
-        terms = Terms(**dict(zip(guess, values(np.array(offsets)), strict=True)))
-        ratio = np.maximum(spectrum.density / expected(terms), 1e-3)
+        ratio = np.maximum(spectrum.density / expected(named(values(np.array(offsets)))), 1e-3)
         return np.asarray(
             np.sign(ratio - 1) * np.sqrt(2 * weight * np.abs(ratio - 1 - np.log(ratio)))
         )
 
-    bounds = np.where(is_slope, slopes[0] - start, -25), np.where(is_slope, slopes[1] - start, 25)
+    low, high = np.transpose(
+        [np.subtract(exponents[k], at) if k in exponents else (-25, 25) for k, at in guess.items()]
+    )
     zeros = np.zeros_like(weight)
-    curve = fit_curve(deviance, spectrum.frequency, zeros, np.zeros_like(start), bounds)
+    curve = fit_curve(deviance, spectrum.frequency, zeros, np.zeros_like(start), (low, high))
     misfit, found = float(curve.residuals @ curve.residuals), values(curve.values)
     # The scatter of each band is known, so a lucky fit does not get smaller errors.
     luck = math.sqrt(max((len(zeros) - len(start)) / (misfit or math.inf), 1.0))
-    errors = luck * curve.errors * np.where(is_slope, 1.0, found)
-    terms, spread = (
-        Terms(**dict(zip(guess, each.tolist(), strict=True))) for each in (found, errors)
-    )
-    return NoiseFit(terms, spread, misfit, len(start))
+    return named(found), named(luck * curve.errors * np.where(is_exponent, 1.0, found)), misfit
