@@ -9,9 +9,12 @@ from labctl.analysis.core.fitting import CurveFit, NoFit, fit_curve
 from labctl.analysis.core.results import (
     Value,
 )
+from labctl.analysis.core.series import strays, widening
 
 SIGNIFICANT = 3.0  # standard errors
 
+_REACH = 5.0  # time constants reach this far beyond the measured times
+_CLEAR_CURVE = 8.0  # times what the fit leaves, apart from white noise
 _TRIAL_TIMES = 24
 _TRIAL_POINTS = 500
 
@@ -27,9 +30,7 @@ def fit_exponentials(
         raise NoFit("There are too few good points for this fit. Measure more of them.")
 
     def curve(at: Floats, *fitted: float) -> Floats:
-        amplitudes, constants = np.reshape(fitted[: 2 * terms], (terms, 2)).T
-        total: Floats = np.exp(-at[:, None] / constants) @ amplitudes
-        return total + (fitted[-1] if level is None else level)
+        return _curve(at, np.array(fitted), level)
 
     guess = _guess(time, values - (level or 0.0), terms, free_level=level is None)
     lowest = np.full(len(guess), -np.inf)
@@ -37,16 +38,36 @@ def fit_exponentials(
     return fit_curve(curve, time, values, guess, (lowest, np.inf))
 
 
-def determined(fit: CurveFit, terms: int) -> bool:
-    """Whether every amplitude and time constant stands clear of its error."""
-    return bool((np.abs(fit.values) > SIGNIFICANT * fit.errors)[: 2 * terms].all())
+def determined(fit: CurveFit, terms: int, time: Floats) -> bool:
+    """Whether every term stands clear of its errors, and dies away within sight of these times."""
+    constants, clear = fit.values[1 : 2 * terms : 2], np.abs(fit.values) > SIGNIFICANT * fit.errors
+    seen = (constants > time[time > 0].min() / _REACH) & (constants < _REACH * time.max())
+    return bool(clear[: 2 * terms].all() and seen.all())
+
+
+def wanders(fit: CurveFit, values: Floats) -> bool:
+    """A step or slow noise can give small errors too, but strays far from the curve."""
+    return bool(np.ptp(values - fit.residuals) < _CLEAR_CURVE * strays(fit.residuals))
+
+
+def curve_of(fit: CurveFit, time: Floats, level: float = 0.0) -> Floats:
+    """The fitted curve at other times. `level` is the one that was given, if any was."""
+    return _curve(time, fit.values, level)
+
+
+def _curve(time: Floats, values: Floats, level: float | None) -> Floats:
+    terms, has_level = divmod(len(values), 2)
+    amplitudes, constants = values[: 2 * terms].reshape(terms, 2).T
+    total: Floats = np.exp(-time[:, None] / constants) @ amplitudes
+    return total + (values[-1] if has_level else level)
 
 
 def fitted_values(fit: CurveFit, units: dict[str, str]) -> list[Value]:
     """`units` names the fit's values, in their order."""
+    errors = fit.errors * widening(fit.residuals)
     return [
         Value(name, value, unit, error, len(fit.residuals))
-        for (name, unit), value, error in zip(units.items(), fit.values, fit.errors, strict=True)
+        for (name, unit), value, error in zip(units.items(), fit.values, errors, strict=True)
     ]
 
 
