@@ -83,7 +83,9 @@ class Replay:
         self.departure: str | None = None  # the first one
         self._clock = clock
         self._played = 0
-        self._offset = clock.now() - self.entries[0]["time"] if self.entries else 0.0
+        # The recorded times are kept as they are. A shift would change their rounding, and with
+        # it the poll at which a driver's wait ends.
+        clock.wait(self.entries[0]["time"] - clock.now() if self.entries else 0.0)
 
     def play(self, instrument: str, call: str, sent: str | None = None) -> Any:
         entry = self.entries[0] if self.entries else {}
@@ -99,7 +101,7 @@ class Replay:
             raise OSError(self.departure)
         self.entries.popleft()
         self._played += 1
-        self._clock.wait(entry["time"] + self._offset - self._clock.now())
+        self._clock.wait(entry["time"] - self._clock.now())
         if "error" in entry:
             raise OSError(entry["error"])
         return entry.get("received")

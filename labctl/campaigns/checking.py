@@ -15,13 +15,13 @@ def check_every_run(campaign: Campaign, jobs: list[Job], bench: Bench) -> Exposu
     # Every device gets the same runs.
     for item in (item for job in jobs if job.device == jobs[0].device for item in job.items):
         try:
-            if item.step.fresh_device and not campaign.bench.preset:
+            if item.step.fresh_device and not campaign.bench.emulated:
                 raise Refused("fresh_device works only on a simulated bench.")
             if "bench" in item.values:
                 raise Refused("A plan has one bench. Name it at the top, or with --bench.")
             one = find_procedure(item.step.procedure)(bench, **item.values).check()
             if item.cell_on(bench) is None and (
-                item.step.when != "always" or (plan.devices and not campaign.bench.preset)
+                item.step.when != "always" or (plan.devices and not campaign.bench.emulated)
             ):
                 one += bench.check([read_request(bench)])
         except Refused as refusal:

@@ -113,7 +113,7 @@ def _counted_from(folder: Path, bench: str) -> str:
 
 
 def _carry_out(campaign: Campaign, text: str, options: PlanOptions, parent: str = "") -> Run:
-    in_process = campaign.bench.preset is not None
+    in_process = campaign.bench.emulated
     if options.scheduler and not in_process:
         raise Refused("--scheduler spreads runs on simulated benches only.")
     with open_spec(campaign.bench, campaign.seed) as bench, exiting_on_signals():

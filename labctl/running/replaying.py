@@ -31,13 +31,13 @@ def replay(path: str | Path, out: str | Path | None = None) -> Run:
     def opener(name: str, address: str) -> BusSession:
         return ReplaySession(traffic, name)
 
-    plan = stored_bench(original.bench, original.bench_file, original.profile)
+    spec = stored_bench(original.bench, original.bench_file, original.profile)
     name = f"a replay of {original.path.name}"
-    plan = replace(plan, layout=replace(plan.layout, name=name, simulated=original.simulated))
+    spec = replace(spec, layout=replace(spec.layout, name=name, simulated=original.simulated))
     try:
         # The bench is left open: the transcript ends with the run, and there is nothing to close.
         roles = Roles()
-        bench = connect(plan, opener, roles, clock, Cost(energy=math.nan), original.seed)
+        bench = connect(spec, opener, roles, clock, Cost(energy=math.nan), original.seed)
         if roles.thermal and is_from_earlier_release(original):
             _ask_only_recorded_temperatures(roles.thermal, traffic)
         kind = find_procedure(original.procedure)

@@ -41,7 +41,7 @@ def bench_to_resume_on(parent: Run, named: str | Path | None) -> BenchSpec:
     named = named or (parent.bench if was_simulated else os.environ.get("LABCTL_BENCH"))
     if not named:
         raise Refused(f"{parent.path} ran on real instruments. Name their bench file with --bench.")
-    plan = read_bench(named)
-    if plan.layout.simulated != was_simulated:
+    bench = read_bench(named)
+    if bench.layout.simulated != was_simulated:
         raise Refused("One run cannot mix simulated and measured data. Resume on the same bench.")
-    return plan
+    return bench

@@ -128,6 +128,8 @@ class SharedEmulator:
         deadline = time.perf_counter() + timeout
         while True:
             with suppress(TimeoutError), self._lock, self.station.turn():
+                if realtime and peer.speaks_within(0):  # it must not take another client's reply
+                    return None
                 return self._emulator.read(count, 0.0 if realtime else timeout, terminator)
             if not realtime or time.perf_counter() >= deadline or peer.speaks_within(_POLL):
                 return None

@@ -80,10 +80,10 @@ class BenchBar(QWidget):
             self.instruments.say("")
             return
         states = []
-        for name, address in connection.plan.file.addresses().items():
+        for name, address in connection.spec.file.addresses().items():
             blamed = address in fault or f"{name}:" in fault
             states.append(f"{name} {'✗ fault' if blamed else '?' if fault else '✓'}")
-        if connection.plan.file.bulk_array and connection.array_shape:
+        if connection.spec.file.bulk_array and connection.array_shape:
             states.append(" × ".join(str(n) for n in connection.array_shape if n > 1) + " array ✓")
         if self.names.currentText() != connection.name:
             states.insert(0, f"Still on {connection.name}:")

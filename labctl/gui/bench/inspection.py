@@ -45,9 +45,9 @@ class Duration(NamedTuple):
 class Inspector:
     """Several threads may use it at once."""
 
-    def __init__(self, plan: BenchSpec) -> None:
-        self._is_simulated_here = plan.preset is not None
-        self._plan = plan
+    def __init__(self, spec: BenchSpec) -> None:
+        self._is_simulated_here = spec.emulated
+        self._spec = spec
         self._opened: dict[str, Bench] = {}  # by the procedures' usual benches
         self._using_bench = threading.Lock()
         self._suited: dict[type[Procedure], bool] = {}
@@ -127,7 +127,7 @@ class Inspector:
         kind = jobs[0].kind
         asked = (job.default_bench for job in jobs if job.default_bench != kind.default_bench)
         bench = next(asked, kind.default_bench)
-        if not self._plan.layout.simulated or bench == self._plan.layout.name:
+        if not self._spec.layout.simulated or bench == self._spec.layout.name:
             return ""
         return "" if bench == kind.default_bench and self._suits(kind) else bench
 
@@ -148,7 +148,7 @@ class Inspector:
             return self._opened[key]
 
     def _open(self, kind: type[Procedure]) -> Bench:
-        return open_spec(stand_in_for(self._plan, kind), 0)
+        return open_spec(stand_in_for(self._spec, kind), 0)
 
 
 @contextmanager

@@ -31,14 +31,14 @@ class Connection:
     """What the window may know of an open bench without touching it."""
 
     name: str
-    plan: BenchSpec
+    spec: BenchSpec
     instruments: dict[str, str]
     array_shape: tuple[int, int, int] | None  # layers, rows, columns
     inspector: Inspector
 
     @property
     def simulated(self) -> bool:
-        return self.plan.layout.simulated
+        return self.spec.layout.simulated
 
 
 class BenchWorker(QObject):
@@ -85,7 +85,7 @@ class BenchWorker(QObject):
 
     def run(self, job: QueuedRun) -> None:
         self._stop.set()  # ends any wait for the sample to come to rest
-        emulated = self.connection is not None and self.connection.plan.preset is not None
+        emulated = self.connection is not None and self.connection.spec.emulated
         self.job, self._stop = job, ThrottlingStop() if emulated else threading.Event()
         self._may_be_heated = True
         self._worker.submit(partial(self._execute, job, self._stop), self._end, self._fail)
@@ -139,15 +139,15 @@ class BenchWorker(QObject):
     # On the worker's thread.
 
     def _open(self, name: str) -> Connection:
-        plan = read_bench(name)
-        self._bench = bench = open_spec(plan, self._seed, warn=self._warn)
+        spec = read_bench(name)
+        self._bench = bench = open_spec(spec, self._seed, warn=self._warn)
         self._opened_as = name
         return Connection(
             name,
-            plan,
+            spec,
             {key: instrument.identity for key, instrument in bench.instruments.items()},
-            _stack_of(bench, plan) if bench.has("array") else None,
-            Inspector(plan),
+            _stack_of(bench, spec) if bench.has("array") else None,
+            Inspector(spec),
         )
 
     def _close(self) -> None:
@@ -269,7 +269,7 @@ class BenchWorker(QObject):
             self.changed.emit()
 
 
-def _stack_of(bench: Bench, plan: BenchSpec) -> tuple[int, int, int]:
-    layers = plan.file.bulk_array.layers if plan.file.bulk_array else 1
+def _stack_of(bench: Bench, spec: BenchSpec) -> tuple[int, int, int]:
+    layers = spec.file.bulk_array.layers if spec.file.bulk_array else 1
     rows, columns = bench.array.shape
     return layers, rows // layers, columns

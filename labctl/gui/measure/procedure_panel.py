@@ -157,7 +157,7 @@ class ProcedurePanel(QWidget):
         values, change = saved.values, ""
         if saved.is_old and (connection := self._station.connection):
             try:
-                values, change = saved.on(self.form.kind, connection.plan.layout.profile)
+                values, change = saved.on(self.form.kind, connection.spec.layout.profile)
             except Refused as error:
                 self._unreadable = f"These values are from labctl 0.2. {error}"
         if change and values != self.form.values():

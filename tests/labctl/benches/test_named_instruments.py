@@ -194,6 +194,12 @@ def test_a_mixed_bench_is_examined_served_and_replayed(cli, serving):
     assert np.array_equal(replayed["gate_current"], run.streams["iv"]["gate_current"])
 
 
+def test_a_replayed_soak_ends_at_the_recorded_poll():
+    with labctl.open_bench("sim:k4200:resistor", 1, transcript=True) as bench:
+        run = labctl.run("iv", bench, points=3, temperature=40)
+    assert labctl.replay(run.path).streams["iv"].rows == run.streams["iv"].rows
+
+
 def test_short_tables_are_the_instruments_of_those_names():
     short = Path(__file__).parents[3] / "data/benches/b1500.toml"
     text = short.read_text("utf-8") + '[simulation]\ndevice = "Resistor"\n'

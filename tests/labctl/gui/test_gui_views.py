@@ -27,7 +27,7 @@ def test_values_are_read_or_refused_as_they_are_typed(start, qtbot):
     user = start("sim:b1500:fe-diode")
     panel = user.panel
     user.fill("pulse")
-    profile = panel._station.connection.plan.layout.profile
+    profile = panel._station.connection.spec.layout.profile
     assert panel.form.fields["set_amplitude"].placeholderText() == f"{profile.set.amplitude} V"
 
     qtbot.keyClicks(field := panel.form.fields["set_amplitude"], "1,5 V")
