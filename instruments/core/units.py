@@ -27,6 +27,7 @@ _SPELLINGS = {
 }
 _MULTIPLES = {
     "s": {"min": 60.0, "minutes": 60.0, "h": 3600.0, "hours": 3600.0, "d": 86400.0},
+    "deg": {"°": 1.0, "degree": 1.0, "degrees": 1.0, "rad": 180 / math.pi},
     "": {"%": 0.01},
 }
 _LENGTHS = {"m": 0, "cm": -2, "mm": -3, "um": -6, "μm": -6, "nm": -9}

@@ -23,7 +23,7 @@ from labctl.storage.imported_runs import WholeStream, write_whole
 from labctl.storage.reader import Run, load
 from labctl.storage.sources import columns_by_quantity
 
-SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xls", ".xlsx", ".json")
+SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xls", ".xlsx", ".json", ".lvm", ".tdms", ".mat")
 
 
 def import_file(path: str | Path, out: str | Path | None = None, **options: object) -> Run:

@@ -19,7 +19,7 @@ def interpret(
     for record in records:
         if record.origin.is_measured_here:
             record.source.quantities = own_quantities(record.columns)
-        elif not record.origin.is_intact:
+        elif not (record.origin.is_intact or record.is_described):
             recognise(record)
     _apply_choices(records, choices)
     for record in records if settings.shunt else ():
@@ -30,7 +30,8 @@ def interpret(
             "It is not clear which column the compliance limits. Pass current=COLUMN too."
         )
     for record in records:
-        if known and record.rows and not (record.source.quantities or record.source.repeats):
+        is_placed = record.source.quantities or record.source.repeats or record.is_described
+        if known and record.rows and not is_placed:
             record.warnings.append("None of its columns was recognised, so analyses leave it out.")
         if settings.compliance:
             record.limits["current"] = (settings.compliance, settings.compliance)

@@ -16,19 +16,22 @@ _TERMINAL = (
     r"|smu|port|pmu)?(?:ch)?\d*"
 )
 _UP, _DOWN = "set|up|pot|potentiation|ltp", "reset|down|dep|depression|ltd"
-_NOT_A_READING = r"err|std|sigma|limit|compl|range|density|offset|norm|noise|log|sqrt|step"
+_NOT_A_READING = r"err|std|sigma|limit|compl|range|density|offset|norm|noise|log|sqrt|step|fraction"
 # As in "Current x 1e6", "ln Current" and "Current A/cm2", whose values are not in amperes.
 _WORKED_OUT = r"(?i)[*×^]|x ?1[0e]|\de[-+]?\d|area|[cmuμn]m2|(?<![a-z])(?:ln|per)(?![a-z])"
 _PATTERNS = {
-    "time": r"t|xaxis|(?:elapsed|rel|relative|meas|smu\d)?time(?:stamp|output|list)?s?\d*",
+    "time": r"t|xaxis|sec(?:ond)?s?|(?:drain|gate|source)t"
+    r"|(?:elapsed|rel|relative|meas|smu\d)?time(?:stamp|output|list)?s?\d*",
     "cycle": r"(?:cycle|loop|sweep|iteration|repeat)s?(?:no|nr|num|number|index|count)?",
     "pulse": rf"(?:n|no|number|numberof)?pulses?(?:no|nr|num|number|index|count)?|p(?:{_UP})",
     "potentiation": rf"(?:g|conductance)(?:{_UP})|(?:{_UP})(?:g|conductance)|up|potentiation|ltp",
     "depression": rf"(?:g|conductance)(?:{_DOWN})|(?:{_DOWN})(?:g|conductance)|down|depression|ltd",
-    "conductance": r"g|(?:read)?conductance",
-    "resistance": r"r|res|(?:read)?resistance",
-    "on_resistance": r"r?lrs|ron",
-    "off_resistance": r"r?hrs|roff",
+    "conductance": r"g(?:prog|program|write|erase)?|(?:read)?conductance",
+    "on_current": r"ilrs|lrscurrent",
+    "off_current": r"ihrs|hrscurrent",
+    "resistance": r"r|res|(?:read|smu\d)?resistance\d*",
+    "on_resistance": r"(?:r?lrs|ron|lrsresistance)\d*",
+    "off_resistance": r"(?:r?hrs|roff|hrsresistance)\d*",
     "on_conductance": r"glrs|gon",
     "off_conductance": r"ghrs|goff",
     "frequency": r"f|freq",
@@ -38,9 +41,20 @@ _PATTERNS = {
     "polarisation": r"p\d?|(?:measured)?polari[sz]ation\d?",
     "field": r"e|electricfield",
 }
+# Primes and signs matter in these, so they are matched with their punctuation.
+_IMAGINARY = r"""(?:z(?:''|"|′′|_?im(?:ag)?)|im(?:ag)?\(?z\)?)"""
+_IMPEDANCES = {
+    "resistance": r"z(?:'|′|_?re(?:al)?)|re(?:al)?\(?z\)?",
+    "reactance": _IMAGINARY,
+    "negative_reactance": f"[-−]{_IMAGINARY}",
+    "impedance": r"\|z\||z_?(?:mod|mag|abs)",
+    "phase": r"(?:phase|theta)(?:\(z\))?(?:_deg)?|z_?(?:phz|phase)",
+}
 _ELECTRICAL = {
-    "voltage": rf"[vu]({_TERMINAL})|({_TERMINAL})v|(.*?)(?:volt(?:age)?s?|potential)(.*)|bias",
-    "current": rf"(?!ide$)i({_TERMINAL})|({_TERMINAL})i|(.*?)(?:curr(?:ent)?s?|^amps)(.*)",
+    "voltage": rf"[vu]({_TERMINAL})|({_TERMINAL})(?:wfm)?v"
+    r"|(.*?)(?:volt(?:age)?s?|potential)(.*)|bias",
+    "current": rf"(?!ide$)i({_TERMINAL})|({_TERMINAL})(?:wfm)?i"
+    r"|(.*?)(?:curr(?:ent)?s?|^amps)(.*)",
 }
 
 
@@ -57,9 +71,14 @@ def meaning_of(heading: str, units: str = "") -> Meaning:
     units, word = units or own, bare(label)
     if re.search(_NOT_A_READING, word) or re.search(_WORKED_OUT, label):
         return Meaning()
+    for quantity, pattern in _IMPEDANCES.items():
+        is_named = re.fullmatch(pattern, label.lower().replace(" ", ""))
+        if is_named and scale_to(QUANTITIES[quantity], units):
+            return Meaning(quantity)
     for quantity, base in QUANTITIES.items():
         named = word == bare(quantity) or re.fullmatch(_PATTERNS.get(quantity, "(?!)"), word)
-        if named and not re.search("voltage|current|bias", quantity) and scale_to(base, units):
+        has_terminal = re.fullmatch("(?:gate_|drain_)?(?:voltage|current)|bias", quantity)
+        if named and not has_terminal and quantity != "phase" and scale_to(base, units):
             # With no unit, it may be °C or K, and C/m² or µC/cm².
             is_unsure = quantity in ("temperature", "polarisation", "field") and not units
             return Meaning() if is_unsure else Meaning(quantity, is_second_best=word == "t")
@@ -69,6 +88,8 @@ def meaning_of(heading: str, units: str = "") -> Meaning:
             terminal = "".join(filter(None, match.groups()))
             return Meaning(quantity, terminal, signed != word or "|" in label)
     by_units = {"V": "voltage", "A": "current", "s": "time", "S": "conductance"}
+    if word in ("reading", "xvalue"):  # a meter's or LabVIEW's name for any quantity
+        by_units |= {"ohm": "resistance", "Hz": "frequency"}
     return Meaning(by_units.get(base_of(units), ""), word or "?")
 
 

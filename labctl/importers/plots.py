@@ -1,25 +1,40 @@
 """How an imported run is best drawn."""
 
 from collections.abc import Sequence
+from typing import Literal
 
+import numpy as np
+
+from instruments.core.units import scale_to
 from labctl.analysis.core.curves import varies
 from labctl.analysis.core.pulse_columns import opposed_pair
+from labctl.analysis.core.stimulus import holds_levels, is_swept
 from labctl.importers.records import FileRecord
 from procedures.framework.streams import Plot
 
 _MOST_CURVES = 6
+_FASTEST_READ = 1e-4  # seconds
+_DENSE = 1000  # rows
+_JUDGED = 100_000  # rows
 
 
 def plots_of(records: Sequence[FileRecord]) -> tuple[Plot, ...]:
     """Most are of tables that join the records, which `labctl.analysis.core.plot_tables` makes."""
-    plots = [plot for record in records if record.rows for plot in _by_quantity(record)]
+    filled = [each for each in records if each.rows]
+    plots = [
+        plot for record in filled for plot in _by_quantity(record) if _is_of(plot, record, filled)
+    ]
     plain = [
         plot
-        for number, record in enumerate([each for each in records if each.rows][:_MOST_CURVES])
+        for record in filled[:_MOST_CURVES]
         for plot in _as_written(record)
-        if number == 0 or plot.stream == record.name
+        if _is_of(plot, record, filled)
     ]
-    return tuple(dict.fromkeys(plots)) or tuple(plain[:_MOST_CURVES])
+    return tuple(list(dict.fromkeys(plots)) or plain)[:_MOST_CURVES]
+
+
+def _is_of(plot: Plot, record: FileRecord, records: list[FileRecord]) -> bool:
+    return plot.stream != "first record" or record is records[0]
 
 
 def axes_of(record: FileRecord) -> tuple[str, ...]:
@@ -37,20 +52,87 @@ def _is_swept(record: FileRecord, quantity: str) -> bool:
 
 def _by_quantity(record: FileRecord) -> list[Plot]:
     has = record.source.quantities.keys()
+    if has >= {"polarisation"} and has & {"voltage", "field"} and not _is_waveform(record):
+        x = "voltage" if "voltage" in has else "field"
+        return [Plot("Polarisation", "polarisation loops", x, ("polarisation",), split="curve")]
+    is_impedance = has & {"reactance", "negative_reactance"} or has >= {"impedance", "phase"}
+    if "frequency" in has and is_impedance:
+        both = "resistance", "reactance"
+        return [Plot("Impedance", "impedances", "frequency", both, log_x=True, log_y=True)]
+    for kind in ("resistance", "conductance", "current"):
+        states = f"on_{kind}", f"off_{kind}"
+        if has >= set(states) and not (has >= {"current"} and _is_swept(record, "voltage")):
+            return _own_columns(record, "Both states", ("cycle", "time"), states, log_y=True)
+    if record.layout.endswith("scope") and not record.source.shunt:
+        return []
+    if _is_waveform(record):
+        titles = {"gate_voltage": "Gate voltage", "voltage": "Voltage", "current": "Current"}
+        return [
+            Plot(f"{title} over time", "waveforms", "time", (y,), split="curve")
+            for y, title in titles.items()
+            if y in has
+        ]
     if has >= {"gate_voltage", "current"} and _is_swept(record, "gate_voltage"):
         return _linear_and_log("Transfer curve", "transfer curves", "gate_voltage", "drain_current")
     if has >= {"voltage", "current"} and _is_swept(record, "voltage"):
         if "gate_voltage" in has:
             axes = "drain_voltage", ("drain_current",)
             return [Plot("Output curves", "output curves", *axes, split="gate_voltage")]
-        if not record.layout.endswith("scope"):
-            return _linear_and_log("Current", "sweeps", "voltage", "current")
+        return _linear_and_log("Current", "sweeps", "voltage", "current")
     is_pair = not has and opposed_pair(list(record.columns.values()))
-    if is_pair or has & {"potentiation", "depression"} or has >= {"pulse", "conductance"}:
+    is_read = has & {"conductance", "resistance"}
+    if is_pair or has & {"potentiation", "depression"} or (is_read and has & {"pulse"}):
         return [Plot("Pulse response", "reads", "read", ("conductance",), "points")]
-    if has >= {"time", "current"} and not record.layout.endswith("scope"):
-        return [Plot("Current over time", "traces", "time", ("current",), split="cycle")]
-    return []
+    plots = []
+    for name in sorted(is_read):
+        axes_tried = ("time", "cycle", "amplitude", "voltage", "temperature", "frequency")
+        plots += _own_columns(record, name.capitalize(), axes_tried, (name,))
+    if has >= {"time", "current"}:
+        plots.append(Plot("Current over time", "traces", "time", ("current",), split="cycle"))
+    return plots
+
+
+def _is_waveform(record: FileRecord) -> bool:
+    """Pulses that were sampled in time, as opposed to a sweep."""
+    source = record.source
+    driven = [name for name in ("gate_voltage", "voltage") if _is_swept(record, name)]
+    if not driven or not source.quantities.keys() >= {"time", "current"}:
+        return False
+    first = source.quantities[driven[0]]
+    if first not in record.columns:
+        return False
+    voltage = np.concatenate(
+        [record.columns[each] for each in source.beside.get(driven[0], [first])]
+    )
+    clocks = [record.columns[each] for each in source.beside.get("time", ())]
+    is_in_pieces = len(clocks) > 1 and clocks[1][0] > clocks[0][-1]
+    if is_in_pieces or holds_levels(voltage := voltage[:_JUDGED]):
+        return True
+    return _is_fast(record) and not is_swept(voltage)
+
+
+def _is_fast(record: FileRecord) -> bool:
+    """Sampled faster than a source meter reads."""
+    time = record.source.quantities["time"]
+    scale = scale_to("s", record.units.get(time, "?"))
+    steps = np.diff(record.columns[time][:_JUDGED]) if scale else np.empty(0)
+    return bool(scale and len(steps) and np.median(steps) * scale.factor < _FASTEST_READ)
+
+
+def _own_columns(
+    record: FileRecord, title: str, x: tuple[str, ...], y: tuple[str, ...], log_y: bool = False
+) -> list[Plot]:
+    """The columns of the quantities `y`, against the first of `x` that the record has."""
+    named, beside, numbers = record.source.quantities, record.source.beside, record.numbers()
+    axis = next((named[each] for each in x if named.get(each) in numbers), "row number")
+    shown = [
+        beside.get(each, [named[each]])[: 1 if beside.keys() & x else _MOST_CURVES] for each in y
+    ]
+    columns = tuple(name for each in shown for name in each if name in numbers)
+    table = "first record" if axis == "row number" or "status" in record.columns else record.name
+    title += "" if record.name == "data" or table != record.name else f", {record.name}"
+    kind: Literal["line", "points"] = "points" if log_y or record.rows < _DENSE else "line"
+    return [Plot(title, table, axis, columns, kind, log_y=log_y)] if columns else []
 
 
 def _linear_and_log(title: str, table: str, x: str, y: str) -> list[Plot]:

@@ -9,7 +9,8 @@ import numpy as np
 from instruments.core.roles import Floats, Status
 from instruments.core.units import base_of, scale_to
 from labctl.analysis.core.imported_records import curve_names
-from labctl.analysis.core.quantities import QUANTITIES
+from labctl.analysis.core.quantities import QUANTITIES, bare
+from labctl.importers.clocks import add_elapsed_time
 from labctl.importers.names import DRAIN, GATE, Meaning, meaning_of
 from labctl.importers.records import FileRecord
 from labctl.importers.side_by_side import find_side_by_side
@@ -47,9 +48,29 @@ def recognise(record: FileRecord) -> None:
     record.source.quantities = chosen
     if record.source.curves == 0 and not record.driven and record.layout != "EasyEXPERT":
         find_side_by_side(record, found, values)
+    _settle_pairs(record, found, values)
+    if bare(chosen.get("time", "")) in ("", "seconds"):  # whole seconds may have a fraction apart
+        add_elapsed_time(record)
     for role, meanings in found.items():
         for column in (each for name in meanings for each in _columns_of(record, name)):
             record.units[column] = record.units[column] or QUANTITIES[role]
+
+
+def _settle_pairs(
+    record: FileRecord, found: dict[str, dict[str, Meaning]], values: dict[str, Floats]
+) -> None:
+    chosen = record.source.quantities
+    # Whether programming raises or lowers the conductance depends on the kind of device.
+    if len(pair := list(found.get("conductance", ()))) == 2 and "conductance" not in chosen:
+        falling, rising = sorted((np.sign(np.diff(values[name])).sum(), name) for name in pair)
+        if falling[0] < 0 < rising[0]:
+            chosen |= {"potentiation": rising[1], "depression": falling[1]}
+    # Clarius lists both reads again under each test of a cycle.
+    states = {role: list(found.get(role, ())) for role in ("on_current", "off_current")}
+    if all(len(names) > 1 for names in states.values()):
+        chosen |= {role: names[0] for role, names in states.items()}
+        pairs = ", ".join(map(" and ".join, zip(*states.values(), strict=False)))
+        record.warnings.append(f"Each cycle was read more than once: {pairs}. The first is used.")
 
 
 def _best(

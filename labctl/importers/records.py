@@ -20,7 +20,7 @@ _SYMBOLS = {"second": "s", "volt": "V", "ampere": "A"}  # as oscilloscopes spell
 
 
 class ImportOptions(Settings):
-    encoding: str = "utf-8-sig"
+    encoding: str | None = None
     delimiter: Literal[",", ";", "|", "tab", "space"] | None = None
     decimal: Literal[".", ","] | None = None
     compliance: Amperes | None = None
@@ -62,6 +62,7 @@ class FileRecord:
     driven: tuple[str, ...] = ()  # the columns of the swept terminal, where the settings say
     family: str = ""  # shared by an application test and the tests that it ran
     is_parent: bool = False
+    is_described: bool = False  # its reader knows what each column holds
     warnings: list[str] = field(default_factory=list)
     origin: Origin = field(default_factory=Origin)
 

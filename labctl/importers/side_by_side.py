@@ -2,17 +2,23 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 
 import numpy as np
 
+from instruments.core.errors import Refused
 from instruments.core.roles import Floats
+from instruments.core.units import parse_quantity
 from labctl.analysis.core.choosing import repeats_of
 from labctl.analysis.core.curves import varies
-from labctl.importers.names import Meaning
+from labctl.analysis.core.quantities import CONDITION
+from labctl.importers.names import GATE, Meaning, meaning_of
 from labctl.importers.records import FileRecord
 
 _RESPONSES = ("current", "resistance", "conductance", "polarisation", "on_resistance")
-_COUNTED = re.compile(r"(?i)cycle|sweep|loop|run|dev|cell|sample|trace|curve|#")
+_COUNTED = re.compile(r"(?i)cycle|sweep|loop|run|dev|cell|sample|trace|curve|[#=@]")
+_CHANNEL = re.compile(r"(?i)(?:smu|pmu|ch|port)\W?\d")
+_ALIKE = 0.2  # in size, and in the number of levels
 _MOST_TERMINALS = 4
 _BALANCED = 0.05  # of the currents: those of a device's terminals add up to nothing
 
@@ -24,23 +30,54 @@ def find_side_by_side(
     alike = {role: _alike(list(names), record, role) for role, names in found.items() if names}
     response = next((role for role in _RESPONSES if len(alike.get(role, ())) > 1), None)
     if response is None:
+        _read_condition(record, [record.source.quantities.get("current", "")])
         return
     columns = alike[response]
     beside = {role: names for role, names in alike.items() if len(names) == len(columns)}
-    if len({varies(values[name]) for name in beside.get("voltage", ())}) > 1:
+    voltages = [values[name] for name in alike.get("voltage", ())]
+    if len(voltages) not in (0, 1, len(columns)):
         return
-    if "voltage" not in beside and len(alike.get("voltage", ())) > 1:
-        return
-    is_repeated = columns == repeats_of(columns[0], columns)
     is_counted = len(columns) > _MOST_TERMINALS or bool(_COUNTED.search(columns[0]))
-    has_own_sweeps = "voltage" in beside and varies(values[beside["voltage"][0]])
-    if response == "current" and not is_counted and (len(columns) == 2 or not has_own_sweeps):
-        currents = np.nan_to_num([record.columns[name] for name in columns])
-        if np.abs(currents.sum(axis=0)).sum() < _BALANCED * np.abs(currents).sum():
-            return
-    if is_repeated or is_counted or has_own_sweeps:
-        record.source.beside = beside
-        record.source.quantities |= {role: names[0] for role, names in beside.items()}
+    if (
+        response == "current"
+        and not is_counted
+        and not _are_one_terminal(record, columns, voltages)
+    ):
+        return
+    if response == "current" and _CHANNEL.search(columns[0]):
+        return
+    record.source.beside = beside
+    record.source.quantities |= {role: names[0] for role, names in beside.items()}
+    _read_condition(record, columns)
+
+
+def _are_one_terminal(record: FileRecord, currents: list[str], voltages: list[Floats]) -> bool:
+    """A few currents are rather those of several terminals, unless each has a sweep of its own."""
+    readings = np.nan_to_num([record.columns[name] for name in currents])
+    is_balanced = np.abs(readings.sum(axis=0)).sum() < _BALANCED * np.abs(readings).sum()
+    is_repeated = currents == repeats_of(currents[0], currents)
+    if len(voltages) < 2:
+        return is_repeated and not is_balanced
+    sizes = [np.abs(each).max(initial=0) for each in voltages]
+    levels = [len(np.unique(np.round(each / (max(sizes) or 1), 2))) for each in voltages]
+    are_alike = min(sizes) > _ALIKE * max(sizes) and min(levels) > _ALIKE * max(levels)
+    is_driven = is_repeated or all(map(varies, voltages))
+    return bool(are_alike and is_driven and not (is_balanced and len(currents) == 2))
+
+
+def _read_condition(record: FileRecord, columns: list[str]) -> None:
+    """A heading such as `Id (Vg=2V)` or `I@0.2V` gives a voltage that has no column."""
+    matches = [match for name in columns if (match := CONDITION.search(name))]
+    if len(matches) < len(columns):
+        return
+    name = matches[0][1] or matches[0][2] or "read voltage"
+    meaning, source = meaning_of(name), record.source
+    role = "gate_voltage" if re.fullmatch(GATE, meaning.terminal) else "voltage"
+    if meaning.quantity == "voltage" and role not in source.quantities:
+        with suppress(Refused):
+            if all(re.search("[Vv]$", each[3]) or not each[0].count("@") for each in matches):
+                source.levels[name] = [parse_quantity(each[3], "V") for each in matches]
+                source.quantities[role] = name
 
 
 def _alike(names: list[str], record: FileRecord, role: str) -> list[str]:
@@ -48,5 +85,5 @@ def _alike(names: list[str], record: FileRecord, role: str) -> list[str]:
     first = record.source.quantities.get(role, names[0])
     if len(repeated := repeats_of(first, names)) > 1:
         return repeated
-    stems = {name: re.sub(r"[\W_]*\d+", "", name) for name in names}
+    stems = {name: re.sub(r"[\W_]*\d+", "", CONDITION.sub("", name)) for name in names}
     return [name for name in names if stems[name] == stems[first]]

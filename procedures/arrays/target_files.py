@@ -10,7 +10,7 @@ import numpy as np
 from instruments.core.errors import Refused
 from instruments.core.roles import Floats
 from instruments.core.units import parse_quantity
-from procedures.framework.table_lines import GROUPED, TextLines, read_lines, split
+from procedures.framework.table_lines import GROUPED, TextLines, decoded, read_lines, split
 
 _LARGEST_FILE = 500_000_000  # bytes
 _UNIT_AFTER_A_SPACE = re.compile(r"(?<=[\d.]) +(?=(?:[^\W\d]?S|%)(?:\s|$))")
@@ -77,10 +77,8 @@ def _from_numpy(path: Path) -> Floats:
 def _from_text(path: Path, unit: str) -> Floats:
     try:
         # Python's csv module on Windows ends each line with two carriage returns.
-        text = re.sub(r"\r+\n|\r", "\n", path.read_bytes().decode("utf-8-sig"))
+        text = re.sub(r"\r+\n|\r", "\n", decoded(path.read_bytes()))
         return _values(_rows(text), unit)
-    except UnicodeDecodeError:
-        raise Refused(f"{path} is not UTF-8 text. Save it as CSV UTF-8, NPY or NPZ.") from None
     except Refused as error:
         raise Refused(f"In {path}, {error}") from None
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -11,14 +12,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from charset_normalizer import from_bytes
 from numpy.typing import NDArray
 
 from instruments.core.errors import Refused
 
 NUMBER = r"[-+−]?(?:[0-9]+(?:[.,][0-9]+|\.)?|[.,][0-9]+)(?:[eE][-+−]?[0-9]+)?"
-MISSING = r"(?i:[-+]?(?:nan|inf|infinity)|n/?a|null|none|-+|#[a-z/0]+[!?]?|-?1\.#[a-z]+0*)"
+MISSING = (
+    r"(?i:[-+]?(?:nan|inf|infinity)|n/?a|null|none|-+|#[a-z/0]+[!?]?|-?1\.#[a-z]+0*(?:e\+0+)?)"
+)
 GROUPED = r"^[-+−]?[1-9][0-9]{0,2},[0-9]{3}$"  # its comma may mark decimals or thousands
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _DELIMITERS = ("\t", ";", " ", ",", "|")  # a tie goes to the earlier
 _FAVOUR = {"\t": 1.2, ";": 1.2}  # these are seldom in a file for any other reason
 _SAMPLED_LINES = 60
@@ -91,6 +96,20 @@ def trimmed(cells: list[str]) -> list[str]:
     while cells and not cells[-1]:
         cells.pop()
     return cells
+
+
+def decoded(data: bytes) -> str:
+    """The text of a file in UTF-8, UTF-16 or cp1252, as lab software on Windows writes it."""
+    found = from_bytes(
+        data, threshold=math.inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    )
+    if not found:
+        raise Refused(
+            "this is not text in UTF-8, UTF-16 or cp1252. Save the file as CSV UTF-8. An import "
+            "also takes another encoding, as in encoding=gbk."
+        )
+    # The library ranks by how much the text is like prose, which would spoil a − among numbers.
+    return str(min(found, key=lambda each: _ENCODINGS.index(each.encoding)))
 
 
 def read_lines(text: str, delimiter: str | None = None, *, empty_rows: bool = False) -> TextLines:

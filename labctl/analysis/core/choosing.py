@@ -70,10 +70,14 @@ def find_choice(
     quantity: str, choice: str, records: Iterable[tuple[Iterable[str], Source]]
 ) -> list[list[str]]:
     """The columns that the user means in each record. Raises Refused if there are none in any."""
-    names = [column_names(columns, source) for columns, source in records]
-    found = [_one(quantity, choice, each) or _several(choice, each) for each in names]
+    found, every = [], set()
+    for columns, source in records:
+        every.update(names := column_names(columns, source))
+        # Where the import knew the headings and found no curves, they are those of terminals.
+        most = None if source.beside or not source.quantities else 1
+        found.append(_one(quantity, choice, names)[:most] or _several(choice, names))
     if not any(found):
-        raise unknown("column", choice, {name for each in names for name in each})
+        raise unknown("column", choice, every)
     return found
 
 

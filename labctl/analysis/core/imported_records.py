@@ -12,6 +12,7 @@ from instruments.core.errors import Refused
 from instruments.core.roles import Floats, Status
 from instruments.core.units import parse_quantity, scale_to
 from labctl.analysis.core.curves import varies
+from labctl.analysis.core.implied import add_implied
 from labctl.analysis.core.pulse_columns import in_pulse_order, opposed_pair
 from labctl.analysis.core.quantities import QUANTITIES
 from labctl.analysis.core.table import Columns, Table
@@ -19,9 +20,7 @@ from labctl.storage.reader import Run, Stream
 from labctl.storage.sources import Source
 
 _MOST_LISTED = 20
-_MOSTLY = 0.9
 _CALENDAR = 3e8  # seconds: no measurement starts ten years after its own zero
-_STAND_INS = {"drain_voltage": "voltage", "drain_current": "current"}
 
 
 def curve_names(names: list[str], curves: int) -> list[str]:
@@ -59,12 +58,7 @@ class _StoredRecord:
         """Every quantity that the record holds or implies, with `status` and `curve`."""
         curves = list(self._curves())
         table = {name: np.concatenate([each[name] for each in curves]) for name in curves[0]}
-        if {"voltage", "current"} <= table.keys() and _is_of_grounded_terminal(table):
-            table["current"] = -table["current"]
-        for name, stand_in in _STAND_INS.items():
-            if name not in table and stand_in in table and "gate_voltage" in table:
-                table[name] = table[stand_in]
-        _add_conductances(table)
+        add_implied(table)
         if self._beside() and _are_cycles(curves):
             table.setdefault("cycle", table["curve"])
         elif self._beside() and "time" in table and not (np.diff(table["time"]) < 0).any():
@@ -169,22 +163,6 @@ def clock_fault(table: Table) -> str:
         f"{time[row + 1]:g} s. Pass time=COLUMN if another column is the clock, or choose one "
         "curve with record=NAME or cycle_span=NUMBER."
     )
-
-
-def _is_of_grounded_terminal(table: Columns) -> bool:
-    """Such a current runs against the voltage. A charging current does so only half the time."""
-    with np.errstate(all="ignore"):
-        power = table["voltage"] * table["current"]
-        return bool(np.nansum(power) < -_MOSTLY * np.nansum(np.abs(power)))
-
-
-def _add_conductances(table: Columns) -> None:
-    with np.errstate(all="ignore"):
-        for state in ("", "on_", "off_"):
-            if f"{state}resistance" in table:
-                table.setdefault(f"{state}conductance", 1 / table[f"{state}resistance"])
-        if {"voltage", "current"} <= table.keys() and not varies(table["voltage"]):
-            table.setdefault("conductance", table["current"] / table["voltage"])
 
 
 def _records_with(run: Run, *names: str) -> dict[str, Columns]:

@@ -25,12 +25,16 @@ def opposed_pair(columns: list[NDArray[Any]]) -> dict[str, Floats]:
 def in_pulse_order(table: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
     """One `conductance` column, with the `polarity` of the pulse before each read.
 
-    A repeat starts wherever the pulse count falls. Its first read is the one before any pulse.
+    A repeat starts with each cycle, or where the pulse count falls. Its first read is the one
+    before any pulse.
     """
     if not table.keys() & {"potentiation", "depression"}:
         return table
     pulse = table.get("pulse", np.arange(len(table["status"])))
-    repeats = np.split(np.arange(len(pulse)), np.flatnonzero(np.diff(pulse) < 0) + 1)
+    is_last = (np.diff(pulse) < 0) | (np.diff(table.get("cycle", 0 * pulse)) > 0)
+    if is_last.all():  # a cycle that counts the reads
+        is_last = np.diff(pulse) < 0
+    repeats = np.split(np.arange(len(pulse)), np.flatnonzero(is_last) + 1)
     up, down = (
         [table[name][rows] for rows in repeats] if name in table else []
         for name in ("potentiation", "depression")

@@ -7,13 +7,14 @@ from instruments.core.units import base_of
 
 _BY_UNIT = {
     "V": "voltage gate_voltage drain_voltage amplitude bias",
-    "A": "current gate_current drain_current",
+    "A": "current gate_current drain_current on_current off_current",
     "s": "time width delay interval",
     "S": "conductance on_conductance off_conductance potentiation depression target",
-    "ohm": "resistance on_resistance off_resistance reactance",
+    "ohm": "resistance on_resistance off_resistance reactance negative_reactance impedance",
     "Hz": "frequency",
     "degC": "temperature",
     "C/m2": "polarisation",
+    "deg": "phase",
     "V/m": "field",
     "": "cycle pulse change facilitation",
 }
@@ -24,6 +25,11 @@ _TRAILING = re.compile(r"(.+?)(?:\s+in\s+|\s*[/_, ]\s*)([^\W_]+)", re.DOTALL)
 _EMBEDDED = re.compile(  # as in "I (mA) ch1", "I_mA_ch1" and "CurrentmA"
     r"[ _(\[]+([pnuμm][AVsS])[ _)\]]+|(?i:(?<=current)([pnuμm]a)|(?<=voltage)([uμm]v))$"
 )
+# As in "Id_Vg=-1.5V", "Id (Vg = 2 V)" and "I @ 0.2V"
+CONDITION = re.compile(
+    r"(?:[ _,(\[]*@ ?(?:([A-Za-z_]+) ?= ?)?|[ _,(\[]+([A-Za-z]+(?:_[a-zA-Z]{1,2})?) ?= ?)"
+    r"([-+]?[\d.]+ ?[^\W\d_]*)[)\]]?"
+)
 _SPELT_OUT = ("time", "voltage", "current", "conductance")
 _LONGEST_HEADING = 200
 
@@ -31,8 +37,9 @@ _LONGEST_HEADING = 200
 def split_heading(heading: str) -> tuple[str, str]:
     """The label and the units of `I (mA)`, `I [mA]`, `I/mA` or `I_mA`."""
     heading = unicodedata.normalize("NFKC", heading[:_LONGEST_HEADING]).strip()
+    heading = CONDITION.sub("", heading) if "=" in heading or "@" in heading else heading
     if (match := _BRACKETED.fullmatch(heading)) and not match[2].isdigit():
-        if match[1].lower() in ("abs", "log", "ln", "sqrt"):
+        if match[1].lower() in ("abs", "log", "ln", "sqrt", "re", "im", "-im"):
             return heading, ""
         return match[1], match[2]
     if match := _EMBEDDED.search(heading):
@@ -40,7 +47,8 @@ def split_heading(heading: str) -> tuple[str, str]:
     if not ((match := _TRAILING.fullmatch(heading)) and base_of(match[2])):
         return heading, ""
     # In V_S, I_A or Gate V, one letter names a terminal or the quantity itself.
-    is_unit = len(match[2]) > 1 or "/" in heading or bare(match[1]).endswith(_SPELT_OUT)
+    is_word = len(match[2]) > 1 and (match[2] != "min" or bare(match[1]) == "t")  # or a minimum
+    is_unit = is_word or "/" in heading or bare(match[1]).endswith(_SPELT_OUT)
     return (match[1], match[2]) if is_unit else (heading, "")
 
 

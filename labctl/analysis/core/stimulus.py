@@ -34,7 +34,7 @@ def sweep_table(run: Run) -> Table:
     table = table_with(run, "voltage", "current", optional=("cycle",))
     good = table.unflagged()
     check_varied(run, table.applied)
-    if _holds_levels(good.applied):
+    if holds_levels(good.applied):
         raise Refused(
             f"{run.path} holds the waveform of pulses, and this analysis needs a sweep. Measure "
             "one with iv or pulse-iv, or analyse the waveform with pulse-energy or polarisation."
@@ -61,7 +61,7 @@ def is_swept(voltage: Floats) -> bool:
     if len(size) < _FEWEST_TO_JUDGE or _is_steady(voltage):
         return False
     resting = _staying(size <= _AT_REST * size.max())
-    return bool(resting.mean() < _RESTING_SHARE) and not _holds_levels(voltage)
+    return bool(resting.mean() < _RESTING_SHARE) and not holds_levels(voltage)
 
 
 def check_left_alone(run: Run, table: Mapping[str, NDArray[Any]]) -> None:
@@ -105,7 +105,7 @@ def _is_steady(voltage: Floats) -> bool:
     return bool(np.ptp(voltage) < min(3 * _CLEAR * scatter(voltage), most))
 
 
-def _holds_levels(voltage: Floats) -> bool:
+def holds_levels(voltage: Floats) -> bool:
     """Whether the stretches away from 0 V are mostly flat, each at its own median."""
     voltage = voltage[np.isfinite(voltage)]
     if len(voltage) < _FEWEST_TO_JUDGE or not np.ptp(voltage):

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from instruments.core.errors import Refused
 from instruments.core.units import base_of
-from labctl.analysis.core.quantities import split_heading
+from labctl.analysis.core.quantities import bare, split_heading
 from labctl.importers.formats.blocks import Block, blocks_of, not_a_number
 from labctl.importers.formats.cells import TableCells
 from labctl.importers.names import is_quantity
@@ -20,6 +20,7 @@ Row = list[str]
 _KEY_AND_VALUE = re.compile(r"([^=:]*?[^=:\d\s][^=:]*?)\s*[=:](?![\\/])\s*(.*)", re.DOTALL)
 _LONGEST_KEY = 1000
 _LONGEST_NAME = 40
+_FEWEST_NUMBERED = 3
 
 
 def read_delimited(lines: TextLines, options: ImportOptions) -> list[FileRecord]:
@@ -41,6 +42,7 @@ def read_delimited(lines: TextLines, options: ImportOptions) -> list[FileRecord]
         is_prose = 2 * words >= len(record.columns) or (words and record.rows == 1)
         if not names and record.rows < 3 and is_prose:
             raise _no_table(lines)
+        _take_numbering(record)
         record.source.settings = settings_in([*above, *block.below])
         records.append(record)
     if records[0].source.settings.get("Procedure", "").startswith("<"):
@@ -56,6 +58,22 @@ def _is_title(row: Row, earlier_names: Row) -> bool:
     return is_named and len(words) < len(earlier_names) and not any(map(is_quantity, row))
 
 
+def _take_numbering(record: FileRecord) -> None:
+    """Under a heading such as `Cycle`, a first row of 1, 2, 3... names the columns beneath it."""
+    if record.rows < 2 or len(numbers := record.numbers()) < len(record.columns):
+        return
+    firsts = {name: values[0] for name, values in numbers.items() if np.isfinite(values[0])}
+    counts = list(firsts.values()) == list(range(1, len(firsts) + 1))
+    if len(firsts) < _FEWEST_NUMBERED or next(iter(numbers)) in firsts or not counts:
+        return
+    title, units = next(iter(firsts)), dict(record.units)
+    record.columns, record.units = {}, {}
+    for name, values in numbers.items():
+        is_unnamed = name in firsts and (name == title or name.startswith("column"))
+        heading = f"{title} {firsts[name]:g}" if is_unnamed else name
+        record.add(heading, values[1:], units[title if is_unnamed else name])
+
+
 def record_of(cells: TableCells, names: Row, units: Row) -> FileRecord:
     cells.check_widths(len(names))
     record = FileRecord()
@@ -63,6 +81,7 @@ def record_of(cells: TableCells, names: Row, units: Row) -> FileRecord:
         name = names[column] if column < len(names) else ""
         stated = units[column].strip("()[] -") if column < len(units) else ""
         unit = stated or split_heading(name)[1]
+        unit = "ohm" if name in ("Z'(a)", "Z''(b)") else unit  # ZPlot's letters are not units
         is_measured = (is_quantity(name) or bool(base_of(unit))) if name else None
         record.add(name, cells.values(column, is_measured), unit)
     return record
@@ -76,6 +95,12 @@ def take_headings(above: list[Row], block: Block, width: int) -> tuple[Row, Row]
         return [], []
     last = _headings(above[-1], block.above.delimiter, width)
     before = _headings(above[-2], block.above.delimiter, width) if len(above) > 1 else []
+    is_remark = len(last) == 1 and not re.search(r"\d", last[0])  # such as "End Comments"
+    if is_remark and width == len(before) and sum(map(is_quantity, before)) > 1:
+        del above[-2]
+        return before, []
+    if before and last and bare(last[0]) == "index" and bare(before[0]) == "cycle":
+        last = [f"{before[0]} {last[0]}", *last[1:]]
     has_two_rows = len(before) >= max(len(last), width) and not _is_key(before)
     if has_two_rows and are_units(last):
         del above[-2:]

@@ -46,6 +46,9 @@ def read_easyexpert(lines: TextLines, options: ImportOptions) -> list[FileRecord
             records.append(_tagged(part, tagged, options))
         else:
             records += _untagged(part, options)
+    known = {(each.family, name): u for each in records for name, u in each.units.items() if u}
+    for record in filter(lambda each: each.family, records):  # only a parent has the settings
+        record.units = {n: u or known.get((record.family, n), "") for n, u in record.units.items()}
     for order, record in enumerate(reversed(records) if len(titles) else records):
         record.layout, record.source.order = "EasyEXPERT", order
     return records
@@ -130,6 +133,12 @@ def _described(record: FileRecord, rows: list[Row]) -> FileRecord:
         record.source.points = int(record.rows // stated)
     _read_channels(record, listed)
     _read_application_limits(record, listed)
+    for channel in "12":  # of the WGFMU's pattern editor
+        mode = setting(f"operationmode{channel}")[-5:]
+        if f"MeasResult{channel}_value" in record.units and mode in ("Vmeas", "Imeas"):
+            record.units[f"MeasResult{channel}_value"] = "V" if mode == "Vmeas" else "A"
+        if f"MeasResult{channel}_time" in record.units:
+            record.units[f"MeasResult{channel}_time"] = "s"
     return record
 
 

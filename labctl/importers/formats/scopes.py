@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from instruments.core.errors import Refused
 from labctl.importers.formats.cells import TableCells
+from labctl.importers.formats.delimited import record_of, settings_in
 from labctl.importers.formats.lines import TextLines, is_number
 from labctl.importers.records import FileRecord, ImportOptions, number_in, symbol_for
 
@@ -32,6 +34,49 @@ def read_tektronix_tds(lines: TextLines, options: ImportOptions) -> list[FileRec
     return records
 
 
+def is_rigol(lines: TextLines) -> bool:
+    return bool(lines[:1].matching(r"CH.*\W(?:Start\W+Increment\W*$|t0 ?=.*tInc ?=)").any())
+
+
+def read_rigol(lines: TextLines, options: ImportOptions) -> list[FileRecord]:
+    """The first time and the interval follow the names, or the units in the line below them."""
+    names, below = [*lines[:2].rows(), []][:2]
+    has_units = names[-1] == "Increment"
+    stated = [*(below if has_units else names)[len(names) - 2 :], "", ""][:2]
+    start, step = (number_in(each.rpartition("=")[2].removesuffix("s")) for each in stated)
+    if start is None or not step:
+        raise Refused("the first time and the interval are missing from the top. Save it again.")
+    cells = TableCells(lines[1 + has_units :], options.decimal)
+    channels = record_of(cells, names[:-2], below if has_units else [])
+    record = FileRecord(layout="Rigol scope")
+    record.source.settings = {"Start": repr(start), "Increment": repr(step)}
+    if not names[0].startswith("Time"):  # X counts the samples, and not always from 0
+        record.add("Time", start + step * channels.columns.pop("X", np.arange(channels.rows)), "s")
+    for name, values in channels.columns.items():
+        record.add(name, values, channels.units[name] or "V")
+    return [record]
+
+
+def is_lecroy(lines: TextLines) -> bool:
+    return bool(lines[:1].matching("^LECROY.*Waveform").any())
+
+
+def read_lecroy(lines: TextLines, options: ImportOptions) -> list[FileRecord]:
+    """The segments of a sequence follow each other, each with its own times."""
+    if not (named := lines.matching("^Time")).any():
+        raise Refused("there is no line that starts with Time. Save the waveform again.")
+    *above, names = lines[: (first := int(named.argmax()) + 1)].rows()
+    record = record_of(TableCells(lines[first:], options.decimal), names, [])
+    record.layout, record.source.settings = "LeCroy scope", settings_in(above)
+    record.units = {name: "s" if name == "Time" else "V" for name in record.units}
+    for row in above:
+        if row[:1] == ["Segments"] and len(row) == 4:
+            segments, size = number_in(row[1]) or 0, number_in(row[3]) or 0
+            record.expect_rows(segments * size, "Segments × SegmentSize")
+            record.source.points = int(size) if segments > 1 and size > 0 else 0
+    return [record]
+
+
 def describe_waveform(record: FileRecord) -> None:
     settings = record.source.settings
     if len(record.columns) < 2:
@@ -45,6 +90,8 @@ def describe_waveform(record: FileRecord) -> None:
         _describe(record, "Horizontal Units", "Vertical Units", "Record Length")
     elif "x-axis" in record.columns:
         record.layout = "Keysight scope"
+    elif next(iter(record.columns)) == "X" and list(record.columns)[1].startswith("CH"):
+        record.layout, record.units["X"] = "Rigol scope", record.units["X"] or "s"
 
 
 def _describe(record: FileRecord, time_units: str, units: str, length: str) -> None:

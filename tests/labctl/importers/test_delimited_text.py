@@ -64,7 +64,7 @@ def test_the_same_readings_however_they_are_written(imported, text):
         ("V;I\n1,250;2\n2,500;3\n", "line 2: .* decimals or thousands"),
         ("V;I\n1,5;2\n2.5;3\n", "line 2 has '1,5' and line 3 has '2.5'"),
         ("I\n0,5\n0,25\n", "line 1 names 1 columns"),
-        ("V,I (µA)\n0,1\n".encode("cp1252"), "line 1 is not utf-8.*encoding=cp1252"),
+        (b"V,I \x81\n0,1\n", "not text in UTF-8, UTF-16 or cp1252"),
         ('{"V": [0, 1,\n]}', "line [12] is not valid JSON"),
         (b"PK\x03\x04 and no more", "damaged"),
     ],

@@ -1,0 +1,29 @@
+"""Tables that join an import's records, for the plots of waveforms, loops and impedances."""
+
+from labctl.analysis.core.choosing import choose
+from labctl.analysis.core.columns import table_with
+from labctl.analysis.core.plot_tables import register_table
+from labctl.analysis.core.table import Table
+from labctl.storage.reader import Run
+
+
+def _joined(run: Run, *names: str) -> Table:
+    table = table_with(
+        choose(run, "*"), *names, optional=("voltage", "gate_voltage", "field", "curve")
+    )
+    return table.having(curve=(table["curve"] + 1, ""))
+
+
+@register_table("waveforms")
+def waveforms(run: Run) -> Table:
+    return _joined(run, "current", "time")
+
+
+@register_table("polarisation loops")
+def polarisation_loops(run: Run) -> Table:
+    return _joined(run, "polarisation")
+
+
+@register_table("impedances")
+def impedances(run: Run) -> Table:
+    return _joined(run, "frequency", "resistance", "reactance")
