@@ -14,7 +14,7 @@ def never() -> bool:
 
 
 class Clock(ABC):
-    """Seconds from an arbitrary origin, with waits that a stop request cuts short."""
+    """A bench's time, real or simulated, in seconds, with waits that a stop request cuts short."""
 
     def __init__(self) -> None:
         self.should_stop: Callable[[], bool] = never

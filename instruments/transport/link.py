@@ -57,7 +57,10 @@ def open_visa(address: str, library: str = "") -> BusSession:
 
 
 class Link(Adapter):
-    """Never sends a message twice: what follows a failure is the driver's decision."""
+    """A driver's connection to its instrument, with `write(text)` and `read()`.
+
+    It never sends a message twice: what follows a failure is the driver's decision.
+    """
 
     connection: BusSession
 

@@ -40,8 +40,10 @@ def _code_and_text(reply: str) -> tuple[int, str]:
 
 
 class ScpiInstrument(Instrument):
-    """After an exchange that fails, the next one first discards whatever is still on its way.
+    """The base class of a driver for an instrument that answers line by line.
 
+    Set `title` and `identity_pattern`, and talk with `send`, `query` and `configure`. After an
+    exchange that fails, the next one first discards whatever is still on its way.
     Instruments that do not speak SCPI share its `*IDN?`, and have their own `errors`.
     """
 

@@ -1,1 +1,5 @@
 """From a bench file or a `sim:` name to a connected Bench."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -66,9 +66,10 @@ def _moved(before: Mapping[str, PortState], after: Mapping[str, PortState]) -> b
 
 
 class Circuit:
-    """Instruments drive ports, such as `b1500.4`; `wiring` says which node each port is on.
+    """The simulated sample and its cables, as an emulator drives and reads them.
 
-    A port that is not wired sees an open circuit.
+    Instruments drive ports, such as `b1500.4`; `wiring` says which node each port is on. A port
+    that is not wired sees an open circuit.
     """
 
     def __init__(

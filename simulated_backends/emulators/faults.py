@@ -16,6 +16,7 @@ Fault = Literal[
     "open interlock",
 ]
 FAULTS: tuple[Fault, ...] = get_args(Fault)
+_SIDE_DOORS = {"queued error": "queue_error", "open interlock": "interlock_open"}
 
 
 class Faulty(Emulator):
@@ -33,6 +34,8 @@ class Faulty(Emulator):
 
     def inject(self, fault: Fault, after: int = 0) -> None:
         """Let `after` more messages pass, then strike. A cut waits for the next reply."""
+        if (door := _SIDE_DOORS.get(fault)) and not hasattr(self.emulator, door):
+            raise ValueError(f"For the fault '{fault}', the emulator needs `{door}`.")
         self._fault, self._position, self.struck = fault, self.messages + after, False
 
     def write(self, data: bytes) -> None:

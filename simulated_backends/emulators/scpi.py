@@ -44,6 +44,8 @@ _TOKEN = re.compile(r""""[^"]*"|'[^']*'|\([^()]*\)|.""", re.DOTALL)
 
 
 class ScpiError(Exception):
+    """Raise this in a command of a `ScpiEmulator`, to put a code in its error queue."""
+
     def __init__(self, code: int) -> None:
         self.code = code
 
@@ -173,7 +175,10 @@ class _Command(NamedTuple):
 
 
 class ScpiEmulator(LineEmulator):
-    """A subclass declares its commands with `on` and `setting`, spelt as in the manual."""
+    """The base class of an emulator that speaks SCPI.
+
+    Set `identity`, and declare commands with `on` and `setting`, spelt as in the manual.
+    """
 
     error_query: ClassVar[bool] = True
 

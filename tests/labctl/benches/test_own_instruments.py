@@ -74,6 +74,8 @@ def test_the_tools_take_it(cli, sim_bench):
     assert labctl.replay("a.h5").streams["dies"].rows == 3
     with pytest.raises(labctl.InstrumentError, match="GPIB0::28"):
         labctl.run("wafer-row", sim_bench(PROBER, fault="cut reply", instrument="station"))
+    with pytest.raises(ValueError, match="needs `interlock_open`"):
+        sim_bench(PROBER, fault="open interlock", instrument="station")
     words = ("--b1500", "GPIB0::1::INSTR", "--b1500", "GPIB0::2::INSTR")
     assert cli("init", *words, "--instrument", "simple-prober", "GPIB0::3::INSTR").code == 0
     assert list(read_bench("bench.toml").file.addresses()) == [

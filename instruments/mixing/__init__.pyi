@@ -1,0 +1,2 @@
+from .roles import mix as mix
+from .sources import MixedSources as MixedSources
