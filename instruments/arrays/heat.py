@@ -10,6 +10,7 @@ class FollowedThermal:
 
     def __init__(self, thermal: Thermal) -> None:
         self._thermal = thermal
+        self.resting = thermal.resting
         self._last: float | None = None
         self._is_held = False
 
@@ -19,6 +20,9 @@ class FollowedThermal:
             reading = self.sample_temperature()
             self._last = WARM_ROOM if reading is None else reading
         return self._last
+
+    def is_at_rest(self, celsius: float) -> bool:
+        return self._thermal.is_at_rest(celsius)
 
     def check(self, celsius: float) -> None:
         self._thermal.check(celsius)
