@@ -42,7 +42,7 @@ class NominalPulses(NamedTuple):
 
     amplitude: Floats
     width: Floats
-    burst: Indices  # pulses in one nominal step: 1, unless the device needs many
+    burst: Indices = np.ones(2, np.intp)  # pulses in one nominal step
 
     @classmethod
     def of(cls, profile: Profile) -> Self:
