@@ -76,7 +76,7 @@ class _StoredRecord:
         for number in range(self.source.width if beside else max(self.source.curves, 1)):
             curve = rows // self.source.points if self.source.points else np.full_like(rows, number)
             columns = self.source.quantities | {q: each[number] for q, each in beside.items()}
-            table = {q: self._values(q, column, number, curve) for q, column in columns.items()}
+            table: Columns = {q: self._values(q, c, number, curve) for q, c in columns.items()}
             flags = self.stream.flags
             status = table.get("status", np.zeros_like(rows)).astype(np.uint8)
             if flags is not None:
@@ -171,6 +171,9 @@ def _records_with(run: Run, *names: str) -> dict[str, Columns]:
     records = sorted((r for r in records if r.stream.rows), key=lambda each: each.source.order)
     if not records:
         raise Refused(f"{run.path} holds no data.")
+    if any(each.source.quantities.keys() >= set(names) for each in records) and "voltage" in names:
+        # Another sheet's faults must not stand in the way of the sweeps.
+        records = [each for each in records if "voltage" in each.source.quantities]
     tables = {each.name: each.read(names) for each in records}
     found = [each for each in records if tables[each.name].keys() >= set(names)]
     if not found:
@@ -218,6 +221,13 @@ def _missing(run: Run, record: _StoredRecord, missing: list[str]) -> Refused:
     remedy = " ".join(f"{name}=COLUMN" for name in missing)
     if "conductance" in missing:
         remedy += " (or potentiation=COLUMN depression=COLUMN, or current=COLUMN voltage=0.2V)"
+    if "on_conductance" in missing and "on_current" in record.source.quantities:
+        return Refused(
+            f"{run.path} has the currents of both states, and not the voltage that they were read "
+            "at. Pass it, as in voltage=0.2V."
+        )
+    if "on_conductance" in missing:
+        remedy += " (or on_resistance=COLUMN off_resistance=COLUMN)"
     return Refused(
         f"It is not clear which column of {run.path} is the {', or the '.join(missing)}. "
         f"Pass {remedy}. Its columns are: {_listed(record.names)}."

@@ -46,7 +46,7 @@ def at_device(
 
     The source's voltage stays as `applied_voltage`. In compliance a source gives less than it
     records, so the voltage of such a flagged reading is an upper bound. The drain voltage is left
-    where it only labels a curve, and an impedance's circuit has a series resistance of its own.
+    where it only labels a curve. A transistor's impedance is measured at its gate.
     """
     asked = table.keys() & wanted & {"voltage", "drain_voltage", *_CONDUCTANCES, *_RESISTANCES}
     if not asked or not (ohms := series_resistor_of(run)):
@@ -69,9 +69,9 @@ def at_device(
             else:
                 own = table[name] / (1 - table[name] * ohms)
             changed[name] = own, table.units[name]
-    for name in asked & {*_RESISTANCES} if "reactance" not in table else ():
+    for name in () if "reactance" in table and run.profile.get("gate") else asked & {*_RESISTANCES}:
         changed[name] = table[name] - ohms, "ohm"
-    if not is_read:
+    if not is_read and "reactance" not in table:
         for name in changed.keys() - {"drain_voltage"}:
             share = table[name] * ohms if name in _CONDUCTANCES else ohms / table[name]
             _check_share(run, float(np.median(np.nan_to_num(share))), ohms)

@@ -15,6 +15,7 @@ from procedures.framework.table_lines import MISSING, NUMBER, TextLines, is_numb
 _LEADING_COLUMNS = 8  # one of these holds a number in every row
 _SHORT = 2  # rows
 _FEWEST_ACROSS = 3
+_DATED = r'^ *"?(?:\d+[-/.]\w+[-/.]\d+|\d+:\d\d)'
 _MOST_TABLES = 20_000
 
 
@@ -26,14 +27,16 @@ class Block:
 
 
 def blocks_of(lines: TextLines) -> list[Block]:
-    """The rows of a table are the lines that have a number in one of its first columns."""
+    """The rows of a table are the lines that have a number in one of its first columns, or that
+    start with a date or a time of day."""
     is_row = has_number(lines, 0)
     if _longest(is_row) <= _SHORT:
         if turned := transposed(lines):
             return blocks_of(turned)
         others = [has_number(lines, column) for column in range(1, _LEADING_COLUMNS)]
         if _longest(best := max(others, key=_longest)) > _longest(is_row) + 1 or not is_row.any():
-            is_row = best
+            is_dated = lines.matching(_DATED)  # such a line is a row even where its value is not
+            is_row = is_dated if 2 * (is_dated & best).sum() > best.sum() else best
     return blocks_around(lines, is_row)
 
 

@@ -8,6 +8,8 @@ from labctl.importers.formats.delimited import record_of, settings_in
 from labctl.importers.formats.lines import TextLines, is_number
 from labctl.importers.records import FileRecord, ImportOptions, number_in, symbol_for
 
+_RIGOL = r"(?i)CH.*\W(?:Start\W+Increment\W*$|t0 ?=.*tInc ?=)"
+_OPENING = 20  # lines
 _TDS_WIDTH = 6  # cells for each channel: key, value, units, time, reading and an empty one
 
 
@@ -35,13 +37,15 @@ def read_tektronix_tds(lines: TextLines, options: ImportOptions) -> list[FileRec
 
 
 def is_rigol(lines: TextLines) -> bool:
-    return bool(lines[:1].matching(r"CH.*\W(?:Start\W+Increment\W*$|t0 ?=.*tInc ?=)").any())
+    return bool(lines[:_OPENING].matching(_RIGOL).any())
 
 
 def read_rigol(lines: TextLines, options: ImportOptions) -> list[FileRecord]:
     """The first time and the interval follow the names, or the units in the line below them."""
+    first = int(lines[:_OPENING].matching(_RIGOL).argmax())
+    above, lines = lines[:first].rows(), lines[first:]
     names, below = [*lines[:2].rows(), []][:2]
-    has_units = names[-1] == "Increment"
+    has_units = names[-1].lower() == "increment"
     stated = [*(below if has_units else names)[len(names) - 2 :], "", ""][:2]
     start, step = (number_in(each.rpartition("=")[2].removesuffix("s")) for each in stated)
     if start is None or not step:
@@ -49,7 +53,7 @@ def read_rigol(lines: TextLines, options: ImportOptions) -> list[FileRecord]:
     cells = TableCells(lines[1 + has_units :], options.decimal)
     channels = record_of(cells, names[:-2], below if has_units else [])
     record = FileRecord(layout="Rigol scope")
-    record.source.settings = {"Start": repr(start), "Increment": repr(step)}
+    record.source.settings = settings_in(above) | {"Start": repr(start), "Increment": repr(step)}
     if not names[0].startswith("Time"):  # X counts the samples, and not always from 0
         record.add("Time", start + step * channels.columns.pop("X", np.arange(channels.rows)), "s")
     for name, values in channels.columns.items():

@@ -111,6 +111,13 @@ def test_dates_become_elapsed_seconds(imported, written, seconds):
     assert table_with(run, "time", "conductance")["time"] == pytest.approx([0, *seconds])
 
 
+def test_a_dated_row_with_no_value_is_still_a_row(imported):
+    rows = lines([f"2024-03-01 10:0{n}" for n in range(4)], ["N/A", 1, 2, 3])
+    table = table_with(imported(f"When,I (µA)\n{rows}Total,6\n"), "time", "current").unflagged()
+    assert table["time"].tolist() == [60, 120, 180]
+    assert table["current"] == pytest.approx([1e-6, 2e-6, 3e-6])
+
+
 def test_dates_that_read_two_ways_give_no_time(imported):
     run = imported("Date,R\n01/02/2024,1\n01/04/2024,2\n01/08/2024,3\n")
     assert "day or the month first" in run.log

@@ -8,6 +8,7 @@ import pytest
 import labctl
 from labctl.analysis.core import table_with
 from labctl.analysis.core.dimensions import area_of, thickness_of
+from labctl.storage.bundled_data import data_folder
 
 UP = np.linspace(0, 1, 11)
 LOOP = np.r_[UP, UP[-2::-1], -UP[1:], -UP[-2:0:-1]]
@@ -55,6 +56,23 @@ def test_a_resistor_is_taken_off_resistances_and_conductances():
     table = seen(run, "on_conductance", "off_resistance", series_resistor="1 kohm")
     assert table["on_conductance"] == pytest.approx(1 / 2e3)
     assert table["off_resistance"] == pytest.approx(1e5)
+
+
+def test_a_resistor_is_taken_off_an_impedance():
+    run = imported("Freq,Z',Z''", [1, 2], [1500, 1200], [-3, -4], series_resistor="1k")
+    assert seen(run, "frequency", "resistance", "reactance")["resistance"].tolist() == [500, 200]
+
+
+def test_a_resistor_in_an_arrays_row_is_taken_off_once():
+    built_in = (data_folder("benches") / "b1500-crossbar.toml").read_text("utf-8")
+    text = built_in.replace("[pulses]\n", '[pulses]\nseries_resistor = "1 kohm"\n')
+    text += '\n[simulation]\ndevice = "resistor"\n[device]\n'
+    text += 'disturb_limit = "1 V"\ndc_disturb_limit = "1 V"\n'
+    text += 'read = { voltage = "0.2 V", compliance = "1 mA" }\n'
+    text += 'limits.top = { voltage = ["-1 V", "1 V"], current = "10 mA" }\n'
+    Path("array.toml").write_text(text, "utf-8")
+    run = labctl.run("iv", "array.toml", cell=4, stop="0.2 V", points=5, compliance="1 mA")
+    assert run.summary["resistance_ohm"] == pytest.approx(10e3, rel=5e-3)
 
 
 def test_a_resistor_that_cannot_have_been_there_is_refused():
