@@ -67,8 +67,9 @@ def _by_quantity(record: FileRecord) -> list[Plot]:
         return []
     if _is_waveform(record):
         titles = {"gate_voltage": "Gate voltage", "voltage": "Voltage", "current": "Current"}
+        table = "gate waveforms" if "gate_voltage" in has else "waveforms"
         return [
-            Plot(f"{title} over time", "waveforms", "time", (y,), split="curve")
+            Plot(f"{title} over time", table, "time", (y,), split="curve")
             for y, title in titles.items()
             if y in has
         ]

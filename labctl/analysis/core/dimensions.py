@@ -31,13 +31,11 @@ def _dimension_of(run: Run, name: str) -> float | None:
 
 def dimension_in(sources: Iterable[Source], name: str) -> float | None:
     """From settings such as `Area [mm2]: 0.01`, if they give a unit and all agree."""
-    found = set()
+    found, is_named = set(), re.compile(f"(?i)(?:[a-z]+[ _]?)?{name}").match
     for source in sources:
-        for key, text in source.settings.items():
-            if name not in key.lower():
-                continue
+        for key in filter(is_named, source.settings):
             label, units = split_heading(key)
-            value = text.split("\n")[0].replace(",", ".")
+            value = source.settings[key].split("\n")[0].replace(",", ".")
             has_units = units or re.search(r"m\W?[2²]?$", value)
             if has_units and re.fullmatch(_OF_THE_SAMPLE + name, bare(label)):
                 with suppress(Refused):

@@ -8,15 +8,18 @@ from labctl.storage.reader import Run
 
 
 def _joined(run: Run, *names: str) -> Table:
-    table = table_with(
-        choose(run, "*"), *names, optional=("voltage", "gate_voltage", "field", "curve")
-    )
+    table = table_with(choose(run, "*"), *names, optional=("voltage", "field", "curve"))
     return table.having(curve=(table["curve"] + 1, ""))
 
 
 @register_table("waveforms")
 def waveforms(run: Run) -> Table:
-    return _joined(run, "current", "time")
+    return _joined(run, "current", "time", "voltage")
+
+
+@register_table("gate waveforms")
+def gate_waveforms(run: Run) -> Table:
+    return _joined(run, "current", "time", "gate_voltage")
 
 
 @register_table("polarisation loops")
