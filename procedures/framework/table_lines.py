@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from charset_normalizer import from_bytes
 from numpy.typing import NDArray
 
 from instruments.core.errors import Refused
@@ -100,6 +99,8 @@ def trimmed(cells: list[str]) -> list[str]:
 
 def decoded(data: bytes) -> str:
     """The text of a file in UTF-8, UTF-16 or cp1252, as lab software on Windows writes it."""
+    from charset_normalizer import from_bytes  # not before it is needed, for a quick start
+
     found = from_bytes(
         data, threshold=math.inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False
     )
