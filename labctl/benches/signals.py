@@ -6,7 +6,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 
 from instruments.bench import Bench
 from instruments.core.clock import Clock
@@ -103,6 +103,17 @@ def exiting_on_signals() -> AbstractContextManager[None]:
     return _handling(unhandled, _terminate)
 
 
+def _not_suspended() -> AbstractContextManager[None]:
+    """Ctrl-Z would freeze the program with the sample biased. Windows has no such key."""
+
+    def decline(number: int) -> None:
+        with suppress(OSError):
+            os.write(2, b"\nlabctl: Ctrl-Z is ignored while a bench is open. Ctrl-C stops.\n")
+
+    key = getattr(signal, "SIGTSTP", None)
+    return _handling([key] if key and signal.getsignal(key) == signal.SIG_DFL else [], decline)
+
+
 @contextmanager
 def closed_at_exit(bench: Bench) -> Iterator[None]:
     """Between runs too, the end of the program closes a bench that was left open."""
@@ -114,7 +125,7 @@ def closed_at_exit(bench: Bench) -> Iterator[None]:
 
     atexit.register(close)
     try:
-        with exiting_on_signals(), _console_close(bench.make_safe):
+        with exiting_on_signals(), _not_suspended(), _console_close(bench.make_safe):
             yield
     finally:
         atexit.unregister(close)

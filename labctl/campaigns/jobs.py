@@ -1,11 +1,11 @@
 """Carries out one device's runs, noting each so that the campaign can be resumed."""
 
-import itertools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,23 +14,24 @@ from instruments.core.errors import InstrumentError, OutputsUnknown, Refused
 from labctl.analysis.reliability.endurance import cell_is_dead
 from labctl.benches.bench_file import BenchSpec
 from labctl.benches.connect import open_spec
+from labctl.campaigns.attempts import last_attempt, sent_pulses, way_on
 from labctl.campaigns.journal import Journal, Row
 from labctl.campaigns.plan_file import Item, Job, PlanFile
 from labctl.campaigns.probing import Ask, land_probes, resistance_of
 from labctl.plugins.loading import load_plugin
 from labctl.plugins.procedures import find_procedure
-from labctl.running.continuation import continuation_of, last_of_chain
-from labctl.running.migration import is_from_earlier_release
+from labctl.running.continuation import Continuation
 from labctl.running.runner import RunHooks, carry_out
 from labctl.running.sessions import Session
 from labctl.running.spec import RunSpec
 from labctl.running.worker_process import Oversight
 from labctl.storage.checkpoints import checkpoint_path, load_checkpoint, save_checkpoint
-from labctl.storage.file_names import numbered, stem_of, unused
+from labctl.storage.file_names import stem_of, unused
 from labctl.storage.hdf5.create import Labels
 from labctl.storage.layout import plain
-from labctl.storage.reader import Run, load, load_bursts
+from labctl.storage.reader import Run
 from labctl.storage.recorder import StorageError
+from procedures.framework.procedure import Procedure
 
 OWN_KEYS = ("run", "device", "procedure", "status", "reason", "file", "summary")
 """A row's other keys are the settings that vary from run to run."""
@@ -47,6 +48,7 @@ class Campaign:
     seed: int
     locate: Callable[[], Path]  # its folder, which the user may rename meanwhile
     plugins: tuple[Path, ...]
+    begun: int = 0  # the highest run that an earlier start on real instruments had begun
 
     @property
     def folder(self) -> Path:
@@ -59,6 +61,15 @@ class Campaign:
     def waiting(self, job: Job) -> list[Item]:
         journal = self.journal(job)
         return [item for item in job.items if not journal.is_settled(item.number)]
+
+
+class JobHooks(NamedTuple):
+    """How a caller follows a job, and stops it."""
+
+    tell: Callable[[Row], None]
+    ask: Ask | None = None
+    stop: Event | None = None
+    on_begin: Callable[[int], None] = lambda run: None  # before that run applies anything
 
 
 def run_simulated(
@@ -75,47 +86,48 @@ def run_simulated(
     journal = campaign.journal(job)
     saved = journal.stem
     for item in waiting:  # the sample is as the latest run left it
-        cut_off = None if item.number in journal.rows else _last_attempt(campaign, job, item)
+        cut_off = (
+            None if item.number in journal.rows else last_attempt(_first_path(campaign, job, item))
+        )
         if cut_off and checkpoint_path(cut_off.path).exists():
             saved = cut_off.path
     snapshot = load_checkpoint(saved)["bench"] if checkpoint_path(saved).exists() else None
     seed = int(np.random.SeedSequence([campaign.seed, job.number]).generate_state(1)[0])
     with open_spec(campaign.bench, seed, snapshot) as bench:
-        run_job(campaign, job, bench, tell, stop=oversight.stop if oversight else None)
+        run_job(campaign, job, bench, JobHooks(tell, stop=oversight.stop if oversight else None))
 
 
-def run_job(
-    campaign: Campaign,
-    job: Job,
-    bench: Bench,
-    tell: Callable[[Row], None],
-    ask: Ask | None = None,
-    stop: Event | None = None,
-) -> None:
+def run_job(campaign: Campaign, job: Job, bench: Bench, hooks: JobHooks) -> None:
     journal, waiting, landed = campaign.journal(job), campaign.waiting(job), True
-    if waiting and ask and job.device:
-        landed = land_probes(bench, job.device, waiting[0].cell_on(bench), campaign.plan, ask)
+    if waiting and hooks.ask and job.device:
+        landed = land_probes(bench, job.device, waiting[0].cell_on(bench), campaign.plan, hooks.ask)
     rows = ((item, journal.rows.get(item.number, {})) for item in job.items)
     dead = {item.cell_on(bench) for item, row in rows if _ends_the_cell(row)}
     for item in waiting:
-        earlier, cell = _last_attempt(campaign, job, item), item.cell_on(bench)
+        earlier, cell = last_attempt(_first_path(campaign, job, item)), item.cell_on(bench)
+        noted = journal.rows.get(item.number)
         # A simulated sample has gone back to before a run that the journal does not know.
-        happened = not bench.rewinds or item.number in journal.rows
+        happened = not bench.rewinds or noted
         if earlier and happened and earlier.status == "finished":
             outcome = _outcome(earlier)
         elif not landed:
             outcome = {"status": "skipped", "reason": "by the operator"}
-        elif earlier and checkpoint_path(earlier.path).exists():
-            outcome = _perform(campaign, job, item, bench, earlier, stop)
-        elif earlier and happened and _sent_pulses(earlier, item, bench):
+        elif not earlier and (noted["file"] if noted else item.number <= campaign.begun):
+            reason = "its file is gone, so nothing tells what it had applied"
+            outcome = {"status": "interrupted", "reason": reason}
+        elif earlier and (continuation := way_on(earlier)):
+            outcome = _perform(campaign, job, item, bench, hooks, continuation)
+        elif earlier and happened and sent_pulses(earlier, item, bench):
             reason = "it had begun to pulse, and no pulse is sent twice"
             outcome = {"status": "interrupted", "reason": reason, "file": earlier.path.name}
         # Also where an earlier attempt was cut off, as that may have formed the cell.
         elif reason := _reason_to_skip(campaign.plan, item, bench, cell in dead):
             outcome = {"status": "skipped", "reason": reason}
         else:
-            outcome = _perform(campaign, job, item, bench, None, stop)
-        if stop and stop.is_set() and outcome["status"] == "aborted":
+            outcome = _perform(campaign, job, item, bench, hooks)
+            if max(journal.rows, default=0) > item.number:
+                outcome.setdefault("reason", "tried again after later steps")
+        if hooks.stop and hooks.stop.is_set() and outcome["status"] == "aborted":
             return
         row: Row = {"run": item.number, "device": job.device, "procedure": item.step.procedure}
         row |= {name: value for name, value in item.varied.items() if name not in OWN_KEYS}
@@ -126,17 +138,9 @@ def run_job(
                 journal.stem.parent.mkdir(exist_ok=True)
                 save_checkpoint(journal.stem, {"bench": bench.snapshot()})
             journal.note(plain(row))
-        tell(row)
+        hooks.tell(row)
     if all(journal.is_settled(item.number) for item in job.items):
         checkpoint_path(journal.stem).unlink(missing_ok=True)
-
-
-def _sent_pulses(run: Run, item: Item, bench: Bench) -> bool:
-    if run.cost.get("pulses") or len(load_bursts(run.path)):
-        return True
-    noted_bursts = run.cost or not is_from_earlier_release(run)
-    planned = find_procedure(item.step.procedure)(bench, **item.values).check
-    return not noted_bursts and planned().pulses > 0
 
 
 @contextmanager
@@ -166,30 +170,46 @@ def _ends_the_cell(row: Row) -> bool:
 
 
 def _perform(
-    campaign: Campaign, job: Job, item: Item, bench: Bench, parent: Run | None, stop: Event | None
+    campaign: Campaign,
+    job: Job,
+    item: Item,
+    bench: Bench,
+    hooks: JobHooks,
+    continuation: Continuation | None = None,
 ) -> Row:
     """An error ends only this run, if it was recorded and the outputs were confirmed off."""
     plan, cell = campaign.plan, item.cell_on(bench)
     device = " ".join(filter(None, (job.device, "" if cell is None else f"cell {cell}")))
     labels = Labels(plan.sample, device, plan.operator, plan.description)
     out = unused(_first_path(campaign, job, item))
-    spec = RunSpec(find_procedure(item.step.procedure), item.values, bench, labels, out)
+    kind = find_procedure(item.step.procedure)
+    spec = RunSpec(kind, item.values, bench, labels, out, continuation=continuation)
     bench.runs_begun = item.number - job.items[0].number  # as if the plan had never stopped
     allowed: list[str] = []
     started: list[Session] = []
-    hooks = RunHooks(
-        confirm=lambda bench, what, exposure: allowed.append(what),
-        on_start=lambda procedure, session: started.append(session),
-        stop=stop,
-    )
+
+    def begin(procedure: Procedure, session: Session) -> None:
+        started.append(session)
+        hooks.on_begin(item.number)
+
     try:
-        continuation = continuation_of(parent) if parent else None
-        return _outcome(carry_out(replace(spec, continuation=continuation), hooks))
+        run_hooks = RunHooks(lambda bench, what, exposure: allowed.append(what), begin, hooks.stop)
+        return _outcome(carry_out(spec, run_hooks))
     except OutputsUnknown:
         raise
     except (Refused, InstrumentError) as error:
         if allowed and not started:  # so it is the file that was refused
             raise StorageError(f"{error} {_GO_ON}") from None
+        if continuation and not allowed:  # going on would spoil what can still be mended
+            raise Refused(
+                f"Run {item.number} cannot go on, so the campaign has stopped. {error} To give "
+                f"that run up, delete {checkpoint_path(continuation.run.path)}."
+            ) from None
+        followed = any(
+            each.cell_on(bench) == cell for each in job.items if each.number > item.number
+        )
+        if started and followed and kind.follows_one_state:  # which the next step may change
+            checkpoint_path(started[0].path).unlink(missing_ok=True)
         status = "refused" if isinstance(error, Refused) else "failed"
         file = started[0].path.name if started else ""
         return {"status": status, "reason": str(error), "file": file}
@@ -202,9 +222,3 @@ def _outcome(run: Run) -> Row:
 def _first_path(campaign: Campaign, job: Job, item: Item) -> Path:
     words = (f"{item.number:04}", job.device, item.step.procedure)
     return campaign.folder / f"{stem_of(words, 40)}.h5"
-
-
-def _last_attempt(campaign: Campaign, job: Job, item: Item) -> Run | None:
-    """The latest earlier attempt at a run, or what `labctl resume` has made of it since."""
-    paths = list(itertools.takewhile(Path.exists, numbered(_first_path(campaign, job, item))))
-    return last_of_chain(load(paths[-1], streams=False)) if paths else None

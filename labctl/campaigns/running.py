@@ -15,7 +15,7 @@ from labctl.benches.connect import checked_seed, open_spec
 from labctl.benches.signals import exiting_on_signals
 from labctl.benches.toml_files import read_text
 from labctl.campaigns.checking import check_every_run
-from labctl.campaigns.jobs import Campaign, run_job, stopping_if_unwritten
+from labctl.campaigns.jobs import Campaign, JobHooks, run_job, stopping_if_unwritten
 from labctl.campaigns.journal import Row
 from labctl.campaigns.plan_file import Job, PlanFile, jobs_of, parse_plan
 from labctl.campaigns.plan_migration import current_jobs
@@ -80,14 +80,16 @@ def run_plan(
 
 def resume_plan(parent: Run, bench: str | Path | None, options: PlanOptions | None = None) -> Run:
     folder, text = parent.path.resolve().parent, parent.parameters["plan"]
+    begun = 0
     for other in folder.glob("plan*.h5"):
         earlier = load(other, streams=False)
+        begun = max(begun, earlier.summary.get("begun", 0))
         left_undone = earlier.summary.keys() & {"failed", "refused"}
         if earlier.status == "running" or (earlier.status == "finished" and not left_undone):
             raise Refused(f"{other} is {earlier.status}, so there is nothing to resume.")
     chosen = bench_to_resume_on(parent, bench)
     campaign = Campaign(
-        parse_plan(text, parent.path), chosen, parent.seed, folder.resolve, tuple(LOADED)
+        parse_plan(text, parent.path), chosen, parent.seed, folder.resolve, tuple(LOADED), begun
     )
     return _carry_out(campaign, text, options or PlanOptions(), str(parent.path.resolve()))
 
@@ -124,18 +126,27 @@ def _carry_out(campaign: Campaign, text: str, options: PlanOptions, parent: str 
         options.confirm(bench, _title(campaign.plan, jobs), check_every_run(campaign, jobs, bench))
         with closing(_start(campaign, text, parent)) as recorder:
             campaign, status = replace(campaign, locate=lambda: recorder.path.parent), "failed"
+            progress = {"begun": campaign.begun}
+
+            def note_begun(run: int) -> None:
+                """In the campaign's own file, which is rescued if its folder is deleted."""
+                progress["begun"] = max(progress["begun"], run)
+                recorder.conclude("running", progress, {})
+                recorder.sync()
+
             try:
                 if in_process:
                     spread(campaign, jobs, options.processes, options.scheduler, options.tell)
                 else:
+                    hooks = JobHooks(options.tell, options.ask, on_begin=note_begun)
                     for job in jobs:
-                        run_job(campaign, job, bench, options.tell, options.ask)
+                        run_job(campaign, job, bench, hooks)
                 status = "finished"
             except (Aborted, KeyboardInterrupt, SystemExit):
                 status = "aborted"
                 raise
             finally:
-                _conclude(campaign, jobs, recorder, status)
+                _conclude(replace(campaign, begun=progress["begun"]), jobs, recorder, status)
     return load(recorder.path)
 
 
@@ -172,6 +183,7 @@ def _conclude(campaign: Campaign, jobs: list[Job], recorder: Recorder, status: s
     rows, table = [row for _, row in done], recorder.path.with_suffix(".csv")
     counts = Counter(row["status"] for row in rows)
     planned = sum(len(job.items) for job in jobs)
-    recorder.conclude(status, {"planned": planned, **counts, "table": table.name, "runs": rows}, {})
+    summary = {"planned": planned, **counts, "table": table.name, "runs": rows}
+    recorder.conclude(status, summary | ({"begun": campaign.begun} if campaign.begun else {}), {})
     with stopping_if_unwritten(campaign.folder):
         write_table(table_rows(done, campaign.bench.layout.simulated), table)

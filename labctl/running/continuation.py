@@ -18,6 +18,7 @@ from numpy.typing import ArrayLike
 
 from instruments.core.errors import Refused
 from instruments.safety.context import Bursts, RunContext
+from labctl.running.migration import pulses_around_old_checkpoint
 from labctl.storage.checkpoints import State, checkpoint_path, load_checkpoint, save_checkpoint
 from labctl.storage.drafts import unwritable
 from labctl.storage.reader import Run, load, load_bursts
@@ -88,8 +89,8 @@ def continuation_of(run: Run) -> Continuation:
         noted = load_bursts(last.path)[int(about.get("bursts_noted", 0)) :]
         bursts = np.concatenate([about.get("inherited_bursts", _NO_BURSTS), noted])
         gap = _time_since(about)
-    if "of" not in about and "relay_operations" not in last.cost and not checkpoint["bench"]:
-        about["pulses"] = np.array([[0, last.cost.get("pulses", 0)]])  # one device, in 0.2.0
+        if "of" not in about:
+            about["pulses"], bursts = pulses_around_old_checkpoint(last, checkpoint["procedure"])
     parent, rng = str(last.path.resolve()), json.loads(str(about["rng"]))
     return Continuation(parent, checkpoint["procedure"], gap, rng, bursts, last, checkpoint)
 
@@ -133,10 +134,11 @@ def _heir_of(run: Run) -> Run | None:
 
 
 def _heir_in_folder(run: Run) -> Run | None:
-    """Checkpoints of labctl 0.2.0 do not name the run that continued them."""
+    """Checkpoints of labctl 0.2.0 do not name the run that continued them. It is looked for
+    beside the run, and where `resume` puts it by default."""
     written = checkpoint_path(run.path).stat().st_mtime
     heirs = []
-    for path in run.path.parent.glob("*.h5"):
+    for path in {*run.path.parent.glob("*.h5"), *Path("runs").glob("*.h5")}:
         later = _find(str(path), run) if path.stat().st_mtime > written else None
         if later and _file_name(later.parent) == run.path.name and not _left_no_trace(later):
             heirs += [later] * (later.start_time > run.start_time)

@@ -3,10 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from instruments.bench import Bench
 from instruments.core.profile import Profile
+from instruments.safety.context import Bursts
 from labctl.plugins.procedures import all_procedures
-from labctl.storage.reader import Run
+from labctl.storage.checkpoints import State
+from labctl.storage.reader import Run, load
 from procedures.arrays.program import Program
 from procedures.dc.former_names import FORMER_IV, FORMER_PULSE_IV, FormerNames, difference
 from procedures.dc.impedance import Impedance
@@ -22,6 +26,7 @@ from procedures.synaptic.stdp import Stdp
 
 Values = Mapping[str, Any]
 
+_UNSTORED_CYCLES = 3  # one under way, and those whose rows had not reached the disk
 _FORMER = {Iv: FORMER_IV, PulseIv: FORMER_PULSE_IV}
 _PULSED_ENDURANCE = (*PULSES.levels, "set_width", "reset_width")
 _UNCORRECTED = {"open_capacitance": 0.0}
@@ -49,6 +54,26 @@ def current_parameters(run: Run) -> dict[str, Any]:
     if values.get("shape") == "bipolar":
         values.setdefault("first", "set")
     return dict.fromkeys(kind.declared()) | values
+
+
+def pulses_around_old_checkpoint(run: Run, state: State) -> tuple[Bursts, Bursts]:
+    """The most pulses that a run of labctl 0.2 gave before its checkpoint, and after it.
+
+    It noted no bursts, so they are worked out from what it did store. Those of an array's cells
+    cannot be.
+    """
+    before = after = 0
+    if "cycles" in state and "uncounted" in state and run.parameters.get("mode") == "pulsed":
+        each = 2 * (1 + run.parameters["verify"])
+        before = each * int(state["cycles"] + state["uncounted"])
+        if not run.cost:  # it was killed, up to two seconds after the checkpoint
+            read = load(run.path).streams["endurance"]["cycle"].max(initial=0)
+            after = each * (max(int(read - state["cycles"]), 0) + _UNSTORED_CYCLES)
+    if run.parameters.get("cell") is not None or "relay_operations" in run.cost:
+        before = 0
+    elif run.cost:
+        before = max(before, run.cost.get("pulses", 0))
+    return np.array([[0, before]]), np.array([[0, after]])
 
 
 def uses_former_names(kind: type[Procedure], values: Values) -> bool:

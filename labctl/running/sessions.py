@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 
 from instruments.bench import Bench
 from instruments.core.errors import Aborted, InstrumentError, OutputsUnknown, Refused, Terminated
-from instruments.safety.context import RunContext
+from instruments.safety.context import Bursts, RunContext
 from labctl.benches.signals import stopping_on_signals
 from labctl.running.continuation import Continuation, continuation_of, run_state
 from labctl.storage.checkpoints import State, checkpoint_path
@@ -47,6 +47,7 @@ class Session:
         self.summary: dict[str, Any] = {}
         self.summarise: Callable[[], Mapping[str, Any]] = dict  # runs once the data is safe
         self.resumed: State = {}  # what the earlier run gave to `checkpoint`, if this resumes one
+        self.resumed_bursts: Bursts = np.empty((0, 2), np.int64)  # and what it sent after that
         self._recorder = recorder
         self._context = context
         self._bursts_noted = 0
@@ -99,7 +100,7 @@ class Session:
             self._context.note_burst = self._note_burst
         if continuation:
             continuation.hand_over(self._recorder, self._start_time)
-            self.resumed = continuation.state
+            self.resumed, self.resumed_bursts = continuation.state, continuation.bursts
             self.log(f"Resumed from {continuation.run.path} after {continuation.gap:.0f} s.")
         self.note_temperature()
 
@@ -141,6 +142,7 @@ def session(
     stop: threading.Event | None = None,
     simulated: bool = False,
     resume: str | Path | Continuation | None = None,
+    resumes_after_pulses: bool = False,
     may_form: bool = False,
 ) -> Iterator[Session]:
     """Record your own loop as a run. A column given as a unit, such as "V", holds floats.
@@ -150,10 +152,17 @@ def session(
     data will come from a simulated array beside the bench.
 
     `resume` names an earlier session that was cut off. What it last gave to `checkpoint` comes
-    back as `resumed`, and its pulses count against this one's budget.
+    back as `resumed`, and its pulses count against this one's budget. If it sent pulses after that
+    checkpoint, it is refused until `resumes_after_pulses` says that your loop skips them.
     """
     if isinstance(resume, str | Path):
         resume = resumed_on(bench, resume)
+        if resume.pulses and not resumes_after_pulses:
+            raise Refused(
+                f"{resume.parent} sent up to {resume.pulses:,} pulses after its last checkpoint. "
+                "Leave out those that `session.resumed_bursts` lists, and then give "
+                "resumes_after_pulses=True."
+            )
     header = Header(
         procedure=name,
         streams={
@@ -207,7 +216,8 @@ def resumed_on(bench: Bench, path: str | Path) -> Continuation:
             f"{parent.path} ran on {parent.bench} with seed={parent.seed}. Open that bench, "
             "unchanged, to resume it."
         )
-    bench.restore(snapshot)
+    if snapshot:
+        bench.restore(snapshot)
     return continuation
 
 

@@ -134,8 +134,11 @@ class ArrayJob(ReadsAfterPulses, AtTemperature):
         if writer and self.resumption:
             writer.restore(state)
 
+        in_doubt = np.asarray(state.get("in_doubt", ()), np.intp).tolist()
+
         def save(*, begun: bool) -> None:
-            self.checkpoint(done=done, begun=begun, **(writer.state() if writer else {}), **table)
+            learnt = writer.state() if writer else {}
+            self.checkpoint(done=done, begun=begun, in_doubt=in_doubt, **learnt, **table)
 
         once_only = not (self.repeatable or self.bench.rewinds)
         begun = bool(state.get("begun", False))
@@ -150,6 +153,7 @@ class ArrayJob(ReadsAfterPulses, AtTemperature):
                     if once_only and not begun and self.bench.cost.pulses == pulses:
                         save(begun=False)
                     raise
+                in_doubt += rows["cell"].tolist() if begun else []
                 begun = False
                 for name, values in found.items():
                     table[name][block] = values
@@ -157,6 +161,7 @@ class ArrayJob(ReadsAfterPulses, AtTemperature):
                 done += len(block)
                 self.progress(done / count)
         finally:
+            self.summary |= {"interrupted_cell_numbers": in_doubt} if in_doubt else {}
             self.summarise({name: values[:done] for name, values in table.items()})
         return table
 

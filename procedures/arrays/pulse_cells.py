@@ -38,7 +38,6 @@ class PulseCells(ArrayJob):
         return self._read(rows)
 
     def handle_begun(self, rows: Mapping[str, NDArray[Any]]) -> Mapping[str, ArrayLike]:
-        self.summary["interrupted_cell_numbers"] = rows["cell"].tolist()
         return self._read(rows)
 
     def _read(self, rows: Mapping[str, NDArray[Any]]) -> Mapping[str, ArrayLike]:

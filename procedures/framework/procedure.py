@@ -67,6 +67,7 @@ class Procedure(PymeasureProcedure):
     may_form: ClassVar[bool] = False
     # True if it takes `resumption.bursts` into account, or goes on from what the cells now hold.
     resumes_after_pulses: ClassVar[bool] = False
+    follows_one_state: ClassVar[bool] = False  # so it cannot go on once the cell was used otherwise
 
     emit: Callable[[str, object], None]  # supplied by pymeasure's Worker
 

@@ -239,7 +239,7 @@ class Endurance(ReadsAfterPulses, ReadingMeasurement, RefusesIdleValues):
 
     def _cycles_in(self, pulses: int) -> int:
         """No instrument says how far a broken burst got, so all of it may have been sent."""
-        return min(pulses, 1) if self.reads == "every" else math.ceil(pulses / 2)
+        return math.ceil(pulses / 2)
 
     def _log_spaced(self) -> list[int]:
         steps = np.arange(math.ceil(math.log10(self.cycles) * self.reads_per_decade))

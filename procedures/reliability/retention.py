@@ -11,6 +11,7 @@ from instruments.core.roles import Floats
 from instruments.core.units import format_quantity
 from procedures.arrays.write_verify import NominalPulses, WriteOutcome, WriteVerify
 from procedures.framework.parameters import Choice, Count, OptionalQuantity, Quantity
+from procedures.framework.procedure import Resumption
 from procedures.framework.reading import ReadingMeasurement
 from procedures.framework.settling import ReadsAfterPulses
 from procedures.framework.streams import TIME, Plot, Streams
@@ -19,6 +20,8 @@ _CHECKPOINTS = 100  # in a run, at most
 _SWEEP_POINTS = 51
 _SWEEP_DELAY = 10e-3
 _VERIFY_ROUNDS = 40
+_ROOM = (18.0, 30.0)  # °C
+_LONGEST_PAUSE = 0.05  # of the time so far, for which a hot or cold sample may have been at rest
 
 
 class Retention(ReadsAfterPulses, ReadingMeasurement):
@@ -33,6 +36,7 @@ class Retention(ReadsAfterPulses, ReadingMeasurement):
     name: ClassVar[str] = "retention"
     roles = ("smu",)
     analyses = ("retention",)
+    follows_one_state = True
 
     state = Choice(
         "State to program first",
@@ -78,12 +82,8 @@ class Retention(ReadsAfterPulses, ReadingMeasurement):
             raise Refused("state=target and target go together. Give target alone, or state alone.")
         if self.pulses and self.state not in ("set", "reset"):
             raise Refused("pulses needs a direction. Give state=set or state=reset with it.")
-        if self.resumption and math.isnan(self.resumption.gap):
-            raise Refused(
-                "The computer's clock has been set back since this run stopped, so the time since "
-                "programming is not known. Say how long ago its last read was, as in "
-                f"`labctl resume {self.resumption.parent} --stopped-for 2.5h`."
-            )
+        if self.resumption:
+            self._check_pause(self.resumption)
         yield self.read_request()
         profile = self.bench.profile
         if self.target is not None:
@@ -94,6 +94,27 @@ class Retention(ReadsAfterPulses, ReadingMeasurement):
             yield from NominalPulses.of(profile).requests(profile)
         elif self.state != "keep":
             yield self._switching()
+
+    def _check_pause(self, earlier: Resumption) -> None:
+        if math.isnan(earlier.gap):
+            raise Refused(
+                "The computer's clock has been set back since this run stopped, so the time since "
+                "programming is not known. Say how long ago its last read was, as in "
+                f"`labctl resume {earlier.parent} --stopped-for 2.5h`."
+            )
+        celsius = self.temperature
+        if celsius is None:
+            celsius = float(earlier.state.get("celsius", math.nan))
+        paused = earlier.gap + earlier.state["gaps"].sum()
+        is_brief = paused <= _LONGEST_PAUSE * earlier.state["elapsed"]
+        if (celsius < _ROOM[0] or celsius > _ROOM[1]) and not (
+            is_brief and self.temperature is not None
+        ):
+            raise Refused(
+                f"This run was at {celsius:.0f} °C, and its sample has since been at rest for "
+                f"{format_quantity(earlier.gap, 's', 2)}. One curve cannot hold both. Its reads so "
+                "far are kept: analyse those, or start a new run."
+            )
 
     def measure_device(self) -> None:
         clock, times = self.bench.clock, self._times()
@@ -111,11 +132,14 @@ class Retention(ReadsAfterPulses, ReadingMeasurement):
             self._program()
             origin, done, gap, gaps = clock.now(), 0, 0.0, []
         self.summary["stopped_for_s"] = sum(gaps)
+        celsius = self.summary.get("temperature_degC", math.nan)
         every = math.ceil(self.points / _CHECKPOINTS)
         for count, point in enumerate(range(done, self.points)):
             if count % every == 0:
                 rows = {f"rows.{name}": self._joined(name) for name in self._rows}
-                self.checkpoint(done=point, elapsed=clock.now() - origin, gaps=gaps, **rows)
+                self.checkpoint(
+                    done=point, elapsed=clock.now() - origin, gaps=gaps, celsius=celsius, **rows
+                )
             self._wait_until(times[point], origin)
             self._keep(self.read(origin) | {"gap": [0.0 if count else gap]})
         self.progress(1)

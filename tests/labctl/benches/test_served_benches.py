@@ -143,3 +143,17 @@ def test_a_signal_ends_a_sweep_safely(serving, spawn, eventually, bias, analyser
     assert run.status == "aborted"
     assert 0 < len(iv["current"]) < 1001
     assert iv["current"] == pytest.approx(iv["voltage"] / 10e3, rel=0.005)
+
+
+@posix_signals
+def test_an_array_with_a_heater_opens_and_cannot_be_suspended(serving, capfd):
+    bench = serving("sim:b1500-crossbar:fe-diode").write_bench("served.toml")
+    previous = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+    try:
+        with labctl.open_bench(bench) as opened:
+            assert opened.has("thermal") and callable(signal.getsignal(signal.SIGTSTP))
+            signal.raise_signal(signal.SIGTSTP)
+        assert "Ctrl-Z is ignored" in capfd.readouterr().err
+        assert signal.getsignal(signal.SIGTSTP) == signal.SIG_DFL
+    finally:
+        signal.signal(signal.SIGTSTP, previous)

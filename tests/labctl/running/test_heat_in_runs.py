@@ -60,3 +60,12 @@ def test_a_plan_cools_the_sample_before_the_probes_move(lab, hot):
     question, celsius = asked[1]
     assert (celsius > 115, "is at 120 °C" in question) == (hot, hot)
     assert hot or celsius < 40
+
+
+def test_a_hot_retention_goes_on_only_after_a_brief_pause(stopped):
+    with labctl.open_bench("sim:b1500:resistor", seed=1) as bench:
+        values = {"temperature": 120, "duration": 1e5, "points": 10, "spacing": "linear"}
+        first = stopped("retention", bench, lambda share: share > 0.5, **values)
+    with pytest.raises(labctl.Refused, match=r"120 °C.*at rest for 20 h"):
+        labctl.resume(first.path, stopped_for="20 h")
+    assert labctl.resume(first.path, stopped_for="5 min").status == "finished"

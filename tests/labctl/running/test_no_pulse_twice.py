@@ -10,6 +10,8 @@ import pytest
 
 import labctl
 from labctl import PulseTrain, Refused
+from labctl.benches.bench_file import read_bench
+from labctl.storage.checkpoints import load_checkpoint, save_checkpoint
 
 ENDURANCE = {"set_width": 1e-3, "reset_width": 1e-3, "min_ratio": 1, "failures": 1000}
 PLAN = """
@@ -158,3 +160,48 @@ def test_a_clock_that_was_set_back_gives_no_retention_times(lab, monkeypatch, se
     rows = sample.attempt(resume(stopped_for="400 s")).streams["retention"]
     (after,) = rows["gap"].nonzero()[0]
     assert rows["time"][after] - rows["time"][after - 1] == pytest.approx(400, abs=1)
+
+
+def test_a_retention_is_not_continued_once_a_later_step_has_used_its_cell(lab):
+    sample = lab()
+    reads = '[[step]]\nprocedure = "retention"\nparameters = { duration = 9, points = 20 }\n'
+    sample.attempt(start_plan(reads + PLAN), "fault", 40)
+    again, *_ = sample.attempt(resume("data/plan.h5")).summary["runs"]
+    assert again["reason"] == "tried again after later steps"
+    assert labctl.load(Path("data", again["file"])).parent == ""
+
+
+@pytest.mark.parametrize("lost", ["0001*", "progress/*"])
+def test_a_plan_repeats_no_step_whose_records_are_gone(lab, lost):
+    sample = lab()
+    sample.attempt(start_plan(), "kill", 100)
+    assert sample.pulses > 1
+    for path in [*Path("data").glob(lost), *Path("data").glob("0001*")]:
+        path.unlink(missing_ok=True)
+    sample.attempt(resume("data/plan.h5"))
+    assert sample.pulses < 17.4
+
+
+def test_a_session_that_would_repeat_a_burst_is_refused(lab):
+    bench = lab().open(read_bench("bench.toml"), 1)
+    with pytest.raises(labctl.Aborted), labctl.session(bench, "mine", {}, out="a.h5") as first:
+        first.checkpoint({})
+        bench.pulser.fire(PulseTrain("top", 5, 1e-3, count=6))
+        raise labctl.Aborted
+    with pytest.raises(Refused, match="6 pulses"), labctl.session(bench, "mine", {}, resume="a.h5"):
+        pass
+    with labctl.session(bench, "mine", {}, resume="a.h5", resumes_after_pulses=True) as second:
+        assert second.resumed_bursts.tolist() == [[0, 6]]
+
+
+def test_a_checkpoint_of_labctl_0_2_keeps_its_rows_and_its_budget(lab):
+    """It was saved every two seconds, and no bursts were noted."""
+    sample = lab(budget=40)
+    sample.attempt(start("endurance", cycles=20, **ENDURANCE), "kill", 400)
+    assert sample.pulses > 6
+    parts = load_checkpoint(Path("data/first.h5"))
+    parts["run"] = {key: parts["run"][key] for key in ("time", "rng")}
+    parts["procedure"] |= {"cycles": 2, "failed": 0}
+    save_checkpoint(Path("data/first.h5"), parts)
+    assert sample.attempt(resume()).status == "finished"
+    assert 30 < sample.pulses < 40.4
