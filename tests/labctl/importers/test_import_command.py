@@ -8,7 +8,7 @@ import pytest
 
 import labctl
 from labctl.analysis.figures import figure_of
-from labctl.benches.toml_files import parse_toml
+from labctl.benches.bench_file import read_bench
 from labctl.plotting.printing import draw
 
 
@@ -119,5 +119,9 @@ def test_the_first_plot_shows_the_data(imported, text, x, y):
 
 
 def test_a_bench_file_typed_as_on_the_front_panel():
-    table = parse_toml('[analyser]\nmodel\xa0= "B1500"\n[simulation]\ndevice = "My.toml"', "bench")
-    assert table == {"analyser": {"model": "b1500"}, "simulation": {"device": "My.toml"}}
+    Path("bench.toml").write_text(
+        'simulated = true\n[analyser]\nmodel\xa0= "B1500"\naddress = "GPIB0::17::INSTR"\n'
+        '[terminals]\ntop = { smu = 3 }\nbottom = "ground"\n[simulation]\ndevice = "resistor"\n',
+        "utf-8",
+    )
+    assert read_bench("bench.toml").file.analyser.model == "b1500"
