@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labctl.analysis.core.quantities import heading_of
+from labctl.analysis.core.series_resistor import series_resistor_of
 from labctl.analysis.core.temperature import temperature_of
 from labctl.analysis.wording import origin
 from labctl.storage.csv_tables import write_csv
@@ -63,8 +64,10 @@ def _top_rows(run: Run, name: str) -> Iterator[list[str]]:
     source = dict(vars(stream.source)) if stream.source else {}
     for key, text in source.pop("settings", {}).items():
         yield ["# setting", _on_one_line(key), _on_one_line(text)]
+    # The bench file does not travel with the table, but its resistor has to.
+    ohms = series_resistor_of(run) if run.bench_file else 0.0
     tables = {
-        "parameters": run.parameters,
+        "parameters": run.parameters | ({"series_resistor": ohms} if ohms else {}),
         "profile": run.profile,
         "plots": [plot for plot in run.plots if plot.stream == name],
         "source": source,

@@ -39,6 +39,8 @@ def test_iv_reports_the_device_and_not_the_declared_resistor():
     assert run.summary["points_in_compliance"] > 5
     assert run.summary["resistance_ohm"] == pytest.approx(10e3, rel=2e-3)
     assert ohms(run, series_resistor=0) == pytest.approx(11e3, rel=2e-3)
+    (exported,) = labctl.export_csv(run, "tables")
+    assert ohms(labctl.import_file(exported)) == pytest.approx(10e3, rel=2e-3)
     table = table_with(run, "voltage", "current")
     assert table.applied == pytest.approx(np.linspace(0, 1, 21))
     reads = table_with(labctl.run("retention", "bench.toml", duration="10 s"), "conductance")
