@@ -257,7 +257,8 @@ class Bench:
         read = Spot(profile.drive, profile.need("read.voltage"), profile.need("read.compliance"))
         self.limiter.admit(read, {})
         if self.has("pulser"):
-            self.pulser.check(PulseTrain(request.terminal, request.amplitude, request.width))
+            train = PulseTrain(request.terminal, request.amplitude, request.width, request.count)
+            self.pulser.check(train)
             self.smu.check(read)
 
     def cell_number(self, cell: int | tuple[int, int] | str) -> int:

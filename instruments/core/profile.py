@@ -42,6 +42,7 @@ class Switching(Settings):
     compliance: Amperes | None = None
     amplitude: Volts | None = None
     width: Seconds | None = None
+    burst: PositiveInt | None = None  # pulses in one nominal step, for a device that needs many
 
 
 class FormingConditions(Settings):

@@ -64,11 +64,13 @@ class Acquisition:
     """How a source-measure unit (SMU) takes each reading of current.
 
     `current_range` fixes the range that holds this current, and None lets the SMU choose.
-    `integration` is the time over which a reading is averaged.
+    `integration` is the time over which a reading is averaged. `lowest_range` keeps an SMU whose
+    lower ranges are slow, as the 4200's are, from choosing them.
     """
 
     current_range: float | None = None
     integration: float = 1e-3
+    lowest_range: float = 0.0
 
 
 @dataclass(frozen=True)

@@ -220,7 +220,7 @@ class K4200Smu:
     def _lowest_range(self, terminal: str, request: Measurement) -> float:
         card, wanted = self._card(terminal), request.acquisition.current_range
         if wanted is None:
-            return card.lowest_autorange
+            return max(card.lowest_autorange, request.acquisition.lowest_range)
         if (found := card.range_for(wanted)) is None:
             raise Refused(f"No current range of this SMU holds {format_quantity(wanted, 'A')}.")
         return found

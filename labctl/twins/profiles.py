@@ -9,7 +9,6 @@ from instruments.core.profile import Profile
 from instruments.core.roles import Floats
 from instruments.core.units import format_quantity
 from labctl.analysis.core.temperature import ROOM_CELSIUS
-from labctl.twins.conditions import as_typed
 from labctl.twins.gathering import FitData
 from labctl.twins.harness import conducting, made, play, pulse_stimulus, starting
 from labctl.twins.options import FitOptions
@@ -65,26 +64,21 @@ def profile_of(
         nominal = _nominal_width(model, amplitude, read, *ends) or width
         if measured:
             burst = options.burst or max(math.ceil(nominal / width), 1)
-            nominal = width * burst
-            twin.notes += [_burst_note(way, burst, width)] if burst > 1 else []
         else:
+            burst, width = 1, nominal
             twin.notes.append(f"No {way} pulse was measured, so the profile's is a guess.")
         compliance = min([current, *(t.limit[t.voltage * sign > 0].min(initial=1) for t in traces)])
         table[way] = _in_units(
-            voltage=sign * farthest, compliance=compliance, amplitude=amplitude, width=nominal
+            voltage=sign * farthest, compliance=compliance, amplitude=amplitude, width=width
         )
+        if burst > 1:
+            table[way]["burst"] = burst
+            twin.notes.append(f"Training and `program` take {burst} {way} pulses as one step.")
         amplitudes.append(abs(amplitude))
     if amplitudes:
         harmless = min(base.disturb_limit or math.inf, min(amplitudes) / 2)
         table["disturb_limit"] = format_quantity(harmless, "V")
     return {key: value for key, value in table.items() if value is not None}
-
-
-def _burst_note(way: str, burst: int, width: float) -> str:
-    return (
-        f"The profile's {way} pulse is {burst} times as wide as the measured one, and stands for a "
-        f"burst of {burst}. Pass {way}_width={as_typed(width, 's')} to `pulse` to repeat the data."
-    )
 
 
 def _in_units(**values: float) -> TomlTable:

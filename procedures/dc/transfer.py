@@ -10,6 +10,7 @@ from procedures.framework.parameters import Choice, Count, OptionalQuantity, Qua
 from procedures.framework.streams import AMPERES, INDEX, STATUS, TIME, VOLTS, Plot, Streams
 
 _RATE_TOLERANCE = 0.1
+_LOWEST_RANGE = 10e-9  # the gate's current falls below it in mid-sweep, where no trial can time it
 
 
 class Transfer(GatedMeasurement):
@@ -95,6 +96,6 @@ class Transfer(GatedMeasurement):
             double=self.shape == "double",
             hold=self.hold,
             also=(self.drain, *self.biased),
-            acquisition=Acquisition(self.current_range, self.integration),
+            acquisition=Acquisition(self.current_range, self.integration, _LOWEST_RANGE),
         )
         return replace(sweep, delay=step_time(sweep, self.rate))

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from instruments.core.requests import Request
+from instruments.safety.exposure import Exposure
 from procedures.framework.parameters import OptionalQuantity, Quantity
 from procedures.framework.procedure import Procedure
 
@@ -21,6 +22,12 @@ class AtTemperature(Procedure):
         if self.temperature is not None:
             self.bench.thermal.check(self.temperature)
         return ()
+
+    def check(self) -> Exposure:
+        if not self.bench.layout.array:
+            return super().check()
+        with self.bench.array.planning_at(self.temperature):
+            return super().check()
 
     def reach_temperature(self) -> None:
         if self.temperature is not None:

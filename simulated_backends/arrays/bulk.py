@@ -93,7 +93,10 @@ class SimulatedArray:
             self._aged[cells] += bursts
         else:
             self._age(cells)
-        self._expose(cells, amplitude, width, count)
+        if self._model.adds_up_pulses:
+            self._expose(cells, amplitude, width * count, np.ones_like(count))
+        else:
+            self._expose(cells, amplitude, width, count)
         self._cost.pulses += int(count.sum())
         self._clock.wait(2 * float(width @ count))
 

@@ -56,6 +56,7 @@ class PulseResponse(DeviceModel):
     """
 
     name: ClassVar[str] = "pulse-response"
+    adds_up_pulses: ClassVar[bool] = True
     steady_for: ClassVar[float] = np.inf
 
     off_conductance: NonNegativeFloat

@@ -51,3 +51,8 @@ def test_the_yield_that_comes_first_is_not_luck(measure):
     summary = measure("program", "sim:array:noisy.toml", cells=300, reads=1).summary
     assert next(iter(summary)) == "final_yield"
     assert summary["yield"] > summary["final_yield"] + 0.3
+
+
+def test_a_transfer_curve_on_the_4200_keeps_its_rate(measure):
+    summary = measure("transfer", "sim:k4200:transistor").summary
+    assert summary["sweep_rate_V_per_s"] == pytest.approx(0.4, rel=0.01)

@@ -28,6 +28,7 @@ _MOST_COMPARED = 1024  # sources, each with every other
 # "Bayesian neural network with unified entropy source and synapse weights using 3D 16-layer
 # Fe-diode array"
 _PUBLISHED_MIN_ENTROPY = "0.99965, measured on a 16-layer Fe-diode array"
+_VERDICTS = {True: "pass", False: "fail", None: "too few bits"}
 _METHOD = "the sign of each sample; SP 800-22, and SP 800-90B without assuming IID"
 
 
@@ -51,6 +52,7 @@ def entropy(run: Run) -> Result:
         Value("conditioned", 8 * sum(conditioned), "bits"),
         Value("analysed", bits.size, "bits"),
         Value("unhealthy_sources", table_with(run, "failed_sources")["failed_sources"][-1]),
+        Remark("sp800_22_verdict", _VERDICTS[found["sp800_22_passed"]]),
         Value("sp800_22_tests_passed", passed),
         Remark("sp800_22_tests_failed", found["sp800_22_failed"] or None),
         Remark("sp800_22_tests_not_run", list(found["sp800_22_not_run"]) or None),

@@ -17,7 +17,7 @@ from labctl.storage.reader import Run
 _HEADLINES = {
     "iv": ("points", "points_flagged"),
     "pulse": ("lowest_conductance_S", "highest_conductance_S"),
-    "program": ("cells", "yield", "mean_verify_rounds"),
+    "program": ("cells", "final_yield", "mean_verify_rounds"),
     "bayesnn": ("test_accuracy", "pulsed_share"),
 }
 

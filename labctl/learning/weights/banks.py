@@ -174,7 +174,7 @@ class CellBank:
     def step_and_read(self, cells: Indices, up: Indices) -> Conductances:
         if self._states is not None:
             return self._verify_state(cells, self.levels[cells].astype(float), 2 * up - 1)
-        return self._array.pulse_and_read(cells, self._pulses.amplitude[up], self._pulses.width[up])
+        return self._array.pulse_and_read(cells, *(each[up] for each in self._pulses))
 
     def step_unread(self, cells: Indices, up: Indices, count: Indices | int = 1) -> None:
         if self._states is not None:  # a state cannot be reached without reading
@@ -182,7 +182,8 @@ class CellBank:
             self._note(cells, self._verify_state(cells, levels, (2 * up - 1) * count))
             return
         self._unread = True
-        self._array.pulse(cells, self._pulses.amplitude[up], self._pulses.width[up], count)
+        amplitude, width, burst = (each[up] for each in self._pulses)
+        self._array.pulse(cells, amplitude, width, count * burst)
 
     def read(self, cells: Indices) -> Conductances:
         return self._array.read(cells)

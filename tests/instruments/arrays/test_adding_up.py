@@ -126,3 +126,12 @@ def test_a_file_with_no_hot_limit_only_reads_a_hot_array(heated, measure):
     measure("iv", bench, cell=0, stop=0.9, points=2, temperature=-40)
     with pytest.raises(Refused, match=r"At 85 °C .* device\.hot_disturb_limit"):
         measure("iv", bench, cell=0, stop=0.9, points=2, temperature=85)
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [({"temperature": 125}, "hot_disturb_limit"), ({"pulses": 2000}, "on for over 1 ms")],
+)
+def test_a_hot_or_long_job_is_refused_before_it_starts(heated, values, message):
+    with labctl.open_bench(heated("rram")) as bench, pytest.raises(Refused, match=message):
+        labctl.make_procedure("pulse-cells", bench, amplitude=1.85, **values).check()

@@ -35,10 +35,10 @@ def test_a_twin_is_written_and_repeats_its_data_on_the_wire(cli, measure):
     assert Path("twin.png").read_bytes().startswith(b"\x89PNG")
     profile = load_preset("twin.toml").device
     assert profile.limits["top"].voltage == (-2.5, 2.0)
-    assert profile.set.width == 4e-6  # 52 measured pulses cross 90 %
-    run = measure("pulse", "sim:b1500:twin.toml", set_pulses=5, reset_pulses=5, set_width="2 us")
+    assert (profile.set.width, profile.set.burst) == (2e-6, 2)  # 52 measured pulses cross 90 %
+    run = measure("pulse", "sim:b1500:twin.toml", set_pulses=5, reset_pulses=5)
     read, top = run.streams["pulse"]["conductance"], 1 - 0.96**5
-    assert read[[5, 10]] == pytest.approx(10e-6 + 40e-6 * top * np.array([1, 0.94**10]), rel=0.02)
+    assert read[[5, 10]] == pytest.approx(10e-6 + 40e-6 * top * np.array([1, 0.94**5]), rel=0.02)
 
 
 def test_a_twin_can_be_programmed_and_calibrated_for_training(undrawn, measure):
