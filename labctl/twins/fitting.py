@@ -28,6 +28,7 @@ from labctl.twins.twin import Comparison, Twin
 from simulated_backends.devices.pulse_response import PulseResponse
 
 _DIGITS = 5
+_MOST_DOUBTS = 10  # in the basis
 _MIDDLES = {"iv": "median sweep", "transfer": "median curve", "pulses": "mean pulse response"}
 
 
@@ -49,7 +50,8 @@ def fit(
     if not (loaded := list({run.path.resolve(): run for run in _loaded(runs)}.values())):
         raise Refused("Name the runs to fit. `labctl import` makes them from other files.")
     conditions = AssumedConditions(settings, base.device if base else None)
-    data = gather([choose(run, series_resistor=0, **choices) for run in loaded], conditions)
+    chosen = [choose(run, series_resistor=0, **choices) for run in loaded]
+    data = gather(chosen, conditions, base.model if base else model)
 
     twin = fit_built_in(base, data, settings) if base else fit_general(data, conditions)
     if not twin.fitted:
@@ -57,6 +59,8 @@ def fit(
     device = profile_of(twin, data, base.device if base else None, settings, out.stem)
     simulated = any(run.simulated for run in loaded)
     title = f"{twin.model.name} fitted to {origin(simulated).lower()} data"
+    title += " that is doubtful" * bool(data.doubts)
+    twin.notes += [f"DOUBTFUL INPUT. {each.rstrip('.')}." for each in data.doubts[:_MOST_DOUBTS]]
     table = {
         "description": f"A twin: {title}",
         "basis": _basis(twin, loaded, model if base else None, conditions.assumed),
@@ -80,6 +84,7 @@ def fit(
         "model": twin.model.name,
         "simulated": simulated,
         "poor": any(each.is_poor for each in twin.comparisons),
+        "doubts": data.doubts,
         "fitted": {name: values[name] for name in twin.fitted},
         "fits": list(map(_quality, twin.comparisons)),
         "assumed": conditions.assumed,

@@ -1,7 +1,7 @@
 """Sorts the data in some runs into sweeps, pulse responses and noise levels."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
@@ -17,6 +17,7 @@ from labctl.analysis.noise.levels import noise_at
 from labctl.importers.devices import each_device
 from labctl.storage.reader import Run
 from labctl.twins.conditions import AssumedConditions
+from labctl.twins.doubts import pulse_doubts, sweep_doubts
 from labctl.twins.pulse_data import in_siemens, pulse_cycles, rising_sign
 from labctl.twins.sweep_data import sweep_cycles, transfer_curves
 from labctl.twins.traces import NoiseLevel, StimulusResponse, pooled
@@ -26,6 +27,7 @@ from labctl.twins.traces import NoiseLevel, StimulusResponse, pooled
 class FitData:
     traces: list[StimulusResponse] = field(default_factory=list)
     noise: list[NoiseLevel] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)  # each names its file
     polarity: int = 0  # that sets; 0 if nothing switched
 
     @property
@@ -33,7 +35,7 @@ class FitData:
         return [each for each in self.traces if each.is_pulsed]
 
 
-def gather(runs: Sequence[Run], conditions: AssumedConditions) -> FitData:
+def gather(runs: Sequence[Run], conditions: AssumedConditions, model: str) -> FitData:
     """Files with one device label are one device. Each file without a label is another."""
     data, cycles, votes = FitData(), [], 0
     for run in chain.from_iterable(map(each_device, runs)):
@@ -44,18 +46,22 @@ def gather(runs: Sequence[Run], conditions: AssumedConditions) -> FitData:
         if kind == "noise":
             data.noise += _noise_levels(run, conditions)
             continue
+        doubts: Iterable[str] = ()
         if kind == "pulses":
+            doubts = pulse_doubts(run)
             found = list(pulse_cycles(run, device, conditions))
             votes += sum(rising_sign(each.voltage, each.readings[0]) for each in found)
         elif holds(run, "gate_voltage", "drain_current"):
             found = list(transfer_curves(run, device, conditions))
         else:
+            doubts = sweep_doubts(run, model)
             found, polarity = sweep_cycles(run, device, conditions)
             votes += polarity * len(found)
         if not found:
             raise Refused(f"{run.path} has too few good readings to fit. Leave it out.")
         if not any(np.nan_to_num(each.readings).any() for each in found):
             raise Refused(f"{run.path} shows no current at all. Leave it out.")
+        data.doubts += [f"{run.path.name}: {each}" for each in doubts]
         celsius = conditions.temperature(temperature_of(run))
         cycles += [replace(each, celsius=celsius) for each in found]
     data.traces, data.polarity = pooled(cycles), int(np.sign(votes))

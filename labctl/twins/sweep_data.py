@@ -8,8 +8,9 @@ import numpy as np
 from instruments.core.roles import Floats
 from labctl.analysis.core.columns import table_with
 from labctl.analysis.core.table import Table
-from labctl.analysis.switching.excursions import Branch, Excursion, split_cycles
-from labctl.analysis.switching.transitions import find_transition
+from labctl.analysis.switching.branches import Branch
+from labctl.analysis.switching.excursions import Excursion, cycles_in
+from labctl.analysis.switching.transitions import judge
 from labctl.storage.reader import Run
 from labctl.twins.conditions import AssumedConditions
 from labctl.twins.traces import StimulusResponse
@@ -25,10 +26,11 @@ def sweep_cycles(
 ) -> tuple[list[StimulusResponse], int]:
     """Each cycle on an even grid with its set first, and the polarity that sets, or 0."""
     table = table_with(run, "voltage", "current", optional=("cycle", "time"))
-    cycles = split_cycles(table["voltage"], table["current"], table["status"], table.get("cycle"))
+    cycles = cycles_in(table)
     cycles = cycles[:: 1 + len(cycles) // _MOST_CYCLES]
-    found = (find_transition(each, _SWITCHED) for cycle in cycles for each in cycle)
-    votes = sum(t.excursion.polarity * (1 if t.kind == "set" else -1) for t in found if t)
+    found = (judge(each) for cycle in cycles for each in cycle)
+    switched = (each for each in found if each.transition and each.transition.ratio >= _SWITCHED)
+    votes = sum(each.polarity * (1 if each.kind == "set" else -1) for each in switched)
     polarity, dwell = int(np.sign(votes)), _dwell(table, conditions)
     ordered = (
         cycle[::-1] if len(cycle) == 2 and cycle[1].polarity == polarity else cycle

@@ -126,18 +126,29 @@ def test_a_loop_shows_tunnelling_when_off_and_schottky_emission_when_on(measure)
     assert on["schottky"]["optical_permittivity"] == pytest.approx(5.5, rel=0.02)
 
 
-def test_pund_at_default_heights_finds_the_polarisation_whatever_the_solvers_step(rigged):
+def test_pund_at_default_heights_bounds_the_charge_whatever_the_solvers_step(rigged):
     found = []
     for resolution in (0.01, 0.005):
         bench, rig = rigged(PAD)
         rig.circuit.resolution = resolution
         with bench:
             summary = labctl.run("pund", bench, width="100 us", samples=400).summary
-        found.append(summary["remanent_polarisation_uC_per_cm2"])
+        found.append(summary["switched_charge_at_most_C"] / 2e-10)  # in µC/cm²
     assert found[0] == pytest.approx(18, rel=0.15)  # a tenth of 20 µC/cm² is pinned as made
     assert found[1] == pytest.approx(found[0], rel=0.01)
     assert "leakage" in summary["positive_pulses"]
     assert "upper bound" in summary["switched_charge_note"]
+
+
+def test_the_pads_leakage_leaves_only_a_bound_on_its_polarisation(measure):
+    summary = measure("pund", PAD).summary
+    assert 18 < summary["remanent_polarisation_at_most_uC_per_cm2"] < 20
+    assert "depends on the state" in summary["remanent_polarisation"]
+
+
+def test_pund_too_short_to_switch_the_pad_gives_no_polarisation(measure):
+    summary = measure("pund", PAD, width="50 us").summary
+    assert "still switching" in summary["remanent_polarisation"]
 
 
 def test_the_pads_capacitance_adds_nothing_to_the_energy_of_short_pulses(measure):
@@ -154,11 +165,11 @@ def test_short_pulses_keep_their_edges_on_the_timing_grid(name):
             assert series.check().highest == 3.5
 
 
-def test_pund_finds_the_polarisation_of_a_diode_that_blocks_perfectly(measure, tmp_path):
+def test_the_bound_is_tight_for_a_diode_that_blocks_perfectly(measure, tmp_path):
     preset = 'extends = "fe-diode-pad"\ndescription = ""\nparameters = { rectification = 1e9 }'
     (tmp_path / "tight.toml").write_text(preset, encoding="utf-8")
     summary = measure("pund", "sim:k4200:tight.toml", samples=10_000).summary
-    assert summary["remanent_polarisation_uC_per_cm2"] == pytest.approx(18, rel=0.025)
+    assert summary["remanent_polarisation_at_most_uC_per_cm2"] == pytest.approx(18, rel=0.025)
 
 
 @pytest.mark.parametrize(("device", "amplitude"), [("resistor", 1), ("rram", None)])

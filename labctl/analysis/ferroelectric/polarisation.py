@@ -1,5 +1,7 @@
 """Remanent polarisation from a PUND waveform."""
 
+from collections.abc import Iterator
+from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
@@ -9,30 +11,45 @@ from pydantic import PositiveFloat
 from instruments.core.errors import Refused
 from instruments.core.units import format_quantity
 from labctl.analysis.core.columns import table_with
+from labctl.analysis.core.dimensions import area_of
 from labctl.analysis.core.registry import register_analysis
-from labctl.analysis.core.results import (
-    Method,
-    Missing,
-    Remark,
-    Result,
-    Value,
-)
+from labctl.analysis.core.results import Method, Missing, Remark, Result, ResultEntry, Value
 from labctl.analysis.pulses.waveforms import CapturedPulse, captured_pulses
+from labctl.plotting import Axis, Figure, Panel
 from labctl.storage.reader import Run
+
+MICROCOULOMBS_PER_CM2 = 100.0  # in 1 C/m²
+NO_AREA = "the area is not known. Pass it in m², as in area=1e-8"
 
 _CLEAR = 5.0  # standard errors
 # The most that the second pulse may conduct, in switched charges: where the leakage is the same in
 # both states, and where it is not.
 _LEAKY, _LEAKY_BY_STATE = 3.0, 0.3
-_MICROCOULOMBS_PER_CM2 = 100.0  # in 1 C/m²
+_ALIKE = 0.1  # the most by which the heights of a pair differ
+_LATE_SWITCHING = 0.1  # of the switched charge
+_LATE_CONDUCTION = 0.05  # of what the second pulse conducts meanwhile
+_UNFINISHED = "the film was still switching late in the pulses. Make them longer or higher"
+_BY_STATE = "leakage that depends on the state adds to the charge, and cannot be told from it"
+
+Pair = tuple[CapturedPulse, CapturedPulse]
 
 
 class Switched(NamedTuple):
-    """Charges count in the direction of the pulses."""
+    """The mean of one polarity's pairs. Charges count in the direction of the pulses."""
 
     charge: float
     error: float
     leaked: float
+    late: float  # the part of `charge` that flowed in the second half of the pulses
+    late_leaked: float
+    pairs: int
+
+    @property
+    def is_unfinished(self) -> bool:
+        """A film that has finished switching conducts alike, late in both pulses."""
+        switching = _LATE_SWITCHING * max(self.charge, 0.0)
+        least = max(switching, _LATE_CONDUCTION * abs(self.late_leaked), _CLEAR * self.error)
+        return abs(self.late) > least
 
     def problem(self, leaky: float) -> str | None:
         if np.isnan(self.charge):
@@ -44,23 +61,30 @@ class Switched(NamedTuple):
         return None
 
 
-def _pairs(records: list[list[CapturedPulse]], sign: int) -> list[Switched]:
-    """The first two pulses of this sign after each pulse of the other."""
-    found = []
+def _pairs(records: list[list[CapturedPulse]], sign: int) -> list[Pair]:
+    """The first two pulses of this sign. Best are those that follow a pulse of the other."""
+    preset: list[Pair] = []
+    opening: list[Pair] = []
     for record in records:
-        for side, group in groupby(record, lambda pulse: np.sign(pulse.amplitude)):
-            if side == sign and len(pulses := list(group)) >= 2:
-                first, second = pulses[:2]
-                error = float(np.hypot(first.charge_error, second.charge_error))
-                found.append(Switched(sign * (first.charge - second.charge), error, second.charge))
-    return found
+        for place, (side, group) in enumerate(groupby(record, lambda p: np.sign(p.amplitude))):
+            first, *rest = group
+            if side == sign and rest and abs(rest[0].amplitude / first.amplitude - 1) < _ALIKE:
+                (preset if place else opening).append((first, rest[0]))
+    return preset or opening
 
 
-def _mean(pairs: list[Switched]) -> Switched:
-    whole = np.array([pair for pair in pairs if np.isfinite(pair.charge)] or pairs)
-    charge, error, leaked = whole.mean(axis=0)
-    spread = whole[:, 0].std(ddof=1) if len(whole) > 1 else 0.0
-    return Switched(charge, max(error, spread) / np.sqrt(len(whole)), leaked)
+def _mean(pairs: list[Pair], sign: int) -> Switched:
+    whole = [(a, b) for a, b in pairs if np.isfinite(a.charge + b.charge)] or pairs
+    rows = [
+        (a.charge - b.charge, b.charge, a.late_charge - b.late_charge, b.late_charge)
+        for a, b in whole
+    ]
+    charge, *others = (sign * np.mean(rows, axis=0)).tolist()
+    error = np.mean([np.hypot(a.charge_error, b.charge_error) for a, b in whole])
+    spread = np.std(rows, axis=0, ddof=1)[0] if len(whole) > 1 else 0.0
+    leaked, late, late_leaked = others
+    error = float(max(error, spread) / np.sqrt(len(whole)))
+    return Switched(charge, error, leaked, late, late_leaked, len(whole))
 
 
 @register_analysis("polarisation")
@@ -69,40 +93,70 @@ def polarisation(run: Run, area: PositiveFloat | None = None) -> Result:
 
     `area` is in m², and by default the run's own. A polarity is left out if its second pulse
     conducts over three times the switched charge. Leakage that depends on the state does not cancel
-    between the pulses, so where a polarity shows it, as in a diode or a resistive cell, the limit
-    is 0.3 times. What then remains is an upper bound.
+    between the pulses, so where a polarity shows it, as in a diode, there are only upper bounds.
+    Pulses that end before the film has switched give a charge, but no polarisation.
     """
-    records = captured_pulses(table_with(run, "time", "voltage", "current", optional=("cycle",)))
-    found = {"positive": _pairs(records, 1), "negative": _pairs(records, -1)}
-    sides = {name: _mean(pairs) for name, pairs in found.items() if pairs}
-    if not sides or len({np.sign(pulse.amplitude) for each in records for pulse in each}) < 2:
+    table = table_with(run, "time", "voltage", "current", optional=("cycle",))
+    records = captured_pulses(table)
+    # No film gives out energy, so such a current is that of the grounded terminal.
+    if table.imported and np.nansum([pulse.energy for each in records for pulse in each]) < 0:
+        records = captured_pulses(table.having(current=(-table["current"], "A")))
+    if all(len(each) <= 1 for each in records):  # a tester that saves each pulse by itself
+        records = [[pulse for each in records for pulse in each]]
+    signs = {"positive": 1, "negative": -1}
+    found = {name: pairs for name, sign in signs.items() if (pairs := _pairs(records, sign))}
+    if not found or len({np.sign(pulse.amplitude) for each in records for pulse in each}) < 2:
         raise Refused(
-            f"{run.path} does not have pulses of both signs, with two of one sign in a row. "
-            "Measure it with pund."
+            f"{run.path} does not have pulses of both signs, with two of one sign and height in a "
+            "row. Measure it with pund, or analyse a loop with pv-loop."
         )
-    method = "PUND: charge of the first pulse less the second"
-    result = Result(Method("polarisation_method", method))
+    sides = {name: _mean(pairs, signs[name]) for name, pairs in found.items()}
+    method = Method("polarisation_method", "PUND: charge of the first pulse less the second")
+    entries = _entries(sides, area or area_of(run))
+    return Result(method, *entries, figure=partial(_figure, found, sides))
+
+
+def _entries(sides: dict[str, Switched], area: float | None) -> Iterator[ResultEntry]:
     by_state = any(side.charge < -_CLEAR * side.error for side in sides.values())
-    usable, pairs = [], 0
+    bound, usable = "_at_most" * by_state, []
     for name, side in sides.items():
         if problem := side.problem(_LEAKY_BY_STATE if by_state else _LEAKY):
-            result.add(Missing(f"{name}_pulses", problem))
+            yield Missing(f"{name}_pulses", problem)
         else:
-            whole = sum(1 for pair in found[name] if np.isfinite(pair.charge))
-            result.add(Value(f"{name}_charge", side.charge, "C", side.error, whole))
+            yield Value(f"{name}_charge{bound}", side.charge, "C", side.error, side.pairs)
             usable.append(side)
-            pairs += whole
     if not usable:
-        return result
+        return
+    charges, pairs = [side.charge for side in usable], sum(side.pairs for side in usable)
+    noise = float(np.linalg.norm([side.error for side in usable])) / len(usable)
+    charge, error = float(np.mean(charges)), max(noise, float(np.ptp(charges)) / 2)
+    yield Value("pulse_pairs", pairs)
+    yield Value(f"switched_charge{bound}", charge, "C", error, pairs)
     if by_state:
-        note = "an upper bound, as the leakage depends on the state"
-        result.add(Remark("switched_charge_note", note))
-    charge, error, _ = _mean(usable)
-    result.add(Value("switched_charge", charge, "C", error, pairs))
-    if area := area or run.parameters.get("area") or run.profile.get("area"):
-        scale = _MICROCOULOMBS_PER_CM2 / (2 * area)
-        result.add(
-            Value("area", area, "m²"),
-            Value("remanent_polarisation", charge * scale, "µC/cm²", error * scale, pairs),
-        )
-    return result
+        yield Remark("switched_charge_note", "an upper bound, as the leakage depends on the state")
+    if any(side.is_unfinished for side in sides.values()):
+        yield Missing("remanent_polarisation", _UNFINISHED)
+        return
+    if by_state or not area:
+        yield Missing("remanent_polarisation", _BY_STATE if by_state else NO_AREA)
+    if area:
+        scale = MICROCOULOMBS_PER_CM2 / (2 * area)
+        yield Value("area", area, "m²")
+        yield Value(f"remanent_polarisation{bound}", charge * scale, "µC/cm²", error * scale, pairs)
+
+
+def _figure(found: dict[str, list[Pair]], sides: dict[str, Switched]) -> Figure:
+    since = Axis("time in the pulse", "s")
+    currents, charges = [], []
+    for name, pairs in found.items():
+        first, second = pairs[-1]
+        panel = Panel(since, Axis("current", "A"), f"{name} pulses")
+        panel.line(first.time, first.current, "first").line(second.time, second.current, "second")
+        extra = first.current - np.interp(first.time, second.time, second.current)
+        moved = np.cumsum(extra * np.diff(first.time, prepend=first.time[0]))
+        below = Panel(since, Axis("charge", "C")).line(first.time, moved, "first less second")
+        if np.isfinite(mean := np.sign(first.amplitude) * sides[name].charge):
+            below.horizontal(mean, format_quantity(mean, "C", 3))
+        currents.append(panel)
+        charges.append(below)
+    return Figure("PUND", *currents, *charges, across=len(currents))

@@ -1,6 +1,7 @@
 """Which cells of an array are open, shorted, stuck or unreadable."""
 
 from enum import IntEnum
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ from labctl.analysis.core.results import (
     Value,
 )
 from labctl.analysis.core.table import Table
+from labctl.plotting import Axis, Figure, Panel
+from labctl.plotting.marks import Role
 from labctl.storage.reader import Run
 from procedures.arrays.write_verify import WriteOutcome
 
@@ -91,6 +94,7 @@ def array_defects(
         Value("median_conductance", median, "S", count=table.unflagged().rows),
         Value("open_below", open_below, "S"),
         Value("short_above", short_above, "S"),
+        figure=partial(_figure, table, defects, open_below, short_above),
     )
     tested = bool(_response(table).any())
     for defect in list(Defect)[1:]:
@@ -107,6 +111,17 @@ def array_defects(
     else:
         return result
     return result.add(Missing("yield", f"unknown: {reason}"))
+
+
+def _figure(table: Table, defects: NDArray[Any], open_below: float, short_above: float) -> Figure:
+    panel = Panel(Axis("cell", whole=True), Axis("conductance", "S", log=True))
+    for defect in Defect:
+        if (rows := defects == defect).any():
+            label = defect.name.lower() if defect else "sound"
+            role: Role = "data" if defect else "background"
+            panel.points(table["cell"][rows], table["conductance"][rows], label, role)
+    panel.horizontal(open_below, "open below").horizontal(short_above, "shorted above")
+    return Figure("Array defects", panel)
 
 
 @register_table("defects")

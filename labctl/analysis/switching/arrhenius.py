@@ -1,5 +1,7 @@
 """Activation energies."""
 
+from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -7,18 +9,27 @@ from numpy.typing import ArrayLike
 
 from instruments.core.errors import Refused
 from instruments.core.roles import Floats
+from instruments.core.settings import Volts
 from instruments.core.units import ZERO_CELSIUS
-from labctl.analysis.core.columns import table_with
+from labctl.analysis.core.columns import holds, table_with
 from labctl.analysis.core.constants import BOLTZMANN, CHARGE
-from labctl.analysis.core.fitting import LineFit, fit_line
+from labctl.analysis.core.curves import varies
+from labctl.analysis.core.fitting import LineFit, NoFit, fit_line
 from labctl.analysis.core.registry import register_analysis
 from labctl.analysis.core.results import (
     Method,
+    Missing,
     Result,
     Value,
 )
-from labctl.analysis.core.temperature import temperature_of
+from labctl.analysis.core.table import Table, groups
+from labctl.analysis.core.temperature import nominal_temperatures, temperature_of
+from labctl.analysis.switching.cycles import switching_cycles
+from labctl.analysis.switching.medians import median_of
+from labctl.plotting import Axis, Figure, Panel
 from labctl.storage.reader import Run, load
+
+_DECAY_TIME, _READ_CURRENT = "decay_time_s", "read_current_A"
 
 
 class Arrhenius(NamedTuple):
@@ -44,27 +55,76 @@ def _coldness(celsius: ArrayLike) -> Floats:
 
 
 @register_analysis("arrhenius")
-def arrhenius(run: Run, value: str = "decay_time_s", others: str = "") -> Result:
+def arrhenius(
+    run: Run, value: str = "", others: str = "", read_voltage: Volts | None = None
+) -> Result:
     """The activation energy E of value = A exp(E/kT): positive for a time, negative for a rate.
 
     `value` names a column beside `temperature`, in °C. With `others`, the files of further runs
-    between commas, it names an entry of each run's summary instead.
+    between commas, it names an entry of each run's summary instead. By default it is decay_time_s,
+    or for sweeps read_current_A: the current at read_voltage, as `switching` gives it for a sweep
+    that does not switch. A current is a rate.
     """
-    if others:
-        runs = [run, *(load(path.strip()) for path in others.split(","))]
+    runs = [run, *(load(path.strip()) for path in others.split(",") if others)]
+    is_swept = holds(run, "voltage", "current") and varies(table_with(run, "voltage")["voltage"])
+    is_timed = _DECAY_TIME in run.summary or not is_swept
+    value = value or (_DECAY_TIME if is_timed else _READ_CURRENT)
+    result = Result(Method("arrhenius_method", f"least squares of ln {value} against 1/kT"))
+    if value == _READ_CURRENT and is_swept:
+        celsius, values, read_at = np.array(list(_read_currents(runs, read_voltage))).T
+        result.add(Value("read_voltage", float(read_at[0]), "V"))
+    elif others:
         celsius, values = np.array([_summarised(each, value) for each in runs]).T
     else:
         table = table_with(run, "temperature", value).unflagged()
         celsius, values = table["temperature"], table[value]
-    usable = np.abs(values) > 0
-    fit = fit_arrhenius(celsius[usable], values[usable])
-    count = int(usable.sum())
-    return Result(
-        Method("arrhenius_method", f"least squares of ln {value} against 1/kT"),
+    usable = (np.abs(values) > 0) & np.isfinite(values + celsius)
+    celsius, values, count = celsius[usable], values[usable], int(usable.sum())
+    if len(set(nominal_temperatures(celsius.tolist()).values())) < 2:
+        raise NoFit(f"It takes {value} at two or more temperatures, over 2 °C apart. Add others=.")
+    fit = fit_arrhenius(celsius, values)
+    result.figure = partial(_figure, celsius, values, value, fit)
+    return result.add(
         Value("activation_energy", fit.energy, "eV", fit.energy_error, count),
         Value("prefactor", fit.prefactor, count=count),
         Value("arrhenius_r_squared", fit.line.r_squared, count=count),
+        Value("points_fitted", count),
     )
+
+
+def _read_currents(runs: list[Run], voltage: float | None) -> Iterator[tuple[float, float, float]]:
+    """The temperature, the current and the read voltage, which the first sweep settles for all."""
+    for run in runs:
+        voltage = voltage or run.profile.get("read", {}).get("voltage")
+        for celsius, table in _at_each_temperature(run):
+            columns = table["voltage"], table["current"], table["status"]
+            cycles = switching_cycles(*columns, table.get("cycle"), voltage)
+            found = median_of(cycles, "read_current", "A")
+            if not isinstance(found, Value) or cycles[0].read_voltage * (voltage or 0) < 0:
+                why = found.stored if isinstance(found, Missing) else "it switches, or is no sweep"
+                raise Refused(f"{run.path} has no read current at {celsius:g} °C: {why}.")
+            voltage = cycles[0].read_voltage
+            yield celsius, found.number, voltage
+
+
+def _at_each_temperature(run: Run) -> Iterator[tuple[float, Table]]:
+    table = table_with(run, "voltage", "current", optional=("cycle", "temperature"))
+    if (celsius := temperature_of(run)) is not None:
+        yield celsius, table
+    elif "temperature" not in table:
+        raise Refused(f"{run.path} has no temperature. Import it with one, as in temperature=25.")
+    else:
+        table = table.where(np.isfinite(table["temperature"]))
+        nominal = nominal_temperatures(readings := table["temperature"].tolist())
+        for (each,), rows in groups(np.array([nominal[reading] for reading in readings])):
+            yield each, table.where(rows)
+
+
+def _figure(celsius: Floats, values: Floats, name: str, fit: Arrhenius) -> Figure:
+    panel = Panel(Axis("1/kT", "1/eV"), Axis(name, log=True)).points(_coldness(celsius), values)
+    ends = np.array([celsius.min(), celsius.max()])
+    panel.line(_coldness(ends), list(map(fit.at, ends)), f"{fit.energy:.3g} eV", "fit")
+    return Figure("Arrhenius plot", panel)
 
 
 def _summarised(run: Run, value: str) -> tuple[float, float]:

@@ -1,7 +1,7 @@
 """Set, reset and forming voltages, resistances and the switching mode, cycle by cycle."""
 
 import math
-from collections import Counter
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import Annotated, Any, NamedTuple
 
@@ -11,37 +11,28 @@ from pydantic import Field
 
 from instruments.core.errors import Refused
 from instruments.core.roles import Flags, Floats
-from instruments.core.settings import Volts
-from labctl.analysis.core.distributions import fit_weibull, spread_of
-from labctl.analysis.core.registry import register_analysis
-from labctl.analysis.core.results import (
-    Conclusion,
-    Method,
-    Part,
-    Result,
-    Value,
-    Verdict,
-)
+from labctl.analysis.core.distributions import spread_of
+from labctl.analysis.core.results import Verdict
 from labctl.analysis.core.stimulus import sweep_table
-from labctl.analysis.switching.excursions import Excursion, split_cycles
+from labctl.analysis.switching.excursions import Excursion, cycles_in, split_cycles
+from labctl.analysis.switching.reads import BranchRead, Unread, read_branch
 from labctl.analysis.switching.transitions import (
+    JudgedExcursion,
     Transition,
-    find_transition,
-    resistance_at,
-    was_lost,
+    conductance_ratio,
+    judge,
 )
 from labctl.storage.reader import Run
 
 Ratio = Annotated[float, Field(gt=1, allow_inf_nan=False)]
+Sweeps = list[JudgedExcursion]
 
+USUAL_RATIO = 2.0
+FAINT_RATIO = 1.2  # enough where one polarity raises the current and the other lowers it
 _USUAL_READ = 0.2
 _FORMING_EXCESS = 1.5  # a first set this far above every later one is the forming
-_LIKE_A_SET = 0.9  # of the first jump's voltage
-_RISE = "first point after the largest rise in current"
-_METHOD = (
-    f"set: {_RISE}; reset peak: largest current; reset drop: first point after the largest fall; "
-    "resistances: interpolated on each branch; medians over cycles"
-)
+_PLAINLY = 4.0  # polarities differ anyway, so a change between them must be this large
+_TRIAL_CYCLES = 25  # that choose the sign of the read voltage
 
 
 class SwitchingMode(Verdict):
@@ -52,18 +43,6 @@ class SwitchingMode(Verdict):
     SET_ONLY = "set only"
     RESET_ONLY = "reset only"
     NONE = "did not switch"
-
-
-class WithoutVoltage(Verdict):
-    """Why a set or a reset has no voltage."""
-
-    GRADUAL = "gradual"
-    NO_RESET = "no reset"
-
-
-class NoForming(Verdict):
-    DID_NOT_SWITCH = "did not switch"
-    FORMED_ALREADY = "formed already: later cycles set at about the same voltage"
 
 
 class SweptCycle(NamedTuple):
@@ -79,9 +58,18 @@ class SweptCycle(NamedTuple):
     off_resistance: float = math.nan
     on_off_ratio: float = math.nan
     read_voltage: float = math.nan
-    voltage_step: float = math.nan
+    read_current: float = math.nan  # of a cycle that did not switch
     has_set: bool = False
     has_reset: bool = False
+    reset_is_hidden: bool = False  # the cell rectifies, and blocks the sweep that would show it
+    reset_in_compliance: bool = False
+    reads: Mapping[str, BranchRead] = {}  # behind the resistances and the current, by their names
+    sweeps: tuple[JudgedExcursion, ...] = ()
+
+    @property
+    def is_one_way(self) -> bool:
+        """Whether it set and reset at opposite polarities, in sweeps that have no way back."""
+        return self.mode == SwitchingMode.BIPOLAR and not any(s.excursion.back for s in self.sweeps)
 
 
 CYCLE_UNITS = {
@@ -103,180 +91,183 @@ def switching_cycles(
     status: Flags | None = None,
     cycle: NDArray[Any] | None = None,
     read_voltage: float | None = None,
-    min_ratio: float = 2.0,
+    min_ratio: float | None = None,
 ) -> list[SweptCycle]:
-    """Without `read_voltage`, reads are at 0.2 V, or half the switching voltage if that is less."""
-    swept = split_cycles(voltage, current, status, cycle)
-    found = [[t for each in part if (t := find_transition(each, min_ratio))] for part in swept]
-    if read_voltage is None:
-        typical = spread_of([abs(each.voltage) for part in found for each in part])
-        read_voltage = min(_USUAL_READ, typical.median / 2) if typical else _USUAL_READ
-    cycles = [
-        _cycle(_mode(part, transitions, min_ratio), transitions, read_voltage)
-        for part, transitions in zip(swept, found, strict=True)
-    ]
-    later = spread_of([abs(each.set_voltage) for each in cycles[1:]])
-    if later and abs(cycles[0].set_voltage) > _FORMING_EXCESS * later.highest:
-        cycles[0] = cycles[0]._replace(forming_voltage=cycles[0].set_voltage, set_voltage=math.nan)
-    return cycles
+    """Each cycle of a sweep, with the options of the `switching` analysis."""
+    return _cycles(split_cycles(voltage, current, status, cycle), read_voltage, min_ratio)
 
 
 def cycles_of(
-    run: Run, read_voltage: float | None = None, min_ratio: float = 2.0
+    run: Run, read_voltage: float | None = None, min_ratio: float | None = None
 ) -> list[SweptCycle]:
     """`switching_cycles` for a stored run, read at its device profile's voltage if it has one."""
     if read_voltage == 0:
         raise Refused("read_voltage is 0 V, which gives no resistance. Use a small voltage.")
-    table = sweep_table(run)
-    return switching_cycles(
-        table["voltage"],
-        table["current"],
-        table["status"],
-        table.get("cycle"),
-        read_voltage or run.profile.get("read", {}).get("voltage"),
-        min_ratio,
-    )
+    read_voltage = read_voltage or run.profile.get("read", {}).get("voltage")
+    return _cycles(cycles_in(sweep_table(run)), read_voltage, min_ratio)
 
 
-@register_analysis("switching")
-def switching(run: Run, read_voltage: Volts | None = None, min_ratio: Ratio = 2.0) -> Result:
-    """Switching mode, set and reset voltages, both resistances and their ratio.
+def _cycles(
+    parts: list[list[Excursion]], read_voltage: float | None, min_ratio: float | None
+) -> list[SweptCycle]:
+    swept = _paired([_large_enough(list(map(judge, part)), min_ratio) for part in parts])
+    cycles = [_switched(part, later) for part, later in pairwise([*swept, []])]
+    later = spread_of([abs(each.set_voltage) for each in cycles[1:]])
+    if later and abs(cycles[0].set_voltage) > _FORMING_EXCESS * later.highest:
+        cycles[0] = cycles[0]._replace(forming_voltage=cycles[0].set_voltage, set_voltage=math.nan)
+    read_voltage = _read_voltage(cycles, read_voltage)
+    return [_with_reads(each, read_voltage) for each in cycles]
 
-    Values are medians over the cycles. A cell has switched when its current has changed by the
-    factor min_ratio. Resistances are read at read_voltage, by default the device profile's or
-    0.2 V. A gradual change has no voltage.
-    """
-    cycles = cycles_of(run, read_voltage, min_ratio)
-    modes = Counter(each.mode for each in cycles if each.mode != SwitchingMode.NONE)
-    mode = modes.most_common(1)[0][0] if modes else SwitchingMode.NONE
-    result = Result(Conclusion("switching_mode", mode))
-    if not modes:
-        return result.add(Conclusion("reset", WithoutVoltage.NO_RESET))
-    sets, resets = sum(each.has_set for each in cycles), sum(each.has_reset for each in cycles)
-    if len(cycles) > 1:
-        tallies = {"cycles": len(cycles), "cycles_that_set": sets, "cycles_that_reset": resets}
-        result.add(*(Value(name, tally) for name, tally in tallies.items()))
-    medians = _medians(cycles)
-    if sets and "set_voltage" not in medians:
-        result.add(Conclusion("set", WithoutVoltage.GRADUAL))
-    if "reset_drop_voltage" not in medians:
-        result.add(
-            Conclusion("reset", WithoutVoltage.GRADUAL if resets else WithoutVoltage.NO_RESET)
+
+def _large_enough(part: Sweeps, min_ratio: float | None) -> Sweeps:
+    """Without the changes that are too small to count as switching."""
+    faint = min(min_ratio or FAINT_RATIO, FAINT_RATIO)
+    seen = [
+        (each, found)
+        for each in part
+        if (found := each.transition) and found.ratio >= faint and each.excursion.back
+    ]
+    # Charging, heating and drift go the same way at both polarities.
+    senses = {(each.polarity, found.kind) for each, found in seen}
+    is_bipolar = senses in ({(1, "set"), (-1, "reset")}, {(-1, "set"), (1, "reset")})
+    is_bipolar = is_bipolar and max(found.ratio for _, found in seen) >= (min_ratio or faint)
+    least = faint if is_bipolar else min_ratio or USUAL_RATIO
+    return [
+        each._replace(transition=None)
+        if each.transition and each.transition.ratio < least
+        else each
+        for each in part
+    ]
+
+
+def _paired(swept: list[Sweeps]) -> list[Sweeps]:
+    """A sweep that only sets and one that only resets make one cycle, as in a unipolar cell."""
+    cycles: list[Sweeps] = []
+    for part in swept:
+        both = [*cycles[-1], *part] if cycles else []
+        if len(both) == 2 and {each.kind for each in both} == {"set", "reset"}:
+            cycles[-1] = both
+        else:
+            cycles.append(part)
+    return cycles
+
+
+def _first(sweeps: Sweeps, kind: str) -> tuple[JudgedExcursion, Transition] | None:
+    """The first that has a voltage, or else the first."""
+    found = [(each, each.transition) for each in sweeps if each.transition and each.kind == kind]
+    return min(found, key=lambda pair: math.isnan(pair[1].voltage), default=None)
+
+
+def _switched(sweeps: Sweeps, later: Sweeps) -> SweptCycle:
+    cycle = SweptCycle(SwitchingMode.NONE, sweeps=tuple(sweeps))
+    if reset := _first(sweeps, "reset"):
+        cycle = cycle._replace(
+            mode=SwitchingMode.RESET_ONLY,
+            reset_peak_voltage=reset[1].voltage,
+            reset_drop_voltage=reset[1].drop_voltage,
+            reset_in_compliance=reset[1].in_compliance,
+            has_reset=True,
         )
-    result.add(*medians.values())
-    if read := spread_of([each.read_voltage for each in cycles]):
-        result.add(Value("read_voltage", read.median, "V", count=read.size))
-    return result.add(Method("switching_method", _METHOD))
+    if not (found := _first(sweeps, "set")):
+        return cycle
+    on, transition = found
+    cycle = cycle._replace(set_voltage=transition.voltage, has_set=True)
+    if reset:
+        is_unipolar = on.polarity == reset[0].polarity
+        return cycle._replace(mode=SwitchingMode.UNIPOLAR if is_unipolar else SwitchingMode.BIPOLAR)
+    # A rectifying cell's branches may meet in its leakage, though it keeps its state.
+    rectifies = any(each.polarity != on.polarity and _is_blocked(each, on) for each in sweeps)
+    if not (math.isnan(transition.hold_voltage) or (rectifies and math.isnan(transition.voltage))):
+        return cycle._replace(mode=SwitchingMode.THRESHOLD, hold_voltage=transition.hold_voltage)
+    return _without_reset(cycle, on, later, rectifies)
 
 
-@register_analysis("forming")
-def forming(run: Run, min_ratio: Ratio = 2.0) -> Result:
-    """The forming voltage: where the current of the first sweep jumps by at least min_ratio.
-
-    A cell that sets at as high a voltage in a later cycle was formed already.
-    """
-    table = sweep_table(run)
-    swept = split_cycles(table["voltage"], table["current"], table["status"])
-    jump = find_transition(swept[0][0], min_ratio) if swept else None
-    if jump is None or jump.kind != "set" or math.isnan(jump.voltage):
-        return Result(Conclusion("forming", NoForming.DID_NOT_SWITCH))
-    later = (find_transition(cycle[0], min_ratio) for cycle in swept[1:])
-    if any(t and t.kind == "set" and t.voltage / jump.voltage > _LIKE_A_SET for t in later):
-        return Result(Conclusion("forming", NoForming.FORMED_ALREADY))
-    voltage = Value("forming_voltage", jump.voltage, "V", jump.step, count=1)
-    return Result(voltage, Method("forming_method", _RISE))
-
-
-@register_analysis("cycle-statistics")
-def cycle_statistics(run: Run, read_voltage: Volts | None = None, min_ratio: Ratio = 2.0) -> Result:
-    """Each cycle's switching values, with their spread and a Weibull fit to their magnitudes.
-
-    The options are those of `switching`.
-    """
-    cycles = cycles_of(run, read_voltage, min_ratio)
-    modes = (Value(str(mode), n) for mode, n in Counter(each.mode for each in cycles).items())
-    result = Result(Value("cycles", len(cycles)), Part("modes", Result(*modes)))
-    for name, unit in CYCLE_UNITS.items():
-        if statistics := _statistics([getattr(each, name) for each in cycles], unit):
-            result.add(Part(name, statistics))
-    return result.add(Method("cycle_statistics_method", f"{_METHOD}; Weibull: maximum likelihood"))
+def _without_reset(
+    cycle: SweptCycle, on: JudgedExcursion, later: Sweeps, rectifies: bool
+) -> SweptCycle:
+    """What became of a set, as the sweeps after it show."""
+    after = [*cycle.sweeps[[each is on for each in cycle.sweeps].index(True) + 1 :], *later]
+    back = on.excursion.back
+    if not after or after[0].polarity == on.polarity:
+        return cycle._replace(mode=SwitchingMode.SET_ONLY, reset_is_hidden=rectifies)
+    following = after[0]
+    if not back:
+        return cycle._replace(mode=SwitchingMode.NO_RESET)
+    is_lost = conductance_ratio(following.excursion.out, back, following.noise) >= _PLAINLY
+    is_abrupt = not math.isnan(cycle.set_voltage)
+    if is_lost and (following.kind == "set" or (is_abrupt and not rectifies)):
+        return cycle._replace(mode=SwitchingMode.THRESHOLD)
+    if not rectifies and not is_lost:
+        return cycle._replace(mode=SwitchingMode.NO_RESET)
+    again = next((each for each in after if each.polarity == on.polarity), None)
+    if again and again.kind != "set":
+        return cycle._replace(mode=SwitchingMode.NO_RESET)
+    mode = SwitchingMode.BIPOLAR if again else SwitchingMode.SET_ONLY
+    return cycle._replace(mode=mode, has_reset=bool(again), reset_is_hidden=True)
 
 
-def _statistics(values: list[float], unit: str) -> Result:
-    if (spread := spread_of(values)) is None:
-        return Result()
-    count = spread.size
-    median = Value("median", spread.median, unit, _if_known(spread.median_error), count)
-    result = Result(Value("cycles", count), median)
-    for name in ("deviation", "interquartile", "lowest", "highest"):
-        if math.isfinite(number := getattr(spread, name)):
-            result.add(Value(name, number, unit, count=count))
-    if weibull := fit_weibull(values):
-        result.add(
-            Value("weibull_shape", weibull.shape, "", weibull.shape_error, count),
-            Value("weibull_scale", weibull.scale, unit, weibull.scale_error, count),
-        )
-    return result.add(Value("each_cycle", values, unit))
+def _is_blocked(opposite: JudgedExcursion, on: JudgedExcursion) -> bool:
+    """Whether the other polarity passes plainly less than even the cell's off state does."""
+    found = on.transition.voltage if on.transition else math.nan
+    shared = min(on.excursion.out.voltage.max(), opposite.excursion.out.voltage.max())
+    high = 0.9 * float(np.fmin(abs(found) / shared, 1.0))
+    out, blocked = on.excursion.out, opposite.excursion.out
+    return conductance_ratio(blocked, out, opposite.noise, 0.7 * high, high) >= _PLAINLY
 
 
-def _mode(swept: list[Excursion], transitions: list[Transition], min_ratio: float) -> SwitchingMode:
-    sets, resets = _by_kind(transitions)
-    if not sets:
-        return SwitchingMode.RESET_ONLY if resets else SwitchingMode.NONE
-    on = sets[0].excursion
-    if resets:
-        is_unipolar = on.polarity == resets[0].excursion.polarity
-        return SwitchingMode.UNIPOLAR if is_unipolar else SwitchingMode.BIPOLAR
-    after = [following for each, following in pairwise(swept) if each is on]
-    lost = any(was_lost(on, following, min_ratio) for following in after)
-    abrupt, fell_off = np.isfinite([sets[0].voltage, sets[0].hold_voltage])
-    if fell_off or (abrupt and lost):
-        return SwitchingMode.THRESHOLD
-    was_reversed = any(each.polarity != on.polarity for each in after)
-    return SwitchingMode.NO_RESET if was_reversed else SwitchingMode.SET_ONLY
+def _read_voltage(cycles: list[SweptCycle], wanted: float | None) -> float:
+    """One voltage for all cycles. Its sign is the one at which more of them can be read."""
+    trial = cycles[:: 1 + len(cycles) // _TRIAL_CYCLES]
+    sweeps = [each for cycle in trial for each in cycle.sweeps]
+    if wanted:
+        is_swept = any(each.polarity * wanted > 0 and each.transition for each in sweeps)
+        if is_swept:
+            return wanted
+    else:
+        changes = [each.transition for each in sweeps if each.transition]
+        typical = spread_of([np.fmin(abs(t.voltage), abs(t.drop_voltage)) for t in changes])
+        reach = max((each.excursion.out.voltage.max() for each in sweeps), default=math.inf)
+        wanted = min(_USUAL_READ, typical.median / 2 if typical else math.inf)
+        wanted = float(f"{wanted if wanted <= reach else reach / 2:.2g}")
+
+    def readable(voltage: float) -> int:
+        return sum(not read.reason for cycle in trial for read in _reads(cycle, voltage).values())
+
+    return max((wanted, -wanted), key=readable)
 
 
-def _by_kind(transitions: list[Transition]) -> list[list[Transition]]:
-    return [[each for each in transitions if each.kind == kind] for kind in ("set", "reset")]
+def _reads(cycle: SweptCycle, voltage: float) -> dict[str, BranchRead]:
+    sweeps = [each for each in cycle.sweeps if each.polarity * voltage > 0]
+    if cycle.mode == SwitchingMode.NONE:
+        reads = [read_branch(each.excursion.out, each.noise, abs(voltage)) for each in sweeps[:1]]
+        return {"read_current": reads[0] if reads else BranchRead(reason=Unread.NOT_SWEPT)}
+    found = dict.fromkeys(("on_resistance", "off_resistance"), BranchRead(reason=Unread.NOT_SWEPT))
+    for sweep in sweeps:
+        if not (transition := sweep.transition):
+            continue
+        _, out, back = sweep.excursion
+        before, after = (read_branch(each, sweep.noise, abs(voltage)) for each in (out, back))
+        if abs(voltage) >= np.fmin(abs(transition.voltage), abs(transition.drop_voltage)):
+            before = BranchRead(reason=Unread.SWITCHED)
+        elif transition.voltage == cycle.forming_voltage:
+            before = BranchRead(reason=Unread.UNFORMED)
+        if cycle.mode == SwitchingMode.THRESHOLD:
+            after = BranchRead(reason=Unread.FELL_OFF)
+        on, off = (after, before) if transition.kind == "set" else (before, after)
+        for name, read in {"on_resistance": on, "off_resistance": off}.items():
+            found[name] = read if found[name].reason else found[name]
+    return found
 
 
-def _cycle(mode: SwitchingMode, transitions: list[Transition], read_voltage: float) -> SweptCycle:
-    if not transitions:
-        return SweptCycle(mode)
-    sets, resets = _by_kind(transitions)
-    read = max(transitions, key=lambda each: each.excursion.polarity * read_voltage)
-    polarity, out, back = read.excursion
-    volts = abs(read_voltage)
-    before = math.nan if volts >= abs(read.voltage) else resistance_at(out, volts)
-    after = math.nan if mode == SwitchingMode.THRESHOLD else resistance_at(back, volts)
-    on, off = (after, before) if read.kind == "set" else (before, after)
-    return SweptCycle(
-        mode,
-        set_voltage=sets[0].voltage if sets else math.nan,
-        hold_voltage=sets[0].hold_voltage if mode == SwitchingMode.THRESHOLD else math.nan,
-        reset_peak_voltage=resets[0].voltage if resets else math.nan,
-        reset_drop_voltage=resets[0].drop_voltage if resets else math.nan,
-        on_resistance=on,
-        off_resistance=off,
-        on_off_ratio=off / on,
-        read_voltage=polarity * volts,
-        voltage_step=float(np.fmax.reduce([each.step for each in transitions])),
-        has_set=bool(sets),
-        has_reset=bool(resets),
-    )
-
-
-def _medians(cycles: list[SweptCycle]) -> dict[str, Value]:
-    """A voltage is known no better than the sweep's step."""
-    step = spread_of([each.voltage_step for each in cycles])
-    medians = {}
-    for name, unit in CYCLE_UNITS.items():
-        if spread := spread_of([getattr(each, name) for each in cycles]):
-            least = step.median if step and unit == "V" else math.nan
-            error = _if_known(float(np.fmax(spread.median_error, least)))
-            medians[name] = Value(name, spread.median, unit, error, spread.size)
-    return medians
-
-
-def _if_known(error: float) -> float | None:
-    return error if math.isfinite(error) else None
+def _with_reads(cycle: SweptCycle, voltage: float) -> SweptCycle:
+    reads = _reads(cycle, voltage)
+    if cycle.is_one_way:  # each state shows only before it switches, at its own polarity
+        opposite = _reads(cycle, -voltage)
+        reads |= {
+            name: opposite[name] for name in reads if reads[name].reason == Unread.NO_WAY_BACK
+        }
+    cycle = cycle._replace(reads=reads, read_voltage=voltage)
+    if cycle.mode == SwitchingMode.NONE:
+        return cycle._replace(read_current=voltage / reads["read_current"].resistance)
+    on, off = reads["on_resistance"].resistance, reads["off_resistance"].resistance
+    return cycle._replace(on_resistance=on, off_resistance=off, on_off_ratio=off / on)

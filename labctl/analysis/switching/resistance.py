@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from instruments.core.roles import Status
+from instruments.core.roles import Floats, Status
 from instruments.core.units import format_quantity
 from labctl.analysis.core.columns import table_with
 from labctl.analysis.core.fitting import LineFit, fit_line
@@ -16,17 +16,24 @@ from labctl.analysis.core.results import (
 )
 from labctl.analysis.core.stimulus import check_varied
 from labctl.analysis.core.table import Table
+from labctl.analysis.switching.excursions import signed_current
 from labctl.plotting import Axis, Figure, Panel
 from labctl.storage.reader import Run
 
-_OHMIC = 0.999  # the least R² at which one resistance describes the curve
+_OHMIC = 0.999  # the least R², noise apart, at which one resistance describes the curve
+_NOISIEST, _FEWEST_NOISY = 0.9, 20  # R² with the noise, and points
+_CLEAR = 4.0
 
 
 @register_analysis("resistance")
 def resistance(run: Run) -> Result:
-    """A straight line through the unflagged points. A curved sweep gets no resistance."""
+    """A straight line through the unflagged points. A sweep that bends beyond noise has none."""
     table = table_with(run, "voltage", "current")
     check_varied(run, table["voltage"])
+    if table.imported and (rows := table["status"] == 0).any():  # it may hold magnitudes
+        signed = table["current"].copy()
+        signed[rows] = signed_current(table["voltage"][rows], signed[rows])
+        table = table.having(current=(signed, "A"))
     status, good = table["status"], table.unflagged()
     voltage, current = good["voltage"], good["current"]
     result = Result(
@@ -37,22 +44,33 @@ def resistance(run: Run) -> Result:
     )
     if good.rows >= 2 and np.ptp(voltage) > 0:
         line = fit_line(voltage, current)
-        result.figure = partial(_figure, table, line)
-        if np.ptp(current) > 0 and line.r_squared >= _OHMIC:
-            return result.add(Value("resistance", 1 / line.slope, "ohm", count=good.rows))
+        is_ohmic = line.slope > 0 and _is_straight(voltage, current, line)
+        result.figure = partial(_figure, table, line, is_ohmic)
+        if is_ohmic:
+            error = line.slope_error / line.slope**2 if good.rows > 2 else None
+            return result.add(Value("resistance", 1 / line.slope, "ohm", error, good.rows))
     return result.add(
         Missing("resistance", "not ohmic" if good.rows > 2 else "too few good points")
     )
 
 
-def _figure(table: Table, line: LineFit | None = None) -> Figure:
+def _is_straight(voltage: Floats, current: Floats, line: LineFit) -> bool:
+    """A bend or a loop makes neighbouring residuals alike, and noise does not."""
+    if line.r_squared >= _OHMIC or line.r_squared < _NOISIEST or len(current) < _FEWEST_NOISY:
+        return line.r_squared >= _OHMIC
+    residuals = current - line.intercept - line.slope * voltage
+    bend = np.mean(residuals[1:] * residuals[:-1])
+    chance = _CLEAR * np.mean(np.diff(residuals, 2) ** 2) / 6 / np.sqrt(len(current))
+    return bool(bend < (1 - _OHMIC) * current.var() + chance)
+
+
+def _figure(table: Table, line: LineFit | None = None, is_ohmic: bool = False) -> Figure:
     voltage, current, flagged = table["voltage"], table["current"], table["status"] > 0
     panel = Panel(Axis("voltage", "V"), Axis("current", "A"))
     panel.points(voltage[~flagged], current[~flagged], "readings")
     panel.points(voltage[flagged], current[flagged], "flagged, left out", "flagged")
     if line:
         ends = np.array([voltage[~flagged].min(), voltage[~flagged].max()])
-        is_ohmic = line.slope != 0 and line.r_squared >= _OHMIC
         found = format_quantity(1 / line.slope, "ohm") if is_ohmic else "not ohmic"
         panel.line(ends, line.intercept + line.slope * ends, f"straight line: {found}", "fit")
     return Figure("Resistance", panel)

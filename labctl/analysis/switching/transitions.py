@@ -6,146 +6,169 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from instruments.core.roles import Floats
-from labctl.analysis.switching.excursions import Branch, Excursion
+from labctl.analysis.core.curves import scatter
+from labctl.analysis.switching.branches import Branch, ReadingNoise, despiked, median, noise_of
+from labctl.analysis.switching.excursions import Excursion
+from labctl.analysis.switching.jumps import (
+    PLAIN_JUMP,
+    abrupt_width,
+    find_fall,
+    find_jump,
+    floor_of,
+    voltage_of,
+)
 
-_NOISE_MARGIN = 5  # standard deviations
-_ABRUPT = 1.25  # the least jump, over the curve's trend, that gives a hysteretic set a voltage
-_JUMP_SHARE = 0.05  # of the largest current
-_TREND_STEPS = 15
-_STEEP = 4  # times the mean slope
-_PLATEAU = 0.98  # a current this near the largest, early in a sweep, is taken to be in compliance
+_CLEAR = 4.5  # standard deviations
+_SHARE_OF_GAP = 0.2  # a smaller jump is a detail of a gradual set
+_SHARE_OF_LARGEST = 0.1  # the same, of the largest current, where there is no way back
+_ABRUPT = 2.0  # a jump by this factor has a voltage, as does one that makes half of a set
+_FINE = 20  # points on a branch: with fewer, a diode's rise looks like a jump
 
 
 class Transition(NamedTuple):
     """Voltages carry their sign, and are NaN where the change was too gradual to have one."""
 
     kind: Literal["set", "reset"]
-    excursion: Excursion
-    voltage: float  # set: the first point after the largest rise; reset: the largest current
+    ratio: float  # by which the current changed
+    voltage: float = math.nan  # set: the first point after the largest rise; reset: the peak
     drop_voltage: float = math.nan  # reset: the first point after the largest fall
     hold_voltage: float = math.nan  # set: where the cell fell off again on the way back
-    step: float = math.nan  # between voltages
+    in_compliance: bool = False  # reset: the current was at its limit, and so had no peak
 
 
-def find_transition(excursion: Excursion, min_ratio: float) -> Transition | None:
-    """A switch changes the current by `min_ratio`, between the branches or within the first."""
+class JudgedExcursion(NamedTuple):
+    """An excursion with its noise, and any change in the cell that stands clear of that."""
+
+    excursion: Excursion
+    noise: ReadingNoise
+    transition: Transition | None
+
+    @property
+    def polarity(self) -> int:
+        return self.excursion.polarity
+
+    @property
+    def kind(self) -> str | None:
+        return self.transition.kind if self.transition else None
+
+
+def judge(excursion: Excursion) -> JudgedExcursion:
+    """The way back tells whether the cell has changed. Without one, only a jump or a fall can."""
     polarity, out, back = excursion
-    floor, size = _noise_floor(out), np.abs(out.current)
-    opened, closed = _hysteresis(out, back, floor) if back else (1.0, 1.0)
-    signed = polarity * out.voltage
-    step = _median(np.abs(np.diff(out.voltage)))
-    smooth = _despiked(size)
-    steady = np.maximum(smooth, floor)
-    fallen = steady.max() / steady[steady.argmax() :].min()
-    if opened < max(min_ratio, closed) and max(closed, fallen) >= min_ratio:
-        peak, drop = size.argmax(), np.diff(size).argmin() + 1
-        if size[drop - 1] - size[drop] <= floor:
-            return Transition("reset", excursion, math.nan)
-        at_peak = signed.item(peak) if peak < len(size) - 1 else math.nan
-        return Transition("reset", excursion, at_peak, signed.item(drop), step=step)
-    after = int(np.diff(size).argmax()) + 1
-    jump = _jump(out.voltage, smooth, after, floor)
-    if jump >= min_ratio or (opened >= min_ratio and (jump >= _ABRUPT or _is_step(size, after))):
-        hold = _hold_voltage(out, back, after, floor, min_ratio) if back else math.nan
-        return Transition("set", excursion, signed.item(after), math.nan, polarity * hold, step)
-    if back is None or opened < min_ratio:
-        return None
-    # A diode's branches also meet near 0 V, but only where both have sunk into the noise.
-    hold = _hold_voltage(out, back, len(size) - 1, floor, min_ratio)
-    is_seen = abs(float(out.interpolate(out.current, hold))) > floor
-    return Transition(
-        "set", excursion, math.nan, hold_voltage=polarity * hold if is_seen else math.nan
-    )
+    excursion = Excursion(polarity, out.thinned(), back.thinned() if back else None)
+    noise = noise_of(*excursion.branches)
+    return JudgedExcursion(excursion, noise, _transition(excursion, noise))
 
 
-def was_lost(on: Excursion, following: Excursion, min_ratio: float) -> bool:
-    """Whether a cell that ended one excursion on is off from the start of the next."""
-    if on.back is None:
-        return False
-    voltage = np.linspace(0.2, 0.5, 7) * min(on.out.voltage.max(), following.out.voltage.max())
-    floor = _noise_floor(following.out)
-    # Polarities differ anyway, so the change must be plainer than one between branches.
-    return _median(_gain(following.out, on.back, voltage, floor)) >= min_ratio**2
+def conductance_ratio(
+    first: Branch, second: Branch, noise: ReadingNoise, low: float = 0.2, high: float = 0.5
+) -> float:
+    """The second branch's current over the first's, between two shares of their shared range."""
+    voltage = np.linspace(low, high, 7) * min(first.voltage.max(), second.voltage.max())
+    before, after = _currents(first, second, voltage, noise)
+    return median(after / before) if before.size else 1.0
 
 
-def resistance_at(branch: Branch | None, voltage: float) -> float:
-    """NaN where the branch is in compliance, or shows only the instrument's offset."""
-    if branch is None:
-        return math.nan
-    current = float(branch.interpolate(branch.current, voltage))
-    limited = branch.interpolate(branch.limited, voltage) > 0 or (
-        current > _PLATEAU * branch.current.max() and voltage < 0.9 * branch.voltage.max()
-    )
-    return voltage / current if current > 2 * _offset(branch) and not limited else math.nan
+def _transition(excursion: Excursion, noise: ReadingNoise) -> Transition | None:
+    _, out, back = excursion
+    opened, closed, gap = _hysteresis(out, back, noise) if back else (1.0, 1.0, 0.0)
+    if opened > closed:
+        return _set(excursion, noise, opened, _SHARE_OF_GAP * gap)
+    if closed > 1:
+        return _reset(excursion, noise, closed)
+    least_rise = _SHARE_OF_LARGEST * np.abs(out.current).max()
+    jump = find_jump(out, noise, least_rise)
+    if back:  # a threshold switch may fall off within a step of where it came on
+        is_plain = jump and jump.factor > PLAIN_JUMP and len(out.voltage) >= _FINE
+        return _set(excursion, noise, jump.factor, least_rise) if jump and is_plain else None
+    fall = find_fall(out, noise)
+    if fall and not (jump and jump.after > fall.peak and jump.factor > fall.factor):
+        return _reset(excursion, noise, fall.factor)
+    return _set(excursion, noise, jump.factor, least_rise) if jump else None
 
 
-def _offset(branch: Branch) -> float:
-    at_zero = np.abs(branch.current[branch.voltage == 0])
-    return float(at_zero.min()) if at_zero.size else 0.0
+def _set(excursion: Excursion, noise: ReadingNoise, ratio: float, least_rise: float) -> Transition:
+    polarity, out, back = excursion
+    voltage = math.nan
+    least = min(math.sqrt(ratio), _ABRUPT)
+    if jump := find_jump(out, noise, least_rise, least):
+        voltage, ratio = voltage_of(out, jump.after), max(ratio, jump.factor)
+    elif back and (fall := find_fall(back, noise)) and fall.factor > max(ratio**0.5, _ABRUPT):
+        voltage = _on_the_way_back(back, fall.after)
+    hold = _hold_voltage(out, back, noise, ratio) if back else math.nan
+    return Transition("set", ratio, polarity * voltage, hold_voltage=polarity * hold)
 
 
-def _noise_floor(branch: Branch) -> float:
-    """From the roughness of the quieter half of the points, the offset and the resolution."""
-    size = np.abs(branch.current)
-    roughness = np.abs(np.diff(branch.current, 2))[size[1:-1] <= _median(size[1:-1])]
-    deviation = 1.48 * _median(roughness) / math.sqrt(6)
-    resolution = float(size.min(initial=size.max() or 1.0, where=size > 0))
-    return max(_NOISE_MARGIN * deviation + 2 * _offset(branch), resolution)
-
-
-def _median(values: Floats) -> float:
-    """On a branch's few points, NumPy's own spends ten times as long on its checks."""
-    ranked = np.sort(values)
-    return float(ranked[len(ranked) // 2] + ranked[(len(ranked) - 1) // 2]) / 2
-
-
-def _despiked(values: Floats) -> Floats:
-    """The median of each point and its two neighbours."""
-    left, right = values[:-2], values[2:]
-    middle = np.minimum(np.maximum(values[1:-1], np.minimum(left, right)), np.maximum(left, right))
-    return np.concatenate([values[:1], middle, values[-1:]])
-
-
-def _gain(out: Branch, back: Branch, voltage: Floats, floor: float) -> Floats:
-    """The current on the way back over that on the way out."""
-    before, after = (
-        np.maximum(np.abs(branch.interpolate(branch.current, voltage)), floor)
-        for branch in (out, back)
-    )
-    gain = after / before
-    return np.where(np.isnan(gain), 1.0, gain)
-
-
-def _hysteresis(out: Branch, back: Branch, floor: float) -> tuple[float, float]:
-    """The most by which the way back lies above the way out, and below it."""
-    voltage = np.linspace(out.voltage.min(), out.voltage.max(), 32)
-    gain = _despiked(_gain(out, back, voltage, floor))[1:-1]
-    return float(gain.max()), float(1 / gain.min())
-
-
-def _jump(voltage: Floats, size: Floats, after: int, floor: float) -> float:
-    """The factor gained around a step, beyond what the points before it would lead to."""
-    biased = int(np.argmax(voltage > 0))
-    first, last = max(after - 2, biased + 1), min(after + 1, len(size) - 1)
-    if first >= after or size[last] - size[first] < _JUMP_SHARE * size.max():
-        return 1.0
-    before = size[max(first - _TREND_STEPS, biased) : first + 1]
-    steps = np.diff(np.log(before[before > 0]))
-    trend = max(_median(steps), 0.0) if steps.size else 0.0
-    return float(size[last] / max(size[first], floor) * math.exp(-trend * (last - first)))
-
-
-def _is_step(size: Floats, after: int) -> bool:
-    """Whether the current climbs steeply here and has levelled off by the end of the sweep."""
-    if not 2 <= after < 0.9 * len(size) - 1:
-        return False
-    return bool((size[after + 1] - size[after - 2]) / 3 > _STEEP * size.max() / len(size))
-
-
-def _hold_voltage(out: Branch, back: Branch, after: int, floor: float, min_ratio: float) -> float:
+def _hold_voltage(out: Branch, back: Branch, noise: ReadingNoise, ratio: float) -> float:
     """The first voltage on the way back from which the cell stays off. NaN if it stays on."""
-    on = abs(out.current[after]) / out.voltage[after]
-    telling = (back.voltage * on > 2 * min_ratio * floor) & (back.voltage < out.voltage[after])
-    voltage = back.voltage[telling & (back.voltage >= out.voltage.min())]
-    off = np.logical_and.accumulate(_gain(out, back, voltage, floor) < min_ratio)
-    return float(voltage[off][-1]) if off.any() else math.nan
+    if off := find_jump(back, noise, 0.0):
+        before, after = _currents(out, back, back.voltage[: off.after], noise)
+        if not before.size or median(after / before) < min(ratio, off.factor) ** 0.5:
+            return float(back.voltage[off.after - 1 : off.after + 1].min())
+    # Any two branches meet near 0 V, but that tells nothing once they have sunk into the noise.
+    voltage = back.voltage[back.current > 2 * max(floor_of(out, noise), floor_of(back, noise))]
+    voltage = voltage[(voltage > out.voltage.min()) & (voltage < out.voltage.max())]
+    before, after = _currents(out, back, voltage, noise)
+    if ratio < _ABRUPT**2 or len(before) != len(voltage):
+        return math.nan
+    is_off = np.logical_and.accumulate(after / before < _ABRUPT)
+    has_met = is_off.sum() > 1 and (after / before)[:2].max() < _ABRUPT**0.5
+    return float(voltage[is_off][-1]) if has_met else math.nan
+
+
+def _reset(excursion: Excursion, noise: ReadingNoise, ratio: float) -> Transition:
+    polarity, out, back = excursion
+    peak = drop = math.nan
+    if fall := find_fall(out, noise):
+        peak = out.voltage.item(fall.peak)
+        drop = voltage_of(out, fall.after) if fall.after else math.nan
+    elif back and (late := find_jump(back, noise, _SHARE_OF_GAP * out.current.max(), _ABRUPT)):
+        drop = _on_the_way_back(back, late.after)
+    limited = bool(out.limited[fall.peak if fall else -1])
+    peak = math.nan if limited or peak <= 0 else peak
+    return Transition("reset", ratio, polarity * peak, polarity * drop, in_compliance=limited)
+
+
+def _on_the_way_back(back: Branch, row: int | None) -> float:
+    """The voltage of a late switch. A bend at the turn is only the cell going on changing."""
+    is_clear = row and row < len(back.voltage) - max(abrupt_width(back), 3)
+    return back.voltage.item(row - 1) if row and is_clear else math.nan
+
+
+def _currents(
+    first: Branch, second: Branch, voltage: Floats, noise: ReadingNoise
+) -> tuple[Floats, Floats]:
+    """Both branches at those of the voltages that they share, and never below the floor."""
+    floor = max(floor_of(first, noise), floor_of(second, noise))
+    before, after = (
+        np.maximum(np.abs(each.interpolate(each.current, voltage)), floor)
+        for each in (first, second)
+    )
+    shared = np.isfinite(before + after)
+    return before[shared], after[shared]
+
+
+def _hysteresis(out: Branch, back: Branch, noise: ReadingNoise) -> tuple[float, float, float]:
+    """The most by which the way back lies clearly above the way out and below it, and in amperes.
+
+    A narrow loop may show in a few points, and a faint one only in the mean of many.
+    """
+    voltage = np.linspace(out.voltage.min(), out.voltage.max(), len(out.voltage))[1:]
+    before, after = _currents(out, back, voltage, noise)
+    if len(before) < 3:
+        return 1.0, 1.0, 0.0
+    # A capacitance parts the branches by as much everywhere as it does at 0 V.
+    charging = 2 * max(out.offset, back.offset)
+    gain = np.where(np.abs(after - before) > charging, np.log(after / before), 0.0)
+    doubt = np.hypot(noise.at(before) / before, noise.at(after) / after)
+    if len(gain) >= _FINE:  # noise on a measured voltage shows only here
+        doubt = np.maximum(doubt, scatter(gain))
+    gain = despiked(np.r_[0.0, gain, 0.0])[1:-1]
+    clear = [np.zeros(1)]
+    for width in {1, max(len(gain) // 6, 1)}:
+        window = np.full(width, 1 / width)
+        mean = np.convolve(gain, window, "valid")
+        error = np.sqrt(np.convolve(doubt**2, window, "valid") / width)
+        clear.append(mean[np.abs(mean) > _CLEAR * error + 1e-6])
+    gains = np.concatenate(clear)
+    return math.exp(gains.max()), math.exp(-gains.min()), float((after - before).max())

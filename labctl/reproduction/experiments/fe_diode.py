@@ -138,8 +138,17 @@ def polarisation(lab: Lab) -> Iterator[Row]:
     for volts in lab.size((-3.5, -4), (-4,), "one amplitude"):
         values = {"negative_amplitude": volts, "cycles": 5}
         run = lab.measure("pund", "k4200:fe-diode-pad", f"{volts}V", {"cycles": 2}, **values)
-        value, error = (run.summary[f"remanent_polarisation{e}_uC_per_cm2"] for e in ("", "_error"))
-        yield Row(f"Polarisation at {volts:g} V", NOT_GIVEN, value, "µC/cm²", BUILT_IN, error=error)
+        value, error = (
+            run.summary[f"remanent_polarisation_at_most{e}_uC_per_cm2"] for e in ("", "_error")
+        )
+        yield Row(
+            f"Polarisation at {volts:g} V, at most",
+            NOT_GIVEN,
+            value,
+            "µC/cm²",
+            BUILT_IN,
+            error=error,
+        )
     lab.show(run)
 
 

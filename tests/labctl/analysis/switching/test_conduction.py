@@ -57,3 +57,26 @@ def test_conduction_takes_the_chosen_branch_and_leaves_out_compliance(run_of):
 def test_no_mechanism_fits_noise(run_of):
     run = run_of(voltage=VOLTS, current=1e-12 * (1 + noise(100, 0.2)))
     assert analyse(run, "conduction")["mechanism"] == "none fits"
+
+
+def test_a_fit_that_needs_an_impossible_permittivity_is_rejected(run_of):
+    current = 1e-9 * VOLTS * np.exp(lowering(VOLTS, 1) / KT / np.sqrt(2070 / 4))
+    run = run_of(voltage=VOLTS, current=current * (1 + noise(100, 0.003)))
+    result = analyse(run, "conduction", thickness="8 nm", temperature=25)
+    assert "poole_frenkel" not in result["mechanism"]
+    assert "permittivity of 2," in result["poole_frenkel"]["rejected"]
+    assert result["ranking"][0] != "poole_frenkel"
+
+
+@pytest.mark.parametrize("name", LAWS)
+def test_noise_may_add_rivals_but_never_removes_the_true_law(run_of, pytestconfig, name):
+    for seed in range(100 if pytestconfig.getoption("--exhaustive") else 2):
+        current = LAWS[name](VOLTS) * np.random.default_rng(seed).normal(1, 0.05, 100)
+        run = run_of(voltage=VOLTS, current=current)
+        assert name in analyse(run, "conduction", thickness="8 nm", temperature=25)["mechanism"]
+
+
+def test_the_window_ends_before_the_cell_sets(run_of):
+    current = np.where(VOLTS < 1.5, LAWS["sclc"](VOLTS), 1e-3)
+    result = analyse(run_of(voltage=VOLTS, current=current), "conduction")
+    assert (result["mechanism"], result["window_V"][1]) == ("sclc", pytest.approx(1.48))

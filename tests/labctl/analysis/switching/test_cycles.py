@@ -5,7 +5,8 @@ from scipy import stats
 
 from instruments.core.roles import Status
 from labctl.analysis.core.distributions import fit_weibull, kaplan_meier, spread_of
-from labctl.analysis.switching.cycles import switching_cycles
+from labctl.analysis.switching.cycles import CYCLE_UNITS, switching_cycles
+from labctl.analysis.switching.medians import median_of
 
 OUT = np.linspace(0, 2, 101)
 THERE_AND_BACK = np.concatenate([OUT, OUT[::-1]])
@@ -119,7 +120,8 @@ def test_the_measured_cbram_sweeps(shared):
     assert cycle("set").set_voltage == approx(4.35)
     assert np.isnan(cycle("set").off_resistance)
     reset = cycle("reset")
-    assert (reset.reset_peak_voltage, reset.reset_drop_voltage) == approx((-1.0, -1.3))
+    assert (reset.reset_in_compliance, reset.reset_drop_voltage) == (True, approx(-1.3))
+    assert np.isnan(reset.reset_peak_voltage)  # -1.0 V is only where the compliance began
     assert reset.on_resistance == approx(120, rel=0.01)
     assert not cycle("failed_reset").has_reset
 
@@ -130,14 +132,16 @@ def test_the_measured_rram_loops(shared):
         cycles = switching_cycles(table["V"], table["I"])
         assert {each.mode for each in cycles} == {"bipolar"}
         values = np.array([(c.set_voltage, *c[4:9]) for c in cycles])
-        return values, np.median(values, axis=0)
+        found = [median_of(cycles, name, unit) for name, unit in CYCLE_UNITS.items()]
+        return values, [each.number for each in found if each]
 
     _, one = measured("plain_rram_loop.csv")
     assert one == approx([-0.89, 1.08, 1.41, 2920, 50.1e3, 17.1], rel=0.01)
     values, medians = measured("plain_rram_50_cycles.csv")
     assert len(values) == 50
-    assert medians == approx([-0.90, 1.12, 1.34, 2920, 59.0e3, 20.6], rel=0.01)
-    assert values[:, 0].std(ddof=1) == approx(0.063, rel=0.03)
+    assert medians[0] == approx(-0.90, abs=0.019)  # one step; a cycle sets too softly to count
+    assert medians[1:] == approx([1.12, 1.34, 2920, 59.0e3, 20.6], rel=0.01)
+    assert np.nanstd(values[:, 0], ddof=1) == approx(0.063, rel=0.03)
 
 
 def test_a_censored_weibull_fit_agrees_with_scipy():

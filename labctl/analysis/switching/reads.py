@@ -1,0 +1,56 @@
+"""The resistance of one branch at the read voltage, or why it has none."""
+
+import math
+from enum import StrEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from labctl.analysis.core.fitting import fit_line
+from labctl.analysis.switching.branches import Branch, ReadingNoise, despiked
+
+_NEAR = 0.25  # of the read voltage
+_ENOUGH_TO_AVERAGE = 7
+_NOISY = 0.03
+_CLEAR_OF_NOISE, _CLEAR_OF_OFFSET = 2, 4
+
+
+class Unread(StrEnum):
+    NO_WAY_BACK = "the sweep has no way back"
+    NOT_SWEPT = "the sweep does not pass the read voltage. Pass another read_voltage"
+    IN_COMPLIANCE = "in compliance at the read voltage. Pass a smaller read_voltage"
+    IN_NOISE = "the current is lost in the noise or the offset. Pass a larger read_voltage"
+    SWITCHED = "the cell switches below the read voltage. Pass a smaller read_voltage"
+    FELL_OFF = "the cell is off again at the read voltage"
+    UNFORMED = "the cell was not yet formed"
+
+
+class BranchRead(NamedTuple):
+    resistance: float = math.nan
+    error: float = math.nan  # as a share
+    reason: Unread | None = None
+
+
+def read_branch(branch: Branch | None, noise: ReadingNoise, voltage: float) -> BranchRead:
+    """Interpolated, or from a line through the nearby points where they are many and noisy."""
+    if branch is None:
+        return BranchRead(reason=Unread.NO_WAY_BACK)
+    current = float(branch.interpolate(branch.current, voltage))
+    if math.isnan(current):
+        return BranchRead(reason=Unread.NOT_SWEPT)
+    error = float(noise.at(current))
+    near = np.abs(branch.voltage - voltage) <= _NEAR * voltage
+    near &= np.maximum.accumulate(branch.voltage) <= (1 + _NEAR) * voltage
+    if error > _NOISY * current and len(np.unique(branch.voltage[near])) >= _ENOUGH_TO_AVERAGE:
+        line = fit_line(branch.voltage[near] - voltage, branch.current[near])
+        current, error = line.intercept, error / math.sqrt(near.sum())
+    offset = max(branch.offset - 2 * noise.fixed, 0.0)
+    if current <= max(_CLEAR_OF_NOISE * error, _CLEAR_OF_OFFSET * offset):
+        return BranchRead(reason=Unread.IN_NOISE)
+    # A transistor's limit, or a noisy one, is not flat enough to have been marked.
+    at_its_largest = current > (0.98 - 5 * min(noise.share, 0.06)) * despiked(branch.current).max()
+    if branch.interpolate(branch.limited, voltage) > 0 or (
+        at_its_largest and voltage < branch.voltage.max() / 2
+    ):
+        return BranchRead(reason=Unread.IN_COMPLIANCE)
+    return BranchRead(voltage / current, math.hypot(error, offset) / current)
