@@ -9,7 +9,6 @@ from instruments.core.roles import Floats
 from labctl.analysis.core.curves import scatter
 from labctl.storage.reader import Run
 
-_MOST_ALIKE = 0.95  # the correlation of neighbouring residuals
 
 
 def check_forwards(run: Run, values: Floats, name: str = "time") -> None:
@@ -20,7 +19,7 @@ def check_forwards(run: Run, values: Floats, name: str = "time") -> None:
         raise Refused(
             f"The {name} in {run.path} runs backwards at row {after + 1}, from "
             f"{values[before]:.12g} to {values[after]:.12g}. If that is the wrong column, pass "
-            f"{name}=COLUMN. If the file holds several tests, analyse each on its own."
+            f"{name}=COLUMN. If the file holds several tests, choose one with record=NAME or cycle_span=NUMBER."
         )
 
 
@@ -30,10 +29,20 @@ def strays(residuals: Floats) -> float:
 
 
 def widening(residuals: Floats) -> float:
-    """The factor by which a fit's errors grow because neighbouring residuals are alike."""
-    alike = float(residuals[1:] @ residuals[:-1] / (residuals @ residuals or 1.0))
-    alike = min(max(alike, 0.0), _MOST_ALIKE)
-    return math.sqrt((1 + alike) / (1 - alike))
+    """The factor by which a fit's errors grow because neighbouring residuals are alike.
+
+    It adds up their autocorrelation as far as the first lag at which that is negative.
+    """
+    power = np.abs(np.fft.rfft(residuals, 2 ** (2 * len(residuals)).bit_length())) ** 2
+    alike = np.fft.irfft(power)[: len(residuals)]
+    if alike[0] <= 0:
+        return 1.0
+    return math.sqrt(1 + 2 * alike[1 : np.argmax(np.r_[alike, -1] < 0)].sum() / alike[0])
+
+
+def noise_on_curve(values: Floats) -> float:
+    """As `scatter`, but from third differences, so that a bend in a coarse sweep is no noise."""
+    return scatter(np.diff(values)) * math.sqrt(6 / 20) if len(values) > 4 else 0.0
 
 
 def monotonic(values: Floats) -> Floats:

@@ -14,6 +14,7 @@ from labctl.analysis.core.columns import as_stored, table_with
 from labctl.analysis.core.constants import BOLTZMANN
 from labctl.analysis.core.fitting import NoFit
 from labctl.analysis.core.stimulus import check_left_alone
+from labctl.analysis.core.table import Table, groups
 from labctl.analysis.core.temperature import ROOM_CELSIUS, temperature_of
 from labctl.analysis.noise.bias_steps import bias_steps
 from labctl.analysis.noise.filters import find_roll_off
@@ -28,11 +29,16 @@ FLOOR_ERROR = 0.03  # relative, beyond the scatter of a record
 VISIBLE = 0.5  # the least that the device must add to the floor
 _FEWEST_VISIBLE = 4  # bands
 _LEAST_DITHER = 0.6  # of a step: below this, rounding no longer acts as added white noise
+_MOST_DOUBT = 0.35  # in the slope
 _DRIVING = ("time", "amplitude", "gate_voltage")
 
 
 class Hidden(NoFit):
     """The chain shows too little of the device's noise."""
+
+
+class Filtered(NoFit):
+    """A filter leaves too little of the spectrum."""
 
 
 @dataclass(frozen=True)
@@ -58,10 +64,11 @@ class Capture:
         if (roll_off := self.chain.roll_off) is None:
             return self.welch.bands
         passed = self.welch.bands.frequency <= roll_off.corner
-        if np.count_nonzero(passed) < _FEWEST_VISIBLE:
-            raise NoFit(
-                "The spectrum falls too steeply for a device, as behind a filter or under a drift, "
-                "and too little lies below that fall. Record for longer, or pass bandwidth."
+        if np.count_nonzero(passed) < _FEWEST_VISIBLE or roll_off.doubt > _MOST_DOUBT:
+            raise Filtered(
+                "The spectrum falls too steeply for a device, which points to a filter, or else to "
+                f"a drift. Too little lies below the corner, near {roll_off.corner:.2g} Hz, to give "
+                "a slope. Pass the filter's bandwidth, or record for longer."
             )
         return Spectrum(*(each[passed] for each in self.welch.bands))
 
@@ -178,12 +185,13 @@ def conditions(
     celsius = math.nan if own is None else own
     records = next((s for s in run.streams.values() if "first" in s and "reference" in s), None)
     if records is None:
-        stream = table_with(run, "time", "current", optional=("voltage", *_DRIVING))
+        stream = table_with(run, "time", "current", optional=("voltage", "curve", *_DRIVING))
         some = slice(None, None, 1 + stream.rows // 100_000)
         check_left_alone(run, {k: stream.read(k, some) for k in _DRIVING if k in stream})
-        for voltage, spans in bias_steps(stream, some):
-            trace = Capture(SampleGrid(stream, spans), aperture, bandwidth, may_be_filtered=True)
-            yield NoiseCondition(trace, None, voltage, celsius)
+        for curve in _curves(stream):
+            for voltage, spans in bias_steps(curve, some):
+                trace = Capture(SampleGrid(curve, spans), aperture, bandwidth, may_be_filtered=True)
+                yield NoiseCondition(trace, None, voltage, celsius)
         return
     stream = table_with(run, "current", optional=("time",))
     table = as_stored(records)
@@ -219,3 +227,10 @@ def conditions(
                 known("zero_bias_conductance", biased),
                 known("amplifier_noise", biased, 2),
             )
+
+
+def _curves(stream: Table) -> list[Table]:
+    """An import may hold several traces side by side."""
+    if "curve" not in stream or not stream["curve"].any():
+        return [stream]
+    return [stream.where(rows) for _, rows in groups(stream["curve"])]

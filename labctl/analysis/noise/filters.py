@@ -13,7 +13,7 @@ STEEPEST = 2.3  # a trap or a random walk falls as 1/f², and no device much fas
 
 _CLEAR = 4.5  # standard deviations
 _MODEL_ERROR = 0.1  # the filter's shape is only approximate
-_EXPONENTS = {"slope": (0.25, STEEPEST), "fall": (2.0, 40.0), "sharpness": (2.0, 16.0)}
+_EXPONENTS = {"slope": (-0.5, STEEPEST), "fall": (2.0, 40.0), "sharpness": (2.0, 16.0)}
 
 
 def find_roll_off(spectrum: Spectrum, chain: Chain) -> RollOff | None:
@@ -32,14 +32,20 @@ def find_roll_off(spectrum: Spectrum, chain: Chain) -> RollOff | None:
     white = {"white": density[top]}
     flicker = {"flicker": float(np.median((density * frequency)[: top + 1])), "slope": 1.0}
     trap = {"plateau": density[:3].mean(), "knee": float(np.sqrt(frequency[0] * frequency[top]))}
-    floor, fits = density[-1] * response[-1] / 2, []
+    floor, fits, power_laws = density[-1] * response[-1] / 2, [], []
     for device in (white, flicker, white | flicker, white | trap, flicker | trap):
         for corner in frequency[top] * np.array([1, 2]):
             guess = device | {"corner": corner, "fall": 6.0, "sharpness": 4.0, "floor": floor}
             with suppress(NoFit):
-                values, _, misfit = fit_bands(spectrum, expected, guess, _EXPONENTS, _MODEL_ERROR)
+                values, errors, misfit = fit_bands(spectrum, expected, guess, _EXPONENTS, _MODEL_ERROR)
                 fits.append((misfit + WORTH_A_PARAMETER * len(guess), _roll_off(values)))
-    return min(fits)[1] if fits else None
+                if device is flicker:
+                    power_laws.append((fits[-1][0], errors["slope"]))
+    if not fits:
+        return None
+    (best, roll_off), (score, doubt) = min(fits), min(power_laws, default=(np.inf, 0.0))
+    # A gentler filter on a steeper spectrum looks much the same.
+    return roll_off._replace(doubt=doubt if score < best + 1.5 * WORTH_A_PARAMETER else 0.0)
 
 
 def _start_of_fall(spectrum: Spectrum) -> int | None:
@@ -52,4 +58,4 @@ def _start_of_fall(spectrum: Spectrum) -> int | None:
 
 
 def _roll_off(values: dict[str, float]) -> RollOff:
-    return RollOff(*(values[name] for name in RollOff._fields))
+    return RollOff(values["corner"], values["fall"], values["sharpness"])

@@ -23,6 +23,7 @@ from labctl.analysis.core.results import (
 from labctl.analysis.noise.conditions import (
     FLOOR_ERROR,
     VISIBLE,
+    Filtered,
     Hidden,
     NoiseCondition,
     conditions,
@@ -104,6 +105,8 @@ def noise_at(condition: NoiseCondition) -> Result:
         if result.number("samples_flagged") > _MOST_FLAGGED * condition.biased.samples.count:
             raise Refused("Too many samples are flagged. Check the range and the compliance.")
         result.add(*_spectral(condition).values())
+    except Filtered as reason:  # levels and dwells need no spectrum
+        result.add(Missing("note", str(reason)))
     except Refused as reason:
         kind = NoiseType.HIDDEN if isinstance(reason, Hidden) else NoiseType.UNKNOWN
         return result.add(_noise_type(kind), Missing("note", str(reason)))
@@ -159,11 +162,12 @@ def _spectral(condition: NoiseCondition) -> Result:
         )
 
     sloped = fit if terms.flicker else fit_tilt(bands, chain, condition.floor, terms.white)
-    if sloped.terms.slope - 2 * sloped.errors.slope > STEEPEST:
+    slope_error = max(sloped.errors.slope, chain.roll_off.doubt if chain.roll_off else 0.0)
+    if sloped.terms.slope - 2 * slope_error > STEEPEST:
         result.add(Missing("slope_note", _TOO_STEEP))
         terms = terms._replace(flicker=0.0)
     else:
-        result.add(value("slope", sloped.terms.slope, "", sloped.errors.slope))
+        result.add(value("slope", sloped.terms.slope, "", slope_error))
     if terms.flicker:
         result.add(value("flicker_at_1Hz", terms.flicker, "A²/Hz", errors.flicker))
     if terms.plateau:
@@ -213,7 +217,8 @@ def _explain_white(
         return NoiseType.WHITE
     shot = 2 * CHARGE * abs(condition.current)
     if "note" in result:
-        result.add(value("apparent_fano", white / shot))
+        if white <= _LARGEST_FANO * shot:
+            result.add(value("apparent_fano", white / shot))
     elif white > _LARGEST_FANO * shot:
         reason = (
             "The level is far above shot noise, as from a trap that is quicker than the samples. "

@@ -38,6 +38,7 @@ class RollOff(NamedTuple):
     corner: float  # where it passes half of the power
     fall: float  # the exponent of frequency far above that
     sharpness: float
+    doubt: float = 0.0  # the error of a slope below the corner, as the filter is not known
 
     def passed(self, frequency: Floats) -> Floats:
         power = self.fall / self.sharpness

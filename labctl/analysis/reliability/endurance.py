@@ -12,7 +12,7 @@ from pydantic import Field, PositiveInt
 
 from instruments.core.errors import Refused
 from instruments.core.roles import Floats
-from labctl.analysis.core.columns import table_with
+from labctl.analysis.core.columns import holds, measured_tables, table_with
 from labctl.analysis.core.curves import scatter
 from labctl.analysis.core.distributions import spread_of
 from labctl.analysis.core.registry import register_analysis
@@ -27,6 +27,7 @@ Ratio = Annotated[float, Field(gt=1, allow_inf_nan=False)]
 Mask = NDArray[np.bool_]
 
 _STATES = ("on_conductance", "off_conductance")
+_ROWS = "rows"  # the unit of a count that stands in for the cycle
 _USUAL_RATIO = 2.0
 _USUAL_FAILURES = 5
 _CLEAR_WINDOW = 3.0  # standard deviations of the ratio
@@ -90,6 +91,8 @@ def endurance(
     check_forwards(run, cycle := table["cycle"], "cycle")
     on, off = table["on_conductance"], np.abs(table["off_conductance"])
     result = Result(Value("cycles_read", table.rows))
+    if table.units["cycle"] == _ROWS:
+        result.add(Remark("cycle_note", "No column gives the cycle, so each row counts as one."))
     if min_ratio is None and "failed" in table:
         failed, criterion = table["failed"] > 0, "fail the run's own criteria"
     else:
@@ -116,6 +119,7 @@ def endurance(
         Value("endurance", lasted, "cycles", error, table.rows),
         *_lapses(cycle, life),
         *_medians(on[good], off[good]),
+        *_median("overall_on_off_ratio", "", _ratio(on, off)[: life.end]),
         Method("endurance_method", f"{method}; medians of the good reads"),
     )
 
@@ -159,13 +163,18 @@ def _lapses(cycle: Floats, life: Lifetime) -> Iterator[Value]:
 
 
 def _medians(on: Floats, off: Floats) -> Iterator[Value]:
-    for name, unit, values in (
-        ("on_conductance", "S", on),
-        ("off_conductance", "S", off),
-        ("on_off_ratio", "", on / np.where(off > 0, off, np.nan)),
-    ):
-        if spread := spread_of(values):
-            yield Value(name, spread.median, unit, spread.median_error, spread.size)
+    yield from _median("on_conductance", "S", on)
+    yield from _median("off_conductance", "S", off)
+    yield from _median("on_off_ratio", "", _ratio(on, off))
+
+
+def _median(name: str, unit: str, values: Floats) -> Iterator[Value]:
+    if spread := spread_of(values):
+        yield Value(name, spread.median, unit, spread.median_error, spread.size)
+
+
+def _ratio(on: Floats, off: Floats) -> Floats:
+    return on / np.where(off > 0, off, np.nan)
 
 
 def _figure(cycle: Floats, on: Floats, off: Floats, failed: Mask, life: Lifetime) -> Figure:
@@ -182,7 +191,13 @@ def _figure(cycle: Floats, on: Floats, off: Floats, failed: Mask, life: Lifetime
 
 def _states(run: Run) -> Table:
     """A row that another program left blank is a cycle that was not read."""
-    table = table_with(run, "cycle", *_STATES, optional=("failed",))
+    if measured_tables(run) or holds(run, "cycle", *_STATES):
+        table = table_with(run, "cycle", *_STATES, optional=("failed",))
+    else:
+        found = table_with(run, *_STATES)
+        columns = {name: (found[name], units) for name, units in found.units.items()}
+        table = Table(**columns, cycle=(np.arange(1, found.rows + 1), _ROWS))
+        table.imported = True
     if table.imported:
         table = table.where(~np.isnan([table[name] for name in ("cycle", *_STATES)]).any(axis=0))
     if not table.rows:

@@ -28,9 +28,9 @@ from labctl.analysis.core.results import (
     Value,
     Verdict,
 )
-from labctl.analysis.core.series import check_forwards, strays
+from labctl.analysis.core.series import check_forwards, monotonic, strays, widening
 from labctl.analysis.core.stimulus import check_left_alone
-from labctl.analysis.core.table import Table
+from labctl.analysis.core.table import Table, groups
 from labctl.analysis.reliability.drift import Drift, fit_drift
 from labctl.plotting import Axis, Figure, Panel
 from labctl.storage.reader import Run
@@ -45,6 +45,7 @@ _FEWEST_READS = 5
 _MOST_REVERSED = 0.2  # of the reads
 _CLEAR = 6.0  # standard deviations of a read
 _LEAST_GLITCH = 0.02
+_CLEAR_OF_WANDER = 4.0  # standard deviations
 _WORST_STRAY = 0.1  # of the change
 _LONGEST_WAIT = 10  # intervals between reads, from 0 s to the first
 _METHOD = "least squares, ln G against a power of time; 95 % profile-likelihood intervals"
@@ -58,6 +59,7 @@ class StateLoss(Verdict):
     WILL_FALL = "falls by {} % after the run, by extrapolation"
     WILL_STAY = "stays within {} % for over ten years, by extrapolation"
     STAYED = "ends the run within {} % of its start"
+    WANDERS = "wanders, with no lasting change beyond that"
 
 
 @dataclass(frozen=True)
@@ -93,14 +95,19 @@ def retention(run: Run, loss: Share = 0.1, programmed_at: Instant | None = None)
     It fits a law that covers stretched exponentials, power laws and drifts that level off. What
     lies beyond the last read is marked as extrapolated, and its interval does not cover a different
     law at later times. Clock times count from the first read, or from `programmed_at` on the same
-    clock. A file with an on and an off state gets a result for each.
+    clock. A file with several states gets a result for each.
     """
     columns = _columns(run)
-    table = table_with(run, "time", *columns.values(), optional=("amplitude",))
+    table = table_with(run, "time", *columns.values(), optional=("amplitude", "curve"))
     check_left_alone(run, table)
-    check_forwards(run, table["time"])
-    origin, counted_from = _origin(table, programmed_at)
-    states = {name: _reads(table, column, origin) for name, column in columns.items()}
+    curves = [rows for _, rows in groups(table.get("curve", np.zeros(table.rows)))]
+    states = {}
+    for number, curve in enumerate(map(table.where, curves), 1):
+        check_forwards(run, curve["time"])
+        origin, counted_from = _origin(curve, programmed_at)
+        for state, column in columns.items():
+            name = f"curve {number} {state}".strip() if len(curves) > 1 else state
+            states[name] = _reads(curve, column, origin)
     found = {name: _of_state(reads, loss) for name, reads in states.items()}
     return Result(
         Method("retention_method", _METHOD),
@@ -113,10 +120,10 @@ def retention(run: Run, loss: Share = 0.1, programmed_at: Instant | None = None)
 def _columns(run: Run) -> dict[str, str]:
     """By state. Other programs may save both states, or the current without the read voltage."""
     if not measured_tables(run):
-        if holds(run, "time", "on_conductance", "off_conductance"):
+        if holds(run, "on_conductance", "off_conductance"):
             return {"on": "on_conductance", "off": "off_conductance"}
         for column in ("conductance", "on_conductance", "off_conductance", "current"):
-            if holds(run, "time", column):
+            if holds(run, column):
                 return {"": column}
     return {"": "conductance"}
 
@@ -158,14 +165,16 @@ def _reads(table: Table, column: str, origin: float) -> StateReads:
 
 def _of_state(reads: StateReads, loss: float) -> Result:
     time, level, count = reads.time, reads.level, len(reads.time)
-    line = fit_line(np.log10(time[time > 0]), level[time > 0] / level[0])
+    decades, share = np.log10(time[time > 0]), level[time > 0] / level[0]
+    line = fit_line(decades, share)
+    error = line.slope_error * widening(share - line.intercept - line.slope * decades)
     return Result(
         Value("reads", count),
         Value("reads_left_out", reads.left_out),
         Value(f"first_{reads.quantity}", level[0], reads.unit, count=1),
         Value(f"last_{reads.quantity}", level[-1], reads.unit, count=1),
         Value("last_read", time[-1], "s"),
-        Value("drift_per_decade", line.slope, SHARE, line.slope_error, count),
+        Value("drift_per_decade", line.slope, SHARE, error, count),
         *(_by_law(reads, loss) if reads.follows_law else _by_reads(reads, loss)),
         *_in_ten_years(reads),
     )
@@ -190,7 +199,8 @@ def _by_law(reads: StateReads, loss: float) -> Iterator[ResultEntry]:
     else:
         yield _said(StateLoss.WILL_STAY if soonest > _TEN_YEARS else StateLoss.STAYED, loss)
     if lifetime < reads.time[1]:
-        yield from _before_second_read(reads)
+        yield Missing("retention_time", "shorter than the wait for the second read; read sooner")
+        yield Value("retention_time_at_most", reads.time[1], "s", count=2)
     elif lifetime <= _LONGEST_LIFE and latest <= _LONGEST_LIFE:
         error = lifetime * math.log(latest / max(soonest, reads.time[1] / 2)) / 4
         yield Value("retention_time", lifetime, "s", error, count)
@@ -202,24 +212,25 @@ def _by_law(reads: StateReads, loss: float) -> Iterator[ResultEntry]:
 
 
 def _by_reads(reads: StateReads, loss: float) -> Iterator[ResultEntry]:
-    """When the reads left their starting level for good."""
-    from scipy.ndimage import median_filter
-
-    smooth = median_filter(reads.log, 5, mode="nearest")
-    moved = np.expm1(smooth - np.median(reads.log[:3]))
-    end = float(np.expm1(np.median(reads.log[-3:]) - np.median(reads.log[:3])))
-    if abs(end) <= max(loss, _CLEAR / 2 * scatter(reads.log)):
-        yield _said(StateLoss.STAYED if abs(end) <= loss else StateLoss.NONE, loss)
+    """When the reads left their starting level for good, if they did."""
+    curve = monotonic(reads.log)
+    wander = float(np.std(reads.log - curve))
+    yield Value("wander", wander, SHARE, count=len(curve))
+    # A wandering trace may happen to begin or end at an extreme, so the ends must have lasted.
+    lasting = max(2, len(curve) // 20)
+    start, end = np.median(reads.log[:lasting]), np.median(reads.log[-lasting:])
+    if abs(end - start) <= _CLEAR_OF_WANDER * wander:
+        yield Conclusion("retention", StateLoss.WANDERS)
         return
-    yield _said(StateLoss.RISES if end > 0 else StateLoss.FALLS, loss)
-    last_kept = np.flatnonzero(moved[:-1] * np.sign(end) <= loss).max(initial=0)
-    before, after = reads.time[last_kept : last_kept + 2]
-    yield Value("retention_time", (before + after) / 2, "s", (after - before) / 2, 2)
-
-
-def _before_second_read(reads: StateReads) -> Iterator[ResultEntry]:
-    yield Missing("retention_time", "shorter than the wait for the second read; read sooner")
-    yield Value("retention_time_at_most", reads.time[1], "s", count=2)
+    start = curve[0] if abs(curve[0] - start) > _CLEAR_OF_WANDER * wander else start
+    moved = np.expm1(curve - start) * np.sign(end - start)
+    if abs(np.expm1(end - start)) <= loss:
+        yield _said(StateLoss.STAYED, loss)
+        return
+    yield _said(StateLoss.RISES if end > start else StateLoss.FALLS, loss)
+    before, after = np.searchsorted(np.maximum.accumulate(moved), [loss - wander, loss + wander])
+    early, late = reads.time[np.clip([before - 1, after], 0, len(curve) - 1)]
+    yield Value("retention_time", (early + late) / 2, "s", (late - early) / 2, len(curve))
 
 
 def _in_ten_years(reads: StateReads) -> Iterator[ResultEntry]:

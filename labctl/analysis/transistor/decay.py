@@ -21,7 +21,8 @@ from labctl.analysis.core.results import (
     Value,
 )
 from labctl.analysis.core.series import check_forwards
-from labctl.analysis.core.stimulus import check_left_alone
+from labctl.analysis.core.stimulus import check_left_alone, is_swept
+from labctl.analysis.transistor.gate_pulses import with_clean_gate
 from labctl.analysis.core.table import Table
 from labctl.analysis.transistor.exponentials import (
     curve_of,
@@ -50,11 +51,15 @@ def decay(run: Run, start: Instant | None = None, duration: Seconds | None = Non
     """
     optional = ("gate_voltage", "pulse", "voltage", "amplitude")
     table = table_with(run, "time", "current", optional=optional)
+    if not is_swept(table.get("gate_voltage", np.zeros(1))):
+        table = with_clean_gate(table)
     time, current = table["time"], table["current"]
     check_forwards(run, time)
     good = (table["status"] == 0) & np.isfinite(current) & np.isfinite(time)
     if start is None:
-        ends = find_spikes(table).end if "gate_voltage" in table else time[:0]
+        ends = time[:0]
+        if "gate_voltage" in table:
+            ends = time[table["gate_voltage"] != 0] if table.imported else find_spikes(table).end
         start = ends[-1] if len(ends) else _end_of_peak(time[good], current[good])
     good &= (time > start) & (time <= start + (duration or np.inf))
     # A record of another kind may end near its largest current, and leave too little to judge.

@@ -7,7 +7,8 @@ import numpy as np
 
 from instruments.core.roles import Floats
 from labctl.analysis.core.columns import table_with
-from labctl.analysis.core.curves import scatter, varies
+from labctl.analysis.core.curves import varies
+from labctl.analysis.core.series import noise_on_curve
 from labctl.analysis.core.fitting import LineFit, NoFit, fit_line
 from labctl.analysis.core.registry import register_analysis
 from labctl.analysis.core.results import Method, Missing, Result, Value
@@ -94,13 +95,13 @@ def _curve(gate: float, voltage: Floats, current: Floats) -> OutputCurve:
         line = fit_line(voltage[near], current[near])
         # Three points tell little of their own noise, so their neighbours are asked too.
         around = current[size <= reaches[: max(count, 10)][-1]]
-        noise = scatter(around) if len(around) >= 10 else 0.0
-        error = max(line.slope_error, noise / np.sqrt(near.sum()) / voltage[near].std())
+        noise = noise_on_curve(around) if len(around) >= 10 else 0.0
+        error = noise / np.sqrt(near.sum()) / voltage[near].std()
         count += 1 + count // 5
         is_widest = count > len(reaches) or reaches[count - 1] > _NEAR_ZERO * reaches[-1]
         if error <= _SLOPE_ERROR * line.slope or is_widest:
             break
-    if line.slope <= _CLEAR * error:
+    if line.slope <= _CLEAR * (error := max(error, line.slope_error)):
         return curve
     return curve._replace(line=line._replace(slope_error=error), fitted=voltage[near])
 

@@ -30,6 +30,8 @@ from labctl.analysis.transistor.exponentials import (
     fitted_values,
     wanders,
 )
+from labctl.analysis.core.curves import scatter
+from labctl.analysis.transistor.gate_pulses import with_clean_gate
 from labctl.plotting import Axis, Figure, Panel
 from labctl.storage.reader import Run
 from procedures.synaptic.spikes import Spikes, find_spikes
@@ -52,7 +54,7 @@ def epsc(run: Run) -> Result:
     if np.any(np.diff(trace.get("pulse", [0])) < 0):
         raise Refused(f"{run.path} holds several bursts, not one train. Analyse pairs with ppf.")
     check_forwards(run, trace["time"])
-    spikes = find_spikes(trace)
+    spikes = find_spikes(trace := with_clean_gate(trace))
     result = Result(
         Method("epsc_method", "mean current over the last tenth of each pulse"),
         Value("pulses_found", pulses := len(spikes.peak)),
@@ -70,6 +72,11 @@ def epsc(run: Run) -> Result:
     if np.isnan([spikes.baseline, peaks[0], peaks[-1]]).any():
         reason = "the baseline, first peak or last peak is flagged or missing"
         return result.add(Missing("epsc", reason))
+    good = trace.unflagged()
+    before = good["current"][(good["time"] < spikes.start[0]) & (good["gate_voltage"] == 0)]
+    if is_unsettled := _is_moving(before, np.abs(peaks[[0, -1]] - spikes.baseline).max()):
+        spikes = spikes._replace(baseline=float(np.median(before[-3:])), scatter=scatter(before))
+        result.add(Remark("baseline_note", "It was still moving, and is that just before the pulse."))
     result.add(
         Value("baseline", spikes.baseline, "A"),
         Value("first_peak", peaks[0], "A", count=1),
@@ -84,13 +91,24 @@ def epsc(run: Run) -> Result:
     elif len(peaks) > 1:
         error = np.hypot(1, last / first) * spikes.scatter / abs(first)
         result.add(Value("gain", last / first, "", error, count=2))
-    good, after = trace.unflagged(), trace["time"][-1] - spikes.end[-1]
+    after = trace["time"][-1] - spikes.end[-1]
     late = good["current"][good["time"] > trace["time"][-1] - _LAST_SHARE * after]
-    before = np.count_nonzero(good["time"] < spikes.start[0])
-    if len(late):
-        error = spikes.scatter * np.sqrt(1 / len(late) + 1 / max(before, 1))
-        result.add(Value("remaining_change", late.mean() - spikes.baseline, "A", error, len(late)))
+    if is_unsettled:
+        result.add(Missing("remaining_change", "the baseline had not settled"))
+    elif len(late):
+        error = spikes.scatter * np.sqrt(1 / len(late) + 1 / max(len(before), 1))
+        result.add(
+            Value("remaining_change", late.mean() - spikes.baseline, "A", error, len(late)),
+            Value("remaining_after", after, "s"),
+        )
     return result
+
+
+def _is_moving(baseline: Floats, response: float) -> bool:
+    if len(baseline) < 2 * _FEWEST_POINTS:
+        return False
+    early, _, late = map(np.median, np.array_split(baseline, 3))
+    return bool(abs(late - early) > max(SIGNIFICANT * scatter(baseline), _LAST_SHARE * response))
 
 
 def _epsc_figure(trace: Table, spikes: Spikes) -> Figure:

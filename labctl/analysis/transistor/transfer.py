@@ -13,8 +13,8 @@ from labctl.analysis.core.columns import table_with
 from labctl.analysis.core.curves import scatter, turning_points
 from labctl.analysis.core.fitting import LineFit, NoFit, fit_line
 from labctl.analysis.core.registry import register_analysis
-from labctl.analysis.core.results import Method, Missing, Result, ResultEntry, Value
-from labctl.analysis.core.series import monotonic
+from labctl.analysis.core.results import Method, Missing, Remark, Result, ResultEntry, Value
+from labctl.analysis.core.series import monotonic, noise_on_curve
 from labctl.analysis.core.table import Table
 from labctl.plotting import Axis, Figure, Panel
 from labctl.storage.reader import Run
@@ -24,7 +24,9 @@ _SLOPE_ERROR = 0.03  # a tangent is widened until its slope is this well known
 _TURN = 0.05  # of the gate's range
 _LEAST_ON_OFF = 3.0
 _CLEAR = 8.0  # standard deviations
-_OFF_SHARE = 0.05  # of the points lie below the off current
+_OFF_SHARE = 0.05  # of the points, whose lowest running median is the off current
+_ROUGH = 0.4  # the scatter of ln I, where noise is all there is
+_NO_BIAS = 5e-3  # volts
 _HYSTERESIS_LEVEL = 0.1  # of the largest current
 _NEAR_LEVEL = 0.3
 
@@ -45,7 +47,7 @@ def steepest_tangent(gate: Floats, drive: Floats) -> Tangent:
     x, y = gate - gate.mean(), drive - drive.mean()
     running = np.pad(np.cumsum([x, y, x * x, x * y], axis=1), ((0, 0), (1, 0)))
     conducting = drive[drive > (drive.min() + drive.max()) / 2]
-    noise = scatter(conducting) if len(conducting) >= _WINDOW else 0.0
+    noise = noise_on_curve(conducting)
     while True:
         x, y, xx, xy = running[:, window:] - running[:, :-window]  # the sums over each window
         spread = window * xx - x * x
@@ -87,11 +89,15 @@ def transfer(
     that of the falling sweep, so it is positive for an anticlockwise n-type loop. The default
     level is a tenth of the largest current. Of an ambipolar curve, the stronger side is used.
     """
-    optional = ("time", "gate_current", "cycle")
+    optional = ("time", "gate_current", "cycle", "drain_voltage")
     table = table_with(run, "gate_voltage", "drain_current", optional=optional).unflagged()
     curves = len(np.unique(table.get("cycle", 0)))
+    if "drain_voltage" in table and (biased := np.abs(table["drain_voltage"]) > _NO_BIAS).any():
+        table = table.where(biased)
     if "cycle" in table:
         table = table.where(table["cycle"] == table["cycle"].max(initial=0))
+    unsettled = _starts_unsettled(table["drain_current"])
+    table = table.where(slice(unsettled, None))
     gate, current = table["gate_voltage"], np.abs(table["drain_current"])
     if 2 * np.count_nonzero(np.diff(gate)) < len(gate) - 1 and len(gate) >= _WINDOW:
         raise NoFit("The gate is held for most of these readings. For such curves, use output.")
@@ -106,9 +112,11 @@ def transfer(
         Value("transfer_points", used.rows),
         *_extremes(used),
     )
+    if unsettled:
+        result.add(Remark("note", "The first reading lies far off the curve, and is left out."))
     result.figure = partial(_figure, table, branches, drive, regime, tangents, result)
     on, off = result.number("on_current_A"), result.number("off_current_A")
-    if on - off <= _CLEAR * scatter(used["drain_current"]):
+    if on - off <= _CLEAR * noise_on_curve(used["drain_current"]):
         return result.add(Missing("transfer", "did not turn on"))
     if on <= _LEAST_ON_OFF * off:
         return result.add(Missing("transfer", "did not turn off, so there is no threshold"))
@@ -126,6 +134,14 @@ def transfer(
         passed = [voltage_at(gate[rows], current[rows], level) for rows in sides.values()]
         result.add(Value("hysteresis_level", level, "A"), _hysteresis(passed, used.rows))
     return result
+
+
+def _starts_unsettled(current: Floats) -> bool:
+    """A channel may still be charging when the first reading is taken."""
+    if len(current) < 3 * _WINDOW:
+        return False
+    first, *bends = np.abs(np.diff(current[: 2 * _WINDOW], 2))
+    return bool(first > max(_NEAR_LEVEL * np.ptp(current[1:]), _CLEAR * np.median(bends)))
 
 
 def _hysteresis(passed: list[Crossing | None], points: int) -> ResultEntry:
@@ -158,26 +174,31 @@ def _on_side(gate: Floats, current: Floats, rows: Indices, on_voltage: float) ->
 
 
 def _extremes(table: Table) -> Iterator[ResultEntry]:
+    from scipy.ndimage import median_filter
+
     gate, current = table["gate_voltage"], np.abs(table["drain_current"])
     # In a loop the current goes on rising after the turn, so "on" is at the end of the sweep.
     on = max(gate.argmax(), gate.argmin(), key=lambda row: current[row])
-    off = float(np.quantile(current, _OFF_SHARE))
+    width = max(3, round(_OFF_SHARE * table.rows)) | 1
+    off = float(median_filter(current, width, mode="nearest").min())
     yield Value("on_voltage", gate[on], "V")
     yield Value("on_current", current[on], "A", count=1)
     yield Value("off_current", off, "A", count=table.rows)
-    low = table["drain_current"][current <= np.quantile(current, 4 * _OFF_SHARE)]
-    noise = scatter(low) if len(low) >= _WINDOW else 0.0
-    if off > noise:
+    low = table["drain_current"][np.sort(np.argsort(current)[: max(2 * width, _WINDOW)])]
+    if abs(np.sign(low).sum()) == len(low) and noise_on_curve(np.log(np.abs(low))) < _ROUGH:
         yield Value("on_off_ratio", current[on] / off, count=table.rows)
     else:
         yield Missing("on_off", "the off current is lost in the noise")
-        if noise:
-            yield Value("on_off_ratio_at_least", current[on] / (off + 2 * noise), count=table.rows)
+        quiet = table["drain_current"][current <= np.quantile(current, 4 * _OFF_SHARE)]
+        if floor := max(off, np.abs(quiet).mean(), 2 * noise_on_curve(quiet)):
+            yield Value("on_off_ratio_at_least", current[on] / floor, count=table.rows)
     lowest = current.argmin()
     if min(current[[gate.argmin(), gate.argmax()]]) - off > max(
         _CLEAR * scatter(current), _HYSTERESIS_LEVEL * (current[on] - off)
     ):
         yield Value("ambipolar_minimum", gate[lowest], "V", count=1)
+    if "drain_voltage" in table:
+        yield Value("drain_voltage", table["drain_voltage"][on], "V")
     if "gate_current" in table:
         yield Value("on_gate_current", table["gate_current"][on], "A", count=1)
     if "time" in table:
