@@ -10,7 +10,6 @@ from labctl.analysis.core.curves import scatter
 from labctl.storage.reader import Run
 
 
-
 def check_forwards(run: Run, values: Floats, name: str = "time") -> None:
     """Refuse a clock or a counter that runs backwards."""
     rows = np.flatnonzero(np.isfinite(values))
@@ -19,7 +18,8 @@ def check_forwards(run: Run, values: Floats, name: str = "time") -> None:
         raise Refused(
             f"The {name} in {run.path} runs backwards at row {after + 1}, from "
             f"{values[before]:.12g} to {values[after]:.12g}. If that is the wrong column, pass "
-            f"{name}=COLUMN. If the file holds several tests, choose one with record=NAME or cycle_span=NUMBER."
+            f"{name}=COLUMN. If the file holds several tests, choose one with record=NAME or "
+            "cycle_span=NUMBER."
         )
 
 

@@ -67,7 +67,7 @@ class Capture:
         if np.count_nonzero(passed) < _FEWEST_VISIBLE or roll_off.doubt > _MOST_DOUBT:
             raise Filtered(
                 "The spectrum falls too steeply for a device, which points to a filter, or else to "
-                f"a drift. Too little lies below the corner, near {roll_off.corner:.2g} Hz, to give "
+                f"a drift. Too little lies below its corner near {roll_off.corner:.2g} Hz to give "
                 "a slope. Pass the filter's bandwidth, or record for longer."
             )
         return Spectrum(*(each[passed] for each in self.welch.bands))

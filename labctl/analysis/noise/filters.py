@@ -37,7 +37,9 @@ def find_roll_off(spectrum: Spectrum, chain: Chain) -> RollOff | None:
         for corner in frequency[top] * np.array([1, 2]):
             guess = device | {"corner": corner, "fall": 6.0, "sharpness": 4.0, "floor": floor}
             with suppress(NoFit):
-                values, errors, misfit = fit_bands(spectrum, expected, guess, _EXPONENTS, _MODEL_ERROR)
+                values, errors, misfit = fit_bands(
+                    spectrum, expected, guess, _EXPONENTS, _MODEL_ERROR
+                )
                 fits.append((misfit + WORTH_A_PARAMETER * len(guess), _roll_off(values)))
                 if device is flicker:
                     power_laws.append((fits[-1][0], errors["slope"]))

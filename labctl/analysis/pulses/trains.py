@@ -64,8 +64,7 @@ def pulse_reads(run: Run) -> Table:
             "they are no response to a train of pulses. Measure one with pulse."
         )
     if table.imported and table.units["conductance"] and not np.any(table["conductance"] > 0):
-        columns = {name: (table[name], units) for name, units in table.units.items()}
-        return Table(**columns | {"conductance": (-table["conductance"], "S")})
+        return table.having(conductance=(-table["conductance"], "S"))
     return table
 
 

@@ -15,6 +15,7 @@ from instruments.core.roles import Floats
 from labctl.analysis.core.columns import holds, measured_tables, table_with
 from labctl.analysis.core.curves import scatter
 from labctl.analysis.core.distributions import spread_of
+from labctl.analysis.core.quantities import QUANTITIES
 from labctl.analysis.core.registry import register_analysis
 from labctl.analysis.core.results import Conclusion, Method, Remark, Result, Value, Verdict
 from labctl.analysis.core.series import check_forwards
@@ -26,7 +27,7 @@ from procedures.dc.forming import FormingOutcome
 Ratio = Annotated[float, Field(gt=1, allow_inf_nan=False)]
 Mask = NDArray[np.bool_]
 
-_STATES = ("on_conductance", "off_conductance")
+_CONDUCTANCES, _CURRENTS = ("on_conductance", "off_conductance"), ("on_current", "off_current")
 _ROWS = "rows"  # the unit of a count that stands in for the cycle
 _USUAL_RATIO = 2.0
 _USUAL_FAILURES = 5
@@ -89,7 +90,10 @@ def endurance(
     """
     table = _with_earlier_runs(run)
     check_forwards(run, cycle := table["cycle"], "cycle")
-    on, off = table["on_conductance"], np.abs(table["off_conductance"])
+    on, off = table["on"], np.abs(table["off"])
+    size = Axis(
+        "current" if table.units["on"] == "A" else "conductance", table.units["on"], log=True
+    )
     result = Result(Value("cycles_read", table.rows))
     if table.units["cycle"] == _ROWS:
         result.add(Remark("cycle_note", "No column gives the cycle, so each row counts as one."))
@@ -106,7 +110,7 @@ def endurance(
     failures = failures or run.parameters.get("failures", _USUAL_FAILURES)
     life = lifetime(failed, failures)
     result.add(Value("reads_failed", int(failed.sum())))
-    result.figure = partial(_figure, cycle, on, off, failed, life)
+    result.figure = partial(_figure, size, cycle, on, off, failed, life)
     good = np.flatnonzero(~failed[: life.end])
     if not good.size:
         return result.add(Conclusion("endurance", Fate.DID_NOT_SWITCH))
@@ -118,7 +122,9 @@ def endurance(
         Conclusion("endurance", _fate(on, off, failed, life)),
         Value("endurance", lasted, "cycles", error, table.rows),
         *_lapses(cycle, life),
-        *_medians(on[good], off[good]),
+        *_median(f"on_{size.quantity}", size.unit, on[good]),
+        *_median(f"off_{size.quantity}", size.unit, off[good]),
+        *_median("on_off_ratio", "", _ratio(on, off)[good]),
         *_median("overall_on_off_ratio", "", _ratio(on, off)[: life.end]),
         Method("endurance_method", f"{method}; medians of the good reads"),
     )
@@ -162,12 +168,6 @@ def _lapses(cycle: Floats, life: Lifetime) -> Iterator[Value]:
         yield Value("first_recovery_at", int(cycle[life.lapses[0].stop]), "cycles")
 
 
-def _medians(on: Floats, off: Floats) -> Iterator[Value]:
-    yield from _median("on_conductance", "S", on)
-    yield from _median("off_conductance", "S", off)
-    yield from _median("on_off_ratio", "", _ratio(on, off))
-
-
 def _median(name: str, unit: str, values: Floats) -> Iterator[Value]:
     if spread := spread_of(values):
         yield Value(name, spread.median, unit, spread.median_error, spread.size)
@@ -177,9 +177,11 @@ def _ratio(on: Floats, off: Floats) -> Floats:
     return on / np.where(off > 0, off, np.nan)
 
 
-def _figure(cycle: Floats, on: Floats, off: Floats, failed: Mask, life: Lifetime) -> Figure:
+def _figure(
+    size: Axis, cycle: Floats, on: Floats, off: Floats, failed: Mask, life: Lifetime
+) -> Figure:
     log_spaced = bool(cycle[-1] > 10 * np.median(cycle) > 0)
-    panel = Panel(Axis("cycle", log=log_spaced), Axis("conductance", "S", log=True))
+    panel = Panel(Axis("cycle", log=log_spaced), size)
     panel.points(cycle[~failed], on[~failed], "on").points(cycle[~failed], off[~failed], "off")
     panel.points(np.tile(cycle[failed], 2), np.r_[on[failed], off[failed]], "failed", "flagged")
     for number, lapse in enumerate(life.lapses[:20]):
@@ -190,16 +192,18 @@ def _figure(cycle: Floats, on: Floats, off: Floats, failed: Mask, life: Lifetime
 
 
 def _states(run: Run) -> Table:
-    """A row that another program left blank is a cycle that was not read."""
-    if measured_tables(run) or holds(run, "cycle", *_STATES):
-        table = table_with(run, "cycle", *_STATES, optional=("failed",))
+    """`cycle`, `on` and `off`. Other programs may save currents, no cycle, and blank rows."""
+    on, off = _CONDUCTANCES
+    if not holds(run, *_CONDUCTANCES) and holds(run, *_CURRENTS):
+        on, off = _CURRENTS
+    if measured_tables(run) or holds(run, "cycle", on, off):
+        table = table_with(run, "cycle", on, off, optional=("failed",))
     else:
-        found = table_with(run, *_STATES)
-        columns = {name: (found[name], units) for name, units in found.units.items()}
-        table = Table(**columns, cycle=(np.arange(1, found.rows + 1), _ROWS))
-        table.imported = True
+        table = table_with(run, on, off)
+        table = table.having(cycle=(np.arange(1, table.rows + 1), _ROWS))
+    table = table.having(on=(table[on], QUANTITIES[on]), off=(table[off], QUANTITIES[off]))
     if table.imported:
-        table = table.where(~np.isnan([table[name] for name in ("cycle", *_STATES)]).any(axis=0))
+        table = table.where(~np.isnan([table["cycle"], table[on], table[off]]).any(axis=0))
     if not table.rows:
         raise Refused(f"No row of {run.path} has a cycle and both states. Check the columns.")
     return table

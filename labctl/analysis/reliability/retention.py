@@ -120,11 +120,12 @@ def retention(run: Run, loss: Share = 0.1, programmed_at: Instant | None = None)
 def _columns(run: Run) -> dict[str, str]:
     """By state. Other programs may save both states, or the current without the read voltage."""
     if not measured_tables(run):
-        if holds(run, "on_conductance", "off_conductance"):
-            return {"on": "on_conductance", "off": "off_conductance"}
-        for column in ("conductance", "on_conductance", "off_conductance", "current"):
-            if holds(run, column):
-                return {"": column}
+        for size in ("conductance", "current"):
+            if holds(run, f"on_{size}", f"off_{size}"):
+                return {"on": f"on_{size}", "off": f"off_{size}"}
+            for column in (size, f"on_{size}", f"off_{size}"):
+                if holds(run, column):
+                    return {"": column}
     return {"": "conductance"}
 
 
@@ -159,7 +160,7 @@ def _reads(table: Table, column: str, origin: float) -> StateReads:
     glitch = max(_CLEAR * scatter(log), _LEAST_GLITCH)
     kept = np.abs(log - median_filter(log, 3, mode="nearest")) <= glitch
     kept |= len(np.unique(time[kept])) < _FEWEST_READS
-    quantity, unit = ("current", "A") if column == "current" else ("conductance", "S")
+    quantity, unit = ("current", "A") if "current" in column else ("conductance", "S")
     return StateReads(time[kept], level[kept], quantity, unit, table.rows - int(kept.sum()))
 
 

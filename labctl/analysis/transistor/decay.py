@@ -21,8 +21,7 @@ from labctl.analysis.core.results import (
     Value,
 )
 from labctl.analysis.core.series import check_forwards
-from labctl.analysis.core.stimulus import check_left_alone, is_swept
-from labctl.analysis.transistor.gate_pulses import with_clean_gate
+from labctl.analysis.core.stimulus import check_left_alone
 from labctl.analysis.core.table import Table
 from labctl.analysis.transistor.exponentials import (
     curve_of,
@@ -31,6 +30,7 @@ from labctl.analysis.transistor.exponentials import (
     fitted_values,
     wanders,
 )
+from labctl.analysis.transistor.gate_pulses import gate_is_swept, with_clean_gate
 from labctl.plotting import Axis, Figure, Panel
 from labctl.storage.reader import Run
 from procedures.synaptic.spikes import find_spikes
@@ -51,7 +51,7 @@ def decay(run: Run, start: Instant | None = None, duration: Seconds | None = Non
     """
     optional = ("gate_voltage", "pulse", "voltage", "amplitude")
     table = table_with(run, "time", "current", optional=optional)
-    if not is_swept(table.get("gate_voltage", np.zeros(1))):
+    if not gate_is_swept(table):
         table = with_clean_gate(table)
     time, current = table["time"], table["current"]
     check_forwards(run, time)

@@ -9,6 +9,7 @@ import numpy as np
 from instruments.core.errors import Refused
 from instruments.core.roles import Floats
 from labctl.analysis.core.columns import table_with
+from labctl.analysis.core.curves import scatter
 from labctl.analysis.core.fitting import CurveFit, NoFit
 from labctl.analysis.core.registry import register_analysis
 from labctl.analysis.core.results import (
@@ -20,7 +21,6 @@ from labctl.analysis.core.results import (
     Value,
 )
 from labctl.analysis.core.series import check_forwards
-from labctl.analysis.core.stimulus import is_swept
 from labctl.analysis.core.table import Table
 from labctl.analysis.transistor.exponentials import (
     SIGNIFICANT,
@@ -30,8 +30,7 @@ from labctl.analysis.transistor.exponentials import (
     fitted_values,
     wanders,
 )
-from labctl.analysis.core.curves import scatter
-from labctl.analysis.transistor.gate_pulses import with_clean_gate
+from labctl.analysis.transistor.gate_pulses import gate_is_swept, with_clean_gate
 from labctl.plotting import Axis, Figure, Panel
 from labctl.storage.reader import Run
 from procedures.synaptic.spikes import Spikes, find_spikes
@@ -49,7 +48,7 @@ def epsc(run: Run) -> Result:
     A peak includes the baseline. Its error is the scatter of single readings of the baseline.
     """
     trace = table_with(run, "time", "gate_voltage", "current", optional=("pulse",))
-    if is_swept(trace["gate_voltage"]):
+    if gate_is_swept(trace):
         raise Refused(f"The gate in {run.path} is swept, not pulsed. Analyse it with transfer.")
     if np.any(np.diff(trace.get("pulse", [0])) < 0):
         raise Refused(f"{run.path} holds several bursts, not one train. Analyse pairs with ppf.")
@@ -76,7 +75,9 @@ def epsc(run: Run) -> Result:
     before = good["current"][(good["time"] < spikes.start[0]) & (good["gate_voltage"] == 0)]
     if is_unsettled := _is_moving(before, np.abs(peaks[[0, -1]] - spikes.baseline).max()):
         spikes = spikes._replace(baseline=float(np.median(before[-3:])), scatter=scatter(before))
-        result.add(Remark("baseline_note", "It was still moving, and is that just before the pulse."))
+        result.add(
+            Remark("baseline_note", "It was still moving, and is that just before the pulse.")
+        )
     result.add(
         Value("baseline", spikes.baseline, "A"),
         Value("first_peak", peaks[0], "A", count=1),
