@@ -7,6 +7,7 @@ from labctl.campaigns.jobs import Campaign
 from labctl.campaigns.plan_file import Job
 from labctl.campaigns.probing import read_request
 from labctl.plugins.procedures import find_procedure
+from labctl.running.declared_names import check_declared_names
 
 
 def check_every_run(campaign: Campaign, jobs: list[Job], bench: Bench) -> Exposure:
@@ -19,7 +20,9 @@ def check_every_run(campaign: Campaign, jobs: list[Job], bench: Bench) -> Exposu
                 raise Refused("fresh_device works only on a simulated bench.")
             if "bench" in item.values:
                 raise Refused("A plan has one bench. Name it at the top, or with --bench.")
-            one = find_procedure(item.step.procedure)(bench, **item.values).check()
+            procedure = find_procedure(item.step.procedure)(bench, **item.values)
+            check_declared_names(procedure)
+            one = procedure.check()
             if item.cell_on(bench) is None and (
                 item.step.when != "always" or (plan.devices and not campaign.bench.emulated)
             ):

@@ -13,6 +13,7 @@ from instruments.core.errors import Aborted
 from instruments.safety.exposure import Exposure
 from labctl.analysis.core.registry import analyse
 from labctl.plugins.procedures import find_procedure, replacing_plugin, title_of
+from labctl.running.declared_names import check_declared_names
 from labctl.running.progress import progress_bar
 from labctl.running.sessions import Session, session
 from labctl.running.spec import RunSpec
@@ -74,6 +75,7 @@ def carry_out(spec: RunSpec, hooks: RunHooks | None = None) -> Run:
     """Every run goes through here. An error is raised once the file is closed."""
     hooks = hooks or RunHooks()
     with spec.prepared() as procedure:
+        check_declared_names(procedure)
         hooks.confirm(procedure.bench, title_of(spec.kind), procedure.check())
         with progress_bar(procedure) if hooks.progress else nullcontext():
             stored = load(_record(procedure, spec, hooks))

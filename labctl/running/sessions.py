@@ -19,6 +19,7 @@ from instruments.core.errors import Aborted, InstrumentError, OutputsUnknown, Re
 from instruments.safety.context import Bursts, RunContext
 from labctl.benches.signals import stopping_on_signals
 from labctl.running.continuation import Continuation, continuation_of, run_state
+from labctl.running.declared_names import check_plot_sources
 from labctl.storage.checkpoints import State, checkpoint_path
 from labctl.storage.drafts import FileTaken
 from labctl.storage.file_names import numbered, stem_of
@@ -155,6 +156,7 @@ def session(
     back as `resumed`, and its pulses count against this one's budget. If it sent pulses after that
     checkpoint, it is refused until `resumes_after_pulses` says that your loop skips them.
     """
+    check_plot_sources(name, plots, streams)
     if isinstance(resume, str | Path):
         resume = resumed_on(bench, resume)
         if resume.pulses and not resumes_after_pulses:

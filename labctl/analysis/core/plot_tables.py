@@ -24,12 +24,16 @@ def register_table(name: str) -> Callable[[Function], Function]:
     return registering(_DERIVATIONS, name)
 
 
+def table_names() -> list[str]:
+    import_modules_of(labctl.analysis)
+    return list(_DERIVATIONS)
+
+
 def plot_table(run: Run, name: str) -> Table:
     """The stream or the worked-out table of that name. Raises Refused if the run has neither."""
     if name in run.streams:
         return as_stored(run.streams[name])
-    import_modules_of(labctl.analysis)
-    if name not in _DERIVATIONS:
+    if name not in table_names():
         raise unknown("stream", name, [*run.streams, *_DERIVATIONS])
     return _DERIVATIONS[name](run)
 
