@@ -45,6 +45,8 @@ def page():
             parts += procedure_section(name, kind)
     parts.append("## Analyses")
     for name, function in all_analyses().items():
+        if not function.__module__.startswith("labctl."):
+            continue
         parts += [f"### `labctl analyze FILE.h5 {name}`", inspect.getdoc(function)]
         if rows := option_rows(function):
             parts.append(table(["Option", "Default"], rows))

@@ -14,8 +14,8 @@ SHORT = {"voltages": 0.1, "samples": 2000}
 def test_a_wrong_gain_stops_the_run(monkeypatch, factor):
     build = TransimpedanceAmplifier.__init__
 
-    def turned(amplifier, circuit, rng, gain, *rest):
-        build(amplifier, circuit, rng, gain * factor, *rest)
+    def turned(amplifier, circuit, rng, gain, **rest):
+        build(amplifier, circuit, rng, gain * factor, **rest)
 
     monkeypatch.setattr(TransimpedanceAmplifier, "__init__", turned)
     with pytest.raises(InstrumentError, match=r"the SMU reads .* nA .*scope\.amplifier\.gain"):

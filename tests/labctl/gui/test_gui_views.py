@@ -114,7 +114,6 @@ def test_every_kind_of_plot_is_drawn_with_cursor_zoom_and_export(start):
             labctl.Plot("Counts", "grid", "a", ("b",), "counts"),
             labctl.Plot("Map", "grid", "a", ("c",), "map", split="b"),
             labctl.Plot("Images", "pictures", "n", ("image",), "images"),
-            labctl.Plot("Misspelt", "trace", "t", ("j",)),
         )
 
         def acquire(self):

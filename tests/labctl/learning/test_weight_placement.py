@@ -62,7 +62,7 @@ def test_partial_sums_of_tiles_add_up_to_the_product(bench, rng, tile_rows, sums
 
 
 def test_an_array_that_cannot_sum_is_read_only_where_it_was_pulsed(bench, rng, monkeypatch):
-    monkeypatch.setattr(bench.array, "sums_physically", lambda tile: False)
+    monkeypatch.setattr(type(bench.array), "sums_physically", lambda array, tile: False)
     weights = labctl.ArrayWeights(bench, [(10, 3)], [1.0], rng)
     (matrix,), reads = weights.matrices, bench.cost.reads
     matrix.pending[0] = 1.5
