@@ -35,9 +35,18 @@ class Row(NamedTuple):
         return self.simulated / self.measured - 1
 
 
+def value_of(cycle: SweptCycle, quantity: str) -> float:
+    """The analysis withholds the noisiest off resistances, but a spread needs them all."""
+    if quantity != "off_resistance":
+        return float(getattr(cycle, quantity))
+    back = next(each.excursion.back for each in cycle.sweeps if each.polarity > 0)
+    assert back
+    return cycle.read_voltage / float(back.interpolate(back.current, cycle.read_voltage))
+
+
 def statistics(cells: list[list[SweptCycle]], quantity: str) -> dict[str, float]:
     """Each statistic is taken over one cell's cycles, then averaged over the cells."""
-    values = np.array([[getattr(cycle, quantity) for cycle in cycles] for cycles in cells])
+    values = np.array([[value_of(cycle, quantity) for cycle in cycles] for cycles in cells])
     lower, median, upper = np.nanpercentile(values, [25, 50, 75], axis=1).mean(axis=1)
     name, scaled = ("s.d. of ln", np.log(values)) if "resistance" in quantity else ("s.d.", values)
     deviation = np.sqrt(np.nanvar(scaled, axis=1, ddof=1).mean())

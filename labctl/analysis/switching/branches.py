@@ -13,7 +13,7 @@ _QUIETEST = 12  # the points that give the noise at small currents
 _FEWEST_FOR_NOISE = 8
 _FINEST = 400  # points on a branch; a scope's many more are merged
 _FELL_BACK = 0.05  # of the highest voltage
-_FLAT, _CORNER = 0.005, 0.02  # of the largest current
+_METERED, _FLAT, _CORNER = 5e-4, 0.005, 0.02  # of the largest current
 
 
 class Branch(NamedTuple):
@@ -70,6 +70,8 @@ class Branch(NamedTuple):
         is_wide = np.ptp(self.voltage[rows]) > _CORNER * self.voltage[rows].max()
         sharpness = max(50, 1000 / len(span))  # a few points may be level by chance
         is_plateau = is_wide and rise > max(_CORNER * top, sharpness * wobble)
+        # A filament can hold its own current level before it resets, but not as well as a meter.
+        is_plateau &= level[-3:].any() or wobble < _METERED * top
         return self._replace(limited=level) if is_plateau else self
 
 
@@ -87,8 +89,9 @@ def noise_of(*branches: Branch) -> ReadingNoise:
     """From how far each point lies off its neighbours. Medians keep the jumps out of it."""
     voltage, current, limited = map(np.concatenate, zip(*branches, strict=True))
     size = np.abs(current)
-    inner = np.concatenate([np.r_[False, [True] * (len(b.voltage) - 2), False] for b in branches])
-    rows = np.flatnonzero(inner & ~limited)
+    usable, ends = ~limited, np.cumsum([len(each.voltage) for each in branches])
+    usable[ends - 1] = usable[ends % len(usable)] = False  # these have only one neighbour
+    rows = np.flatnonzero(usable)
     least = 1e-9 * size.max() or 1e-30  # so that a formula's exact zeros have a logarithm
     if len(rows) < _FEWEST_FOR_NOISE:
         return ReadingNoise(least, 0.0)

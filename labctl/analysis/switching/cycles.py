@@ -32,6 +32,7 @@ FAINT_RATIO = 1.2  # enough where one polarity raises the current and the other 
 _USUAL_READ = 0.2
 _FORMING_EXCESS = 1.5  # a first set this far above every later one is the forming
 _PLAINLY = 4.0  # polarities differ anyway, so a change between them must be this large
+_ROUGH = 0.25  # the largest error of a current where nothing else shows that a cell is there
 _TRIAL_CYCLES = 25  # that choose the sign of the read voltage
 
 
@@ -210,7 +211,7 @@ def _is_blocked(opposite: JudgedExcursion, on: JudgedExcursion) -> bool:
     """Whether the other polarity passes plainly less than even the cell's off state does."""
     found = on.transition.voltage if on.transition else math.nan
     shared = min(on.excursion.out.voltage.max(), opposite.excursion.out.voltage.max())
-    high = 0.9 * float(np.fmin(abs(found) / shared, 1.0))
+    high = 0.6 * float(np.fmin(abs(found) / shared, 1.0))
     out, blocked = on.excursion.out, opposite.excursion.out
     return conductance_ratio(blocked, out, opposite.noise, 0.7 * high, high) >= _PLAINLY
 
@@ -240,7 +241,8 @@ def _reads(cycle: SweptCycle, voltage: float) -> dict[str, BranchRead]:
     sweeps = [each for each in cycle.sweeps if each.polarity * voltage > 0]
     if cycle.mode == SwitchingMode.NONE:
         reads = [read_branch(each.excursion.out, each.noise, abs(voltage)) for each in sweeps[:1]]
-        return {"read_current": reads[0] if reads else BranchRead(reason=Unread.NOT_SWEPT)}
+        read = reads[0] if reads else BranchRead(reason=Unread.NOT_SWEPT)
+        return {"read_current": BranchRead(reason=Unread.IN_NOISE) if read.error > _ROUGH else read}
     found = dict.fromkeys(("on_resistance", "off_resistance"), BranchRead(reason=Unread.NOT_SWEPT))
     for sweep in sweeps:
         if not (transition := sweep.transition):

@@ -94,7 +94,7 @@ def _set(excursion: Excursion, noise: ReadingNoise, ratio: float, least_rise: fl
     if jump := find_jump(out, noise, least_rise, least):
         voltage, ratio = voltage_of(out, jump.after), max(ratio, jump.factor)
     elif back and (fall := find_fall(back, noise)) and fall.factor > max(ratio**0.5, _ABRUPT):
-        voltage = _on_the_way_back(back, fall.after)
+        voltage = _on_the_way_back(back, fall.after, fall.factor)
     hold = _hold_voltage(out, back, noise, ratio) if back else math.nan
     return Transition("set", ratio, polarity * voltage, hold_voltage=polarity * hold)
 
@@ -123,16 +123,19 @@ def _reset(excursion: Excursion, noise: ReadingNoise, ratio: float) -> Transitio
         peak = out.voltage.item(fall.peak)
         drop = voltage_of(out, fall.after) if fall.after else math.nan
     elif back and (late := find_jump(back, noise, _SHARE_OF_GAP * out.current.max(), _ABRUPT)):
-        drop = _on_the_way_back(back, late.after)
+        drop = _on_the_way_back(back, late.after, late.factor)
     limited = bool(out.limited[fall.peak if fall else -1])
     peak = math.nan if limited or peak <= 0 else peak
     return Transition("reset", ratio, polarity * peak, polarity * drop, in_compliance=limited)
 
 
-def _on_the_way_back(back: Branch, row: int | None) -> float:
-    """The voltage of a late switch. A bend at the turn is only the cell going on changing."""
-    is_clear = row and row < len(back.voltage) - max(abrupt_width(back), 3)
-    return back.voltage.item(row - 1) if row and is_clear else math.nan
+def _on_the_way_back(back: Branch, row: int | None, factor: float) -> float:
+    """The voltage of a late switch. A small bend at the turn is only the cell going on changing."""
+    at_the_turn = len(back.voltage) - max(abrupt_width(back), 3)
+    if not row or (row >= at_the_turn and factor < _ABRUPT**2):
+        return math.nan
+    after, before = back.voltage[row - 1 : row + 1].tolist()
+    return float(before if abs(before - after) > 3 * back.step else after)
 
 
 def _currents(
@@ -163,7 +166,7 @@ def _hysteresis(out: Branch, back: Branch, noise: ReadingNoise) -> tuple[float, 
     doubt = np.hypot(noise.at(before) / before, noise.at(after) / after)
     if len(gain) >= _FINE:  # noise on a measured voltage shows only here
         doubt = np.maximum(doubt, scatter(gain))
-    gain = despiked(np.r_[0.0, gain, 0.0])[1:-1]
+    gain = despiked(np.concatenate([[0.0], gain, [0.0]]))[1:-1]
     clear = [np.zeros(1)]
     for width in {1, max(len(gain) // 6, 1)}:
         window = np.full(width, 1 / width)

@@ -55,7 +55,7 @@ def test_a_loop_gives_its_crossings(run_of, pytestconfig, measured, change):
             time=time[rows], voltage=columns["voltage"][rows], **{measured: response[rows]}
         )
         found = analyse(run, "pv-loop", area=AREA)
-        close = approx(truth, rel=0.1 if change == "noise" else 0.03)
+        close = approx(truth, rel=0.15 if change == "noise" else 0.03)  # 4 times its scatter
         if found["loop"] != "ferroelectric" or {key: found.get(key) for key in truth} != close:
             wrong.append((seed, found, truth))
     assert not wrong, f"{len(wrong)}: {wrong[0]}"

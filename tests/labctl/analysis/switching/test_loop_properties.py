@@ -282,6 +282,16 @@ def test_a_reset_on_the_way_back_has_its_voltage(run_of):
     assert found["reset_drop_voltage_V"] == approx(-1.5)
 
 
+def test_a_gradual_set_that_falls_off_is_threshold_switching_and_not_rectification(run_of):
+    on = states(SWEEP, lambda _, v: v == 2, lambda _, v: v < 0.3)
+    runaway = 1 + 999 * np.exp((SWEEP - 2) / 0.15)
+    current = 1e-9 * SWEEP * np.where(on, 1000, runaway)
+    assert (
+        analyse(run_of(voltage=SWEEP, current=current), "switching")["switching_mode"]
+        == "threshold"
+    )
+
+
 def test_a_diodes_knee_in_a_one_way_sweep_is_no_set(run_of):
     voltage = np.linspace(0, 10, 201)
     current = 5e-4 * np.logaddexp(0, (voltage - 0.6) / 0.05) + 4e-7
