@@ -20,12 +20,12 @@ import tomli_w
 import labctl
 from labctl.benches.presets import load_preset
 from labctl.running.assignments import parse_assignments
-from labctl.twins.conditions import AssumedConditions
+from labctl.twins.data.conditions import AssumedConditions
+from labctl.twins.data.gathering import gather
+from labctl.twins.data.traces import rms
 from labctl.twins.fitting import fit
-from labctl.twins.gathering import gather
 from labctl.twins.options import FitOptions
 from labctl.twins.parameters import numbers_of
-from labctl.twins.traces import rms
 
 # A preset, a procedure with its parameters, and the factor on each changed parameter.
 CASES = {

@@ -6,10 +6,10 @@ from functools import cache, partial
 from typing import Any
 
 from instruments.core.errors import Refused
-from labctl.analysis.core.plot_tables import plot_table
 from labctl.analysis.core.registry import result_of
 from labctl.analysis.core.results import Result
-from labctl.analysis.core.table import Table
+from labctl.analysis.tables.plot_tables import plot_table
+from labctl.analysis.tables.table import Table
 from labctl.analysis.wording import result_rows
 from labctl.plotting import Figure, Panel
 from labctl.plotting.declared import new_sketch, plots_to_show

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from instruments.core.roles import Floats
-from labctl.analysis.core.quantities import bare
+from labctl.analysis.tables.quantities import bare
 from labctl.importers.records import FileRecord
 
 _DAY = 86400.0

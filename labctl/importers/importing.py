@@ -9,8 +9,8 @@ import numpy as np
 
 from instruments.core.errors import Refused, unknown
 from instruments.core.settings import validate
-from labctl.analysis.core.dimensions import DIMENSIONS, dimension_in
-from labctl.analysis.core.quantities import QUANTITIES
+from labctl.analysis.tables.dimensions import DIMENSIONS, dimension_in
+from labctl.analysis.tables.quantities import QUANTITIES
 from labctl.importers.folders import RUN_SUFFIXES, files_under
 from labctl.importers.interpreting import interpret
 from labctl.importers.plots import axes_of, plots_of

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from instruments.core.errors import Refused
-from labctl.analysis.core.choosing import add_shunt, assign, find_choice, own_quantities
+from labctl.analysis.tables.choosing import add_shunt, assign, find_choice, own_quantities
 from labctl.importers.recognition import flag, recognise
 from labctl.importers.records import FileRecord, ImportOptions
 

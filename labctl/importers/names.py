@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from instruments.core.units import base_of, scale_to
-from labctl.analysis.core.quantities import QUANTITIES, bare, split_heading
+from labctl.analysis.tables.quantities import QUANTITIES, bare, split_heading
 
 GATE = r"(?:b|t|back|top)?(?:gs?|gate)(?:source)?"
 DRAIN = r"(?:ds?|drain)(?:source)?"

@@ -7,8 +7,8 @@ import numpy as np
 
 from instruments.core.units import scale_to
 from labctl.analysis.core.curves import varies
-from labctl.analysis.core.pulse_columns import opposed_pair
 from labctl.analysis.core.stimulus import holds_levels, is_swept
+from labctl.analysis.tables.pulse_columns import opposed_pair
 from labctl.importers.records import FileRecord
 from procedures.framework.streams import Plot
 
@@ -19,7 +19,7 @@ _JUDGED = 100_000  # rows
 
 
 def plots_of(records: Sequence[FileRecord]) -> tuple[Plot, ...]:
-    """Most are of tables that join the records, which `labctl.analysis.core.plot_tables` makes."""
+    """Most are of tables that join the records, which `labctl.analysis.tables` makes."""
     filled = [each for each in records if each.rows]
     plots = [
         plot for record in filled for plot in _by_quantity(record) if _is_of(plot, record, filled)

@@ -8,8 +8,8 @@ import numpy as np
 
 from instruments.core.roles import Floats, Status
 from instruments.core.units import base_of, scale_to
-from labctl.analysis.core.imported_records import curve_names
-from labctl.analysis.core.quantities import QUANTITIES, bare
+from labctl.analysis.tables.imported_records import curve_names
+from labctl.analysis.tables.quantities import QUANTITIES, bare
 from labctl.importers.clocks import add_elapsed_time
 from labctl.importers.names import DRAIN, GATE, Meaning, meaning_of
 from labctl.importers.records import FileRecord

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from instruments.core.errors import Refused
-from labctl.analysis.core.plot_tables import plot_table
-from labctl.analysis.core.quantities import heading_of
 from labctl.analysis.core.results import Result
 from labctl.analysis.figures import evidence_of, figure_of
+from labctl.analysis.tables.plot_tables import plot_table
+from labctl.analysis.tables.quantities import heading_of
 from labctl.analysis.wording import label_of, origin, result_rows
 from labctl.plotting import Axis, Figure, Heatmap, Panel
 from labctl.plotting.figures import AnyPanel

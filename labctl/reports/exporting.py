@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from labctl.analysis.core.quantities import heading_of
-from labctl.analysis.core.series_resistor import series_resistor_of
-from labctl.analysis.core.temperature import temperature_of
+from labctl.analysis.tables.quantities import heading_of
+from labctl.analysis.tables.series_resistor import series_resistor_of
+from labctl.analysis.tables.temperature import temperature_of
 from labctl.analysis.wording import origin
 from labctl.storage.csv_tables import write_csv
 from labctl.storage.drafts import drafted

@@ -9,12 +9,12 @@ from pathlib import PurePosixPath, PureWindowsPath
 from typing import NamedTuple
 
 from instruments.core.errors import Refused
-from labctl.analysis.core.columns import holds
 from labctl.analysis.core.registry import result_of
 from labctl.analysis.core.results import Result, Value
-from labctl.analysis.core.temperature import nominal_temperatures, temperature_of
 from labctl.analysis.reliability.endurance import OUTLIVED_THE_TEST, Fate
 from labctl.analysis.switching.cycles import CYCLE_UNITS, SwitchingMode, cycles_of
+from labctl.analysis.tables.columns import holds
+from labctl.analysis.tables.temperature import nominal_temperatures, temperature_of
 from labctl.importers.devices import each_device
 from labctl.reports.selection import LeftOut, named, with_rows
 from labctl.running.migration import current_parameters

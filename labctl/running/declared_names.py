@@ -6,8 +6,8 @@ A plug-in may define them below the procedure that uses them, so the class canno
 from collections.abc import Mapping
 
 from instruments.core.errors import Refused, unknown
-from labctl.analysis.core.plot_tables import table_names
 from labctl.analysis.core.registry import all_analyses
+from labctl.analysis.tables.plot_tables import table_names
 from procedures.framework.declarations import check_plots
 from procedures.framework.procedure import PROCEDURES, Procedure
 from procedures.framework.streams import Plot

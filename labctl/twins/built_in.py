@@ -7,12 +7,12 @@ import numpy as np
 from instruments.core.errors import Refused, unknown
 from instruments.core.roles import Floats
 from labctl.benches.presets import Preset
-from labctl.twins.gathering import FitData
+from labctl.twins.data.gathering import FitData
+from labctl.twins.data.traces import StimulusResponse
 from labctl.twins.harness import play, starting
 from labctl.twins.options import FitOptions
 from labctl.twins.parameters import RECIPES, Recipe, changed, moved, numbers_of
 from labctl.twins.search import search
-from labctl.twins.traces import StimulusResponse
 from labctl.twins.twin import Comparison, Twin
 from labctl.twins.variability import fit_cycle_spreads, fit_device_spreads, fit_noise_levels
 from simulated_backends.devices.base import DeviceModel

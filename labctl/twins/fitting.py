@@ -9,16 +9,16 @@ import tomli_w
 
 from instruments.core.errors import Refused, unknown
 from instruments.core.settings import validate
-from labctl.analysis.core.choosing import choose
-from labctl.analysis.core.quantities import QUANTITIES
+from labctl.analysis.tables.choosing import choose
+from labctl.analysis.tables.quantities import QUANTITIES
 from labctl.analysis.wording import origin, simulated_suffix
 from labctl.benches.presets import Preset, load_preset, preset_names
 from labctl.importers.folders import RUN_SUFFIXES, files_under
 from labctl.storage.file_names import unused
 from labctl.storage.reader import Run, load
 from labctl.twins.built_in import fit_built_in
-from labctl.twins.conditions import AssumedConditions
-from labctl.twins.gathering import gather
+from labctl.twins.data.conditions import AssumedConditions
+from labctl.twins.data.gathering import gather
 from labctl.twins.general import fit_general
 from labctl.twins.options import FitOptions
 from labctl.twins.overlay import overlay_figure

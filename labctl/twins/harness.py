@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from instruments.core.roles import Floats
-from labctl.twins.traces import StimulusResponse
+from labctl.twins.data.traces import StimulusResponse
 from simulated_backends.devices.base import PROBE, ROOM_TEMPERATURE, Cells, DeviceModel, Stimulus
 
 _PULSER_RESISTANCE = 50.0

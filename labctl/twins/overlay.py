@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from labctl.plotting import Axis, Figure, Panel
-from labctl.twins.traces import NoiseLevel
+from labctl.twins.data.traces import NoiseLevel
 from labctl.twins.twin import Comparison, Twin
 from labctl.twins.variability import noise_terms
 

@@ -8,11 +8,11 @@ import numpy as np
 from instruments.core.profile import Profile
 from instruments.core.roles import Floats
 from instruments.core.units import format_quantity
-from labctl.analysis.core.temperature import ROOM_CELSIUS
-from labctl.twins.gathering import FitData
+from labctl.analysis.tables.temperature import ROOM_CELSIUS
+from labctl.twins.data.gathering import FitData
+from labctl.twins.data.traces import StimulusResponse
 from labctl.twins.harness import conducting, made, play, pulse_stimulus, starting
 from labctl.twins.options import FitOptions
-from labctl.twins.traces import StimulusResponse
 from labctl.twins.twin import Twin
 from simulated_backends.devices.base import DeviceModel, Stimulus
 from simulated_backends.devices.pulse_response import PulseResponse

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from instruments.core.roles import Floats
+from labctl.twins.data.traces import StimulusResponse, rms
 from labctl.twins.parameters import changed
-from labctl.twins.traces import StimulusResponse, rms
 from simulated_backends.devices.base import DeviceModel
 
 _CLOSE_SHARE, _CLOSE_DECADES = 0.05, 0.15  # good enough, however little the data scatter

@@ -10,10 +10,10 @@ import numpy as np
 from instruments.core.roles import Floats
 from instruments.core.units import ZERO_CELSIUS
 from labctl.analysis.switching.cycles import switching_cycles
+from labctl.twins.data.scatter import Scatter, deviations, separate
+from labctl.twins.data.traces import FEWEST_REPEATS, NoiseLevel, StimulusResponse
 from labctl.twins.harness import conducting, play, read_stimulus, starting
 from labctl.twins.parameters import Recipe, changed, numbers_of
-from labctl.twins.scatter import Scatter, deviations, separate
-from labctl.twins.traces import FEWEST_REPEATS, NoiseLevel, StimulusResponse
 from labctl.twins.twin import Twin
 from simulated_backends.arrays.bulk import read_variance
 from simulated_backends.devices.base import DeviceModel, Stimulus

@@ -8,8 +8,8 @@ from pytest import approx
 
 import labctl
 from instruments.scopes import Clipped, Saturated
-from labctl.analysis.core.plot_tables import plot_table
 from labctl.analysis.figures import figure_of
+from labctl.analysis.tables.plot_tables import plot_table
 from labctl.benches.presets import load_preset
 from labctl.plotting.printing import draw
 

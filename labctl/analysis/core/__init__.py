@@ -1,4 +1,4 @@
-"""The parts of every analysis: the Table that it sees, the Result that it returns, and fits."""
+"""What every analysis shares: the registry, the Result that it returns, and fits."""
 
 import lazy_loader
 

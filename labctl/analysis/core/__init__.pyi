@@ -1,6 +1,3 @@
-from .choosing import choose as choose
-from .columns import table_with as table_with
-from .plot_tables import register_table as register_table
 from .registry import analyse as analyse
 from .registry import register_analysis as register_analysis
 from .registry import result_of as result_of
@@ -9,5 +6,3 @@ from .results import Missing as Missing
 from .results import Result as Result
 from .results import Value as Value
 from .results import Verdict as Verdict
-from .table import Table as Table
-from .temperature import temperature_of as temperature_of

@@ -10,9 +10,9 @@ import labctl.analysis
 from instruments.core.catalogue import Catalogue
 from instruments.core.errors import unknown
 from instruments.core.settings import Settings, validate
-from labctl.analysis.core.choosing import CHOICES, choose
 from labctl.analysis.core.results import Result
-from labctl.analysis.core.spans import SPANS
+from labctl.analysis.tables.choosing import CHOICES, choose
+from labctl.analysis.tables.spans import SPANS
 from labctl.plugins.discovery import import_modules_of
 from labctl.storage.layout import plain
 from labctl.storage.reader import Run

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from instruments.core.errors import Refused
 from instruments.core.roles import Floats
-from labctl.analysis.core.columns import measured_tables, table_with
 from labctl.analysis.core.curves import scatter, varies
-from labctl.analysis.core.table import Columns, Table
+from labctl.analysis.tables.columns import measured_tables, table_with
+from labctl.analysis.tables.table import Columns, Table
 from labctl.storage.reader import Run
 
 _DRIVEN, _AT_REST = 0.1, 0.03  # of the highest voltage

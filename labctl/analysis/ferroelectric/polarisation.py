@@ -10,11 +10,11 @@ from pydantic import PositiveFloat
 
 from instruments.core.errors import Refused
 from instruments.core.units import format_quantity
-from labctl.analysis.core.columns import table_with
-from labctl.analysis.core.dimensions import area_of
 from labctl.analysis.core.registry import register_analysis
 from labctl.analysis.core.results import Method, Missing, Remark, Result, ResultEntry, Value
 from labctl.analysis.pulses.waveforms import CapturedPulse, captured_pulses
+from labctl.analysis.tables.columns import table_with
+from labctl.analysis.tables.dimensions import area_of
 from labctl.plotting import Axis, Figure, Panel
 from labctl.storage.reader import Run
 

@@ -10,8 +10,6 @@ from pydantic import Field, PositiveFloat
 from instruments.core.errors import Refused
 from instruments.core.roles import Floats, Status
 from instruments.core.settings import measured_in
-from labctl.analysis.core.columns import holds, table_with
-from labctl.analysis.core.dimensions import area_of
 from labctl.analysis.core.distributions import spread_of
 from labctl.analysis.core.registry import register_analysis
 from labctl.analysis.core.results import (
@@ -25,7 +23,6 @@ from labctl.analysis.core.results import (
     Value,
 )
 from labctl.analysis.core.stimulus import holds_levels
-from labctl.analysis.core.table import Table
 from labctl.analysis.ferroelectric.hysteresis import (
     HysteresisLoop,
     LoopShape,
@@ -34,6 +31,9 @@ from labctl.analysis.ferroelectric.hysteresis import (
     periods,
 )
 from labctl.analysis.ferroelectric.polarisation import MICROCOULOMBS_PER_CM2, NO_AREA
+from labctl.analysis.tables.columns import holds, table_with
+from labctl.analysis.tables.dimensions import area_of
+from labctl.analysis.tables.table import Table
 from labctl.plotting import Axis, Figure, Panel
 from labctl.storage.reader import Run
 

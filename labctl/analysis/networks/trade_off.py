@@ -5,9 +5,9 @@ from numpy.polynomial import Polynomial
 
 from instruments.core.errors import Refused
 from instruments.core.roles import Floats
-from labctl.analysis.core.columns import table_with
-from labctl.analysis.core.plot_tables import register_table
-from labctl.analysis.core.table import Table
+from labctl.analysis.tables.columns import table_with
+from labctl.analysis.tables.plot_tables import register_table
+from labctl.analysis.tables.table import Table
 from labctl.storage.reader import Run
 
 

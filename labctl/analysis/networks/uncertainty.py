@@ -8,15 +8,15 @@ from numpy.typing import NDArray
 
 from instruments.core.errors import Refused
 from instruments.core.roles import Floats
-from labctl.analysis.core.columns import table_with
-from labctl.analysis.core.plot_tables import register_table
 from labctl.analysis.core.registry import register_analysis
 from labctl.analysis.core.results import (
     Method,
     Result,
     Value,
 )
-from labctl.analysis.core.table import Table
+from labctl.analysis.tables.columns import table_with
+from labctl.analysis.tables.plot_tables import register_table
+from labctl.analysis.tables.table import Table
 from labctl.plotting import Axis, Figure, Panel
 from labctl.storage.reader import Run
 

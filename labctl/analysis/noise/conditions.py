@@ -10,12 +10,9 @@ from numpy.typing import NDArray
 
 from instruments.core.roles import Floats
 from instruments.core.units import ZERO_CELSIUS
-from labctl.analysis.core.columns import as_stored, table_with
 from labctl.analysis.core.constants import BOLTZMANN
 from labctl.analysis.core.fitting import NoFit
 from labctl.analysis.core.stimulus import check_left_alone
-from labctl.analysis.core.table import Table, groups
-from labctl.analysis.core.temperature import ROOM_CELSIUS, temperature_of
 from labctl.analysis.noise.bias_steps import bias_steps
 from labctl.analysis.noise.filters import find_roll_off
 from labctl.analysis.noise.histograms import Extent, Histogram, extent, histogram
@@ -23,6 +20,9 @@ from labctl.analysis.noise.samples import SampleGrid
 from labctl.analysis.noise.spectra import Spectrum, Welch, segment_length, welch
 from labctl.analysis.noise.spectrum_fit import Chain, NoiseFit, Terms, fit_noise
 from labctl.analysis.noise.telegraph import Telegraph, telegraph, two_levels
+from labctl.analysis.tables.columns import as_stored, table_with
+from labctl.analysis.tables.table import Table, groups
+from labctl.analysis.tables.temperature import ROOM_CELSIUS, temperature_of
 from labctl.storage.reader import Run
 
 FLOOR_ERROR = 0.03  # relative, beyond the scatter of a record

@@ -7,8 +7,6 @@ import numpy as np
 
 from instruments.core.errors import Refused
 from instruments.core.roles import Floats, Singles
-from labctl.analysis.core.columns import measured_tables, table_with
-from labctl.analysis.core.plot_tables import register_table
 from labctl.analysis.core.registry import register_analysis
 from labctl.analysis.core.results import (
     SHARE,
@@ -17,7 +15,9 @@ from labctl.analysis.core.results import (
     Result,
     Value,
 )
-from labctl.analysis.core.table import Table
+from labctl.analysis.tables.columns import measured_tables, table_with
+from labctl.analysis.tables.plot_tables import register_table
+from labctl.analysis.tables.table import Table
 from labctl.plotting import Axis, Figure, Panel
 from labctl.randomness.bits import MOST_ESTIMATED_BITS, SEEDED, Bits, blocks
 from labctl.storage.reader import Run

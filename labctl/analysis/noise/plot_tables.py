@@ -8,9 +8,9 @@ import numpy as np
 
 from instruments.core.errors import Refused
 from instruments.core.roles import Floats
-from labctl.analysis.core.plot_tables import Derivation, register_table
-from labctl.analysis.core.table import Table
 from labctl.analysis.noise.conditions import FLOOR_ERROR, NoiseCondition, conditions
+from labctl.analysis.tables.plot_tables import Derivation, register_table
+from labctl.analysis.tables.table import Table
 from labctl.storage.reader import Run
 
 _TRACE_POINTS = 2000

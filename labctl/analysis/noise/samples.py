@@ -8,7 +8,7 @@ import numpy as np
 
 from instruments.core.errors import Refused
 from instruments.core.roles import Floats, Status
-from labctl.analysis.core.table import Table
+from labctl.analysis.tables.table import Table
 
 _CHUNK = 2**20
 _LONGEST_HOLE = 16  # intervals; a longer gap ends a piece

@@ -6,7 +6,6 @@ import numpy as np
 
 from instruments.core.errors import Refused
 from instruments.core.roles import Floats
-from labctl.analysis.core.columns import measured_tables, table_with
 from labctl.analysis.core.registry import register_analysis
 from labctl.analysis.core.results import (
     Method,
@@ -16,8 +15,9 @@ from labctl.analysis.core.results import (
 )
 from labctl.analysis.core.series import check_forwards
 from labctl.analysis.core.stimulus import is_swept
-from labctl.analysis.core.table import Table
 from labctl.analysis.pulses.waveforms import RECORD_LABELS, captured_pulses
+from labctl.analysis.tables.columns import measured_tables, table_with
+from labctl.analysis.tables.table import Table
 from labctl.plotting import Axis, Figure, Panel
 from labctl.storage.reader import Run
 

@@ -8,7 +8,6 @@ import numpy as np
 
 from instruments.core.roles import Floats
 from instruments.core.units import format_quantity
-from labctl.analysis.core.columns import table_with
 from labctl.analysis.core.fitting import NoFit, fit_curve
 from labctl.analysis.core.registry import register_analysis
 from labctl.analysis.core.results import (
@@ -18,7 +17,8 @@ from labctl.analysis.core.results import (
     Value,
     Verdict,
 )
-from labctl.analysis.core.table import Table, groups
+from labctl.analysis.tables.columns import table_with
+from labctl.analysis.tables.table import Table, groups
 from labctl.plotting import Axis, Figure, Panel
 from labctl.storage.reader import Run
 

@@ -8,7 +8,6 @@ import numpy as np
 
 from instruments.core.errors import Refused
 from instruments.core.roles import Floats
-from labctl.analysis.core.columns import table_with
 from labctl.analysis.core.curves import scatter, varies
 from labctl.analysis.core.fitting import NoFit, fit_line
 from labctl.analysis.core.registry import register_analysis
@@ -30,6 +29,7 @@ from labctl.analysis.pulses.trains import (
     trains_panel,
     whole_trains,
 )
+from labctl.analysis.tables.columns import table_with
 from labctl.plotting import Axis, Figure, Panel
 from labctl.storage.reader import Run
 

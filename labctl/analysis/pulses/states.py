@@ -8,7 +8,6 @@ from pydantic import PositiveFloat
 
 from instruments.core.errors import Refused
 from instruments.core.roles import Floats
-from labctl.analysis.core.columns import table_with
 from labctl.analysis.core.curves import scatter
 from labctl.analysis.core.registry import register_analysis
 from labctl.analysis.core.results import (
@@ -19,7 +18,6 @@ from labctl.analysis.core.results import (
     Value,
 )
 from labctl.analysis.core.series import monotonic
-from labctl.analysis.core.table import groups
 from labctl.analysis.pulses.trains import (
     DID_NOT_SWITCH,
     DIRECTIONS,
@@ -31,6 +29,8 @@ from labctl.analysis.pulses.trains import (
     trains_panel,
     whole_trains,
 )
+from labctl.analysis.tables.columns import table_with
+from labctl.analysis.tables.table import groups
 from labctl.plotting import Axis, Figure, Panel
 from labctl.storage.reader import Run
 from procedures.arrays.write_verify import WriteOutcome

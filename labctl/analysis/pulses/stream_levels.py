@@ -8,7 +8,6 @@ import numpy as np
 
 from instruments.core.errors import Refused
 from instruments.core.roles import Floats, Indices
-from labctl.analysis.core.columns import table_with
 from labctl.analysis.core.registry import register_analysis
 from labctl.analysis.core.results import (
     Method,
@@ -16,7 +15,8 @@ from labctl.analysis.core.results import (
     Result,
     Value,
 )
-from labctl.analysis.core.table import Table, groups
+from labctl.analysis.tables.columns import table_with
+from labctl.analysis.tables.table import Table, groups
 from labctl.plotting import Axis, Figure, Panel
 from labctl.storage.reader import Run
 

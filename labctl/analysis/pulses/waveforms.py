@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from instruments.core.roles import Flags, Floats, Status
 from labctl.analysis.core.curves import scatter
-from labctl.analysis.core.table import Table
+from labctl.analysis.tables.table import Table
 
 RECORD_LABELS = ("pulse", "cycle", "condition", "repeat")
 _AT_REST, _ON, _FULLY_ON = 0.02, 0.1, 0.3  # shares of the highest voltage

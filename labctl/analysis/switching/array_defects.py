@@ -8,8 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from instruments.core.settings import Siemens
-from labctl.analysis.core.columns import table_with
-from labctl.analysis.core.plot_tables import register_table
 from labctl.analysis.core.registry import register_analysis
 from labctl.analysis.core.results import (
     SHARE,
@@ -18,7 +16,9 @@ from labctl.analysis.core.results import (
     Result,
     Value,
 )
-from labctl.analysis.core.table import Table
+from labctl.analysis.tables.columns import table_with
+from labctl.analysis.tables.plot_tables import register_table
+from labctl.analysis.tables.table import Table
 from labctl.plotting import Axis, Figure, Panel
 from labctl.plotting.marks import Role
 from labctl.storage.reader import Run

@@ -11,7 +11,6 @@ from instruments.core.errors import Refused
 from instruments.core.roles import Floats
 from instruments.core.settings import Volts
 from instruments.core.units import ZERO_CELSIUS
-from labctl.analysis.core.columns import holds, table_with
 from labctl.analysis.core.constants import BOLTZMANN, CHARGE
 from labctl.analysis.core.curves import varies
 from labctl.analysis.core.fitting import LineFit, NoFit, fit_line
@@ -22,10 +21,11 @@ from labctl.analysis.core.results import (
     Result,
     Value,
 )
-from labctl.analysis.core.table import Table, groups
-from labctl.analysis.core.temperature import nominal_temperatures, temperature_of
 from labctl.analysis.switching.cycles import switching_cycles
 from labctl.analysis.switching.medians import median_of
+from labctl.analysis.tables.columns import holds, table_with
+from labctl.analysis.tables.table import Table, groups
+from labctl.analysis.tables.temperature import nominal_temperatures, temperature_of
 from labctl.plotting import Axis, Figure, Panel
 from labctl.storage.reader import Run, load
 

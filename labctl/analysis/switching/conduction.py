@@ -12,7 +12,6 @@ from instruments.core.roles import Floats
 from instruments.core.settings import Celsius, PositiveVolts, measured_in
 from instruments.core.units import ZERO_CELSIUS
 from labctl.analysis.core.constants import BOLTZMANN, CHARGE, VACUUM_PERMITTIVITY
-from labctl.analysis.core.dimensions import thickness_of
 from labctl.analysis.core.fitting import LineFit, fit_line
 from labctl.analysis.core.registry import register_analysis
 from labctl.analysis.core.results import (
@@ -27,10 +26,11 @@ from labctl.analysis.core.results import (
 )
 from labctl.analysis.core.series import strays, widening
 from labctl.analysis.core.stimulus import sweep_table
-from labctl.analysis.core.temperature import ROOM_CELSIUS, temperature_of
 from labctl.analysis.switching.branches import Branch
 from labctl.analysis.switching.excursions import cycles_in
 from labctl.analysis.switching.transitions import judge
+from labctl.analysis.tables.dimensions import thickness_of
+from labctl.analysis.tables.temperature import ROOM_CELSIUS, temperature_of
 from labctl.plotting import Axis, Figure, Panel
 from labctl.plotting.axes import spoken
 from labctl.storage.reader import Run

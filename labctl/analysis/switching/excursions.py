@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from instruments.core.roles import Flags, Floats, Status
 from labctl.analysis.core.curves import scatter, turning_points
-from labctl.analysis.core.table import Table
 from labctl.analysis.switching.branches import Branch, median
+from labctl.analysis.tables.table import Table
 
 _WIGGLE = 0.04  # a reversal below this share of the voltage span is noise
 _FEWEST_POINTS = 3

@@ -6,7 +6,6 @@ import numpy as np
 
 from instruments.core.roles import Floats, Status
 from instruments.core.units import format_quantity
-from labctl.analysis.core.columns import table_with
 from labctl.analysis.core.fitting import LineFit, fit_line
 from labctl.analysis.core.registry import register_analysis
 from labctl.analysis.core.results import (
@@ -15,8 +14,9 @@ from labctl.analysis.core.results import (
     Value,
 )
 from labctl.analysis.core.stimulus import check_varied
-from labctl.analysis.core.table import Table
 from labctl.analysis.switching.excursions import signed_current
+from labctl.analysis.tables.columns import table_with
+from labctl.analysis.tables.table import Table
 from labctl.plotting import Axis, Figure, Panel
 from labctl.storage.reader import Run
 

@@ -11,7 +11,6 @@ from pydantic import Field
 
 from instruments.core.roles import Floats
 from instruments.core.units import format_quantity
-from labctl.analysis.core.columns import table_with
 from labctl.analysis.core.fitting import NoFit, fit_curve
 from labctl.analysis.core.registry import register_analysis
 from labctl.analysis.core.results import (
@@ -24,7 +23,8 @@ from labctl.analysis.core.results import (
     Value,
 )
 from labctl.analysis.core.series import strays
-from labctl.analysis.core.table import groups
+from labctl.analysis.tables.columns import table_with
+from labctl.analysis.tables.table import groups
 from labctl.plotting import Axis, Figure, Panel
 from labctl.storage.reader import Run
 

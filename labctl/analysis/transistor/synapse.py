@@ -8,7 +8,6 @@ import numpy as np
 
 from instruments.core.errors import Refused
 from instruments.core.roles import Floats
-from labctl.analysis.core.columns import table_with
 from labctl.analysis.core.curves import scatter
 from labctl.analysis.core.fitting import CurveFit, NoFit
 from labctl.analysis.core.registry import register_analysis
@@ -21,7 +20,8 @@ from labctl.analysis.core.results import (
     Value,
 )
 from labctl.analysis.core.series import check_forwards
-from labctl.analysis.core.table import Table
+from labctl.analysis.tables.columns import table_with
+from labctl.analysis.tables.table import Table
 from labctl.analysis.transistor.exponentials import (
     SIGNIFICANT,
     curve_of,

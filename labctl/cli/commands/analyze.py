@@ -5,8 +5,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from instruments.core.errors import Refused
-from labctl.analysis.core.choosing import CHOICES, choose
 from labctl.analysis.core.registry import all_analyses, result_of
+from labctl.analysis.tables.choosing import CHOICES, choose
 from labctl.analysis.wording import origin, result_rows
 from labctl.cli.output import print_table
 from labctl.running.assignments import parse_assignments

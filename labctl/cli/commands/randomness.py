@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from instruments.core.errors import Refused
-from labctl.analysis.core.columns import table_with
+from labctl.analysis.tables.columns import table_with
 from labctl.analysis.wording import origin
 from labctl.cli.output import print_table
 from labctl.randomness.assessment import assess

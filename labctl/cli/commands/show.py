@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from labctl.analysis.core.quantities import heading_of
-from labctl.analysis.core.temperature import temperature_of
+from labctl.analysis.tables.quantities import heading_of
+from labctl.analysis.tables.temperature import temperature_of
 from labctl.analysis.wording import result_rows
 from labctl.cli.output import print_json, print_outcome, print_table
 from labctl.storage.reader import Run, load

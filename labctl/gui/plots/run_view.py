@@ -10,9 +10,9 @@ from typing import TypeVar
 from PyQt6.QtCore import Qt, pyqtSignal
 from PyQt6.QtWidgets import QWidget
 
-from labctl.analysis.core.plot_tables import plot_table
 from labctl.analysis.core.registry import all_analyses
 from labctl.analysis.figures import Span, evidence_of, sketch_of, sketches_of
+from labctl.analysis.tables.plot_tables import plot_table
 from labctl.analysis.wording import simulated_suffix
 from labctl.gui.background import Background, explain
 from labctl.gui.plots.curve_plot import CurvePlot

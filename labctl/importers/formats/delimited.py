@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from instruments.core.errors import Refused
 from instruments.core.units import base_of
-from labctl.analysis.core.quantities import bare, split_heading
+from labctl.analysis.tables.quantities import bare, split_heading
 from labctl.importers.formats.blocks import Block, blocks_of, not_a_number
 from labctl.importers.formats.cells import TableCells
 from labctl.importers.names import is_quantity

@@ -10,7 +10,7 @@ from pydantic import Field, NonNegativeInt
 
 from instruments.core.errors import Refused
 from instruments.core.settings import Settings, validate
-from labctl.analysis.core.quantities import QUANTITIES, heading_of
+from labctl.analysis.tables.quantities import QUANTITIES, heading_of
 from labctl.analysis.wording import origin
 from labctl.importers.formats.cells import TableCells
 from labctl.importers.formats.delimited import Row, record_of

@@ -8,7 +8,7 @@ import re
 import numpy as np
 
 from instruments.core.roles import Status
-from labctl.analysis.core.choosing import repeats_of
+from labctl.analysis.tables.choosing import repeats_of
 from labctl.importers.formats.delimited import read_delimited
 from labctl.importers.formats.lines import TextLines
 from labctl.importers.records import FileRecord, ImportOptions, iso_time, number_in

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from instruments.core.errors import Refused
-from labctl.analysis.core.quantities import split_heading
+from labctl.analysis.tables.quantities import split_heading
 from labctl.importers.names import is_quantity
 from labctl.importers.records import FileRecord
 

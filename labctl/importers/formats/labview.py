@@ -9,7 +9,7 @@ import numpy as np
 
 from instruments.core.errors import Refused
 from instruments.core.units import base_of
-from labctl.analysis.core.quantities import split_heading
+from labctl.analysis.tables.quantities import split_heading
 from labctl.importers.formats.cells import TableCells
 from labctl.importers.formats.delimited import Row
 from labctl.importers.formats.lines import TextLines

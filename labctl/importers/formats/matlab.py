@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from instruments.core.errors import Refused
-from labctl.analysis.core.quantities import split_heading
+from labctl.analysis.tables.quantities import split_heading
 from labctl.importers.names import meaning_of
 from labctl.importers.records import FileRecord, number_in
 

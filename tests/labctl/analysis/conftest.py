@@ -3,7 +3,7 @@ from dataclasses import fields
 import numpy as np
 import pytest
 
-from labctl.analysis.core.table import Table
+from labctl.analysis.tables.table import Table
 from labctl.storage.reader import Run
 
 

@@ -13,9 +13,9 @@ from scipy import signal
 
 from labctl import Refused
 from labctl.analysis import result_of
-from labctl.analysis.core.quantities import QUANTITIES
-from labctl.analysis.core.table import Table
 from labctl.analysis.reliability.endurance import cell_is_dead
+from labctl.analysis.tables.quantities import QUANTITIES
+from labctl.analysis.tables.table import Table
 from labctl.storage.sources import Source
 
 TEN_YEARS = 3.15576e8

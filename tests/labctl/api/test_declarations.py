@@ -4,8 +4,8 @@ import pytest
 
 import labctl
 from labctl import Choice, Column, Plot, Quantity
-from labctl.analysis.core.plot_tables import _DERIVATIONS
 from labctl.analysis.core.registry import all_analyses
+from labctl.analysis.tables.plot_tables import _DERIVATIONS
 from labctl.plugins import all_procedures
 from procedures.framework.declarations import RUN_OPTIONS
 from procedures.framework.procedure import PROCEDURES

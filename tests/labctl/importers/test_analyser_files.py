@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import labctl
-from labctl.analysis.core.columns import table_with
+from labctl.analysis.tables.columns import table_with
 
 
 def record(title, names, *values, settings=(), second=0, entry="true", device="D1"):

@@ -13,7 +13,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import labctl
-from labctl.analysis.core.plot_tables import plot_table
+from labctl.analysis.tables.plot_tables import plot_table
 from labctl.reports.population import populations
 
 ROWS = "0,1e-9\n0.5,2e-6\n1,3e-4\n0.5,1e-4\n0,0\n"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import labctl
-from labctl.analysis.core.columns import table_with
+from labctl.analysis.tables.columns import table_with
 
 PLAIN = "V,I\n0.5,1.5e-3\n-1.25,-0.002\n2,0.003\n"
 

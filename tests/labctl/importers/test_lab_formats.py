@@ -9,9 +9,9 @@ import pytest
 import scipy.io
 
 import labctl
-from labctl.analysis.core import table_with
-from labctl.analysis.core.dimensions import area_of, thickness_of
-from labctl.analysis.core.plot_tables import plot_table
+from labctl.analysis.tables import table_with
+from labctl.analysis.tables.dimensions import area_of, thickness_of
+from labctl.analysis.tables.plot_tables import plot_table
 
 CASES = Path(__file__).parents[2] / "cases"
 SWEEP = np.linspace(0, 1, 6)

@@ -5,8 +5,8 @@ import pytest
 
 import labctl
 from instruments.core.errors import Refused
-from labctl.analysis.core.plot_tables import plot_table
 from labctl.analysis.noise.entropy import autocorrelation, correlation_between_sources
+from labctl.analysis.tables.plot_tables import plot_table
 from labctl.randomness.assessment import statistical_tests
 from procedures.noise.entropy import RandomBits
 from procedures.noise.random_bits import HealthTests

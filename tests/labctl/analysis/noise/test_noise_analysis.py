@@ -9,9 +9,9 @@ from pytest import approx
 from scipy import signal
 
 from labctl import Refused, Status, analyse
-from labctl.analysis.core.plot_tables import plot_table
-from labctl.analysis.core.table import Table
 from labctl.analysis.noise.spectra import welch
+from labctl.analysis.tables.plot_tables import plot_table
+from labctl.analysis.tables.table import Table
 
 Q, KT = 1.602177e-19, 1.380649e-23 * 298.15
 DT = 1e-3

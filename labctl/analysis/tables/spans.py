@@ -7,8 +7,8 @@ import numpy as np
 from instruments.core.errors import Refused
 from instruments.core.roles import Floats, Indices
 from instruments.core.units import parse_quantity
-from labctl.analysis.core.quantities import QUANTITIES
-from labctl.analysis.core.table import Table
+from labctl.analysis.tables.quantities import QUANTITIES
+from labctl.analysis.tables.table import Table
 from labctl.storage.reader import Run
 
 SPANS = ("time_span", "cycle_span", "voltage_span")

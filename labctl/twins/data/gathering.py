@@ -8,19 +8,19 @@ from itertools import chain
 import numpy as np
 
 from instruments.core.errors import Refused
-from labctl.analysis.core.columns import holds, table_with
 from labctl.analysis.core.curves import varies
 from labctl.analysis.core.stimulus import PULSE_COLUMNS, goes_by_time
-from labctl.analysis.core.temperature import temperature_of
 from labctl.analysis.noise.conditions import conditions as noise_conditions
 from labctl.analysis.noise.levels import noise_at
+from labctl.analysis.tables.columns import holds, table_with
+from labctl.analysis.tables.temperature import temperature_of
 from labctl.importers.devices import each_device
 from labctl.storage.reader import Run
-from labctl.twins.conditions import AssumedConditions
-from labctl.twins.doubts import pulse_doubts, sweep_doubts
-from labctl.twins.pulse_data import in_siemens, pulse_cycles, rising_sign
-from labctl.twins.sweep_data import sweep_cycles, transfer_curves
-from labctl.twins.traces import NoiseLevel, StimulusResponse, pooled
+from labctl.twins.data.conditions import AssumedConditions
+from labctl.twins.data.doubts import pulse_doubts, sweep_doubts
+from labctl.twins.data.pulse_data import in_siemens, pulse_cycles, rising_sign
+from labctl.twins.data.sweep_data import sweep_cycles, transfer_curves
+from labctl.twins.data.traces import NoiseLevel, StimulusResponse, pooled
 
 
 @dataclass

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from instruments.core.errors import Refused
 from instruments.core.units import parse_quantity
-from labctl.analysis.core.quantities import bare, split_heading
+from labctl.analysis.tables.quantities import bare, split_heading
 from labctl.storage.reader import Run
 from labctl.storage.sources import Source
 

@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 
 import labctl
-from labctl.analysis.core.temperature import nominal_temperatures
+from labctl.analysis.tables.temperature import nominal_temperatures
 from labctl.reports.population import populations
 
 BOLTZMANN, CHARGE = 1.380649e-23, 1.602176634e-19

@@ -11,10 +11,10 @@ import numpy as np
 from instruments.core.errors import Refused, unknown
 from instruments.core.roles import Floats
 from instruments.core.units import parse_quantity, scale_to
-from labctl.analysis.core.imported_records import column_names
-from labctl.analysis.core.quantities import QUANTITIES, bare, split_heading
-from labctl.analysis.core.series_resistor import ohms_in
-from labctl.analysis.core.spans import CHOSEN, SPANS, span_in
+from labctl.analysis.tables.imported_records import column_names
+from labctl.analysis.tables.quantities import QUANTITIES, bare, split_heading
+from labctl.analysis.tables.series_resistor import ohms_in
+from labctl.analysis.tables.spans import CHOSEN, SPANS, span_in
 from labctl.storage.reader import Run, Stream
 from labctl.storage.sources import Source
 

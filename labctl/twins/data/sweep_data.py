@@ -6,14 +6,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from instruments.core.roles import Floats
-from labctl.analysis.core.columns import table_with
-from labctl.analysis.core.table import Table
 from labctl.analysis.switching.branches import Branch
 from labctl.analysis.switching.excursions import Excursion, cycles_in
 from labctl.analysis.switching.transitions import judge
+from labctl.analysis.tables.columns import table_with
+from labctl.analysis.tables.table import Table
 from labctl.storage.reader import Run
-from labctl.twins.conditions import AssumedConditions
-from labctl.twins.traces import StimulusResponse
+from labctl.twins.data.conditions import AssumedConditions
+from labctl.twins.data.traces import StimulusResponse
 
 _POINTS = (11, 16, 21, 26, 31, 41, 51, 61, 81, 101)  # of a branch; few, so that cycles share a grid
 _MOST_CYCLES = 200

@@ -3,7 +3,7 @@
 import numpy as np
 
 from labctl.analysis.core.curves import varies
-from labctl.analysis.core.table import Columns
+from labctl.analysis.tables.table import Columns
 
 _MOSTLY = 0.9
 _CHARGING = 0.3  # of the current, which then follows the voltage's slope

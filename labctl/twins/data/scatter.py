@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from instruments.core.roles import Floats, Indices
-from labctl.twins.traces import FEWEST_REPEATS, StimulusResponse
+from labctl.twins.data.traces import FEWEST_REPEATS, StimulusResponse
 
 _TAKEN_BY_FIT = 3  # the slowest cosines, which a fitted curve has removed from a lone train
 _WORTH_A_TERM = 6.0  # in log-likelihood

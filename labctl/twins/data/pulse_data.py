@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from instruments.core.errors import Refused
 from instruments.core.roles import Floats
-from labctl.analysis.core.columns import table_with
-from labctl.analysis.core.table import Table
 from labctl.analysis.pulses.trains import pulse_trains
+from labctl.analysis.tables.columns import table_with
+from labctl.analysis.tables.table import Table
 from labctl.storage.reader import Run
-from labctl.twins.conditions import AssumedConditions, as_typed
-from labctl.twins.traces import StimulusResponse
+from labctl.twins.data.conditions import AssumedConditions, as_typed
+from labctl.twins.data.traces import StimulusResponse
 
 _FEWEST_READS = 6
 _NOT_SIEMENS = 0.1  # no cell conducts this well

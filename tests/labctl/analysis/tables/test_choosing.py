@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import labctl
-from labctl.analysis.core import table_with
-from labctl.analysis.core.dimensions import area_of, thickness_of
+from labctl.analysis.tables import table_with
+from labctl.analysis.tables.dimensions import area_of, thickness_of
 from labctl.storage.bundled_data import data_folder
 
 UP = np.linspace(0, 1, 11)

@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 
 from instruments.core.errors import Refused
 from instruments.core.units import Scale, scale_to
-from labctl.analysis.core.imported_records import clock_fault, imported_columns
-from labctl.analysis.core.quantities import QUANTITIES
-from labctl.analysis.core.series_resistor import at_device
-from labctl.analysis.core.spans import within_spans
-from labctl.analysis.core.table import Sliceable, Table
+from labctl.analysis.tables.imported_records import clock_fault, imported_columns
+from labctl.analysis.tables.quantities import QUANTITIES
+from labctl.analysis.tables.series_resistor import at_device
+from labctl.analysis.tables.spans import within_spans
+from labctl.analysis.tables.table import Sliceable, Table
 from labctl.storage.reader import Run, Stream
 
 _AS_STORED = Scale(1.0)

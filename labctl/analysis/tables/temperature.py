@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from instruments.core.errors import Refused
 from instruments.core.roles import Floats
-from labctl.analysis.core.imported_records import readings_of
+from labctl.analysis.tables.imported_records import readings_of
 from labctl.storage.reader import Run
 
 ROOM_CELSIUS = 25.0

@@ -4,7 +4,7 @@ import math
 
 from instruments.core.profile import Profile
 from instruments.core.units import format_quantity
-from labctl.analysis.core.temperature import ROOM_CELSIUS
+from labctl.analysis.tables.temperature import ROOM_CELSIUS
 from labctl.twins.options import FitOptions
 
 _USUAL = {

@@ -7,8 +7,8 @@ import numpy as np
 from instruments.core.errors import Refused
 from instruments.core.roles import Floats
 from instruments.core.units import format_quantity, parse_quantity
-from labctl.analysis.core.spans import CHOSEN
-from labctl.analysis.core.table import Sliceable, Table
+from labctl.analysis.tables.spans import CHOSEN
+from labctl.analysis.tables.table import Sliceable, Table
 from labctl.storage.reader import Run
 
 _CONDUCTANCES = ("conductance", "on_conductance", "off_conductance")

@@ -1,9 +1,9 @@
 """Tables that join an import's records, for the plots of waveforms, loops and impedances."""
 
-from labctl.analysis.core.choosing import choose
-from labctl.analysis.core.columns import table_with
-from labctl.analysis.core.plot_tables import register_table
-from labctl.analysis.core.table import Table
+from labctl.analysis.tables.choosing import choose
+from labctl.analysis.tables.columns import table_with
+from labctl.analysis.tables.plot_tables import register_table
+from labctl.analysis.tables.table import Table
 from labctl.storage.reader import Run
 
 

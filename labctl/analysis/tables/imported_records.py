@@ -12,10 +12,10 @@ from instruments.core.errors import Refused
 from instruments.core.roles import Floats, Status
 from instruments.core.units import parse_quantity, scale_to
 from labctl.analysis.core.curves import varies
-from labctl.analysis.core.implied import add_implied
-from labctl.analysis.core.pulse_columns import in_pulse_order, opposed_pair
-from labctl.analysis.core.quantities import QUANTITIES
-from labctl.analysis.core.table import Columns, Table
+from labctl.analysis.tables.implied import add_implied
+from labctl.analysis.tables.pulse_columns import in_pulse_order, opposed_pair
+from labctl.analysis.tables.quantities import QUANTITIES
+from labctl.analysis.tables.table import Columns, Table
 from labctl.storage.reader import Run, Stream
 from labctl.storage.sources import Source
 
