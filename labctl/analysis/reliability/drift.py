@@ -69,7 +69,7 @@ def fit_drift(time: Floats, log: Floats) -> Drift:
         return drift
     age = np.array([0.0 if time[0] > 0 else step])
     drift, gain, freedom = _bounded(reads, np.array([_NEARLY_ZERO]), age, 2)
-    return drift._replace(is_clear=gain > fdtri(1, freedom, 1 - _CLEAR_DRIFT))
+    return drift._replace(is_clear=bool(gain > fdtri(1, freedom, 1 - _CLEAR_DRIFT)))
 
 
 class _Binned(NamedTuple):
@@ -77,24 +77,25 @@ class _Binned(NamedTuple):
 
     time: Floats
     log: Floats
-    count: Floats
+    size: Floats
 
     @classmethod
     def of(cls, time: Floats, log: Floats) -> "_Binned":
         edges = np.r_[np.linspace(0, len(time), _BINS + 1), np.geomspace(1, len(time), _BINS)]
         edges = np.unique(edges.round().astype(int))
-        count = np.diff(edges).astype(float)
-        return cls(*(np.add.reduceat(each, edges[:-1]) / count for each in (time, log)), count)
+        size = np.diff(edges).astype(float)
+        time, log = (np.add.reduceat(each, edges[:-1]) / size for each in (time, log))
+        return cls(time, log, size)
 
     def fitted(self, stretch: Floats, age: Floats) -> tuple[DriftLaws, Floats, Floats]:
         """The best law of each shape, its weighted residuals, and its shape at each bin."""
         zero = np.zeros_like(stretch)
         laws = DriftLaws(zero, zero + 1, stretch, age, self.time[0], self.time[-1])
-        shape, share = laws.at(self.time), self.count / self.count.sum()
+        shape, share = laws.at(self.time), self.size / self.size.sum()
         centred = shape - share @ shape
         change = (share * self.log) @ centred / (share @ centred**2)
         start = share @ self.log - change * (share @ shape)
-        residuals = (self.log[:, None] - start - change * shape) * np.sqrt(self.count)[:, None]
+        residuals = (self.log[:, None] - start - change * shape) * np.sqrt(self.size)[:, None]
         return laws._replace(start=start, change=change), residuals, shape
 
 
@@ -121,9 +122,9 @@ def _bounded(
     best, freedom = misfit.argmin(), len(reads.time) - parameters
     variance = max(misfit[best] / freedom * widening(residuals[:, best]) ** 2, _NEARLY_ZERO**2)
     spare = misfit[best] + variance * stdtrit(freedom, 0.975) ** 2 - misfit
-    kept, total = np.flatnonzero(spare >= 0), reads.count.sum()
-    middle = reads.count @ shape[:, kept] / total
-    tilt = np.sqrt(spare[kept] / (reads.count @ (shape[:, kept] - middle) ** 2))
+    kept, total = np.flatnonzero(spare >= 0), reads.size.sum()
+    middle = reads.size @ shape[:, kept] / total
+    tilt = np.sqrt(spare[kept] / (reads.size @ (shape[:, kept] - middle) ** 2))
     # For each shape, the laws as far from the best as χ² allows lie on an ellipse.
     angle = np.linspace(0, 2 * np.pi, 8, endpoint=False)[:, None]
     tilted, lifted = tilt * np.cos(angle), np.sqrt(spare[kept] / total) * np.sin(angle)
@@ -133,6 +134,6 @@ def _bounded(
         stretch=np.tile(stretch[kept], len(angle)),
         age=np.tile(age[kept], len(angle)),
     )
-    steady = reads.count @ (reads.log - reads.count @ reads.log / total) ** 2
+    steady = reads.size @ (reads.log - reads.size @ reads.log / total) ** 2
     drift = Drift(reads.fitted(stretch[[best]], age[[best]])[0], allowed, True)
     return drift, float((steady - misfit[best]) / variance), freedom

@@ -203,7 +203,7 @@ def _states(run: Run) -> Table:
         table = table.having(cycle=(np.arange(1, table.rows + 1), _ROWS))
     table = table.having(on=(table[on], QUANTITIES[on]), off=(table[off], QUANTITIES[off]))
     if table.imported:
-        table = table.where(~np.isnan([table["cycle"], table[on], table[off]]).any(axis=0))
+        table = table.where(~np.isnan(table["cycle"] + table[on] + table[off]))
     if not table.rows:
         raise Refused(f"No row of {run.path} has a cycle and both states. Check the columns.")
     return table

@@ -6,9 +6,7 @@ import numpy as np
 
 from instruments.core.roles import Floats
 from labctl.analysis.core.fitting import CurveFit, NoFit, fit_curve
-from labctl.analysis.core.results import (
-    Value,
-)
+from labctl.analysis.core.results import Value
 from labctl.analysis.core.series import strays, widening
 
 SIGNIFICANT = 3.0  # standard errors
@@ -59,7 +57,7 @@ def _curve(time: Floats, values: Floats, level: float | None) -> Floats:
     terms, has_level = divmod(len(values), 2)
     amplitudes, constants = values[: 2 * terms].reshape(terms, 2).T
     total: Floats = np.exp(-time[:, None] / constants) @ amplitudes
-    return total + (values[-1] if has_level else level)
+    return total + (values[-1] if has_level else level or 0.0)
 
 
 def fitted_values(fit: CurveFit, units: dict[str, str]) -> list[Value]:
