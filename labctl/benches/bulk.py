@@ -54,6 +54,8 @@ class BulkArray(Settings):
         cost: Cost,
         rng: np.random.Generator,
     ) -> SimulatedArray:
+        if model.gate_selects:
+            raise Refused("A bulk array has no select gates. Use sim:array:rram for such cells.")
         if self.stuck_fraction is not None:
             model = model.model_copy(update={"stuck_fraction": self.stuck_fraction})
         shape = self.layers * self.rows, self.columns

@@ -315,7 +315,8 @@ class Circuit:
         return float(np.abs(second - first).sum() / max(np.abs(first).sum(), 1e-300))
 
     def _polarity_at(self, at: Stimulus) -> Floats:
-        bias = np.asarray(at.gate if self.network.gated else at.voltage)
+        by_gate = self.network.gated and not self.model.gate_selects
+        bias = np.asarray(at.gate if by_gate else at.voltage)
         polarity: Floats = np.sign(bias) * (np.abs(bias) > _AT_REST)
         return polarity
 

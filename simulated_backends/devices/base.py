@@ -65,6 +65,7 @@ class DeviceModel(BaseModel):
 
     name: ClassVar[str]
     terminals: ClassVar[tuple[str, ...]] = ("top", "bottom")  # a third one is the gate
+    gate_selects: ClassVar[bool] = False  # so it is the top electrode that switches the cell
     adds_up_pulses: ClassVar[bool] = False  # a burst acts exactly as one pulse of its whole width
     steady_for: ClassVar[float] = 0.0  # idle time in which the state changes too little to matter
 
