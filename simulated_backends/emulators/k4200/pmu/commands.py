@@ -6,7 +6,7 @@ A limit that depends on the source range is checked at `EXECUTE`, so settings ma
 from simulated_backends.emulators.k4200.errors import require
 from simulated_backends.emulators.k4200.mainframe import PMU_TEST, K4200State
 from simulated_backends.emulators.k4200.pmu import pulse_plan
-from simulated_backends.emulators.k4200.pmu.playback import Playback, hold
+from simulated_backends.emulators.k4200.pmu.outputs import PmuOutputs, hold
 from simulated_backends.emulators.k4200.pmu.source_only import halt
 from simulated_backends.emulators.k4200.settings import (
     AUTO,
@@ -20,6 +20,7 @@ from simulated_backends.emulators.k4200.settings import (
     Timing,
 )
 from simulated_backends.emulators.k4200.syntax import command, look_up, one_of, staircase, within
+from simulated_backends.emulators.waveforms.playback import Playback
 
 _HIGHEST_LEVEL = 40.0
 _VALUES_IN_A_COMMAND = 128
@@ -219,7 +220,7 @@ def execute(frame: K4200State) -> None:
     for number, digitiser in measuring.items():
         levels = list(channels[number].spot_levels) if by_level else [""]
         digitiser.arm(channels[number], interval, levels)
-    frame.start(PMU_TEST, Playback(frame, measuring).play(cycles))
+    frame.start(PMU_TEST, Playback(PmuOutputs(frame), measuring).play(cycles))
 
 
 @command(":PMU:ABORT")

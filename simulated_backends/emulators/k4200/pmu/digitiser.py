@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from instruments.core.roles import Floats, Indices
+from instruments.core.roles import Floats
 from simulated_backends.circuit.sample import Circuit
 from simulated_backends.emulators.k4200.cabling import pmu_port
-from simulated_backends.emulators.k4200.pmu.shapes import TICK, MeasuringWindow
 from simulated_backends.emulators.k4200.settings import AUTO, FIXED, PulseChannel
 from simulated_backends.emulators.k4200.syntax import covering
+from simulated_backends.emulators.waveforms.metering import Knots, lagged
+from simulated_backends.emulators.waveforms.shapes import TICK, MeasuringWindow
 
 
 class Range(NamedTuple):
@@ -53,14 +54,6 @@ _COUNTS = 2**13  # from zero to full scale
 _MEAN_POINTS: Floats = (np.arange(16) + 0.5) / 16
 # Points are rows. Until they are stored, the status column holds the range's full scale.
 VOLTS, AMPS, TIME, STATUS, _SPOT, _DEVICE_NOISE = range(6)
-
-
-class Knots(NamedTuple):
-    """A stretch without noise, straight between the knots. Times are seconds from its start."""
-
-    time: Floats
-    voltage: Floats
-    current: Floats
 
 
 class PmuDigitiser:
@@ -160,22 +153,10 @@ class PmuDigitiser:
             self._store(rows, count)
 
     def _lagged(self, knots: Knots, scale: float, times: Floats) -> Floats:
-        """A first-order amplifier's exact answer to a current that is straight between knots."""
         lag, most = self._ranges[scale].lag, scale * _SATURATION
-        current, steps = np.clip(knots.current, -most, most), np.diff(knots.time)
-        behind = lag * np.diff(current) / np.where(steps > 0, steps, np.inf)
-
-        def response(n: Indices | int, output: Floats, elapsed: Floats) -> Floats:
-            gone = -np.expm1(-elapsed / lag)
-            moved: Floats = (current[n] - output) * gone + behind[n] * (elapsed / lag - gone)
-            return output + moved
-
-        outputs = np.full(len(current), min(max(self._output, -most), most))
-        for n in range(len(steps)):
-            outputs[n + 1] = response(n, outputs[n], steps[n])
-        self._output = float(outputs[-1])
-        at = np.minimum(knots.time.searchsorted(times, "right"), len(steps)) - 1
-        return response(at, outputs[at], times - knots.time[at])
+        current, initial = np.clip(knots.current, -most, most), min(max(self._output, -most), most)
+        outputs, self._output = lagged(knots.time, current, lag, initial, times)
+        return outputs
 
     def _take(self, rows: Floats, interval: float, aperture: float) -> None:
         copies = np.tile(rows, (self._copies, 1, 1))

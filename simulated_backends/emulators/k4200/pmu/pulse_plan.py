@@ -6,15 +6,7 @@ import math
 from collections.abc import Sequence
 
 from simulated_backends.emulators.k4200.errors import NO_SAMPLE_RATE, UNKNOWN_SEQUENCE, require
-from simulated_backends.emulators.k4200.pmu.shapes import (
-    FASTEST_SAMPLING,
-    SOURCE_RESISTANCE,
-    TICK,
-    Cycle,
-    MeasuringWindow,
-    Shape,
-    ticks,
-)
+from simulated_backends.emulators.k4200.pmu.outputs import SOURCE_RESISTANCE
 from simulated_backends.emulators.k4200.settings import (
     AVERAGED_SPOT_MEAN,
     FIXED,
@@ -25,6 +17,14 @@ from simulated_backends.emulators.k4200.settings import (
     PmuSettings,
     PulseChannel,
     Timing,
+)
+from simulated_backends.emulators.waveforms.shapes import (
+    FASTEST_SAMPLING,
+    TICK,
+    Cycle,
+    MeasuringWindow,
+    Shape,
+    ticks,
 )
 
 MOST_POINTS = 65536

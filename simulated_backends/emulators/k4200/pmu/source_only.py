@@ -7,10 +7,11 @@ from simulated_backends.emulators.k4200.cabling import pmu_port
 from simulated_backends.emulators.k4200.errors import require
 from simulated_backends.emulators.k4200.mainframe import SOURCE_ONLY, K4200State, Work
 from simulated_backends.emulators.k4200.pmu import pulse_plan
-from simulated_backends.emulators.k4200.pmu.playback import Playback, hold
-from simulated_backends.emulators.k4200.pmu.shapes import Cycle
+from simulated_backends.emulators.k4200.pmu.outputs import PmuOutputs, hold
 from simulated_backends.emulators.k4200.settings import SourceOnlyChannel, Timing
 from simulated_backends.emulators.k4200.syntax import command, look_up, one_of, within
+from simulated_backends.emulators.waveforms.playback import Playback
+from simulated_backends.emulators.waveforms.shapes import Cycle
 
 _RANGES = {5.0: 10.0, 10.0: 10.0, 20.0: 40.0, 40.0: 40.0}  # named by the level on 50 Ω, or on none
 _ENDLESS = 10**18
@@ -86,7 +87,7 @@ def _burst(frame: K4200State, channel: int, cycle: Cycle) -> Work[None]:
     settings = frame.source_only[channel]
     settings.firing = True
     try:
-        yield from Playback(frame, {}).play([cycle])
+        yield from Playback(PmuOutputs(frame), {}).play([cycle])
     finally:
         settings.firing = False
         hold(frame, channel, cycle.shapes[channel].levels[0])

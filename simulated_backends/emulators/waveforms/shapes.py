@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 TICK = 1e-10
 FASTEST_SAMPLING = 50  # ticks
-SOURCE_RESISTANCE = 50.0
 
 
 def ticks(seconds: float) -> int:

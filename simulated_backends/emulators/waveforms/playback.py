@@ -3,25 +3,20 @@
 import bisect
 import copy
 import itertools
-from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from collections.abc import Generator, Iterable, Mapping
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from instruments.core.roles import Floats
 from simulated_backends.circuit.repetition import Segment, repeat
-from simulated_backends.circuit.sample import Drive
-from simulated_backends.emulators.k4200.cabling import pmu_port
-from simulated_backends.emulators.k4200.mainframe import K4200State, Work
-from simulated_backends.emulators.k4200.pmu.digitiser import Knots, PmuDigitiser
-from simulated_backends.emulators.k4200.pmu.shapes import (
-    SOURCE_RESISTANCE,
-    TICK,
-    Cycle,
-    MeasuringWindow,
-    Shape,
-)
+from simulated_backends.circuit.sample import Circuit
 from simulated_backends.emulators.own_ports import whole
+from simulated_backends.emulators.waveforms.metering import Knots, WaveformMeter
+from simulated_backends.emulators.waveforms.shapes import TICK, Cycle, MeasuringWindow, Shape
+
+Playing = Generator[float, float, None]
+"""Takes time. It yields the seconds it needs next, and is sent how many have passed."""
 
 # The periods played one by one, and then the share of those done that one stretch may cover.
 _UNMEASURED_PACE, _MEASURED_PACE = (32, 1 / 4), (128, 1 / 16)
@@ -46,9 +41,17 @@ class Piece(NamedTuple):
         return (self.stop - self.start) * TICK
 
 
-def hold(frame: K4200State, channel: int, level: float | None) -> None:
-    drive = None if level is None else Drive(level, resistance=SOURCE_RESISTANCE)
-    frame.cabling.drive(pmu_port(channel), drive)
+class PulseOutputs(Protocol):
+    """An instrument's pulse channels, and their way to the circuit."""
+
+    circuit: Circuit
+
+    def port(self, channel: int) -> str: ...
+
+    def reaches(self, port: str) -> bool: ...
+
+    def hold(self, channel: int, level: float | None) -> None:
+        """Step a channel to a level, or open its relay."""
 
 
 def _ramp(shape: Shape, start: int, stop: int) -> tuple[float, float] | None:
@@ -81,16 +84,16 @@ def _pieces(cycle: Cycle, measured: bool) -> list[Piece]:
 class Playback:
     """Long loops go by in stretches, of which only the last period is measured."""
 
-    def __init__(self, frame: K4200State, digitisers: Mapping[int, PmuDigitiser]) -> None:
-        self._frame, self._digitisers = frame, digitisers
+    def __init__(self, outputs: PulseOutputs, digitisers: Mapping[int, WaveformMeter]) -> None:
+        self._outputs, self._digitisers = outputs, digitisers
         self._elapsed = 0
         self._last = np.zeros((len(digitisers), 2))  # each digitiser's voltage and current
 
-    def play(self, cycles: Iterable[Cycle]) -> Work[None]:
+    def play(self, cycles: Iterable[Cycle]) -> Playing:
         for cycle in cycles:
             yield from self._loop(cycle)
 
-    def _loop(self, cycle: Cycle) -> Work[None]:
+    def _loop(self, cycle: Cycle) -> Playing:
         pieces, period = _pieces(cycle, measured=True), cycle.period
         measured = any(piece.windows for piece in pieces)
         one_by_one, share = _MEASURED_PACE if measured else _UNMEASURED_PACE
@@ -110,7 +113,7 @@ class Playback:
                 if count == 1:
                     yield period * TICK
                 segments = [Segment(each.duration, self._targets(each, 1.0)) for each in unmeasured]
-                repeat(self._frame.circuit, segments, skipped)
+                repeat(self._outputs.circuit, segments, skipped)
             if skipped < count:
                 yield from self._period(cycle, pieces, count)
             done += count
@@ -118,9 +121,9 @@ class Playback:
         for digitiser in self._digitisers.values():
             digitiser.end_cycle(cycle.loops)
         for channel, shape in cycle.shapes.items():
-            hold(self._frame, channel, shape.levels[-1])
+            self._outputs.hold(channel, shape.levels[-1])
 
-    def _period(self, cycle: Cycle, pieces: list[Piece], stands_for: int) -> Work[None]:
+    def _period(self, cycle: Cycle, pieces: list[Piece], stands_for: int) -> Playing:
         origin = self._elapsed + (stands_for - 1) * cycle.period
         for channel, digitiser in self._digitisers.items():
             digitiser.begin_period(origin, stands_for, cycle.shapes[channel].averaged)
@@ -136,10 +139,10 @@ class Playback:
 
     def _hold(self, cycle: Cycle, piece: Piece) -> None:
         for channel in cycle.shapes:
-            hold(self._frame, channel, piece.ramps[channel][0] if channel in piece.ramps else None)
+            self._outputs.hold(channel, piece.ramps[channel][0] if channel in piece.ramps else None)
 
     def _levels(self, piece: Piece, share: float) -> dict[str, float]:
-        return {pmu_port(c): a + (b - a) * share for c, (a, b) in piece.ramps.items()}
+        return {self._outputs.port(c): a + (b - a) * share for c, (a, b) in piece.ramps.items()}
 
     def _targets(self, piece: Piece, share: float) -> dict[str, float]:
         """Where the ramps that reach the circuit stand, some way through a piece."""
@@ -147,16 +150,16 @@ class Playback:
         return {
             port: level
             for port, level in self._levels(piece, share).items()
-            if level != initial[port] and self._frame.cabling.reaches(port)
+            if level != initial[port] and self._outputs.reaches(port)
         }
 
     def _advance(self, piece: Piece, start: float, stop: float) -> Floats:
         share = stop / piece.duration
-        states = self._frame.circuit.run(stop - start, self._targets(piece, share))
+        states = self._outputs.circuit.run(stop - start, self._targets(piece, share))
         unloaded = self._levels(piece, share)
         seen = [
             states[port][:2] if port in states else (unloaded.get(port, 0.0), 0.0)
-            for port in map(pmu_port, self._digitisers)
+            for port in map(self._outputs.port, self._digitisers)
         ]
         return np.array(seen).reshape(-1, 2)
 
@@ -184,7 +187,7 @@ class Playback:
         self, piece: Piece, times: list[float], values: list[Floats], finest: float, longest: float
     ) -> None:
         """Add knots to the end of the piece, taking back any step in which a current bends."""
-        circuit, length = whole(self._frame.circuit), piece.duration
+        circuit, length = whole(self._outputs.circuit), piece.duration
         least, most = np.array([each.discernible() for each in self._digitisers.values()]).T
         step, calls, slope = longest, 0, np.zeros(len(least))
         while (now := times[-1]) < length:
