@@ -68,6 +68,8 @@ from .building_blocks import entropy_of as entropy_of
 from .building_blocks import reuse_of as reuse_of
 from .campaigns import resume as resume
 from .campaigns import run_plan as run_plan
+from .catalogue import find as find
+from .catalogue import table as table
 from .importers import import_file as import_file
 from .learning import ArrayWeights as ArrayWeights
 from .learning import UpdateRule as UpdateRule

@@ -51,6 +51,6 @@ def sim_bench(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[Calla
         return bench
 
     monkeypatch.delenv("LABCTL_BENCH", raising=False)
-    monkeypatch.setattr("labctl.running.sessions.RUNS_FOLDER", tmp_path / "runs")
+    monkeypatch.setattr("labctl.storage.file_names.RUNS_FOLDER", tmp_path / "runs")
     with suppress(OutputsUnknown), ExitStack() as benches:  # an unplugged emulator harms nothing
         yield open_simulated

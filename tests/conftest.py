@@ -38,6 +38,7 @@ def isolated(tmp_path, monkeypatch):
     """Each test has its own folder, and can never reach the user's real bench."""
     monkeypatch.delenv("LABCTL_BENCH", raising=False)
     monkeypatch.setenv("WAKEPY_FAKE_SUCCESS", "yes")  # leaves the power settings alone
+    monkeypatch.setenv("LABCTL_CACHE", str(tmp_path.with_name(f"{tmp_path.name}-cache")))
     monkeypatch.chdir(tmp_path)
 
 

@@ -27,7 +27,7 @@ from labctl.running.spec import RunSpec
 from labctl.running.worker_process import Oversight
 from labctl.storage.checkpoints import checkpoint_path, load_checkpoint, save_checkpoint
 from labctl.storage.file_names import stem_of, unused
-from labctl.storage.hdf5.create import Labels
+from labctl.storage.labels import Labels
 from labctl.storage.layout import plain
 from labctl.storage.reader import Run
 from labctl.storage.recorder import StorageError

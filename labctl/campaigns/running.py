@@ -26,10 +26,11 @@ from labctl.plugins.loading import LOADED
 from labctl.plugins.procedures import find_procedure, replacing_plugin, title_of
 from labctl.running.resuming import bench_to_resume_on
 from labctl.running.runner import Confirm
-from labctl.running.sessions import RUNS_FOLDER
+from labctl.storage import file_names
 from labctl.storage.csv_tables import write_table
 from labctl.storage.file_names import unused
-from labctl.storage.hdf5.create import Header, Labels
+from labctl.storage.hdf5.create import Header
+from labctl.storage.labels import Labels
 from labctl.storage.reader import Run, load
 from labctl.storage.recorder import Recorder
 
@@ -68,7 +69,7 @@ def run_plan(
     text = read_text(path)
     plan = parse_plan(text, path)
     stem = f"{datetime.now():%Y%m%d-%H%M%S}_{path.stem.replace('.', '-')}"
-    folder = Path(out) if out else unused(RUNS_FOLDER / stem)
+    folder = Path(out) if out else unused(file_names.RUNS_FOLDER / stem)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise Refused(f"{folder} is not empty. Choose another folder, or resume its plan.h5.")
     chosen = _choose_bench(plan, bench, path.parent)

@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 
 from instruments.core.errors import Refused
 from labctl.running.assignments import parse_assignments
-from labctl.storage.hdf5.create import Labels
+from labctl.storage.labels import Labels
 from procedures.framework.parameters import (
     Choice,
     Count,

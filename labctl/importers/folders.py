@@ -4,8 +4,6 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-RUN_SUFFIXES = (".h5", ".hdf5")
-
 
 def files_under(folder: Path, suffixes: Collection[str]) -> list[Path]:
     """Subfolders included, hidden files not. In the order that people number them: 2 before 10."""

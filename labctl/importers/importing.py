@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,15 +10,16 @@ from instruments.core.errors import Refused, unknown
 from instruments.core.settings import validate
 from labctl.analysis.tables.dimensions import DIMENSIONS, dimension_in
 from labctl.analysis.tables.quantities import QUANTITIES
-from labctl.importers.folders import RUN_SUFFIXES, files_under
+from labctl.importers.folders import files_under
 from labctl.importers.interpreting import interpret
 from labctl.importers.plots import axes_of, plots_of
 from labctl.importers.reading import read_records
 from labctl.importers.records import FileRecord, ImportOptions, unique_name
-from labctl.running.sessions import RUNS_FOLDER
-from labctl.storage.file_names import unused
-from labctl.storage.hdf5.create import Header, Labels
+from labctl.storage import file_names
+from labctl.storage.file_names import RUN_SUFFIXES, unused
+from labctl.storage.hdf5.create import Header
 from labctl.storage.imported_runs import WholeStream, write_whole
+from labctl.storage.labels import TEXT_LABELS
 from labctl.storage.reader import Run, load
 from labctl.storage.sources import columns_by_quantity
 
@@ -63,7 +63,7 @@ def target_for(path: Path, out: str | Path | None) -> Path:
         if os.path.lexists(out):
             raise Refused(f"{out} already exists. Choose another name.")
         return Path(out)
-    return unused(Path(out or RUNS_FOLDER) / f"{path.absolute().stem}.h5")
+    return unused(Path(out or file_names.RUNS_FOLDER) / f"{path.absolute().stem}.h5")
 
 
 def store(
@@ -81,17 +81,19 @@ def store(
         interpret(records, settings, choices)
     first = records[0].origin
     devices = {each.source.device or each.origin.labels.device for each in records} - {""}
-    labels = replace(first.labels, device=devices.pop() if len(devices) == 1 else "")
+    labels = first.labels.having({"device": devices.pop() if len(devices) == 1 else ""})
     stated = {name: dimension_in([r.source for r in records], name) for name in DIMENSIONS}
     numbers = {name: value for name, value in stated.items() if value}
     numbers |= settings.model_dump(include={"series_resistor", *DIMENSIONS}, exclude_none=True)
+    given = {key: getattr(settings, key) for key in TEXT_LABELS if getattr(settings, key)}
+    given |= {key: "" for key in DIMENSIONS if key in options}  # which a label would override
     header = Header(
         procedure="import",
         streams={},
         simulated=any(each.origin.simulated for each in records),
         parameters={**first.parameters, "files": list(map(str, files)), **options, **numbers},
         plots=tuple(p for r in records for p in r.origin.plots) if is_own else plots_of(records),
-        labels=Labels(**{key: getattr(settings, key) or own for key, own in vars(labels).items()}),
+        labels=labels.having(given),
         bench=", ".join(dict.fromkeys(each.layout for each in records)),
         profile=first.profile,
     )

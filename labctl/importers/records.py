@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from instruments.core.settings import Amperes, Ohms, Settings, measured_in
-from labctl.storage.hdf5.create import Labels
+from labctl.storage.labels import Labels
 from labctl.storage.sources import Source
 from procedures.framework.streams import Plot
 

@@ -69,6 +69,7 @@ def _top_rows(run: Run, name: str) -> Iterator[list[str]]:
     tables = {
         "parameters": run.parameters | ({"series_resistor": ohms} if ohms else {}),
         "profile": run.profile,
+        "fields": run.fields,
         "plots": [plot for plot in run.plots if plot.stream == name],
         "source": source,
         "columns": layout,

@@ -5,7 +5,8 @@ from itertools import takewhile
 from pathlib import Path
 
 from instruments.core.errors import Refused
-from labctl.importers.folders import RUN_SUFFIXES, files_under
+from labctl.importers.folders import files_under
+from labctl.storage.file_names import RUN_SUFFIXES
 from labctl.storage.reader import Run, load
 
 Given = Sequence[Run | str | Path]

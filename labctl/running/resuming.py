@@ -11,7 +11,6 @@ from labctl.plugins.procedures import find_procedure, replacing_plugin
 from labctl.running.continuation import continuation_of
 from labctl.running.migration import current_parameters
 from labctl.running.spec import RunSpec
-from labctl.storage.hdf5.create import Labels
 from labctl.storage.reader import Run
 from procedures.framework.parameters import Quantity
 
@@ -30,9 +29,8 @@ def resumed_spec(
     if bool(plugin := last.summary.get("plugin")) != bool(replacing_plugin(kind)):
         maker = f"the plug-in {plugin}. Load it" if plugin else "the built-in one. Leave that out"
         raise Refused(f"A plug-in can replace {kind.name}, and this run came from {maker}.")
-    labels = Labels(last.sample, last.device, last.operator, last.notes)
     values, chosen = current_parameters(last), bench_to_resume_on(last, bench)
-    return RunSpec(kind, values, chosen, labels, out, last.seed, continuation=continuation)
+    return RunSpec(kind, values, chosen, last.labels, out, last.seed, continuation=continuation)
 
 
 def bench_to_resume_on(parent: Run, named: str | Path | None) -> BenchSpec:

@@ -1,7 +1,7 @@
 """Runs a procedure on a bench: check, confirm, record, make safe, summarise."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -18,7 +18,7 @@ from labctl.running.progress import progress_bar
 from labctl.running.sessions import Session, session
 from labctl.running.spec import RunSpec
 from labctl.storage.checkpoints import checkpoint_path
-from labctl.storage.hdf5.create import Labels
+from labctl.storage.labels import Labels
 from labctl.storage.reader import Run, load
 from procedures.framework.procedure import Procedure
 
@@ -53,16 +53,19 @@ def run(
     device: str = "",
     operator: str = "",
     notes: str = "",
+    labels: Mapping[str, object] | None = None,
     progress: bool = True,
     **parameters: object,
 ) -> Run:
     """Run a procedure or a training, and return its stored run.
 
     `bench` is an open bench, or the name of one to open with `seed` for this run alone. The
-    default is `LABCTL_BENCH`, or else the procedure's simulated bench.
+    default is `LABCTL_BENCH`, or else the procedure's simulated bench. `labels` are further labels,
+    such as `{"area": "25 um2"}`.
     """
     kind = find_procedure(procedure) if isinstance(procedure, str) else procedure
-    spec = RunSpec(kind, parameters, bench, Labels(sample, device, operator, notes), out, seed)
+    stated = Labels(sample, device, operator, notes).having(labels or {})
+    spec = RunSpec(kind, parameters, bench, stated, out, seed)
     return carry_out(spec, RunHooks(progress=progress))
 
 

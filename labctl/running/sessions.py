@@ -20,15 +20,15 @@ from instruments.safety.context import Bursts, RunContext
 from labctl.benches.signals import stopping_on_signals
 from labctl.running.continuation import Continuation, continuation_of, run_state
 from labctl.running.declared_names import check_plot_sources
+from labctl.storage import file_names
 from labctl.storage.checkpoints import State, checkpoint_path
 from labctl.storage.drafts import FileTaken
 from labctl.storage.file_names import numbered, stem_of
-from labctl.storage.hdf5.create import Header, Labels
+from labctl.storage.hdf5.create import Header
+from labctl.storage.labels import Labels
 from labctl.storage.reader import load
 from labctl.storage.recorder import Recorder
 from procedures.framework.streams import Column, Plot
-
-RUNS_FOLDER = Path("runs")
 
 _STEADY = 1.0  # kelvin
 
@@ -263,7 +263,7 @@ def _start_recording(out: str | Path | None, header: Header, bench: Bench) -> Re
     labels = header.labels
     words = [f"{datetime.now():%Y%m%d-%H%M%S}", labels.sample, labels.device, header.procedure]
     words += ["simulated"] if header.simulated else []
-    names = numbered(RUNS_FOLDER / f"{stem_of(words, 24)}.h5")
+    names = numbered(file_names.RUNS_FOLDER / f"{stem_of(words, 24)}.h5")
     while True:
         with suppress(FileTaken):
             return Recorder(next(names), header, bench.transcript)

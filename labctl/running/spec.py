@@ -11,7 +11,7 @@ from instruments.core.errors import Refused
 from labctl.benches.bench_file import BenchSpec, read_bench
 from labctl.benches.connect import open_spec
 from labctl.running.continuation import Continuation
-from labctl.storage.hdf5.create import Labels
+from labctl.storage.labels import Labels
 from procedures.framework.procedure import Procedure
 
 

@@ -1,4 +1,4 @@
-from .hdf5.create import Labels as Labels
+from .labels import Labels as Labels
 from .reader import Run as Run
 from .reader import Stream as Stream
 from .reader import load as load

@@ -6,6 +6,9 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+RUNS_FOLDER = Path("runs")
+RUN_SUFFIXES = (".h5", ".hdf5")
+
 
 def stem_of(words: Iterable[str], longest: int) -> str:
     """Users' text as part of a file name: each word cut to `longest`, and empty ones left out."""

@@ -14,6 +14,7 @@ from instruments.core.errors import Refused, unknown
 from labctl.storage.hdf5 import marks
 from labctl.storage.hdf5.locks import has_writer
 from labctl.storage.hdf5.opening import read_from
+from labctl.storage.labels import Labels, amount_of
 from labctl.storage.layout import FLAGS, FORMAT
 from labctl.storage.sources import Source
 from procedures.framework.streams import Plot
@@ -97,6 +98,8 @@ class Run:
 
     `streams["iv"]["current"]` is a column of readings, and `summary` holds the results. `status` is
     running, finished, aborted, failed or interrupted. `cost` has the time, pulses and energy spent.
+    `fields` has the labels beyond sample, device, operator and notes, such as the area, and
+    `corrections` what the labels were before each time that they were changed.
     """
 
     path: Path
@@ -121,6 +124,12 @@ class Run:
     profile: dict[str, Any] = field(repr=False)
     instruments: dict[str, str] = field(repr=False)
     versions: dict[str, str] = field(repr=False)
+    fields: dict[str, str] = field(default_factory=dict)
+    corrections: list[dict[str, Any]] = field(default_factory=list, repr=False)
+
+    @property
+    def labels(self) -> Labels:
+        return Labels(self.sample, self.device, self.operator, self.notes, **self.fields)
 
 
 def load(path: str | Path, *, streams: bool = True) -> Run:
@@ -170,6 +179,9 @@ def _run_in(file: h5py.File, path: Path, is_live: bool, with_streams: bool) -> R
         for group in dict(file["streams"]).values():
             _checked_columns(group)
     plots = json.loads(file["plots"][()])
+    # labctl 0.2.0 stored neither.
+    fields = json.loads(attributes["fields"]) if "fields" in attributes else {}
+    corrections = json.loads(attributes["corrections"]) if "corrections" in attributes else []
     return Run(
         path=path,
         procedure=attributes["procedure"],
@@ -184,7 +196,7 @@ def _run_in(file: h5py.File, path: Path, is_live: bool, with_streams: bool) -> R
         parent=attributes["parent"],
         bench=file["bench/name"][()].decode(),
         parameters=json.loads(file["parameters"][()]),
-        summary=_last_record(summary),
+        summary=with_stated_temperature(_last_record(summary), fields),
         cost=_last_record(cost),
         streams=streams,
         plots=tuple(Plot(**plot | {"y": tuple(plot["y"])}) for plot in plots),
@@ -193,7 +205,17 @@ def _run_in(file: h5py.File, path: Path, is_live: bool, with_streams: bool) -> R
         profile=json.loads(file["bench/profile"][()]),
         instruments=json.loads(file["bench/instruments"][()]),
         versions=json.loads(attributes["versions"]),
+        fields=fields,
+        corrections=corrections,
     )
+
+
+def with_stated_temperature(summary: dict[str, Any], fields: Mapping[str, str]) -> dict[str, Any]:
+    """A label takes the place of what the thermometer read, which stays in the file."""
+    if stated := amount_of("temperature", fields.get("temperature", "")):
+        summary = summary | {"temperature_degC": stated.number}
+        summary.pop("final_temperature_degC", None)
+    return summary
 
 
 def _checked_columns(group: h5py.Group) -> dict[str, h5py.Dataset]:

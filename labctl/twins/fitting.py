@@ -13,8 +13,8 @@ from labctl.analysis.tables.choosing import choose
 from labctl.analysis.tables.quantities import QUANTITIES
 from labctl.analysis.wording import origin, simulated_suffix
 from labctl.benches.presets import Preset, load_preset, preset_names
-from labctl.importers.folders import RUN_SUFFIXES, files_under
-from labctl.storage.file_names import unused
+from labctl.importers.folders import files_under
+from labctl.storage.file_names import RUN_SUFFIXES, unused
 from labctl.storage.reader import Run, load
 from labctl.twins.built_in import fit_built_in
 from labctl.twins.data.conditions import AssumedConditions

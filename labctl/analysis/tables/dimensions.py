@@ -7,6 +7,7 @@ from contextlib import suppress
 from instruments.core.errors import Refused
 from instruments.core.units import parse_quantity
 from labctl.analysis.tables.quantities import bare, split_heading
+from labctl.storage.labels import amount_of
 from labctl.storage.reader import Run
 from labctl.storage.sources import Source
 
@@ -25,6 +26,8 @@ def thickness_of(run: Run) -> float | None:
 
 
 def _dimension_of(run: Run, name: str) -> float | None:
+    if labelled := amount_of(name, run.fields.get(name, "")):
+        return labelled.number
     sources = (each.source for each in run.streams.values() if each.source)
     return run.parameters.get(name) or dimension_in(sources, name) or run.profile.get(name)
 

@@ -13,7 +13,7 @@ from labctl.cli.output import print_json, print_table
 from labctl.importers.importing import files_in, names_a_run, parse_options, store, target_for
 from labctl.importers.reading import read_records
 from labctl.running.assignments import parse_assignments
-from labctl.running.sessions import RUNS_FOLDER
+from labctl.storage import file_names
 from labctl.storage.layout import to_json
 from labctl.storage.reader import Run, load
 
@@ -52,7 +52,7 @@ def main(arguments: Namespace) -> int:
             if joint:
                 held[path] = records
             else:
-                target = target_for(path, (out or RUNS_FOLDER) / subfolder)
+                target = target_for(path, (out or file_names.RUNS_FOLDER) / subfolder)
                 runs.append(_told(store({path: records}, target, options), arguments.json))
         except Refused as error:
             if is_single:

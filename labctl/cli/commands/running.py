@@ -17,7 +17,7 @@ from labctl.running.dry_run import rehearse
 from labctl.running.runner import RunHooks, carry_out
 from labctl.running.sessions import Session
 from labctl.running.spec import RunSpec
-from labctl.storage.hdf5.create import Labels
+from labctl.storage.labels import TEXT_LABELS, Labels
 from labctl.storage.layout import to_json
 from labctl.storage.reader import load
 
@@ -37,8 +37,15 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--transcript", action="store_true", help="store the bus traffic with the run"
     )
-    for label in vars(Labels()):
+    for label in TEXT_LABELS:
         parser.add_argument(f"--{label}", default="", help="stored with the run")
+    parser.add_argument(
+        "--label",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help='a further label, such as area="25 um2" or position=3,4',
+    )
 
 
 def add_run_options(parser: ArgumentParser) -> None:
@@ -49,11 +56,12 @@ def add_run_options(parser: ArgumentParser) -> None:
 
 
 def main(arguments: Namespace) -> None:
+    labels = Labels(**{label: getattr(arguments, label) for label in TEXT_LABELS})
     spec = RunSpec(
         find_procedure(arguments.name),
         parse_assignments(arguments.values),
         arguments.bench,
-        Labels(**{label: getattr(arguments, label) for label in vars(Labels())}),
+        labels.having(parse_assignments(arguments.label)),
         arguments.out,
         arguments.seed,
         arguments.transcript,

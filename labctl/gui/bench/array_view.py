@@ -27,7 +27,7 @@ from labctl.gui.plots.curve_plot import CurvePlot
 from labctl.gui.widgets import as_table, boxed, button, column, label, restyle, row, split
 from labctl.plotting import Axis, Heatmap
 from labctl.plotting.grouping import STORED, Curves
-from labctl.storage.hdf5.create import Labels
+from labctl.storage.labels import Labels
 from procedures.arrays.job import ArrayJob, Ranges, among
 from procedures.framework.streams import Plot
 

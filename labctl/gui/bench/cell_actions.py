@@ -16,7 +16,7 @@ from labctl.gui.jobs import LONGEST_SWEEP, QueuedRun
 from labctl.gui.measure.copying import add_copy_actions
 from labctl.gui.measure.form import Form
 from labctl.gui.widgets import boxed, button, column, label, row, scrolled
-from labctl.storage.hdf5.create import Labels
+from labctl.storage.labels import Labels
 from procedures.arrays.array_map import ArrayMap
 from procedures.arrays.program import Program
 from procedures.arrays.pulse_cells import PulseCells

@@ -10,7 +10,7 @@ from PyQt6.QtWidgets import QTreeWidget, QTreeWidgetItem
 from labctl.gui.background import Background, explain
 from labctl.gui.browser.run_index import RunEntry, entries, matches, runs_under
 from labctl.gui.widgets import as_table, tip
-from labctl.running import sessions
+from labctl.storage import file_names
 
 _WIDTHS = (20, 15, 15, 11, 12, 13, 12, 45)  # characters
 _BATCH_TIME = 0.2  # seconds of reading between two additions to the table
@@ -33,7 +33,7 @@ class RunList(QTreeWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.folder = sessions.RUNS_FOLDER.resolve()
+        self.folder = file_names.RUNS_FOLDER.resolve()
         self.rows: dict[Path, _Row] = {}
         self.is_reading = False
         self._search = ""

@@ -40,7 +40,7 @@ def as_command(jobs: list[QueuedRun], bench: str) -> str:
     for job in jobs:
         verb = "train" if job.kind.name in NETWORKS else "run"
         values = [f"{name}={value}" for name, value in job.values.items()]
-        given = {"bench": bench, "plugin": _plugin_of(job), **vars(job.labels)}
+        given = {"bench": bench, "plugin": _plugin_of(job), **job.labels.texts()}
         options = [f"--{name}={text}" for name, text in given.items() if text]
         lines.append(" ".join(map(quote, ["labctl", verb, job.kind.name, *values, *options])))
     return "\n".join(lines)
@@ -51,7 +51,7 @@ def as_python(jobs: list[QueuedRun], bench: str) -> str:
     lines += [f"labctl.load_plugin({path!r})"] if (path := _plugin_of(jobs[0])) else []
     lines.append(f"with labctl.open_bench({bench!r}) as bench:")
     for job in jobs:
-        given = job.values | {name: text for name, text in vars(job.labels).items() if text}
+        given = job.values | job.labels.texts()
         keywords = "".join(f", {name}={text!r}" for name, text in given.items())
         lines.append(f"    run = labctl.run({job.kind.name!r}, bench{keywords})")
     return "\n".join(lines) + "\n"

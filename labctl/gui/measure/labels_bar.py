@@ -7,7 +7,7 @@ from PyQt6.QtWidgets import QLineEdit, QWidget
 from labctl.gui.jobs import next_device
 from labctl.gui.memory import Memory
 from labctl.gui.widgets import button, label, row
-from labctl.storage.hdf5.create import Labels
+from labctl.storage.labels import TEXT_LABELS, Labels
 
 
 class LabelsBar(QWidget):
@@ -15,7 +15,7 @@ class LabelsBar(QWidget):
         super().__init__()
         self.fields: dict[str, QLineEdit] = {}
         layout = row()
-        for name in vars(Labels()):
+        for name in TEXT_LABELS:
             field = self.fields[name] = QLineEdit(memory.get(f"labels/{name}", ""))
             field.setAccessibleName(name)
             field.textChanged.connect(partial(memory.set, f"labels/{name}"))

@@ -21,7 +21,7 @@ from labctl.gui.memory import Memory
 from labctl.gui.widgets import add_action, button, column, label, restyle, row, scrolled, timer, tip
 from labctl.plotting.axes import spoken
 from labctl.plugins.procedures import NETWORKS, all_procedures
-from labctl.storage.hdf5.create import Labels
+from labctl.storage.labels import Labels
 
 _TYPING_PAUSE = 150  # milliseconds
 _SLOW_CHECK = 2000

@@ -17,7 +17,7 @@ from labctl.importers.formats.delimited import Row, record_of
 from labctl.importers.formats.lines import TextLines
 from labctl.importers.records import FileRecord, ImportOptions, Origin, number_in
 from labctl.storage.formulas import as_written
-from labctl.storage.hdf5.create import Labels
+from labctl.storage.labels import TEXT_LABELS, Labels
 from labctl.storage.layout import EXPORT_MARK, FLAGS
 from labctl.storage.sources import Source
 from procedures.framework.streams import Plot
@@ -31,6 +31,7 @@ class _Tables(Settings):
     columns: dict[str, tuple[str, Kind, tuple[NonNegativeInt, ...]]] = Field(default_factory=dict)
     parameters: dict[str, Any] = Field(default_factory=dict)
     profile: dict[str, Any] = Field(default_factory=dict)
+    fields: dict[str, str] = Field(default_factory=dict)
     plots: tuple[Plot, ...] = ()
     source: Source | None = None
 
@@ -66,7 +67,9 @@ def read_export(lines: TextLines, options: ImportOptions) -> list[FileRecord]:
     }
     record.origin = Origin(
         simulated=origin(True) in top[0][1].upper(),
-        labels=Labels(**{key: _unescaped(about.get(key, "")) for key in vars(Labels())}),
+        labels=Labels(**{key: _unescaped(about.get(key, "")) for key in TEXT_LABELS}).having(
+            tables.fields
+        ),
         parameters=tables.parameters,
         profile=tables.profile,
         plots=tuple(

@@ -34,7 +34,7 @@ from labctl.learning.weights.placement import (
 from labctl.learning.weights.trained_layers import fitting_scale
 from labctl.running.sessions import Session, resumed_on, session
 from labctl.storage.checkpoints import checkpoint_path
-from labctl.storage.hdf5.create import Labels
+from labctl.storage.labels import Labels
 from procedures.arrays.write_verify import NominalPulses
 from procedures.entropy_sources import entropy_requests
 

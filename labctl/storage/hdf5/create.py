@@ -16,26 +16,13 @@ import numpy as np
 
 from instruments.core.errors import Refused
 from labctl.storage.hdf5.marks import BURSTS_CHECKSUM, MARK
+from labctl.storage.labels import TEXT_LABELS, Labels
 from labctl.storage.layout import FORMAT, TEXT_PIECE, TEXTS, to_json
 from procedures.framework.streams import Column, Plot, Streams
 
 CHUNK_BYTES = 65536  # smaller chunks are slower, and larger ones swell a short run's file
 _CHUNK_ROWS, _CHUNK_PIECES, _CHUNK_BURSTS = 8192, 4, 256
 LIBRARY_VERSIONS = ("v110", "v110")  # the oldest with SWMR, so that old HDF5 builds can read
-
-
-@dataclass(frozen=True)
-class Labels:
-    """What the user says about a run: its sample, device, operator and notes."""
-
-    sample: str = ""
-    device: str = ""
-    operator: str = ""
-    notes: str = ""
-
-    def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            object.__setattr__(self, name, str(value))  # scripts number their devices
 
 
 @dataclass(frozen=True)
@@ -48,7 +35,7 @@ class Header:
     seed: int = 0
     parameters: Mapping[str, Any] = field(default_factory=dict)
     plots: tuple[Plot, ...] = ()
-    labels: Labels = Labels()
+    labels: Labels = field(default_factory=Labels)
     parent: str = ""  # the run that this one continues
     bench: str = ""
     bench_file: str = ""
@@ -69,7 +56,8 @@ def create(path: Path, header: Header) -> None:
             versions=_versions(),
             parent=_storable(header.parent),
             default="streams",
-            **{name: _storable(text) for name, text in vars(header.labels).items()},
+            **label_attributes(header.labels),
+            corrections="[]",
         )
         file["parameters"] = to_json(dict(header.parameters))
         file["plots"] = to_json([plot._asdict() for plot in header.plots])
@@ -83,6 +71,11 @@ def create(path: Path, header: Header) -> None:
         create_bursts(file)
         _create_streams(file.create_group("streams", track_order=True), header)
     path.write_bytes(image.getbuffer())
+
+
+def label_attributes(labels: Labels) -> dict[str, str]:
+    texts = {name: _storable(getattr(labels, name)) for name in TEXT_LABELS}
+    return texts | {"fields": to_json({k: _storable(v) for k, v in labels.fields.items()})}
 
 
 def create_bursts(file: h5py.File) -> h5py.Dataset:

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 import labctl
 from labctl.storage.formulas import as_text, as_written
-from labctl.storage.hdf5.create import Header, Labels
+from labctl.storage.hdf5.create import Header
+from labctl.storage.labels import Labels
 from labctl.storage.recorder import Recorder
 from procedures.framework.streams import Column
 

@@ -96,7 +96,7 @@ def lab(monkeypatch):
         monkeypatch.setattr("pyvisa.ResourceManager", None)  # no address can be opened
         for module in ("running.spec", "campaigns.running"):
             monkeypatch.setattr(f"labctl.{module}.open_spec", made.open)
-        monkeypatch.setattr("labctl.running.sessions.RUNS_FOLDER", Path("data"))
+        monkeypatch.setattr("labctl.storage.file_names.RUNS_FOLDER", Path("data"))
         return made
 
     return set_up

@@ -1,0 +1,5 @@
+"""Finds stored runs by their labels, settings and results, and corrects their labels."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
