@@ -14,5 +14,11 @@ from .core.requests import Waveform as Waveform
 from .core.roles import Readings as Readings
 from .core.roles import Status as Status
 from .core.roles import Tile as Tile
+from .core.sequences import FastReads as FastReads
+from .core.sequences import PulseStep as PulseStep
+from .core.sequences import ReadStep as ReadStep
+from .core.sequences import Sequence as Sequence
+from .core.sequences import SmuReads as SmuReads
+from .core.sequences import WaitStep as WaitStep
 from .scopes import Clipped as Clipped
 from .scopes import Saturated as Saturated

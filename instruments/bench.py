@@ -4,7 +4,7 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self, cast
 
 import numpy as np
@@ -27,7 +27,8 @@ from instruments.core.requests import (
     Spot,
     Waveform,
 )
-from instruments.core.roles import Cost, Entropy, Instrument, Roles, Scope, Thermal
+from instruments.core.roles import Cost, Entropy, Instrument, Readings, Roles, Scope, Thermal
+from instruments.core.sequences import FastReads, Sequence, SmuReads
 from instruments.core.units import format_quantity
 from instruments.core.wiring import (
     OTHER_COLUMNS,
@@ -40,6 +41,7 @@ from instruments.mixing.sources import MixedSources
 from instruments.safety.context import PulseCounts, RunContext
 from instruments.safety.exposure import Exposure
 from instruments.safety.guarded_array import GuardedArray
+from instruments.safety.guarded_sequences import GuardedSequencer, SteppedSequencer
 from instruments.safety.guards import (
     Guard,
     GuardedDigitiser,
@@ -50,6 +52,8 @@ from instruments.safety.guards import (
 )
 from instruments.safety.limits import Limiter
 from instruments.safety.role_specs import ROLES
+from instruments.sequencing.fast import FastPlayer
+from instruments.sequencing.read_ranges import fast_reads, tolerable_noise
 
 
 @dataclass(frozen=True)
@@ -114,6 +118,9 @@ class Bench:
             lambda: self.context.may_form,
         )
         self._roles = roles
+        self._fast = None
+        if roles.sequencer and not self._lines:
+            self._fast = FastPlayer(roles.sequencer, terminals, self.profile)
         self._mixed = mixed
         self._guard = Guard(
             self.limiter,
@@ -161,7 +168,8 @@ class Bench:
         if self._lines and name == "matrix":
             raise Refused("This matrix belongs to the array. Use `with bench.selecting(cell):`.")
         self.require(name)
-        return ROLES[name].guarded(getattr(self._roles, name), self._guard)
+        role = self._fast if name == "sequencer" else getattr(self._roles, name)
+        return ROLES[name].guarded(role, self._guard)
 
     @property
     def smu(self) -> GuardedSmu:
@@ -198,6 +206,47 @@ class Bench:
     @property
     def thermal(self) -> Thermal:
         return cast(Thermal, self.role("thermal"))
+
+    def play(self, sequence: Sequence) -> Iterator[Readings]:
+        """Play pulses, waits and reads, and yield the readings in blocks, one for each read.
+
+        Nothing plays until you loop over them. Between two blocks its terminals are at 0 V, so
+        the loop can be left there.
+        """
+        return self._sequencer(sequence).play(sequence)
+
+    def why_not_fast(self, sequence: Sequence) -> str | None:
+        """Why the pulse unit should not read this sequence itself, or None if it can."""
+        if self._fast is None:
+            return f"The bench '{self.name}' has no {ROLES['sequencer'].description[2:]}."
+        fast = replace(sequence, reads=fast_reads(self.profile, sequence))
+        try:
+            self.limiter.admit(fast, self._guard.held)
+            self._sequencer(fast).check(fast)
+        except Refused as refusal:
+            return str(refusal)
+        if fast.read_terminal is None:
+            return None
+        if (tolerable := tolerable_noise(self.profile, fast)) is None:
+            return "The bench file has no device.conductance, from which to choose a range."
+        if (noise := self._fast.noise(fast)) > tolerable:
+            return f"A fast read's noise of {format_quantity(noise, 'A')} would hide the off state."
+        return None
+
+    def choose_reads(self, sequence: Sequence) -> Sequence:
+        """The sequence with fast reads where those resolve the device, and else with an SMU's."""
+        profile = self.profile
+        if self.why_not_fast(sequence) is None:
+            return replace(sequence, reads=fast_reads(profile, sequence))
+        if sequence.read_terminal is None:
+            return replace(sequence, reads=None)
+        reads = SmuReads(profile.need("read.compliance"), integration=profile.read.time)
+        return replace(sequence, reads=reads)
+
+    def _sequencer(self, sequence: Sequence) -> GuardedSequencer | SteppedSequencer:
+        if isinstance(sequence.reads, FastReads):
+            return cast(GuardedSequencer, self.role("sequencer"))
+        return SteppedSequencer(self._guard, self.holding)
 
     def new_rng(self) -> np.random.Generator:
         """A generator that follows from the seed, apart from those of the simulated devices."""
@@ -244,6 +293,8 @@ class Bench:
                 self.digitiser.check(request)
             case PulseTrain() | Waveform():
                 self.pulser.check(request)
+            case Sequence():
+                self._sequencer(request).check(request)
             case ImpedanceSweep():
                 self.impedance.check(request)
             case _:
@@ -373,5 +424,5 @@ def _behind_matrix(layout: Layout, roles: Roles, clock: Clock, cost: Cost) -> Ar
     )
     roles.smu = cell = CellSmu(smu, lines, clock)
     roles.pulser = CellPulser(roles.pulser, smu, cell, lines) if roles.pulser else None
-    roles.digitiser = roles.impedance = None
+    roles.digitiser = roles.sequencer = roles.impedance = None
     return lines

@@ -94,3 +94,10 @@ from .storage import Run as Run
 from .storage import Stream as Stream
 from .storage import load as load
 from .twins import fit as fit
+from .building_blocks import FastReads as FastReads
+from .building_blocks import PulseStep as PulseStep
+from .building_blocks import ReadStep as ReadStep
+from .building_blocks import Sequence as Sequence
+from .building_blocks import SmuReads as SmuReads
+from .building_blocks import WaitStep as WaitStep
+from .building_blocks import SequenceMeasurement as SequenceMeasurement

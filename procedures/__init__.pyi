@@ -11,3 +11,4 @@ from .framework import Plot as Plot
 from .framework import Procedure as Procedure
 from .framework import Quantities as Quantities
 from .framework import Quantity as Quantity
+from .framework import SequenceMeasurement as SequenceMeasurement

@@ -33,6 +33,7 @@ class Read(Settings):
     voltage: Volts | None = None
     compliance: Amperes | None = None
     time: Seconds = 1e-3
+    gate: Volts | None = None
 
 
 class Switching(Settings):
@@ -43,6 +44,7 @@ class Switching(Settings):
     amplitude: Volts | None = None
     width: Seconds | None = None
     burst: PositiveInt | None = None  # pulses in one nominal step, for a device that needs many
+    gate: Volts | None = None  # on a select transistor, which then limits the current
 
 
 class FormingConditions(Settings):
@@ -50,6 +52,7 @@ class FormingConditions(Settings):
 
     voltage: Volts
     compliance: Amperes
+    gate: Volts | None = None
 
 
 class HotLimit(Settings):
@@ -87,7 +90,20 @@ class Profile(Settings):
             raise ValueError("conductance must be [lowest, highest]")
         if self.read.voltage == 0:
             raise ValueError("the read voltage cannot be 0 V")
+        for name in ("read", "set", "reset", "forming"):
+            if self.get(f"{name}.gate") is not None and self.gate is None:
+                raise ValueError(f'{name}.gate needs a gate terminal, such as gate = "gate"')
         return self
+
+    @property
+    def select_gate(self) -> str | None:
+        """The gate of a transistor in series with the cell, as in 1T1R. Pulses go elsewhere."""
+        return None if self.gate == self.pulse_terminal else self.gate
+
+    def held_for(self, operation: str) -> dict[str, float]:
+        """The gate's voltage during "read", "set", "reset" or "forming", if it has one."""
+        volts = self.get(f"{operation}.gate")
+        return {} if self.gate is None or volts is None else {self.gate: volts}
 
     @property
     def pulse_terminal(self) -> str:

@@ -4,56 +4,20 @@ A request describes a whole sweep or train, so the instrument does the timing an
 check the request before any output turns on. `stress` refuses one that no instrument could take.
 """
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
-
-import numpy as np
 
 from instruments.core.errors import Refused
-
-_NUMBERS = (float, int, np.floating, np.integer)
-
-
-class Stress(NamedTuple):
-    """The most that a request can do to one terminal."""
-
-    terminal: str
-    low: float
-    high: float
-    compliance: float | None  # None for a source that cannot limit its current
-    pulses: int = 0
-
-
-def _stress(terminal: str, compliance: float | None, *levels: float, pulses: int = 0) -> Stress:
-    _check_numbers("voltage", *levels)
-    return Stress(terminal, float(min(levels)), float(max(levels)), compliance, pulses)
-
-
-def _check_numbers(what: str, *values: object) -> None:
-    for value in values:
-        if not (isinstance(value, _NUMBERS) and math.isfinite(value)):
-            raise Refused(f"The {what} is {value!r}. Give a finite number in SI units.")
-
-
-def _check_times(**times: float) -> None:
-    for name, time in times.items():
-        _check_numbers(name, time)
-        if time < 0:
-            raise Refused(f"The {name} is {time:g} s. Give 0 s or more.")
-
-
-def _check_count(what: str, count: object) -> None:
-    if isinstance(count, bool) or not isinstance(count, int | np.integer) or count < 1:
-        raise Refused(f"The number of {what} is {count!r}. Give an integer of at least 1.")
+from instruments.core.sequences import Sequence
+from instruments.core.stress import Stress as Stress
+from instruments.core.stress import check_count, check_numbers, check_times, stress_of
 
 
 def _check_reading(request: "Spot | Sweep | Sampling") -> None:
-    _check_numbers("compliance", request.compliance)
-    _check_numbers("current range", request.acquisition.current_range or 0.0)
-    _check_times(integration=request.acquisition.integration)
+    check_numbers("compliance", request.compliance)
+    check_numbers("current range", request.acquisition.current_range or 0.0)
+    check_times(integration=request.acquisition.integration)
     also = request.also
     if isinstance(also, str) or len({request.terminal, *also}) <= len(also):
         raise Refused(f"also is {also!r}. Name each other terminal once, as in ('gate',).")
@@ -82,8 +46,8 @@ class Bias:
     compliance: float
 
     def stress(self) -> list[Stress]:
-        _check_numbers("compliance", self.compliance)
-        return [_stress(self.terminal, self.compliance, self.voltage)]
+        check_numbers("compliance", self.compliance)
+        return [stress_of(self.terminal, self.compliance, self.voltage)]
 
 
 @dataclass(frozen=True)
@@ -102,8 +66,8 @@ class Spot:
 
     def stress(self) -> list[Stress]:
         _check_reading(self)
-        _check_times(delay=self.delay)
-        return [_stress(self.terminal, self.compliance, self.voltage)]
+        check_times(delay=self.delay)
+        return [stress_of(self.terminal, self.compliance, self.voltage)]
 
 
 @dataclass(frozen=True)
@@ -144,12 +108,14 @@ class Sweep:
 
     def stress(self) -> list[Stress]:
         _check_reading(self)
-        _check_count("points", self.points)
-        _check_times(hold=self.hold, delay=self.delay)
+        check_count("points", self.points)
+        check_times(hold=self.hold, delay=self.delay)
         if self.pulse:
-            _check_times(width=self.pulse.width, period=self.pulse.period)
+            check_times(width=self.pulse.width, period=self.pulse.period)
         base, pulses = (self.pulse.base, self.readings) if self.pulse else (self.start, 0)
-        return [_stress(self.terminal, self.compliance, self.start, self.stop, base, pulses=pulses)]
+        return [
+            stress_of(self.terminal, self.compliance, self.start, self.stop, base, pulses=pulses)
+        ]
 
 
 @dataclass(frozen=True)
@@ -167,9 +133,9 @@ class Sampling:
 
     def stress(self) -> list[Stress]:
         _check_reading(self)
-        _check_count("samples", self.count)
-        _check_times(hold=self.hold, interval=self.interval)
-        return [_stress(self.terminal, self.compliance, self.voltage)]
+        check_count("samples", self.count)
+        check_times(hold=self.hold, interval=self.interval)
+        return [stress_of(self.terminal, self.compliance, self.voltage)]
 
 
 @dataclass(frozen=True)
@@ -188,9 +154,9 @@ class PulseTrain:
     edge: float = 20e-9
 
     def stress(self) -> list[Stress]:
-        _check_count("pulses", self.count)
-        _check_times(width=self.width, period=self.period or 0.0, edge=self.edge)
-        return [_stress(self.terminal, None, 0.0, self.amplitude, pulses=self.count)]
+        check_count("pulses", self.count)
+        check_times(width=self.width, period=self.period or 0.0, edge=self.edge)
+        return [stress_of(self.terminal, None, 0.0, self.amplitude, pulses=self.count)]
 
 
 @dataclass(frozen=True)
@@ -212,15 +178,15 @@ class Waveform:
     def stress(self) -> list[Stress]:
         self.check_shape()
         return [
-            _stress(terminal, None, *levels, pulses=int(self.repeats) * _excursions(levels))
+            stress_of(terminal, None, *levels, pulses=int(self.repeats) * _excursions(levels))
             for terminal, levels in self.levels.items()
         ]
 
     def check_shape(self) -> None:
         times, rows = self.times, self.levels.values()
-        _check_count("repeats", self.repeats)
-        _check_numbers("time of a corner", *times)
-        _check_numbers("voltage", *(level for row in rows for level in row))
+        check_count("repeats", self.repeats)
+        check_numbers("time of a corner", *times)
+        check_numbers("voltage", *(level for row in rows for level in row))
         if not (
             len(times) > 1
             and times[0] == 0
@@ -255,13 +221,13 @@ class ImpedanceSweep:
     compliance: float | None = None
 
     def stress(self) -> list[Stress]:
-        _check_count("frequencies", len(self.frequencies))
-        _check_numbers("frequency", *self.frequencies)
-        _check_numbers("voltage", self.bias, self.rms)
-        _check_numbers("compliance", self.compliance or 0.0)
-        _check_times(hold=self.hold)
+        check_count("frequencies", len(self.frequencies))
+        check_numbers("frequency", *self.frequencies)
+        check_numbers("voltage", self.bias, self.rms)
+        check_numbers("compliance", self.compliance or 0.0)
+        check_times(hold=self.hold)
         peak = self.rms * 2**0.5
-        return [_stress(self.terminal, None, self.bias - peak, self.bias + peak)]
+        return [stress_of(self.terminal, None, self.bias - peak, self.bias + peak)]
 
 
 @dataclass(frozen=True)
@@ -274,9 +240,9 @@ class ArrayPulses:
     count: int = 1  # the least that some cell will get
 
     def stress(self) -> list[Stress]:
-        return [_stress(self.terminal, None, 0.0, self.amplitude, pulses=self.count)]
+        return [stress_of(self.terminal, None, 0.0, self.amplitude, pulses=self.count)]
 
 
 SmuRequest = Bias | Spot | Sweep | Sampling
 PulseRequest = PulseTrain | Waveform
-Request = SmuRequest | PulseRequest | ImpedanceSweep | ArrayPulses
+Request = SmuRequest | PulseRequest | Sequence | ImpedanceSweep | ArrayPulses

@@ -13,6 +13,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
+from instruments.core.patterns import Capacity, FastMeter, Pattern, PatternReads
 from instruments.core.requests import (
     Bias,
     ImpedanceSweep,
@@ -115,6 +116,21 @@ class Digitiser(Protocol):
 
     def capture(self, request: Waveform) -> Iterator[Readings]:
         """`voltage` is that of the waveform's first terminal; each terminal has a current."""
+
+
+class Sequencer(Protocol):
+    """A pulse generator that reads between its pulses. It is given a sequence piece by piece."""
+
+    def capacity(self, peaks: Mapping[str, float]) -> Capacity:
+        """What one load holds, when these terminals go up to these voltages, of either sign."""
+
+    def meter(self, terminal: str, current: float, peak: float) -> FastMeter:
+        """The smallest range that holds `current`, or else the largest, beside pulses of `peak`."""
+
+    def check(self, pattern: Pattern) -> None: ...
+
+    def play(self, pattern: Pattern) -> PatternReads:
+        """Route the terminals to the generator, play the pattern once, and end at 0 V."""
 
 
 class Impedances(NamedTuple):
@@ -263,7 +279,7 @@ class Instrument(Protocol):
     def close(self) -> None: ...
 
 
-SOURCE_ROLES = frozenset({"smu", "pulser", "digitiser", "impedance"})
+SOURCE_ROLES = frozenset({"smu", "pulser", "digitiser", "sequencer", "impedance"})
 """The roles that drive terminals. Several instruments of a bench may fill each."""
 
 
@@ -277,6 +293,7 @@ class Roles:
     smu: Smu | None = None
     pulser: Pulser | None = None
     digitiser: Digitiser | None = None
+    sequencer: Sequencer | None = None
     impedance: ImpedanceMeter | None = None
     scope: Scope | None = None
     matrix: Matrix | None = None

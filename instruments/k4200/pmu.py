@@ -1,6 +1,6 @@
 """The 4225-PMU from Clarius 1.13 on. Pulses and waveforms alike are played as Segment Arb."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -28,7 +28,8 @@ _RPM_RANGES = (100e-9, 1e-6, 10e-6, 100e-6, 1e-3)
 _SETTLING = {100e-9: 100e-6, 1e-6: 15e-6, 10e-6: 6e-6, 100e-6: 750e-9, 1e-3: 250e-9}
 _FASTEST_SETTLING = 100e-9
 _VALUES_PER_COMMAND = 128
-_PAGE = 2048
+_SPOT_MEAN, _WAVEFORM = 1, 2
+PAGE = 2048
 _POLL = 0.01
 _PATIENCE = 10.0
 
@@ -60,59 +61,79 @@ class K4200Pmu:
         return segmented(waveform)
 
     def current_range(self, terminal: str, segments: Segments, wanted: float | None) -> float:
+        peak = max(map(abs, segments.levels.get(terminal, [0.0])))
+        return self.range_for(terminal, peak, wanted)
+
+    def range_for(self, terminal: str, peak: float, wanted: float | None) -> float:
         """The smallest that holds `wanted`. With nothing to measure, the largest."""
-        source = source_range(segments.levels.get(terminal, [0.0]))
-        has_rpm = source == 10 and self._terminals[terminal].pulser in self._k4200.cards.rpms
-        ranges = _RPM_RANGES * has_rpm + _CURRENT_RANGES[source]
+        source = source_range([peak])
+        ranges = _RPM_RANGES * self.has_rpm(terminal, peak) + _CURRENT_RANGES[source]
         if wanted is None:
             return ranges[-1]
         return next((each for each in ranges if wanted <= each * (1 + 1e-9)), ranges[-1])
+
+    def has_rpm(self, terminal: str, peak: float) -> bool:
+        """Above 10 V an RPM only passes the signal through."""
+        channel = channel_of(self._terminals, terminal, "pulser")
+        return source_range([peak]) == 10 and channel in self._k4200.cards.rpms
 
     def check(self, request: PulseRequest) -> None:
         self.segments(request)
 
     def fire(self, request: PulseRequest) -> None:
         segments = self.segments(request)
-        self.load(segments, None, None)
-        self.play(segments)
+        self.load([segments], {}, None)
+        self.play(segments.duration)
 
     def load(
-        self, segments: Segments, current_range: float | None, interval: float | None
+        self,
+        sequences: Sequence[Segments],
+        ranges: Mapping[str, float],
+        interval: float | None,
+        others: float | None = None,
     ) -> dict[str, int]:
-        """Set up a test from scratch, and give the channel of each terminal that is in it."""
+        """Set up a test from scratch, and give the channel of each terminal that is in it.
+
+        The terminals in `ranges` measure, and so do the rest if `others` gives them a range.
+        """
         k4200 = self._k4200
-        channels = take_terminals(k4200, self._terminals, segments.levels)
+        channels = take_terminals(k4200, self._terminals, sequences[0].levels)
         # Nothing says that INIT leaves the RPMs as they are, and a gate must not be left open.
         commands = [":PMU:INIT 1", *k4200.restating_routes()]
+        order = ", ".join(f"{n}, {each.loops}" for n, each in enumerate(sequences, 1))
         for terminal, channel in channels.items():
-            levels = segments.levels.get(terminal, np.zeros_like(segments.times))
-            amperes = self.current_range(terminal, segments, current_range)
+            rows = [each.levels.get(terminal, np.zeros_like(each.times)) for each in sequences]
+            peak, wanted = float(np.abs(np.concatenate(rows)).max()), ranges.get(terminal, others)
             commands += [
-                f":PMU:SOURCE:RANGE {channel}, {source_range(levels)}",
-                f":PMU:MEASURE:RANGE {channel}, 2, {number(amperes)}",
+                f":PMU:SOURCE:RANGE {channel}, {source_range([peak])}",
+                f":PMU:MEASURE:RANGE {channel}, 2, {number(self.range_for(terminal, peak, wanted))}",
                 f":PMU:LOAD {channel}, 1E6",
-                f":PMU:LLEC:CONFIGURE {channel}, 0",  # it would add pulses of its own
-                *_sequence(channel, segments.lengths, levels, interval),
-                f":PMU:SARB:WFM:SEQ:LIST {channel}, 1, {segments.loops}",
+            ]
+            for n, (segments, levels) in enumerate(zip(sequences, rows, strict=True), 1):
+                commands += _sequence(channel, n, segments, levels, interval if wanted else None)
+            commands += [
+                f":PMU:SARB:WFM:SEQ:LIST {channel}, {order}",
                 f":PMU:OUTPUT:STATE {channel}, 1",
             ]
         if interval:
-            commands.append(f":PMU:SAMPLE:RATE {number(1 / interval, 9)}")
+            commands.append(f":PMU:SAMPLE:RATE {round(1 / interval)}")
         k4200.pulsers_on = set(channels.values())
         k4200.send(*commands)
         return channels
 
-    def play(self, segments: Segments) -> float:
+    def play(self, duration: float) -> float:
         """Run the loaded test once, and give the time at which it began."""
         k4200, clock = self._k4200, self._k4200.clock
         clock.check_stop()
         k4200.testing = True
         start = clock.now()
         k4200.command(":PMU:EXECUTE")
+        start_was_refused = duration > _POLL and not k4200.pulses_running()
+        clock.sleep(0.0 if start_was_refused else start + duration - clock.now())
         while k4200.pulses_running():
-            if clock.now() > start + 1.5 * segments.duration + _PATIENCE:
+            if clock.now() > start + 1.5 * duration + _PATIENCE:
                 raise InstrumentError("The PMU is still pulsing long after it was due to end.")
-            clock.sleep(max(start + segments.duration - clock.now(), _POLL))
+            clock.sleep(_POLL)
         k4200.testing = False
         k4200.confirm(":PMU:EXECUTE")
         return start
@@ -135,14 +156,14 @@ class K4200Digitiser:
     def settling_time(self, request: Waveform) -> float:
         pmu, segments = self._pmu, self._pmu.segments(request)
         ranges = [pmu.current_range(n, segments, request.current_range) for n in request.levels]
-        return _settling(ranges)
+        return settling_of(ranges)
 
     def capture(self, request: Waveform) -> Iterator[Readings]:
         k4200, pmu = self._k4200, self._pmu
         segments = pmu.segments(request)
         interval = sample_interval(segments, request.sample_interval)
-        channels = pmu.load(segments, request.current_range, interval)
-        start = pmu.play(segments)
+        channels = pmu.load([segments], {}, interval, request.current_range)
+        start = pmu.play(segments.duration)
         counts = {k4200.fetch(f":PMU:DATA:COUNT? {n}", int) for n in channels.values()}
         if len(counts) != 1 or min(counts) < 1:
             raise InstrumentError(
@@ -151,13 +172,13 @@ class K4200Digitiser:
             )
         count = counts.pop()
         ranges = [pmu.current_range(each, segments, request.current_range) for each in channels]
-        settling = _settling(ranges)
+        settling = settling_of(ranges)
         corners = np.r_[-np.inf, segments.corners()]
-        for first in range(0, count, _PAGE):
+        for first in range(0, count, PAGE):
             # Whole pages are asked for, so that a count that was cut short shows.
-            parse = partial(parse_samples, count=min(_PAGE, count - first))
+            parse = partial(parse_samples, count=min(PAGE, count - first))
             pages = {
-                terminal: k4200.fetch(f":PMU:DATA:GET {channel}, {first}, {_PAGE}", parse)
+                terminal: k4200.fetch(f":PMU:DATA:GET {channel}, {first}, {PAGE}", parse)
                 for terminal, channel in channels.items()
             }
             voltage, _, time = next(iter(pages.values()))
@@ -170,23 +191,29 @@ class K4200Digitiser:
             k4200.clock.check_stop()
 
 
-def _settling(ranges: list[float]) -> float:
+def settling_of(ranges: list[float]) -> float:
     return _SETTLING.get(min(ranges), _FASTEST_SETTLING)
 
 
-def _sequence(channel: int, lengths: Floats, levels: Floats, interval: float | None) -> list[str]:
-    # A window too short for a sample would make the PMU raise its rate, or refuse the test.
-    measured = lengths >= (interval or np.inf)
+def _sequence(
+    channel: int, sequence: int, segments: Segments, levels: Floats, interval: float | None
+) -> list[str]:
+    lengths = segments.lengths
+    if segments.windows is None:
+        # A window too short for a sample would make the PMU raise its rate, or refuse the test.
+        kind, windows = _WAVEFORM, lengths * (lengths >= (interval or np.inf))
+    else:
+        kind, windows = _SPOT_MEAN, segments.windows * bool(interval)
     arrays = {
         "TIME": (lengths, 8),
         "STARTV": (levels[:-1], 6),
         "STOPV": (levels[1:], 6),
-        "MEAS:TYPE": (2.0 * measured, 1),
-        "MEAS:START": (0.0 * lengths, 1),
-        "MEAS:STOP": (lengths * measured, 8),
+        "MEAS:TYPE": (kind * (windows > 0), 1),
+        "MEAS:START": ((lengths - windows).round(8) * (windows > 0), 8),
+        "MEAS:STOP": (lengths * (windows > 0), 8),
     }
     return [
-        f":PMU:SARB:SEQ:{name}{':ADD' if first else ''} {channel}, 1, "
+        f":PMU:SARB:SEQ:{name}{':ADD' if first else ''} {channel}, {sequence}, "
         + ", ".join(number(value, digits) for value in values[first:][:_VALUES_PER_COMMAND])
         for name, (values, digits) in arrays.items()
         for first in range(0, len(values), _VALUES_PER_COMMAND)

@@ -89,6 +89,18 @@ def parse_samples(reply: str, count: int) -> Samples:
     return Samples(voltage, current, time)
 
 
+def parse_currents(reply: str, count: int) -> Floats:
+    """A page of `I,status` points, with NaN where the current overflowed."""
+    fields = reply.replace(",", " ").replace(";", " ").split()
+    words = fields[1::2]
+    if len(fields) != 2 * count or any(len(word) != 8 for word in words):
+        raise ValueError(reply)
+    current = np.array(fields[::2], float)
+    overflow = np.array([int(word[_OVERFLOW_DIGIT], 16) for word in words], int)
+    current[((overflow & _CURRENT_BITS) > 0) | (np.abs(current) > _OVERFLOW_MARK)] = np.nan
+    return current
+
+
 def parse_version(identity: str) -> tuple[int, int]:
     if (match := re.search(r"[\s,]V?(\d+)\.(\d+)[^,]*$", identity)) is None:
         raise ValueError(identity)

@@ -8,6 +8,7 @@ import numpy as np
 
 from instruments.core.checks import check_range
 from instruments.core.errors import Refused
+from instruments.core.patterns import PatternLoop
 from instruments.core.requests import PulseTrain, Waveform
 from instruments.core.roles import Floats
 from instruments.core.units import format_quantity
@@ -17,12 +18,13 @@ SHORTEST_WIDTH = 40e-9
 FASTEST_RATE = 200e6
 
 _TICKS = 1e8  # a second holds this many steps of the timing grid
-_SHORTEST_SEGMENT = {10: 20e-9, 40: 50e-9}  # by source range
+SHORTEST_SEGMENT = {10: 20e-9, 40: 50e-9}  # by source range
 _SLOWEST_RAMP = {10: 362.0, 40: 1800.0}
-_FEWEST_SEGMENTS, _MOST_SEGMENTS = 3, 2048
+_FEWEST_SEGMENTS, MOST_SEGMENTS = 3, 2048
 _MOST_LOOPS = 10**12 - 1
 _MOST_SAMPLES = 65536
 _LONGEST_INTERVAL = 1e-3
+_DIVIDERS = sorted(n for a in range(10) for b in range(9) if (n := 2**a * 5**b) <= 200_000)
 
 
 def source_range(levels: Iterable[float]) -> int:
@@ -36,8 +38,8 @@ def on_grid(seconds: float) -> float:
 def timed(train: PulseTrain, least_gap: float = 0.0) -> PulseTrain:
     """The train as it will be played: checked, on the timing grid, and with a period."""
     check_range("The amplitude", train.amplitude, -40, 40, "V", OWNER)
-    check_range("The edge time", train.edge, _SHORTEST_SEGMENT[10], 33e-3, "s", OWNER)
-    shortest = _SHORTEST_SEGMENT[source_range([train.amplitude])]
+    check_range("The edge time", train.edge, SHORTEST_SEGMENT[10], 33e-3, "s", OWNER)
+    shortest = SHORTEST_SEGMENT[source_range([train.amplitude])]
     edge = on_grid(max(train.edge, shortest))
     check_range("The pulse width", train.width, edge + shortest, 1000, "s", OWNER)
     width = on_grid(train.width)
@@ -63,6 +65,7 @@ class Segments:
     times: Floats
     levels: dict[str, Floats]
     loops: int
+    windows: Floats | None = None  # how long each segment is read for, at its end
 
     @property
     def lengths(self) -> Floats:
@@ -86,13 +89,13 @@ def segmented(waveform: Waveform) -> Segments:
     for row in waveform.levels.values():
         check_range("The peak voltage", float(np.abs(row).max()), 0, 40, "V", OWNER)
     check_range("The number of repeats", waveform.repeats, 1, _MOST_LOOPS, "", OWNER)
-    shortest = max(_SHORTEST_SEGMENT[source_range(each)] for each in waveform.levels.values())
+    shortest = max(SHORTEST_SEGMENT[source_range(each)] for each in waveform.levels.values())
     ticks = np.rint(np.array(waveform.times) * _TICKS)
     steps = np.diff(ticks)
     check_range("The shortest segment", steps.min() / _TICKS, shortest, math.inf, "s", OWNER)
     pieces = np.ceil(steps / _TICKS)  # none may be over 1 s
     pieces[steps.argmax()] += max(0, _FEWEST_SEGMENTS - pieces.sum())
-    check_range("The number of segments", pieces.sum(), 1, _MOST_SEGMENTS, "", OWNER)
+    check_range("The number of segments", pieces.sum(), 1, MOST_SEGMENTS, "", OWNER)
     knots = np.interp(np.arange(pieces.sum() + 1), np.r_[0, pieces.cumsum()], ticks).round()
     if np.diff(knots).min() < round(shortest * _TICKS):
         raise Refused(f"This waveform is too brief for {OWNER}. End it with a rest at 0 V.")
@@ -100,6 +103,22 @@ def segmented(waveform: Waveform) -> Segments:
         _check_ramps(np.array(levels), steps / _TICKS)
     split = {name: np.interp(knots, ticks, each).round(6) for name, each in waveform.levels.items()}
     return Segments(knots / _TICKS, split, waveform.repeats)
+
+
+def with_windows(loop: PatternLoop) -> Segments:
+    """A window on a flat top that had to be split keeps to its last part."""
+    segments = segmented(loop.waveform)
+    windows = np.zeros(len(segments.lengths))
+    for start, stop in loop.windows:
+        n = int(np.searchsorted(segments.times, stop - 0.5 / _TICKS)) - 1
+        windows[n] = min(on_grid(stop - start), segments.lengths[n])
+    return replace(segments, windows=windows)
+
+
+def whole_rate_interval(periods: float, *, longer: bool) -> float:
+    """The nearest interval, in the converter's periods, whose rate is a whole number too."""
+    choices = [n for n in _DIVIDERS if (n >= periods if longer else n <= periods)]
+    return (min(choices) if longer else max(choices, default=1)) / FASTEST_RATE
 
 
 def _check_ramps(levels: Floats, lengths: Floats) -> None:

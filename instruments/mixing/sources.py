@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from instruments.core.errors import Refused, unknown
+from instruments.core.patterns import Pattern
 from instruments.core.profile import Profile
 from instruments.core.requests import (
     Bias,
@@ -53,7 +54,7 @@ class MixedSources:
             )
         return found
 
-    def role_for(self, request: Request, role: str) -> Any:
+    def role_for(self, request: Request | Pattern, role: str) -> Any:
         first, *others = (stress.terminal for stress in request.stress())
         for other in others:
             if self.instrument_of(other) != self.instrument_of(first):
@@ -68,7 +69,7 @@ class MixedSources:
         """With the idle terminals, which the guard holds at 0 V before any request."""
         return self._idle | self._on
 
-    def turn_to(self, request: Request, role: str) -> Any:
+    def turn_to(self, request: Request | Pattern, role: str) -> Any:
         """The role that is about to carry out a request, with all other terminals held.
 
         A pulse or capacitance unit borrows terminals from its own instrument's SMUs, and only

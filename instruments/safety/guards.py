@@ -34,6 +34,7 @@ from instruments.core.roles import (
 from instruments.core.units import format_quantity
 from instruments.core.wiring import Terminal
 from instruments.safety.context import RunContext
+from instruments.safety.exposure import Exposure
 from instruments.safety.limits import Limiter
 from instruments.safety.role_specs import register_role
 
@@ -79,29 +80,36 @@ class Guard:
         """Admit a request, hold idle terminals at 0 V, and make safe if the body fails."""
         self.clock.check_stop()
         # The device's limits speak first: they are the tighter ones.
-        exposure, cell = self.limiter.admit(request, self.held), np.array([self.cell])
-        pulses = np.array([exposure.pulses])
+        exposure = self.limiter.admit(request, self.held)
         if exposure.pulses:
-            self.check_budget(cell, pulses)
+            self.check_budget(np.array([self.cell]), np.array([exposure.pulses]))
         check(request)
+        with self.driving([stress.terminal for stress in request.stress()], exposure):
+            yield
+        if isinstance(request, Bias):
+            self.held[request.terminal] = request
+
+    @contextmanager
+    def driving(self, terminals: list[str], exposure: Exposure) -> Iterator[None]:
+        """The part of `applying` that follows the checks. The terminals end at 0 V."""
+        self.clock.check_stop()
         if self._driving:
             raise Refused("A sweep is still running. Read all its blocks before the next request.")
-        self._driving = driving = [stress.terminal for stress in request.stress()]
+        self._driving = terminals
         try:
             self._hold_idle_terminals()
             self.context().applied += exposure
             if exposure.pulses:
-                self.context().count_pulses(cell, pulses)
+                self.context().count_pulses(np.array([self.cell]), np.array([exposure.pulses]))
                 self.cost.pulses += exposure.pulses
             yield
         except BaseException:
             # A sweep that was dropped long ago may be collected in the middle of another run.
-            if self._driving is driving:
+            if self._driving is terminals:
                 self.make_safe()
             raise
         self._driving = []
-        for terminal in driving:
-            self.held[terminal] = request if isinstance(request, Bias) else self._idle(terminal)
+        self.held |= {terminal: self._idle(terminal) for terminal in terminals}
 
     def check_budget(self, cells: Indices, pulses: Indices) -> None:
         if self.limiter.profile.pulse_budget:

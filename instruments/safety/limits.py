@@ -9,6 +9,7 @@ from itertools import combinations
 from instruments.core.errors import Refused, unknown
 from instruments.core.profile import Limits, Profile
 from instruments.core.requests import Bias, ImpedanceSweep, Request, Stress, Waveform
+from instruments.core.sequences import FastReads, ReadStep, Sequence
 from instruments.core.units import format_quantity
 from instruments.core.wiring import PULSER_RESISTANCE, PulseProtection, Terminal
 from instruments.safety.exposure import Exposure
@@ -76,15 +77,44 @@ class Limiter:
 
     def admit(self, request: Request, held: Mapping[str, Bias]) -> Exposure:
         """The worst that a request can do beside the biases that are `held`, or a refusal."""
-        levels = TerminalLevels(request, request.stress(), held)
+        if isinstance(request, Sequence):
+            return self._admit_sequence(request, held)
+        return self._admit(request, request.stress(), held)
+
+    def _admit_sequence(self, sequence: Sequence, held: Mapping[str, Bias]) -> Exposure:
+        """Steps come one at a time, so each is judged by itself."""
+        worst, pulses = Exposure(), sum(stress.pulses for stress in sequence.stress())
+        reads = sequence.reads
+        for step in sequence.distinct:
+            if not (stresses := step.stress()):
+                continue
+            own, *others = stresses
+            beside = dict(held)
+            if not isinstance(reads, FastReads):  # SMUs read, and hold the other terminals
+                beside |= {
+                    name: Bias(name, low + high, self.limits(name).current)
+                    for name, low, high, *_ in others
+                }
+                limit = reads.compliance if reads and isinstance(step, ReadStep) else None
+                stresses = [own._replace(compliance=limit)]
+            worst += self._admit(sequence, stresses, beside)
+        return replace(worst, pulses=pulses)
+
+    def _admit(
+        self, request: Request, stresses: list[Stress], held: Mapping[str, Bias]
+    ) -> Exposure:
+        levels = TerminalLevels(request, stresses, held)
         voltages = self._worst_voltages(levels)
         current = self._worst_smu_current(levels)
         for stress in levels.stresses:
             if isinstance(request, ImpedanceSweep):
                 current = max(current, self._worst_meter_current(request, levels))
-            elif stress.compliance is None and stress.pulses:
+            elif stress.compliance is None and (stress.pulses or stress.low or stress.high):
                 current = max(current, self._worst_pulse_current(stress.terminal, levels))
-        pulses = sum(stress.pulses for stress in levels.stresses)
+        counts = {stress.terminal: stress.pulses for stress in levels.stresses}
+        if self.profile.select_gate and counts.get(self.profile.pulse_terminal):
+            counts.pop(self.profile.select_gate, None)  # it only lets the others through
+        pulses = sum(counts.values())
         return replace(voltages, current=current, pulses=pulses)
 
     def check_budget(self, pulses: int) -> None:

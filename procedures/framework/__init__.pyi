@@ -8,3 +8,4 @@ from .parameters import Quantity as Quantity
 from .procedure import Procedure as Procedure
 from .streams import Column as Column
 from .streams import Plot as Plot
+from .sequenced import SequenceMeasurement as SequenceMeasurement

@@ -65,6 +65,18 @@ class Measurement(AtTemperature):
             Bias(name, volts, limits(name).current) for name, volts in (self.bias or {}).items()
         ]
 
+    def held_for(self, operation: str) -> dict[str, float]:
+        """The gate's voltage during "read", "set", "reset" or "forming", if it has one.
+
+        A parameter such as `set_gate` comes first, then `bias`, and then the device's profile.
+        """
+        gate, volts = self.bench.profile.gate, getattr(self, f"{operation}_gate", None)
+        if volts is None:
+            return {} if gate in self.biased else self.bench.profile.held_for(operation)
+        if gate is None:
+            raise Refused(f"{operation}_gate needs a device with a gate. Leave it out.")
+        return {gate: volts}
+
     def bias_columns(self) -> dict[str, Column]:
         return {f"{terminal}_current": AMPERES for terminal in self.biased}
 

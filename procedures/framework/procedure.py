@@ -132,6 +132,9 @@ class Procedure(PymeasureProcedure):
     def complete(self) -> None:
         """Fill in parameters that depend on others. The device profile then supplies the rest."""
 
+    def finish_values(self) -> None:
+        """Fill in parameters that depend on the bench, once all the others have their values."""
+
     def needs(self) -> tuple[str, ...]:
         """Give the roles, where they depend on the parameters."""
         return self.roles
@@ -277,6 +280,7 @@ class Procedure(PymeasureProcedure):
                     else ""
                 )
                 raise Refused(f"{self.name} needs a value for {name}. Give {name}=...{entry}.")
+        self.finish_values()
         check_streams(streams := self.declare_streams())
         check_plots(self.declare_plots(), streams)
         check_list("analyses", self.declare_analyses(), str)

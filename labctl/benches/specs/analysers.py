@@ -13,7 +13,7 @@ from simulated_backends.emulators.base import Emulator
 
 
 class AnalyserSpec(DriverSpec):
-    roles: ClassVar[tuple[str, ...]] = ("smu", "pulser", "digitiser", "impedance")
+    roles: ClassVar[tuple[str, ...]] = ("smu", "pulser", "digitiser", "sequencer", "impedance")
     starter_options = 'line_frequency = "50 Hz"'
 
     line_frequency: Hertz = 50.0

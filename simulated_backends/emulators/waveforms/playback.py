@@ -100,6 +100,8 @@ class Playback:
         whole = not self._digitisers and period * TICK <= _LONGEST_WHOLE_PERIOD
         if any(piece.ramps.keys() != pieces[0].ramps.keys() for piece in pieces):
             one_by_one, whole = cycle.loops, False  # a stretch cannot work the relays
+        if any(w.spot and not s.averaged for s in cycle.shapes.values() for w in s.windows):
+            one_by_one = cycle.loops  # each such reading must show its own cycle
         unmeasured = _pieces(cycle, measured=False)
         done = 0
         while done < cycle.loops:
