@@ -104,9 +104,10 @@ class K4200Pmu:
         for terminal, channel in channels.items():
             rows = [each.levels.get(terminal, np.zeros_like(each.times)) for each in sequences]
             peak, wanted = float(np.abs(np.concatenate(rows)).max()), ranges.get(terminal, others)
+            amperes = self.range_for(terminal, peak, wanted)
             commands += [
                 f":PMU:SOURCE:RANGE {channel}, {source_range([peak])}",
-                f":PMU:MEASURE:RANGE {channel}, 2, {number(self.range_for(terminal, peak, wanted))}",
+                f":PMU:MEASURE:RANGE {channel}, 2, {number(amperes)}",
                 f":PMU:LOAD {channel}, 1E6",
             ]
             for n, (segments, levels) in enumerate(zip(sequences, rows, strict=True), 1):

@@ -39,7 +39,9 @@ class K4200Sequencer:
 
     def meter(self, terminal: str, current: float, peak: float) -> FastMeter:
         scale = self._pmu.range_for(terminal, peak, current)
-        noise = (_OWN_NOISE | _RPM_NOISE if self._pmu.has_rpm(terminal, peak) else _OWN_NOISE)[scale]
+        noise = (_OWN_NOISE | _RPM_NOISE if self._pmu.has_rpm(terminal, peak) else _OWN_NOISE)[
+            scale
+        ]
         settling = settling_of([scale]) if source_range([peak]) == 10 else _HIGH_VOLTAGE_SETTLING
         return FastMeter(scale, settling, noise, PULSER_RESISTANCE)
 

@@ -72,7 +72,9 @@ class SequenceCutter:
     def pieces(self, sequence: Sequence) -> Iterator[SequencePiece | WaitStep]:
         """A piece that would only wait is left to the computer."""
         for piece in self._packed(sequence):
-            waits = isinstance(piece, SequencePiece) and all(isinstance(s, WaitStep) for s in piece.steps)
+            waits = isinstance(piece, SequencePiece) and all(
+                isinstance(s, WaitStep) for s in piece.steps
+            )
             yield WaitStep(piece.duration) if waits else piece
 
     def _packed(self, sequence: Sequence) -> Iterator[SequencePiece | WaitStep]:

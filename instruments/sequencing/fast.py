@@ -14,7 +14,7 @@ from instruments.core.sequences import FastReads, Sequence, WaitStep
 from instruments.core.stress import Stress
 from instruments.core.units import format_quantity
 from instruments.core.wiring import Terminal
-from instruments.sequencing.cutting import SequencePiece, SequenceCutter
+from instruments.sequencing.cutting import SequenceCutter, SequencePiece
 from instruments.sequencing.shapes import StepShapes, as_loop
 
 

@@ -42,7 +42,14 @@ class StepShapes:
             return own + gap
         edge, lead = (max(ticks, self._shortest) for ticks in (_HELD_EDGE, _HELD_LEAD))
         inside = [line._replace(levels={**held, **line.levels}) for line in own]
-        return [Slope(edge, held), Slope(lead, held), *inside, Slope(lead, held), Slope(edge, {}), *gap]
+        return [
+            Slope(edge, held),
+            Slope(lead, held),
+            *inside,
+            Slope(lead, held),
+            Slope(edge, {}),
+            *gap,
+        ]
 
     def unrolled(self, steps: Iterable[Step]) -> list[Slope]:
         lines: list[Slope] = []

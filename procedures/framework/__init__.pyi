@@ -6,6 +6,6 @@ from .parameters import OptionalQuantity as OptionalQuantity
 from .parameters import Quantities as Quantities
 from .parameters import Quantity as Quantity
 from .procedure import Procedure as Procedure
+from .sequenced import SequenceMeasurement as SequenceMeasurement
 from .streams import Column as Column
 from .streams import Plot as Plot
-from .sequenced import SequenceMeasurement as SequenceMeasurement

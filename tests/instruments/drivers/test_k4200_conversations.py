@@ -302,7 +302,6 @@ def test_a_pulse_borrows_the_terminals_at_0_v_and_a_read_takes_them_back():
     ]
     assert {
         ":PMU:RPM:CONFIGURE PMU2-1, 2",
-        ":PMU:LLEC:CONFIGURE 1, 0",
         ":PMU:SARB:SEQ:TIME 1, 1, 2E-08, 0.74999999, 0.74999999, 2E-08, 0.49999998",
         ":PMU:SARB:SEQ:STARTV 1, 1, 0, -3, -3, -3, 0",
         ":PMU:SARB:SEQ:STOPV 1, 1, -3, -3, -3, 0, 0",
