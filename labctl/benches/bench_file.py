@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from instruments.bench import Layout
 from instruments.core.errors import Refused, unknown
 from instruments.core.profile import Profile
-from instruments.core.settings import Settings, has_bare_m, validate
+from instruments.core.settings import Settings, has_bare_m, measured_in, validate
 from instruments.core.wiring import (
     OTHER_COLUMNS,
     OTHER_ROWS,
@@ -32,6 +32,8 @@ from labctl.benches.presets import Preset, load_preset
 from labctl.benches.toml_files import parse_toml, read_text
 from labctl.storage.bundled_data import data_folder
 
+CABLE_CAPACITANCE = 20e-12  # from a pulse channel's remote head to the probe
+
 
 class ImpedanceTable(Settings):
     unlimited_current: bool = False  # accepts a bias that could switch the device
@@ -44,6 +46,7 @@ class Simulation(Settings):
     __pydantic_extra__: dict[str, str] = Field(init=False)
 
     device: str  # a preset's name or path
+    cable_capacitance: Annotated[float, Field(ge=0), measured_in("F")] = CABLE_CAPACITANCE
 
     @field_validator("device")
     @classmethod

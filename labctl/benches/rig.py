@@ -12,7 +12,7 @@ from instruments.core.clock import Clock
 from instruments.core.errors import Refused
 from instruments.core.roles import Cost, Roles
 from instruments.core.wiring import ArrayWiring
-from labctl.benches.bench_file import BenchFile, BenchSpec
+from labctl.benches.bench_file import CABLE_CAPACITANCE, BenchFile, BenchSpec
 from labctl.benches.driver_spec import EmulatedSetup, NamedInstrument
 from labctl.benches.presets import Preset
 from simulated_backends.arrays.bulk import SimulatedArray
@@ -99,10 +99,11 @@ class Rig:
         stated = (getattr(each.spec, "line_frequency", None) for each in instruments)
         mains = next(filter(None, stated), 50.0)
         options = (file.simulation and file.simulation.model_extra) or {}
+        cable = file.simulation.cable_capacitance if file.simulation else CABLE_CAPACITANCE
         for position, each in enumerate(instruments):
             # Only the first source's ports have plain names, which keeps the usual bench quick.
             prefix = f"{each.name}/" if position and each.spec.is_source() else ""
-            _cable(circuit, each, prefix, nodes)
+            _cable(circuit, each, prefix, nodes, cable)
             seen = with_own_ports(circuit, prefix) if prefix else circuit
             setup = EmulatedSetup(seen, self.clock, self._rng(), each.terminals, mains, options)
             self.emulators[each.name] = each.spec.emulate(setup)
@@ -110,7 +111,9 @@ class Rig:
                 _patch(circuit, self.emulators[each.name], file, file.array, nodes)
 
 
-def _cable(circuit: Circuit, instrument: NamedInstrument, prefix: str, nodes: list[str]) -> None:
+def _cable(
+    circuit: Circuit, instrument: NamedInstrument, prefix: str, nodes: list[str], farads: float
+) -> None:
     for node, name in enumerate(nodes):
         if (terminal := instrument.terminals[name]).has_source:
             ports = [
@@ -118,6 +121,8 @@ def _cable(circuit: Circuit, instrument: NamedInstrument, prefix: str, nodes: li
             ]
             cabled = compress(ports, (terminal.smu, terminal.pulser, terminal.cmu))
             circuit.wiring |= dict.fromkeys(cabled, node)
+            if terminal.pulser:  # an SMU's cable is guarded, and a capacitance unit's is shielded
+                circuit.cable_capacitance[ports[1]] = farads
             if terminal.buffer:
                 circuit.buffers[ports[1]] = terminal.buffer
 

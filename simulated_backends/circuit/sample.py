@@ -37,6 +37,7 @@ class PortState(NamedTuple):
     voltage: float
     current: float
     limited: bool
+    charging: float = 0.0  # the part of `current` that is charge moved, as a mean over the step
 
 
 class PortSamples(NamedTuple):
@@ -89,6 +90,7 @@ class Circuit:
         self.wiring = dict(wiring)
         self.series_resistance = np.zeros(self.network.nodes)
         self.buffers: dict[str, float] = {}  # output resistances that replace those of some ports
+        self.cable_capacitance: dict[str, float] = {}  # to ground, of ports that have no guard
         self.players: list[Player] = []
         self.temperature = ROOM_TEMPERATURE
         self.time = 0.0
@@ -145,6 +147,7 @@ class Circuit:
             solution = self._integrate(first, last, solution, duration, weight)
             if solution is not start:
                 moved = self._charge(self.cells, solution) - self._charge(cells, start)
+                moved += self._cable_charge(solution) - self._cable_charge(start)
                 current = solution.current + moved / duration
             self.time += duration
         return {port: self._port_state(port, solution, current) for port in self.drives}
@@ -194,7 +197,7 @@ class Circuit:
         for port, noise in self.noise(count, interval, aperture).items():
             voltage, current, limited = (
                 np.interp(samples, knots, column)
-                for column in np.array([s[port] for s in states]).T
+                for column in np.array([s[port][:3] for s in states]).T
             )
             traces[port] = PortSamples(voltage, current + noise * (limited < 0.5), limited >= 0.5)
         return traces
@@ -246,6 +249,14 @@ class Circuit:
         return self.network.on_nodes(
             self.model.charge(cells, at), self.model.gate_charge(cells, at)
         )
+
+    def _cable_charge(self, solution: Solution) -> Floats:
+        """A cable ends before any series resistor. Its own RC time is too short to matter."""
+        farads = np.zeros(self.network.nodes)
+        for port in self.cable_capacitance.keys() & self.drives.keys() & self.wiring.keys():
+            farads[self.wiring[port]] = self.cable_capacitance[port]
+        charge: Floats = farads * (solution.voltage + solution.current * self.series_resistance)
+        return charge
 
     def _integrate(
         self, first: NodeSources, last: NodeSources, now: Solution, duration: float, weight: float
@@ -333,4 +344,5 @@ class Circuit:
             return PortState(drive.voltage, 0.0, False)
         delivered = float(min(max(current[node], -drive.limit), drive.limit))
         voltage = solution.voltage[node] + solution.current[node] * self.series_resistance[node]
-        return PortState(float(voltage), delivered, bool(solution.limited[node]))
+        charging = float(current[node] - solution.current[node])
+        return PortState(float(voltage), delivered, bool(solution.limited[node]), charging)

@@ -190,7 +190,7 @@ class K4200State:
         limited = [smu for smu in self.smus if smu.in_compliance(seen_by(smu.port, states))]
         readings = []
         for smu, quantity in wanted:
-            voltage, current, held = seen_by(smu.port, states)
+            voltage, current, held, _ = seen_by(smu.port, states)
             if smu.port in noise and not held:
                 current += float(noise[smu.port][0])
             value = smu.digitise(quantity, current if quantity == CURRENT else voltage, speed)

@@ -9,8 +9,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from instruments.core.roles import Floats
+from simulated_backends.circuit.charging import at_both_ends, conserving_current
 from simulated_backends.circuit.repetition import Segment, repeat
-from simulated_backends.circuit.sample import Circuit
+from simulated_backends.circuit.sample import Circuit, PortState
 from simulated_backends.emulators.own_ports import whole
 from simulated_backends.emulators.waveforms.metering import Knots, WaveformMeter
 from simulated_backends.emulators.waveforms.shapes import TICK, Cycle, MeasuringWindow, Shape
@@ -87,7 +88,7 @@ class Playback:
     def __init__(self, outputs: PulseOutputs, digitisers: Mapping[int, WaveformMeter]) -> None:
         self._outputs, self._digitisers = outputs, digitisers
         self._elapsed = 0
-        self._last = np.zeros((len(digitisers), 2))  # each digitiser's voltage and current
+        self._last = np.zeros((len(digitisers), 3))  # each one's voltage, current and charging
 
     def play(self, cycles: Iterable[Cycle]) -> Playing:
         for cycle in cycles:
@@ -134,7 +135,9 @@ class Playback:
             yield piece.duration
             times, values = self._trace(piece)
             for n, (channel, digitiser) in enumerate(self._digitisers.items()):
-                knots = Knots(times, values[:, n, 0], values[:, n, 1])
+                voltage, current, charging = values[:, n].T
+                current = conserving_current(times, current - charging, charging[1:])
+                knots = Knots(at_both_ends(times), at_both_ends(voltage), current)
                 digitiser.follow(piece.start, piece.stop, knots, piece.windows.get(channel))
         for digitiser in self._digitisers.values():
             digitiser.end_period(cycle.period)
@@ -160,13 +163,13 @@ class Playback:
         states = self._outputs.circuit.run(stop - start, self._targets(piece, share))
         unloaded = self._levels(piece, share)
         seen = [
-            states[port][:2] if port in states else (unloaded.get(port, 0.0), 0.0)
+            states.get(port) or PortState(unloaded.get(port, 0.0), 0.0, False)
             for port in map(self._outputs.port, self._digitisers)
         ]
-        return np.array(seen).reshape(-1, 2)
+        return np.array([(s.voltage, s.current, s.charging) for s in seen]).reshape(-1, 3)
 
     def _trace(self, piece: Piece) -> tuple[Floats, Floats]:
-        """Play a piece. Gives the knots' times, and knots × digitisers × voltage and current."""
+        """Play a piece. Gives the knots' times, and knots × digitisers × what `_advance` gives."""
         length = piece.duration
         sloped = any(first != last for first, last in piece.ramps.values())
         finest = min(
