@@ -54,7 +54,8 @@ def _integrate(time: Floats, voltage: Floats, current: Floats, status: Flags) ->
     amplitude = float(np.median(voltage[top]))
     on = np.flatnonzero(np.abs(voltage) >= abs(amplitude) / 2)
     time = time - time[on[0]]
-    unsettled = status == Status.UNSETTLED
+    # An edge may overload the meter as it charges the cable. That loses charge, but no energy.
+    unsettled = (status & Status.UNSETTLED.value) > 0
     if (
         status[~unsettled].any()
         or unsettled.mean() > _MOST_UNSETTLED
@@ -65,7 +66,7 @@ def _integrate(time: Floats, voltage: Floats, current: Floats, status: Flags) ->
     # A settling meter delays charge but loses none, so those samples belong in the charge. In the
     # energy they would count what a capacitor takes on one edge, and miss what it gives back.
     settled = ~unsettled
-    noise = scatter(current) * np.gradient(time)
+    noise = scatter(current[settled]) * np.gradient(time)
     late = time >= time[on[-1]] / 2
     return CapturedPulse(
         amplitude,
