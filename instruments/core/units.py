@@ -30,6 +30,7 @@ _MULTIPLES = {
     "deg": {"°": 1.0, "degree": 1.0, "degrees": 1.0, "rad": 180 / math.pi},
     "": {"%": 0.01},
 }
+_KELVINS = {"K": 0, "k": 0, "°K": 0, "kelvin": 0, "Kelvin": 0, "mK": -3}
 _LENGTHS = {"m": 0, "cm": -2, "mm": -3, "um": -6, "μm": -6, "nm": -9}
 _SYMBOLS = {"ohm": "Ω", "degC": "°C"}
 _QUANTITY = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+))(?:[eE]([+-]?\d{1,4}))?\s*(.*)", re.ASCII)
@@ -65,11 +66,14 @@ def _parse_text(text: str, unit: str) -> float:
         if scale := scale_to(unit, suffix):
             return float(f"{digits}e{exponent + round(math.log10(scale.factor))}")
         raise Refused(f"'{text}' has the wrong unit. Give a value in {unit}, or such as u{unit}.")
+    if unit == "degC" and suffix in _KELVINS:
+        return round(float(f"{digits}e{exponent + _KELVINS[suffix]}") - ZERO_CELSIUS, 9)
     prefix = suffix if suffix in _EXPONENTS else _prefix_of(suffix, unit)
     if prefix is not None:
         # Shifting the exponent in text keeps 100 ns exactly equal to 1e-7.
         return float(f"{digits}e{exponent + _EXPONENTS[prefix]}")
     wanted = f"in {unit}, with an optional SI prefix" if unit else "with no unit"
+    wanted = "in °C or in K" if unit == "degC" else wanted
     raise Refused(f"'{text}' has the wrong unit. Give a value {wanted}.")
 
 

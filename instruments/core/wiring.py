@@ -65,6 +65,27 @@ class Terminal(Settings):
         return self
 
 
+class SelfPulsingTerminal(Terminal):
+    """A terminal on a source meter, whose SMU channel also makes its pulses, under compliance."""
+
+    negative_compliance: float
+    positive_compliance: float
+
+    @classmethod
+    def of(cls, name: str, terminal: Terminal, profile: Profile) -> Self:
+        """A pulse gets the limit of the set or reset of its polarity, or else the terminal's."""
+        most = profile.limits_of(name).current
+        ways = (profile.set, profile.reset) if name == profile.pulse_terminal else ()
+        stated = [(way.amplitude or way.voltage or 0.0, way.compliance or most) for way in ways]
+        negative, positive = (
+            min([most, *(limit for level, limit in stated if level * sign > 0)]) for sign in (-1, 1)
+        )
+        return cls(**dict(terminal), negative_compliance=negative, positive_compliance=positive)
+
+    def pulse_compliance(self, amplitude: float) -> float:
+        return self.negative_compliance if amplitude < 0 else self.positive_compliance
+
+
 class ArrayWiring(Settings):
     """The matrix outputs of an array's lines. Rows are top electrodes or drains."""
 
