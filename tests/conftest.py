@@ -27,7 +27,9 @@ def pytest_addoption(parser):
 def pytest_generate_tests(metafunc):
     if "bench_name" in metafunc.fixturenames:
         hardware = metafunc.config.getoption("--hardware")
-        simulated = ["sim:b1500:resistor", "sim:k4200:resistor"]
+        simulated = [
+            f"sim:{each}:resistor" for each in ("b1500", "k4200", "k2400", "k2450", "k2600")
+        ]
         metafunc.parametrize(
             "bench_name", [str(Path(hardware).resolve())] if hardware else simulated
         )

@@ -29,7 +29,7 @@ class MixedPulser:
 
     @property
     def shortest_width(self) -> float:
-        return float(max(pulser.shortest_width for pulser in self._sources.every("pulser")))
+        return float(self._sources.role_of(self._sources.pulsed, "pulser").shortest_width)
 
     def check(self, request: PulseRequest) -> None:
         self._sources.role_for(request, "pulser").check(request)

@@ -27,6 +27,7 @@ class MixedSources:
         """`roles` has those of each instrument, by its name."""
         self._roles = roles
         self._terminals = terminals
+        self.pulsed = profile.pulse_terminal
         self._idle = {
             name: Bias(name, 0.0, profile.limits_of(name).current)
             for name, terminal in terminals.items()

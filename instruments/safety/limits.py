@@ -11,7 +11,12 @@ from instruments.core.profile import Limits, Profile
 from instruments.core.requests import Bias, ImpedanceSweep, Request, Stress, Waveform
 from instruments.core.sequences import FastReads, ReadStep, Sequence
 from instruments.core.units import format_quantity
-from instruments.core.wiring import PULSER_RESISTANCE, PulseProtection, Terminal
+from instruments.core.wiring import (
+    PULSER_RESISTANCE,
+    PulseProtection,
+    SelfPulsingTerminal,
+    Terminal,
+)
 from instruments.safety.exposure import Exposure
 
 _SLACK = 1 + 1e-9  # so that a limit can be met exactly
@@ -103,8 +108,12 @@ class Limiter:
     def _admit(
         self, request: Request, stresses: list[Stress], held: Mapping[str, Bias]
     ) -> Exposure:
-        levels = TerminalLevels(request, stresses, held)
+        limited = [self._under_own_compliance(stress) for stress in stresses]
+        levels = TerminalLevels(request, limited, held)
         voltages = self._worst_voltages(levels)
+        for stress in set(limited) - set(stresses):
+            if self._protection:
+                self._check_pulse_height(stress.terminal, levels, self._protection.voltage_limit)
         current = self._worst_smu_current(levels)
         for stress in levels.stresses:
             if isinstance(request, ImpedanceSweep):
@@ -116,6 +125,14 @@ class Limiter:
             counts.pop(self.profile.select_gate, None)  # it only lets the others through
         pulses = sum(counts.values())
         return replace(voltages, current=current, pulses=pulses)
+
+    def _under_own_compliance(self, stress: Stress) -> Stress:
+        """A source meter's pulses have a compliance, which depends on their polarity."""
+        wired = self._wiring.get(stress.terminal)
+        if stress.compliance is not None or not isinstance(wired, SelfPulsingTerminal):
+            return stress
+        peaks = [each for each in (stress.low, stress.high) if each] or [0.0]
+        return stress._replace(compliance=max(map(wired.pulse_compliance, peaks)))
 
     def check_budget(self, pulses: int) -> None:
         budget = self.profile.pulse_budget

@@ -49,7 +49,7 @@ def common_step(durations: Sequence[float], shortest: float, owner: str) -> floa
             return step
     times = " and ".join(format_quantity(each, "s") for each in sorted(set(durations))[:4])
     raise Refused(
-        f"Pulses from {owner} are made of equal steps of at least {format_quantity(shortest, 's')}, "
+        f"Pulses from {owner} take equal steps of at least {format_quantity(shortest, 's')}, "
         f"and no such step fits {times}. Make each time a multiple of the shortest. {FASTER}"
     )
 

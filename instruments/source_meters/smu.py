@@ -96,7 +96,9 @@ class SourceMeterSmu:
                 stopped, last = True, int(np.flatnonzero(hit)[0])
                 kept[last], kept[last + 1 :] = steps[last] < staircase.steps - 1, False
             if kept.any():
-                yield _readings(request, Points(*(part[kept] for part in points)), levels[steps[kept]])
+                yield _readings(
+                    request, Points(*(part[kept] for part in points)), levels[steps[kept]]
+                )
         if done != staircase.steps and not stopped:
             if not request.stop_on_compliance or not 0 < done < staircase.steps:
                 raise InstrumentError(
@@ -121,7 +123,9 @@ class SourceMeterSmu:
                 done, last = done + len(points.time), points.time[-1]
                 yield _readings(request, points, np.full(len(points.time), request.voltage))
         if done != request.count:
-            raise InstrumentError(f"The {self._meter.title} gave {done} of {request.count} samples.")
+            raise InstrumentError(
+                f"The {self._meter.title} gave {done} of {request.count} samples."
+            )
 
     def _unread_compliance(self, request: Sweep, level: float) -> Readings:
         """For an instrument that stops at the compliance without storing that reading."""
@@ -151,7 +155,7 @@ class SourceMeterSmu:
         ratings, metering = self._meter.ratings, self._metering(sweep)
         delay = max(sweep.delay, _SHORTEST_DELAY) if sweep.delay else 0.0
         period, before, on, off = None, sweep.start, 1, 0
-        step = delay + self._meter.reading_time(metering) + ratings.shortest_step / 2
+        step = delay + self._meter.reading_time(metering) / 3 + ratings.shortest_step / 10
         if pulse := sweep.pulse:
             gap, shortest = pulse.period - pulse.width, ratings.shortest_step
             shortest *= len(metering.channels)

@@ -27,6 +27,7 @@ from labctl.benches.instrument_tables import (
     assigned,
     check_roles,
     in_shutdown_order,
+    with_pulse_compliance,
 )
 from labctl.benches.presets import Preset, load_preset
 from labctl.benches.toml_files import parse_toml, read_text
@@ -258,6 +259,7 @@ def _checked(
     array = file.array
     if array and file.simulated and array.line_resistance is None:  # emulated lines have none
         array = array.model_copy(update={"line_resistance": 0.0})
-    wiring = file.wiring(), file.pulses, array, file.impedance.unlimited_current
+    terminals = with_pulse_compliance(file.wiring(), file.units(), profile)
+    wiring = terminals, file.pulses, array, file.impedance.unlimited_current
     layout = Layout(name, text, file.simulated, profile, *wiring)
     return BenchSpec(file, layout, preset, folder)

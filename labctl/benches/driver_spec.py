@@ -58,6 +58,9 @@ class DriverSpec(Settings):
 
     model: ClassVar[str]
     roles: ClassVar[tuple[str, ...]]  # that its driver may fill
+    title: ClassVar[str] = ""  # what people call it
+    identity: ClassVar[str] = ""  # a pattern in its reply to *IDN?, by which `labctl init` knows it
+    pulses_from_smu: ClassVar[bool] = False  # and so under its compliance
     has_outputs: ClassVar[bool] = True  # if not, the guardian leaves it alone
     advice: ClassVar[str] = "Check the address, and that it is switched on."  # if it is silent
     starter_options: ClassVar[str] = ""  # the TOML that `labctl init` writes in its table

@@ -10,7 +10,7 @@ from instruments.core.errors import Refused, unknown
 from instruments.core.profile import Profile
 from instruments.core.roles import SOURCE_ROLES
 from instruments.core.settings import Settings, validated
-from instruments.core.wiring import CHANNEL_KINDS, Terminal
+from instruments.core.wiring import CHANNEL_KINDS, SelfPulsingTerminal, Terminal
 from labctl.benches import specs
 from labctl.benches.driver_spec import DRIVERS, DriverSpec, NamedInstrument, Terminals
 from labctl.plugins.discovery import import_modules_of
@@ -86,9 +86,25 @@ def assigned(
         for kind, role in _ROLE_OF_CHANNEL.items():
             if getattr(terminal, kind) and role not in units[owner].roles:
                 raise Refused(f"terminal '{name}' names a {kind} of '{owner}', which has none")
+        if units[owner].pulses_from_smu and (terminal.pulser or terminal.selector is not None):
+            raise Refused(
+                f"'{owner}' pulses through its smu channel, so terminal '{name}' needs no pulser "
+                "and no selector. Leave them out"
+            )
         result[name] = terminal.model_copy(update={"instrument": owner})
     _check_channels(result)
     return result
+
+
+def with_pulse_compliance(
+    terminals: Terminals, units: Mapping[str, DriverSpec], profile: Profile
+) -> dict[str, Terminal]:
+    """The terminals, where those on a source meter know the compliance of their pulses."""
+    meters = {name for name, unit in units.items() if unit.pulses_from_smu}
+    return {
+        name: SelfPulsingTerminal.of(name, each, profile) if each.instrument in meters else each
+        for name, each in terminals.items()
+    }
 
 
 def _check_channels(terminals: Terminals) -> None:

@@ -98,7 +98,7 @@ def test_a_pulsed_sweep_is_right_or_refused(bench):
 
 def test_the_smu_reads_again_after_pulses(bench):
     need(bench, "pulser")
-    bench.pulser.fire(PulseTrain("top", 0.5, 1e-6, count=3))
+    bench.pulser.fire(PulseTrain("top", 0.5, max(1e-6, bench.pulser.shortest_width), count=3))
     assert bench.smu.spot(Spot("top", 0.2, 1e-3)).current["top"] == pytest.approx(
         [0.2 / R], rel=0.01
     )

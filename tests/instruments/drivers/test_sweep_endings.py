@@ -8,7 +8,7 @@ import pytest
 from instruments.core.errors import Aborted
 from labctl import Status, Sweep
 
-pytestmark = pytest.mark.parametrize("analyser", ["b1500", "k4200"])
+pytestmark = pytest.mark.parametrize("analyser", ["b1500", "k4200", "k2400", "k2450", "k2600"])
 
 
 @pytest.fixture
