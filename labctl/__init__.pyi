@@ -76,6 +76,7 @@ from .building_blocks import reuse_of as reuse_of
 from .campaigns import resume as resume
 from .campaigns import run_plan as run_plan
 from .catalogue import find as find
+from .catalogue import label as label
 from .catalogue import table as table
 from .importers import import_file as import_file
 from .learning import ArrayWeights as ArrayWeights

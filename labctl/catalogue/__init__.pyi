@@ -1,3 +1,4 @@
+from .labelling import label as label
 from .listed_runs import ListedRun as ListedRun
 from .selecting import RunSelection as RunSelection
 from .selecting import find as find

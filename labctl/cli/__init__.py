@@ -20,6 +20,8 @@ COMMANDS = {
     "resume": ("resume", "continue a run that was cut off, from its last checkpoint"),
     "analyze": ("analyze", "run an analysis on a stored run"),
     "show": ("show", "show a stored run"),
+    "find": ("find", "find stored runs by label, date, setting or result"),
+    "label": ("label", "correct the sample, device, area or other labels of stored runs"),
     "report": ("report", "write runs as one self-contained HTML page"),
     "export": ("export", "write a run's streams as CSV"),
     "import": ("importing", "turn files from other programs into runs"),

@@ -1,5 +1,6 @@
 """One value that says what to run, on which bench, and with which labels."""
 
+import math
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
@@ -11,7 +12,7 @@ from instruments.core.errors import Refused
 from labctl.benches.bench_file import BenchSpec, read_bench
 from labctl.benches.connect import open_spec
 from labctl.running.continuation import Continuation
-from labctl.storage.labels import Labels
+from labctl.storage.labels import MEASURED_LABELS, Labels, amount_of
 from procedures.framework.procedure import Procedure
 
 
@@ -41,9 +42,25 @@ class RunSpec:
     def prepared(self) -> Iterator[Procedure]:
         """The procedure on its bench. A bench that is opened for it is closed afterwards."""
         with self._opened() as bench:
-            procedure = self.kind(bench, **self.values)
+            procedure = self.kind(bench, **self.labelled_values())
             procedure.resumption = self.continuation
             yield procedure
+
+    def labelled_values(self) -> dict[str, object]:
+        """The values, with the labelled area or thickness for a procedure that takes one.
+
+        A label goes before a setting in every analysis, so the two must not disagree.
+        """
+        values, declared = dict(self.values), self.kind.declared()
+        for name in () if self.continuation else MEASURED_LABELS.keys() & declared:
+            if (labelled := amount_of(name, self.labels.fields.get(name, ""))) is None:
+                continue
+            given = declared[name].convert(values.get(name))
+            if given is not None and not math.isclose(given, labelled.number):
+                raise Refused(f"The setting {name} and the label {name} differ. Give only one.")
+            if name != "temperature":  # stating a temperature must not turn on a heater
+                values[name] = labelled.number
+        return values
 
     def _opened(self) -> Bench | nullcontext[Bench]:
         if not isinstance(self.bench, Bench):

@@ -14,7 +14,14 @@ from instruments.core.errors import Refused, unknown
 from labctl.storage.hdf5 import marks
 from labctl.storage.hdf5.locks import has_writer
 from labctl.storage.hdf5.opening import read_from
-from labctl.storage.labels import Labels, amount_of
+from labctl.storage.hdf5.small_items import (
+    has_attribute,
+    number_attribute,
+    single_text,
+    text_attribute,
+    text_lines,
+)
+from labctl.storage.labels import TEXT_LABELS, Labels, amount_of
 from labctl.storage.layout import FLAGS, FORMAT
 from labctl.storage.sources import Source
 from procedures.framework.streams import Plot
@@ -22,6 +29,7 @@ from procedures.framework.streams import Plot
 if TYPE_CHECKING:
     import pandas
 
+_TEXT_ATTRIBUTES = ("procedure", "start_time", "parent", *TEXT_LABELS)
 _LOADED_AT_ONCE = 128 * 2**20  # bytes; a larger stream stays on disk until it is asked for
 
 
@@ -141,7 +149,12 @@ def load(path: str | Path, *, streams: bool = True) -> Run:
 
 
 def load_transcript(path: str | Path) -> list[str]:
-    return read_from(Path(path), lambda file: _text(file["transcript"])).splitlines()
+    return read_from(Path(path), lambda file: text_lines(file, "transcript")).splitlines()
+
+
+def load_summary(path: Path) -> dict[str, Any]:
+    """As it is stored, with the thermometer's reading even where a label takes its place."""
+    return _last_record(read_from(path, lambda file: text_lines(file, "summary")))
 
 
 def load_bursts(path: Path) -> NDArray[np.int64]:
@@ -161,53 +174,58 @@ def load_bursts(path: Path) -> NDArray[np.int64]:
 
 def _run_in(file: h5py.File, path: Path, is_live: bool, with_streams: bool) -> Run:
     # h5py's `get` and `items` are avoided here: they take a damaged entry for an absent one.
-    attributes = file.attrs
-    if "labctl_format" not in attributes:
+    if not has_attribute(file, "labctl_format"):
         raise Refused(f"{path} is an HDF5 file, but not a labctl run.")
-    if attributes["labctl_format"] > FORMAT:
+    if number_attribute(file, "labctl_format") > FORMAT:
         raise Refused(f"{path} was written by a newer labctl. Upgrade labctl to open it.")
-    status = file["status"][()].decode()
+    status = single_text(file, "status", is_fixed=True)
     # A run that has ended has these after all its rows, so zeros at its end reach them first.
-    summary, cost, log = (_text(file[name]) for name in ("summary", "cost", "log"))
-    _text(file["transcript"], slice(-1, None))
+    summary, cost, log = (text_lines(file, name) for name in ("summary", "cost", "log"))
+    text_lines(file, "transcript", only_check=True)
+    texts = {name: text_attribute(file, name) for name in _TEXT_ATTRIBUTES}
+    fields, corrections = (  # labctl 0.2.0 stored neither
+        json.loads(text_attribute(file, name) if has_attribute(file, name) else empty)
+        for name, empty in (("fields", "{}"), ("corrections", "[]"))
+    )
     streams = {}
     if with_streams:
         resolved, flags = path.resolve(), dict(file["flags"]) if "flags" in list(file) else {}
         groups = dict(file["streams"])
         streams = {name: Stream(resolved, groups[name], flags.get(name)) for name in groups}
+        if any("device" in each["later"] for each in corrections):
+            _rename_device(streams, texts["device"])
     elif not is_live and not summary:
         for group in dict(file["streams"]).values():
             _checked_columns(group)
-    plots = json.loads(file["plots"][()])
-    # labctl 0.2.0 stored neither.
-    fields = json.loads(attributes["fields"]) if "fields" in attributes else {}
-    corrections = json.loads(attributes["corrections"]) if "corrections" in attributes else []
+    plots = json.loads(single_text(file, "plots"))
     return Run(
         path=path,
-        procedure=attributes["procedure"],
         status="interrupted" if status == "running" and not is_live else status,
-        simulated=bool(attributes["simulated"]),
-        seed=int(attributes["seed"]),
-        start_time=attributes["start_time"],
-        sample=attributes["sample"],
-        device=attributes["device"],
-        operator=attributes["operator"],
-        notes=attributes["notes"],
-        parent=attributes["parent"],
-        bench=file["bench/name"][()].decode(),
-        parameters=json.loads(file["parameters"][()]),
+        simulated=bool(number_attribute(file, "simulated")),
+        seed=number_attribute(file, "seed"),
+        bench=single_text(file, "bench/name"),
+        parameters=json.loads(single_text(file, "parameters")),
         summary=with_stated_temperature(_last_record(summary), fields),
         cost=_last_record(cost),
         streams=streams,
         plots=tuple(Plot(**plot | {"y": tuple(plot["y"])}) for plot in plots),
         log=log,
-        bench_file=file["bench/file"][()].decode(),
-        profile=json.loads(file["bench/profile"][()]),
-        instruments=json.loads(file["bench/instruments"][()]),
-        versions=json.loads(attributes["versions"]),
+        bench_file=single_text(file, "bench/file"),
+        profile=json.loads(single_text(file, "bench/profile")),
+        instruments=json.loads(single_text(file, "bench/instruments")),
+        versions=json.loads(text_attribute(file, "versions")),
         fields=fields,
         corrections=corrections,
+        **texts,
     )
+
+
+def _rename_device(streams: Mapping[str, Stream], device: str) -> None:
+    """A corrected label goes before the name in an imported file, if that holds one device."""
+    sources = [stream.source for stream in streams.values() if stream.source]
+    if len({source.device for source in sources} - {""}) == 1:
+        for source in sources:
+            source.device = device
 
 
 def with_stated_temperature(summary: dict[str, Any], fields: Mapping[str, str]) -> dict[str, Any]:
@@ -228,13 +246,6 @@ def _checked_columns(group: h5py.Group) -> dict[str, h5py.Dataset]:
 def _rows(dataset: h5py.Dataset, rows: slice) -> NDArray[Any]:
     values: NDArray[Any] = (dataset.asstr() if dataset.dtype == object else dataset)[rows]
     return values
-
-
-def _text(dataset: h5py.Dataset, pieces: slice = slice(None)) -> str:
-    stored = dataset[pieces]
-    if len(stored) and not stored[-1].endswith(b"\n"):  # text is stored in whole lines
-        raise OSError(f"zeros have replaced the end of {dataset.name}")
-    return b"".join(stored).decode(errors="replace")
 
 
 def _last_record(text: str) -> dict[str, Any]:

@@ -1,14 +1,12 @@
 """The runs in a folder, as one line each."""
 
-from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from instruments.core.errors import Refused
 from labctl.analysis.wording import origin
-from labctl.storage.hdf5.locks import has_writer
-from labctl.storage.reader import load
+from labctl.catalogue.index import Unreadable, read_afresh, runs_under
+from labctl.catalogue.listed_runs import ListedRun
 
 
 class RunEntry(NamedTuple):
@@ -24,26 +22,22 @@ class RunEntry(NamedTuple):
     path: Path
 
 
-def runs_under(folder: Path) -> list[Path]:
-    """The newest first, as their names begin with the time."""
-    return sorted(folder.rglob("*.h5"), key=lambda path: path.name, reverse=True)
+def entries_under(folder: Path) -> Iterator[RunEntry]:
+    """Other programs' files, and damaged ones, are passed over."""
+    return (_entry(run) for run in runs_under(folder) if isinstance(run, ListedRun))
 
 
-def entries(paths: Iterable[Path]) -> Iterator[RunEntry]:
-    for path in paths:
-        try:
-            yield _entry(path.resolve(), path.stat().st_mtime, has_writer(path))
-        except (Refused, OSError):
-            continue  # some other program's file, or one that has just been moved
+def entries_of(path: Path) -> list[RunEntry]:
+    """None if the file has just been moved."""
+    found = read_afresh(file := str(path.resolve()))
+    return [] if isinstance(found, Unreadable) else [_entry(ListedRun(file, found))]
 
 
-@lru_cache(maxsize=50_000)
-def _entry(path: Path, stamp: float, is_live: bool) -> RunEntry:
-    """The last two only tell the cache when to read the file again."""
-    run = load(path, streams=False)
+def _entry(run: ListedRun) -> RunEntry:
     started = run.start_time[:19].replace("T", " ")
     about = run.procedure, run.sample, run.device, run.status, origin(run.simulated)
-    return RunEntry(started, *about, run.operator, path.name, run.notes, path)
+    operator, notes = run.facts["operator"], run.facts["notes"]
+    return RunEntry(started, *about, operator, run.path.name, notes, run.path)
 
 
 def matches(entry: RunEntry, search: str) -> bool:

@@ -8,7 +8,7 @@ from PyQt6.QtCore import Qt, pyqtSignal
 from PyQt6.QtWidgets import QTreeWidget, QTreeWidgetItem
 
 from labctl.gui.background import Background, explain
-from labctl.gui.browser.run_index import RunEntry, entries, matches, runs_under
+from labctl.gui.browser.run_index import RunEntry, entries_of, entries_under, matches
 from labctl.gui.widgets import as_table, tip
 from labctl.storage import file_names
 
@@ -90,7 +90,7 @@ class RunList(QTreeWidget):
             if select and (row := self.rows.get(resolved)):
                 self.setCurrentItem(row)
 
-        self._index.submit(lambda: list(entries([path])), done, self._failed)
+        self._index.submit(partial(entries_of, path), done, self._failed)
 
     def _read(self, folder: Path, reading: int) -> set[Path]:
         """On the index's thread."""
@@ -100,7 +100,7 @@ class RunList(QTreeWidget):
                 self._add(batch)
 
         found, batch, due = set(), [], time.monotonic() + _BATCH_TIME
-        for entry in entries(runs_under(folder)):
+        for entry in entries_under(folder):
             if reading != self._readings or self._index.ended:
                 break
             found.add(entry.path)
