@@ -22,4 +22,5 @@ def conserving_current(times: Floats, conduction: Floats, charging: Floats) -> F
     before, after = np.r_[0.0, slopes], np.r_[slopes, 0.0]
     gentler = np.where(np.abs(before) < np.abs(after), before, after)
     tilt = gentler * (before * after > 0) * steps / 2
-    return at_both_ends(conduction) + np.column_stack([charging - tilt, charging + tilt]).ravel()
+    tilted: Floats = np.column_stack([charging - tilt, charging + tilt]).ravel()
+    return at_both_ends(conduction) + tilted

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from instruments.core.roles import Floats, Singles
 from simulated_backends.devices.base import Trap
+from simulated_backends.devices.maths import total
 
 # Relaxations half a decade apart add up to 1/f from 1 mHz to 100 MHz.
 _CORNERS = 10.0 ** np.arange(-3, 8.5, 0.5)
@@ -58,7 +59,7 @@ class NoiseGenerator:
         series = self._gaussian_part(white, flicker, start, count, interval, aperture)
         if trap:
             # One trap stands for those of all cells, with the same spectrum.
-            step = math.copysign(float(np.linalg.norm(trap.step)), trap.step.sum())
+            step = math.copysign(float(np.linalg.norm(trap.step)), total(trap.step))
             series += step * self._telegraph.draw(trap, start, count, interval, aperture)
         return series
 
@@ -91,8 +92,8 @@ class NoiseGenerator:
         shares[relaxing] *= np.sinh(half) / half
         variance += max(weights @ weights - 2 * shares[relaxing] ** 2 @ (1 + memory), 0.0)
         ends = self._trap_sum(shares, count + 1, interval)
-        total: Floats = rng.normal(ends[:-1] + ends[1:], np.sqrt(variance))
-        return total
+        series: Floats = rng.normal(ends[:-1] + ends[1:], np.sqrt(variance))
+        return series
 
     def _trap_sum(self, weights: Floats, count: int, interval: float) -> Floats:
         if count <= _MOST_KNOTS:
@@ -117,8 +118,8 @@ class NoiseGenerator:
         for lag in 2 ** np.arange((count - 1).bit_length()):
             series[:, lag:] += memory**lag * series[:, :-lag]
         self._traps[chosen] = series[:, -1]
-        total: Floats = weights[chosen] @ series
-        return total
+        summed: Floats = weights[chosen] @ series
+        return summed
 
 
 class _Telegraph:

@@ -8,7 +8,7 @@ import numpy as np
 from simulated_backends.circuit.sample import Circuit
 
 _ROUNDING = 1e-9  # a relative change of state below this is no change
-_SHORT_EDGE = 0.02  # of the flat top; a shorter edge is solved in fewer steps
+_SHORT_EDGE = 0.2  # of the flat top; a shorter edge is solved in fewer steps
 
 
 class Segment(NamedTuple):

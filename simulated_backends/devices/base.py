@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from instruments.core.catalogue import Catalogue
 from instruments.core.roles import Floats
+from simulated_backends.devices.maths import log1p, sqrt
 
 CHARGE = 1.602176634e-19
 BOLTZMANN = 1.380649e-23
@@ -66,6 +67,7 @@ class DeviceModel(BaseModel):
     name: ClassVar[str]
     terminals: ClassVar[tuple[str, ...]] = ("top", "bottom")  # a third one is the gate
     gate_selects: ClassVar[bool] = False  # so it is the top electrode that switches the cell
+    takes_floats: ClassVar[bool] = False  # a lone cell may come as floats, which is much faster
     adds_up_pulses: ClassVar[bool] = False  # a burst acts exactly as one pulse of its whole width
     steady_for: ClassVar[float] = 0.0  # idle time in which the state changes too little to matter
 
@@ -73,6 +75,8 @@ class DeviceModel(BaseModel):
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
+        # A subclass may add NumPy calls of its own, so each class must say so for itself.
+        cls.takes_floats = cls.__dict__.get("takes_floats", False)
         if "name" in cls.__dict__:
             MODELS.add(cls.name, cls, cls.__module__)
 
@@ -146,5 +150,5 @@ class DeviceModel(BaseModel):
 
 def spread(relative: float, count: int, rng: np.random.Generator) -> Floats:
     """Log-normal factors with mean 1 and the given standard deviation."""
-    variance = np.log1p(relative**2)
-    return rng.lognormal(-variance / 2, np.sqrt(variance), count)
+    variance = log1p(relative**2)
+    return rng.lognormal(-variance / 2, sqrt(variance), count)

@@ -17,6 +17,19 @@ from simulated_backends.devices.base import (
     Stimulus,
     spread,
 )
+from simulated_backends.devices.maths import (
+    any_of,
+    clip,
+    exp,
+    expm1,
+    log1p,
+    maximum,
+    minimum,
+    sinh,
+    sqrt,
+    until_done,
+    where,
+)
 
 _ROOM_THERMAL_VOLTAGE = BOLTZMANN * ROOM_TEMPERATURE / CHARGE
 _OHMIC_ABOVE = 100.0  # thermal voltages across the contact, short of where exp overflows
@@ -34,18 +47,26 @@ class FilamentDrift(BaseModel):
     scale: PositiveFloat
 
 
-class _Rates(NamedTuple):
-    """dx/dt = gain (1 − x) − loss x, with a row for the height and one for the section."""
+def _relaxed(value: Floats, gain: Floats, loss: Floats, duration: Floats) -> Floats:
+    """The exact solution of dx/dt = gain (1 − x) − loss x."""
+    rate = gain + loss + _NEVER
+    return value - (gain / rate - value) * expm1(-rate * duration)
 
-    gain: Floats
-    loss: Floats
+
+class _Rates(NamedTuple):
+    height_gain: Floats
+    height_loss: Floats
+    section_gain: Floats
+    section_loss: Floats
 
     def averaged(self, other: "_Rates") -> "_Rates":
-        return _Rates((self.gain + other.gain) / 2, (self.loss + other.loss) / 2)
+        return _Rates(*[(mine + theirs) / 2 for mine, theirs in zip(self, other, strict=True)])
 
-    def after(self, state: Floats, duration: Floats) -> Floats:
-        total = self.gain + self.loss + _NEVER
-        return state - (self.gain / total - state) * np.expm1(-total * duration)
+    def after(self, height: Floats, section: Floats, duration: Floats) -> tuple[Floats, Floats]:
+        return (
+            _relaxed(height, self.height_gain, self.height_loss, duration),
+            _relaxed(section, self.section_gain, self.section_loss, duration),
+        )
 
 
 class Cbram(DeviceModel):
@@ -56,6 +77,7 @@ class Cbram(DeviceModel):
     """
 
     name: ClassVar[str] = "cbram"
+    takes_floats: ClassVar[bool] = True
 
     conductance: PositiveFloat
     seed_section: PositiveFloat
@@ -101,75 +123,77 @@ class Cbram(DeviceModel):
         current = self.current(cells, at)
         at_rest = self._filament(cells) * self._contact_share(at) + self.leakage
         # The larger of thermal noise, which rules near 0 V, and shot noise.
-        white = np.maximum(4 * BOLTZMANN * at.temperature * at_rest, 2 * CHARGE * np.abs(current))
+        white = maximum(4 * BOLTZMANN * at.temperature * at_rest, 2 * CHARGE * abs(current))
         # Fluctuators average out over a thick filament.
         return Noise(white, self.flicker * current**2 / (cells["section"] + self.seed_section))
 
     def advance(self, cells: Cells, at: Stimulus, duration: Floats | float) -> Cells:
         """Exponential steps at the mean of the rates at both ends. Each cell sizes its own."""
-        state = np.array([cells["height"], cells["section"]])
-        given = np.empty((5, state.shape[1]))
-        given[0], given[1], given[2] = duration, at.voltage, cells["speed"] * cells["luck"]
-        given[3] = self.thermal_resistance * cells["size"] * at.voltage * self._rectified(at)
-        given[4] = duration
-        result, active = np.empty_like(state), np.arange(state.shape[1])
-        while True:
-            left, voltage, agility, heating, step = given
-            conditions = voltage, agility, heating, at.temperature
-            first = self._rates(state, *conditions)
-            guess = first.after(state, step)
-            moved = first.averaged(self._rates(guess, *conditions)).after(state, step)
-            error = self._distance(guess, moved) / _TOLERANCE
-            accepted = ~(error > 1)
-            state = np.where(accepted, moved, state)
-            left -= accepted * step
-            result[:, active] = state
-            going = left > 0
-            if not going.any():
-                return {"height": result[0], "section": result[1]}
-            np.minimum(step * np.clip(0.8 / np.sqrt(error + 1e-9), 0.1, 10), left, out=step)
-            state, given, active = state[:, going], given[:, going], active[going]
 
-    def _distance(self, one: Floats, other: Floats) -> Floats:
-        height, section = np.abs(one - other)
-        distance: Floats = height * (1 + self.tunnelling) + section / (other[1] + self.seed_section)
-        return distance
+        def take_step(
+            left: Floats, height: Floats, section: Floats, step: Floats, *conditions: Floats
+        ) -> tuple[Floats, ...]:
+            first = self._rates(at.temperature, height, section, *conditions)
+            guess = first.after(height, section, step)
+            mean = first.averaged(self._rates(at.temperature, *guess, *conditions))
+            moved = mean.after(height, section, step)
+            error = self._distance(guess, moved) / _TOLERANCE
+            refused = error > 1
+            left = where(refused, left, left - step)
+            step = minimum(step * clip(0.8 / sqrt(error + 1e-9), 0.1, 10.0), left)
+            height, section = where(refused, height, moved[0]), where(refused, section, moved[1])
+            return left, height, section, step, *conditions
+
+        heating = self.thermal_resistance * cells["size"] * at.voltage * self._rectified(at)
+        conditions = at.voltage, cells["speed"] * cells["luck"], heating
+        start = duration, cells["height"], cells["section"], duration
+        _, height, section, *_ = until_done(take_step, *start, *conditions)
+        return {"height": height, "section": section}
+
+    def _distance(self, one: tuple[Floats, Floats], other: tuple[Floats, Floats]) -> Floats:
+        height, section = abs(one[0] - other[0]), abs(one[1] - other[1])
+        return height * (1 + self.tunnelling) + section / (other[1] + self.seed_section)
 
     def _rates(
-        self, state: Floats, voltage: Floats, agility: Floats, heating: Floats, ambient: float
+        self,
+        ambient: float,
+        height: Floats,
+        section: Floats,
+        voltage: Floats,
+        agility: Floats,
+        heating: Floats,
     ) -> _Rates:
         """`heating` is the temperature rise for each siemens of the filament."""
-        height, section = state
         contact = self._contact(height)
         rise = heating * self.conductance * (section + self.seed_section) * contact
         coolness = ROOM_TEMPERATURE / (ambient + rise)
         warming = (1 - coolness) / _ROOM_THERMAL_VOLTAGE
-        hopping = agility * np.exp(self.hopping_barrier * warming)
-        mobility = np.exp(self.diffusion_barrier * warming)
+        hopping = agility * exp(self.hopping_barrier * warming)
+        mobility = exp(self.diffusion_barrier * warming)
 
         def drift(law: FilamentDrift, push: Floats) -> Floats:
-            if push.max(initial=0) <= law.onset:
-                return np.zeros_like(push)
+            if not any_of(push > law.onset):
+                return 0.0 * push
             # The field can flatten the barrier, and no more.
             flat = self.hopping_barrier / _ROOM_THERMAL_VOLTAGE
-            tilt = np.minimum(np.maximum(push - law.onset, 0) / law.scale, flat)
-            rate: Floats = law.rate * hopping * np.sinh(tilt * coolness)
+            tilt = minimum(maximum(push - law.onset, 0.0) / law.scale, flat)
+            rate: Floats = law.rate * hopping * sinh(tilt * coolness)
             return rate
 
-        thinness = np.exp(-np.minimum((section / self.stable_section) ** 2, 200))
-        diffusion = mobility * thinness * np.exp(-np.abs(voltage) / self.holding_voltage)
+        thinness = exp(-minimum((section / self.stable_section) ** 2, 200.0))
+        diffusion = mobility * thinness * exp(-abs(voltage) / self.holding_voltage)
         dissolution = drift(self.dissolution, -voltage)
         soret = self.thermodiffusion * mobility * rise / (ambient + rise)
-        gain = drift(self.growth, voltage), drift(self.thickening, voltage) * contact
-        loss = (
+        return _Rates(
+            drift(self.growth, voltage),
             diffusion / self.height_lifetime + dissolution * thinness * contact,
+            drift(self.thickening, voltage) * contact,
             diffusion / self.section_lifetime + dissolution + soret,
         )
-        return _Rates(np.array(gain), np.array(loss))
 
     def _contact(self, height: Floats) -> Floats:
         """Transmission across the gap at the filament's tip: 0 with no filament, 1 with no gap."""
-        contact: Floats = np.expm1(self.tunnelling * height) / math.expm1(self.tunnelling)
+        contact: Floats = expm1(self.tunnelling * height) / math.expm1(self.tunnelling)
         return contact
 
     def _filament(self, cells: Cells) -> Floats:
@@ -185,6 +209,6 @@ class Cbram(DeviceModel):
     def _rectified(self, at: Stimulus) -> Floats:
         """The voltage left for the filament by the rectifying contact in series with it."""
         unit = self.ideality * at.thermal_voltage
-        bias = np.minimum(at.voltage, _OHMIC_ABOVE * unit)
-        left: Floats = unit * np.log1p(self._contact_share(at) * np.expm1(bias / unit))
+        bias: Floats = minimum(at.voltage, _OHMIC_ABOVE * unit)
+        left: Floats = unit * log1p(self._contact_share(at) * expm1(bias / unit))
         return left + (at.voltage - bias)

@@ -18,6 +18,16 @@ from simulated_backends.devices.base import (
     Stimulus,
     spread,
 )
+from simulated_backends.devices.maths import (
+    absolute,
+    exp,
+    expm1,
+    minimum,
+    sign,
+    sqrt,
+    tanh,
+    where,
+)
 
 _TINY_VOLTAGE = 1e-9  # keeps 1/V finite
 _HOTTEST = 398.15  # kelvin: the top of the working range
@@ -32,6 +42,7 @@ class FeDiode(DeviceModel):
     """
 
     name: ClassVar[str] = "fe-diode"
+    takes_floats: ClassVar[bool] = True
 
     area: PositiveFloat
     thickness: PositiveFloat
@@ -87,16 +98,16 @@ class FeDiode(DeviceModel):
         return {"luck": spread(self.cycle_spread, len(cells["luck"]), rng)}
 
     def advance(self, cells: Cells, at: Stimulus, duration: Floats | float) -> Cells:
-        activation = np.where(at.voltage > 0.0, self.activation_up, self.activation_down)
+        activation = where(at.voltage > 0.0, self.activation_up, self.activation_down)
         softer = math.exp(-self.softening * (at.temperature - ROOM_TEMPERATURE))
-        barrier = (activation * softer / (np.abs(at.voltage) + _TINY_VOLTAGE)) ** 2
-        driven = np.copysign(np.exp(-barrier), at.voltage) / self.attempt_time
+        barrier = (activation * softer / (absolute(at.voltage) + _TINY_VOLTAGE)) ** 2
+        driven = sign(at.voltage) * exp(-barrier) / self.attempt_time
         rate = driven * cells["speed"] * cells["luck"] - self._back_switching(at.temperature)
         # Regions nucleate at gamma-distributed rates, which leaves (1 + dose / k)^-k of them.
-        up, dose, shape = rate > 0.0, np.abs(rate) * duration, self.rate_shape
-        waiting = np.abs(up - cells["switched"])
+        up, dose, shape = rate > 0.0, absolute(rate) * duration, self.rate_shape
+        waiting = abs(up - cells["switched"])
         left = waiting * (1.0 + dose * waiting ** (1 / shape) / shape) ** -shape
-        return {"switched": np.abs(up - left), "cycles": cells["cycles"] + (waiting - left) / 2}
+        return {"switched": abs(up - left), "cycles": cells["cycles"] + (waiting - left) / 2}
 
     def current(self, cells: Cells, at: Stimulus) -> Floats:
         emission, tunnelling = self._conduction(cells, at)
@@ -108,13 +119,13 @@ class FeDiode(DeviceModel):
         return capacitance * at.voltage + switchable * self._polarised_up(cells)
 
     def noise(self, cells: Cells, at: Stimulus) -> Noise:
-        biased = at._replace(voltage=np.where(at.voltage == 0.0, _TINY_VOLTAGE, at.voltage))
+        biased = at._replace(voltage=where(at.voltage == 0.0, _TINY_VOLTAGE, at.voltage))
         emission, tunnelling = self._conduction(cells, biased)
         # Emission goes both ways over the barrier, which leaves 4kTG where the two cancel.
-        both_ways = 1 / np.tanh((np.abs(biased.voltage) + _TINY_VOLTAGE) / (2 * at.thermal_voltage))
-        shot = 2 * CHARGE * np.abs(both_ways * emission + self.fano * tunnelling)
-        overdrive = (np.abs(at.voltage) - self.slow_trap_voltage) / self.slow_trap_width
-        slow_traps = (1 + np.tanh(overdrive / 2)) / 2
+        both_ways = 1 / tanh((absolute(biased.voltage) + _TINY_VOLTAGE) / (2 * at.thermal_voltage))
+        shot = 2 * CHARGE * abs(both_ways * emission + self.fano * tunnelling)
+        overdrive = (absolute(at.voltage) - self.slow_trap_voltage) / self.slow_trap_width
+        slow_traps = (1 + tanh(overdrive / 2)) / 2
         # Independent traps average out, so relative 1/f noise falls with area.
         flicker = self.flicker_on * emission**2 + self.flicker_off * slow_traps * tunnelling**2
         return Noise(shot, flicker / self.area)
@@ -132,18 +143,18 @@ class FeDiode(DeviceModel):
 
     def _conduction(self, cells: Cells, at: Stimulus) -> tuple[Floats, Floats]:
         """The emission and tunnelling currents."""
-        magnitude = np.abs(at.voltage) + _TINY_VOLTAGE
-        direction = np.where(at.voltage < 0.0, -1 / self.rectification, np.sign(at.voltage))
-        image_force = CHARGE / (4 * np.pi * VACUUM_PERMITTIVITY * self.optical_permittivity)
-        lowering = np.minimum(np.sqrt(image_force / self.thickness * magnitude), self.barrier)
+        magnitude = absolute(at.voltage) + _TINY_VOLTAGE
+        direction = where(at.voltage < 0.0, -1 / self.rectification, sign(at.voltage))
+        image_force = CHARGE / (4 * math.pi * VACUUM_PERMITTIVITY * self.optical_permittivity)
+        lowering = minimum(sqrt(image_force / self.thickness * magnitude), self.barrier)
         thermal = at.thermal_voltage
         emission = (
             -self.richardson
             * at.temperature**2
-            * np.exp((lowering - self.barrier) / thermal)
-            * np.expm1(magnitude / -thermal)
+            * exp((lowering - self.barrier) / thermal)
+            * expm1(magnitude / -thermal)
         )
-        tunnelling = self.tunnelling_density * np.exp(-self.tunnelling_voltage / magnitude)
+        tunnelling = self.tunnelling_density * exp(-self.tunnelling_voltage / magnitude)
         area = self.area * direction * cells["size"]
         up = area * self._polarised_up(cells)
         return up * emission, (area - up) * tunnelling

@@ -16,6 +16,18 @@ from simulated_backends.devices.base import (
     Stimulus,
     spread,
 )
+from simulated_backends.devices.maths import (
+    absolute,
+    all_of,
+    any_of,
+    clip,
+    expm1,
+    log,
+    maximum,
+    minimum,
+    softplus,
+    where,
+)
 from simulated_backends.devices.rram import Rram
 
 _SOLVED = 1e-7  # volts
@@ -33,6 +45,7 @@ class OneTransistorCell(DeviceModel):
     """
 
     name: ClassVar[str] = "1t1r"
+    takes_floats: ClassVar[bool] = True
     terminals: ClassVar[tuple[str, ...]] = ("top", "bottom", "gate")
     gate_selects: ClassVar[bool] = True
     steady_for: ClassVar[float] = Rram.steady_for
@@ -78,40 +91,40 @@ class OneTransistorCell(DeviceModel):
 
     def advance(self, cells: Cells, at: Stimulus, duration: Floats | float) -> Cells:
         """The voltage on the filament changes as it does, so each cell takes steps of its own."""
-        left = duration + np.zeros_like(cells["filament"])
+        left = duration + 0.0 * cells["filament"]
         step, changed = left, Cells()
         inner = at._replace(voltage=self._divide(cells, at)[0])
         while True:
             early = self.rram.advance(cells, inner, step)
-            if not changed and np.allclose(early["filament"], cells["filament"], _SLIGHT, 0.0):
+            if not changed and all_of(abs(early["filament"] / cells["filament"] - 1) <= _SLIGHT):
                 return early
             ended = at._replace(voltage=self._divide(cells | early, at)[0])
             late = self.rram.advance(cells, ended, step)
-            error = np.abs(np.log(late["filament"] / early["filament"])) / _TOLERANCE
+            error = abs(log(late["filament"] / early["filament"])) / _TOLERANCE
             good = (error <= 1) | (step <= _SHORTEST_STEP)
             changed = {
-                name: np.where(good, (early[name] + late[name]) / 2, cells[name]) for name in early
+                name: where(good, (early[name] + late[name]) / 2, cells[name]) for name in early
             }
             cells, left = cells | changed, left - good * step
-            if not left.any():
+            if not any_of(left):
                 return changed
-            step = np.minimum(step * np.where(good, np.where(error < 0.25, 4, 1.5), 0.2), left)
-            if good.any():
+            step = minimum(step * where(good, where(error < 0.25, 4, 1.5), 0.2), left)
+            if any_of(good):
                 inner = at._replace(voltage=self._divide(cells, at)[0])
 
     def _divide(self, cells: Cells, at: Stimulus) -> tuple[Floats, Floats, Floats, Floats]:
         """The voltage on the RRAM, the current, and the slope dI/dV of RRAM and of channel."""
-        low, high = np.minimum(at.voltage, 0.0), np.maximum(at.voltage, 0.0)
-        drain = np.zeros_like(cells["filament"])
+        low, high = minimum(at.voltage, 0.0), maximum(at.voltage, 0.0)
+        drain = 0.0 * cells["filament"]
         for _ in range(_MOST_ITERATIONS):
             across = at.voltage - drain
-            through = self.rram.current(cells, at._replace(voltage=across))
-            nudged = self.rram.current(cells, at._replace(voltage=across + PROBE))
+            through = self.rram.current(cells, Stimulus(across, 0.0, at.temperature))
+            nudged = self.rram.current(cells, Stimulus(across + PROBE, 0.0, at.temperature))
             of_rram = (nudged - through) / PROBE
             current, of_channel = self._channel(cells, at, drain)
             move = (through - current) / (of_rram + of_channel)
-            drain = np.minimum(np.maximum(drain + move, low), high)
-            if np.abs(move).max(initial=0.0) < _SOLVED:
+            drain = clip(drain + move, low, high)
+            if all_of(abs(move) < _SOLVED):
                 break
         return at.voltage - drain, current + of_channel * move, of_rram, of_channel
 
@@ -119,11 +132,11 @@ class OneTransistorCell(DeviceModel):
         """The current and its slope, from below threshold to saturation (the EKV form)."""
         width = 2 * self.ideality * at.thermal_voltage
         overdrive = (at.gate - cells["threshold"]) / width
-        at_bottom = np.logaddexp(0.0, overdrive)
-        at_drain = np.logaddexp(0.0, overdrive - drain / width)
+        at_bottom = softplus(overdrive)
+        at_drain = softplus(overdrive - drain / width)
         mobility = (at.temperature / ROOM_TEMPERATURE) ** -self.mobility_exponent
         gain = self.transconductance * mobility * width * cells["strength"]
         plain = gain * width / 2 * (at_bottom**2 - at_drain**2)
-        shortening = 1 + self.length_modulation * np.abs(drain)
-        slope = -gain * at_drain * np.expm1(-at_drain) * shortening
-        return plain * shortening, slope + self.length_modulation * np.abs(plain)
+        shortening = 1 + self.length_modulation * absolute(drain)
+        slope = -gain * at_drain * expm1(-at_drain) * shortening
+        return plain * shortening, slope + self.length_modulation * abs(plain)

@@ -7,6 +7,17 @@ from pydantic import BaseModel, NonNegativeFloat, PositiveFloat, model_validator
 
 from instruments.core.roles import Floats
 from simulated_backends.devices.base import BOLTZMANN, Cells, DeviceModel, Noise, Stimulus, spread
+from simulated_backends.devices.maths import (
+    absolute,
+    any_of,
+    clip,
+    expm1,
+    maximum,
+    minimum,
+    sign,
+    sqrt,
+    where,
+)
 
 _LARGEST_EXPONENT = 50.0
 _STRAIGHT = 1e-12  # a rate that keeps quotients finite
@@ -38,14 +49,15 @@ def dose(
     voltage: Floats | float, widths: Floats | float, amplitude: float, threshold: float
 ) -> Floats:
     """How many pulses of `amplitude` a stimulus is worth."""
-    excess = np.maximum(voltage * np.sign(amplitude) - threshold, 0.0)
-    return np.asarray(widths * (excess / (abs(amplitude) - threshold)) ** 2)
+    excess: Floats = maximum(voltage * sign(amplitude) - threshold, 0.0)
+    return widths * (excess / (abs(amplitude) - threshold)) ** 2
 
 
 def accrued(rate: Floats | float, pulses: Floats | float) -> Floats:
     """What is left of one unit added with each pulse, when each also takes the share `rate`."""
-    rate = np.where(np.abs(rate) < _STRAIGHT, _STRAIGHT, rate)
-    return np.asarray(-np.expm1(np.minimum(-rate * pulses, _LARGEST_EXPONENT)) / rate)
+    rate = where(absolute(rate) < _STRAIGHT, _STRAIGHT, rate)
+    left: Floats = -expm1(minimum(-rate * pulses, _LARGEST_EXPONENT)) / rate
+    return left
 
 
 class PulseResponse(DeviceModel):
@@ -56,6 +68,7 @@ class PulseResponse(DeviceModel):
     """
 
     name: ClassVar[str] = "pulse-response"
+    takes_floats: ClassVar[bool] = True
     adds_up_pulses: ClassVar[bool] = True
     steady_for: ClassVar[float] = np.inf
 
@@ -103,18 +116,18 @@ class PulseResponse(DeviceModel):
     def advance(self, cells: Cells, at: Stimulus, duration: Floats | float) -> Cells:
         up, down = self.up, self.down
         pulses = up.dose(at.voltage, duration) + down.dose(at.voltage, duration)
-        if not pulses.any():
+        if not any_of(pulses):
             return {}
-        rising, dosed = np.greater(at.voltage * up.amplitude, 0), cells["dosed"]
-        step = np.where(rising, up.step, down.step) * cells["speed"]
-        rate = step * np.where(rising, up.bend, down.bend)
-        kicks = np.where(rising, up.step_noise, down.step_noise) * cells["step_luck"]
-        come = np.where(rising, cells["level"], 1 - cells["level"])
+        rising, dosed = at.voltage * up.amplitude > 0, cells["dosed"]
+        step = where(rising, up.step, down.step) * cells["speed"]
+        rate = step * where(rising, up.bend, down.bend)
+        kicks = where(rising, up.step_noise, down.step_noise) * cells["step_luck"]
+        come = where(rising, cells["level"], 1 - cells["level"])
         come = _relaxed(come, step, rate, kicks, dosed, pulses)
         fading = 1 / self.wander_pulses
-        stirring = self.wander * np.sqrt(2 * fading) * cells["wander_luck"]
+        stirring = self.wander * sqrt(2 * fading) * cells["wander_luck"]
         return {
-            "level": np.clip(np.where(rising, come, 1 - come), -self.overshoot, 1 + self.overshoot),
+            "level": clip(where(rising, come, 1 - come), -self.overshoot, 1 + self.overshoot),
             "wander": _relaxed(cells["wander"], 0.0, fading, stirring, dosed, pulses),
             "dosed": dosed + pulses,
         }
@@ -124,7 +137,7 @@ class PulseResponse(DeviceModel):
 
     def noise(self, cells: Cells, at: Stimulus) -> Noise:
         conductance, (low, high) = self._conductance(cells), self.read_noise
-        scatter = (low + (high - low) * np.clip(cells["level"], 0, 1)) * self._span(cells)
+        scatter = (low + (high - low) * clip(cells["level"], 0.0, 1.0)) * self._span(cells)
         white = 2 * self.read_time * (scatter * at.voltage) ** 2
         thermal = 4 * BOLTZMANN * at.temperature * conductance
         return Noise(white + thermal, self.flicker * (conductance * at.voltage) ** 2)
@@ -134,7 +147,7 @@ class PulseResponse(DeviceModel):
 
     def _conductance(self, cells: Cells) -> Floats:
         above = (cells["level"] + cells["wander"]) * self._span(cells)
-        conductance: Floats = np.maximum(cells["off"] + above, 0.0)
+        conductance: Floats = maximum(cells["off"] + above, 0.0)
         return conductance
 
 
@@ -149,6 +162,6 @@ def _relaxed(
     """The exact solution of dx = (step − rate x) dn + noise, where `kick` is one pulse's noise."""
     gained = accrued(rate, pulses)
     kept = 1 - rate * gained
-    noise = np.sqrt(accrued(2 * rate, dosed + pulses)) - kept * np.sqrt(accrued(2 * rate, dosed))
+    noise = sqrt(accrued(2 * rate, dosed + pulses)) - kept * sqrt(accrued(2 * rate, dosed))
     after: Floats = kept * value + step * gained + kick * noise
     return after

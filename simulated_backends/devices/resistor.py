@@ -11,6 +11,7 @@ from simulated_backends.devices.base import BOLTZMANN, Cells, DeviceModel, Noise
 
 class Resistor(DeviceModel):
     name: ClassVar[str] = "resistor"
+    takes_floats: ClassVar[bool] = True
     steady_for: ClassVar[float] = np.inf
 
     resistance: PositiveFloat
@@ -23,4 +24,4 @@ class Resistor(DeviceModel):
 
     def noise(self, cells: Cells, at: Stimulus) -> Noise:
         thermal = 4 * BOLTZMANN * at.temperature * cells["conductance"]
-        return Noise(thermal, np.zeros_like(thermal))
+        return Noise(thermal, 0.0 * thermal)

@@ -17,6 +17,20 @@ from simulated_backends.devices.base import (
     Stimulus,
     spread,
 )
+from simulated_backends.devices.maths import (
+    absolute,
+    all_of,
+    any_of,
+    exp,
+    expm1,
+    log,
+    maximum,
+    minimum,
+    only_where,
+    sinh,
+    softplus,
+    where,
+)
 
 _QUANTUM = 7.748e-5  # siemens: a filament thinner than this conducts by tunnelling
 _LOG_ATTEMPTS = math.log(1e13)  # lattice vibrations in a second
@@ -36,6 +50,7 @@ class Rram(DeviceModel):
     """
 
     name: ClassVar[str] = "rram"
+    takes_floats: ClassVar[bool] = True
     steady_for: ClassVar[float] = 10.0
 
     set_polarity: Literal[-1, 1]
@@ -100,30 +115,30 @@ class Rram(DeviceModel):
         }
 
     def advance(self, cells: Cells, at: Stimulus, duration: Floats | float) -> Cells:
-        before, magnitude = cells["filament"], np.abs(at.voltage)
+        before, magnitude = cells["filament"], absolute(at.voltage)
         warmth = at.temperature / ROOM_TEMPERATURE
         slope = self.slope * warmth
         # Time and heat act as extra voltage: `drive` does in 1 s at 25 °C what this stimulus does.
         heat = self.slope * (warmth - 1) * _LOG_ATTEMPTS
-        drive = magnitude + heat + slope * np.log(np.maximum(duration, _TINY))
+        drive = magnitude + heat + slope * log(maximum(duration, _TINY))
         drift = duration * cells["speed"] * cells["luck"]
-        setting = np.greater(at.voltage * self.set_polarity, 0)
-        if setting.all():
+        setting = at.voltage * self.set_polarity > 0
+        if all_of(setting):
             after = self._grow(cells, drive, slope, drift)
-        elif setting.any():
+        elif any_of(setting):
             grown = self._grow(cells, drive, slope, drift)
-            after = np.where(setting, grown, self._dissolve(cells, drive, slope, drift))
+            after = where(setting, grown, self._dissolve(cells, drive, slope, drift))
         else:
             after = self._dissolve(cells, drive, slope, drift)
 
-        stress = np.exp(np.minimum(magnitude / self.wear_voltage, _LARGEST_EXPONENT))
-        swing = np.abs(after - before) / (2 * self.on_conductance)
+        stress = exp(minimum(magnitude / self.wear_voltage, _LARGEST_EXPONENT))
+        swing = abs(after - before) / (2 * self.on_conductance)
         wear = cells["wear"] + swing * stress / cells["lifetime"]
         broken = (wear >= 1) | (after >= self.breakdown_conductance)
-        after = np.where(broken, self.breakdown_conductance, after)
+        after = where(broken, self.breakdown_conductance, after)
         # Growth fills the gap from both sides, so it closes twice as fast as it opened.
-        gap = np.maximum(cells["gap"] + (1 + setting) * np.log(before / after), 0.0)
-        return {"filament": after, "gap": gap, "wear": np.where(broken, 1.0, wear)}
+        gap = maximum(cells["gap"] + (1 + setting) * log(before / after), 0.0)
+        return {"filament": after, "gap": gap, "wear": where(broken, 1.0, wear)}
 
     def current(self, cells: Cells, at: Stimulus) -> Floats:
         return self._conductance(cells, at) * at.voltage
@@ -133,58 +148,57 @@ class Rram(DeviceModel):
         current = conductance * at.voltage
         # One trap matters most in a filament of a few atoms.
         thin = _QUANTUM / (_QUANTUM + cells["filament"])
-        white = 4 * BOLTZMANN * at.temperature * conductance + 2 * CHARGE * thin * np.abs(current)
+        white = 4 * BOLTZMANN * at.temperature * conductance + 2 * CHARGE * thin * abs(current)
         return Noise(white, self.flicker * (thin * current) ** 2)
 
     def _conductance(self, cells: Cells, at: Stimulus) -> Floats:
         filament, series = cells["filament"], self.series_resistance
-        bias = np.abs(at.voltage) / self.tunnelling_voltage / (1 + series * filament)
-        bias = np.minimum(bias + 1e-9, _LARGEST_EXPONENT)
-        inner = filament * (1 + (np.sinh(bias) / bias - 1) * _QUANTUM / (_QUANTUM + filament))
+        bias = absolute(at.voltage) / self.tunnelling_voltage / (1 + series * filament)
+        bias = minimum(bias + 1e-9, _LARGEST_EXPONENT)
+        inner = filament * (1 + (sinh(bias) / bias - 1) * _QUANTUM / (_QUANTUM + filament))
         conductance: Floats = cells["size"] * inner / (1 + series * inner)
         return conductance
 
     def _grow(self, cells: Cells, drive: Floats, slope: float, drift: Floats) -> Floats:
         """The gap closes ever faster, then the filament widens until too little voltage is left."""
         filament, feedback = cells["filament"], self.set_feedback
-        threshold = self.set_voltage + feedback * np.log(self.off_conductance / filament)
-        dose = np.exp(np.minimum((drive - threshold - cells["set_shift"]) / slope, 0.0))
-        waiting = np.log(np.maximum(1 - dose, _TINY))  # the gap snaps shut at a dose of 1
-        bridged = filament * np.exp(np.minimum(-waiting * slope / feedback, _LARGEST_EXPONENT))
+        threshold = self.set_voltage + feedback * log(self.off_conductance / filament)
+        dose = exp(minimum((drive - threshold - cells["set_shift"]) / slope, 0.0))
+        waiting = log(maximum(1 - dose, _TINY))  # the gap snaps shut at a dose of 1
+        bridged = filament * exp(minimum(-waiting * slope / feedback, _LARGEST_EXPONENT))
 
         holding = self.growth_voltage + cells["growth_shift"]
         per_siemens = self.growth_voltage * self.series_resistance
         scale = slope / per_siemens
         hopping = _creep((drive - holding - per_siemens * filament) / slope)
         widened = filament + scale * _with_drift(hopping, self.growth_rate * drift / scale)
-        grown: Floats = np.minimum(bridged, widened)
+        grown: Floats = minimum(bridged, widened)
         return grown
 
     def _dissolve(self, cells: Cells, drive: Floats, slope: float, drift: Floats) -> Floats:
         """The filament thins at a nearly constant current, until a higher voltage ruptures it."""
         filament, gap = cells["filament"], cells["gap"]
-        left = drive - self.growth_voltage * self.series_resistance * filament * np.exp(gap)
+        left = drive - self.growth_voltage * self.series_resistance * filament * exp(gap)
         feedback = self.thinning_feedback * cells["toughness"]
         thinned = _creep((left - self.thinning_voltage - feedback * gap) / slope)
 
-        beyond_off = self.rupture_feedback * np.log(self.off_conductance / filament)
+        beyond_off = self.rupture_feedback * log(self.off_conductance / filament)
         threshold = self.rupture_voltage + cells["rupture_shift"] + beyond_off
         ruptured = _creep((left - threshold) / slope)
 
         ruptures = ruptured * feedback > thinned * self.rupture_feedback
-        scale = slope / np.where(ruptures, self.rupture_feedback, feedback)
-        hopping = np.where(ruptures, ruptured, thinned)
+        scale = slope / where(ruptures, self.rupture_feedback, feedback)
+        hopping = where(ruptures, ruptured, thinned)
         depth = scale * _with_drift(hopping, drift / self.dissolution_time / scale)
         # Vacancies that cycling has made stay behind, and close the window.
         residue = _DEEPEST * self.off_conductance + self.worn_conductance * cells["wear"] ** 4
-        thinner: Floats = np.maximum(filament * np.exp(-depth), np.minimum(filament, residue))
+        thinner: Floats = maximum(filament * exp(-depth), minimum(filament, residue))
         return thinner
 
 
 def _creep(excess: Floats) -> Floats:
     """How far a threshold rises, in slopes, when its rise slows the hopping that causes it."""
-    rise: Floats = np.maximum(excess, 0.0) + np.log1p(np.exp(-np.abs(excess))) + _TINY
-    return rise
+    return softplus(excess) + _TINY
 
 
 def _with_drift(hopping: Floats, drifting: Floats) -> Floats:
@@ -192,15 +206,15 @@ def _with_drift(hopping: Floats, drifting: Floats) -> Floats:
 
     Their shares of the time add up to 1, which Newton's method solves on their logarithm.
     """
-    rises = np.minimum(hopping, drifting)
     slowed = hopping >= _NEGLIGIBLE * drifting  # in an array, few cells are near a threshold
-    if not slowed.any():
-        return rises
-    rise, hopping, drifting = rises[slowed], hopping[slowed], drifting[slowed] + _TINY
-    whole = -np.expm1(-hopping)
-    for _ in range(4):
-        hop_rate = np.exp(rise - hopping) / whole
-        shares = rise / drifting - hop_rate * np.expm1(-rise) + _TINY
-        rise = np.maximum(rise - shares * np.log(shares) / (1 / drifting + hop_rate), 0.0)
-    rises[slowed] = rise
+    rises: Floats = only_where(slowed, _shared_rise, minimum(hopping, drifting), hopping, drifting)
     return rises
+
+
+def _shared_rise(rise: Floats, hopping: Floats, drifting: Floats) -> Floats:
+    drifting, whole = drifting + _TINY, -expm1(-hopping)
+    for _ in range(4):
+        hop_rate = exp(rise - hopping) / whole
+        shares = rise / drifting - hop_rate * expm1(-rise) + _TINY
+        rise = maximum(rise - shares * log(shares) / (1 / drifting + hop_rate), 0.0)
+    return rise

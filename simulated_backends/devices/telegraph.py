@@ -21,6 +21,7 @@ class TrappedResistor(Resistor):
     """A full trap blocks part of the current. Capture and emission are thermally activated."""
 
     name: ClassVar[str] = "telegraph"
+    takes_floats: ClassVar[bool] = True
 
     blocked: float = Field(gt=0, lt=1)
     full_time: PositiveFloat

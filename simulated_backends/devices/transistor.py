@@ -19,6 +19,16 @@ from simulated_backends.devices.base import (
     Stimulus,
     spread,
 )
+from simulated_backends.devices.maths import (
+    absolute,
+    clip,
+    exp,
+    expm1,
+    maximum,
+    sinh,
+    softplus,
+    where,
+)
 
 _TINY_VOLTAGE = 1e-9  # keeps 1/V finite
 _SHORTEST_SPAN = 1e-3  # volts along the channel, below which a mean would be lost in rounding
@@ -32,6 +42,7 @@ class Transistor(DeviceModel):
     """
 
     name: ClassVar[str] = "transistor"
+    takes_floats: ClassVar[bool] = True
     terminals: ClassVar[tuple[str, ...]] = ("drain", "source", "gate")
 
     transconductance: PositiveFloat
@@ -88,7 +99,7 @@ class Transistor(DeviceModel):
     def advance(self, cells: Cells, at: Stimulus, duration: Floats | float) -> Cells:
         drive = self._drive(at)
         relaxed = {
-            name: cells[name] + (cells[name] - drive) * np.expm1(-duration / time)
+            name: cells[name] + (cells[name] - drive) * expm1(-duration / time)
             for name, time in self._times(at).items()
         }
         return relaxed | {"adsorbed": self._adsorb(cells, at, duration)}
@@ -98,7 +109,7 @@ class Transistor(DeviceModel):
 
     def gate_current(self, cells: Cells, at: Stimulus) -> Floats:
         leakage = self.leakage_current / _slowing(self.hopping_energy, at)
-        current: Floats = leakage * np.sinh(at.gate / self.leakage_voltage) * cells["size"]
+        current: Floats = leakage * sinh(at.gate / self.leakage_voltage) * cells["size"]
         return current
 
     def gate_charge(self, cells: Cells, at: Stimulus) -> Floats:
@@ -155,19 +166,19 @@ class Transistor(DeviceModel):
     def _adsorb(self, cells: Cells, at: Stimulus, duration: Floats | float) -> Floats:
         """A higher voltage opens deeper sites, which stay filled when it is taken away."""
         bias = at.gate - at.voltage / 2
-        filling = np.greater(bias, 0)
-        barrier = np.where(filling, self.adsorption_voltage, self.desorption_voltage)
-        rate = np.exp(-barrier / (np.abs(bias) + _TINY_VOLTAGE)) * cells["speed"] * cells["luck"]
+        filling = bias > 0
+        barrier = where(filling, self.adsorption_voltage, self.desorption_voltage)
+        rate = exp(-barrier / (absolute(bias) + _TINY_VOLTAGE)) * cells["speed"] * cells["luck"]
         rate /= self.attempt_time * _slowing(self.hopping_energy, at)
         gain = rate * filling
         loss = rate - gain + 1 / (self.retention_time * _slowing(self.retention_energy, at))
-        reach = np.clip(bias, 0, self.full_voltage) / self.nominal_voltage
+        reach = clip(bias, 0.0, self.full_voltage) / self.nominal_voltage
         balance = self.nominal_shift * reach**self.isotherm_power * gain / (gain + loss)
         adsorbed = cells["adsorbed"]
-        after: Floats = np.where(
+        after: Floats = where(
             adsorbed < balance,
-            adsorbed + (adsorbed - balance) * np.expm1(-(gain + loss) * duration),
-            np.maximum(adsorbed * np.exp(-loss * duration), balance),
+            adsorbed + (adsorbed - balance) * expm1(-(gain + loss) * duration),
+            maximum(adsorbed * exp(-loss * duration), balance),
         )
         return after
 
@@ -175,9 +186,9 @@ class Transistor(DeviceModel):
 def _mean_overdrive(at: Stimulus, threshold: Floats | float, width: float) -> Floats:
     """The gate's excess over a soft threshold, averaged from source to drain (the EKV form)."""
     middle = at.gate - at.voltage / 2 - threshold
-    span = np.maximum(np.abs(at.voltage), _SHORTEST_SPAN)
-    high = np.logaddexp(0, (middle + span / 2) / width)
-    low = np.logaddexp(0, (middle - span / 2) / width)
+    span = maximum(absolute(at.voltage), _SHORTEST_SPAN)
+    high = softplus((middle + span / 2) / width)
+    low = softplus((middle - span / 2) / width)
     mean: Floats = width**2 * (high - low) * (high + low) / (2 * span)
     return mean
 

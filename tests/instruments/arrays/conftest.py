@@ -73,7 +73,7 @@ def watch():
 
         def watched(sources):
             solution = solve(sources)
-            at = circuit.network.stimulus(solution.voltage, circuit.temperature)
+            at = solution.at
             seen = np.abs([at.voltage, circuit.model.current(circuit.cells, at)])
             np.maximum(peaks, seen, out=peaks)
             return solution

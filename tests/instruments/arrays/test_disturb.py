@@ -142,7 +142,7 @@ def test_a_cell_that_shorts_keeps_its_compliance_and_spares_its_neighbours(
     solve = rig.circuit._solve
     rig.circuit._solve = lambda sources: solve(
         sources._replace(
-            limit=sources.limit * np.where(np.arange(len(sources.limit)) == stronger, 1, 0.99)
+            limit=[each * (1 if n == stronger else 0.99) for n, each in enumerate(sources.limit)]
         )
     )
     filament = np.full(9, 2e-12)  # pristine

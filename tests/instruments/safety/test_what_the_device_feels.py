@@ -67,7 +67,9 @@ class Watcher:
             solution = solve(sources)
             self.voltages.append(solution.voltage.copy())
             self.currents.append(np.abs(solution.current))
-            self.pulsed.append(bool((np.isinf(sources.limit) & (sources.voltage != 0)).any()))
+            self.pulsed.append(
+                bool((np.isinf(sources.limit) & np.not_equal(sources.voltage, 0)).any())
+            )
             return solution
 
         circuit._solve = watched

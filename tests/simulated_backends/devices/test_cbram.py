@@ -59,8 +59,8 @@ def test_one_advance_matches_an_ode_solver(preset, start, volts, duration):
     heating = model.thermal_resistance * volts * model._rectified(Stimulus(voltage))
 
     def slope(_, state):
-        rates = model._rates(state[:, None], voltage, np.ones(1), heating, ROOM_TEMPERATURE)
-        return rates.gain[:, 0] * (1 - state) - rates.loss[:, 0] * state
+        rates = model._rates(ROOM_TEMPERATURE, *state, volts, 1.0, heating.item())
+        return np.array(rates[::2]) * (1 - state) - np.array(rates[1::2]) * state
 
     exact = solve_ivp(slope, (0, duration), start, "LSODA", rtol=1e-6, atol=1e-9).y[:, -1]
     ours = after(model, cell(model, *start), volts, duration)

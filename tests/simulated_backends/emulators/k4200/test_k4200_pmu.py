@@ -62,8 +62,16 @@ def arb(rig, *extra, width=1e-5, kind=1, window=(0.5, 1), loops=1, amps=1e-3):
 
 
 def solver_calls(rig):
-    calls, solve = [], rig.circuit.network.solve
-    rig.circuit.network.solve = lambda *given: calls.append(1) or solve(*given)
+    """A call that only hands back the last answer does not count."""
+    calls, solve = [], rig.circuit._solve
+
+    def counted(sources):
+        found = solve(sources)
+        if not calls or found is not calls[-1]:
+            calls.append(found)
+        return found
+
+    rig.circuit._solve = counted
     return calls
 
 

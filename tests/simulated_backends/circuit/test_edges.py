@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from labctl.benches.presets import load_preset
-from simulated_backends.circuit import sample as circuits
+from simulated_backends.circuit import stepping
 from simulated_backends.circuit.sample import Circuit, Drive
 
 
@@ -22,7 +22,9 @@ def after_a_pulse(device, resistance):
 
 @pytest.mark.parametrize("resistance", [50, 1e4])
 @pytest.mark.parametrize("device", ["fe-diode", "rram", "cbram", "cbram-fast", "transistor"])
-def test_edges_taken_at_once_agree_with_edges_taken_step_by_step(monkeypatch, device, resistance):
+def test_edges_with_their_quiet_part_in_one_step_agree_with_edges_taken_step_by_step(
+    monkeypatch, device, resistance
+):
     at_once = after_a_pulse(device, resistance)
-    monkeypatch.setattr(circuits, "cross_gently", lambda *ramp: None)
+    monkeypatch.setattr(stepping, "_WORTH_PROBING", np.inf)
     assert at_once == pytest.approx(after_a_pulse(device, resistance), rel=0.01, abs=1e-30)
