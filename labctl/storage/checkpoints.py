@@ -59,6 +59,7 @@ def load_checkpoint(run: Path) -> dict[str, State]:
     path = checkpoint_path(run)
     try:
         arrays = _read_arrays(path)
+        arrays.pop("allow_pickle", None)  # NumPy before 2.2 stores that option as an array
         if _CHECKSUM in arrays and arrays.pop(_CHECKSUM).item() != _checksum(arrays):
             raise ValueError("its contents have changed since it was saved")
         if not arrays or not all("/" in key for key in arrays):

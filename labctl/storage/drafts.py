@@ -2,13 +2,18 @@
 
 import io
 import os
+import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from instruments.core.errors import Refused
+
+T = TypeVar("T")
+
+_PATIENCE, _PAUSE = 5.0, 0.02  # seconds
 
 
 class FileTaken(Refused):
@@ -27,6 +32,16 @@ def cause_of(error: Exception) -> str:
 
 def unwritable(path: Path, error: Exception) -> Refused:
     return Refused(f"{path} cannot be written: {cause_of(error)}. Choose another folder.")
+
+
+def patiently(use_file: Callable[[], T]) -> T:
+    """Ride out a passing denial, as while a virus scanner on Windows looks at a new file."""
+    deadline = time.monotonic() + _PATIENCE
+    while time.monotonic() < deadline:
+        with suppress(PermissionError):
+            return use_file()
+        time.sleep(_PAUSE)
+    return use_file()
 
 
 def require_free_name(path: Path) -> None:
@@ -77,7 +92,7 @@ def draft_of(path: Path, *, replace: bool = False) -> Iterator[Path]:
         yield draft
         if not replace:
             require_free_name(path)
-        draft.replace(path)
+        patiently(lambda: draft.replace(path))
     finally:
         with suppress(OSError):  # what is left of a failed draft may be what fills the disk
             draft.unlink()

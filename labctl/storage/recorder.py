@@ -331,7 +331,9 @@ class Recorder:
 
 
 def unwritten(path: Path, error: Exception) -> StorageError:
+    denied = isinstance(error, PermissionError)
+    remedy = "Keep virus scanners and backups off this folder" if denied else "Free some space"
     return StorageError(
         f"Writing {path} failed: {cause_of(error)}. Earlier rows are kept. "
-        "Free some space, or record to another disk."
+        f"{remedy}, or record to another disk."
     )

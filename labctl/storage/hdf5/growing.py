@@ -15,10 +15,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from instruments.core.errors import Refused
-from labctl.storage.drafts import draft_of, require_free_name
+from labctl.storage.drafts import draft_of, patiently, require_free_name
 from labctl.storage.hdf5 import marks, superblock
 from labctl.storage.hdf5.create import CHUNK_BYTES
-from labctl.storage.hdf5.locks import WriterLock, once_unlocked
+from labctl.storage.hdf5.locks import WriterLock, fenced
 from labctl.storage.hdf5.places import present_place
 from labctl.storage.hdf5.row_buffer import Block
 from labctl.storage.hdf5.superblock import Superblock
@@ -117,7 +117,7 @@ class GrowingFile:
 
     def close(self) -> None:
         with self._syncing, self._opened:
-            self._trim()
+            patiently(self._trim)
             os.fsync(self._handle.fileno())
 
     def _open(self, path: Path, write_first: Callable[[Path], None], opened: ExitStack) -> None:
@@ -128,13 +128,14 @@ class GrowingFile:
         opened.callback(self._lock.release)
         with draft_of(self.path) as draft:  # so whatever has the run's name opens
             write_first(draft)
-        self._file = opened.enter_context(once_unlocked(lambda: _open_for_swmr(self.path)))
-        self._handle = opened.enter_context(self.path.open("r+b", buffering=0))
+        opened.enter_context(fenced(self.path))
+        self._file = opened.enter_context(patiently(lambda: _open_for_swmr(self.path)))
+        self._handle = opened.enter_context(patiently(lambda: self.path.open("r+b", buffering=0)))
 
     def _make_room(self, additions: list[NDArray[Any]]) -> None:
         size = sum(int(1.01 * rows.nbytes) + CHUNK_BYTES + _INDEX_BYTES for rows in additions)
         self.require_room(size)
-        self._reserve(size)
+        patiently(lambda: self._reserve(size))
 
     def _reserve(self, size: int) -> None:
         """This also meets quotas, and limits on the size of a file."""
@@ -158,6 +159,7 @@ def _open_for_swmr(path: Path) -> h5py.File:
     access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
     access.set_libver_bounds(h5py.h5f.LIBVER_V110, h5py.h5f.LIBVER_V110)
     access.set_fclose_degree(h5py.h5f.CLOSE_WEAK)
+    access.set_file_locking(False, False)  # as h5py's locking=False; `WriterLock` takes its place
     access.set_cache(0, 0, 0, 0)  # rows go straight to the file, with no copy
     flags = h5py.h5f.ACC_RDWR | h5py.h5f.ACC_SWMR_WRITE
     return h5py.File(h5py.h5f.open(os.fsencode(path), flags, access))

@@ -1,21 +1,20 @@
-"""The lock beside a run file, which its writer holds while it lives, and HDF5's own lock."""
+"""The lock beside a run file, which its writer holds while it lives, and those of readers."""
 
 import os
 import sys
-import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from copy import copy
 from pathlib import Path
 
-import h5py
 from filelock import FileLock, Timeout
 
-from labctl.storage.drafts import FileTaken
+from labctl.storage.drafts import FileTaken, patiently
 from labctl.storage.hdf5.places import leads_to
 from labctl.storage.layout import lock_path
 
-_PATIENCE, _READERS_TURN = 5.0, 0.1  # seconds
+_READERS_TURN = 0.1  # seconds
+_PAST_ANY_END = 2**40  # bytes
 
 
 class WriterLock:
@@ -68,13 +67,20 @@ def has_writer(path: Path) -> bool:
     return False
 
 
-def once_unlocked(open_file: Callable[[], h5py.File]) -> h5py.File:
-    """HDF5 locks a file while it opens it, so another program's reader can turn us away."""
-    deadline = time.monotonic() + _PATIENCE
-    while True:
-        try:
-            return open_file()
-        except OSError as error:
-            if "unable to lock" not in str(error) or time.monotonic() > deadline:
-                raise
-        time.sleep(0.01)
+@contextmanager
+def fenced(run: Path) -> Iterator[None]:
+    """Keep other programs from locking a run while it is written.
+
+    Any HDF5 reader locks the whole file unless it is told not to, and Windows would then deny the
+    writer. Holding one byte, far past the end, turns such a reader away and hinders no other.
+    """
+    if sys.platform == "win32":
+        import msvcrt
+
+        with patiently(lambda: run.open("rb", buffering=0)) as file:
+            with suppress(OSError):  # a drive that has no locks needs no fence
+                file.seek(_PAST_ANY_END)
+                patiently(lambda: msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1))
+            yield
+    else:
+        yield

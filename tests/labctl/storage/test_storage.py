@@ -1,4 +1,5 @@
 import errno
+import itertools
 import os
 import shutil
 import signal
@@ -6,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+import zipfile
 from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import patch
@@ -281,6 +283,8 @@ def test_a_live_run_is_seen_as_running_through_a_link(bench):
             Path("latest.h5").symlink_to(session.path)
         except OSError:
             pytest.skip("this user may not make links")
+        if not Path("latest.h5").exists():
+            pytest.skip("Wine reports a link that it has not made")
         assert labctl.load("latest.h5").status == "running"
 
 
@@ -325,6 +329,66 @@ def test_a_reader_that_comes_as_the_file_is_made_cannot_fail_the_run(bench, monk
 
     monkeypatch.setattr(recorder, "create", create_and_hold)
     assert labctl.run("iv", bench, points=3).status == "finished"
+
+
+OUTSIDE_READER = """
+import h5py, sys
+try:
+    with h5py.File("live.h5", swmr=True, locking={locking}) as file:
+        print(file["streams/s/n"][:].tolist(), flush=True)
+        sys.stdin.read()
+except OSError as error:
+    print("locked out" if "lock" in str(error) else error, flush=True)
+"""
+
+
+@pytest.mark.parametrize("locking", [False, None])
+def test_h5py_in_another_process_reads_a_live_run_or_is_turned_away(bench, locking):
+    """Windows would deny the writer while the reader held HDF5's lock."""
+    command = [sys.executable, "-c", OUTSIDE_READER.format(locking=locking)]
+    with labctl.session(bench, "live", {"s": {"n": ""}}, out="live.h5") as session:
+        session.record("s", n=1)
+        session.checkpoint({})
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as reader:
+            is_fenced = sys.platform == "win32" and locking is None
+            assert reader.stdout.readline().strip() == (b"locked out" if is_fenced else b"[1.0]")
+            session.record("s", n=2)
+            session.checkpoint({})
+        with h5py.File("live.h5", swmr=True, locking=False) as file:
+            assert file["streams/s/n"][:].tolist() == [1, 2]
+    assert labctl.load("live.h5").status == "finished"
+
+
+@pytest.mark.parametrize(
+    ("owner", "name"),
+    [(growing.GrowingFile, "_reserve"), (growing, "_open_for_swmr"), (Path, "replace")],
+)
+def test_a_passing_denial_is_ridden_out(monkeypatch, owner, name):
+    allowed, calls = getattr(owner, name), itertools.count()
+
+    def denied_at_first(*arguments):
+        if next(calls) % 2 == 0:
+            raise PermissionError(errno.EACCES, "denied")
+        return allowed(*arguments)
+
+    monkeypatch.setattr(owner, name, denied_at_first)
+    run = labctl.run(Counting, "sim:b1500:resistor")
+    assert (run.status, run.streams["s"]["n"].tolist()) == ("finished", [0, 1, 2, 3])
+
+
+def test_a_checkpoint_waits_for_a_program_that_has_the_last_one_open(bench):
+    with labctl.session(bench, "scanned", {}, out="a.h5") as session:
+        session.checkpoint({"n": 1})
+        threading.Timer(0.1, Path("a.h5.checkpoint.npz").open("rb").close).start()  # noqa: SIM115
+        session.checkpoint({"n": 2})
+        assert load_checkpoint(session.path)["procedure"] == {"n": 2}
+
+
+def test_a_checkpoint_written_with_numpy_2_0_loads():
+    np.savez("a.h5.checkpoint.npz", **{"procedure/n": 7})
+    with zipfile.ZipFile("a.h5.checkpoint.npz", "a") as archive:
+        archive.writestr("allow_pickle.npy", archive.read("procedure/n.npy"))
+    assert load_checkpoint(Path("a.h5"))["procedure"] == {"n": 7}
 
 
 def test_the_checkpoint_goes_only_once_the_run_is_stored_as_finished():
