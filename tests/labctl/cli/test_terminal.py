@@ -6,7 +6,10 @@ import sys
 import unicodedata
 from pathlib import Path
 
+import pytest
+
 import labctl
+from instruments.core.units import parse_quantity
 from labctl.terminal import printable, printable_output
 
 HOSTILE = "a\x1b]0;title\x07\x1b[2J\x9b31m\r\x08\u202eb"
@@ -58,3 +61,27 @@ def test_a_progress_bar_keeps_its_own_escape_codes(monkeypatch):
     with printable_output():
         Console(stderr=True, force_terminal=True, color_system="standard").print("a", style="red")
     assert terminal.getvalue().startswith("\x1b[31ma")
+
+
+def piped(monkeypatch, encoding, text):
+    monkeypatch.setattr(sys, "stdout", pipe := io.TextIOWrapper(io.BytesIO(), encoding))
+    with printable_output():
+        print(text, end="", flush=True)
+    return pipe.buffer.getvalue().decode(encoding)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "cp437", "cp932", "gbk", "ascii"])
+def test_no_unit_is_lost_in_a_code_page(monkeypatch, encoding):
+    text = "10 kΩ, 5 µA at 85 °C ± 2, 20 µC/cm², 10⁻¹² A/√Hz"
+    spelt = "10 kohm, 5 uA at 85 degC +/- 2, 20 uC/cm^2, 10^-12 A/rtHz"
+    assert piped(monkeypatch, encoding, text) == spelt
+    assert piped(monkeypatch, "utf-8", text) == text
+
+
+def test_what_is_spelt_out_can_be_typed_back(monkeypatch):
+    assert parse_quantity(piped(monkeypatch, "cp1252", "10 kΩ"), "ohm") == 1e4
+
+
+def test_other_text_is_kept_or_escaped_and_never_a_question_mark(monkeypatch):
+    shown = piped(monkeypatch, "cp1252", r"runs\µ-cell é Δσ 試")
+    assert shown == r"runs\µ-cell é Deltasigma \u8a66"
