@@ -1,18 +1,21 @@
-"""Turns Ctrl-C, SIGTERM, SIGQUIT and a closing console into an orderly stop."""
+"""Turns Ctrl-C, SIGTERM, SIGQUIT, a closing console and a log-off into an orderly stop."""
 
 import atexit
 import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 
 from instruments.bench import Bench
-from instruments.core.clock import Clock
 from instruments.core.errors import Terminated
+from labctl.benches.log_off import before_log_off
 
 _GRACE = 0.5
+_LAST_MOMENTS = 4.5  # seconds; Windows allows 5
+_OWN_CLOSING = 1.0  # seconds for a program whose run was stopped to close its bench itself
 _ENDINGS = [
     getattr(signal, name)
     for name in ("SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
@@ -48,7 +51,7 @@ def _console_close(stop: Callable[[], None]) -> Iterator[None]:
         def closing(event: int) -> bool:
             if event in (2, 5, 6):  # window closed, log-off, shutdown
                 stop()
-                done.wait(4.5)
+                done.wait(_LAST_MOMENTS)
             return False
 
         handler = ctypes.WINFUNCTYPE(ctypes.c_int, ctypes.c_uint)(closing)
@@ -63,7 +66,22 @@ def _console_close(stop: Callable[[], None]) -> Iterator[None]:
 
 
 @contextmanager
-def stopping_on_signals(stop: threading.Event, clock: Clock) -> Iterator[list[int]]:
+def _stopping_at_log_off(stop: threading.Event, objection: str) -> Iterator[None]:
+    done = threading.Event()
+
+    def finish() -> None:
+        stop.set()
+        done.wait(_LAST_MOMENTS)
+
+    with before_log_off(finish, objection):
+        try:
+            yield
+        finally:
+            done.set()
+
+
+@contextmanager
+def stopping_on_signals(stop: threading.Event, bench: Bench) -> Iterator[list[int]]:
     """During a run a signal asks for a stop, so that no message is cut in half. Code that does
     not notice in time, such as a `time.sleep`, is interrupted. Yields the signals received."""
     received: list[int] = []
@@ -75,9 +93,13 @@ def stopping_on_signals(stop: threading.Event, clock: Clock) -> Iterator[list[in
             stop.set()
             reminder.start()
         else:
-            clock.check_stop()  # does nothing once the bench is being made safe
+            bench.clock.check_stop()  # does nothing once the bench is being made safe
 
-    with _handling([signal.SIGINT, *_ENDINGS], note), _console_close(stop.set):
+    with (
+        _handling([signal.SIGINT, *_ENDINGS], note),
+        _console_close(stop.set),
+        _stopping_at_log_off(stop, "" if bench.simulated else "labctl is measuring a sample."),
+    ):
         try:
             yield received
         finally:
@@ -123,9 +145,18 @@ def closed_at_exit(bench: Bench) -> Iterator[None]:
         if os.getpid() == owner:  # a forked child's end is not the program's
             bench.close()
 
+    def close_at_log_off() -> None:
+        time.sleep(_OWN_CLOSING)
+        bench.close()
+
     atexit.register(close)
     try:
-        with exiting_on_signals(), _not_suspended(), _console_close(bench.make_safe):
+        with (
+            exiting_on_signals(),
+            _not_suspended(),
+            _console_close(bench.make_safe),
+            before_log_off(close_at_log_off),
+        ):
             yield
     finally:
         atexit.unregister(close)

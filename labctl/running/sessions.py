@@ -1,5 +1,6 @@
 """A recording session: one run file, with the bench made safe however the session ends."""
 
+import logging
 import signal
 import threading
 import time
@@ -7,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from datetime import datetime
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -186,7 +187,7 @@ def session(
     context = RunContext(stop.is_set, may_form, may_simulate=header.simulated)
     if resume:
         resume.carry_into(context)
-    with stopping_on_signals(stop, bench.clock) as signals, _staying_awake(bench):
+    with stopping_on_signals(stop, bench) as signals, _staying_awake(bench):
         recorder = _start_recording(out, header, bench)
         checkpoint_path(recorder.path).unlink(missing_ok=True)  # of a deleted run of this name
         current = Session(recorder, bench, context)
@@ -229,7 +230,14 @@ def _staying_awake(bench: Bench) -> AbstractContextManager[object]:
         return nullcontext()
     from wakepy import keep
 
-    return keep.running(on_fail="warn")
+    return keep.running(on_fail=lambda result: _warn_of_sleep())
+
+
+@cache  # once, not at each run of a plan
+def _warn_of_sleep() -> None:
+    logging.getLogger("labctl").warning(
+        "labctl cannot keep this computer awake, so turn off sleep in its power settings."
+    )
 
 
 def _end(

@@ -6,12 +6,15 @@ import pickle
 import signal
 import sys
 import threading
+import time
 
 from labctl.benches.guardian.orders import ARM, DISMISS, READY, Orders
 from labctl.benches.locks import guarding
+from labctl.benches.log_off import before_log_off
 
 _RESCUE = "labctl.benches.guardian.rescue"
 _PRELOAD_AFTER = 2.0  # seconds, so that a bench which is open for less costs no imports
+_LOG_OFF_WAIT = 30.0  # seconds, for which a log-off is held up unless this process ends sooner
 
 
 def main() -> None:
@@ -28,13 +31,14 @@ def main() -> None:
     preload = threading.Timer(_PRELOAD_AFTER, importlib.import_module, [_RESCUE])
     preload.start()
     try:
-        if program.read(1) == ARM and program.read(1) != DISMISS:
-            preload.cancel()
-            preload.join()
-            from labctl.benches.guardian.rescue import rescue
+        with before_log_off(lambda: time.sleep(_LOG_OFF_WAIT), last=True):
+            if program.read(1) == ARM and program.read(1) != DISMISS:
+                preload.cancel()
+                preload.join()
+                from labctl.benches.guardian.rescue import rescue
 
-            file, instruments = bench or pickle.loads(orders.bench)
-            rescue(file, instruments, orders.served, locks)
+                file, instruments = bench or pickle.loads(orders.bench)
+                rescue(file, instruments, orders.served, locks)
     finally:
         for lock in locks.values():
             lock.close()

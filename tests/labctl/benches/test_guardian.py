@@ -54,15 +54,17 @@ def program(cleanup):
 
 def guardians():
     """Those of this test: each starts in its program's folder."""
-    found = []
+    found, parents = [], set()
     for process in psutil.process_iter():
         with suppress(psutil.Error):
             if (
                 "guardian.watch" in " ".join(process.cmdline())
                 and Path(process.cwd()) == Path.cwd()
             ):
+                parents.add(process.ppid())
                 found.append(process)
-    return found
+    # On Windows, an environment's python.exe only starts the real one.
+    return [process for process in found if process.pid not in parents]
 
 
 def notes():
