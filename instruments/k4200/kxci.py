@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from pymeasure.instruments import Instrument
 
@@ -11,17 +11,28 @@ from instruments.k4200.replies import parse_error
 from instruments.transport.link import Link
 
 T = TypeVar("T")
+Framing = Literal["ethernet", "gpib"]
 
 _DATA_READY, _SYNTAX_ERROR, _BUSY = 1, 2, 16
 _UNNAMED_ERROR = (-992, "KXCI command error; its window on the instrument names the command")
 _MOST_STALE_REPLIES = 100
-_MODEL = re.compile(r"KI4200A?\s.*|.*4145.*")
+_NATIVE_MODEL = re.compile(r"KI4200A?\s.*")
+_MODEL = re.compile(rf"{_NATIVE_MODEL.pattern}|.*(?<![\d.])4145(?![\dE]).*")
 _OPTIONS = re.compile(r"(?:HP)?(?:SMU|PMU|CVU|VS|VM)(?:PA)?\d.*", re.DOTALL)
 
 
 def number(value: float, digits: int = 6) -> str:
     """KXCI takes at most 12 characters."""
     return f"{value + 0.0:.{digits}G}"
+
+
+def likely_framings(address: str) -> tuple[Framing, ...]:
+    """No source says which HiSLIP has, and a VISA alias may stand for any address."""
+    if address.upper().endswith("SOCKET"):
+        return ("ethernet",)
+    if "HISLIP" in address.upper():
+        return "ethernet", "gpib"
+    return ("gpib",) if "::" in address else ("gpib", "ethernet")
 
 
 class Kxci(Instrument):
@@ -33,13 +44,15 @@ class Kxci(Instrument):
     def __init__(self, link: Link) -> None:
         super().__init__(link, "Keithley 4200", includeSCPI=False)
         self.link = link
-        self.ethernet = link.address.upper().endswith("SOCKET")
-        # On GPIB a reply ends at EOI alone, as KCon may put line ends between its readings.
-        link.write_termination = "\0" if self.ethernet else "\r\n"
-        link.read_termination = "\0" if self.ethernet else ""
         self.modern = False  # has the :PMU: and :ERROR: commands of Clarius 1.13
         self.reacted = False  # a poll has shown it busy, done or refusing, since this was cleared
         self._rejected = False
+
+    def use_framing(self, framing: Framing) -> None:
+        self.ethernet = framing == "ethernet"
+        # On GPIB a reply ends at EOI alone, as KCon may put line ends between its readings.
+        self.link.write_termination = "\0" if self.ethernet else "\r\n"
+        self.link.read_termination = "\0" if self.ethernet else ""
 
     def command(self, *commands: str) -> None:
         """Send each as a message of its own. That shows it arrived, not that it was accepted."""
@@ -92,7 +105,11 @@ class Kxci(Instrument):
 
         It takes two questions, because a stale reply may itself be the answer to one of them.
         """
-        return self._skip_to("ID", _MODEL), self._skip_to("*OPT?", _OPTIONS)
+        model = self._skip_to("ID", _MODEL)
+        if "4200" not in model:  # KCon is set to imitate an HP 4145, which may know no *OPT?
+            self.interrupt("EM 1,0")
+            model = self._skip_to("ID", _NATIVE_MODEL)
+        return model, self._skip_to("*OPT?", _OPTIONS)
 
     def _skip_to(self, query: str, answer: re.Pattern[str]) -> str:
         self.write(query)

@@ -7,7 +7,7 @@ from instruments.core.clock import Clock
 from instruments.core.errors import InstrumentError
 from instruments.core.requests import Bias
 from instruments.core.wiring import Terminal
-from instruments.k4200.kxci import Kxci, number
+from instruments.k4200.kxci import Framing, Kxci, likely_framings, number
 from instruments.k4200.modules import parse_options, rpm_name
 from instruments.k4200.replies import parse_version
 from instruments.transport.link import Link
@@ -23,44 +23,51 @@ _ABORT_POLL = 0.02
 class K4200(Kxci):
     """No setting can be read back, so this object is the record of what is on and routed."""
 
-    def __init__(self, link: Link, clock: Clock, line_frequency: float = 50.0) -> None:
+    def __init__(
+        self,
+        link: Link,
+        clock: Clock,
+        line_frequency: float = 50.0,
+        *,
+        framing: Framing | None = None,
+        most_readings: int = 4096,
+    ) -> None:
         super().__init__(link)
         self.clock = clock
         self.line_frequency = line_frequency
+        self.most_readings = most_readings  # in one test of the SMUs
         self.biases: dict[int, Bias] = {}  # by SMU, in the order that they came on
         self.pulsers_on: set[int] = set()
         self.testing = True  # a dead process may have left anything running
         self._routes: dict[int, int] = {}
         self._settings: dict[str, str] = {}
-        model, options = self._first_contact()
+        model, options = self._first_contact(
+            [framing] if framing else likely_framings(link.address)
+        )
         self.cards = parse_options(options)
         self.modules = self.cards.names
         self.identity, self.software, self.modern = self._identify(model)
         self.make_safe()
         self.send("*RST")
 
-    def _first_contact(self) -> tuple[str, str]:
-        try:
-            return self._introduce()
-        except InstrumentError:
+    def _first_contact(self, framings: Iterable[Framing]) -> tuple[str, str]:
+        for framing in framings:
+            self.use_framing(framing)
+            with suppress(InstrumentError):
+                return self._introduce()
             try:
                 self.link.device_clear()
                 return self._introduce()
             except InstrumentError as error:
-                raise InstrumentError(
-                    f"{self.link.address} is not a Keithley 4200, or KXCI is not running on it. "
-                    f"Close Clarius and start KXCI, or correct the bench file. ({error})"
-                ) from error
+                failure = error
+        raise InstrumentError(
+            f"{self.link.address} is not a Keithley 4200, or KXCI is not running on it. "
+            f"Close Clarius and start KXCI, or correct the bench file. ({failure})"
+        ) from failure
 
     def _introduce(self) -> tuple[str, str]:
         self.interrupt(":PMU:ABORT")  # while the PMU runs, even ID gets no answer
-        model, options = self.resynchronise()
-        if "4200" not in model:  # KCon is set to imitate an HP 4145
-            self.command("EM 1,0")
-            model, options = self.resynchronise()
-        if "4200" not in model:
-            raise self.link.garbled(model)
-        return model, options
+        return self.resynchronise()
 
     def _identify(self, model: str) -> tuple[str, str, bool]:
         """The 4200-SCS's KTEI is past version 5, and may not know *IDN?."""

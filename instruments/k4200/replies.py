@@ -13,6 +13,7 @@ NOT_MEASURED = "0"
 _NUMBER = r"\s*([+-]?\s*\d+\.?\d*)\s*[Ee]([+-]\d{2,3})"
 _READING = re.compile(rf"([NLVXCT]?){_NUMBER}")
 _SPOT = re.compile(rf"([NLVXCT])([A-I])I({_NUMBER})")
+_STAMP = re.compile(r"[NLVXCT]?\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[Ee][+-]?\d+)?)")
 _ERROR = re.compile(r"(.*?)\s*\(([+-]?\d+)\)\.?", re.DOTALL)
 _OVERFLOW_MARK = 1e20  # far above any reading, and below the values that stand for overflow
 _LETTERS = {
@@ -20,13 +21,15 @@ _LETTERS = {
     "X": Status.UNSETTLED,
     "C": Status.COMPLIANCE,
     "T": Status.OTHER_COMPLIANCE,
-}  # L, a late sample, shows in its timestamp
+}
+_SAYS_NOTHING = ("", "L")  # L, a late sample, hides any other letter
 _OVERFLOW_DIGIT, _VOLTAGE_BITS, _CURRENT_BITS = 5, 0b0011, 0b1100
 
 
 class ReplyColumn(NamedTuple):
     values: Floats
     status: Flags
+    lettered: bool  # every reading has a letter that tells whether any SMU was in compliance
 
 
 class Samples(NamedTuple):
@@ -39,7 +42,7 @@ class Samples(NamedTuple):
 
 def parse_column(reply: str) -> ReplyColumn:
     """Numbers, with or without status letters, whichever delimiter KCon sets."""
-    items = [item.strip() for item in re.split(r"[,;\r\n]", reply) if item.strip()]
+    items, lettered = _items(reply), True
     while items and items[-1] == NOT_MEASURED:
         items.pop()
     values, status = np.empty(len(items)), np.empty(len(items), np.uint8)
@@ -48,9 +51,29 @@ def parse_column(reply: str) -> ReplyColumn:
             raise ValueError(item)
         values[position] = float(f"{match[2].replace(' ', '')}e{match[3]}")
         status[position] = _LETTERS.get(match[1], 0)
+        lettered &= match[1] not in _SAYS_NOTHING
     status[np.abs(values) > _OVERFLOW_MARK] |= np.uint8(Status.OVERFLOW)
     values[(status & Status.OVERFLOW) > 0] = np.nan
-    return ReplyColumn(values, status)
+    return ReplyColumn(values, status, lettered)
+
+
+def parse_stamps(reply: str) -> Floats:
+    """Times in any notation. Unless `is_whole`, the last of them may have been cut short."""
+    items = _items(reply)
+    while len(items) > 1 and items[-1] == NOT_MEASURED:
+        items.pop()
+    matches = [_STAMP.fullmatch(item) for item in items]
+    if not all(matches):
+        raise ValueError(reply)
+    return np.array([float(match[1]) for match in matches if match])
+
+
+def is_whole(reply: str) -> bool:
+    return reply in ("", NOT_MEASURED) or bool(re.search(r"[Ee][+-]\d{2,3}$", reply))
+
+
+def _items(reply: str) -> list[str]:
+    return [item.strip() for item in re.split(r"[,;\r\n]", reply) if item.strip()]
 
 
 def parse_numbers(reply: str, count: int) -> ReplyColumn:

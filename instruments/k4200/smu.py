@@ -17,7 +17,7 @@ from instruments.k4200.mainframe import K4200, TO_SMU
 from instruments.k4200.modules import SmuCard
 from instruments.k4200.replies import parse_spot
 from instruments.k4200.system_mode import (
-    MOST_READINGS,
+    LIMITING,
     SLOWEST_RANGING,
     Points,
     RunningTest,
@@ -29,7 +29,7 @@ _OWNER = "the 4200"
 _FEWEST_CYCLES, _MOST_CYCLES = 0.01, 10
 _MOST_POINTS = 1_000_000
 _LATE = 1.5  # intervals since the last sample, from which one counts as skipped
-_LIMITING = np.uint8(Status.COMPLIANCE | Status.OTHER_COMPLIANCE)
+_INTERLOCKED_ABOVE = 20.0  # volts
 
 Measurement = Spot | Sweep | Sampling
 
@@ -127,8 +127,9 @@ class K4200Smu:
         self._prepare(request)
         stopping = isinstance(request, Sweep) and request.stop_on_compliance
         done, status = 0, np.zeros(1, np.uint8)
-        for first in range(0, len(levels), MOST_READINGS):
-            end = min(first + MOST_READINGS, len(levels))
+        most = self._k4200.most_readings
+        for first in range(0, len(levels), most):
+            end = min(first + most, len(levels))
             test = self._set_up(request, levels[first:end], first == 0, end == len(levels))
             running = RunningTest(self._k4200, test)
             for points in running.early_points():
@@ -136,12 +137,14 @@ class K4200Smu:
                 done, status = done + len(points.time), points.status
             points = running.last_points()
             status = np.r_[status, points.status]
-            stopped = stopping and bool(status[-1] & _LIMITING)
-            if done + len(points.time) < end and not stopped:
-                raise InstrumentError(
-                    f"The 4200 ended the test after {done + len(points.time)} of {len(levels)} "
-                    "points."
-                )
+            stopped = stopping and bool(status[-1] & LIMITING)
+            if (taken := done + len(points.time)) < end and not stopped:
+                if not (stopping and self._only_compliance_stops(request, levels[taken])):
+                    raise InstrumentError(
+                        f"The 4200 ended the test after {taken} of {len(levels)} points. If its "
+                        "buffer was full, lower most_readings in the bench file."
+                    )
+                points, stopped = self._with_unstored_point(request, levels[taken], points), True
             try:
                 if stopped or end == len(levels):
                     self._rest(request)
@@ -151,6 +154,18 @@ class K4200Smu:
             if stopped:
                 return
             done = end
+
+    def _only_compliance_stops(self, request: Measurement, level: float) -> bool:
+        """Whether neither the interlock nor another SMU's limit can have ended a sweep there."""
+        limits = (bias.compliance for bias in self._k4200.biases.values())
+        return abs(level) <= _INTERLOCKED_ABOVE and min(limits) >= request.compliance
+
+    def _with_unstored_point(self, request: Measurement, level: float, points: Points) -> Points:
+        """Add the point at which KXCI left the test, known only to have drawn the limit."""
+        known = {self._smu(request.terminal): np.copysign(request.compliance, level)}
+        currents = {n: np.r_[each, known.get(n, np.nan)] for n, each in points.current.items()}
+        status = np.r_[points.status, Status.COMPLIANCE].astype(np.uint8)
+        return Points(np.r_[points.time, self._k4200.clock.now()], currents, status)
 
     def _prepare(self, request: Sweep | Sampling) -> None:
         """Every SMU that is on takes part in the test, or it would lose its bias."""

@@ -9,10 +9,16 @@ import numpy as np
 from instruments.core.errors import InstrumentError, LabctlError
 from instruments.core.roles import Flags, Floats, Status
 from instruments.k4200.mainframe import K4200
-from instruments.k4200.replies import NOT_MEASURED, ReplyColumn, parse_column, parse_numbers
+from instruments.k4200.replies import (
+    NOT_MEASURED,
+    ReplyColumn,
+    is_whole,
+    parse_numbers,
+    parse_stamps,
+)
 
-MOST_READINGS = 4096
 SLOWEST_RANGING = 2.0
+LIMITING = np.uint8(Status.COMPLIANCE | Status.OTHER_COMPLIANCE)
 
 _BLOCK_TIME = 0.25
 _FIRST_BLOCK = 0.5
@@ -49,8 +55,8 @@ def merged_status(driven: int, columns: Mapping[int, ReplyColumn]) -> Flags:
 
 
 class RunningTest:
-    """Only DO gives status letters, and only after the test. RD gives bare numbers during it, so
-    their status is worked out from the currents, and held against the letters at the end."""
+    """Compliance is worked out from the currents, since RD gives bare numbers during the test, and
+    the letters that DO gives after it may be missing or hidden. Letters add to what is found so."""
 
     def __init__(self, k4200: K4200, test: Test) -> None:
         self._k4200 = k4200
@@ -83,11 +89,14 @@ class RunningTest:
         k4200, test, done = self._k4200, self._test, len(self._delivered)
         k4200.confirm("ME1")
         with k4200.link.allowing(test.readings * _TRANSFER_TIME):
-            stamps = k4200.fetch(f"DO 'CH{test.driven}T'", parse_column).values
+            stamps = self._stamps(f"DO 'CH{test.driven}T'")
             parse = partial(parse_numbers, count=len(stamps))
             columns = {smu: k4200.fetch(f"DO 'I{smu}'", parse) for smu in test.recorded}
-        status = merged_status(test.driven, columns)
-        if not max(done, 1) <= len(status) <= test.readings:
+            status = merged_status(test.driven, columns)
+            if not columns[test.driven].lettered:
+                others = (smu for smu in test.limits if smu not in columns)
+                columns |= {smu: k4200.fetch(f"DO 'I{smu}'", parse) for smu in others}
+        if not done <= len(status) <= test.readings:
             raise InstrumentError(f"The 4200 gave {len(status)} of {test.readings} readings.")
         missed = np.flatnonzero((status[:done] > 0) & (np.array(self._delivered) == 0))
         if len(missed):
@@ -97,12 +106,14 @@ class RunningTest:
                 "recorded as good, so do not use them. Check the probes and cables for oscillation."
             )
         currents = {smu: column.values[done:] for smu, column in columns.items()}
-        return Points(self._times(stamps)[done:], currents, status[done:])
+        status = status[done:]
+        status |= np.where(status & LIMITING, 0, self._limited(currents)).astype(np.uint8)
+        return Points(self._times(stamps)[done:], currents, status)
 
     def _running(self) -> bool:
-        """On GPIB nothing acknowledges ME1, so a poll can overtake it and find the 4200 idle."""
+        """A poll can come before the test has begun, even after ME1 was acknowledged."""
         k4200 = self._k4200
-        while not (busy := k4200.busy()) and not (k4200.ethernet or k4200.reacted):
+        while not (busy := k4200.busy()) and not k4200.reacted:
             if k4200.clock.now() > self._start + _SLOWEST_START:
                 break
             k4200.clock.sleep(_SHORTEST_POLL)
@@ -131,16 +142,29 @@ class RunningTest:
             if (current := self._k4200.fetch(f"RD 'I{smu}', {index}", _parse_reading)) is None:
                 return []
             row.append(current)
-        stamp = self._k4200.fetch(f"RD 'CH{test.driven}T', {index}", _parse_reading)
-        return [] if stamp is None and index > 1 else [*row, stamp or 0.0]
+        stamps = self._stamps(f"RD 'CH{test.driven}T', {index}")
+        return [*row, stamps[0]] if len(stamps) == 1 and (stamps[0] or index == 1) else []
+
+    def _stamps(self, query: str) -> Floats:
+        """On GPIB a number with no exponent may have been cut short, so it is asked for twice."""
+        k4200 = self._k4200
+        reply, stamps = k4200.fetch(query, lambda reply: (reply, parse_stamps(reply)))
+        if not (k4200.ethernet or is_whole(reply) or k4200.fetch(query, str) == reply):
+            raise k4200.link.garbled(reply)
+        return stamps
+
+    def _limited(self, currents: Mapping[int, Floats]) -> Flags:
+        limits = self._test.limits
+        at_limit = {smu: np.abs(each) >= _AT_LIMIT * limits[smu] for smu, each in currents.items()}
+        status = np.zeros(len(currents[self._test.driven]), np.uint8)
+        status[np.any(list(at_limit.values()), axis=0)] = Status.OTHER_COMPLIANCE
+        status[at_limit[self._test.driven]] = Status.COMPLIANCE
+        return status
 
     def _judged(self, rows: Floats) -> Points:
         test = self._test
         currents = {smu: rows[:, position] for position, smu in enumerate(test.limits)}
-        limited = {smu: np.abs(currents[smu]) >= _AT_LIMIT * at for smu, at in test.limits.items()}
-        status = np.zeros(len(rows), np.uint8)
-        status[np.any(list(limited.values()), axis=0)] = Status.OTHER_COMPLIANCE
-        status[limited[test.driven]] = Status.COMPLIANCE
+        status = self._limited(currents)
         for smu in test.recorded:
             status[np.isnan(currents[smu])] |= np.uint8(Status.OVERFLOW)
         self._delivered += status.tolist()
@@ -148,9 +172,9 @@ class RunningTest:
 
     def _times(self, stamps: Floats) -> Floats:
         """Timestamps may count from the start of the test or from its first reading."""
-        if self._lead_uncounted is None:
+        if self._lead_uncounted is None and len(stamps):
             self._lead_uncounted = bool(stamps[0] < 0.99 * self._test.lead)
-        return self._start + self._lead_uncounted * self._test.lead + stamps
+        return self._start + bool(self._lead_uncounted) * self._test.lead + stamps
 
 
 def _parse_reading(reply: str) -> float | None:

@@ -1,10 +1,15 @@
 """The Keithley 4200-SCS and 4200A-SCS."""
 
+from typing import Literal
+
+from pydantic import Field
+
 from instruments.core.clock import Clock
 from instruments.core.roles import Instrument, Roles
 from instruments.transport.link import Link
 from labctl.benches.driver_spec import EmulatedSetup, ServingDetails, Terminals
 from labctl.benches.specs.analysers import AnalyserSpec
+from labctl.benches.specs.variants import chosen_variants
 from simulated_backends.emulators.base import Emulator
 
 _STARTER_TERMINALS = """\
@@ -18,21 +23,30 @@ class K4200Spec(AnalyserSpec):
     model = "k4200"
     advice = "Close Clarius and start KXCI, and check the interface and port in KCon."
     starter_terminals = _STARTER_TERMINALS
-    simulation_keys = ("clarius",)  # the version of its software
+    simulation_keys = ("clarius", "kxci")  # the version of its software, and its variants
+
+    framing: Literal["ethernet", "gpib"] | None = None  # by default, found on connecting
+    most_readings: int = Field(4096, ge=2, le=4096)  # in one test of the SMUs
 
     @property
     def ethernet(self) -> bool:
-        return self.address.upper().endswith("SOCKET")
+        """The framing of its emulator."""
+        address = self.address.upper()
+        by_address = address.endswith("SOCKET") or "HISLIP" in address
+        return self.framing == "ethernet" if self.framing else by_address
 
     def connect(self, link: Link, clock: Clock, terminals: Terminals, roles: Roles) -> Instrument:
         from instruments.k4200 import K4200, fill_roles
 
-        mainframe = K4200(link, clock, self.line_frequency)
+        mainframe = K4200(
+            link, clock, self.line_frequency, framing=self.framing, most_readings=self.most_readings
+        )
         fill_roles(roles, mainframe, terminals)
         return mainframe
 
     def emulate(self, setup: EmulatedSetup) -> Emulator:
         from simulated_backends.emulators.k4200 import K4200Emulator
+        from simulated_backends.emulators.k4200.variants import VARIANTS
 
         terminals = setup.terminals.values()
         return K4200Emulator(
@@ -45,6 +59,7 @@ class K4200Spec(AnalyserSpec):
             cvu=any(each.cmu for each in terminals),
             version=setup.options.get("clarius", "1.13"),
             ethernet=self.ethernet,
+            variants=chosen_variants(setup.options.get("kxci", ""), VARIANTS),
         )
 
     def serving(self, terminals: Terminals) -> ServingDetails:

@@ -7,6 +7,7 @@ from simulated_backends.emulators.k4200.errors import MESSAGES, UNKNOWN_COMMAND,
 from simulated_backends.emulators.k4200.mainframe import K4200State
 from simulated_backends.emulators.k4200.smu import CURRENT, OVER_RANGE, SPEEDS, VOLTAGE, Speed
 from simulated_backends.emulators.k4200.syntax import command, covering, look_up, one_of, within
+from simulated_backends.emulators.k4200.variants import AS_4145
 
 
 @command("ID")
@@ -24,6 +25,7 @@ def identity(frame: K4200State) -> str:
 
 @command("*OPT?")
 def modules(frame: K4200State) -> str:
+    require(not (frame.emulating_4145 and AS_4145 in frame.variants), UNKNOWN_COMMAND)
     items = [
         role.replace("SMU", "SMUPA") if smu.preamplifier else role
         for role, smu in frame.roles.items()

@@ -59,6 +59,7 @@ class K4200Emulator(Emulator):
         terminator: str | None = None,
         delimiter: str = ",",
         preamplifiers: bool = True,
+        variants: frozenset[str] = frozenset(),
     ) -> None:
         """`rpms` maps PMU channels to the SMUs that pass through their RPMs.
 
@@ -77,6 +78,7 @@ class K4200Emulator(Emulator):
             cvu,
             version,
             delimiter,
+            variants,
         )
         self._clock, self._ethernet = clock, ethernet
         self._terminator = ("" if ethernet else "\r\n") if terminator is None else terminator

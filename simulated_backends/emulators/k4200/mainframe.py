@@ -30,6 +30,7 @@ from simulated_backends.emulators.k4200.smu import (
     SmuOutput,
 )
 from simulated_backends.emulators.k4200.syntax import look_up
+from simulated_backends.emulators.k4200.variants import AS_4145
 
 _T = TypeVar("_T")
 Work = Generator[float, float, _T]
@@ -57,6 +58,7 @@ class K4200State:
         cvu: bool,
         version: str,
         delimiter: str,
+        variants: frozenset[str],
     ) -> None:
         self.circuit, self.clock, self.rng, self.cabling = circuit, clock, rng, cabling
         self.smus, self.digitisers, self.cvu_fitted = smus, digitisers, cvu
@@ -65,7 +67,9 @@ class K4200State:
         self.scs = release >= (6,)  # KTEI's versions, as against Clarius' 1.x
         self.has_pmu_commands = not self.scs and release >= (1, 13)
         self.interlock_open = False
-        self.emulating_4145 = False
+        self.variants = variants
+        self.emulating_4145 = AS_4145 in variants
+        self.seems_idle_until = 0.0
         self.last_error = 0
         self.flags = 0
         self.running: str | None = None
@@ -117,6 +121,8 @@ class K4200State:
         self.flags |= DATA_READY | SERVICE_REQUEST * self.request_on_data
 
     def poll(self) -> int:
+        if self.clock.now() < self.seems_idle_until:
+            return 0
         flags, self.flags = self.flags, 0
         return flags | BUSY * (self.running not in (None, SOURCE_ONLY))
 

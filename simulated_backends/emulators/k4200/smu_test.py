@@ -13,7 +13,9 @@ from simulated_backends.emulators.k4200.mainframe import (
 from simulated_backends.emulators.k4200.settings import COMMON, CONSTANT, VAR1, VAR2, KxciSource
 from simulated_backends.emulators.k4200.smu import CURRENT, VOLTAGE, SmuOutput
 from simulated_backends.emulators.k4200.syntax import look_up
+from simulated_backends.emulators.k4200.variants import SHARED_BUFFER, UNSTORED_STOP
 
+_BUFFER = 4096
 _AT_ZERO = {VOLTAGE: KxciSource(VOLTAGE, (0.0,), 0.105), CURRENT: KxciSource(CURRENT, (0.0,), 20.0)}
 
 
@@ -74,8 +76,10 @@ class SmuTest:
         wanted = [
             (self._smus[n], what) for n, what in map(self._columns.__getitem__, self._measured)
         ]
+        points = itertools.product(range(self._steps), range(self._points))
+        room = _BUFFER // max(len(wanted), 1) if SHARED_BUFFER in frame.variants else None
         try:
-            for step, point in itertools.product(range(self._steps), range(self._points)):
+            for step, point in itertools.islice(points, room):
                 if not self._force(step, point):
                     break
                 wait = times["WT" if self._sampling else "HT"] * (point == 0)
@@ -85,8 +89,10 @@ class SmuTest:
                 spare = times["IN"] - (frame.circuit.time - began)
                 if self._sampling and spare < -1e-6:
                     readings = [reading._replace(status="L") for reading in readings]
-                self._store(dict(zip(self._measured, readings, strict=True)), origin)
-                if limited and self._settings.exit_on_compliance:
+                leaving = limited and self._settings.exit_on_compliance
+                if not (leaving and UNSTORED_STOP in frame.variants):
+                    self._store(dict(zip(self._measured, readings, strict=True)), origin)
+                if leaving:
                     break
                 if self._sampling and spare > 0 and point + 1 < self._points:
                     yield from frame.elapse(spare)

@@ -25,11 +25,13 @@ from simulated_backends.emulators.k4200.syntax import (
     staircase,
     within,
 )
+from simulated_backends.emulators.k4200.variants import BARE_READINGS, LATE_START, PLAIN_TIMES
 
 _LARGEST = {VOLTAGE: 210.0, CURRENT: 0.105}
 _POINTS_A_DECADE = {2: 10, 3: 25, 4: 50}
 _SWEEP_POINTS, _LIST_POINTS, _STEPS = 1024, 4096, 32
 _UNNAMED = Name("")
+_STARTING_TIME = 0.1  # as long as Keithley's examples wait before they poll
 
 
 def _source(quantity: str, levels: list[float], compliance: float) -> KxciSource:
@@ -172,11 +174,16 @@ def control_test(frame: K4200State, action: int) -> None:
     if action == 1:
         frame.buffer, frame.stamps = {}, {}
     frame.start(SMU_TEST, test.run())
+    if LATE_START in frame.variants:
+        frame.seems_idle_until = frame.clock.now() + _STARTING_TIME
 
 
-def _stamps(frame: K4200State, channel: int) -> list[float]:
+def _stamps(frame: K4200State, channel: int, part: slice = slice(None)) -> list[str]:
     look_up(frame.system.channels, channel)
-    return frame.stamps.get(channel, [])
+    times = frame.stamps.get(channel, [])[part]
+    if PLAIN_TIMES in frame.variants:
+        return [f"{time:.6f}" for time in times]
+    return [engineering(time, frame.digits).strip() for time in times]
 
 
 @command("DO")
@@ -185,13 +192,14 @@ def all_readings(frame: K4200State, name: Name) -> str:
     names, digits = _names(frame), frame.digits
     suffix = name[-1] if name[-1] in "TS" and not frame.scs else ""
     if timed := re.fullmatch(r"CH(\d)T", name):
-        items = [engineering(time, digits).strip() for time in _stamps(frame, int(timed[1]))]
+        items = _stamps(frame, int(timed[1]))
     elif suffix == "T":
-        channel = look_up(names, name[:-1])
-        items = [engineering(time, digits).strip() for time in _stamps(frame, channel)]
+        items = _stamps(frame, look_up(names, name[:-1]))
     else:
         readings = frame.buffer.get(one_of(name.removesuffix(suffix), names), [])
         items = [r.status + ("" if suffix else engineering(r.value, digits)) for r in readings]
+        if BARE_READINGS in frame.variants and not suffix:
+            items = [item[1:].strip() for item in items]
     frame.flags &= ~DATA_READY
     return frame.delimiter.join(items)
 
@@ -200,8 +208,8 @@ def all_readings(frame: K4200State, name: Name) -> str:
 def one_reading(frame: K4200State, name: Name, index: int) -> str:
     require(index >= 1)
     if timed := re.fullmatch(r"CH(\d)T", name):
-        found = _stamps(frame, int(timed[1]))[index - 1 : index]
+        found = _stamps(frame, int(timed[1]), slice(index - 1, index))
     else:
         readings = frame.buffer.get(one_of(str(name), _names(frame)), [])
-        found = [reading.value for reading in readings[index - 1 : index]]
-    return engineering(found[0], frame.digits).strip() if found else "0"
+        found = [engineering(r.value, frame.digits).strip() for r in readings[index - 1 : index]]
+    return found[0] if found else "0"

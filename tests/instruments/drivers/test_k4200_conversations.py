@@ -281,10 +281,14 @@ def test_a_flag_that_comes_after_its_reading_fails_the_run():
         list(slow_test("1.0E-06", "XN"))
 
 
-def test_a_sweep_that_ends_early_is_an_error():
+@pytest.mark.parametrize(
+    ("stopping", "stop", "gate_limit"), [(False, 1, 1e-3), (True, 60, 1e-3), (True, 1, 1e-6)]
+)
+def test_a_sweep_that_ends_early_for_an_unknown_cause_is_an_error(stopping, stop, gate_limit):
     _, roles = connected({"DO 'CH1T'": "0.0E+00", "DO 'I1'": "N 1.0E-06"})
+    roles.smu.bias(Bias("gate", 1, gate_limit))
     with pytest.raises(InstrumentError, match="after 1 of 3 points"):
-        list(roles.smu.sweep(Sweep("top", 0, 1, 3, 1e-3, stop_on_compliance=True)))
+        list(roles.smu.sweep(Sweep("top", 0, stop, 3, 1e-3, stop_on_compliance=stopping)))
 
 
 def test_a_pulse_borrows_the_terminals_at_0_v_and_a_read_takes_them_back():

@@ -34,11 +34,11 @@ generations = pytest.mark.parametrize("version", ["9.1-SP1", "1.12", "1.13"])
 
 @pytest.fixture
 def opened(rigged):
-    def open_bench(address=SOCKET, version="1.13", terminals=TWO_RPMS, **options):
+    def open_bench(address=SOCKET, version="1.13", terminals=TWO_RPMS, keys="", **options):
         Path("bench.toml").write_text(
             f"""
             simulated = true
-            analyser = {{ model = "k4200", address = "{address}" }}
+            analyser = {{ model = "k4200", address = "{address}"{keys} }}
             simulation = {{ device = "resistor", clarius = "{version}" }}
             pulses = {{ voltage_limit = "20 V", unlimited_current = true }}
             impedance = {{ unlimited_current = true }}
@@ -89,9 +89,8 @@ def test_streamed_readings_have_the_flags_that_the_instrument_gives(opened):
         assert joined(slow)[3][0] == 0
 
 
-def test_long_measurements_take_consecutive_tests(opened, monkeypatch):
-    monkeypatch.setattr("instruments.k4200.smu.MOST_READINGS", 4)
-    bench, _ = opened()
+def test_long_measurements_take_consecutive_tests(opened):
+    bench, _ = opened(keys=", most_readings = 4")
     time, voltage, current, _ = joined(bench.smu.sweep(Sweep("top", 0, 1, 5, 1e-3, double=True)))
     assert voltage.tolist() == [0, 0.25, 0.5, 0.75, 1, 1, 0.75, 0.5, 0.25, 0]
     assert current == pytest.approx(voltage / R, abs=2e-7)
