@@ -18,18 +18,24 @@ _SETTABLE = (-99.9, 225.0)
 _INVALID_ABOVE = 400.0
 _CYCLE_SCREENS = (0, 6)
 _AT_TEMPERATURE = 1
-_FLOW_ON = 32
+_COMPRESSOR_OFF, _FLOW_ON, _READY = 8, 32, 64
+_NO_RAMP = 9999  # K/min
 _POLL = 2.0
 _PATIENCE = 1800.0  # seconds allowed beyond the ramp and the soak
 _CLEARING_TIME = 4.0
 _FAULTS = {
     1: "overheat",
     2: "air open loop",
+    4: "set point out of range",
     8: "low air flow",
     16: "low air pressure",
     32: "air sensor open",
+    128: "internal error",
+    256: "device sensor open loop",
+    512: "flow sensor failure",
     16384: "no device sensor selected",
 }
+_TP04300_FAULTS = _FAULTS | {32: "no purge flow"}
 
 
 class Temptronic(ScpiInstrument):
@@ -71,11 +77,10 @@ class Temptronic(ScpiInstrument):
         target = round(celsius, 1)
         self._check_ready(target)
         try:
-            self._aim(target, {"WNDW": self._window, "SOAK": round(self._soak)})
+            self._approach(target, {"WNDW": self._window, "SOAK": round(self._soak)}, "FLOW 1")
         except InstrumentError:
             self.rest()  # the chosen set point may still hold someone else's value
             raise
-        self.send("FLOW 1")
         self._held = True
         self._wait_for(
             target,
@@ -99,7 +104,11 @@ class Temptronic(ScpiInstrument):
         With the head up or the air off, the machine never reports a soak, and a hot reading is
         the only sign that the sample may be hot too.
         """
-        self.rest()
+        try:
+            if self._held:
+                self._approach(self.resting, {})
+        finally:
+            self.rest()
         if self.is_at_rest(self.temperature()) and (
             self._reports_settled() or not self._blows_on_the_sample()
         ):
@@ -138,7 +147,8 @@ class Temptronic(ScpiInstrument):
             self.send("CLER")
             self.clock.wait(_CLEARING_TIME)
         codes = [1 << bit for bit in range(bits.bit_length()) if bits >> bit & 1]
-        return [(code, _FAULTS.get(code, "fault")) for code in codes]
+        names = _TP04300_FAULTS if "TP04" in self.identity.upper() else _FAULTS
+        return [(code, names.get(code, "fault")) for code in codes]
 
     def make_safe(self) -> None:
         """The temperature stays: a sudden change harms a sample more than a steady one."""
@@ -156,6 +166,13 @@ class Temptronic(ScpiInstrument):
             raise InstrumentError(
                 f"The {self.title} has its head up and measures only its own air, so the sample "
                 "would not follow. Lower the head yourself, or control on a sensor at the sample."
+            )
+        if not (conditions := self.query("AUXC?", whole)) & _READY:
+            raise InstrumentError(f"The {self.title} is still starting up. Wait until it is ready.")
+        if conditions & _COMPRESSOR_OFF and target < _ROOM[0]:
+            raise InstrumentError(
+                f"The {self.title} cannot reach {target:g} °C with its compressor off. Start that "
+                "at the panel."
             )
         low, high = self.query("LLIM?", finite), self.query("ULIM?", finite)
         owner = f"the {self.title}, with the air limits set at its panel,"
@@ -182,6 +199,27 @@ class Temptronic(ScpiInstrument):
                 f"The {self.title} is on its cycle screen with the air on, so it may be heating "
                 "or cooling the sample. Stop the cycle, and go to the operator screen."
             )
+
+    def _approach(self, target: float, others: dict[str, float], *starting: str) -> None:
+        """Move the set point at the rate that the panel has for the target. A TP04300 keeps to
+        that rate by itself only while it cycles. `starting` is sent with the first step in force.
+        """
+        origin = self.temperature()
+        self._aim(target, others)  # only the chosen set point tells its rate
+        per_minute = self.query("RAMP?", finite)
+        distance = target - origin
+        seconds = 60 * abs(distance) / per_minute if 0 < per_minute < _NO_RAMP else 0.0
+        steps = math.ceil(seconds / _POLL)
+        for step in range(1, steps):
+            self._aim(round(origin + distance * step / steps, 1), {})
+            if step == 1:
+                self.send(*starting)
+            self.raise_errors(f"going to {target:g} °C")
+            self.clock.sleep(_POLL)
+        if steps > 1:
+            self._aim(target, others)
+        else:
+            self.send(*starting)
 
     def _aim(self, celsius: float, others: dict[str, float]) -> None:
         point = _COLD_POINT if celsius <= 20 else _AMBIENT_POINT if celsius < 30 else _HOT_POINT

@@ -22,6 +22,8 @@ _FASTEST = 2.0  # K/s
 _LAG = 15.0  # s
 _STATUS_DELAY = 1.0  # s for which the status still describes the previous set point
 _AT_TEMPERATURE, _NOT_AT_TEMPERATURE = 1, 2
+_NO_RAMP = "no-ramp"  # it goes at full speed whatever the rate, as a TP04300 that is not cycling
+_STARTING = "starting-up"  # it is not ready yet
 _PER_SET_POINT = {
     "SETP": number(-99.9, 225),
     "WNDW": number(0.1, 9.9),
@@ -52,12 +54,18 @@ class _Approach:
     target: float
     rate: float
     window: float
+    lead: float = 0.0  # of the air over the sample, at the start
+
+    def air(self, time: float) -> float:
+        distance, most = self.target - self.origin, self.rate * (time - self.start)
+        return self.origin + min(max(distance, -most), most)
 
     def celsius(self, time: float) -> float:
         distance, elapsed = self.target - self.origin, max(time - self.start, 0.0)
         ramping = min(elapsed, abs(distance) / self.rate)
         behind = -_LAG * math.expm1(-ramping / _LAG) * math.exp((ramping - elapsed) / _LAG)
-        return self.origin + math.copysign(self.rate, distance) * (ramping - behind)
+        followed = math.copysign(self.rate, distance) * (ramping - behind)
+        return self.origin + followed - self.lead * math.exp(-elapsed / _LAG)
 
     @cached_property
     def arrival(self) -> float:
@@ -75,9 +83,13 @@ class TemptronicEmulator(ScpiEmulator):
 
     identity = "TEMPTRONIC,ATS-525,SIMULATED,Ver 1.0.0"
     error_query: ClassVar[bool] = False
+    known_variants = (_NO_RAMP, _STARTING)
 
-    def __init__(self, circuit: Circuit, clock: Clock) -> None:
+    def __init__(
+        self, circuit: Circuit, clock: Clock, variants: frozenset[str] = frozenset()
+    ) -> None:
         super().__init__(clock)
+        self.variants = variants
         self.circuit = circuit
         self.faults = 0
         self._points = _factory_set_points()
@@ -137,14 +149,16 @@ class TemptronicEmulator(ScpiEmulator):
         lowest = settings["LLIM"] if settings["COOL"] else _ROOM
         air = min(max(point["SETP"], lowest), settings["ULIM"])
         target = air if settings["FLOW"] and settings["HEAD"] else _ROOM
-        rate = min(point["RAMP"] / 60 or _FASTEST, _FASTEST)
+        ramp = 0 if _NO_RAMP in self.variants else point["RAMP"]
+        rate = min(ramp / 60 or _FASTEST, _FASTEST)
         old = self._approach
         if (target, rate, point["WNDW"]) == (old.target, old.rate, old.window):
             return
         self.circuit.catch_up(now)
         if self not in self.circuit.players:
             self.circuit.players.append(self)
-        self._approach = _Approach(now, old.celsius(now), target, rate, point["WNDW"])
+        air = old.air(now)
+        self._approach = _Approach(now, air, target, rate, point["WNDW"], air - old.celsius(now))
 
     def _temperature(self) -> str:
         now = self.clock.now()
@@ -165,7 +179,7 @@ class TemptronicEmulator(ScpiEmulator):
         settings = self.settings
         bits = {
             8: True,  # operated by hand, not by a program of its own
-            6: True,  # ready
+            6: _STARTING not in self.variants,
             5: settings["FLOW"],
             4: settings["DUTM"],
             3: not settings["COOL"],

@@ -10,6 +10,7 @@ from instruments.core.roles import Instrument, Roles
 from instruments.core.settings import Celsius, LongSeconds, measured_in
 from instruments.transport.link import Link
 from labctl.benches.driver_spec import DriverSpec, EmulatedSetup, Finding, Terminals
+from labctl.benches.specs.variants import chosen_variants
 from simulated_backends.emulators.base import Emulator
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ class TemptronicSpec(DriverSpec):
     model = "temptronic"
     roles = ("thermal",)
     advice = "Check the address, and that the ThermoStream has finished starting up."
+    simulation_keys = ("temptronic",)  # the variants of its emulator
     starter_options = (
         'range = ["20 degC", "85 degC"]   # what the sample may be given\nsoak = "60 s"'
     )
@@ -37,7 +39,8 @@ class TemptronicSpec(DriverSpec):
     def emulate(self, setup: EmulatedSetup) -> Emulator:
         from simulated_backends.emulators.temptronic import TemptronicEmulator
 
-        return TemptronicEmulator(setup.circuit, setup.clock)
+        named, known = setup.options.get(self.model, ""), TemptronicEmulator.known_variants
+        return TemptronicEmulator(setup.circuit, setup.clock, chosen_variants(named, known))
 
     def examine(self, driver: "Temptronic") -> Iterator[Finding]:
         celsius, of_the_sample = driver.temperature(), driver.reads_the_sample()

@@ -1,5 +1,6 @@
 from contextlib import suppress
 
+import numpy as np
 import pytest
 
 from instruments.core.errors import Aborted, InstrumentError, Refused
@@ -11,6 +12,7 @@ READY = {
     "EROR?": "0",
     "WHAT?": "5",
     "HEAD?": "1",
+    "AUXC?": "352",
     "LLIM?": "-80",
     "ULIM?": "225",
     "RAMP?": "9999",
@@ -20,9 +22,9 @@ READY = {
 
 @pytest.fixture
 def connect(wire):
-    def make(soak=60):
+    def make(soak=60, variants=()):
         bench = wire()
-        link = bench.link(TemptronicEmulator(bench.circuit, bench.clock))
+        link = bench.link(TemptronicEmulator(bench.circuit, bench.clock, variants))
         return Temptronic(link, bench.clock, (-60, 150), 1.0, soak), bench
 
     return make
@@ -39,8 +41,8 @@ def test_the_conversation(scripted):
     source.settle(-50)
     source.rest()
     assert script.heard == [
-        *("*IDN?", "EROR?", "WHAT?", "HEAD?", "LLIM?", "ULIM?"),
-        *("SETN 2;SETP -50;WNDW 1;SOAK 0", "SETN?", "SETP?", "WNDW?", "SOAK?", "FLOW 1"),
+        *("*IDN?", "EROR?", "WHAT?", "HEAD?", "AUXC?", "LLIM?", "ULIM?", "TEMP?"),
+        *("SETN 2;SETP -50;WNDW 1;SOAK 0", "SETN?", "SETP?", "WNDW?", "SOAK?", "RAMP?", "FLOW 1"),
         *("RAMP?", "TEMP?", "EROR?", "TEMP?", "EROR?", "TEMP?", "TECR?"),
         *("WHAT?", "SETP?", "SETN 1;SETP 25", "SETN?", "SETP?"),
     ]
@@ -53,7 +55,7 @@ def test_a_stale_bit_is_not_trusted(scripted):
 
 
 def test_leaving_the_window_restarts_the_soak(scripted):
-    readings = ["25", "85", "85", "85", "87", "85"]
+    readings = ["25", "25", "85", "85", "85", "87", "85"]
     source, _ = scripted(Temptronic, READY | {"TEMP?": readings}, (-60, 150), 1.0, 10)
     source.settle(85)
     assert source.clock.now() == 8 + 10
@@ -79,11 +81,41 @@ def test_the_sample_reaches_the_temperature(connect, celsius):
     assert bench.clock.now() >= 60 + abs(celsius - 25) / 2
 
 
-def test_a_slow_ramp_is_given_its_time(connect):
+@pytest.mark.parametrize("variants", [(), ("no-ramp",)])
+def test_the_panels_ramp_holds_whether_or_not_the_machine_keeps_it(connect, variants):
+    source, bench = connect(variants=variants)
+    bench.meddle("SETN 0;RAMP 10;SETN 1;RAMP 20")
+    sleep, history = bench.clock.sleep, []
+
+    def watching(seconds):
+        history.append((bench.clock.now() / 60, sample_celsius(bench)))
+        sleep(seconds)
+
+    def steepest():
+        minutes, celsius = np.transpose(history)
+        history.clear()
+        return np.abs(np.diff(celsius) / np.diff(minutes)).max()
+
+    bench.clock.sleep = watching
+    source.settle(65)
+    assert steepest() == pytest.approx(10, rel=0.1)
+    assert 5 * 60 < bench.clock.now() < 6 * 60  # the ramp, the soak and the sample's lag
+    source.come_to_rest()
+    assert 5 < steepest() < 22
+    assert sample_celsius(bench) == pytest.approx(25, abs=1)
+
+
+def test_a_machine_that_is_starting_up_says_so(connect):
+    with pytest.raises(InstrumentError, match="starting up"):
+        connect(variants=("starting-up",))[0].settle(85)
+
+
+def test_a_tp04300_has_its_own_name_for_a_fault(scripted, connect):
+    source, _ = scripted(Temptronic, READY | {"EROR?": "288"}, (-60, 150), 1.0, 0)
+    assert source.errors() == [(32, "no purge flow"), (256, "device sensor open loop")]
     source, bench = connect()
-    bench.meddle("SETN 0;RAMP 1")
-    source.settle(60)
-    assert 35 * 60 < bench.clock.now() < 37 * 60
+    bench.emulator.queue_error(32)
+    assert source.errors() == [(32, "air sensor open")]
 
 
 @pytest.mark.parametrize("celsius", [-61, 151, float("nan")])
@@ -105,6 +137,7 @@ def test_a_machine_that_cannot_get_there_says_why(connect, panel, cause):
     bench.meddle(panel)
     with pytest.raises((InstrumentError, Refused), match=cause):
         source.settle(-40)
+    assert bench.clock.now() < 5
 
 
 def test_only_resting_returns_to_ambient(connect):
