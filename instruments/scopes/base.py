@@ -22,6 +22,7 @@ from instruments.transport.scpi import ScpiInstrument
 _POLL = 0.1  # older firmware freezes if it is asked without a pause
 _SLOWEST_TRANSFER = 1e5  # bytes a second
 _MOST_POINTS = 20_000_000
+_MOST_TRIGGERS = 3
 _NARROWEST, _WIDEST = 0.01, 40.0  # volts across the screen
 _LINEAR_SHARE = 0.98  # of the amplifier's output limit
 
@@ -48,6 +49,7 @@ class Oscilloscope(ScpiInstrument, ABC):
         super().__init__(link, clock)
         self.channel = channel
         self.amplifier = amplifier
+        self.most_points = _MOST_POINTS  # in one record, until a capture has shown its memory
         self._acquiring = False
         self._forget_errors()
 
@@ -116,6 +118,10 @@ class Oscilloscope(ScpiInstrument, ABC):
     @abstractmethod
     def _trigger(self) -> None: ...
 
+    def _waits_for_trigger(self) -> bool:
+        """Whether it has ignored the last one, where it can tell."""
+        return False
+
     @abstractmethod
     def _stopped(self) -> bool: ...
 
@@ -168,23 +174,33 @@ class Oscilloscope(ScpiInstrument, ABC):
         self._acquiring = True
         self._arm()
         self._await(self._armed, window)
-        start = self.clock.now() - window / 2
-        self._trigger()
-        self._await(self._stopped, window)
-        self._acquiring = False
-        return start
+        for _ in range(_MOST_TRIGGERS):
+            start = self.clock.now() - window / 2
+            self._trigger()
+            if self._await(self._stopped, window, unless=self._waits_for_trigger):
+                self._acquiring = False
+                return start
+        raise self._unfinished(window)
 
-    def _await(self, done: Callable[[], bool], window: float) -> None:
+    def _await(
+        self, done: Callable[[], bool], window: float, unless: Callable[[], bool] = lambda: False
+    ) -> bool:
         deadline = self.clock.now() + 2 * window + REPLY_TIMEOUT
         self.clock.sleep(window / 2 + _POLL)
         while not done():
+            if unless():
+                return False
             if self.clock.now() > deadline:
-                self.raise_errors("recording")
-                raise InstrumentError(
-                    f"The {self.title} did not finish a record of {format_quantity(window, 's')}. "
-                    "Press Default Setup on it, and try again."
-                )
+                raise self._unfinished(window)
             self.clock.sleep(_POLL)
+        return True
+
+    def _unfinished(self, window: float) -> InstrumentError:
+        self.raise_errors("recording")
+        return InstrumentError(
+            f"The {self.title} did not finish a record of {format_quantity(window, 's')}. "
+            "Press Default Setup on it, and try again."
+        )
 
     def _check_linear(self, trace: ScopeTrace, span: float, centre: float) -> None:
         ends = np.array([trace.codes.min(), trace.codes.max()], float)

@@ -44,6 +44,8 @@ class InfiniiVision(Oscilloscope):
     # Infiniium models have five digits after the X.
     identity_pattern: ClassVar[str] = r"(KEYSIGHT|AGILENT).*,\s*(DSO|MSO|EDU)-?X ?[1-6]\d{3}[A-Z]"
 
+    _most_seen = 0
+
     def _prepare(self) -> None:
         channel = f":CHAN{self.channel}"
         self._stop()
@@ -70,7 +72,9 @@ class InfiniiVision(Oscilloscope):
         return self.query(f"{channel}:RANG?", finite), self.query(f"{channel}:OFFS?", finite)
 
     def _choose_length(self, points: int) -> int:
-        return round_lengths(points)[0]
+        """It thins its memory by a whole factor, so past half of that the whole is taken."""
+        length = round_lengths(points)[0]
+        return length if 2 * length <= self.most_points else max(self.most_points, points)
 
     def _set_window(self, seconds: float) -> float:
         self.send(f":TIM:RANG {seconds:.7g}")
@@ -100,11 +104,9 @@ class InfiniiVision(Oscilloscope):
                 ":WAV:FORM": "WORD",
                 ":WAV:BYT": "MSBFirst",
                 ":WAV:UNS": 1,
-                ":WAV:POIN:MODE": "RAW",
             }
         )
-        self.query(f":WAV:POIN {length};*OPC?", whole)
-        self._forgive_rounding()
+        self._select_points(length)
         preamble = self.query(":WAV:PRE?", _preamble)
         if preamble.type != 0 or preamble.averages != 1:
             raise self._processed(_PROCESSED.get(int(preamble.type), "averaging"))
@@ -117,6 +119,23 @@ class InfiniiVision(Oscilloscope):
         clipped = bool(codes.min() <= _CLIPPED_LOW or codes.max() >= _CLIPPED_HIGH)
         scale = preamble.y_reference, preamble.y_increment, preamble.y_origin
         return ScopeTrace(codes, *scale, preamble.x_increment, clipped)
+
+    def _select_points(self, length: int) -> None:
+        """Its memory depends on the model and on what else is on the screen, and to ask for more
+        than it holds is an error. To ask for less may give less still, and then all is taken."""
+        held = self._select_all()
+        # A very short record is limited by the sample rate, so the largest shows the memory.
+        self.most_points = self._most_seen = max(held, self._most_seen)
+        if length < held:
+            offered = self.query(f":WAV:POIN {length};POIN?", whole)
+            self._forgive_rounding()
+            if offered < length:
+                self._select_all()
+
+    def _select_all(self) -> int:
+        self.query(":WAV:POIN MAX;*OPC?", whole)
+        self.configure({":WAV:POIN:MODE": "RAW"})
+        return self.query(":WAV:POIN?", whole)
 
     def _forgive_rounding(self) -> None:
         """The scope may complain as it takes the nearest value that it has."""

@@ -1,4 +1,4 @@
-"""Tektronix MSO, DPO and MDO oscilloscopes of the 3000 and 4000 series."""
+"""Tektronix MSO, DPO and MDO oscilloscopes of the 3000 and 4000 series, and the 3 Series MDO."""
 
 import re
 from typing import ClassVar
@@ -13,18 +13,20 @@ _DIVISIONS = 10  # across the screen, and across the converter's range
 _END_CODE = 127 << 8
 _EVENT = re.compile(r'(\d+),\s*"((?:[^"]|"")*)"')
 _NO_EVENT = (0, 1)
+_ROUNDED = (525, 526, 527, 528)  # warnings; each value that matters is read back
 _ERROR_BITS = 0b111100
 
 
 def _events(reply: str) -> list[tuple[int, str]]:
     if not (found := _EVENT.findall(reply)):
         raise ValueError(reply)
-    return [(int(code), text) for code, text in found if int(code) not in _NO_EVENT]
+    return [(int(code), text) for code, text in found if int(code) not in _NO_EVENT + _ROUNDED]
 
 
 class Tektronix(Oscilloscope):
-    title: ClassVar[str] = "Tektronix MSO/DPO oscilloscope"
-    identity_pattern: ClassVar[str] = r"TEKTRONIX,\s*(MSO|DPO|MDO)"
+    title: ClassVar[str] = "Tektronix 3000 or 4000 series oscilloscope"
+    # The 2000 series may send filtered samples, and the others have no probe gain to set.
+    identity_pattern: ClassVar[str] = r"TEKTRONIX,\s*((MSO|DPO|MDO)[34]\d{3}|MDO3[24])(?!\d)"
 
     def errors(self) -> list[tuple[int, str]]:
         """Events can be read only once `*ESR?` has reported them."""
@@ -34,6 +36,9 @@ class Tektronix(Oscilloscope):
         channel = f"CH{self.channel}"
         self.configure({"HEAD": 0})
         self._stop()
+        self.raise_errors("idle")
+        self.send("ACQ:FASTA:STATE 0")  # FastAcq keeps no samples
+        self.errors()  # of a model that has no FastAcq
         self.configure(
             {
                 f"SEL:{channel}": 1,  # queries about a hidden channel get no reply
@@ -77,6 +82,9 @@ class Tektronix(Oscilloscope):
 
     def _trigger(self) -> None:
         self.send("TRIG FORC")
+
+    def _waits_for_trigger(self) -> bool:
+        return self.query("TRIG:STATE?", str.upper).startswith("REA")
 
     def _stopped(self) -> bool:
         return not self.query("ACQ:STATE?", whole)

@@ -101,8 +101,13 @@ class Link(Adapter):
         return action(True)
 
     def device_clear(self) -> None:
+        """pyvisa-py has none for USB. There the instrument drops an unread reply by itself."""
         with self._explaining("clearing it"):
-            self.connection.clear()
+            try:
+                self.connection.clear()
+            except pyvisa.VisaIOError as error:
+                if error.error_code != pyvisa.constants.StatusCode.error_nonsupported_operation:
+                    raise
 
     def status_byte(self) -> int:
         with self._explaining("polling it"):

@@ -13,7 +13,7 @@ from procedures.framework.parameters import Count, Quantity
 from procedures.framework.streams import AMPERES, Column, Streams
 from procedures.noise.records import RECORD_COLUMNS, Condition, NoiseMeasurement
 
-_MOST_POINTS, _LONGEST_RECORD = 1_000_000, 100.0  # what any scope takes in one record
+_MOST_POINTS, _LONGEST_RECORD = 1_000_000, 100.0  # in one record, if the scope holds so many
 _TRIAL_POINTS, _LONGEST_TRIAL, _MOST_TRIALS = 2000, 1.0, 6
 _QUICK_POINTS, _SHORTEST_INTERVAL = 20_000, 1e-8
 _SPAN_PER_SWING = 2.2
@@ -79,11 +79,11 @@ class ScopeNoise(NoiseMeasurement):
     ) -> None:
         """`current` is what the SMU has just read at this voltage. The reference has none."""
         amplifier, reference = self.bench.scope.amplifier, current is None
-        records = math.ceil(samples / self._longest_record())
-        points = math.ceil(samples / records)
         with self.bench.holding(self._bias(voltage)):
             self.bench.clock.sleep(self.hold)
-            screen = self._find_screen(min(points * self.interval, _LONGEST_TRIAL))
+            screen = self._find_screen(min(samples * self.interval, _LONGEST_TRIAL))
+            records = math.ceil(samples / self._longest_record())
+            points = math.ceil(samples / records)
             # The current of another biased terminal reaches the amplifier too.
             if current is not None and not self.biased and not self._shows(screen, current):
                 self._check_gain(screen, voltage)
@@ -125,7 +125,9 @@ class ScopeNoise(NoiseMeasurement):
         return Bias(self.bench.profile.drive, voltage, self.compliance)
 
     def _longest_record(self) -> int:
-        return min(_MOST_POINTS, round(_LONGEST_RECORD / self.interval))
+        """A scope knows its memory once it has taken a record. A plug-in's may never say."""
+        held = getattr(self.bench.scope, "most_points", _MOST_POINTS)
+        return min(_MOST_POINTS, held, round(_LONGEST_RECORD / self.interval))
 
     def _full_span(self) -> float:
         amplifier = self.bench.scope.amplifier

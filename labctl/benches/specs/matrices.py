@@ -47,7 +47,10 @@ class B2200Spec(MatrixSpec):
 
 class Keithley707BSpec(MatrixSpec):
     model = "707b"
-    advice = "Check the address, and that it is not in its 707A emulation mode."
+    advice = (
+        "Check the address, and that it is not in its 707A emulation mode. If an earlier "
+        "connection was cut, open and close one to its port 5030, which frees its sockets."
+    )
     inputs = 8
     outputs = 72
 

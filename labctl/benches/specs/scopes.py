@@ -1,5 +1,7 @@
 """Oscilloscopes, each behind a transimpedance amplifier."""
 
+from typing import TYPE_CHECKING
+
 from pydantic import Field
 
 from instruments.core.clock import Clock
@@ -7,8 +9,12 @@ from instruments.core.roles import Instrument, Roles
 from instruments.core.wiring import Amplifier
 from instruments.transport.link import Link
 from labctl.benches.driver_spec import DriverSpec, EmulatedSetup, Terminals
+from labctl.benches.specs.variants import chosen_variants
 from simulated_backends.circuit.amplifier import TransimpedanceAmplifier
 from simulated_backends.emulators.base import Emulator
+
+if TYPE_CHECKING:
+    from simulated_backends.emulators.scopes.base import ScopeEmulator
 
 _STARTER_OPTIONS = """\
 channel = 1
@@ -20,15 +26,19 @@ class ScopeSpec(DriverSpec):
     roles = ("scope",)
     has_outputs = False
     starter_options = _STARTER_OPTIONS
+    simulation_keys = ("infiniivision", "tektronix")  # the variants of each emulator
 
     channel: int = Field(1, ge=1, le=8)
     amplifier: Amplifier
 
-    def emulated_amplifier(self, setup: EmulatedSetup) -> TransimpedanceAmplifier:
+    def _emulated(self, kind: type["ScopeEmulator"], setup: EmulatedSetup) -> Emulator:
         knobs = self.amplifier.model_dump()
-        return TransimpedanceAmplifier(
+        amplifier = TransimpedanceAmplifier(
             setup.circuit, setup.rng, **knobs, line_frequency=setup.line_frequency
         )
+        scope = kind(amplifier, setup.clock, setup.rng, self.channel)
+        scope.variants = chosen_variants(setup.options.get(self.model, ""), kind.known_variants)
+        return scope
 
 
 class InfiniiVisionSpec(ScopeSpec):
@@ -44,8 +54,7 @@ class InfiniiVisionSpec(ScopeSpec):
     def emulate(self, setup: EmulatedSetup) -> Emulator:
         from simulated_backends.emulators.scopes.infiniivision import InfiniiVisionEmulator
 
-        amplifier = self.emulated_amplifier(setup)
-        return InfiniiVisionEmulator(amplifier, setup.clock, setup.rng, self.channel)
+        return self._emulated(InfiniiVisionEmulator, setup)
 
 
 class TektronixSpec(ScopeSpec):
@@ -61,5 +70,4 @@ class TektronixSpec(ScopeSpec):
     def emulate(self, setup: EmulatedSetup) -> Emulator:
         from simulated_backends.emulators.scopes.tektronix import TektronixEmulator
 
-        amplifier = self.emulated_amplifier(setup)
-        return TektronixEmulator(amplifier, setup.clock, setup.rng, self.channel)
+        return self._emulated(TektronixEmulator, setup)

@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,7 +25,7 @@ class FrontEnd(NamedTuple):
     middle: float
     factor: float
     ac_coupled: bool
-    codes_per_division: int
+    codes_per_division: float
 
     @property
     def step(self) -> float:
@@ -65,10 +65,13 @@ def block(data: bytes, digits: int = 0) -> bytes:
 class ScopeEmulator(ScpiEmulator):
     """Samples are worked out when they are first needed, and only as many as are then asked for."""
 
+    known_variants: ClassVar[tuple[str, ...]]  # the other reading of each uncertain point
+
     def __init__(
         self, amplifier: TransimpedanceAmplifier, clock: Clock, rng: np.random.Generator, wired: int
     ) -> None:
         super().__init__(clock)
+        self.variants: frozenset[str] = frozenset()
         self.amplifier = amplifier
         self.circuit = amplifier.circuit
         self.wired = wired

@@ -25,7 +25,12 @@ from simulated_backends.emulators.scpi import (
 )
 
 _MEMORY, _MEASUREMENT_RECORD = 1_000_000, 62_500
+_ALL_POINTS = 2**31 - 1
 _FASTEST = 2e9
+_CODES_PER_DIVISION = 256 / 10.3  # a real preamble has 51.5 V of codes for a screen of 40 V
+_SHORT_MEMORY = "short-memory"  # 62,500 points, as when other traces share it
+_NO_EXCESS = "no-excess"  # to ask for more points than it holds is an error, and changes nothing
+_TIGHT_CODES = "tight-codes"  # the codes end at the edges of the screen
 _MODES = {"NORM": "SAMPLE", "PEAK": "PEAK", "AVER": "AVERAGE", "HRES": "SMOOTH"}  # preamble order
 _FORMATS = {"BYTE": 0, "WORD": 1, "ASC": 4}
 _BEFORE_TRIGGER = {"LEFT": 0.1, "CENT": 0.5, "RIGH": 0.9}
@@ -36,6 +41,7 @@ _WHOLE = "{:+d}".format
 
 class InfiniiVisionEmulator(ScopeEmulator):
     identity = "KEYSIGHT TECHNOLOGIES,DSO-X 2024A,SIMULATED,02.50.2019022736"
+    known_variants = (_SHORT_MEMORY, _NO_EXCESS, _TIGHT_CODES)
 
     def __init__(
         self, amplifier: TransimpedanceAmplifier, clock: Clock, rng: np.random.Generator, wired: int
@@ -104,6 +110,10 @@ class InfiniiVisionEmulator(ScopeEmulator):
         settings, (subsystem, name) = self.settings, key.split(":", 1)
         if key == "WAV:POIN" and self.free_running and settings["WAV:POIN:MODE"] != "NORM":
             raise ScpiError(OUT_OF_RANGE)
+        if key == "WAV:POIN" and value == _ALL_POINTS:
+            settings["WAV:POIN:MODE"] = "MAX"
+        elif key == "WAV:POIN" and _NO_EXCESS in self.variants and value > self.finished().depth:
+            raise ScpiError(OUT_OF_RANGE)
         if name == "PROB":
             for scaled in (f"{subsystem}:RANG", f"{subsystem}:OFFS"):
                 settings[scaled] *= value / settings[key]
@@ -129,12 +139,13 @@ class InfiniiVisionEmulator(ScopeEmulator):
                 s[f"CHAN{n}:OFFS"],
                 s[f"CHAN{n}:PROB"] * (-1 if s[f"CHAN{n}:INV"] else 1),
                 s[f"CHAN{n}:COUP"] == "AC",
-                codes_per_division=32,
+                32 if _TIGHT_CODES in self.variants else _CODES_PER_DIVISION,
             )
             for n in self.numbers
         }
         before = max(window * _BEFORE_TRIGGER[s["TIM:REF"]] - s["TIM:POS"], 0.0)
-        depth, mode = min(_MEMORY, round(window * _FASTEST)), _MODES[s["ACQ:TYPE"]]
+        memory = _MEASUREMENT_RECORD if _SHORT_MEMORY in self.variants else _MEMORY
+        depth, mode = min(memory, round(window * _FASTEST)), _MODES[s["ACQ:TYPE"]]
         averages = s["ACQ:COUN"] if mode == "AVERAGE" else 1
         return ScopeAcquisition(self.clock.now(), window, before, depth, channels, mode, averages)
 
@@ -233,4 +244,4 @@ class InfiniiVisionEmulator(ScopeEmulator):
 
 
 def _point_count(text: str) -> int:
-    return _MEMORY if text.upper() in ("MAX", "MAXIMUM") else integer(100, 1e9)(text)
+    return _ALL_POINTS if text.upper() in ("MAX", "MAXIMUM") else integer(100, 1e9)(text)

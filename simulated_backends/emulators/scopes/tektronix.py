@@ -17,6 +17,7 @@ from simulated_backends.emulators.scopes.base import (
 )
 from simulated_backends.emulators.scpi import (
     CONFLICT,
+    UNDEFINED,
     Answer,
     ScpiError,
     choice,
@@ -32,6 +33,11 @@ _OVERSAMPLING = 4  # behind each point of a smoothed or peak-detected record
 _MODES = {"SAM": "SAMPLE", "PEAK": "PEAK", "ENV": "PEAK", "HIR": "SMOOTH", "AVE": "AVERAGE"}
 _ENCODINGS = {"RIB": ">i", "RPB": ">u", "SRI": "<i", "SRP": "<u"}
 _FIELDS = ("BYT_Nr", "NR_Pt", "XINcr", "XZEro", "PT_Off", "YMUlt", "YOFf", "YZEro")
+_LATE_READY = "late-ready"  # just after arming it still says SAVE, and ignores a forced trigger
+_WARNS = "rounding-warnings"  # it reports an event as it takes the nearest value
+_FAST_ACQ = "fastacq"  # it has that mode, which someone has left on
+_ARMING_TIME = 0.5  # seconds, when it is late
+_PARAMETER_ROUNDED, _EXECUTION_BIT = 527, 16
 _REAL = "{:.6E}".format
 
 
@@ -58,6 +64,7 @@ class TektronixEmulator(ScopeEmulator):
 
     identity = "TEKTRONIX,MSO4104B,SIMULATED,CF:91.1CT FV:v3.20"
     error_query: ClassVar[bool] = False
+    known_variants = (_LATE_READY, _WARNS, _FAST_ACQ)
 
     def __init__(
         self, amplifier: TransimpedanceAmplifier, clock: Clock, rng: np.random.Generator, wired: int
@@ -91,6 +98,8 @@ class TektronixEmulator(ScopeEmulator):
         self._word("DATa:ENCdg", "RIBinary", "RPBinary", "SRIbinary", "SRPbinary")
         self.on("ACQuire:STATE", self._set_running, _run_state)
         self.on("ACQuire:STATE?", lambda: str(int(self.free_running or self.acquiring)))
+        self._fast_acq_off = False
+        self.on("ACQuire:FASTAcq:STATE", self._set_fast_acq, switch)
         self.on("TRIGger", lambda _: self.force(), choice("FORCe"))
         self.on("TRIGger:STATE?", self._trigger_state)
         for name in _FIELDS:
@@ -125,6 +134,14 @@ class TektronixEmulator(ScopeEmulator):
         elif channel == "HOR":
             fastest = (s for s in _SCALES if 10 * s * _FASTEST >= settings["HOR:RECO"] * 0.999)
             settings["HOR:SCA"] = max(settings["HOR:SCA"], next(fastest))
+        if key == "HOR:SCA" and _WARNS in self.variants:
+            self.error_queue.append(_PARAMETER_ROUNDED)
+            self.events |= _EXECUTION_BIT
+
+    def _set_fast_acq(self, on: int) -> None:
+        if _FAST_ACQ not in self.variants:
+            raise ScpiError(UNDEFINED)
+        self._fast_acq_off = not on
 
     def finish(self) -> None:
         self.wait_for_record()
@@ -141,9 +158,8 @@ class TektronixEmulator(ScopeEmulator):
         mode = _MODES[s["ACQ:MOD"]]
         depth = s["HOR:RECO"] * _behind_each_point(mode)
         before = window * s["HOR:POS"] / 100
-        return ScopeAcquisition(
-            self.clock.now(), window, before, depth, channels, mode, s["ACQ:NUMAV"]
-        )
+        armed_at = self.clock.now() + _ARMING_TIME * (_LATE_READY in self.variants)
+        return ScopeAcquisition(armed_at, window, before, depth, channels, mode, s["ACQ:NUMAV"])
 
     def _set_running(self, on: int) -> None:
         if not on:
@@ -157,6 +173,8 @@ class TektronixEmulator(ScopeEmulator):
         record = self.acquisition
         if record is None or not self.acquiring:
             return "AUTO" if self.free_running else "SAVE"
+        if self.clock.now() < record.armed_at:
+            return "SAVE"
         if self.clock.now() < record.ready_at:
             return "ARMED"
         return "READY" if record.start == math.inf else "TRIGGER"
@@ -164,7 +182,7 @@ class TektronixEmulator(ScopeEmulator):
     def _transfer(self) -> tuple[ScopeAcquisition, int, int, range]:
         """The record, its channel, its length, and the part between DATa:STARt and DATa:STOP."""
         s, record = self.settings, self.finished()
-        if not s[f"SEL:{s['DAT:SOU']}"]:
+        if not s[f"SEL:{s['DAT:SOU']}"] or (_FAST_ACQ in self.variants and not self._fast_acq_off):
             raise ScpiError(CONFLICT)
         length = record.depth // _behind_each_point(record.mode)
         first, last = sorted(min(s[key], length) for key in ("DAT:STAR", "DAT:STOP"))

@@ -137,7 +137,7 @@ def test_infiniivision_transfers():
     bus.write(":WAV:POIN:MODE RAW;:WAV:POIN MAX")
     assert bus.errors() == [-222]
     assert bus.ask(":DIG CHAN1;:WAV:POIN MAX;POIN?;POIN:MODE NORM;:WAV:POIN?") == "+1000000;+62500"
-    bus.write(":CHAN1:PROB 1;RANG 0.8;:WAV:POIN 1000;:DIG")
+    bus.write(":CHAN1:PROB 1;RANG 0.7;:WAV:POIN 1000;:DIG")
     assert bus.ask(":WAV:DATA?") == "#800001000" + "\xff" * 1000
 
 

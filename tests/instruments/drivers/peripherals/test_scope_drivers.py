@@ -4,6 +4,8 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
+import pyvisa
+from pyvisa_py.sessions import Session
 from scipy.constants import k as boltzmann
 from scipy.signal import welch
 
@@ -74,7 +76,7 @@ def test_the_floor_is_the_amplifier_the_scope_and_the_mains(connect):
     bench.circuit.drive("bottom", None)
     record = scope.capture(10, 100_000, 1e-10)
     amplifier = 13e-15**2 * 7e3 * np.pi / 2
-    scope_own = (1.5e-4**2 + (0.01 / 256) ** 2 / 12) / 1e16
+    scope_own = (1.5e-4**2 + (0.01 / 200) ** 2 / 12) / 1e16
     assert record.current.std() == pytest.approx(np.sqrt(amplifier + scope_own), rel=0.03, abs=0)
     assert np.abs(np.fft.rfft(record.current))[1:].argmax() + 1 == 50 * 10
 
@@ -127,7 +129,7 @@ def test_a_processed_record_is_refused(connect, mode):
 def test_a_clipped_record_is_refused_until_the_span_is_wider(connect, volts):
     scope, _ = connect(volts)
     with pytest.raises(Clipped, match="Widen the span") as caught:
-        scope.capture(0.1, 1000, 8e-9)
+        scope.capture(0.1, 1000, 7e-9)
     assert not isinstance(caught.value, Saturated)
     assert len(scope.capture(0.1, 1000, 1.2e-8).current) == 1000
 
@@ -182,6 +184,42 @@ def test_the_built_in_bench_records_an_smu_s_bias(rigged):
     assert record.current.mean() == pytest.approx(5e-8, rel=0.05, abs=0)
 
 
+def test_every_variant_gives_the_same_record(connect):
+    for variant in connect()[1].emulator.known_variants:
+        scope, bench = connect()
+        bench.emulator.variants = {variant}
+        for points in (1000, 60_000):
+            record = scope.capture(0.2, points, 2e-8)
+            assert len(record.current) == points
+            assert record.current.mean() == pytest.approx(5e-9, rel=0.01, abs=0)
+            since_start = bench.clock.now() - record.start
+            assert 0 < since_start - points * record.interval < 0.6
+
+
+def test_usb_without_a_device_clear_recovers_from_a_time_out(connect):
+    def clear():
+        raise pyvisa.VisaIOError(Session.clear(None))  # what its USB session inherits
+
+    scope, bench = connect()
+    bench.cable.clear = clear
+    bench.cable.inject("time-out", 1)
+    with pytest.raises(InstrumentError):
+        scope.capture(0.1, 100, 2e-8)
+    assert scope.capture(0.1, 100, 2e-8).current.mean() == pytest.approx(5e-9, rel=0.02, abs=0)
+
+
+@pytest.mark.parametrize("model", ["MSO44", "MSO58", "MSO64B", "DPO7104", "MSO5204B", "MSO2024B"])
+def test_other_tektronix_series_are_refused_on_connecting(scripted, model):
+    with pytest.raises(InstrumentError, match="not a Tektronix 3000 or 4000"):
+        scripted(Tektronix, {"*IDN?": f"TEKTRONIX,{model},C0,FV:1"}, 1, UNITY)
+
+
+@pytest.mark.parametrize("model", ["MDO34", "MDO3024", "DPO3014", "MDO4104B-6", "MSO4054"])
+def test_tektronix_series_that_have_the_commands_connect(scripted, model):
+    scope, _ = scripted(Tektronix, {"*IDN?": f"TEKTRONIX,{model},C0,FV:1"}, 1, UNITY)
+    assert model in scope.identity
+
+
 def keysight_replies(codes, points=None):
     return {
         "*IDN?": "AGILENT TECHNOLOGIES,DSO-X 2024A,MY00000000,02.50.2019022736",
@@ -191,7 +229,9 @@ def keysight_replies(codes, points=None):
         ":CHAN1:OFFS?": "+1.00000E+00",
         ":AER?": ["+0", "+0", "+1"],
         ":OPER:COND?": ["+4136", "+4128"],
-        ":WAV:POIN 1000;*OPC?": "1",
+        ":WAV:POIN MAX;*OPC?": "1",
+        ":WAV:POIN?": "+500000",
+        ":WAV:POIN 1000;POIN?": "+1000",
         ":WAV:PRE?": f"+1,+0,+{points or len(codes)},+1,+1E-03,-5E-01,+0,+1E-04,+1E+00,+32768",
         ":WAV:DATA?": b"#8%08d" % (2 * len(codes)) + np.array(codes, ">u2").tobytes(),
     }
@@ -206,7 +246,8 @@ def test_the_infiniivision_conversation(scripted):
         *(":CHAN1:IMP ONEMeg", ":CHAN1:INV 0", ":TIM:MODE MAIN", ":TIM:REF CENTer", ":TIM:POS 0"),
         *(":ACQ:MODE RTIMe", ":ACQ:TYPE NORMal", ":TRIG:MODE EDGE", ":CHAN1:RANG 8;OFFS 1"),
         *(":TIM:RANG 1", ":SING", ":TRIG:FORC", ":WAV:SOUR CHANnel1", ":WAV:FORM WORD"),
-        *(":WAV:BYT MSBFirst", ":WAV:UNS 1", ":WAV:POIN:MODE RAW", ":WAV:POIN 1000;*OPC?"),
+        *(":WAV:BYT MSBFirst", ":WAV:UNS 1", ":WAV:POIN MAX;*OPC?", ":WAV:POIN:MODE RAW"),
+        ":WAV:POIN 1000;POIN?",
     ]
 
 
@@ -246,7 +287,7 @@ def test_published_tektronix_preambles(scripted, interval, step, offset):
         "HOR:RECO 10000;RECO?": "10000",
         f"HOR:SCA {window / 10:g};SCA?": f"{window / 10}",
         "ACQ:STATE 1;STATE?": "1",
-        "TRIG:STATE?": ["ARMED", "REA"],
+        "TRIG:STATE?": ["ARMED", "REA", "TRIG"],
         "ACQ:STATE?": ["1", "0"],
         "WFMO:NR_P?": "10000",
         "WFMO:XIN?": interval,
