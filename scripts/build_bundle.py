@@ -4,15 +4,25 @@ python scripts/build_bundle.py FOLDER [--python 3.12]
 """
 
 import argparse
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[1]
+STARTER = "_install.cmd"  # so named that it comes before the wheels
 
 
 def python_module(*words: object) -> None:
     subprocess.run([sys.executable, "-m", *map(str, words)], check=True)
+
+
+def add_installer(folder: Path, version: str) -> None:
+    sources = CHECKOUT / "scripts" / "bundle"
+    starter = (sources / "install.cmd").read_text("ascii").replace("@PYTHON@", version)
+    (folder / STARTER).write_text(starter, "ascii", newline="\r\n")
+    (folder / "installer").mkdir(exist_ok=True)
+    shutil.copy(sources / "install.py", folder / "installer")
 
 
 def main() -> None:
@@ -33,10 +43,11 @@ def main() -> None:
         *("pip", "download", "--quiet", "--no-deps", "--requirement", pins, "--dest", folder),
         *("--platform", "win_amd64", "--python-version", version, "--only-binary", ":all:"),
     )
+    for earlier in folder.glob("labctl-*.whl"):
+        earlier.unlink()
     python_module("pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", folder, CHECKOUT)
-    print(
-        f"On the lab PC: py -{version} -m pip install --no-index --find-links {folder.name} labctl"
-    )
+    add_installer(folder, version)
+    print(f"Copy {folder} to the lab PC, and double-click {STARTER} in it.")
 
 
 if __name__ == "__main__":
