@@ -9,7 +9,7 @@ from typing import ClassVar, TypeVar
 from pymeasure.instruments import Instrument
 
 from instruments.core.clock import Clock
-from instruments.core.errors import InstrumentError
+from instruments.core.errors import InstrumentError, Refused
 from instruments.transport.link import Link
 
 T = TypeVar("T")
@@ -52,6 +52,8 @@ class ScpiInstrument(Instrument):
     adapter: Link
 
     def __init__(self, link: Link, clock: Clock) -> None:
+        if missing := [each for each in ("title", "identity_pattern") if not hasattr(self, each)]:
+            raise Refused(f"The driver {type(self).__name__} must set {' and '.join(missing)}.")
         super().__init__(link, self.title, includeSCPI=False)
         self.link = link
         self.clock = clock

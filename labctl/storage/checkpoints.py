@@ -2,12 +2,13 @@
 
 import io
 import os
+import reprlib
 import shutil
 import sys
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, NoReturn
 
@@ -46,13 +47,23 @@ def damaged_checkpoint(path: Path, cause: object) -> Refused:
 def save_checkpoint(run: Path, parts: Mapping[str, Mapping[str, ArrayLike]]) -> None:
     """Replaces the last checkpoint in one step, so a kill leaves the old one or the new."""
     arrays: dict[str, Any] = {
-        f"{part}/{name}": np.asarray(value)
+        f"{part}/{name}": _as_array(name, value)
         for part, state in parts.items()
         for name, value in state.items()
     }
     arrays[_CHECKSUM] = _checksum(arrays)
     with _replacing(run) as file:
         np.savez(file, allow_pickle=False, **arrays)
+
+
+def _as_array(name: str, value: ArrayLike) -> NDArray[Any]:
+    with suppress(ValueError):  # a list of lists of different lengths
+        if not (array := np.asarray(value)).dtype.hasobject:
+            return array
+    raise Refused(
+        f"A checkpoint holds numbers, text and arrays, so it cannot keep '{name}', which is "
+        f"{reprlib.repr(value)}. Write it as text with json.dumps, or give each part its own name."
+    )
 
 
 def load_checkpoint(run: Path) -> dict[str, State]:

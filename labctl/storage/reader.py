@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from instruments.core.errors import Refused, unknown
+from labctl.storage.checkpoints import checkpoint_path, load_checkpoint
 from labctl.storage.hdf5 import marks
 from labctl.storage.hdf5.locks import has_writer
 from labctl.storage.hdf5.opening import read_from
@@ -138,6 +139,12 @@ class Run:
     @property
     def labels(self) -> Labels:
         return Labels(self.sample, self.device, self.operator, self.notes, **self.fields)
+
+    def checkpoint(self) -> dict[str, NDArray[Any]]:
+        """What was last given to `checkpoint`. A procedure that has finished keeps none."""
+        if not (path := checkpoint_path(self.path)).exists():
+            raise Refused(f"There is no {path}, so this run has no checkpoint.")
+        return dict(load_checkpoint(self.path)["procedure"])
 
 
 def load(path: str | Path, *, streams: bool = True) -> Run:

@@ -1,6 +1,7 @@
 """Checks what a procedure declares, so that a slip is refused before any output turns on."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from types import FunctionType
 from typing import Any, get_args, get_type_hints
 
 from pydantic import BaseModel
@@ -23,6 +24,12 @@ RUN_OPTIONS = (
 )
 """What `labctl.run` takes for itself, and so would never hand to a procedure."""
 
+_NEAR_MISSES: dict[str, tuple[str, type]] = {
+    "analysis": ("analyses", str),
+    "plot": ("plots", Plot),
+    "role": ("roles", str),
+    "plans": ("plan", FunctionType),
+}
 _PLOT_KINDS = get_args(get_type_hints(Plot)["kind"])
 
 
@@ -33,6 +40,15 @@ def check_parameter(name: str, parameter: Parameter[Any], members: Iterable[str]
         raise Refused(f"A parameter cannot be named '{name}', which {user} uses. Rename it.")
     if parameter.profile and parameter.profile not in (entries := list(_entries_of(Profile))):
         raise unknown("profile entry", parameter.profile, entries)
+
+
+def check_near_misses(body: Mapping[str, object]) -> None:
+    """A misspelt declaration would be kept as one more attribute of the class, and never used."""
+    for slip, (meant, kind) in _NEAR_MISSES.items():
+        given = body.get(slip)
+        items = given if isinstance(given, tuple | list) else [given]
+        if meant not in body and items and all(isinstance(item, kind) for item in items):
+            raise Refused(f"It sets '{slip}', which nothing uses. Did you mean '{meant}'?")
 
 
 def check_list(what: str, declared: object, kind: type) -> None:

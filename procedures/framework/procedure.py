@@ -20,6 +20,7 @@ from instruments.safety.context import Bursts, RunContext
 from instruments.safety.exposure import Exposure
 from procedures.framework.declarations import (
     check_list,
+    check_near_misses,
     check_parameter,
     check_plots,
     check_streams,
@@ -205,6 +206,8 @@ class Procedure(PymeasureProcedure):
 
     def check(self) -> Exposure:
         """Refuse a run that the bench cannot perform, or say the worst it can do."""
+        if (type(self).acquire, type(self).perform) == (Procedure.acquire, Procedure.perform):
+            raise Refused(f"{type(self).__name__} has no method `acquire`, which does the work.")
         for role in self.needs():
             self.bench.require(role)
         if self.resumption and self.resumption.pulses and not self.resumes_after_pulses:
@@ -254,6 +257,7 @@ class Procedure(PymeasureProcedure):
         }
         for name, parameter in inspect.getmembers(cls, lambda each: isinstance(each, Parameter)):
             check_parameter(name, parameter, members)
+        check_near_misses(vars(cls))
         # A property in place of a list has no value yet.
         roles, analyses, streams, plots = (
             vars(Procedure)[name] if inspect.isdatadescriptor(each := getattr(cls, name)) else each

@@ -106,7 +106,7 @@ def split(text: str, separator: str) -> list[str]:
 class LineEmulator(Emulator):
     """Answers each line with one line, and keeps an error queue."""
 
-    identity: str
+    identity: str = "labctl,an emulator that has not set its identity,0,0"
 
     def __init__(self, clock: Clock) -> None:
         self.clock = clock

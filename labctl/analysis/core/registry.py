@@ -8,7 +8,7 @@ from pydantic import create_model
 
 import labctl.analysis
 from instruments.core.catalogue import Catalogue
-from instruments.core.errors import unknown
+from instruments.core.errors import Refused, unknown
 from instruments.core.settings import Settings, validate
 from labctl.analysis.core.results import Result
 from labctl.analysis.tables.choosing import CHOICES, choose
@@ -34,6 +34,8 @@ def register_analysis(name: str) -> Callable[[Function], Function]:
 
 def registering(registry: Catalogue[Any], name: str) -> Callable[[Function], Function]:
     """A decorator that enters a function under this name."""
+    if not isinstance(name, str):
+        raise Refused('This decorator needs a name, as in @labctl.register_analysis("peak-power").')
 
     def register(function: Function) -> Function:
         registry.add(name, function, function.__module__)
@@ -81,4 +83,7 @@ def _call(run: Run, name: str, options: dict[str, object]) -> Result | Mapping[s
     for option in options.keys() - fields.keys():
         raise unknown(f"{name} option", option, [*fields, "record", *SPANS, "series_resistor"])
     model = create_model(name, __base__=Settings, **fields)
-    return function(run, **dict(validate(model, options, f"the options of {name}")))
+    found = function(run, **dict(validate(model, options, f"the options of {name}")))
+    if not isinstance(found, Mapping):
+        raise Refused(f"The analysis {name} must return a Result or a dict, not {found!r:.60}.")
+    return found

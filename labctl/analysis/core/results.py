@@ -29,8 +29,11 @@ COUNTED_IN = (SHARE, "cycles", "bits", "decades")
 
 _SI = "|".join(SI_UNITS)
 _UNIT_IN_KEY = re.compile(
-    rf"(.+?)_((?:[num]?(?:{_SI})2?_)?per_(?:{_SI}|c?m2)|{_SI}|eV|m2|{'|'.join(COUNTED_IN)})"
+    rf"(.+?)_((?:[num]?(?:{_SI})2?_)?per_(?:{_SI}|c?m2)|{_SI}|eV|m2|m|{'|'.join(COUNTED_IN)})"
 )
+# Results are pooled and plotted by unit, so each quantity has only one.
+_PLAIN_UNITS = {prefix + unit: unit for prefix in "fpnuµmkMG" for unit in (*SI_UNITS, "m")}
+_PLAIN_UNITS |= {"%": SHARE, "Ω": "ohm", "kΩ": "ohm", "MΩ": "ohm", "°C": "degC"}
 _IS_A_SHARE = re.compile(r"(?:.*_)?(?:accuracy|yield)|share")
 
 Kind = TypeVar("Kind", bound=Enum)
@@ -75,6 +78,10 @@ class Value(ResultEntry):
     unit: str = ""
     error: Any = None
     count: int | Sequence[int | None] | None = None
+
+    def __post_init__(self) -> None:
+        if plain_unit := _PLAIN_UNITS.get(self.unit):
+            raise Refused(f"Give {self.name} in '{plain_unit}', not in '{self.unit}'.")
 
     @property
     def key(self) -> str:
@@ -155,6 +162,8 @@ class Result(Mapping[str, ResultEntry]):
     """
 
     def __init__(self, *entries: ResultEntry, figure: Evidence = None) -> None:
+        if not all(isinstance(each, ResultEntry) for each in entries):
+            raise Refused("Give a Result its entries one by one, as in Result(Value(...), ...).")
         self._entries = {each.key: each for each in entries}
         self._figure = figure
         self.simulated = False

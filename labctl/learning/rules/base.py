@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy.linalg.blas import sgemm
 
 from instruments.core.catalogue import Catalogue
+from instruments.core.errors import Refused
 from instruments.core.roles import Conductances, Indices, Singles
 from labctl.learning.checkpoint_parts import State
 from procedures.arrays.pulse_calibration import MeasuredResponse
@@ -59,6 +60,8 @@ class UpdateRule(ABC):
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
+            if cls.apply is UpdateRule.apply:
+                raise Refused(f"The update rule {cls.__name__} has no method `apply`.")
             RULES.add(cls.name, cls, cls.__module__)
 
     def __init__(self, cells: WeightCells, rng: np.random.Generator) -> None:

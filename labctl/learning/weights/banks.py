@@ -160,7 +160,9 @@ class CellBank:
         self._rule.add_product(pending, inputs, errors, steps)
 
     def apply(self) -> int:
-        pulsed = np.asarray(self._rule.apply(), np.intp)
+        if (chosen := self._rule.apply()) is None:
+            raise Refused(f"{type(self._rule).__name__}.apply must return the weights it pulsed.")
+        pulsed = np.asarray(chosen, np.intp)
         self.stepped = due = np.sort(pulsed, kind="stable")  # quick if they are in order
         if self._rule.pending is not self.pending:
             raise Refused(

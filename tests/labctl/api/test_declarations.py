@@ -33,6 +33,9 @@ def declare(base=labctl.Procedure, /, **body):
         ({"plots": (Plot("I", "reads", "time", ("current",), "point"),)}, "Did you mean 'points'"),
         ({"plots": (Plot("I", "reads", "time", "current"),)}, "needs a comma"),
         ({"plots": Plot("I", "reads", "time", ("current",))}, "needs a comma"),
+        ({"analysis": "resistance"}, "Did you mean 'analyses'"),
+        ({"plot": (Plot("I", "reads", "time", ("current",)),)}, "Did you mean 'plots'"),
+        ({"plans": lambda self: []}, "Did you mean 'plan'"),
         ({"roles": "smu"}, "needs a comma"),
         ({"analyses": "resistance"}, "needs a comma"),
         ({"streams": {"reads": {"time": "s"}}}, "must give a Column"),
@@ -105,3 +108,39 @@ def test_built_in_procedures_draw_only_what_they_have_whatever_is_chosen(name):
             assert set(ready.declare_analyses()) <= all_analyses().keys()
             sources = {*ready.declare_streams(), *_DERIVATIONS}
             assert {plot.stream for plot in ready.declare_plots()} <= sources
+
+
+def test_a_procedure_that_does_nothing_is_refused_before_it_makes_a_file(tmp_path):
+    with pytest.raises(labctl.Refused, match="no method `acquire`"):
+        labctl.run(declare(acquire=labctl.Procedure.acquire), BENCH, out=tmp_path / "run.h5")
+    assert not list(tmp_path.glob("*.h5"))
+
+
+@pytest.mark.parametrize(
+    ("slip", "cause"),
+    [
+        (lambda: labctl.register_analysis(lambda run: {}), "needs a name"),
+        (lambda: labctl.Result([labctl.Value("a", 1)]), "one by one"),
+        (lambda: labctl.Value("drop", 5, "mV"), "Give drop in 'V'"),
+        (lambda: type("Idle", (labctl.UpdateRule,), {"name": "idle"}), "no method `apply`"),
+    ],
+)
+def test_slips_in_analyses_and_rules_are_named(slip, cause):
+    with pytest.raises(labctl.Refused, match=cause):
+        slip()
+
+
+def test_a_length_keeps_its_unit_in_a_summary():
+    stored = labctl.Result(labctl.Value("wavelength", 5e-7, "m")).summary()
+    assert labctl.Result.from_summary(stored)["wavelength_m"].unit == "m"
+
+
+def test_a_finished_sessions_checkpoint_is_read_back_and_a_bad_one_is_named(tmp_path):
+    with (
+        labctl.open_bench(BENCH) as bench,
+        labctl.session(bench, "mine", {}, out=tmp_path / "run.h5") as session,
+    ):
+        session.checkpoint({"weights": [1.0, 2.0]})
+        with pytest.raises(labctl.Refused, match="cannot keep 'best'"):
+            session.checkpoint({"best": None})
+    assert labctl.load(session.path).checkpoint()["weights"].tolist() == [1.0, 2.0]
