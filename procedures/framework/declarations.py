@@ -20,6 +20,7 @@ RUN_OPTIONS = (
     "device",
     "operator",
     "notes",
+    "labels",
     "progress",
 )
 """What `labctl.run` takes for itself, and so would never hand to a procedure."""
