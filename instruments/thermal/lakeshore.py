@@ -208,10 +208,10 @@ class LakeShore(ScpiInstrument):
                 "panel for a fault or a temperature limit."
             )
 
-    def _check_heating(self, celsius: float) -> None:
+    def _check_heating(self, celsius: float, began_at: float) -> None:
         """The loop's own sensor may be far hotter than one at the sample."""
         hottest = max(celsius, self._read(self._control_input())) if self._loop.sensor else celsius
-        if hottest > max(*self._loop.allowed, self._began_at) + _OVERSHOOT:
+        if hottest > max(*self._loop.allowed, began_at) + _OVERSHOOT:
             raise InstrumentError(
                 f"The stage is at {hottest:g} °C, over the bench's [thermal] range, so its heater "
                 "was turned off. Check the PID values, or use a lower thermal.heater_range."
@@ -224,12 +224,12 @@ class LakeShore(ScpiInstrument):
 
     def _wait_for(self, target: float, is_near: Callable[[float], bool], advice: str) -> None:
         nearest, entered, deadline = math.inf, None, math.inf
-        self._began_at = self.temperature()
+        began_at = self.temperature()
         while True:
             self.raise_errors(f"going to {target:g} °C")
             celsius, now = self.temperature(), self.clock.now()
             if self._held:
-                self._check_heating(celsius)
+                self._check_heating(celsius, began_at)
             if is_near(celsius):
                 if nearest:
                     nearest, deadline = 0.0, now + _SETTLING + self._loop.soak

@@ -29,6 +29,7 @@ from labctl.benches.instrument_tables import (
     in_shutdown_order,
     with_pulse_compliance,
 )
+from labctl.benches.operators import BY_HAND
 from labctl.benches.presets import Preset, load_preset
 from labctl.benches.toml_files import parse_toml, read_text
 from labctl.storage.bundled_data import data_folder
@@ -92,8 +93,8 @@ class BenchFile(Settings):
         return {table.name_under(key): table.spec_under(key) for key, table in tables}
 
     def addresses(self) -> dict[str, str]:
-        """Each instrument's VISA address, by its name."""
-        return {name: unit.address for name, unit in self.units().items()}
+        """Each instrument's VISA address, by its name. One that is worked by hand has none."""
+        return {name: u.address for name, u in self.units().items() if u.address != BY_HAND}
 
     def wiring(self) -> dict[str, Terminal]:
         """The terminals, each with the name of its instrument."""

@@ -23,6 +23,14 @@ from labctl.benches.bench_file import BenchSpec, read_bench
 from labctl.benches.guardian.launch import Guardian
 from labctl.benches.guardian.notes import read_note, remove_note
 from labctl.benches.locks import claimed, digest_of, is_served
+from labctl.benches.operators import (
+    BY_HAND,
+    Ask,
+    Operator,
+    OperatorInRun,
+    OperatorSession,
+    ScriptedOperator,
+)
 from labctl.benches.rig import Rig, Snapshot
 from labctl.benches.signals import closed_at_exit
 from labctl.benches.visa import Opener, visa_clock, visa_opener
@@ -33,13 +41,17 @@ def _print_warning(text: str) -> None:
     print(f"labctl: {text}", file=sys.stderr)
 
 
-def open_bench(name: str | Path, seed: int | None = None, *, transcript: bool = False) -> Bench:
+def open_bench(
+    name: str | Path, seed: int | None = None, *, transcript: bool = False, ask: Ask | None = None
+) -> Bench:
     """Connect to a bench file or to `sim:INSTRUMENT:DEVICE`, with every output off.
 
     On a simulated bench, the same seed and the same calls give the same data. With `transcript`,
-    each run also stores the bus traffic since the one before.
+    each run also stores the bus traffic since the one before. `ask(question, answers)` returns
+    one of the answers, for a chuck that is set by hand. By default the terminal is asked.
     """
-    return open_spec(read_bench(name), seed, transcript=transcript)
+    operator = ScriptedOperator(ask) if ask else None
+    return open_spec(read_bench(name), seed, transcript=transcript, operator=operator)
 
 
 def open_spec(
@@ -49,6 +61,7 @@ def open_spec(
     *,
     transcript: bool = False,
     warn: Callable[[str], None] = _print_warning,
+    operator: Operator | None = None,
 ) -> Bench:
     """Connect to a bench. `warn` is told of any harm that an earlier program may have done."""
     seed = checked_seed(seed)
@@ -61,7 +74,7 @@ def open_spec(
                 raise Refused(f"The checkpoint does not fit {spec.layout.name}: {error}") from None
         return open_rig(spec, rig, seed, transcript)
     with ExitStack() as held:
-        opener, clock = reach_over_visa(spec, held)
+        opener, clock = reach_over_visa(spec, held, operator)
         notes = {each: note for each in spec.file.addresses().values() if (note := read_note(each))}
         # It starts while the instruments connect, and is ready before any output can turn on.
         guardian = held.enter_context(Guardian(spec))
@@ -113,7 +126,9 @@ def in_process_opener(rig: Rig) -> Opener:
     return lambda name, address: InProcessSession(rig.emulators[name])
 
 
-def reach_over_visa(spec: BenchSpec, held: ExitStack) -> tuple[Opener, Clock]:
+def reach_over_visa(
+    spec: BenchSpec, held: ExitStack, operator: Operator | None = None
+) -> tuple[Opener, Clock]:
     """Claim the bench's instruments for as long as `held` is open."""
     file = spec.file
     addresses = list(file.addresses().values())
@@ -128,7 +143,14 @@ def reach_over_visa(spec: BenchSpec, held: ExitStack) -> tuple[Opener, Clock]:
     if len(set(map(digest_of, addresses))) < len(addresses):
         raise Refused(f"In {spec.layout.name}, two instruments have one address. Correct one.")
     held.enter_context(claimed(addresses))
-    return visa_opener(file, spec.instruments()), held.enter_context(visa_clock(file))
+    over_visa, clock = visa_opener(file, spec.instruments()), held.enter_context(visa_clock(file))
+
+    def opener(name: str, address: str) -> BusSession:
+        if address == BY_HAND:
+            return OperatorSession(operator or OperatorInRun(), clock)
+        return over_visa(name, address)
+
+    return opener, clock
 
 
 def checked_seed(seed: int | None) -> int:

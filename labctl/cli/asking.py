@@ -4,17 +4,14 @@ import sys
 
 from instruments.bench import Bench
 from instruments.safety.exposure import Exposure
+from labctl.benches.operators import TerminalOperator
 
 
 def ask(question: str, answers: tuple[str, ...]) -> str:
     """Enter alone gives the first answer, and the start of an answer is enough."""
-    while True:
-        print(f"{question} [{' / '.join(answers)}] ", end="", file=sys.stderr, flush=True)
-        if not (line := sys.stdin.readline()):
-            raise KeyboardInterrupt  # nobody is there
-        for answer in answers:
-            if answer.startswith(line.strip().lower()):
-                return answer
+    if (answer := TerminalOperator().ask(question, answers)) is None:
+        raise KeyboardInterrupt  # nobody is there
+    return answer
 
 
 def confirm_if_live(bench: Bench, what: str, exposure: Exposure, yes: bool) -> None:

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from labctl.benches.operators import ASKING
 from labctl.terminal import printable
 from procedures.framework.procedure import Procedure
 
@@ -42,5 +43,9 @@ def _draw(procedure: Procedure, done: threading.Event) -> None:
     ) as bar:
         task = bar.add_task(escape(printable(f"{procedure.name} ({badge})")), total=1, activity="")
         while not done.wait(0.2):
+            if ASKING.is_set():
+                bar.stop()
+                continue
+            bar.start()
             activity = printable(procedure.activity)
             bar.update(task, completed=procedure.fraction_done, activity=activity, refresh=True)

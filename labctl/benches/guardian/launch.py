@@ -84,7 +84,7 @@ class Guardian:
 
 
 def _orders(spec: BenchSpec) -> Orders:
-    instruments = spec.instruments()
+    instruments = [each for each in spec.instruments() if each.name in spec.file.addresses()]
     addresses = [each.spec.address for each in instruments]
     plugged_in = any(type(each.spec) not in DRIVERS.built_in.values() for each in instruments)
     return Orders(

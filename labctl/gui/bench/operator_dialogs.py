@@ -58,7 +58,11 @@ class WindowOperator(QObject):
         def finished() -> None:
             self.question = None
             box.deleteLater()
-            chosen = (each for each, button in zip(answers, buttons, strict=True) if button is box.clickedButton())
+            chosen = (
+                each
+                for each, button in zip(answers, buttons, strict=True)
+                if button is box.clickedButton()
+            )
             answer.set_result(next(chosen, answers[0]))
 
         box.finished.connect(finished)

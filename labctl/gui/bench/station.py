@@ -16,6 +16,7 @@ from labctl.benches.connect import open_spec
 from labctl.gui.background import Background, explain
 from labctl.gui.bench.garbage_collection import GarbageCollector
 from labctl.gui.bench.inspection import Inspector
+from labctl.gui.bench.operator_dialogs import WindowOperator
 from labctl.gui.bench.simulation_throttle import ThrottlingStop
 from labctl.gui.jobs import QueuedRun
 from labctl.gui.plots.feed import Feed
@@ -66,6 +67,7 @@ class BenchWorker(QObject):
         self._worker = Background("bench", self, must_finish=True)
         self._bench: Bench | None = None  # only the worker uses it
         self._opened_as = ""
+        self.operator = WindowOperator(parent)
         self.tidier = GarbageCollector(self)
 
     @property
@@ -140,7 +142,7 @@ class BenchWorker(QObject):
 
     def _open(self, name: str) -> Connection:
         spec = read_bench(name)
-        self._bench = bench = open_spec(spec, self._seed, warn=self._warn)
+        self._bench = bench = open_spec(spec, self._seed, warn=self._warn, operator=self.operator)
         self._opened_as = name
         return Connection(
             name,
