@@ -1,14 +1,16 @@
 """The B1500A's mainframe: batched commands, the error queue, the selector and shutting down."""
 
 import re
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterator
 from contextlib import suppress
 
 from pymeasure.instruments import Instrument
 
-from instruments.b1500.modules import SMU_MODULES, SPGU
+from instruments.b1500.modules import SMU_MODULES, SPGU, WGFMU
+from instruments.b1500.wgfmu.library import WgfmuLibrary
+from instruments.b1500.wgfmu.module import Wgfmu
 from instruments.core.clock import Clock
-from instruments.core.errors import InstrumentError, Refused
+from instruments.core.errors import InstrumentError
 from instruments.core.wiring import Terminal
 from instruments.transport.link import Link
 
@@ -34,7 +36,13 @@ class B1500(Instrument):
 
     adapter: Link
 
-    def __init__(self, link: Link, clock: Clock, line_frequency: float = 50.0) -> None:
+    def __init__(
+        self,
+        link: Link,
+        clock: Clock,
+        line_frequency: float = 50.0,
+        uses_wgfmu: bool = False,
+    ) -> None:
         super().__init__(link, "Keysight B1500A", includeSCPI=False)
         link.write_termination = "\r\n"
         self.link = link
@@ -46,9 +54,14 @@ class B1500(Instrument):
         self._prepared = False
         self.identity = self._identify()
         self.modules = self._discover_modules()
+        self.wgfmu: Wgfmu | None = None
+        if uses_wgfmu and WGFMU in self.modules.values():
+            self.wgfmu = Wgfmu(WgfmuLibrary(link, self.errors), clock)
         self.make_safe()
         self.write("*RST")
         self.errors()
+        if self.wgfmu:
+            self.wgfmu.initialise()  # nothing says what *RST does to it
 
     def _identify(self) -> str:
         self.write("AB")  # a dead process may have left a sweep running, and its replies waiting
@@ -70,26 +83,6 @@ class B1500(Instrument):
         if len(models) != 10:
             raise self.link.garbled(reply)
         return {slot: model for slot, model in enumerate(models, 1) if model != "0"}
-
-    def check_wiring(self, terminals: Mapping[str, Terminal]) -> None:
-        fitted = ", ".join(f"{model} in slot {slot}" for slot, model in self.modules.items())
-        pulsers = [100 * slot + n for slot, m in self.modules.items() if m == SPGU for n in (1, 2)]
-        for name, terminal in terminals.items():
-            if terminal.smu and self.modules.get(terminal.smu) not in SMU_MODULES:
-                raise Refused(
-                    f"Terminal '{name}' names an SMU in slot {terminal.smu}, but the B1500A has "
-                    f"{fitted}. Give the slot number, not EasyEXPERT's SMU number."
-                )
-            if terminal.pulser and terminal.pulser not in pulsers:
-                raise Refused(
-                    f"Terminal '{name}' names pulse channel {terminal.pulser}, but the B1500A has "
-                    f"{fitted}. An HV-SPGU in slot 1 has channels 101 and 102."
-                )
-            if terminal.smu and terminal.pulser and terminal.selector not in range(4):
-                raise Refused(
-                    f"Terminal '{name}' has both an SMU and a pulse channel, so it needs the "
-                    "16440A port that switches between them: add selector = 0, 1, 2 or 3."
-                )
 
     def send(self, *commands: str, tolerated: Container[int] = ()) -> None:
         """Send commands in as few lines as they fit, then check the error queue once."""
@@ -149,7 +142,12 @@ class B1500(Instrument):
         return terminal.smu in self.enabled and self._forced[terminal.smu][0] != 0
 
     def route(self, terminals: list[Terminal], state: int) -> None:
-        """Move the selector ports of these terminals, whose sources must be at 0 V."""
+        """Move the selector ports of these terminals, whose sources must be at 0 V.
+
+        RSUs all go back to their SMUs together. The WGFMU takes them again when it plays.
+        """
+        if self.wgfmu:
+            self.wgfmu.release()
         ports = [each.selector for each in terminals if each.selector is not None]
         moves = [port for port in ports if self._routes.get(port) != state]
         if moves:
@@ -167,7 +165,15 @@ class B1500(Instrument):
         # Channels go to 0 V in the reverse of the order that they came on, so the gate is last.
         smus = [str(ch) for ch in reversed(self.enabled) if self.modules.get(ch) in SMU_MODULES]
         self.enabled, self._routes, self._prepared = [], {}, False
-        self.link.insist(lambda cleared: self._turn_off([] if cleared else smus))
+
+        def turn_off(cleared: bool) -> None:
+            try:
+                if self.wgfmu:
+                    self.wgfmu.turn_off(new_session=cleared)
+            finally:
+                self._turn_off([] if cleared else smus)
+
+        self.link.insist(turn_off)
 
     def _turn_off(self, smus: list[str]) -> None:
         has_spgu = SPGU in self.modules.values()

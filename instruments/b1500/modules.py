@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 SPGU = "B1525A"
+WGFMU = "B1530A"
 CMU = "B1520A"
 
 

@@ -55,6 +55,9 @@ class B1500Smu:
         check_range("The voltage", peak, 0, module.envelope[-1][0], "V", "this SMU")
         least, most = 10.0 ** (module.current_codes[0] - 21), module.most_current(peak) or 0.0
         check_range("The compliance", request.compliance, least, most, "A", "this SMU")
+        if self._b1500.wgfmu and self._terminals[request.terminal].pulser:
+            check_range("The voltage", peak, 0, 25, "V", "an RSU")
+            check_range("The compliance", request.compliance, 0, 0.1, "A", "an RSU")
         if isinstance(request, Bias):
             return
         for terminal in _measured(request):

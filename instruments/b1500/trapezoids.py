@@ -51,7 +51,7 @@ def _split(times: tuple[float, ...], levels: tuple[float, ...]) -> list[Trapezoi
     if not flat_topped or len(spans) > 2:
         raise Refused(
             "The HV-SPGU makes at most two flat-topped pulses from 0 V on a terminal in one "
-            "period. This waveform needs a 4225-PMU."
+            "period. This waveform needs a WGFMU or a 4225-PMU."
         )
     pulses = []
     for first, last in spans:

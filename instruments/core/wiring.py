@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
@@ -12,7 +12,7 @@ from instruments.core.settings import Hertz, Ohms, PositiveVolts, Settings, meas
 # The terminals that hold the unselected lines of an array, where ground will not do.
 OTHER_ROWS, OTHER_COLUMNS = "other_rows", "other_columns"
 CHANNEL_KINDS = ("smu", "pulser", "selector", "cmu")
-PULSER_RESISTANCE = 50.0  # ohms, of every pulse channel
+PULSER_RESISTANCE = 50.0  # ohms, of most pulse channels
 
 
 class Terminal(Settings):
@@ -20,6 +20,8 @@ class Terminal(Settings):
 
     In a bench file a channel is `3` or `"NAME.3"`, and a terminal may be "ground" or "open".
     """
+
+    pulser_resistance: ClassVar[float] = PULSER_RESISTANCE
 
     instrument: str | None = None
     smu: PositiveInt | None = None
@@ -63,6 +65,12 @@ class Terminal(Settings):
         if self.buffer and not self.pulser:
             raise ValueError("a buffer follows a pulse channel, so it needs a pulser")
         return self
+
+
+class DirectlyPulsedTerminal(Terminal):
+    """A terminal on a pulse channel with no resistor in its output, as a WGFMU's is."""
+
+    pulser_resistance: ClassVar[float] = 1.0  # of the cables and probes
 
 
 class SelfPulsingTerminal(Terminal):

@@ -12,7 +12,6 @@ from instruments.core.requests import Bias, ImpedanceSweep, Request, Stress, Wav
 from instruments.core.sequences import FastReads, ReadStep, Sequence
 from instruments.core.units import format_quantity
 from instruments.core.wiring import (
-    PULSER_RESISTANCE,
     PulseProtection,
     SelfPulsingTerminal,
     Terminal,
@@ -253,7 +252,9 @@ class Limiter:
         worst = 0.0
         for other, resistor, limit in self._paths(terminal):
             peak = levels.peak(terminal, other)
-            into_short = peak / (resistor + PULSER_RESISTANCE)
+            into_short = peak / (
+                resistor + self._wiring.get(terminal, Terminal()).pulser_resistance
+            )
             if into_short > limit * _SLACK and not protection.unlimited_current:
                 remedy = (
                     f"Fit at least {format_quantity(math.ceil(peak / limit), 'ohm')}, or use a "

@@ -47,7 +47,11 @@ def examine(
         with open_spec(spec, None) as bench:
             alone = cell is None and spec.file.array is None
             with nullcontext() if alone else bench.selecting(cell or 0):
-                yield _examine_resistor(bench, resistor)
+                yield (finding := _examine_resistor(bench, resistor))
+            if finding.ok:
+                ohms, voltage = resistor + _series(bench), _test_voltage(bench, resistor)
+                for each in spec.instruments():
+                    yield from each.spec.examine_resistor(bench, ohms, voltage)
 
 
 def _examine_instruments(spec: BenchSpec) -> Iterator[Finding]:
@@ -139,15 +143,23 @@ def _explain_failure(name: str, advice: str, error: LabctlError) -> Finding:
     )
 
 
-def _examine_resistor(bench: Bench, expected: float) -> Finding:
-    terminal = bench.profile.drive
-    limits = bench.limiter.limits(terminal)
+def _series(bench: Bench) -> float:
+    return (bench.layout.protection and bench.layout.protection.series_resistor) or 0.0
+
+
+def _test_voltage(bench: Bench, expected: float) -> float:
+    limits = bench.limiter.limits(bench.profile.drive)
     reach = max(limits.voltage, key=abs)
     most = min(_TEST_VOLTAGE, abs(reach), limits.current * expected / 2)
     if bench.layout.array:  # the whole row gets it
         reach = bench.profile.need("read.voltage")
         most = min(most, abs(reach))
-    voltage = math.copysign(most, reach)
+    return math.copysign(most, reach)
+
+
+def _examine_resistor(bench: Bench, expected: float) -> Finding:
+    terminal, voltage = bench.profile.drive, _test_voltage(bench, expected)
+    limits = bench.limiter.limits(terminal)
     blocks = list(bench.smu.sweep(Sweep(terminal, 0.0, voltage, 11, limits.current, delay=0.01)))
     if any(block.status.any() for block in blocks):
         return Finding(
@@ -160,8 +172,7 @@ def _examine_resistor(bench: Bench, expected: float) -> Finding:
     if conductance * expected < 0.01:
         advice = "Check the probes, and the channels, selector and matrix ports in the bench file."
         return Finding("resistor", False, f"Almost no current flows. {advice}")
-    series = bench.layout.protection and bench.layout.protection.series_resistor
-    measured = 1 / conductance - (series or 0.0)
+    measured = 1 / conductance - _series(bench)
     reading = (
         f"measured {format_quantity(measured, 'ohm')}, expected {format_quantity(expected, 'ohm')}"
     )

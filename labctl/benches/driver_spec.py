@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from instruments.bench import Bench
 from instruments.core.catalogue import Catalogue
 from instruments.core.clock import Clock
 from instruments.core.errors import Refused
@@ -81,6 +82,10 @@ class DriverSpec(Settings):
         """Whether terminals can be wired to it."""
         return not SOURCE_ROLES.isdisjoint(cls.roles)
 
+    def has_direct_pulses(self) -> bool:
+        """Whether its pulse channels lack the usual 50 Ω, which limits a pulse's current."""
+        return False
+
     def connect(self, link: Link, clock: Clock, terminals: Terminals, roles: Roles) -> Instrument:
         """Make the driver, with its outputs off, and put in `roles` what it can do.
 
@@ -97,6 +102,10 @@ class DriverSpec(Settings):
 
     def examine(self, driver: Any) -> Iterator[Finding]:
         """Make checks for `labctl doctor`, beyond those of the identity and the error queue."""
+        return iter(())
+
+    def examine_resistor(self, bench: Bench, ohms: float, voltage: float) -> Iterator[Finding]:
+        """Make checks for `labctl doctor --resistor`, once an SMU has found `ohms` at `voltage`."""
         return iter(())
 
     def emulate(self, setup: EmulatedSetup) -> Emulator:

@@ -10,7 +10,12 @@ from instruments.core.errors import Refused, unknown
 from instruments.core.profile import Profile
 from instruments.core.roles import SOURCE_ROLES
 from instruments.core.settings import Settings, validated
-from instruments.core.wiring import CHANNEL_KINDS, SelfPulsingTerminal, Terminal
+from instruments.core.wiring import (
+    CHANNEL_KINDS,
+    DirectlyPulsedTerminal,
+    SelfPulsingTerminal,
+    Terminal,
+)
 from labctl.benches import specs
 from labctl.benches.driver_spec import DRIVERS, DriverSpec, NamedInstrument, Terminals
 from labctl.plugins.discovery import import_modules_of
@@ -91,7 +96,8 @@ def assigned(
                 f"'{owner}' pulses through its smu channel, so terminal '{name}' needs no pulser "
                 "and no selector. Leave them out"
             )
-        result[name] = terminal.model_copy(update={"instrument": owner})
+        kind = DirectlyPulsedTerminal if units[owner].has_direct_pulses() else Terminal
+        result[name] = kind(**dict(terminal) | {"instrument": owner})
     _check_channels(result)
     return result
 

@@ -33,7 +33,6 @@ SIGNATURES = {
     "setMeasureMode": "int int",
     "setMeasureVoltageRange": "int int",
     "setMeasureCurrentRange": "int int",
-    "setMeasureEnabled": "int int",
     "createPattern": "text double",
     "addVectors": "text double[] double[] int",
     "setMeasureEvent": "text text double int double double int",

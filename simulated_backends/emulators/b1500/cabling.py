@@ -1,4 +1,4 @@
-"""The way from each channel to the circuit: a cable, or a 16440A SMU/PG selector."""
+"""The way from each channel to the circuit: a cable, a 16440A selector or an RSU."""
 
 from collections.abc import Mapping
 
@@ -30,10 +30,12 @@ class SelectorCabling:
         self.routes[selector] = state
         inputs = self._selectors.get(selector, ())
         for channel, path in zip(inputs, (TO_SMU, TO_GENERATOR), strict=False):
-            if state == path:
-                self._cut_off.discard(channel)
-            else:
-                self._cut_off.add(channel)
+            self.cut(channel, state != path)
+
+    def cut(self, channel: int, cut_off: bool) -> None:
+        """Open or close the way from a channel, as a selector or an RSU does."""
+        if cut_off == self.reaches(channel):
+            self._cut_off ^= {channel}
             self.drive(channel, self._drives.get(channel))
 
     def seen_by(self, channel: int, states: Mapping[str, PortState]) -> PortState:
