@@ -53,7 +53,8 @@ class WgfmuDigitiser:
         for block in self._pulser.play([loop], setups):
             phase = block.time / TICK % loop.period
             voltage, currents = _quantities(block, loop, setups, phase)
-            status = np.isnan([voltage, *currents.values()]).any(axis=0) * np.uint8(Status.OVERFLOW)
+            status = np.zeros(len(phase), np.uint8)
+            status[np.isnan([voltage, *currents.values()]).any(axis=0)] = Status.OVERFLOW
             before = np.where(block.time / TICK < loop.period, -np.inf, bends[-1] - loop.period)
             latest = bends.searchsorted(phase, "right") - 1
             since_bend = phase - np.where(latest < 0, before, bends[latest])

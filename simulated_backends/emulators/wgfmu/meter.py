@@ -173,5 +173,6 @@ def _integral(time: Floats, signal: Floats, until: Floats) -> Floats:
     """Of a signal that is straight between its knots."""
     so_far = np.concatenate([[0.0], np.cumsum(np.diff(time) * (signal[1:] + signal[:-1]) / 2)])
     n = time.searchsorted(until, "right") - 1
-    rest: Floats = (until - time[n]) * (signal[n] + np.interp(until, time, signal)) / 2
-    return so_far[n] + rest
+    mean = (signal[n] + np.interp(until, time, signal)) / 2
+    integral: Floats = so_far[n] + (until - time[n]) * mean
+    return integral

@@ -52,7 +52,7 @@ class SamplingEvent(NamedTuple):
         within = np.arange(self.values // self.points) * float(SAMPLE)
         within = np.minimum(within, (self.average or GRID) - SAMPLE)
         points = self.start + np.arange(self.points) * float(self.interval)
-        return np.add.outer(points, within).ravel()
+        return np.ravel(np.add.outer(points, within))
 
 
 @dataclass
