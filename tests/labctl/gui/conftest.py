@@ -128,7 +128,7 @@ def rigs(monkeypatch):
 
     made = []
 
-    def open_emulated(plan, seed, warn):
+    def open_emulated(plan, seed, **_):
         preset = simulated_counterpart(plan, "resistor").preset
         made.append(rig := Rig(plan, preset, VirtualClock(), seed))
         rig.analyser = rig.emulators["b1500"] = Faulty(rig.emulators["b1500"], rig.clock)
