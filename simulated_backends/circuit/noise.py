@@ -1,7 +1,7 @@
 """Current noise as a time series."""
 
 import math
-from functools import cache
+from functools import cache, lru_cache
 from statistics import NormalDist
 
 import numpy as np
@@ -77,7 +77,7 @@ class NoiseGenerator:
         kept = np.exp(-_RATES * abs(began - self._time))
         self._traps = kept * self._traps + np.sqrt(1 - kept**2) * rng.standard_normal(len(kept))
         self._time = start + (count - 1) * interval
-        weights = np.sqrt(flicker * _VARIANCE_EACH * _surviving_average(_RATES * aperture))
+        weights = math.sqrt(flicker) * _averaged_sizes(aperture)
         variance = white / (2 * aperture)
         if count == 1 or flicker == 0:
             return rng.normal(float(weights @ self._traps), float(np.sqrt(variance)), count)
@@ -168,6 +168,13 @@ def _from_spectrum(
     size = np.interp(np.arange(length // 2 + 1), bins, np.sqrt(power * length / 2))
     series: Floats = irfft(size * gaussian(rng, len(size), 2).view(np.complex64)[:, 0], length)
     return series[:count]
+
+
+@lru_cache
+def _averaged_sizes(aperture: float) -> Floats:
+    """Each relaxation's standard deviation over an aperture, for a flicker density of 1/f."""
+    sizes: Floats = np.sqrt(_VARIANCE_EACH * _surviving_average(_RATES * aperture))
+    return sizes
 
 
 def _surviving_average(lifetimes: Floats) -> Floats:

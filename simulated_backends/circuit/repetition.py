@@ -24,7 +24,7 @@ def repeat(circuit: Circuit, period: Sequence[Segment], count: int) -> None:
     `count` a small share of the periods already run.
     """
     energy, history = circuit.cost.energy, [dict(circuit.cells)]
-    weights = _weights(period)
+    weights = edge_weights(period)
     for (duration, ramp_to), weight in zip(period, weights, strict=True):
         circuit.run(duration, ramp_to, weight)
         history.append(dict(circuit.cells))
@@ -53,7 +53,7 @@ def repeat(circuit: Circuit, period: Sequence[Segment], count: int) -> None:
             circuit.run(others * duration, ramp_to, weight)
 
 
-def _weights(period: Sequence[Segment]) -> list[float]:
+def edge_weights(period: Sequence[Segment]) -> list[float]:
     """An edge between 0 V and a flat top counts for little if the top is much longer."""
     weights = [1.0] * len(period)
     for n, (duration, ramp_to) in enumerate(period):

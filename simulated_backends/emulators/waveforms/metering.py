@@ -1,10 +1,12 @@
 """What a playback hands to a channel that measures, and how that channel's amplifier lags."""
 
+from itertools import pairwise
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from instruments.core.roles import Floats, Indices
+from instruments.core.roles import Floats
+from simulated_backends.devices.maths import Values, expm1
 from simulated_backends.emulators.waveforms.shapes import MeasuringWindow
 
 
@@ -42,16 +44,17 @@ def lagged(
 
     Gives its output at the `wanted` times, and at the last knot.
     """
-    steps = np.diff(time)
-    behind = lag * np.diff(signal) / np.where(steps > 0, steps, np.inf)
+    outputs, slopes = [initial], []
+    for (began, first), (ended, last) in pairwise(zip(time.tolist(), signal.tolist(), strict=True)):
+        slopes.append((last - first) / (ended - began) if ended > began else 0.0)
+        outputs.append(_response(outputs[-1], first, slopes[-1], lag, ended - began))
+    if not len(wanted):
+        return wanted, outputs[-1]
+    at = np.minimum(time.searchsorted(wanted, "right"), len(slopes)) - 1
+    output, slope = np.array(outputs)[at], np.array(slopes)[at]
+    return _response(output, signal[at], slope, lag, wanted - time[at]), outputs[-1]
 
-    def response(n: Indices | int, output: Floats, elapsed: Floats) -> Floats:
-        gone = -np.expm1(-elapsed / lag)
-        moved: Floats = (signal[n] - output) * gone + behind[n] * (elapsed / lag - gone)
-        return output + moved
 
-    outputs = np.full(len(signal), initial)
-    for n in range(len(steps)):
-        outputs[n + 1] = response(n, outputs[n], steps[n])
-    at = np.minimum(time.searchsorted(wanted, "right"), len(steps)) - 1
-    return response(at, outputs[at], wanted - time[at]), float(outputs[-1])
+def _response(output: Values, signal: Values, slope: Values, lag: float, elapsed: Values) -> Values:
+    gone = -expm1(-elapsed / lag)
+    return output + (signal - output) * gone + slope * (elapsed - lag * gone)

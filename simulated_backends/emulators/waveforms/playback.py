@@ -8,9 +8,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from instruments.core.roles import Floats
 from simulated_backends.circuit.charging import at_both_ends, conserving_current
-from simulated_backends.circuit.repetition import Segment, repeat
+from simulated_backends.circuit.repetition import Segment, edge_weights, repeat
 from simulated_backends.circuit.sample import Circuit, PortState
 from simulated_backends.emulators.own_ports import whole
 from simulated_backends.emulators.waveforms.metering import Knots, WaveformMeter
@@ -36,6 +35,7 @@ class Piece(NamedTuple):
     stop: int
     ramps: dict[int, tuple[float, float]]  # of the channels whose relays are closed
     windows: dict[int, MeasuringWindow]
+    weight: float = 1.0  # how finely the circuit is to follow it
 
     @property
     def duration(self) -> float:
@@ -79,7 +79,21 @@ def _pieces(cycle: Cycle, measured: bool) -> list[Piece]:
             if n < len(each) and each[n].start <= start:
                 inside[channel] = each[n]
         pieces.append(Piece(start, stop, ramps, inside))
-    return pieces
+    segments = [
+        Segment(each.duration, {str(c): b for c, (a, b) in each.ramps.items() if a != b})
+        for each in pieces
+    ]
+    return [
+        each if each.windows else each._replace(weight=weight)
+        for each, weight in zip(pieces, edge_weights(segments), strict=True)
+    ]
+
+
+def _knots(times: list[float], states: list[PortState]) -> Knots:
+    conduction = [each.current - each.charging for each in states]
+    current = conserving_current(times, conduction, [each.charging for each in states[1:]])
+    voltage = at_both_ends([each.voltage for each in states])
+    return Knots(np.array(at_both_ends(times)), np.array(voltage), np.array(current))
 
 
 class Playback:
@@ -88,7 +102,7 @@ class Playback:
     def __init__(self, outputs: PulseOutputs, digitisers: Mapping[int, WaveformMeter]) -> None:
         self._outputs, self._digitisers = outputs, digitisers
         self._elapsed = 0
-        self._last = np.zeros((len(digitisers), 3))  # each one's voltage, current and charging
+        self._last = [PortState(0.0, 0.0, False)] * len(digitisers)
 
     def play(self, cycles: Iterable[Cycle]) -> Playing:
         for cycle in cycles:
@@ -135,9 +149,7 @@ class Playback:
             yield piece.duration
             times, values = self._trace(piece)
             for n, (channel, digitiser) in enumerate(self._digitisers.items()):
-                voltage, current, charging = values[:, n].T
-                current = conserving_current(times, current - charging, charging[1:])
-                knots = Knots(at_both_ends(times), at_both_ends(voltage), current)
+                knots = _knots(times, [each[n] for each in values])
                 digitiser.follow(piece.start, piece.stop, knots, piece.windows.get(channel))
         for digitiser in self._digitisers.values():
             digitiser.end_period(cycle.period)
@@ -146,30 +158,27 @@ class Playback:
         for channel in cycle.shapes:
             self._outputs.hold(channel, piece.ramps[channel][0] if channel in piece.ramps else None)
 
-    def _levels(self, piece: Piece, share: float) -> dict[str, float]:
-        return {self._outputs.port(c): a + (b - a) * share for c, (a, b) in piece.ramps.items()}
-
     def _targets(self, piece: Piece, share: float) -> dict[str, float]:
         """Where the ramps that reach the circuit stand, some way through a piece."""
-        initial = self._levels(piece, 0.0)
         return {
-            port: level
-            for port, level in self._levels(piece, share).items()
-            if level != initial[port] and self._outputs.reaches(port)
+            port: first + (last - first) * share
+            for channel, (first, last) in piece.ramps.items()
+            if first != last and self._outputs.reaches(port := self._outputs.port(channel))
         }
 
-    def _advance(self, piece: Piece, start: float, stop: float) -> Floats:
-        share = stop / piece.duration
-        states = self._outputs.circuit.run(stop - start, self._targets(piece, share))
-        unloaded = self._levels(piece, share)
-        seen = [
-            states.get(port) or PortState(unloaded.get(port, 0.0), 0.0, False)
-            for port in map(self._outputs.port, self._digitisers)
-        ]
-        return np.array([(s.voltage, s.current, s.charging) for s in seen]).reshape(-1, 3)
+    def _advance(self, piece: Piece, start: float, stop: float) -> list[PortState]:
+        """What each digitiser then sees. One that is cut off sees its own level."""
+        share, seen = stop / piece.duration, []
+        states = self._outputs.circuit.run(stop - start, self._targets(piece, share), piece.weight)
+        for channel in self._digitisers:
+            if (state := states.get(self._outputs.port(channel))) is None:
+                first, last = piece.ramps.get(channel, (0.0, 0.0))
+                state = PortState(first + (last - first) * share, 0.0, False)
+            seen.append(state)
+        return seen
 
-    def _trace(self, piece: Piece) -> tuple[Floats, Floats]:
-        """Play a piece. Gives the knots' times, and knots × digitisers × what `_advance` gives."""
+    def _trace(self, piece: Piece) -> tuple[list[float], list[list[PortState]]]:
+        """Play a piece. Gives the times of its knots, and what `_advance` gave at each."""
         length = piece.duration
         sloped = any(first != last for first, last in piece.ramps.values())
         finest = min(
@@ -186,26 +195,35 @@ class Playback:
             longest = max(length / _KNOTS_IN_A_RAMP, finest) if sloped else length
             self._refine(piece, times, values, finest, longest)
         self._last = values[-1]
-        return np.array(times), np.array(values)
+        return times, values
 
     def _refine(
-        self, piece: Piece, times: list[float], values: list[Floats], finest: float, longest: float
+        self,
+        piece: Piece,
+        times: list[float],
+        values: list[list[PortState]],
+        finest: float,
+        longest: float,
     ) -> None:
         """Add knots to the end of the piece, taking back any step in which a current bends."""
         circuit, length = whole(self._outputs.circuit), piece.duration
-        least, most = np.array([each.discernible() for each in self._digitisers.values()]).T
-        step, calls, slope = longest, 0, np.zeros(len(least))
+        bounds = [each.discernible() for each in self._digitisers.values()]
+        step, calls, slopes = longest, 0, [0.0] * len(bounds)
         while (now := times[-1]) < length:
             calls += 1
             until = length if now + step > length - finest / 4 else now + step
             saved, energy = copy.copy(circuit), circuit.cost.energy
             saved.drives = dict(circuit.drives)
             reached = self._advance(piece, now, until)
-            before, after = (np.clip(each[:, 1], -most, most) for each in (values[-1], reached))
-            allowed = (
-                _STRAIGHT * (1 + (calls / _PATIENCE) ** 2) * np.minimum(*np.abs([before, after]))
-            )
-            bent = np.any(np.abs(after - before - slope * (until - now)) > allowed + least)
+            share = _STRAIGHT * (1 + (calls / _PATIENCE) ** 2)
+            bent, new_slopes = False, []
+            for n, (least, most) in enumerate(bounds):
+                before, after = (
+                    min(max(at[n].current, -most), most) for at in (values[-1], reached)
+                )
+                off_line = abs(after - before - slopes[n] * (until - now))
+                bent |= off_line > share * min(abs(before), abs(after)) + least
+                new_slopes.append((after - before) / (until - now))
             if bent and step > finest and calls < _MOST_CALLS:
                 vars(circuit).update(vars(saved))
                 circuit.cost.energy = energy
@@ -213,4 +231,4 @@ class Playback:
                 continue
             times.append(until)
             values.append(reached)
-            step, slope = min(2 * step, longest), (after - before) / (until - now)
+            step, slopes = min(2 * step, longest), new_slopes

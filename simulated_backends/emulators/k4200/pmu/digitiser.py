@@ -65,10 +65,12 @@ class PmuDigitiser:
     def clear(self) -> None:
         self.levels = [""]  # the suffix of the field names, for each row of a point
         self._stored: list[Floats] = [np.empty((0, 4))]
+        self._unstored: list[Floats] = []  # storing many rows at once is much faster
 
     @property
     def points(self) -> Floats:
         """Points × levels × voltage, current, time and status."""
+        self._store_the_rest()
         rows = np.concatenate(self._stored)
         self._stored, width = [rows], len(self.levels)
         return rows[: len(rows) // width * width].reshape(-1, width, 4)
@@ -83,6 +85,7 @@ class PmuDigitiser:
         return {scale: each for scale, each in fitted.items() if lowest <= scale <= highest}
 
     def arm(self, settings: PulseChannel, interval: int, levels: list[str]) -> None:
+        self._store_the_rest()
         self.levels, self.interval = levels, interval
         self._ranges, self._source_range = self.ranges(settings), settings.source_range
         self._output = 0.0  # of the amplifier
@@ -144,28 +147,35 @@ class PmuDigitiser:
             change = (before - self._latest)[:, :TIME] / self._copies
             rows[..., :TIME] += earlier[..., None] * change
             rows[..., TIME] -= earlier * period * TICK
-            self._store(rows.reshape(-1, 6))
+            self._unstored.append(rows.reshape(-1, 6))
 
     def end_cycle(self, count: int) -> None:
         if isinstance(self._total, np.ndarray):
             rows, self._total = self._total / count, 0.0
             rows[:, TIME:_DEVICE_NOISE] = self._latest[:, TIME:_DEVICE_NOISE]
+            self._store_the_rest()
             self._store(rows, count)
 
     def _lagged(self, knots: Knots, scale: float, times: Floats) -> Floats:
         lag, most = self._ranges[scale].lag, scale * _SATURATION
-        current, initial = np.clip(knots.current, -most, most), min(max(self._output, -most), most)
+        current = np.minimum(np.maximum(knots.current, -most), most)  # faster than clip
+        initial = min(max(self._output, -most), most)
         outputs, self._output = lagged(knots.time, current, lag, initial, times)
         return outputs
 
     def _take(self, rows: Floats, interval: float, aperture: float) -> None:
-        copies = np.tile(rows, (self._copies, 1, 1))
+        copies = rows[None].repeat(self._copies, axis=0)
         noise = self._circuit.noise(self._copies * len(rows), interval, aperture)
         if (port := pmu_port(self._channel)) in noise:
             copies[..., _DEVICE_NOISE] = noise[port].reshape(self._copies, -1)
         self._taken.append(copies)
         if self._copies == 1 and not self._averaged:
-            self._store(copies[0])
+            self._unstored.append(copies[0])
+
+    def _store_the_rest(self) -> None:
+        if self._unstored:
+            self._store(np.concatenate(self._unstored))
+            self._unstored = []
 
     def _store(self, rows: Floats, averaged: int = 1) -> None:
         scale = rows[:, STATUS]
