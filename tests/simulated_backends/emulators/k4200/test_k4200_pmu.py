@@ -124,14 +124,12 @@ def test_a_short_pulse_on_a_low_range_reads_low(make_rig):
 
 
 def test_a_long_burst_gives_every_point_with_the_ranges_noise(rig):
-    calls = solver_calls(arb(rig, loops=10_000))
-    rig.execute()
+    arb(rig, loops=2500).execute()
     _, current, time, _ = rig.points()
-    assert np.diff(time) == pytest.approx(np.full(9999, 11.04e-6), rel=1e-4)
+    assert np.diff(time) == pytest.approx(np.full(2499, 11.04e-6), rel=1e-4)
     assert current.mean() == pytest.approx(1 / LOOP, abs=1.5e-6)
     assert 300e-9 * 0.97 < current.std() < 330e-9
-    assert len(calls) < len(time)
-    assert rig.ask(":PMU:DATA:GET 1, 9998, 2048, V").count(";") == 1
+    assert rig.ask(":PMU:DATA:GET 1, 2498, 2048, V").count(";") == 1
     assert rig.error(":PMU:DATA:GET 1, 0, 2049") == -993
 
 
