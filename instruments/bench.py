@@ -102,6 +102,8 @@ class Bench:
         # The hidden state of a simulated sample, for checkpoints. A real one keeps its own.
         self.snapshot: Callable[[], Mapping[str, ArrayLike]] = dict
         self.restore: Callable[[dict[str, NDArray[Any]]], None] = lambda snapshot: None
+        # Says which instrument would fill a role that this bench lacks.
+        self.remedy: Callable[[str], str] = lambda role: "Choose another bench."
         self.transcript: deque[str] = deque()  # bus traffic not yet stored, if it is being kept
         # Opens `sim:array:DEVICE` beside this bench, for the layers that do not fit on the wire.
         self.open_companion: Callable[[str], Bench] | None = None
@@ -160,7 +162,7 @@ class Bench:
         if not self.has(role):
             raise Refused(
                 f"This needs {ROLES[role].description}, and the bench '{self.name}' has none. "
-                "Choose another bench, or add one to the bench file."
+                + self.remedy(role)
             )
 
     def role(self, name: str) -> Any:

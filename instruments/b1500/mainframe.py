@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from pymeasure.instruments import Instrument
 
-from instruments.b1500.modules import SMU_MODULES, SPGU, WGFMU
+from instruments.b1500.modules import SMU_MODULES, SPGU, WGFMU, parse_modules
 from instruments.b1500.wgfmu.library import WgfmuLibrary
 from instruments.b1500.wgfmu.module import Wgfmu
 from instruments.core.clock import Clock
@@ -78,11 +78,9 @@ class B1500(Instrument):
         return str(identity)
 
     def _discover_modules(self) -> dict[int, str]:
-        reply = self.ask("UNT?")
-        models = [slot.split(",")[0].split("/")[0].strip() for slot in reply.split(";")]
-        if len(models) != 10:
+        if (modules := parse_modules(reply := self.ask("UNT?"))) is None:
             raise self.link.garbled(reply)
-        return {slot: model for slot, model in enumerate(models, 1) if model != "0"}
+        return modules
 
     def send(self, *commands: str, tolerated: Container[int] = ()) -> None:
         """Send commands in as few lines as they fit, then check the error queue once."""

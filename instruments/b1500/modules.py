@@ -30,3 +30,10 @@ SMU_MODULES = {
     "B1514A": SmuModule(range(15, 20), ((30.0, 0.1),), high_resolution=False),
     "B1517A": SmuModule(range(9, 20), _MEDIUM_POWER),
 }
+
+
+def parse_modules(reply: str) -> dict[int, str] | None:
+    """The model in each slot, from the reply to UNT?. None if that is not whole."""
+    models = [slot.split(",")[0].split("/")[0].strip() for slot in reply.split(";")]
+    fitted = {slot: model for slot, model in enumerate(models, 1) if model != "0"}
+    return fitted if len(models) == 10 else None

@@ -57,6 +57,10 @@ print("{end}")
 endscript"""
 
 
+def ratings_of(identity: str) -> Ratings:
+    return K2600_SERIES[re.findall(Keithley2600.identity_pattern, identity, re.IGNORECASE)[0]]
+
+
 def _error(reply: str) -> tuple[int, str]:
     code, text, *_ = reply.split("\t")
     return whole(code), text
@@ -174,9 +178,7 @@ class Keithley2600(SourceMeter):
         super()._resynchronise()
 
     def _recognise(self) -> Ratings:
-        match = re.search(self.identity_pattern, self.identity, re.IGNORECASE)
-        assert match
-        return K2600_SERIES[match[1]]
+        return ratings_of(self.identity)
 
     def _reset(self) -> None:
         self.send("reset() errorqueue.clear()")

@@ -22,6 +22,7 @@ from instruments.transport.transcript import TranscribedSession
 from labctl.benches.bench_file import BenchSpec, read_bench
 from labctl.benches.guardian.launch import Guardian
 from labctl.benches.guardian.notes import read_note, remove_note
+from labctl.benches.instrument_tables import which_would_fill
 from labctl.benches.locks import claimed, digest_of, is_served
 from labctl.benches.operators import (
     BY_HAND,
@@ -194,6 +195,7 @@ def connect(
             mix(roles, mixed, clock)
         bench = Bench(spec.layout, instruments, roles, clock, cost, seed, mixed)
         bench.transcript = traffic
+        bench.remedy = lambda role: which_would_fill(role, spec.file.units())
         bench.open_companion = lambda device: open_bench(f"sim:array:{device}", seed)
         bench.on_close.push(links.pop_all())
         return bench

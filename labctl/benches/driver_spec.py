@@ -20,6 +20,8 @@ from simulated_backends.emulators.base import Emulator
 DRIVERS = Catalogue[type["DriverSpec"]]()
 
 Terminals = Mapping[str, Terminal]
+Channels = Mapping[str, int | str]
+"""A terminal as a bench file writes it, such as {"smu": 1}."""
 
 
 class Finding(NamedTuple):
@@ -28,6 +30,16 @@ class Finding(NamedTuple):
     step: str
     ok: bool
     detail: str
+
+
+class Survey(NamedTuple):
+    """What `labctl init` reads from an instrument, and the wiring that follows from it."""
+
+    modules: Mapping[str, str] = {}  # what is in each place
+    smus: tuple[int, ...] = ()
+    # By what they are for: further channels of the terminals "top" and "bottom".
+    additions: Mapping[str, Mapping[str, Channels]] = {}
+    model: str | None = None  # if it is set to behave as another
 
 
 class EmulatedSetup(NamedTuple):
@@ -61,6 +73,7 @@ class DriverSpec(Settings):
     roles: ClassVar[tuple[str, ...]]  # that its driver may fill
     title: ClassVar[str] = ""  # what people call it
     identity: ClassVar[str] = ""  # a pattern in its reply to *IDN?, by which `labctl init` knows it
+    needs_for: ClassVar[Mapping[str, str]] = {}  # the module that each role takes, if any
     pulses_from_smu: ClassVar[bool] = False  # and so under its compliance
     has_outputs: ClassVar[bool] = True  # if not, the guardian leaves it alone
     advice: ClassVar[str] = "Check the address, and that it is switched on."  # if it is silent
@@ -96,6 +109,15 @@ class DriverSpec(Settings):
     def open_session(self, visa_library: str) -> BusSession:
         """Reach the real instrument. Override this for serial settings, or a bus of your own."""
         return open_visa(self.address, visa_library)
+
+    def ask_identity(self, link: Link) -> str:
+        """Ask an unknown instrument what it is, in a way that this model would answer."""
+        link.write("*IDN?")
+        return str(link.read())
+
+    def survey(self, link: Link, identity: str) -> Survey:
+        """Read its modules for `labctl init`, with queries that change nothing."""
+        return Survey()
 
     def check_array(self, array: ArrayWiring, terminals: Terminals) -> None:
         """Raise Refused if this unit cannot serve the bench's array. Nothing is connected yet."""

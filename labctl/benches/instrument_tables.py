@@ -26,6 +26,10 @@ SHORT_NAMES = {"analyser": SOURCE_ROLES} | {
 """The names that need no `instruments.` before them, and the roles that each stands for."""
 
 _ROLE_OF_CHANNEL = {"smu": "smu", "pulser": "pulser", "cmu": "impedance"}
+_WITHOUT_DRIVER = {
+    "array": "An SMU and pulses on one device would do, or an [array] behind a switch matrix.",
+    "entropy": "Only a simulated array has one, such as sim:array:fe-diode.",
+}
 
 
 def all_drivers() -> Mapping[str, type[DriverSpec]]:
@@ -68,6 +72,28 @@ def check_roles(roles: Mapping[str, Iterable[str]]) -> None:
         for role in sorted(set(filled) - SOURCE_ROLES):
             if fillers.setdefault(role, name) != name:
                 raise Refused(f"'{fillers[role]}' and '{name}' are both the {role}. Keep one.")
+
+
+def which_would_fill(role: str, units: Mapping[str, DriverSpec]) -> str:
+    """The remedy for a bench of these instruments, none of which fills the role."""
+
+    def fitted(kind: type[DriverSpec]) -> str:
+        return f" with {kind.needs_for[role]}" if role in kind.needs_for else ""
+
+    advice = [
+        f"Its '{name}' would do{fitted(type(unit))}, once [terminals] names that channel."
+        for name, unit in units.items()
+        if role in unit.roles
+    ]
+    others = [
+        f'a {kind.title or model}{fitted(kind)} (model = "{model}")'
+        for model, kind in all_drivers().items()
+        if role in kind.roles and kind not in map(type, units.values())
+    ]
+    if others:
+        listed = " or ".join(filter(None, [", ".join(others[:-1]), others[-1]]))
+        advice.append(f"{'Or add' if advice else 'Add'} to the bench file {listed}.")
+    return " ".join(advice) or _WITHOUT_DRIVER.get(role, "Choose another bench.")
 
 
 def assigned(

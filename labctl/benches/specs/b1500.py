@@ -1,7 +1,7 @@
 """The Keysight B1500A."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -11,7 +11,14 @@ from instruments.core.roles import Instrument, Roles
 from instruments.core.settings import Settings
 from instruments.core.wiring import Terminal
 from instruments.transport.link import BusSession, Link
-from labctl.benches.driver_spec import EmulatedSetup, Finding, ServingDetails, Terminals
+from labctl.benches.driver_spec import (
+    Channels,
+    EmulatedSetup,
+    Finding,
+    ServingDetails,
+    Survey,
+    Terminals,
+)
 from labctl.benches.specs.analysers import AnalyserSpec
 from labctl.benches.specs.wgfmu_checks import examine_channels, examine_pulsed_current
 from simulated_backends.emulators.base import Emulator
@@ -35,8 +42,16 @@ class WgfmuTable(Settings):
 
 class B1500Spec(AnalyserSpec):
     model = "b1500"
+    title = "Keysight B1500A"
+    identity = r"B1500"
     roles = ("smu", "pulser", "digitiser", "sequencer", "impedance")
     advice = "Close EasyEXPERT, but leave its Start EasyEXPERT window open."
+    needs_for: ClassVar = {
+        "pulser": "an HV-SPGU or a WGFMU",
+        "digitiser": "a WGFMU",
+        "sequencer": "a WGFMU",
+        "impedance": "an MFCMU",
+    }
     starter_terminals = _STARTER_TERMINALS
 
     wgfmu: WgfmuTable | None = None
@@ -68,6 +83,29 @@ class B1500Spec(AnalyserSpec):
         drive = bench.layout.terminals[bench.profile.drive]
         if self.wgfmu and drive.pulser and bench.has("digitiser"):
             yield from examine_pulsed_current(bench, ohms, voltage, self.wgfmu.current_sign)
+
+    def survey(self, link: Link, identity: str) -> Survey:
+        from instruments.b1500.modules import CMU, SMU_MODULES, SPGU, WGFMU, parse_modules
+
+        link.write("UNT?")
+        if (slots := parse_modules(reply := link.read())) is None:
+            raise link.garbled(reply)
+        additions: dict[str, dict[str, Channels]] = {}
+        for slot, module in slots.items():
+            if module == SPGU:
+                channels = {"pulser": 100 * slot + 1, "selector": 0}
+                additions.setdefault(
+                    "With pulses, on port 0 of a 16440A selector", {"top": channels}
+                )
+            elif module == CMU:
+                sides: dict[str, Channels] = {"top": {"cmu": "high"}, "bottom": {"cmu": "low"}}
+                additions["With the capacitance unit, through an SCUU"] = sides
+        if fast := [slot for slot, module in slots.items() if module == WGFMU]:
+            purpose = f"With the WGFMU's RSUs, and wgfmu = {{ slots = {fast} }} in the table above"
+            first = 100 * fast[0] + 1
+            additions[purpose] = {"top": {"pulser": first}, "bottom": {"pulser": first + 1}}
+        smus = tuple(slot for slot, module in slots.items() if module in SMU_MODULES)
+        return Survey({f"slot {slot}": module for slot, module in slots.items()}, smus, additions)
 
     def emulate(self, setup: EmulatedSetup) -> Emulator:
         from simulated_backends.emulators.b1500 import B1500Emulator

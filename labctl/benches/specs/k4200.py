@@ -1,13 +1,13 @@
 """The Keithley 4200-SCS and 4200A-SCS."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
 from instruments.core.clock import Clock
 from instruments.core.roles import Instrument, Roles
 from instruments.transport.link import Link
-from labctl.benches.driver_spec import EmulatedSetup, ServingDetails, Terminals
+from labctl.benches.driver_spec import Channels, EmulatedSetup, ServingDetails, Survey, Terminals
 from labctl.benches.specs.analysers import AnalyserSpec
 from labctl.benches.specs.variants import chosen_variants
 from simulated_backends.emulators.base import Emulator
@@ -21,7 +21,13 @@ bottom = { smu = 2 }"""
 
 class K4200Spec(AnalyserSpec):
     model = "k4200"
+    title = "Keithley 4200"
+    identity = r"KI4200|MODEL 4200"
     advice = "Close Clarius and start KXCI, and check the interface and port in KCon."
+    needs_for: ClassVar = {
+        **dict.fromkeys(("pulser", "digitiser", "sequencer"), "a 4225-PMU"),
+        "impedance": "a CVU",
+    }
     starter_terminals = _STARTER_TERMINALS
     simulation_keys = ("clarius", "kxci")  # the version of its software, and its variants
 
@@ -43,6 +49,33 @@ class K4200Spec(AnalyserSpec):
         )
         fill_roles(roles, mainframe, terminals)
         return mainframe
+
+    def ask_identity(self, link: Link) -> str:
+        """KXCI on Ethernet hears only messages that end with a NUL, and a 4200-SCS only ID."""
+        if self.ethernet:
+            link.write_termination = link.read_termination = "\0"
+        else:
+            link.write_termination, link.read_termination = "\r\n", ""
+        link.write("ID")
+        return str(link.read())
+
+    def survey(self, link: Link, identity: str) -> Survey:
+        from instruments.k4200.modules import parse_options
+
+        link.write("*OPT?")
+        cards = parse_options(link.read())
+        additions: dict[str, dict[str, Channels]] = {}
+        if rpms := sorted(cards.rpms)[:2]:
+            ends = dict(zip(("top", "bottom"), rpms, strict=False))
+            additions["With pulses, if each RPM carries that terminal's SMU"] = {
+                name: {"pulser": channel} for name, channel in ends.items()
+            }
+            if cards.cvu and len(rpms) == 2:
+                additions["With the capacitance unit too"] = {
+                    name: {"pulser": ends[name], "cmu": side}
+                    for name, side in (("top", "high"), ("bottom", "low"))
+                }
+        return Survey(cards.names, tuple(sorted(cards.smus)), additions)
 
     def emulate(self, setup: EmulatedSetup) -> Emulator:
         from simulated_backends.emulators.k4200 import K4200Emulator

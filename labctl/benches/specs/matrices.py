@@ -30,6 +30,8 @@ class MatrixSpec(DriverSpec):
 
 class B2200Spec(MatrixSpec):
     model = "b2200"
+    title = "Keysight B2200A switch matrix"
+    identity = r"\bB220[01]A?\b"
     inputs = 14
     outputs = 48
 
@@ -47,6 +49,8 @@ class B2200Spec(MatrixSpec):
 
 class Keithley707BSpec(MatrixSpec):
     model = "707b"
+    title = "Keithley 707B switch matrix"
+    identity = r"KEITHLEY.*\b70[78]B\b"
     advice = (
         "Check the address, and that it is not in its 707A emulation mode. If an earlier "
         "connection was cut, open and close one to its port 5030, which frees its sockets."

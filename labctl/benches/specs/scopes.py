@@ -43,6 +43,8 @@ class ScopeSpec(DriverSpec):
 
 class InfiniiVisionSpec(ScopeSpec):
     model = "infiniivision"
+    title = "Keysight InfiniiVision oscilloscope"
+    identity = r"(KEYSIGHT|AGILENT).*,\s*(DSO|MSO|EDU)-?X"
     advice = "Use its raw socket, on port 5025."
 
     def connect(self, link: Link, clock: Clock, terminals: Terminals, roles: Roles) -> Instrument:
@@ -59,6 +61,8 @@ class InfiniiVisionSpec(ScopeSpec):
 
 class TektronixSpec(ScopeSpec):
     model = "tektronix"
+    title = "Tektronix oscilloscope"
+    identity = r"TEKTRONIX,\s*(MSO|DPO|MDO)"
     advice = "Use its raw socket, on port 4000 with the protocol None."
 
     def connect(self, link: Link, clock: Clock, terminals: Terminals, roles: Roles) -> Instrument:

@@ -11,7 +11,14 @@ from instruments.core.roles import Instrument, Roles
 from instruments.core.units import parse_quantity
 from instruments.transport.link import BusSession, Link
 from instruments.transport.serial_port import open_port
-from labctl.benches.driver_spec import DriverSpec, EmulatedSetup, Finding, ServingDetails, Terminals
+from labctl.benches.driver_spec import (
+    DriverSpec,
+    EmulatedSetup,
+    Finding,
+    ServingDetails,
+    Survey,
+    Terminals,
+)
 from simulated_backends.emulators.base import Emulator
 
 if TYPE_CHECKING:
@@ -54,6 +61,9 @@ class SourceMeterSpec(DriverSpec):
             roles.smu = SourceMeterSmu(meter, terminals)
             roles.pulser = SourceMeterPulser(meter, terminals)
         return meter
+
+    def survey(self, link: Link, identity: str) -> Survey:
+        return Survey(smus=(1,))
 
     def examine(self, driver: "SourceMeter") -> Iterator[Finding]:
         wires = "four wires" if self.four_wire else "two wires"
@@ -121,6 +131,13 @@ class K2450Spec(TwoPanelSpec):
 
         return Keithley2450
 
+    def survey(self, link: Link, identity: str) -> Survey:
+        link.write("*LANG?")
+        language = link.read().strip().upper()
+        remedy = "" if language.startswith("SCPI") else ". Choose SCPI under Menu, System, Settings"
+        as_2400 = "k2400" if language == "SCPI2400" else None
+        return Survey({"command set": language + remedy}, (1,), model=as_2400)
+
     def emulate(self, setup: EmulatedSetup) -> Emulator:
         from simulated_backends.emulators.source_meters.k2450 import Keithley2450Emulator
 
@@ -139,6 +156,12 @@ class K2600Spec(SourceMeterSpec):
         from instruments.source_meters.k2600 import Keithley2600
 
         return Keithley2600
+
+    def survey(self, link: Link, identity: str) -> Survey:
+        from instruments.source_meters.k2600 import ratings_of
+
+        smus = (1, 2)[: ratings_of(identity).channels]
+        return Survey({f"smu {n}": f"channel {'AB'[n - 1]}" for n in smus}, smus)
 
     def open_session(self, visa_library: str) -> BusSession:
         return open_port(self.address, visa_library, self.baud)

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 class TemptronicSpec(DriverSpec):
     model = "temptronic"
+    title = "Temptronic ThermoStream"
+    identity = r"TEMPTRONIC|THERMOSTREAM|INTEST|\bATS-?\d"
     roles = ("thermal",)
     advice = "Check the address, and that the ThermoStream has finished starting up."
     simulation_keys = ("temptronic",)  # the variants of its emulator

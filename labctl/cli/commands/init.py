@@ -1,34 +1,52 @@
 """`labctl init`."""
 
-import json
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable, Sequence
 from functools import partial
-from itertools import chain, count
 from pathlib import Path
 
-import jinja2
-
-from instruments.core.errors import Refused, unknown
-from labctl.benches.driver_spec import DriverSpec
-from labctl.benches.instrument_tables import SHORT_NAMES, all_drivers, check_roles
-from labctl.storage.bundled_data import data_folder
+from instruments.core.errors import LabctlError
+from labctl.benches.instrument_tables import all_drivers
+from labctl.benches.operators import BY_HAND
+from labctl.benches.setting_up.identifying import (
+    FoundInstrument,
+    identify,
+    is_serial,
+    list_addresses,
+)
+from labctl.benches.setting_up.proposing import (
+    bench_text,
+    check_is_new,
+    describe,
+    propose_wiring,
+    write_bench,
+)
+from labctl.cli.asking import ask
+from labctl.terminal import printable
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.epilog = "With no address, it lists what VISA can find and asks what each one is."
+    parser.epilog = (
+        "With no address, it asks each instrument that VISA can find what it is. An address after "
+        "a model's name is written down, and nothing is sent to it."
+    )
     parser.add_argument(
         "file", nargs="?", type=Path, default=Path("bench.toml"), metavar="FILE.toml"
     )
-    for model in all_drivers():
-        parser.add_argument(
-            f"--{model}",
-            metavar="ADDRESS",
-            dest="instrument",
-            action="append",
-            type=partial(lambda model, address: (model, address), model),
-        )
+    parser.add_argument(
+        "--address",
+        action="append",
+        default=[],
+        help="ask this instrument what it is and which modules it has",
+    )
+    named = {"dest": "instrument", "default": []}
+    for model, kind in all_drivers().items():
+        if kind.model_fields["address"].default == BY_HAND:
+            options = {"action": "append_const", "const": (model, BY_HAND)}
+        else:
+            with_model = partial(lambda model, address: (model, address), model)
+            options = {"action": "append", "metavar": "ADDRESS", "type": with_model}
+        parser.add_argument(f"--{model}", help=kind.title, **named, **options)
     parser.add_argument(
         "--instrument",
         nargs=2,
@@ -40,57 +58,30 @@ def configure(parser: ArgumentParser) -> None:
 
 def main(arguments: Namespace) -> None:
     path: Path = arguments.file
-    if path.exists():
-        raise Refused(f"{path} already exists. Edit it, or name another file.")
-    chosen = arguments.instrument or (_pick_from_visa() if sys.stdin.isatty() else [])
-    text = _bench_text(chosen)
+    check_is_new(path)
+    found = [_told(identify(address)) for address in arguments.address]
+    found += [FoundInstrument(model, address) for model, address in arguments.instrument]
+    if all(each.address == BY_HAND for each in found) and sys.stdin and sys.stdin.isatty():
+        found += filter(None, map(_offer, list_addresses()))
+    write_bench(path, bench_text(found, propose_wiring(found)))
+    print(f"Wrote {path}. Check its wiring, enter your limits, then: labctl doctor --bench {path}")
+
+
+def _told(found: FoundInstrument) -> FoundInstrument:
+    identity, *modules = describe(found)
+    print(printable(f"{found.address} is a {found.kind.title or found.model}: {identity}"))
+    for module in modules:
+        print(printable(f"  {module}"))
+    return found
+
+
+def _offer(address: str) -> FoundInstrument | None:
+    if is_serial(address) and ask(f"Ask the serial port {address}?", ("no", "yes")) == "no":
+        return None
     try:
-        with path.open("x", encoding="utf-8") as file:
-            file.write(text)
-    except OSError as error:
-        raise Refused(f"{path} cannot be written: {error.strerror}.") from None
-    print(f"Wrote {path}. Enter your wiring and limits, then: labctl doctor --bench {path}")
-
-
-def _bench_text(chosen: Iterable[Sequence[str]]) -> str:
-    """For some models, each with its address."""
-    drivers = all_drivers()
-    kinds: dict[str, type[DriverSpec]] = {}
-    tables = []
-    for model, address in chosen:
-        if (kind := drivers.get(model.lower())) is None:
-            raise unknown("instrument model", model, drivers)
-        short = (name for name, roles in SHORT_NAMES.items() if not roles.isdisjoint(kind.roles))
-        numbered = (f"{kind.model}-{number}" for number in count(1 + (kind in kinds.values())))
-        name = next(each for each in chain(short, numbered) if each not in kinds)
-        kinds[name] = kind
-        heading = name if name in SHORT_NAMES else f"instruments.{name}"
-        # JSON's strings are TOML's too.
-        tables.append((heading, kind, json.dumps(address.strip(), ensure_ascii=False)))
-    if "analyser" not in kinds:
-        options = ", ".join(f"--{model}" for model, kind in drivers.items() if kind.is_source())
-        raise Refused(
-            f"Give the analyser's address, such as GPIB0::17::INSTR, after one of {options}."
-        )
-    check_roles({name: kind.roles for name, kind in kinds.items()})
-    template = (data_folder("templates") / "bench.toml.jinja").read_text(encoding="utf-8")
-    text: str = jinja2.Template(template, trim_blocks=True, keep_trailing_newline=True).render(
-        tables=tables,
-        analyser=kinds["analyser"],
-        several_sources=sum(kind.is_source() for kind in kinds.values()) > 1,
-    )
-    return text
-
-
-def _pick_from_visa() -> list[tuple[str, str]]:
-    import pyvisa
-
-    picked, models = [], list(all_drivers())
-    for address in pyvisa.ResourceManager().list_resources():
-        answer = None
-        while answer not in ("", *models):
-            question = f"What is {address}? ({', '.join(models)}, or Enter to skip) "
-            answer = input(question).strip().lower()
-        if answer:
-            picked.append((answer, address))
-    return picked
+        found = _told(identify(address))
+    except LabctlError as error:
+        print(printable(str(error)))
+        model = ask(f"What is {address}?", ("skip", *all_drivers()))
+        return None if model == "skip" else FoundInstrument(model, address)
+    return found if ask("Is it part of this bench?", ("yes", "no")) == "yes" else None

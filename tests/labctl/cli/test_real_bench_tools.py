@@ -57,7 +57,7 @@ def test_init_writes_a_file_that_the_doctor_passes(cli, analyser):
 
 
 def test_init_offers_what_visa_lists(cli, monkeypatch):
-    keyboard = io.StringIO("\nb15\nB1500\n")
+    keyboard = io.StringIO("\nb16\nB1500\n")
     keyboard.isatty = lambda: True
     monkeypatch.setattr("sys.stdin", keyboard)
     assert cli("init").code == 0
