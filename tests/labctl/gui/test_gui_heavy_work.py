@@ -32,6 +32,9 @@ def test_the_bench_on_offer_follows_the_values(start):
                 raise labctl.Refused("Not so many.")
             return ()
 
+        def acquire(self):
+            pass
+
     user = start("sim:array-9x3:transistor")
     assert user.fill("sized", cells="13") == "Not so many." and not user.panel.offer.isVisible()
     assert user.fill("sized", cells="28") == "Not so many." and user.panel.offer.isVisible()

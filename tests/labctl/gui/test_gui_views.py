@@ -190,6 +190,7 @@ def test_own_procedures_are_loaded_from_a_file(start):
         "class Mine(labctl.Procedure):\n"
         "    name = 'mine'\n"
         "    level = labctl.Quantity('<b>Level', 'V', 1)\n"
+        "    def acquire(self): pass\n"
     )
     user = start()
     user.window.load_procedures(Path("mine.py"))
