@@ -73,8 +73,12 @@ from .building_blocks import WaitStep as WaitStep
 from .building_blocks import Waveform as Waveform
 from .building_blocks import entropy_of as entropy_of
 from .building_blocks import reuse_of as reuse_of
+from .campaigns import make_plan as make_plan
+from .campaigns import read_plan as read_plan
+from .campaigns import rehearse_plan as rehearse_plan
 from .campaigns import resume as resume
 from .campaigns import run_plan as run_plan
+from .campaigns import save_plan as save_plan
 from .catalogue import find as find
 from .catalogue import label as label
 from .catalogue import table as table

@@ -4,7 +4,7 @@ import itertools
 from pathlib import Path
 
 from instruments.bench import Bench
-from labctl.campaigns.plan_file import Item
+from labctl.campaigns.schedule import Item
 from labctl.plugins.procedures import find_procedure
 from labctl.running.continuation import Continuation, continuation_of, last_of_chain
 from labctl.running.migration import is_from_earlier_release

@@ -12,12 +12,13 @@ import numpy as np
 from instruments.bench import Bench
 from instruments.core.errors import InstrumentError, OutputsUnknown, Refused
 from labctl.analysis.reliability.endurance import cell_is_dead
-from labctl.benches.bench_file import BenchSpec
+from labctl.benches.bench_file import BenchSpec, read_bench
 from labctl.benches.connect import open_spec
 from labctl.campaigns.attempts import last_attempt, sent_pulses, way_on
 from labctl.campaigns.journal import Journal, Row
-from labctl.campaigns.plan_file import Item, Job, PlanFile
-from labctl.campaigns.probing import Ask, land_probes, resistance_of
+from labctl.campaigns.plan_file import PlanFile
+from labctl.campaigns.probing import Ask, change_temperature, land_probes, resistance_of
+from labctl.campaigns.schedule import Item, Job, visits_of
 from labctl.plugins.loading import load_plugin
 from labctl.plugins.procedures import find_procedure
 from labctl.running.continuation import Continuation
@@ -27,13 +28,12 @@ from labctl.running.spec import RunSpec
 from labctl.running.worker_process import Oversight
 from labctl.storage.checkpoints import checkpoint_path, load_checkpoint, save_checkpoint
 from labctl.storage.file_names import stem_of, unused
-from labctl.storage.labels import Labels
 from labctl.storage.layout import plain
 from labctl.storage.reader import Run
 from labctl.storage.recorder import StorageError
 from procedures.framework.procedure import Procedure
 
-OWN_KEYS = ("run", "device", "procedure", "status", "reason", "file", "summary")
+OWN_KEYS = ("run", "sample", "device", "procedure", "round", "status", "reason", "file", "summary")
 """A row's other keys are the settings that vary from run to run."""
 
 _GO_ON = "The campaign has stopped. Once its folder can be written to, resume its plan.h5."
@@ -54,6 +54,14 @@ class Campaign:
     def folder(self) -> Path:
         return self.locate()
 
+    def bench_for(self, job: Job) -> BenchSpec:
+        """With the job's own simulated device. On real instruments, its preset means nothing."""
+        if not job.preset or not self.bench.emulated:
+            return self.bench
+        if not self.bench.layout.name.startswith("sim:"):
+            raise Refused("A device's preset needs a built-in bench, such as sim:b1500:rram.")
+        return read_bench(":".join([*self.bench.layout.name.split(":")[:2], job.preset]))
+
     def journal(self, job: Job) -> Journal:
         """What the job has done so far."""
         return Journal(self.locate, job.number)
@@ -67,7 +75,6 @@ class JobHooks(NamedTuple):
     """How a caller follows a job, and stops it."""
 
     tell: Callable[[Row], None]
-    ask: Ask | None = None
     stop: Event | None = None
     on_begin: Callable[[int], None] = lambda run: None  # before that run applies anything
 
@@ -93,14 +100,38 @@ def run_simulated(
             saved = cut_off.path
     snapshot = load_checkpoint(saved)["bench"] if checkpoint_path(saved).exists() else None
     seed = int(np.random.SeedSequence([campaign.seed, job.number]).generate_state(1)[0])
-    with open_spec(campaign.bench, seed, snapshot) as bench:
-        run_job(campaign, job, bench, JobHooks(tell, stop=oversight.stop if oversight else None))
+    with open_spec(campaign.bench_for(job), seed, snapshot) as bench:
+        hooks = JobHooks(tell, stop=oversight.stop if oversight else None)
+        _run_items(campaign, job, waiting, bench, hooks, landed=True)
 
 
-def run_job(campaign: Campaign, job: Job, bench: Bench, hooks: JobHooks) -> None:
-    journal, waiting, landed = campaign.journal(job), campaign.waiting(job), True
-    if waiting and hooks.ask and job.device:
-        landed = land_probes(bench, job.device, waiting[0].cell_on(bench), campaign.plan, hooks.ask)
+def run_with_operator(
+    campaign: Campaign, jobs: list[Job], bench: Bench, hooks: JobHooks, ask: Ask
+) -> None:
+    """On one bench, whose probes somebody moves from device to device."""
+    plan, reached = campaign.plan, None
+    for job, items in visits_of(jobs):
+        journal = campaign.journal(job)
+        if not (waiting := [item for item in items if not journal.is_settled(item.number)]):
+            continue
+        first, landed = waiting[0], True
+        if (
+            job.device
+            and plan.outer_loop == "temperature"
+            and first.varied["temperature"] != reached
+        ):
+            change_temperature(bench, reached := first.varied["temperature"], ask)
+        if job.device:
+            name = job.device + f" on {job.labels.sample}" * plan.has_several_samples
+            forms = first.step.when == "pristine" or find_procedure(first.step.procedure).may_form
+            landed = land_probes(bench, name, first.cell_on(bench), plan, ask, forms)
+        _run_items(campaign, job, waiting, bench, hooks, landed)
+
+
+def _run_items(
+    campaign: Campaign, job: Job, waiting: list[Item], bench: Bench, hooks: JobHooks, landed: bool
+) -> None:
+    journal = campaign.journal(job)
     rows = ((item, journal.rows.get(item.number, {})) for item in job.items)
     dead = {item.cell_on(bench) for item, row in rows if _ends_the_cell(row)}
     for item in waiting:
@@ -130,6 +161,8 @@ def run_job(campaign: Campaign, job: Job, bench: Bench, hooks: JobHooks) -> None
         if hooks.stop and hooks.stop.is_set() and outcome["status"] == "aborted":
             return
         row: Row = {"run": item.number, "device": job.device, "procedure": item.step.procedure}
+        row |= {"sample": job.labels.sample} if campaign.plan.has_several_samples else {}
+        row |= {"round": item.round} if item.round else {}
         row |= {name: value for name, value in item.varied.items() if name not in OWN_KEYS}
         row |= outcome
         dead |= {cell} if _ends_the_cell(row) else set()
@@ -178,9 +211,7 @@ def _perform(
     continuation: Continuation | None = None,
 ) -> Row:
     """An error ends only this run, if it was recorded and the outputs were confirmed off."""
-    plan, cell = campaign.plan, item.cell_on(bench)
-    device = " ".join(filter(None, (job.device, "" if cell is None else f"cell {cell}")))
-    labels = Labels(plan.sample, device, plan.operator, plan.description)
+    cell, labels = item.cell_on(bench), job.labels_for(item, bench)
     out = unused(_first_path(campaign, job, item))
     kind = find_procedure(item.step.procedure)
     spec = RunSpec(kind, item.values, bench, labels, out, continuation=continuation)

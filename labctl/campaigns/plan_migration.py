@@ -10,7 +10,7 @@ from typing import Any
 
 from instruments.bench import Bench
 from instruments.core.errors import Refused
-from labctl.campaigns.plan_file import Item, Job
+from labctl.campaigns.schedule import Item, Job
 from labctl.plugins.procedures import all_procedures
 from labctl.running.migration import (
     change_text,

@@ -2,11 +2,18 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
 
 from instruments.bench import Bench
 from instruments.core.requests import Acquisition, Spot
 from instruments.core.units import format_quantity
 from labctl.campaigns.plan_file import PlanFile
+
+_PLAINLY_CONDUCTS = 1e11  # ohms. Above it, one quick read is mostly the meter's offset and noise.
+_OPEN_IN_AN_ARRAY = 1e12
+_PAIRS, _CLEAR = 16, 4.5  # noise passes for a current about once in 5,000 checks
 
 Ask = Callable[[str, tuple[str, ...]], str]
 """Puts a question to the operator, and returns one of the answers."""
@@ -16,6 +23,12 @@ def read_request(bench: Bench) -> Spot:
     profile = bench.profile
     conditions = profile.need("read.voltage"), profile.need("read.compliance")
     return Spot(profile.drive, *conditions, delay=0.02, acquisition=Acquisition(integration=0.02))
+
+
+def contact_requests(bench: Bench) -> tuple[Spot, Spot]:
+    """Slow reads at the read voltage and at 0 V. Their difference is free of the meter's offset."""
+    slow = replace(read_request(bench), delay=0.1, acquisition=Acquisition(integration=0.1))
+    return slow, replace(slow, voltage=0.0)
 
 
 def resistance_of(bench: Bench, cell: int | None) -> float:
@@ -37,26 +50,57 @@ def resistance_of(bench: Bench, cell: int | None) -> float:
     return 1 / float(conductance[0]) if conductance[0] > 0 else math.inf
 
 
-def land_probes(bench: Bench, device: str, cell: int | None, plan: PlanFile, ask: Ask) -> bool:
+def change_temperature(bench: Bench, celsius: float, ask: Ask) -> None:
+    """A chuck expands as it warms, and would drag the probes across their pads."""
+    bench.make_safe()
+    goal = format_quantity(celsius, "degC")
+    ask(f"Outputs are off. Lift the probes, as the sample now goes to {goal}.", ("lifted",))
+    bench.thermal.settle(celsius)
+
+
+def land_probes(
+    bench: Bench, device: str, cell: int | None, plan: PlanFile, ask: Ask, may_be_pristine: bool
+) -> bool:
     """Have the operator move the probes. False if the device is to be skipped.
 
     Whenever they are asked, outputs are off, and the sample is at rest unless the plan probes hot.
     """
     bench.make_safe()
-    state, open_resistance = "Outputs are off.", plan.open_resistance
+    state = "Outputs are off."
     if bench.has("thermal") and plan.probe_hot:
         state += f" The sample is at {format_quantity(bench.thermal.temperature(), 'degC', 3)}."
     elif bench.has("thermal"):
         bench.thermal.come_to_rest()
     answer = ask(f"{state} Move the probes to {device}.", ("check", "skip"))
     while answer in ("check", "retry"):
-        resistance = resistance_of(bench, cell)
-        if 0 < resistance < open_resistance:
+        resistance, answers = resistance_of(bench, cell), ("retry", "skip", "measure anyway")
+        if not resistance:
+            found = "is shorted"
+        elif _has_contact(bench, cell, resistance, plan.open_resistance):
             return True
-        found = (
-            f"reads over {format_quantity(open_resistance, 'ohm')}, as if open"
-            if resistance
-            else "is shorted"
-        )
-        answer = ask(f"{device} {found}. {state}", ("retry", "skip", "measure anyway"))
+        elif plan.open_resistance:
+            found = f"reads over {format_quantity(plan.open_resistance, 'ohm')}, as if open"
+        elif may_be_pristine:
+            found = "passes too little current to prove the contact, as an unformed cell may"
+            answers = answers[::-1]
+        else:
+            found = "passes no current that can be measured, as if open"
+        answer = ask(f"{device} {found}. {state}", answers)
     return answer != "skip"
+
+
+def _has_contact(bench: Bench, cell: int | None, resistance: float, limit: float | None) -> bool:
+    if limit or cell is not None:
+        return resistance < (limit or _OPEN_IN_AN_ARRAY)
+    return resistance < _PLAINLY_CONDUCTS or _passes_any_current(bench)
+
+
+def _passes_any_current(bench: Bench) -> bool:
+    """A pristine oxide passes some tens of femtoamperes, and a probe in the air none."""
+    requests = contact_requests(bench)
+    try:
+        reads = [bench.smu.spot(each).current[each.terminal][0] for each in requests * _PAIRS]
+    finally:
+        bench.make_safe()
+    extra = (np.array(reads[::2]) - reads[1::2]) * np.sign(requests[0].voltage)
+    return bool(extra.mean() > _CLEAR * extra.std(ddof=1) / math.sqrt(_PAIRS))

@@ -9,19 +9,22 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
+from instruments.bench import Bench
 from instruments.core.errors import Aborted, Refused
 from labctl.benches.bench_file import BenchSpec, read_bench
 from labctl.benches.connect import checked_seed, open_spec
 from labctl.benches.signals import exiting_on_signals
 from labctl.benches.toml_files import read_text
 from labctl.campaigns.checking import check_every_run
-from labctl.campaigns.jobs import Campaign, JobHooks, run_job, stopping_if_unwritten
+from labctl.campaigns.jobs import Campaign, JobHooks, run_with_operator, stopping_if_unwritten
 from labctl.campaigns.journal import Row
-from labctl.campaigns.plan_file import Job, PlanFile, jobs_of, parse_plan
+from labctl.campaigns.plan_file import PlanFile, parse_plan, plan_text
 from labctl.campaigns.plan_migration import current_jobs
 from labctl.campaigns.probing import Ask
+from labctl.campaigns.schedule import Job, jobs_of
 from labctl.campaigns.spreading import spread
 from labctl.campaigns.table import table_rows
+from labctl.catalogue.labelling import as_corrected
 from labctl.plugins.loading import LOADED
 from labctl.plugins.procedures import find_procedure, replacing_plugin, title_of
 from labctl.running.resuming import bench_to_resume_on
@@ -30,7 +33,6 @@ from labctl.storage import file_names
 from labctl.storage.csv_tables import write_table
 from labctl.storage.file_names import unused
 from labctl.storage.hdf5.create import Header
-from labctl.storage.labels import Labels
 from labctl.storage.reader import Run, load
 from labctl.storage.recorder import Recorder
 
@@ -54,29 +56,51 @@ class PlanOptions:
 
 
 def run_plan(
-    path: str | Path,
+    path: str | Path | PlanFile,
     bench: str | Path | None = None,
     *,
     out: str | Path | None = None,
     seed: int | None = None,
     options: PlanOptions | None = None,
 ) -> Run:
-    """Run a campaign from its TOML file.
+    """Run a campaign from its TOML file, or from what `make_plan` or `read_plan` gave.
 
     It returns the campaign's own run, whose summary holds the table as `runs`.
     """
-    path = Path(path)
-    text = read_text(path)
-    plan = parse_plan(text, path)
-    stem = f"{datetime.now():%Y%m%d-%H%M%S}_{path.stem.replace('.', '-')}"
+    campaign, text = campaign_of(path, bench, seed)
+    name = PLAN if isinstance(path, PlanFile) else Path(path).stem.replace(".", "-")
+    stem = f"{datetime.now():%Y%m%d-%H%M%S}_{name}"
     folder = Path(out) if out else unused(file_names.RUNS_FOLDER / stem)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise Refused(f"{folder} is not empty. Choose another folder, or resume its plan.h5.")
+    return _carry_out(replace(campaign, locate=folder.resolve), text, options or PlanOptions())
+
+
+def campaign_of(
+    given: str | Path | PlanFile, bench: str | Path | None, seed: int | None
+) -> tuple[Campaign, str]:
+    """A campaign that has no folder yet, and the text of its plan."""
+    is_file = not isinstance(given, PlanFile)
+    path = Path(str(given) if is_file else "the plan")
+    text = plan_text(given) if isinstance(given, PlanFile) else read_text(path)
+    plan = parse_plan(text, path, path.parent)
+    for device in plan.devices:
+        if device.get("preset", "").lower().endswith(".toml"):
+            device["preset"] = _counted_from(path.parent, device["preset"])
     chosen = _choose_bench(plan, bench, path.parent)
     seed = checked_seed(plan.seed if seed is None else seed)
-    return _carry_out(
-        Campaign(plan, chosen, seed, folder.resolve, tuple(LOADED)), text, options or PlanOptions()
-    )
+    return Campaign(plan, chosen, seed, Path, tuple(LOADED)), text
+
+
+def jobs_for(
+    campaign: Campaign, bench: Bench, stored: Run | None, notify: Callable[[str], None]
+) -> list[Job]:
+    """`stored` is the campaign's first file, if it is being resumed."""
+    jobs = jobs_of(campaign.plan, bench.array.size if campaign.plan.cells == "all" else 0)
+    jobs, changes = current_jobs(jobs, bench, stored)
+    for change in changes:
+        notify(change)
+    return jobs
 
 
 def resume_plan(parent: Run, bench: str | Path | None, options: PlanOptions | None = None) -> Run:
@@ -89,15 +113,15 @@ def resume_plan(parent: Run, bench: str | Path | None, options: PlanOptions | No
         if earlier.status == "running" or (earlier.status == "finished" and not left_undone):
             raise Refused(f"{other} is {earlier.status}, so there is nothing to resume.")
     chosen = bench_to_resume_on(parent, bench)
-    campaign = Campaign(
-        parse_plan(text, parent.path), chosen, parent.seed, folder.resolve, tuple(LOADED), begun
-    )
+    plan = parse_plan(text, parent.path, devices := parent.parameters.get("devices", []))
+    plan.devices[:] = devices or plan.devices  # with the paths of their presets as they were found
+    campaign = Campaign(plan, chosen, parent.seed, folder.resolve, tuple(LOADED), begun)
     return _carry_out(campaign, text, options or PlanOptions(), str(parent.path.resolve()))
 
 
 def _choose_bench(plan: PlanFile, named: str | Path | None, folder: Path) -> BenchSpec:
     if named or not plan.bench:
-        default = find_procedure(plan.step[0].procedure).default_bench
+        default = find_procedure(plan.steps[0].procedure).default_bench
         return read_bench(named or os.environ.get("LABCTL_BENCH") or default)
     chosen = read_bench(_counted_from(folder, plan.bench))
     if not chosen.layout.simulated:
@@ -120,10 +144,7 @@ def _carry_out(campaign: Campaign, text: str, options: PlanOptions, parent: str 
     if options.scheduler and not in_process:
         raise Refused("--scheduler spreads runs on simulated benches only.")
     with open_spec(campaign.bench, campaign.seed) as bench, exiting_on_signals():
-        jobs = jobs_of(campaign.plan, bench.array.size if campaign.plan.cells == "all" else 0)
-        jobs, changes = current_jobs(jobs, bench, _first_of(parent) if parent else None)
-        for change in changes:
-            options.notify(change)
+        jobs = jobs_for(campaign, bench, _first_of(parent) if parent else None, options.notify)
         options.confirm(bench, _title(campaign.plan, jobs), check_every_run(campaign, jobs, bench))
         with closing(_start(campaign, text, parent)) as recorder:
             campaign, status = replace(campaign, locate=lambda: recorder.path.parent), "failed"
@@ -139,9 +160,8 @@ def _carry_out(campaign: Campaign, text: str, options: PlanOptions, parent: str 
                 if in_process:
                     spread(campaign, jobs, options.processes, options.scheduler, options.tell)
                 else:
-                    hooks = JobHooks(options.tell, options.ask, on_begin=note_begun)
-                    for job in jobs:
-                        run_job(campaign, job, bench, hooks)
+                    hooks = JobHooks(options.tell, on_begin=note_begun)
+                    run_with_operator(campaign, jobs, bench, hooks, options.ask)
                 status = "finished"
             except (Aborted, KeyboardInterrupt, SystemExit):
                 status = "aborted"
@@ -152,7 +172,7 @@ def _carry_out(campaign: Campaign, text: str, options: PlanOptions, parent: str 
 
 
 def _title(plan: PlanFile, jobs: list[Job]) -> str:
-    kinds = dict.fromkeys(find_procedure(step.procedure) for step in plan.step)
+    kinds = dict.fromkeys(find_procedure(step.procedure) for step in plan.steps)
     replaced = "".join(f", with {title_of(kind)}," for kind in kinds if replacing_plugin(kind))
     return f"this plan of {sum(len(job.items) for job in jobs)} runs{replaced}"
 
@@ -168,8 +188,8 @@ def _start(campaign: Campaign, text: str, parent: str) -> Recorder:
         streams={},
         simulated=layout.simulated,
         seed=campaign.seed,
-        parameters={"plan": text},
-        labels=Labels(plan.sample, "", plan.operator, plan.description),
+        parameters={"plan": text} | ({"devices": plan.devices} if plan.devices else {}),
+        labels=plan.labels_of({}),
         parent=parent,
         bench=layout.name,
         bench_file=layout.text,
@@ -180,8 +200,9 @@ def _start(campaign: Campaign, text: str, parent: str) -> Recorder:
 def _conclude(campaign: Campaign, jobs: list[Job], recorder: Recorder, status: str) -> None:
     noted = {run: row for job in jobs for run, row in campaign.journal(job).rows.items()}
     items = sorted((item for job in jobs for item in job.items), key=lambda item: item.number)
-    done = [(item, noted[item.number]) for item in items if item.number in noted]
-    rows, table = [row for _, row in done], recorder.path.with_suffix(".csv")
+    table = recorder.path.with_suffix(".csv")
+    done = [(i, as_corrected(noted[i.number], table.parent)) for i in items if i.number in noted]
+    rows = [row for _, row in done]
     counts = Counter(row["status"] for row in rows)
     planned = sum(len(job.items) for job in jobs)
     summary = {"planned": planned, **counts, "table": table.name, "runs": rows}

@@ -9,7 +9,7 @@ from pathlib import Path
 from instruments.core.errors import LabctlError, Refused
 from labctl.campaigns.jobs import Campaign, run_simulated
 from labctl.campaigns.journal import Row
-from labctl.campaigns.plan_file import Job
+from labctl.campaigns.schedule import Job
 from labctl.running.workers import WorkerDied, WorkerPool
 
 

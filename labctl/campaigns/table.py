@@ -2,7 +2,7 @@
 
 from labctl.campaigns.jobs import OWN_KEYS
 from labctl.campaigns.journal import Row
-from labctl.campaigns.plan_file import Item
+from labctl.campaigns.schedule import Item
 from labctl.storage.csv_tables import flattened
 
 
@@ -12,7 +12,9 @@ def table_rows(done: list[tuple[Item, Row]], simulated: bool) -> list[Row]:
     taken |= {key for _, row in done for key, _ in flattened(row.get("summary", {}))}
     table = []
     for item, row in done:
-        line = {key: row[key] for key in ("run", "device", "procedure")}
+        line = {
+            key: row[key] for key in ("run", "sample", "device", "procedure", "round") if key in row
+        }
         for name, value in item.varied.items():
             line[name + "_setting" * (name in taken)] = str(value) if type(value) is list else value
         table.append(

@@ -15,14 +15,14 @@ from labctl.plugins.procedures import find_procedure
 from labctl.running.migration import current_parameters
 from labctl.storage.csv_tables import flattened
 from labctl.storage.labels import FACTS_OF_A_RUN, TEXT_LABELS
-from labctl.storage.reader import Run, load
+from labctl.storage.reader import Run, load, load_outline
 
 _KEPT_AS_FACTS = ("area_m2", "thickness_m", "temperature_degC")
 _OF_A_PLANNED_RUN = ("run", "device", "cell", "procedure", "status", "reason", "file")
 
 
 def describe_file(path: Path) -> Description:
-    run = load(path, streams=False)
+    run = load_outline(path)
     # An import's temperature may be one of its columns.
     return describe(load(path) if run.procedure == "import" else run)
 

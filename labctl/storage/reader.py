@@ -1,8 +1,10 @@
 """Opens a run, whether it is finished, still being written or was cut off."""
 
 import json
+import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from contextlib import closing, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +16,7 @@ from instruments.core.errors import Refused, unknown
 from labctl.storage.checkpoints import checkpoint_path, load_checkpoint
 from labctl.storage.hdf5 import marks
 from labctl.storage.hdf5.locks import has_writer
-from labctl.storage.hdf5.opening import read_from
+from labctl.storage.hdf5.opening import UNREADABLE, read_from
 from labctl.storage.hdf5.small_items import (
     has_attribute,
     number_attribute,
@@ -22,6 +24,7 @@ from labctl.storage.hdf5.small_items import (
     text_attribute,
     text_lines,
 )
+from labctl.storage.hdf5.superblock import SIZE, Superblock
 from labctl.storage.labels import TEXT_LABELS, Labels, amount_of
 from labctl.storage.layout import FLAGS, FORMAT
 from labctl.storage.sources import Source
@@ -32,6 +35,8 @@ if TYPE_CHECKING:
 
 _TEXT_ATTRIBUTES = ("procedure", "start_time", "parent", *TEXT_LABELS)
 _LOADED_AT_ONCE = 128 * 2**20  # bytes; a larger stream stays on disk until it is asked for
+_UNLOCKED = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
+_UNLOCKED.set_file_locking(False, True)
 
 
 class Stream(Mapping[str, NDArray[Any]]):
@@ -179,7 +184,25 @@ def load_bursts(path: Path) -> NDArray[np.int64]:
     return read_from(path, take)
 
 
-def _run_in(file: h5py.File, path: Path, is_live: bool, with_streams: bool) -> Run:
+def load_outline(path: Path) -> Run:
+    """What a listing needs, in half the time that `load` takes.
+
+    It leaves out the readings, plots, seed, versions, corrections, bench file and instruments.
+    """
+    # HDF5's own reading is safe for a file that was closed in good order. `load` explains trouble.
+    with suppress(*UNREADABLE):
+        with path.open("rb", buffering=0) as raw:
+            block = Superblock.parse(raw.read(SIZE))
+        if block and not block.flags:
+            opened = h5py.h5f.open(os.fsencode(path), h5py.h5f.ACC_RDONLY, _UNLOCKED)
+            with closing(opened):
+                outline = _outline_in(h5py.File(opened), path)
+            if outline.status != "running":
+                return outline
+    return load(path, streams=False)
+
+
+def _outline_in(file: h5py.File, path: Path) -> Run:
     # h5py's `get` and `items` are avoided here: they take a damaged entry for an absent one.
     if not has_attribute(file, "labctl_format"):
         raise Refused(f"{path} is an HDF5 file, but not a labctl run.")
@@ -189,42 +212,58 @@ def _run_in(file: h5py.File, path: Path, is_live: bool, with_streams: bool) -> R
     # A run that has ended has these after all its rows, so zeros at its end reach them first.
     summary, cost, log = (text_lines(file, name) for name in ("summary", "cost", "log"))
     text_lines(file, "transcript", only_check=True)
-    texts = {name: text_attribute(file, name) for name in _TEXT_ATTRIBUTES}
-    fields, corrections = (  # labctl 0.2.0 stored neither
-        json.loads(text_attribute(file, name) if has_attribute(file, name) else empty)
-        for name, empty in (("fields", "{}"), ("corrections", "[]"))
+    fields = _added_attribute(file, "fields", {})
+    texts: dict[str, Any] = {name: text_attribute(file, name) for name in _TEXT_ATTRIBUTES}
+    return Run(
+        path=path,
+        status=status,
+        simulated=bool(number_attribute(file, "simulated")),
+        seed=0,
+        bench=single_text(file, "bench/name"),
+        parameters=json.loads(single_text(file, "parameters")),
+        summary=with_stated_temperature(_last_record(summary), fields),
+        cost=_last_record(cost),
+        streams={},
+        plots=(),
+        log=log,
+        bench_file="",
+        profile=json.loads(single_text(file, "bench/profile")),
+        instruments={},
+        versions={},
+        fields=fields,
+        **texts,
     )
-    streams = {}
+
+
+def _run_in(file: h5py.File, path: Path, is_live: bool, with_streams: bool) -> Run:
+    run, streams = _outline_in(file, path), {}
+    corrections = _added_attribute(file, "corrections", [])
     if with_streams:
         resolved, flags = path.resolve(), dict(file["flags"]) if "flags" in list(file) else {}
         groups = dict(file["streams"])
         streams = {name: Stream(resolved, groups[name], flags.get(name)) for name in groups}
         if any("device" in each["later"] for each in corrections):
-            _rename_device(streams, texts["device"])
-    elif not is_live and not summary:
+            _rename_device(streams, run.device)
+    elif not is_live and not len(file["summary"]):
         for group in dict(file["streams"]).values():
             _checked_columns(group)
     plots = json.loads(single_text(file, "plots"))
-    return Run(
-        path=path,
-        status="interrupted" if status == "running" and not is_live else status,
-        simulated=bool(number_attribute(file, "simulated")),
+    return replace(
+        run,
+        status="interrupted" if run.status == "running" and not is_live else run.status,
         seed=number_attribute(file, "seed"),
-        bench=single_text(file, "bench/name"),
-        parameters=json.loads(single_text(file, "parameters")),
-        summary=with_stated_temperature(_last_record(summary), fields),
-        cost=_last_record(cost),
         streams=streams,
         plots=tuple(Plot(**plot | {"y": tuple(plot["y"])}) for plot in plots),
-        log=log,
         bench_file=single_text(file, "bench/file"),
-        profile=json.loads(single_text(file, "bench/profile")),
         instruments=json.loads(single_text(file, "bench/instruments")),
         versions=json.loads(text_attribute(file, "versions")),
-        fields=fields,
         corrections=corrections,
-        **texts,
     )
+
+
+def _added_attribute(file: h5py.File, name: str, empty: Any) -> Any:
+    """One that files of labctl 0.2.0 lack."""
+    return json.loads(text_attribute(file, name)) if has_attribute(file, name) else empty
 
 
 def _rename_device(streams: Mapping[str, Stream], device: str) -> None:

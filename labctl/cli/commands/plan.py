@@ -5,14 +5,17 @@ import sys
 from argparse import ArgumentParser, Namespace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from labctl.analysis.wording import brief_rows, origin
+from labctl.analysis.wording import brief_rows, origin, result_rows
 from labctl.campaigns.jobs import OWN_KEYS
 from labctl.campaigns.journal import Row
+from labctl.campaigns.rehearsal import rehearse_plan
 from labctl.campaigns.running import PlanOptions, run_plan
 from labctl.cli import DONE, FAILED
 from labctl.cli.asking import ask, confirm_if_live
 from labctl.cli.output import print_json, print_table
+from labctl.storage.layout import to_json
 from labctl.storage.reader import Run
 
 _MOST_RESULTS = 4
@@ -25,6 +28,9 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, help="repeats a simulated campaign exactly")
     parser.add_argument("--json", action="store_true", help="print the outcome as one JSON object")
     parser.add_argument("--yes", action="store_true", help="start a live campaign without asking")
+    parser.add_argument(
+        "--dry-run", action="store_true", help="give the stress and the duration, and send nothing"
+    )
     add_spreading_options(parser)
 
 
@@ -41,6 +47,10 @@ def add_spreading_options(parser: ArgumentParser) -> None:
 
 
 def main(arguments: Namespace) -> int:
+    if arguments.dry_run:
+        summary = rehearse_plan(arguments.file, arguments.bench, seed=arguments.seed)
+        _print_rehearsal(summary, arguments.json)
+        return DONE
     done = run_plan(
         arguments.file,
         arguments.bench,
@@ -70,6 +80,21 @@ def print_campaign(campaign: Run, as_json: bool) -> int:
     return FAILED if campaign.summary.keys() & {"failed", "refused", "interrupted"} else DONE
 
 
+def _print_rehearsal(summary: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        about = {"file": None, "procedure": "plan", "status": "rehearsed", "simulated": True}
+        print(to_json(about | {"summary": summary}))
+        return
+    print("Dry run of the plan on a SIMULATED counterpart of its bench. Nothing was sent.")
+    print_table(result_rows({key: value for key, value in summary.items() if key != "steps"}))
+    headings = ["step", "procedure", "runs", "lowest voltage", "highest voltage"]
+    headings += ["worst case current", "pulses", "expected duration"]
+    steps = [dict(result_rows(step)) for step in summary["steps"]]
+    print_table([headings, *([step[key] for key in headings] for step in steps)], "Steps")
+    early = [(step["step"], step["ended early"]) for step in steps if "ended early" in step]
+    print_table(early, "Steps that ended early, and may take longer")
+
+
 def _print_summary(campaign: Run) -> None:
     print(f"plan on {campaign.bench}: {campaign.status} ({origin(campaign.simulated)} data)")
     headings = ("run", "device", "procedure", "setting", "status", "result")
@@ -82,13 +107,14 @@ def _tell(row: Row) -> None:
 
 
 def _line(row: Row) -> tuple[str, ...]:
-    setting = ", ".join(f"{name}={value}" for name, value in row.items() if name not in OWN_KEYS)
+    varied = {name: row[name] for name in row if name not in OWN_KEYS or name == "round"}
+    setting = ", ".join(f"{name}={value}" for name, value in varied.items())
     rows = brief_rows(row.get("summary", {}))
     results = [f"{name} {value}" for name, value in rows if not name.startswith("points")]
     shown = ", ".join(results[:_MOST_RESULTS])
     return (
         str(row["run"]),
-        row["device"],
+        f"{row.get('sample', '')} {row['device']}".strip(),
         row["procedure"],
         setting,
         row["status"],

@@ -3,6 +3,7 @@
 That tells in a folder of thousands of runs.
 """
 
+from functools import lru_cache
 from typing import Any
 
 import h5py
@@ -54,7 +55,12 @@ def _attribute(file: h5py.File, name: str, kind: np.dtype[Any]) -> Any:
     return value[()]
 
 
+@lru_cache
+def _space(shape: tuple[int, ...]) -> h5s.SpaceID:
+    return h5s.create_simple(shape)
+
+
 def _whole(dataset: h5d.DatasetID, shape: tuple[int, ...], kind: np.dtype[Any]) -> NDArray[Any]:
     values = np.empty(shape, kind)
-    dataset.read(h5s.create_simple(shape), h5s.ALL, values, _IN_MEMORY[kind])
+    dataset.read(_space(shape), h5s.ALL, values, _IN_MEMORY[kind])
     return values

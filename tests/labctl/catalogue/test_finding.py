@@ -3,6 +3,7 @@ import sqlite3
 from datetime import date
 from pathlib import Path
 
+import h5py
 import pytest
 
 import labctl
@@ -138,3 +139,9 @@ def test_a_devices_history_counts_every_pulse_and_sweep(cli):
         (-1.5, 1.5),
         (-1.3, 1.85),
     ]
+
+
+def test_a_label_that_another_program_made_a_list_is_damage(wafer):
+    with h5py.File("runs/a.h5", "r+") as file:
+        file.attrs["sample"] = ["W3"] * 50
+    assert "not one value" in dict(labctl.find().left_out)["a.h5"]

@@ -69,3 +69,30 @@ def test_a_hot_retention_goes_on_only_after_a_brief_pause(stopped):
     with pytest.raises(labctl.Refused, match=r"120 °C.*at rest for 20 h"):
         labctl.resume(first.path, stopped_for="20 h")
     assert labctl.resume(first.path, stopped_for="5 min").status == "finished"
+
+
+def test_temperature_as_the_outer_loop_heats_once_for_all_devices(lab):
+    sample, asked = lab(tables=THERMAL), []
+
+    def ask(question, answers):
+        asked.append((question.split(". ")[-1], round(sample.rig.circuit.temperature - 273.15, -1)))
+        return answers[0]
+
+    read = {"procedure": "iv", "parameters": {"stop": 1, "points": 3, "compliance": "1 mA"}}
+    keys = {"devices": ["a", "b"], "temperatures": [60, 120], "probe_hot": True, "step": [read]}
+    plan = labctl.make_plan(keys | {"outer_loop": "temperature"})
+    foretold, began = labctl.rehearse_plan(plan, "bench.toml"), sample.rig.clock.now()
+    rows = labctl.run_plan(plan, "bench.toml", options=PlanOptions(ask=ask)).summary["runs"]
+    assert [row["device"] for row in rows] == ["a", "b", "a", "b"]
+    assert [row["summary"]["temperature_degC"] for row in rows] == pytest.approx(
+        [60, 60, 120, 120], abs=1
+    )
+    assert asked[1:] == [
+        ("Move the probes to a.", 60),
+        ("Move the probes to b.", 60),
+        ("Lift the probes, as the sample now goes to 120 °C.", 60),
+        ("Move the probes to a.", 120),
+        ("Move the probes to b.", 120),
+    ]
+    assert foretold["probe_moves"] == 4
+    assert foretold["expected_duration_s"] == pytest.approx(sample.rig.clock.now() - began, rel=0.1)

@@ -9,8 +9,9 @@ import pytest
 
 import labctl
 from labctl import Refused
-from labctl.campaigns.plan_file import jobs_of, parse_plan
+from labctl.campaigns.plan_file import parse_plan
 from labctl.campaigns.plan_migration import current_jobs
+from labctl.campaigns.schedule import jobs_of
 from labctl.plugins.procedures import find_procedure
 from labctl.running.migration import current_parameters, current_values
 
