@@ -55,7 +55,7 @@ class Wgfmu:
         end, ended, ready, fetched = start + run.duration, False, 0, 0
         while not ended or fetched < len(times):
             if ready == fetched and not ended:
-                self._wait(start + times[fetched] if fetched < len(times) else end, end)
+                self._wait(start + float(times[fetched]) if fetched < len(times) else end, end)
                 ended = clock.now() >= end and self._has_ended(end + run.duration / 2 + _PATIENCE)
                 if fetched < len(times):
                     ready = min(self._count(each, len(times), ended) for each in measured.values())
@@ -79,14 +79,21 @@ class Wgfmu:
         if self._released:
             return
         self._renew_session()
-        status, elapsed, total = self.library.call("getStatus")
         try:
-            if status in (_RUNNING, _ILLEGAL):
-                self.clock.wait(self._delay_of_abort(elapsed, total))
-                self.library.call("abort", tolerated=(_NOT_RUNNING,))
+            self._end_run()
         finally:
             self.initialise()
         self.clock.wait(_RELAY_SETTLING)
+
+    def _end_run(self) -> None:
+        try:
+            status, elapsed, total = self.library.call("getStatus")
+        except InstrumentError:
+            self.clock.wait(_LONGEST_DELAY)  # in which a run with no pause ends by itself
+            raise
+        if status in (_RUNNING, _ILLEGAL):
+            self.clock.wait(self._delay_of_abort(elapsed, total))
+            self.library.call("abort", tolerated=(_NOT_RUNNING,))
 
     def _delay_of_abort(self, elapsed: float, total: float) -> float:
         if self._run:

@@ -48,7 +48,7 @@ class EmulatedSequencer:
             return ILLEGAL if self._illegal else RUNNING
         if not self.tracks:
             return IDLE
-        flushing = self._clock.now() < self._end + _FLUSHING
+        flushing = bool(self._clock.now() < self._end + _FLUSHING)
         return (ABORT_COMPLETED if self._aborted else COMPLETED) + flushing
 
     @property
