@@ -10,6 +10,7 @@ from instruments.core.errors import InstrumentError, Refused
 from instruments.transport.link import Link
 
 _NO_SESSION = -3
+_MOST_MESSAGES = 16
 _TIMEOUT = 10.0  # seconds. Its own is 100, during which nothing could stop the program.
 _REMEDIES = {"RSU is not connected": "Turn the B1500A off, and cable an RSU to that channel."}
 
@@ -34,7 +35,7 @@ class WgfmuLibrary:
         """Gives the function's outputs."""
         code, *outputs = self._exchange(name, inputs)
         if code and code not in tolerated:
-            text = self._error_text(name)
+            text = self._error_text()
             remedies = [remedy for cause, remedy in _REMEDIES.items() if cause in text]
             raise InstrumentError(
                 " ".join([f"The WGFMU's library gave error {code} for {name}.", text, *remedies])
@@ -52,16 +53,25 @@ class WgfmuLibrary:
         with suppress(ValueError):
             match json.loads(reply.removeprefix(f"{PREFIX}{name} ")):
                 case [int(code), *outputs]:
-                    if len(outputs) == (0 if code else SIGNATURES[name].count("&")):
+                    kinds = [] if code else [k for k in SIGNATURES[name].split() if k[0] == "&"]
+                    if len(outputs) == len(kinds) and all(map(_is_a, outputs, kinds)):
                         return [code, *outputs]
         raise self.link.garbled(reply)
 
-    def _error_text(self, name: str) -> str:
+    def _error_text(self) -> str:
         """The last of the library's messages. Those before it are of errors that were expected."""
         text = ""
         with suppress(InstrumentError, ValueError):
-            while size := self._exchange("getErrorSize", ())[1:]:
-                if not size[0]:
+            for _ in range(_MOST_MESSAGES):
+                if not (size := self._exchange("getErrorSize", ())[-1]) > 0:
                     break
-                _, text = self._exchange("getError", (size[0] + 1,))
+                _, text = self._exchange("getError", (size + 1,))
         return " ".join(text.rpartition(";\n")[2].split())
+
+
+def _is_a(value: object, kind: str) -> bool:
+    if kind == "&char[]":
+        return isinstance(value, str)
+    values = value if kind.endswith("[]") else [value]
+    wanted = float if "double" in kind else int
+    return isinstance(values, list) and set(map(type, values)) <= {wanted}

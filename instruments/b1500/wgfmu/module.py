@@ -96,9 +96,10 @@ class Wgfmu:
             self.library.call("abort", tolerated=(_NOT_RUNNING,))
 
     def _delay_of_abort(self, elapsed: float, total: float) -> float:
-        if self._run:
+        """Of a run that a dead program began, only its length is known."""
+        if self._run and 0 <= elapsed <= self._run.duration:
             return min(self._run.until_pause(elapsed), _LONGEST_DELAY)
-        return total - elapsed if total - elapsed <= _LONGEST_DELAY else 0.0  # a dead program's
+        return total - elapsed if total - elapsed <= _LONGEST_DELAY else 0.0
 
     def initialise(self) -> None:
         """It is the only documented way to send an RSU back to its SMU."""
@@ -166,7 +167,7 @@ class Wgfmu:
 
     def _count(self, setup: ChannelSetup, expected: int, ended: bool) -> int:
         taken, total = self.library.call("getMeasureValueSize", setup.channel)
-        if total != expected or (ended and taken != expected):
+        if total != expected or not ended * expected <= taken <= expected:
             raise InstrumentError(
                 f"The WGFMU has {taken} of {total} values on channel {setup.channel}, where "
                 f"{expected} were asked for. Please report this, with a transcript."

@@ -122,9 +122,9 @@ class Playback:
         while done < cycle.loops:
             self._hold(cycle, pieces[0])
             count = 1
-            if done >= one_by_one:
+            if (behind := done + cycle.played_before) >= one_by_one:
                 passed = yield 0.0
-                count = max(int(min(done * share, cycle.loops - done, passed / TICK / period)), 1)
+                count = max(int(min(behind * share, cycle.loops - done, passed / TICK / period)), 1)
             skipped = count - measured if count > 1 else int(whole)
             if skipped:
                 if count == 1:

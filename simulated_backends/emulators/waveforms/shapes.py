@@ -33,6 +33,7 @@ class Shape(NamedTuple):
 class Cycle(NamedTuple):
     shapes: dict[int, Shape]  # by channel
     loops: int
+    played_before: int = 0  # just before, so that its stretches can be long from the start
 
     @property
     def period(self) -> int:

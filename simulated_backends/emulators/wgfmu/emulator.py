@@ -70,7 +70,7 @@ class B1500WithWgfmu(B1500Emulator):
         name, _, inputs = data.decode("ascii", "replace").strip().partition(" ")
         try:
             outputs = self.call(name.removeprefix(_PREFIX), json.loads(inputs))
-        except json.JSONDecodeError:
+        except (json.JSONDecodeError, RecursionError):
             outputs = [OUT_OF_RANGE]
         self._returned = Message(f"{name} {json.dumps(outputs)}\n".encode("ascii", "replace"))
 

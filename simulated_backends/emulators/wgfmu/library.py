@@ -1,7 +1,6 @@
 """The table of the library's functions. Each takes its C inputs in order, and gives its outputs."""
 
 import inspect
-import math
 from collections import deque
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
@@ -69,5 +68,5 @@ def _is_a(value: Any, kind: Any) -> bool:
     if items := getattr(kind, "__args__", None):
         return isinstance(value, list) and all(_is_a(item, items[0]) for item in value)
     if kind is float:
-        return type(value) in (int, float) and math.isfinite(value)
-    return type(value) is kind
+        return type(value) in (int, float) and abs(value) < 1e30
+    return type(value) is kind and (kind is not int or abs(value) < 2**31)

@@ -74,12 +74,15 @@ class WgfmuMeter:
         self._open = np.empty(0)  # the integral so far, in each aperture that has not closed
         self._in_period: list[Floats] = []
         self._latest = np.empty((0, 3))
-        self._stored: list[Floats] = [np.empty(0)]
+        self._stored: Floats = np.empty(0)
+        self._undigitised: list[Floats] = []  # many rows at once are much faster
 
     @property
     def values(self) -> Floats:
-        self._stored = [np.concatenate(self._stored)]
-        return self._stored[0]
+        if self._undigitised:
+            rows, self._undigitised = np.concatenate(self._undigitised), []
+            self._stored = np.concatenate([self._stored, self._digitised(rows)])
+        return self._stored
 
     def discernible(self) -> tuple[float, float]:
         if not self._of_current:
@@ -93,16 +96,17 @@ class WgfmuMeter:
     def follow(self, start: int, stop: int, knots: Knots, window: MeasuringWindow | None) -> None:
         period, first, last = self._period, self._phase + start, self._phase + stop
         self._change_range(period, first, self._origin + start)
-        figures, most = RANGES[self._scale], self._scale * _SATURATION
-        lag = (figures.own_settling if self._moves else figures.settling) / _LAGS_TO_SETTLE
+        lag, most = self._lag(), self._scale * _SATURATION
         signal = knots.current if self._of_current else knots.voltage
         self.overloaded |= abs(signal[-1]) > self._scale
         if window is None and knots.time[-1] > _FORGOTTEN * lag and signal[0] == signal[-1]:
             self._output = min(max(signal[-1], -most), most)
-        elif window is None:
-            self._output = lagged(knots.time, signal.clip(-most, most), lag, self._output, _NONE)[1]
         else:
-            self._sample(knots.time, signal.clip(-most, most), lag, first, last)
+            signal = np.minimum(np.maximum(signal, -most), most)  # faster than clip
+            if window is None:
+                self._output = lagged(knots.time, signal, lag, self._output, _NONE)[1]
+            else:
+                self._sample(knots.time, signal, lag, first, last)
         if last == period.length:
             self._change_range(period, last, self._origin + stop)
 
@@ -119,6 +123,10 @@ class WgfmuMeter:
 
     def end_cycle(self, count: int) -> None:
         pass
+
+    def _lag(self) -> float:
+        figures = RANGES[self._scale]
+        return (figures.own_settling if self._moves else figures.settling) / _LAGS_TO_SETTLE
 
     def _change_range(self, period: Period, phase: int, now: int) -> None:
         if (scale := period.ranges.get(phase, self._scale)) != self._scale:
@@ -150,11 +158,18 @@ class WgfmuMeter:
 
     def _store(self, rows: Floats) -> None:
         """Each row has a value without noise, its aperture and its range."""
-        values, apertures, scales = rows.T
+        rows = rows.copy()
         if self._of_current:
-            aperture = apertures[0]
-            noise = self._circuit.noise(len(rows), max(self.interval * TICK, aperture), aperture)
-            values = values + noise.get(self._port, 0.0)
+            aperture = float(rows[0, 1])
+            interval, smoothing = (
+                max(self.interval * TICK, aperture),
+                max(aperture, 2 * self._lag()),
+            )
+            rows[:, 0] += self._circuit.noise(len(rows), interval, smoothing).get(self._port, 0.0)
+        self._undigitised.append(rows)
+
+    def _digitised(self, rows: Floats) -> Floats:
+        values, apertures, scales = rows.T
         stored = np.empty(len(rows))
         for scale in set(scales.tolist()):
             on, figures, (gain, offset) = scales == scale, RANGES[scale], self._errors[scale]
@@ -163,7 +178,7 @@ class WgfmuMeter:
             read = read * (1 + GAIN_ERROR * gain) / scale + OFFSET * offset
             read = np.rint(read.clip(-_LARGEST_READING, _LARGEST_READING) / _STEP) * _STEP
             stored[on] = read * scale + 0.0
-        self._stored.append(stored)
+        return stored
 
 
 _NONE: Floats = np.empty(0)
@@ -171,7 +186,8 @@ _NONE: Floats = np.empty(0)
 
 def _integral(time: Floats, signal: Floats, until: Floats) -> Floats:
     """Of a signal that is straight between its knots."""
-    so_far = np.concatenate([[0.0], np.cumsum(np.diff(time) * (signal[1:] + signal[:-1]) / 2)])
+    areas = (time[1:] - time[:-1]) * (signal[1:] + signal[:-1]) / 2
+    so_far = np.concatenate([[0.0], areas.cumsum()])
     n = time.searchsorted(until, "right") - 1
     mean = (signal[n] + np.interp(until, time, signal)) / 2
     integral: Floats = so_far[n] + (until - time[n]) * mean

@@ -151,7 +151,7 @@ def wait_until_completed(library: LibraryState) -> None:
 @function("getStatus")
 def status(library: LibraryState) -> list[float]:
     sequencer = library.sequencer
-    return [sequencer.status, sequencer.elapsed, sequencer.total * bool(sequencer.tracks)]
+    return [sequencer.status, float(sequencer.elapsed), sequencer.total * bool(sequencer.tracks)]
 
 
 @function("getChannelStatus")

@@ -18,6 +18,7 @@ from simulated_backends.emulators.wgfmu.tracks import Track, cycles
 COMPLETED, DONE, RUNNING, ABORT_COMPLETED, ABORTED, ILLEGAL, IDLE = range(10000, 10007)
 
 _FLUSHING = 0.5e-3  # seconds from the end of a run until its data are complete
+_BRIEF = 0.05  # of a run; a shorter gap before the next one hardly matters to the sample
 
 
 class EmulatedSequencer:
@@ -36,6 +37,7 @@ class EmulatedSequencer:
         self._job: Playing | None = None
         self._needed = self._start = self._end = self.total = 0.0
         self._aborted = self._illegal = False
+        self._reruns = 0
         circuit.players.append(self)
 
     @property
@@ -56,6 +58,11 @@ class EmulatedSequencer:
         return min(self._clock.now(), self._end) - self._start if self.tracks else 0.0
 
     def start(self, tracks: dict[int, Track]) -> None:
+        # A long train comes as the same run again and again.
+        goes_on = self.status == COMPLETED and self._clock.now() - self._end < _BRIEF * self.total
+        self._reruns = (
+            self._reruns + 1 if goes_on and not any(t.values for t in tracks.values()) else 0
+        )
         self.tracks, self.meters, self._stamps = tracks, {}, {}
         for number, track in tracks.items():
             if track.values:
@@ -68,7 +75,10 @@ class EmulatedSequencer:
         self.total, self._start = length * TICK, self._clock.now()
         self._end = self._start + self.total
         self.erased = self._aborted = self._illegal = False
-        self._job = Playback(self, self.meters).play(cycles(tracks, 0, length))
+        played = (
+            c._replace(played_before=c.loops * self._reruns) for c in cycles(tracks, 0, length)
+        )
+        self._job = Playback(self, self.meters).play(played)
         self._needed = next(self._job)
 
     def abort(self) -> None:

@@ -8,6 +8,7 @@ import pytest
 
 import labctl
 from instruments.core.requests import ImpedanceSweep, SweepPulse, Waveform
+from instruments.core.sequences import FastReads, PulseStep, ReadStep, Sequence
 from labctl import Acquisition, Bias, PulseTrain, Refused, Sampling, Spot, Status, Sweep
 
 R = 1e4
@@ -112,6 +113,19 @@ def test_capture(bench):
     time, voltage, current, status = joined(bench.digitiser.capture(waveform))
     flat = (np.abs(time - time[0] - 8e-6) < 2e-6) & (status == 0)
     assert voltage[flat].mean() / current[flat].mean() == pytest.approx(R, rel=0.03)
+
+
+def test_fast_reads_between_pulses_and_back_to_the_smu(bench):
+    need(bench, "sequencer")
+    steps = PulseStep("top", 1, 1e-6), ReadStep("top", 0.5, 1e-4), ReadStep("top", -0.5, 1e-4)
+    time, voltage, current, status = joined(bench.play(Sequence(steps, 3, FastReads(1e-4, 1e-3))))
+    assert voltage == pytest.approx([0.5, -0.5] * 3, abs=0.01)
+    assert voltage / current == pytest.approx([R] * 6, rel=0.02)
+    assert not status.any()
+    assert (np.diff(time) >= 1e-4).all()
+    assert bench.smu.spot(Spot("top", 0.2, 1e-3)).current["top"] == pytest.approx(
+        [0.2 / R], rel=0.01
+    )
 
 
 def test_impedance_and_back_to_the_smu(bench):

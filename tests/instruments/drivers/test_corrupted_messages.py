@@ -63,6 +63,7 @@ CASES = {
     "B1500A SMU": ("b1500", smu, {}),
     "B1500A binary": ("b1500", smu, {"binary": True}),
     "B1500A SPGU": ("b1500", pulses, {}),
+    "B1500A WGFMU": ("b1500-wgfmu", pulses, {}),
     "B1500A CMU": ("b1500", impedance, {}),
     "4200 SMU": ("k4200", smu, {}),
     "4200 SMU on GPIB": ("k4200", smu, GPIB),

@@ -8,16 +8,19 @@ import pytest
 import labctl
 from instruments.core.clock import VirtualClock
 from instruments.core.requests import ImpedanceSweep, PulseTrain, Sampling, Sweep, Waveform
+from instruments.core.sequences import FastReads, PulseStep, ReadStep, Sequence
 from labctl.benches.bench_file import Simulation, read_bench
 from labctl.benches.connect import open_rig
 from labctl.benches.rig import Rig
 from simulated_backends.emulators.faults import FAULTS, Faulty
 
 STEP = Waveform((0, 1e-6, 9e-6, 10e-6), {"top": (0, 2, 2, 0)}, 1, 1e-3, 2e-6)
+STEPS = Sequence((PulseStep("top", 2, 1e-3), ReadStep("top", 0.5, 1e-4)), 1, FastReads(1e-4, 1e-3))
 GPIB = {"address": "GPIB0::17::INSTR"}
 VARIANTS = {
     "b1500": ("b1500", {}, "1.13"),
     "b1500 binary": ("b1500", {"binary": True}, "1.13"),
+    "WGFMU": ("b1500-wgfmu", {}, "1.13"),
     "socket": ("k4200", {}, "1.13"),
     "GPIB": ("k4200", GPIB, "1.13"),
     "older socket": ("k4200", {}, "1.12"),
@@ -28,13 +31,15 @@ WORK = {
     "sampling": lambda bench: bench.smu.sample(Sampling("top", 1, 1e-3, 0.3, 3)),
     "pulse": lambda bench: bench.pulser.fire(PulseTrain("top", 2, 1e-3)) or (),
     "capture": lambda bench: bench.digitiser.capture(STEP),
+    "sequence": lambda bench: bench.play(STEPS),
     "impedance": lambda bench: bench.impedance.measure(ImpedanceSweep("top", (1e4, 1e5), 0.5)),
 }
 CASES = {
     "b1500": ("sampling", "impedance"),
     "b1500 binary": ("sampling",),
+    "WGFMU": ("pulse", "capture", "sequence"),
     "socket": ("sampling", "capture", "impedance"),
-    "GPIB": tuple(WORK),
+    "GPIB": ("sweep", "sampling", "pulse", "capture", "impedance"),
     "older socket": ("sweep", "pulse"),
     "older GPIB": ("sweep", "pulse", "impedance"),
 }
@@ -80,7 +85,7 @@ def test_no_fault_gives_a_wrong_value_a_second_pulse_or_a_live_output(variant, w
         where = f"{fault} at message {position}: {error}"
         assert values == pytest.approx(clean[: len(values)], rel=0.01, abs=2e-6), where
         assert error or len(values) == len(clean), where
-        if work in ("pulse", "capture"):
+        if work in ("pulse", "capture", "sequence"):
             assert energy < 1.01 * one_pulse, where
             assert error or energy > 0.99 * one_pulse, where
         if outputs_on:

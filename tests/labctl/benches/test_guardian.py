@@ -272,3 +272,15 @@ def test_the_served_4200_takes_one_client_at_a_time(serving, visa, monkeypatch):
     monkeypatch.setattr("simulated_backends.servers.raw_socket._LEAVING_TIME", 60)
     first.close()
     assert "4200" in visa(address, "\0").query("ID")
+
+
+def test_a_killed_program_leaves_no_voltage_on_a_wgfmu(serving, program, eventually, bias):
+    served = serving("sim:b1500-wgfmu:resistor", realtime=True)
+    served.write_bench("served.toml")
+    client = program('bench.pulser.fire(labctl.PulseTrain("top", 1, 1000, edge=1e-3))')
+    eventually(lambda: bias(served) > 0.9)
+    client.kill()
+    eventually(lambda: not guardians())
+    with served.station.turn():
+        assert not served.rig.emulators["b1500"].outputs_on
+    assert (bias(served), notes()) == (0, [])
