@@ -91,6 +91,7 @@ from .learning import pulse_earned as pulse_earned
 from .plotting.axes import Axis as Axis
 from .plotting.figures import Figure as Figure
 from .plotting.figures import Panel as Panel
+from .plotting.print_style import PrintStyle as PrintStyle
 from .plotting.rasters import Heatmap as Heatmap
 from .plugins import load_plugin as load_plugin
 from .reports import export_csv as export_csv

@@ -7,6 +7,7 @@ Figure("Retention", panel).save("look.png")
 
 from labctl.plotting.axes import Axis
 from labctl.plotting.figures import Figure, Panel
+from labctl.plotting.print_style import PrintStyle
 from labctl.plotting.rasters import Heatmap
 
-__all__ = ["Axis", "Figure", "Heatmap", "Panel"]
+__all__ = ["Axis", "Figure", "Heatmap", "Panel", "PrintStyle"]

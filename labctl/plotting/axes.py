@@ -11,11 +11,12 @@ from instruments.core.roles import Floats
 from instruments.core.units import SI_UNITS, format_quantity
 
 _PREFIXES = dict(zip(range(-15, 13, 3), [*"fpnµm", "", *"kMGT"], strict=True))
-_SYMBOLS = {"ohm": "Ω", "degC": "°C", "share": "%"}
-_PREFIXED = {*SI_UNITS, "Ω", "m"} - {"degC"}
+_SYMBOLS = {"ohm": "Ω", "degC": "°C", "share": "%", "m2": "m²"}
+_PREFIXED = {*SI_UNITS, "Ω", "m", "m2"} - {"degC"}
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _LARGEST = 1e100  # the arithmetic of an axis overflows far beyond any reading
 _LONGEST_TEXT = 60
+_WIDEST_PREFIXED = 100  # a logarithmic axis that spans more shows powers of ten
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,8 @@ class Axis:
     """One axis of a panel. Values are given in `unit`, which gets its SI prefix when it is drawn.
 
     A `log` axis shows magnitudes. A `whole` one has ticks at whole numbers only, and one with
-    `names` has those at 0, 1, 2 and so on. Without `limits`, it shows everything.
+    `names` has those at `places`, or else at 0, 1, 2 and so on.
+    Without `limits`, it shows everything.
     """
 
     quantity: str
@@ -32,6 +34,12 @@ class Axis:
     whole: bool = False
     limits: tuple[float, float] | None = None
     names: tuple[str, ...] = ()
+    places: tuple[float, ...] = ()
+
+    @property
+    def named_ticks(self) -> list[tuple[float, str]]:
+        places = self.places or range(len(self.names))
+        return list(zip(places, map(printable, self.names), strict=True))
 
     def shown(self, values: ArrayLike) -> Floats:
         """Where values go on this axis, with NaN for those that have no place on it."""
@@ -43,12 +51,12 @@ class Axis:
 
     def wording(self, low: float, high: float) -> tuple[str, Callable[[float], str]]:
         """With this range on show: the label, such as `current (µA)`, and the text of a tick."""
-        unit, size = _SYMBOLS.get(self.unit, self.unit), 0.01 if self.unit == "share" else 1.0
+        unit, size = prefixed(self.unit, 0.0)
         smallest, largest = sorted((abs(low), abs(high)))
-        ordinary = 0.1 <= largest < (math.inf if self.unit == "s" else 1000)
-        if self.unit in _PREFIXED and not (self.log or ordinary) and 0 < largest < math.inf:
-            exponent = min(max(math.floor(math.log10(largest) / 3) * 3, -15), 12)
-            unit, size = _PREFIXES[exponent] + unit, 10.0**exponent
+        if not self.log:
+            unit, size = prefixed(self.unit, largest)
+        elif self.unit == "m2" or largest < _WIDEST_PREFIXED * smallest:
+            unit, size = prefixed(self.unit, math.sqrt(smallest * largest) * 3)
         least, most = (smallest / size, 1e4) if self.log else (largest / size, 1e6)
         is_plain = least >= 1e-3 and largest / size < most
 
@@ -61,6 +69,19 @@ class Axis:
         return printable(self.quantity) + (f" ({printable(unit)})" if unit else ""), tick
 
 
+def prefixed(unit: str, typical: float) -> tuple[str, float]:
+    """The unit as it is printed for values of about this size, and what one of it is worth."""
+    symbol, power = _SYMBOLS.get(unit, unit), 2 if unit == "m2" else 1
+    ordinary = 0.1 <= typical < (math.inf if unit == "s" else 1000)
+    if unit not in _PREFIXED or ordinary or not 0 < typical < math.inf:
+        return symbol, 0.01 if unit == "share" else 1.0
+    decade = math.log10(typical) + (2 if unit == "m2" else 0) + 1e-9  # 0.25 µm², not 250,000 nm²
+    exponent = min(max(math.floor(decade / 3 / power) * 3, -15), 12)
+    if unit == "m2" and 1e-8 <= typical < 1e-7:  # as a 100 µm pad is known
+        exponent = -6
+    return _PREFIXES[exponent] + symbol, 10.0 ** (exponent * power)
+
+
 def _power_text(value: float) -> str:
     """Such as 10⁻⁶ or 2×10³, as plain text."""
     factor, _, exponent = f"{value:.9e}".partition("e")
@@ -68,10 +89,12 @@ def _power_text(value: float) -> str:
     return power if float(factor) == 1 else f"{float(factor):.10g}×{power}"
 
 
-def value_text(value: float, unit: str) -> str:
+def value_text(value: float, unit: str, digits: int | None = None) -> str:
     if unit in SI_UNITS:
-        return format_quantity(value, unit)
-    return f"{100 * value:.4g} %" if unit == "share" else f"{value:.6g} {unit}".strip()
+        return format_quantity(value, unit, digits or 4)
+    symbol, size = prefixed(unit, abs(value))
+    rounded = float(f"{value / size:.{digits or (4 if size != 1 else 6)}g}")
+    return f"{rounded:.6g} {symbol}".strip()
 
 
 def spoken(name: str) -> str:

@@ -9,6 +9,7 @@ GRADIENT = (
     *("#440154", "#472d7b", "#3b528b", "#2c728e", "#21918c"),
     *("#28ae80", "#5ec962", "#addc30", "#fde725"),
 )
+_TINT = 0.3
 
 
 class Palette(NamedTuple):
@@ -27,10 +28,16 @@ class Palette(NamedTuple):
         mixed = (np.interp(place, range(len(GRADIENT)), each) for each in channels)
         return "#" + bytes(map(round, mixed)).hex()
 
+    def tint(self, colour: str) -> str:
+        """The colour, faded towards the paper. Unlike transparency, it never piles up."""
+        pairs = zip(bytes.fromhex(colour[1:]), bytes.fromhex(self.paper[1:]), strict=True)
+        return "#" + bytes(round(_TINT * own + (1 - _TINT) * paper) for own, paper in pairs).hex()
 
+
+# The data colours are Okabe and Ito's, which colour-blind readers tell apart, less their yellow.
 ON_WHITE = Palette(
-    *("#ffffff", "#1b2027", "#b3bac4", "#d55e00", "#c01c28"),
-    ("#1565c0", "#e69f00", "#00875a", "#9c3fb5", "#7a5c3e", "#00a5c4", "#5c6673", "#cc79a7"),
+    *("#ffffff", "#000000", "#bfbfbf", "#882255", "#c01c28"),
+    ("#0072b2", "#d55e00", "#009e73", "#e69f00", "#56b4e9", "#cc79a7", "#333333", "#999999"),
     (0.0, 0.85),
 )
 ON_BLACK = Palette(

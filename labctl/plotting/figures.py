@@ -1,7 +1,7 @@
 """A figure and its panels: what is shown, but not how it is drawn."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self, get_args
 
@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 from instruments.core.errors import Refused, unknown
 from instruments.core.roles import Floats
 from labctl.plotting.axes import Axis, printable
-from labctl.plotting.marks import Mark, Role, Shape
+from labctl.plotting.marks import Mark, Role, Shape, Symbol
+from labctl.plotting.print_style import PrintStyle
 from labctl.plotting.rasters import Gallery, Heatmap
 from labctl.plotting.thinning import ThinnedCurve
 
@@ -43,6 +44,7 @@ class Panel:
     marks: list[Mark] = field(default_factory=list)
     note: str = ""  # what was left out, in words
     height: float = 1.0  # against the usual, such as 0.4 for residuals
+    above: Axis | None = None  # another scale along the top, with `names` at `places` of x
 
     def line(
         self,
@@ -94,7 +96,9 @@ class Panel:
         edges, shares = np.r_[x[:1], x, x[-1:]], np.linspace(0, 1, len(x) + 1)
         return self.steps(edges, shares, label, colour=colour) if x.size else self
 
-    def boxes(self, groups: Sequence[ArrayLike]) -> Self:
+    def boxes(
+        self, groups: Sequence[ArrayLike], label: str = "", *, colour: float | None = None
+    ) -> Self:
         """A box plot of each group, at x = 0, 1, 2 and so on.
 
         A whisker reaches the furthest value within 1.5 heights of its box.
@@ -112,8 +116,8 @@ class Panel:
         for outline, role in _BOX_STROKES:
             across, up = zip(*outline, strict=True)
             x = np.add.outer(np.arange(len(groups)), across)
-            self._add("steps", x.ravel(), heights[:, up].ravel(), "", role)
-        return self.points(places, outliers)
+            self._add("steps", x.ravel(), heights[:, up].ravel(), label, role, colour)
+        return self.points(places, outliers, label, colour=colour)
 
     def points(
         self,
@@ -124,13 +128,21 @@ class Panel:
         *,
         colour: float | None = None,
         error: ArrayLike | None = None,
+        between: tuple[ArrayLike, ArrayLike] | None = None,
+        symbol: Symbol = "circle",
+        hollow: bool = False,
     ) -> Self:
-        """Separate points, with bars from y - `error` to y + `error`."""
-        x, y, reach = _columns(x, y, 0.0 if error is None else error)
+        """Separate points, with bars from y - `error` to y + `error`, or `between` two values."""
+        if symbol not in get_args(Symbol):
+            raise unknown("symbol", symbol, get_args(Symbol))
+        if error is not None:
+            y, reach = _columns(y, error)
+            between = y - reach, y + reach
+        x, y, *bars = _columns(x, y, *between or ())
         rows = self._thinned(x, y, cloud=True).kept
-        x, y, reach = x[rows], y[rows], reach[rows]
-        bars = () if error is None else (y - reach, y + reach)
-        return self._add("points", x, y, label, role, colour, *bars)
+        self._add("points", x[rows], y[rows], label, role, colour, *(bar[rows] for bar in bars))
+        self.marks[-1] = replace(self.marks[-1], symbol=symbol, hollow=hollow)
+        return self
 
     def band(
         self,
@@ -162,6 +174,18 @@ class Panel:
         x, y = _columns(x, y)
         rows = self._thinned(x, y, cloud=True).kept
         return self._add("marker", x[rows], y[rows], label, role, colour)
+
+    def text(self, x: float, y: float, label: str, *, colour: float | None = None) -> Self:
+        """Write words that are centred on a place."""
+        across, up = _columns(x, y)
+        return self._add("text", across, up, label, "fit", colour)
+
+    def arrow(
+        self, start: tuple[float, float], end: tuple[float, float], *, colour: float | None = None
+    ) -> Self:
+        """An arrow between two places, such as the direction of a sweep."""
+        x, y = np.array([start, end], float).T
+        return self._add("arrow", x, y, "", "fit", colour)
 
     def vertical(
         self, x: float, label: str = "", role: Role = "finding", *, to: float | None = None
@@ -217,17 +241,27 @@ class Figure:
         if not panels:
             raise Refused(f"The figure '{title}' needs at least one Panel.")
         self.title, self.panels, self.simulated = title, panels, simulated
+        self.partly_measured = False  # simulated data beside measured, as the key tells
+        self.caption = ""
         self.across = across or (2 if len(panels) == 4 else min(len(panels), 3))
 
     @property
-    def heading(self) -> str:
-        return printable(self.title) + " (simulated)" * self.simulated
+    def origin(self) -> str:
+        """What every picture of the figure says of simulated data. Empty for measured data."""
+        return ("partly " * self.partly_measured + "simulated") * self.simulated
 
-    def save(self, path: str | Path) -> Path:
-        """Write a .png, .svg or .pdf file, in place of any that has the name."""
+    @property
+    def heading(self) -> str:
+        return printable(self.title) + f" ({self.origin})" * self.simulated
+
+    def save(self, path: str | Path, style: PrintStyle | None = None) -> Path:
+        """Write a .png, .svg or .pdf file, in place of any that has the name.
+
+        With a `style`, it has the size and the look of a figure in a journal.
+        """
         from labctl.plotting.printing import save  # matplotlib takes a while to import
 
-        return save(self, Path(path))
+        return save(self, Path(path), style)
 
 
 def _columns(*given: ArrayLike) -> list[Floats]:

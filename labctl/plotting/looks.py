@@ -14,6 +14,8 @@ from labctl.plotting.marks import Mark
 
 SHADING = 0.16  # the opacity of bands and spans
 _DOTTED_UP_TO = 150  # points in a panel
+_CROSSED_UP_TO = 12  # flagged points on a line; more would hide it, and become a band behind it
+_LEAST_VOLTAGE = 1e-6
 _DEPTHS = {"background": 1, "data": 2, "flagged": 3, "fit": 4, "finding": 5}
 
 
@@ -24,7 +26,8 @@ class Look(NamedTuple):
     colour: str
     width: float  # of the line, or 0 for none
     dashed: bool
-    symbol: str  # "o" for a dot, "x" for a cross, "O" for a ring, or none
+    symbol: str  # one of a mark's, "cross", or none
+    hollow: bool
     size: float
     depth: int  # higher lies on top
     text_colour: str
@@ -37,6 +40,9 @@ def placed(panel: Panel) -> tuple[Axis, Axis, list[Mark]]:
     marks = []
     for mark in panel.marks:
         x, y, low, high = x_axis.shown(mark.x), y_axis.shown(mark.y), mark.low, mark.high
+        if y_axis.log and (x_axis.quantity, y_axis.unit) == ("voltage", "A") and not mark.is_guide:
+            # At 0 V only the meter's offset flows, which would add empty decades to the axis.
+            y = np.where(np.abs(mark.x) < _LEAST_VOLTAGE, np.nan, y)
         if mark.is_guide:
             x = _from_the_edge(x, mark.x, x_axis, [each.x for each in panel.marks])
             y = _from_the_edge(y, mark.y, y_axis, [each.y for each in panel.marks])
@@ -66,29 +72,37 @@ def _as_labelled(axis: Axis, values: list[Floats]) -> Axis:
 
 
 def looks(marks: list[Mark], palette: Palette) -> list[Look]:
-    sparse = sum(len(each.x) for each in marks if each.role != "fit") <= _DOTTED_UP_TO
+    readings = (each for each in marks if each.role not in ("fit", "background"))
+    sparse = sum(len(each.x) for each in readings) <= _DOTTED_UP_TO
     labels = list(dict.fromkeys(e.label for e in marks if e.role == "data" and e.colour is None))
-    found = []
-    for mark in marks:
-        width, symbol, size = 0.0, "", 4.0 if sparse else 2.0
-        if mark.shape == "marker":
-            symbol, size = "O", 7.0 if len(mark.x) == 1 else 4.5
-        elif mark.shape == "points":
-            symbol, size = ("x", size + 1.5) if mark.role == "flagged" else ("o", size)
-        elif mark.shape in ("line", "steps"):
-            width = {"background": 0.7, "finding": 1.6}.get(mark.role, 1.2)
-            symbol, size = (
-                "o" if sparse and (mark.role, mark.shape) == ("data", "line") else "",
-                3.0,
-            )
-        elif mark.is_guide and len(mark.x) + len(mark.y) == 1:
-            width = 0.9
-        dashed = mark.role == "fit" or mark.is_guide
-        colour = _colour(mark, labels, palette)
-        depth = _DEPTHS[mark.role] if width or symbol else 0
-        label, text = printable(mark.label), palette.ink if mark.role == "background" else colour
-        found.append(Look(label, colour, width, dashed, symbol, size, depth, text))
-    return found
+    has_lines = any((each.shape, each.role) == ("line", "data") for each in marks)
+    return [
+        _look(each, _colour(each, labels, palette), palette, sparse, has_lines) for each in marks
+    ]
+
+
+def _look(mark: Mark, colour: str, palette: Palette, sparse: bool, has_lines: bool) -> Look:
+    width, symbol, hollow, depth = 0.0, "", mark.hollow, _DEPTHS[mark.role]
+    size = 4.0 if sparse and mark.role != "background" else 2.4
+    text = palette.ink if mark.role == "background" else colour
+    if mark.role == "background" and mark.colour is not None:
+        colour = palette.tint(colour)
+    if mark.shape == "marker":
+        symbol, hollow, size = "circle", True, 7.0 if len(mark.x) == 1 else 4.5
+    elif (mark.shape, mark.role) == ("points", "flagged"):
+        symbol, size = "cross", size + 1.5
+        if has_lines and len(mark.x) > _CROSSED_UP_TO:
+            symbol, size, depth, colour = "circle", 6.0, 0, palette.tint(colour)
+    elif mark.shape == "points":
+        symbol, size = mark.symbol, size + 0.4 * hollow
+    elif mark.shape in ("line", "steps"):
+        width = {"background": 0.6, "finding": 1.4, "fit": 1.0}.get(mark.role, 1.2)
+        symbol, size = "circle" * (sparse and (mark.role, mark.shape) == ("data", "line")), 3.0
+    elif mark.shape == "arrow" or (mark.is_guide and len(mark.x) + len(mark.y) == 1):
+        width = 0.8
+    dashed = (mark.role == "fit" and mark.shape != "arrow") or mark.is_guide
+    depth = depth if width or symbol else 0
+    return Look(printable(mark.label), colour, width, dashed, symbol, hollow, size, depth, text)
 
 
 def label_side(mark: Mark, across: float, up: float) -> tuple[bool, bool]:

@@ -6,7 +6,10 @@ from typing import Literal
 from instruments.core.roles import Floats
 
 Role = Literal["data", "background", "fit", "finding", "flagged"]
-Shape = Literal["line", "steps", "points", "marker", "band", "vertical", "horizontal"]
+Shape = Literal[
+    "line", "steps", "points", "marker", "band", "vertical", "horizontal", "arrow", "text"
+]
+Symbol = Literal["circle", "square", "triangle", "diamond"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,7 +18,7 @@ class Mark:
 
     A band and error bars reach from `low` to `high`. A vertical mark is a line at one x, or a
     shaded span between two, and a horizontal one likewise in y. Steps are a line whose corners are
-    no readings, and so get no dots.
+    no readings, and so get no dots. An arrow points from the first of two places to the second.
     """
 
     shape: Shape
@@ -26,6 +29,8 @@ class Mark:
     colour: int | float | None = None  # a place in the palette, or a share of its gradient
     low: Floats | None = None
     high: Floats | None = None
+    symbol: Symbol = "circle"
+    hollow: bool = False
 
     @property
     def is_guide(self) -> bool:
@@ -34,4 +39,4 @@ class Mark:
     @property
     def is_labelled_in_place(self) -> bool:
         """Any other label goes in the key."""
-        return self.is_guide or (self.shape == "marker" and len(self.x) == 1)
+        return self.is_guide or (self.shape in ("marker", "text") and len(self.x) == 1)

@@ -24,6 +24,7 @@ class Heatmap:
     values: Floats
     title: str = ""
     numbered: bool = False
+    square: bool = False  # cells, as the dies of a wafer are
 
     def numbers(self) -> Iterator[tuple[str, float, float, str]]:
         """What is written in the cells: the text, its column and row, and its colour."""
@@ -32,9 +33,16 @@ class Heatmap:
         shown = self.scale.shown(self.values)
         low, high = colour_range([shown], self.scale) or (1, 1)
         light = low**0.4 * high**0.6 if self.scale.log else 0.4 * low + 0.6 * high
+        is_count = not self.scale.unit and not np.nansum(shown % 1)
         for (row, column), value in np.ndenumerate(shown):
             if math.isfinite(value):
-                yield f"{value:.6g}", column, row, "black" if value > light else "white"
+                text = f"{value:.6g}" if is_count else _brief(value, self.scale, low, high)
+                yield text, column, row, "black" if value > light else "white"
+
+
+def _brief(value: float, scale: Axis, low: float, high: float) -> str:
+    """In the unit of the colour scale, with as many digits as fit in a cell."""
+    return scale.wording(low, high)[1](float(f"{value:.{2 if high > 10 * low > 0 else 3}g}"))
 
 
 @dataclass(eq=False)

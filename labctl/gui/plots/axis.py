@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyqtgraph as pg
 
-from labctl.plotting.axes import Axis, printable
+from labctl.plotting.axes import Axis
 
 
 class AxisView(pg.AxisItem):  # type: ignore[misc]
@@ -19,7 +19,7 @@ class AxisView(pg.AxisItem):  # type: ignore[misc]
     def describe(self, axis: Axis) -> None:
         if axis != self.axis:
             self.axis, self.logMode = axis, axis.log
-            self.setTicks([list(enumerate(map(printable, axis.names)))] if axis.names else None)
+            self.setTicks([axis.named_ticks] if axis.names else None)
             self.updateAutoSIPrefix()
 
     def updateAutoSIPrefix(self) -> None:  # noqa: N802

@@ -61,7 +61,7 @@ class ImagePlot(Canvas):
         self.x_axis.describe(panel.x)
         self.y_axis.describe(panel.y)
         self.item.showAxes((True, False, False, True))
-        self.box.setAspectLocked(False)
+        self.box.setAspectLocked(panel.square)
         self._cover(QRectF(-0.5, -0.5, self.values.shape[1], self.values.shape[0]))
         self._paint_map()
         self._write(list(panel.numbers()))
@@ -76,7 +76,8 @@ class ImagePlot(Canvas):
         if isinstance(panel := self.panel, Heatmap) and 0 <= row < rows and 0 <= column < columns:
             value = self.values[row, column]
             text = value_text(value, panel.scale.unit) if math.isfinite(value) else "not read"
-            place = f"{panel.y.quantity} {row}, {panel.x.quantity} {column}"
+            places = (panel.y, row), (panel.x, column)
+            place = ", ".join(f"{a.quantity} {a.names[n] if a.names else n}" for a, n in places)
             self.readout.say(f"{place}: {panel.scale.quantity} {text}")
 
     def recolour(self) -> None:

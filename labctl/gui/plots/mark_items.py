@@ -20,7 +20,14 @@ from labctl.plotting.marks import Mark
 _PIXELS_IN_A_POINT = 1.45
 _SMOOTH_UP_TO = 100  # lengths of the y axis; wide, smoothed lines are slow to draw
 _ALWAYS_SMOOTH = 150  # points
-_SIGNS = {"o": "●", "x": "✖", "O": "○"}
+_SYMBOLS = {  # pyqtgraph's name, and the signs in the key: filled and hollow
+    "circle": ("o", "●○"),
+    "square": ("s", "■□"),
+    "triangle": ("t1", "▲△"),
+    "diamond": ("d", "◆◇"),
+    "cross": ("x", "✖✖"),
+    "": ("", "▒▒"),
+}
 
 KeyEntry = tuple[str, str, str]
 """A sign, its colour and its meaning."""
@@ -47,7 +54,9 @@ class MarkItems:
         self._style: object = None
         self._growing: list[tuple[Any, Any]] = []  # the line and the dots of each mark
         self._labels: list[tuple[Any, Mark]] = []
+        self._heads: list[tuple[Any, Mark]] = []  # of arrows
         box.sigRangeChanged.connect(lambda: self._place_labels())
+        box.sigResized.connect(lambda: self._place_labels())
 
     def draw(self, marks: list[Mark], live: bool = False) -> None:
         """Live, only the points of lines and dots are renewed, unless the look has changed."""
@@ -65,14 +74,15 @@ class MarkItems:
 
     def _restyle(self, marks: list[Mark], styles: list[Look], smooth: bool) -> None:
         self._used.clear()
-        self._growing, self._labels = [], []
+        self._growing, self._labels, self._heads = [], [], []
         key: dict[str, KeyEntry] = {}
         for mark, look in zip(marks, styles, strict=True):
             self._growing.append(self._items_of(mark, look, smooth))
             if look.label and mark.is_labelled_in_place:
                 self._label(mark, look)
             elif look.label:
-                sign = ("┅" if look.dashed else "▬") if look.width else _SIGNS.get(look.symbol, "▒")
+                sign = _SYMBOLS[look.symbol][1][look.hollow]
+                sign = ("┅" if look.dashed else "▬") if look.width else sign
                 key.setdefault(look.label, (sign, look.colour, look.label))
         for kind, items in self._made.items():
             for item in items[self._used[kind] :]:
@@ -90,16 +100,19 @@ class MarkItems:
             return None, None
         if mark.low is not None and mark.high is not None:
             self._reach(mark.x, mark.low, mark.high, look, shading)
+        if mark.shape == "arrow":
+            head = self._take(pg.ArrowItem, look.depth)
+            head.setStyle(headLen=8, pen=None, brush=look.colour)
+            self._heads.append((head, mark))
         line = dots = None
         if look.width:
             (line := self._take(pg.PlotCurveItem, look.depth)).setPen(pen)
         if look.symbol:
-            is_ring = look.symbol == "O"
             (dots := self._take(pg.ScatterPlotItem, look.depth)).opts.update(
-                pen=pg.mkPen(look.colour, width=1.6) if is_ring else pg.mkPen(None),
-                brush=pg.mkBrush(None if is_ring else look.colour),
-                symbol=look.symbol.lower(),
-                size=round(look.size * _PIXELS_IN_A_POINT + 2 * (look.symbol == "x")),
+                pen=pg.mkPen(look.colour, width=1.6) if look.hollow else pg.mkPen(None),
+                brush=pg.mkBrush(None if look.hollow else look.colour),
+                symbol=_SYMBOLS[look.symbol][0],
+                size=round(look.size * _PIXELS_IN_A_POINT + 2 * (look.symbol == "cross")),
             )
         return line, dots
 
@@ -142,8 +155,14 @@ class MarkItems:
         for text, mark in self._labels:
             x, y = (*mark.x, right)[0], (*mark.y, top)[0]
             before, below = label_side(mark, (x - left) / (right - left), (y - foot) / (top - foot))
-            text.setAnchor((1.06 if before else -0.06, -0.15 if below else 1.15))
+            beside = 1.06 if before else -0.06, -0.15 if below else 1.15
+            text.setAnchor((0.5, 0.5) if mark.shape == "text" else beside)
             text.setPos(x, y)
+        for head, mark in self._heads:
+            across = (mark.x[1] - mark.x[0]) / (right - left) * self._box.width()
+            up = (mark.y[1] - mark.y[0]) / (top - foot) * self._box.height()
+            head.setStyle(angle=180 - np.degrees(np.arctan2(up, across)))
+            head.setPos(mark.x[1], mark.y[1])
 
     def _take(self, kind: Callable[[], Any], depth: int) -> Any:
         if self._used[kind] == len(self._made[kind]):

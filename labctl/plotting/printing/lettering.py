@@ -1,0 +1,132 @@
+"""Fonts, and the labels and ticks of an axis."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import matplotlib
+import matplotlib.axis
+from matplotlib.font_manager import fontManager
+from matplotlib.ticker import (
+    AutoMinorLocator,
+    FixedLocator,
+    LogFormatter,
+    LogLocator,
+    MaxNLocator,
+    NullFormatter,
+    NullLocator,
+)
+
+from instruments.core.errors import unknown
+from labctl.plotting.axes import Axis
+from labctl.plotting.print_style import PrintStyle
+
+_WIDEST_SUBDIVIDED = 1e5  # a logarithmic axis that spans more has ticks at decades only
+_WIDEST_SUBDIVIDED_IN_PRINT = 1e8
+_SANS = ("Arial", "Helvetica", "Liberation Sans", "DejaVu Sans")  # matplotlib brings the last
+_LOWERED = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
+# Text stays editable. On a page none is read as mathematics, which takes most of a figure's time.
+_ON_A_PAGE = {"text.parse_math": False, "text.usetex": False, "font.size": 9}
+_ON_A_PAGE |= {"svg.fonttype": "none", "pdf.fonttype": 42, "axes.titlesize": "medium"}
+_ON_A_PAGE |= {"axes.grid": True, "grid.alpha": 0.25, "axes.axisbelow": True}
+_ON_A_PAGE |= {"legend.fontsize": "small"}
+_TICKS = {"direction": "in", "major.size": 3, "minor.size": 1.6, "major.width": 0.6}
+_TICKS |= {"minor.width": 0.45, "major.pad": 3}
+_IN_PRINT = {f"{axis}tick.{name}": each for axis in "xy" for name, each in _TICKS.items()}
+_IN_PRINT |= {"xtick.top": True, "ytick.right": True, "axes.linewidth": 0.6, "axes.grid": False}
+_IN_PRINT |= {"axes.axisbelow": False, "axes.labelpad": 3, "axes.titlepad": 3}
+_IN_PRINT |= {"legend.frameon": False, "legend.handlelength": 1.4, "legend.labelspacing": 0.25}
+_IN_PRINT |= {"legend.handletextpad": 0.4, "legend.columnspacing": 1, "legend.borderpad": 0.2}
+_IN_PRINT |= {"text.parse_math": True, "savefig.dpi": 600, "axes.ymargin": 0.07}
+
+
+def settings_for(style: PrintStyle | None) -> Any:
+    """matplotlib's own settings, for a journal or else for a page."""
+    if style is None:
+        return _ON_A_PAGE
+    installed = {each.name for each in fontManager.ttflist}
+    font = style.font or next(each for each in _SANS if each in installed)
+    if font not in installed:
+        raise unknown("installed font", font, installed)
+    small = style.font_size - 1
+    sizes = dict.fromkeys(("xtick.labelsize", "ytick.labelsize", "legend.fontsize"), small)
+    fonts = {"font.family": [font, _SANS[-1]], "font.size": style.font_size}
+    return _ON_A_PAGE | _IN_PRINT | sizes | fonts
+
+
+def is_for_print() -> bool:
+    return bool(matplotlib.rcParams["text.parse_math"])
+
+
+def small_size() -> Any:
+    return matplotlib.rcParams["legend.fontsize"]
+
+
+def literal(text: str) -> str:
+    """Labels come from users' files, so none is read as mathematics."""
+    return text.replace("$", r"\$") if is_for_print() else text
+
+
+def _typeset(tick: str) -> str:
+    """Arial lacks most raised digits, so in print an exponent is set as mathematics."""
+    if not (match := re.fullmatch("(.*10)([⁻⁰¹²³⁴-⁹]+)", tick)):
+        return tick
+    return rf"$\mathdefault{{{match[1].replace('×', '{×}')}^{{{match[2].translate(_LOWERED)}}}}}$"
+
+
+class _Decades(LogFormatter):
+    """matplotlib chooses which ticks get a label, and the axis words it."""
+
+    def __init__(self, text: Callable[[float], str]) -> None:
+        super().__init__()
+        self._text = text
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return super().__call__(x, pos) and self._text(x)
+
+
+def describe(drawn: matplotlib.axis.Axis, axis: Axis) -> None:
+    """Give an axis its label and its ticks, for the range on show."""
+    low, high = sorted(drawn.get_view_interval())
+    label, plain = axis.wording(low, high)
+    in_print = is_for_print()
+
+    def text(value: float, _: object = None) -> str:
+        return _typeset(plain(value)) if in_print else plain(value)
+
+    if in_print:
+        label = re.sub(r"^\|?[a-z](?=[a-z]{2}|n[ /])", lambda start: start[0].upper(), label)
+    drawn.set_label_text(literal(label))
+    is_across = isinstance(drawn, matplotlib.axis.XAxis)
+    if axis.names:
+        _name_ticks(drawn, axis, is_across)
+    elif axis.log and high > 3 * low:
+        drawn.set_major_formatter(_Decades(text))
+        drawn.set_minor_formatter(NullFormatter())
+        if high / (_WIDEST_SUBDIVIDED_IN_PRINT if in_print else _WIDEST_SUBDIVIDED) > low:
+            drawn.set_minor_locator(NullLocator())
+        elif high < 50 * low:  # one decade's label alone would give no scale
+            drawn.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            drawn.set_major_formatter(text)
+    else:
+        is_long = is_across and max(len(plain(float(f"{end:.2g}"))) for end in (low, high)) > 5
+        most: Any = 4 if is_long else 7 if in_print else "auto"
+        steps = [1, 2, 5, 10]
+        drawn.set_major_locator(MaxNLocator(most, steps=steps, integer=axis.whole, min_n_ticks=1))
+        drawn.set_major_formatter(text)
+        is_halved = in_print and not (axis.whole or axis.log)
+        drawn.set_minor_locator(AutoMinorLocator(2) if is_halved else NullLocator())
+
+
+def _name_ticks(drawn: matplotlib.axis.Axis, axis: Axis, is_across: bool) -> None:
+    places, names = zip(*axis.named_ticks, strict=True)
+    assert drawn.axes
+    room = drawn.axes.bbox.size[0 if is_across else 1] * 72 / drawn.axes.figure.dpi / len(names)
+    size = min(matplotlib.rcParams["font.size"] - 1, 0.95 * room)
+    longest = max(len(line) for name in names for line in name.split("\n"))
+    is_crowded = is_across and not axis.places and 0.55 * size * longest > room
+    if is_crowded:
+        names = tuple(name.replace("\n", ", ") for name in names)
+    drawn.set_major_locator(FixedLocator(places))
+    drawn.set_ticklabels(list(map(literal, names)), rotation=90 * is_crowded, fontsize=size)
+    drawn.set_minor_locator(NullLocator())
