@@ -44,6 +44,7 @@ class Panel:
     marks: list[Mark] = field(default_factory=list)
     note: str = ""  # what was left out, in words
     height: float = 1.0  # against the usual, such as 0.4 for residuals
+    key_title: str = ""  # what the entries of the key are values of
     above: Axis | None = None  # another scale along the top, with `names` at `places` of x
 
     def line(

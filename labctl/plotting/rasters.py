@@ -25,9 +25,11 @@ class Heatmap:
     title: str = ""
     numbered: bool = False
     square: bool = False  # cells, as the dies of a wafer are
+    crossed: Sequence[tuple[int, int]] = ()  # the column and row of cells that gave no value
 
     def numbers(self) -> Iterator[tuple[str, float, float, str]]:
         """What is written in the cells: the text, its column and row, and its colour."""
+        yield from (("×", column, row, "grey") for column, row in self.crossed)
         if not self.numbered or max(self.values.shape) > _NUMBERED_UP_TO:
             return
         shown = self.scale.shown(self.values)

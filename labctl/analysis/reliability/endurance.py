@@ -88,7 +88,7 @@ def endurance(
     criteria. Else they are 2, or the root of a window under 4, and 5. A resumed run includes the
     earlier files that are still in their place.
     """
-    table = _with_earlier_runs(run)
+    table = states_by_cycle(run)
     check_forwards(run, cycle := table["cycle"], "cycle")
     on, off = table["on"], np.abs(table["off"])
     size = Axis(
@@ -209,7 +209,8 @@ def _states(run: Run) -> Table:
     return table
 
 
-def _with_earlier_runs(run: Run) -> Table:
+def states_by_cycle(run: Run) -> Table:
+    """`cycle`, `on` and `off`, with the reads of the runs that this one continues."""
     table, seen = _states(run), {run.path.resolve()}
     while run.parent and (path := Path(run.parent)) not in seen and path.is_file():
         run = load(path)

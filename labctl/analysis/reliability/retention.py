@@ -97,6 +97,20 @@ def retention(run: Run, loss: Share = 0.1, programmed_at: Instant | None = None)
     law at later times. Clock times count from the first read, or from `programmed_at` on the same
     clock. A file with several states gets a result for each.
     """
+    states, counted_from = reads_by_state(run, programmed_at)
+    found = {name: _of_state(reads, loss) for name, reads in states.items()}
+    return Result(
+        Method("retention_method", _METHOD),
+        Remark("time_counted_from", counted_from),
+        *(found[""].values() if "" in found else (Part(*each) for each in found.items())),
+        figure=partial(_figure, states, found, loss),
+    )
+
+
+def reads_by_state(
+    run: Run, programmed_at: float | None = None
+) -> tuple[dict[str, StateReads], str]:
+    """The reads of each state by its name, and what their time counts from."""
     columns = _columns(run)
     table = table_with(run, "time", *columns.values(), optional=("amplitude", "curve"))
     check_left_alone(run, table)
@@ -108,13 +122,7 @@ def retention(run: Run, loss: Share = 0.1, programmed_at: Instant | None = None)
         for state, column in columns.items():
             name = f"curve {number} {state}".strip() if len(curves) > 1 else state
             states[name] = _reads(curve, column, origin)
-    found = {name: _of_state(reads, loss) for name, reads in states.items()}
-    return Result(
-        Method("retention_method", _METHOD),
-        Remark("time_counted_from", counted_from),
-        *(found[""].values() if "" in found else (Part(*each) for each in found.items())),
-        figure=partial(_figure, states, found, loss),
-    )
+    return states, counted_from
 
 
 def _columns(run: Run) -> dict[str, str]:
@@ -268,15 +276,20 @@ def _figure(states: dict[str, StateReads], found: dict[str, Result], loss: float
             run.vertical(lifetime, f"{name} changed by {100 * loss:g} %".strip())
         if not reads.follows_law:
             continue
-        best, allowed, _ = reads.drift
+        best = reads.drift.best
         during = np.union1d(reads.time[:50], np.linspace(reads.time[0], reads.time[-1], 200))
         for panel in (run, decade):
             panel.line(during, np.exp(best.at(during)[:, 0]), "fit", "fit")
-        later = np.geomspace(reads.time[-1], _TEN_YEARS, 100)
-        law, laws = best.at(later)[:, 0], allowed.at(later)
-        shown = np.abs(law - reads.log[0]) <= _WIDEST_CHANGE
-        reach = reads.log[0] - _WIDEST_CHANGE, reads.log[0] + _WIDEST_CHANGE
-        low, high = np.exp(np.clip([laws.min(axis=1), laws.max(axis=1)], *reach))
-        decade.band(later, low, high, "extrapolation, 95 %")
-        decade.line(later[shown], np.exp(law[shown]), role="fit")
+        later, law, low, high = to_ten_years(reads)
+        decade.band(later, low, high, "extrapolation, 95 %").line(later, law, role="fit")
     return Figure("Retention", run, decade.vertical(_TEN_YEARS, "ten years"))
+
+
+def to_ten_years(reads: StateReads) -> tuple[Floats, Floats, Floats, Floats]:
+    """Times after the last read, with the fitted law there and the ends of its 95 % interval."""
+    best, allowed, _ = reads.drift
+    later = np.geomspace(reads.time[-1], _TEN_YEARS, 100)
+    law, laws = best.at(later)[:, 0], allowed.at(later)
+    reach = reads.log[0] - _WIDEST_CHANGE, reads.log[0] + _WIDEST_CHANGE
+    low, high = np.exp(np.clip([laws.min(axis=1), laws.max(axis=1)], *reach))
+    return later, np.exp(np.where((law >= reach[0]) & (law <= reach[1]), law, np.nan)), low, high

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.transforms import ScaledTranslation
 
 from instruments.core.roles import Floats
-from labctl.plotting.axes import Axis
+from labctl.plotting.axes import Axis, printable
 from labctl.plotting.colours import ON_WHITE
 from labctl.plotting.figures import Panel
 from labctl.plotting.looks import SHADING, Look, label_side, looks, placed
@@ -52,10 +52,11 @@ def draw_panel(axes: Axes, panel: Panel) -> None:
             _write_label(axes, mark, look)
     if not 0 < len(key) <= _MOST_IN_KEY:
         return
+    title = literal(printable(panel.key_title))
     if is_for_print():
-        _place_key(axes, key, marks)
+        _place_key(axes, key, title, marks)
     else:
-        axes.legend(key.values(), key).set(in_layout=False, zorder=10)
+        axes.legend(key.values(), key, title=title).set(in_layout=False, zorder=10)
 
 
 def _limits(axis: Axis, automatic: tuple[float, float]) -> tuple[float, float]:
@@ -113,9 +114,9 @@ def _write_label(axes: Axes, mark: Mark, look: Look) -> None:
     ).set_in_layout(False)
 
 
-def _place_key(axes: Axes, key: dict[str, Any], marks: list[Mark]) -> None:
+def _place_key(axes: Axes, key: dict[str, Any], title: str, marks: list[Mark]) -> None:
     """Where it covers nothing: in the panel if there is such a place, and else below it."""
-    legend = axes.legend(key.values(), key)
+    legend = axes.legend(key.values(), key, title=title)
     legend.set_in_layout(False)
     size = legend.get_window_extent().size / axes.bbox.size + 2 * _KEY_MARGIN
     taken = np.vstack([_inked(axes, marks), *map(_corners, axes.texts)])
@@ -126,7 +127,7 @@ def _place_key(axes: Axes, key: dict[str, Any], marks: list[Mark]) -> None:
             return
     columns = max(int(1.05 / size[0]), 1)
     below = (axes.xaxis.get_tightbbox() or axes.bbox).y0 - axes.bbox.y0
-    axes.legend(key.values(), key, ncols=columns, loc="upper center").set_bbox_to_anchor(
+    axes.legend(key.values(), key, title=title, ncols=columns, loc="upper center").set_bbox_to_anchor(
         (0.5, 0), axes.transAxes + _shifted(axes, below)
     )
 

@@ -29,7 +29,7 @@ _LOWERED = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
 _ON_A_PAGE = {"text.parse_math": False, "text.usetex": False, "font.size": 9}
 _ON_A_PAGE |= {"svg.fonttype": "none", "pdf.fonttype": 42, "axes.titlesize": "medium"}
 _ON_A_PAGE |= {"axes.grid": True, "grid.alpha": 0.25, "axes.axisbelow": True}
-_ON_A_PAGE |= {"legend.fontsize": "small"}
+_ON_A_PAGE |= {"legend.fontsize": "small", "legend.title_fontsize": "small"}
 _TICKS = {"direction": "in", "major.size": 3, "minor.size": 1.6, "major.width": 0.6}
 _TICKS |= {"minor.width": 0.45, "major.pad": 3}
 _IN_PRINT = {f"{axis}tick.{name}": each for axis in "xy" for name, each in _TICKS.items()}
@@ -50,6 +50,7 @@ def settings_for(style: PrintStyle | None) -> Any:
         raise unknown("installed font", font, installed)
     small = style.font_size - 1
     sizes = dict.fromkeys(("xtick.labelsize", "ytick.labelsize", "legend.fontsize"), small)
+    sizes["legend.title_fontsize"] = small
     fonts = {"font.family": [font, _SANS[-1]], "font.size": style.font_size}
     return _ON_A_PAGE | _IN_PRINT | sizes | fonts
 
