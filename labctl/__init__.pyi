@@ -82,6 +82,7 @@ from .campaigns import save_plan as save_plan
 from .catalogue import find as find
 from .catalogue import label as label
 from .catalogue import table as table
+from .comparing import plot as plot
 from .importers import import_file as import_file
 from .learning import ArrayWeights as ArrayWeights
 from .learning import UpdateRule as UpdateRule

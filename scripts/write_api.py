@@ -19,7 +19,7 @@ HEADINGS = {
     "Benches and their requests": ("labctl.benches", "instruments"),
     "Your own procedure": ("procedures", "labctl.plugins"),
     "Stored runs": ("labctl.storage", "labctl.importers", "labctl.reports"),
-    "Analyses and figures": ("labctl.analysis", "labctl.plotting"),
+    "Analyses and figures": ("labctl.analysis", "labctl.plotting", "labctl.comparing"),
     "Training": ("labctl.learning",),
     "Simulation": ("simulated_backends", "labctl.twins"),
     "Errors": ("instruments.core.errors", "instruments.scopes"),

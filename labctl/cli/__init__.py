@@ -22,6 +22,7 @@ COMMANDS = {
     "show": ("show", "show a stored run"),
     "find": ("find", "find stored runs by label, date, setting or result"),
     "label": ("label", "correct the sample, device, area or other labels of stored runs"),
+    "plot": ("plot", "draw a figure that compares runs, ready for a journal"),
     "report": ("report", "write runs as one self-contained HTML page"),
     "export": ("export", "write a run's streams as CSV"),
     "import": ("importing", "turn files from other programs into runs"),

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from instruments.core.roles import Floats, Status
 from labctl.plotting.axes import Axis, spoken, value_text
 from labctl.plotting.figures import Panel
-from labctl.plotting.marks import Mark, Role
+from labctl.plotting.marks import Mark, Role, Shape
 from labctl.plotting.sketches import Block, Sketch, Units
 from labctl.plotting.thinning import ThinnedCurve
 from procedures.framework.streams import Plot
@@ -56,6 +56,12 @@ class Curves(Sketch):
         is_crowded = self._detail is LIVE and len(self.groups) > _NAMED_UP_TO
         curves = self._latest_over_earlier() if is_crowded else self._each_group()
         return _panel([self], list(curves))
+
+    def by_column(self) -> dict[str, tuple[Floats, Floats]]:
+        """x and y of all the groups as one line, which a NaN breaks between them."""
+        groups = list(self.groups.values())
+        marks = {name: self._mark([each[name] for each in groups], "", None) for name in groups[0]}
+        return {name: (mark.x, mark.y) for name, mark in marks.items()}
 
     def _add(self, block: Block) -> None:
         if "status" in block:
@@ -167,10 +173,10 @@ def overlaid(runs: Sequence[tuple[str, Curves]]) -> Panel:
     """The same plot of several named runs, with a colour for each run and column."""
     marks: list[Mark] = []
     for run, sketch in runs:
-        groups = list(sketch.groups.values())
-        for name in groups[0]:
-            label = f"{run} {name}" if len(groups[0]) > 1 else run
-            marks.append(sketch._mark([group[name] for group in groups], label, len(marks)))
+        shape: Shape = "line" if sketch.plot.kind == "line" else "points"
+        for name, (x, y) in (columns := sketch.by_column()).items():
+            label = f"{run} {name}" if len(columns) > 1 else run
+            marks.append(Mark(shape, x, y, label, colour=len(marks)))
     return _panel([sketch for _, sketch in runs], marks)
 
 

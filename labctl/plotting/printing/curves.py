@@ -127,9 +127,9 @@ def _place_key(axes: Axes, key: dict[str, Any], title: str, marks: list[Mark]) -
             return
     columns = max(int(1.05 / size[0]), 1)
     below = (axes.xaxis.get_tightbbox() or axes.bbox).y0 - axes.bbox.y0
-    axes.legend(key.values(), key, title=title, ncols=columns, loc="upper center").set_bbox_to_anchor(
-        (0.5, 0), axes.transAxes + _shifted(axes, below)
-    )
+    axes.legend(
+        key.values(), key, title=title, ncols=columns, loc="upper center"
+    ).set_bbox_to_anchor((0.5, 0), axes.transAxes + _shifted(axes, below))
 
 
 def _shifted(axes: Axes, pixels: float) -> Any:

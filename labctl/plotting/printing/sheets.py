@@ -3,6 +3,7 @@
 import io
 import textwrap
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from string import ascii_lowercase
 from typing import Any
@@ -29,6 +30,8 @@ class Sheet(matplotlib.figure.Figure):
     """A matplotlib figure that keeps its fonts and sizes whenever it is saved."""
 
     settings: Any = None
+    caption = ""
+    left_out: Sequence[tuple[str, str]] = ()  # the runs that it does not show, with the reasons
 
     def savefig(self, *arguments: Any, **options: Any) -> None:
         with matplotlib.rc_context(self.settings):

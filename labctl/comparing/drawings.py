@@ -1,0 +1,79 @@
+"""What every kind of comparison gives, and the wording that they share."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from labctl.comparing.groups import Group, Grouping
+from labctl.comparing.series import Series, series_of
+from labctl.plotting import Heatmap, Panel
+from labctl.plotting.marks import Symbol
+
+_MOST_LISTED = 8
+_HOLLOW = ("on_resistance",)  # as papers tell the LRS from the HRS
+
+
+class Drawing(NamedTuple):
+    panel: Panel | Heatmap
+    caption: str
+    series: Sequence[tuple[str, Series]] = ()  # the values behind it, by the name of their group
+
+
+class Entry(NamedTuple):
+    """A series, as it stands in a panel and its key."""
+
+    group: Group
+    series: Series
+    label: str
+    colour: int | float
+    symbol: Symbol
+    hollow: bool
+
+
+def entries_of(grouping: Grouping, names: Sequence[str]) -> list[Entry]:
+    """Colour tells the groups apart, or the results if there is one group."""
+    found = [
+        (group, series)
+        for group in grouping.groups
+        for name in names
+        for series in series_of(group.members, name)
+    ]
+    results = list(dict.fromkeys(series.words for _, series in found))
+    entries = []
+    for group, series in found:
+        place = results.index(series.words)
+        label = ", ".join(filter(None, (group.label, series.words * (len(results) > 1))))
+        if len(grouping.groups) > 1:
+            look = group.colour, group.symbol, place % 2 == 1
+        else:
+            look = place, group.symbol, series.name in _HOLLOW and len(results) > 1
+        entries.append(Entry(group, series, label, *look))
+    return entries
+
+
+def behind(grouping: Grouping, entries: Sequence[Entry]) -> list[tuple[str, Series]]:
+    return [(grouping.full_label(each.group), each.series) for each in entries]
+
+
+def resting_on(supports: Sequence[tuple[str, str]]) -> str:
+    """A sentence that gives each name's count of cycles and devices."""
+    counts = list(dict.fromkeys(support for _, support in supports))
+    if len(counts) == 1:
+        return f"{'Each' if len(supports) > 1 else 'It'} rests on {counts[0]}."
+    if len(supports) > _MOST_LISTED:
+        counts.sort(key=lambda text: int(text.split()[0].replace(",", "")))
+        return f"They rest on from {counts[0]} to {counts[-1]}."
+    return f"They rest on {'; '.join(f'{support} ({name})' for name, support in supports)}."
+
+
+def with_error(value: float, error: float) -> str:
+    """Such as `1.10 ± 0.03`, with as many digits as the error leaves."""
+    if not (math.isfinite(error) and error > 0):
+        return f"{value:.3g}".replace("-", "−")
+    places = min(max(-math.floor(math.log10(error / 2)), 0), 3)
+    return f"{value:z.{places}f} ± {max(error, 10**-places):.{places}f}".replace("-", "−")
+
+
+def listed(words: Iterator[str] | Sequence[str]) -> str:
+    *others, last = dict.fromkeys(words)
+    return f"{', '.join(others)} and {last}" if others else last

@@ -1,0 +1,97 @@
+"""The numbers that one device's run gives: one for each cycle where it has them, or else one."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from instruments.core.errors import Refused
+from instruments.core.roles import Floats
+from labctl.analysis.core.registry import result_of
+from labctl.analysis.core.results import Result, Value
+from labctl.analysis.reliability.endurance import OUTLIVED_THE_TEST, Fate, states_by_cycle
+from labctl.analysis.switching.cycles import CYCLE_UNITS, SwitchingMode, cycles_of
+from labctl.analysis.switching.medians import beyond_reach, values_of
+from labctl.storage.reader import Run
+
+LIFE = "endurance"
+
+_CONDITIONS = ("temperature", "final_temperature", "read_voltage")
+
+
+class Observation(NamedTuple):
+    """A value that noise or compliance hid is infinite, and so keeps its rank. NaN is none."""
+
+    name: str
+    unit: str
+    values: Floats
+    cycles: Floats | None = None  # the number of each value's cycle
+    censored: bool = False  # a lower bound: the device was still working
+    is_tally: bool = False  # a count of points or cycles, and no measure of the device
+
+    @property
+    def key(self) -> str:
+        return Value(self.name, 0.0, self.unit).key
+
+
+class Observed(NamedTuple):
+    by_name: dict[str, Observation]
+    why_no_more: str  # the reason for a result that other runs have and this one lacks
+
+
+def observe(run: Run, test: str) -> Observed:
+    """`test` is the procedure that the run is, or that an imported one is like."""
+    try:
+        if test == "endurance":  # one that was cut off is a survivor so far
+            found, why = _of_endurance(run)
+        elif run.status != "finished":
+            found, why = [], f"its status is {run.status}"
+        elif test == "iv":
+            found, why = _of_sweeps(run)
+        else:
+            is_bare = run.procedure == "import" and test == "retention"
+            result = result_of(run, test) if is_bare else Result.from_summary(run.summary)
+            found, why = list(_singles(result)), ""
+    except Refused as refusal:
+        found, why = [], str(refusal)
+    return Observed({each.name: each for each in found if not np.isnan(each.values).all()}, why)
+
+
+def _singles(result: Result) -> Iterator[Observation]:
+    for each in result.flat():
+        if isinstance(each, Value) and each.is_single and math.isfinite(each.number):
+            is_tally = isinstance(each.number, int) or each.name in _CONDITIONS
+            yield Observation(
+                each.name, each.unit, np.array([each.number], float), is_tally=is_tally
+            )
+
+
+def _of_sweeps(run: Run) -> tuple[list[Observation], str]:
+    cycles = cycles_of(run)
+    stored = result_of(run, "resistance") if run.procedure == "import" else None
+    units, numbers = CYCLE_UNITS | {"read_current": "A"}, np.arange(1.0, len(cycles) + 1)
+    found = [e for e in _singles(stored or Result.from_summary(run.summary)) if e.name not in units]
+    has_switched = any(each.mode != SwitchingMode.NONE for each in cycles)
+    if has_switched:
+        del units["read_current"]
+    for name, unit in units.items():
+        beyond = beyond_reach(cycles, name)
+        values = np.where(beyond == 0, values_of(cycles, name), np.copysign(np.inf, beyond))
+        if np.isfinite(values).any() or has_switched:
+            found.append(Observation(name, unit, values, numbers))
+    return found, "" if has_switched else SwitchingMode.NONE
+
+
+def _of_endurance(run: Run) -> tuple[list[Observation], str]:
+    result, table = result_of(run, "endurance"), states_by_cycle(run)
+    found = list(_singles(result))
+    if not math.isnan(life := result.number(f"{LIFE}_cycles")):
+        survived = result.verdict("endurance", Fate) in OUTLIVED_THE_TEST
+        found.append(Observation(LIFE, "cycles", np.array([life]), censored=survived))
+        working = table.where((table["cycle"] <= life) & (table["status"] == 0))
+        for state in ("on", "off") if table.units["on"] == "S" else ():
+            with np.errstate(divide="ignore"):
+                ohms = 1 / np.maximum(working[state], 0.0)
+            found.append(Observation(f"{state}_resistance", "ohm", ohms, working["cycle"]))
+    return found, Fate.DID_NOT_SWITCH if math.isnan(life) else ""

@@ -1,0 +1,186 @@
+"""The curves of several runs in one panel: endurance, retention, or any plot that they declare."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from instruments.core.errors import Refused, unknown
+from labctl.analysis.figures import sketch_of
+from labctl.analysis.reliability.endurance import states_by_cycle
+from labctl.analysis.reliability.retention import reads_by_state, to_ten_years
+from labctl.analysis.tables.plot_tables import plot_table
+from labctl.comparing.drawings import Drawing, resting_on
+from labctl.comparing.groups import Group, Grouping
+from labctl.comparing.members import LeftOut, Member
+from labctl.comparing.series import devices_of
+from labctl.plotting import Axis, Panel
+from labctl.plotting.declared import plots_to_show
+from labctl.plotting.grouping import Curves
+from labctl.storage.reader import Run
+from procedures.framework.streams import Plot
+
+T = TypeVar("T")
+
+_TEN_YEARS = 10 * 365.25 * 86400
+_MOST_RUNS = 200  # in a panel
+_MOST_JOINED = 100  # points that a line leads through
+_MOST_EXTRAPOLATED = 16
+
+
+def endurance(grouping: Grouping, left_out: LeftOut) -> Drawing:
+    """Runs of one device follow each other."""
+    found = _read(grouping, left_out, states_by_cycle)
+    unit = found[0][2].units["on"]
+    up = Axis("resistance", "ohm", True) if unit == "S" else Axis("current", unit, True)
+    last = max(table["cycle"][-1] for _, _, table in found)
+    is_log = any(t["cycle"][-1] > 10 * np.median(t["cycle"]) for _, _, t in found) or last > 1000
+    panel = Panel(Axis("cycle", log=is_log, whole=True), up, key_title=grouping.key_title)
+    done: dict[object, float] = {}
+    states: dict[str, list[float]] = {"HRS": [], "LRS": []}
+    for group, member, table in sorted(found, key=lambda each: each[1].listed.start_time):
+        if table.units["on"] != unit:
+            left_out.append((member.name, "only one of it and the others gives currents"))
+            continue
+        cycle = table["cycle"] + done.get(member.identity, 0.0)
+        done[member.identity] = cycle[-1]
+        for column, state in ("off", "HRS"), ("on", "LRS"):
+            size = np.where(table["status"] == 0, np.abs(table[column]), np.nan)
+            size = 1 / np.where(size > 0, size, np.nan) if unit == "S" else size
+            states[state] += size[np.isfinite(size)][: len(size) // 2 + 1].tolist()
+            if len(cycle) <= _MOST_JOINED:
+                panel.line(cycle, size, role="background", colour=group.colour)
+            label, hollow = group.label * (state == "HRS"), state == "LRS"
+            panel.points(
+                cycle, size, label, colour=group.colour, symbol=group.symbol, hollow=hollow
+            )
+    panel.marks.sort(key=lambda mark: mark.colour or 0)  # the key follows the groups
+    if all(states.values()):
+        _name_states(panel, states, last**0.12 if is_log else 0.12 * last)
+    what = "Both states against the number of cycles: HRS as filled symbols, and LRS as open ones."
+    return _drawing(panel, what, found)
+
+
+def _name_states(panel: Panel, states: dict[str, list[float]], cycle: float) -> None:
+    """Above the upper band of points, and below the lower."""
+    lower, upper = sorted(states, key=lambda name: np.median(states[name]))
+    top, foot = np.quantile(states[upper], 0.98), np.quantile(states[lower], 0.02)
+    room = max(top / foot, 3) ** 0.09
+    panel.text(cycle, top * room, upper).text(cycle, foot / room, lower)
+    shown = np.concatenate([each.y for each in panel.marks])
+    panel.y = replace(panel.y, limits=(np.nanmin(shown) / room, np.nanmax(shown) * room))
+
+
+def retention(grouping: Grouping, left_out: LeftOut) -> Drawing:
+    found = _read(grouping, left_out, lambda run: reads_by_state(run)[0])
+    every = [(group, *state) for group, _, states in found for state in states.items()]
+    first = every[0][2]
+    every = [each for each in every if each[2].unit == first.unit]
+    levels = np.concatenate([reads.level for _, _, reads in every])
+    is_log = bool(levels.max() > 20 * levels.min())
+    panel = Panel(Axis("time", "s", True), Axis(first.quantity, first.unit, is_log))
+    panel.key_title, has_laws = grouping.key_title, False
+    for place, (group, state, reads) in enumerate(every):
+        colour = place if state and len(grouping.groups) == 1 else group.colour
+        label = ", ".join(filter(None, (group.label, state)))
+        panel.points(
+            reads.time, reads.level, label, colour=colour, symbol=group.symbol, hollow=state == "on"
+        )
+        if len(every) <= _MOST_EXTRAPOLATED and reads.time[-1] < _TEN_YEARS and reads.follows_law:
+            later, law, low, high = to_ten_years(reads)
+            panel.band(later, low, high, colour=colour).line(later, law, "", "fit", colour=colour)
+            has_laws = True
+    # The reads set the range. A wide interval may run out of it.
+    ends = (levels.min() / 4, levels.max() * 4) if is_log else (0.0, levels.max() * 1.25)
+    panel.y = replace(panel.y, limits=ends)
+    what = "Retention. Symbols are reads."
+    if has_laws:
+        what += " Dashed lines extend a fitted law, and shading is its 95 % interval."
+    return _drawing(panel.vertical(_TEN_YEARS, "10 years", "fit"), what, found)
+
+
+def declared(grouping: Grouping, left_out: LeftOut, x: str = "", y: Sequence[str] = ()) -> Drawing:
+    """The runs' own first plot, or else the columns that are named."""
+    plot = _plot_for(grouping.members[0].load(), x, tuple(y))
+
+    def curves(run: Run) -> Curves:
+        sketch = sketch_of(plot_table(run, plot.stream), plot)
+        assert isinstance(sketch, Curves)
+        if sketch.is_blank:
+            raise Refused(f"It has no rows for '{plot.title}'.")
+        return sketch
+
+    found = _read(grouping, left_out, curves)
+    panel = found[0][2].panel()
+    if len(found) > 1:
+        panel = Panel(panel.x, panel.y, key_title=grouping.key_title)
+        for group, _, sketch in found:
+            _add_curves(panel, group, sketch, len(grouping.groups) == 1)
+    return _drawing(panel, f"{plot.title}.", found)
+
+
+def _add_curves(panel: Panel, group: Group, sketch: Curves, is_alone: bool) -> None:
+    columns = sketch.by_column()
+    for place, (name, (x, y)) in enumerate(columns.items()):
+        label = ", ".join(filter(None, (group.label, name * (len(columns) > 1))))
+        colour, is_second = (place, False) if is_alone else (group.colour, place % 2 == 1)
+        if sketch.plot.kind == "line":
+            panel.line(x, y, label, "fit" if is_second else "data", colour=colour)
+        else:
+            panel.points(x, y, label, colour=colour, symbol=group.symbol, hollow=is_second)
+    for why, flagged in sketch.flagged.items():
+        panel.points(flagged.x, flagged.y, why, "flagged")
+
+
+def columns_of(run: Run) -> set[str]:
+    own = {name for stream in run.streams.values() for name in stream}
+    return own | {name for plot in run.plots for name in (plot.x, *plot.y)}
+
+
+def _plot_for(run: Run, x: str, y: tuple[str, ...]) -> Plot:
+    streams = {name: stream.units for name, stream in run.streams.items()}
+    plots = [e for e in plots_to_show(run.plots, streams, False) if e.kind in ("line", "points")]
+    for plot in plots:
+        if x in ("", plot.x) and set(y) <= set(plot.y):
+            return plot._replace(y=y or plot.y)
+    for plot in plots:  # what is not named stays as it is in a plot of that stream
+        wanted = plot._replace(x=x or plot.x, y=y or plot.y, log_x=plot.log_x and not x)
+        if {wanted.x, *wanted.y} <= streams.get(plot.stream, {}).keys():
+            return wanted._replace(title=f"{', '.join(wanted.y)} against {wanted.x}")
+    for name, units in streams.items():
+        if x and y and {x, *y} <= units.keys():
+            return Plot(f"{', '.join(y)} against {x}", name, x, y)
+    for name in {x, *y} - {""} - columns_of(run):
+        raise unknown("column", name, columns_of(run))
+    raise Refused(f"{run.path} has no such curve to lay over others. Name its x= and y= columns.")
+
+
+def _read(
+    grouping: Grouping, left_out: LeftOut, reader: Callable[[Run], T]
+) -> list[tuple[Group, Member, T]]:
+    if len(grouping.members) > _MOST_RUNS:
+        raise Refused(
+            f"{len(grouping.members):,} runs are too many to lay over each other. Choose up to "
+            f"{_MOST_RUNS}, as with sample=W3, or use kind=cdf."
+        )
+
+    def each() -> Iterator[tuple[Group, Member, T]]:
+        for group in grouping.groups:
+            for member in group.members:
+                try:
+                    yield group, member, reader(member.load())
+                except Refused as refusal:
+                    left_out.append((member.name, str(refusal)))
+
+    if not (found := list(each())):
+        raise Refused(f"There is nothing to draw. {left_out[-1][1]}")
+    return found
+
+
+def _drawing(panel: Panel, what: str, found: Sequence[tuple[Group, Member, object]]) -> Drawing:
+    members: dict[str, list[Member]] = {}
+    for group, member, _ in found:
+        members.setdefault(group.label, []).append(member)
+    supports = resting_on([(label, devices_of(each)) for label, each in members.items()])
+    return Drawing(panel, f"{what} {supports}")
