@@ -24,7 +24,7 @@ from labctl.comparing.series import Series, axis_for
 from labctl.plotting import Axis, Panel
 
 _MOST_NAMED = 40  # boxes
-_MOST_DOTTED = 60  # values behind a box
+_MOST_DOTTED = 100  # values behind a box
 _WHOLE = (-0.03, 1.03)
 
 
@@ -60,7 +60,7 @@ def _add_failures(panel: Panel, entry: Entry) -> None:
     cycles, censored = entry.series.values, entry.series.censored
     value, surviving = kaplan_meier(cycles, censored)
     failed = 1 - np.r_[1.0, surviving]
-    edges = np.r_[cycles.min() / 2, value, cycles.max()]
+    edges = np.r_[cycles.min() / 4, value, cycles.max()]
     panel.steps(edges, failed, entry.label, colour=entry.colour)
     heights = failed[np.searchsorted(value, cycles[censored], side="right")]
     panel.points(cycles[censored], heights, colour=entry.colour, symbol="triangle", hollow=True)
@@ -115,16 +115,19 @@ def box(grouping: Grouping, names: Sequence[str]) -> Drawing:
     panel = Panel(across, axis_for([each.series for each in entries]))
     results = list(dict.fromkeys(each.series.words for each in entries))
     places = {id(group): place for place, group in enumerate(groups)}
+    is_dotted = all(len(each.series.values) <= _MOST_DOTTED for each in entries)
     for colour, result in enumerate(results):
         boxes: list[Floats] = [np.empty(0)] * len(groups)
         for entry in (each for each in entries if each.series.words == result):
             place, values = places[id(entry.group)], entry.series.values
             if (known := values[np.isfinite(values)]).size:
                 boxes[place] = values.clip(known.min(), known.max())
-            if len(values) <= _MOST_DOTTED:
+            if is_dotted:
                 aside = 0.4 * (np.arange(len(known)) * 0.618 % 1 - 0.5) * (len(known) > 1)
                 panel.points(place + aside, known, role="background", colour=colour)
         panel.boxes(boxes, result * (len(results) > 1), colour=colour)
+        if is_dotted:
+            panel.marks.pop()  # the outliers are among the dots
     what = (
         f"Box plot of {_results(entries)}: median, quartiles, and whiskers to the furthest value "
         "within 1.5 times the box's height."

@@ -1,6 +1,7 @@
 """What every kind of comparison gives, and the wording that they share."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -60,10 +61,22 @@ def resting_on(supports: Sequence[tuple[str, str]]) -> str:
     counts = list(dict.fromkeys(support for _, support in supports))
     if len(counts) == 1:
         return f"{'Each' if len(supports) > 1 else 'It'} rests on {counts[0]}."
-    if len(supports) > _MOST_LISTED:
+    if len(counts) > _MOST_LISTED or len(supports) > 3 * _MOST_LISTED:
         counts.sort(key=lambda text: int(text.split()[0].replace(",", "")))
         return f"They rest on from {counts[0]} to {counts[-1]}."
-    return f"They rest on {'; '.join(f'{support} ({name})' for name, support in supports)}."
+    names = {count: [name for name, each in supports if each == count] for count in counts}
+    return f"They rest on {', and '.join(f'{n} ({_joined(names[n])})' for n in counts)}."
+
+
+def _joined(names: list[str]) -> str:
+    """`A, HRS` and `A, LRS` give `A: HRS, LRS`."""
+    endings = defaultdict(list)
+    for name in names:
+        start, _, end = name.rpartition(", ")
+        endings[start].append(end)
+    return "; ".join(
+        f"{start}: " * bool(start) + ", ".join(ends) for start, ends in endings.items()
+    )
 
 
 def with_error(value: float, error: float) -> str:

@@ -14,6 +14,7 @@ from labctl.plotting.marks import Mark
 
 SHADING = 0.16  # the opacity of bands and spans
 _DOTTED_UP_TO = 150  # points in a panel
+_SMALL_FROM = 600
 _CROSSED_UP_TO = 12  # flagged points on a line; more would hide it, and become a band behind it
 _LEAST_VOLTAGE = 1e-6
 _DEPTHS = {"background": 1, "data": 2, "flagged": 3, "fit": 4, "finding": 5}
@@ -37,10 +38,11 @@ def placed(panel: Panel) -> tuple[Axis, Axis, list[Mark]]:
     """The axes as they are labelled, and those marks that have a place on them, at that place."""
     x_axis = _as_labelled(panel.x, [each.x for each in panel.marks])
     y_axis = _as_labelled(panel.y, [each.y for each in panel.marks])
+    is_an_iv_plot = x_axis.quantity == "voltage" and y_axis.unit in ("A", "A/cm²")
     marks = []
     for mark in panel.marks:
         x, y, low, high = x_axis.shown(mark.x), y_axis.shown(mark.y), mark.low, mark.high
-        if y_axis.log and (x_axis.quantity, y_axis.unit) == ("voltage", "A") and not mark.is_guide:
+        if y_axis.log and is_an_iv_plot and not mark.is_guide:
             # At 0 V only the meter's offset flows, which would add empty decades to the axis.
             y = np.where(np.abs(mark.x) < _LEAST_VOLTAGE, np.nan, y)
         if mark.is_guide:
@@ -73,17 +75,18 @@ def _as_labelled(axis: Axis, values: list[Floats]) -> Axis:
 
 def looks(marks: list[Mark], palette: Palette) -> list[Look]:
     readings = (each for each in marks if each.role not in ("fit", "background"))
-    sparse = sum(len(each.x) for each in readings) <= _DOTTED_UP_TO
+    count = sum(len(each.x) for each in readings)
     labels = list(dict.fromkeys(e.label for e in marks if e.role == "data" and e.colour is None))
     has_lines = any((each.shape, each.role) == ("line", "data") for each in marks)
     return [
-        _look(each, _colour(each, labels, palette), palette, sparse, has_lines) for each in marks
+        _look(each, _colour(each, labels, palette), palette, count, has_lines) for each in marks
     ]
 
 
-def _look(mark: Mark, colour: str, palette: Palette, sparse: bool, has_lines: bool) -> Look:
+def _look(mark: Mark, colour: str, palette: Palette, count: int, has_lines: bool) -> Look:
     width, symbol, hollow, depth = 0.0, "", mark.hollow, _DEPTHS[mark.role]
-    size = 4.0 if sparse and mark.role != "background" else 2.4
+    sparse = count <= _DOTTED_UP_TO
+    size = 2.4 if mark.role == "background" or count > _SMALL_FROM else 4.0 if sparse else 3.2
     text = palette.ink if mark.role == "background" else colour
     if mark.role == "background" and mark.colour is not None:
         colour = palette.tint(colour)

@@ -1,38 +1,26 @@
-"""Draws a panel of lines and points, with its key."""
+"""Draws a panel of lines and points."""
 
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.transforms import ScaledTranslation
 
-from instruments.core.roles import Floats
 from labctl.plotting.axes import Axis, printable
 from labctl.plotting.colours import ON_WHITE
 from labctl.plotting.figures import Panel
 from labctl.plotting.looks import SHADING, Look, label_side, looks, placed
 from labctl.plotting.marks import Mark
+from labctl.plotting.printing.keys import find_room_for_key, put_key_below
 from labctl.plotting.printing.lettering import describe, is_for_print, literal, small_size
 
 _MOST_VECTOR_MARKS = 2000  # lines always stay vectors, as filling them in as pixels is far slower
 _MOST_IN_KEY = 24
 _SYMBOLS = {"circle": "o", "square": "s", "triangle": "^", "diamond": "D", "cross": "x", "": ""}
 _SIZES = {"square": 0.9, "triangle": 1.1, "diamond": 0.8}  # that look as large as a circle
-_KEY_PLACES = {
-    "upper left": (0, 1),
-    "upper right": (1, 1),
-    "lower right": (1, 0),
-    "lower left": (0, 0),
-    "upper center": (0.5, 1),
-    "lower center": (0.5, 0),
-    "center right": (1, 0.5),
-    "center left": (0, 0.5),
-    "center": (0.5, 0.5),
-}
-_KEY_MARGIN = 0.025  # of the panel
 
 
-def draw_panel(axes: Axes, panel: Panel) -> None:
+def draw_panel(axes: Axes, panel: Panel) -> float:
+    """Gives the height, in inches, of a key that had to go below the panel."""
     x_axis, y_axis, marks = placed(panel)
     axes.set(xscale="log" if x_axis.log else "linear", yscale="log" if y_axis.log else "linear")
     styled = list(zip(marks, looks(marks, ON_WHITE), strict=True))
@@ -42,21 +30,19 @@ def draw_panel(axes: Axes, panel: Panel) -> None:
         if look.label and not mark.is_labelled_in_place:
             key.setdefault(literal(look.label), drawn)
     axes.set(xlim=_limits(x_axis, axes.get_xlim()), ylim=_limits(y_axis, axes.get_ylim()))
+    for mark, look in styled:
+        if look.label and mark.is_labelled_in_place:
+            _write_label(axes, mark, look)
+    key, title = key if len(key) <= _MOST_IN_KEY else {}, literal(printable(panel.key_title))
+    if key:
+        axes.legend(key.values(), key, title=title).set(in_layout=False, zorder=10)
+    is_placed = not (key and is_for_print()) or find_room_for_key(axes, panel, marks)
     describe(axes.xaxis, x_axis)
     describe(axes.yaxis, y_axis)
     if panel.above:
         axes.tick_params(which="both", top=False)
         describe(axes.secondary_xaxis("top").xaxis, panel.above)
-    for mark, look in styled:
-        if look.label and mark.is_labelled_in_place:
-            _write_label(axes, mark, look)
-    if not 0 < len(key) <= _MOST_IN_KEY:
-        return
-    title = literal(printable(panel.key_title))
-    if is_for_print():
-        _place_key(axes, key, title, marks)
-    else:
-        axes.legend(key.values(), key, title=title).set(in_layout=False, zorder=10)
+    return 0.0 if is_placed else put_key_below(axes, key, title)
 
 
 def _limits(axis: Axis, automatic: tuple[float, float]) -> tuple[float, float]:
@@ -112,44 +98,3 @@ def _write_label(axes: Axes, mark: Mark, look: Look) -> None:
         bbox={"facecolor": ON_WHITE.paper, "alpha": 0.7, "linewidth": 0, "pad": 0.5},
         **place,
     ).set_in_layout(False)
-
-
-def _place_key(axes: Axes, key: dict[str, Any], title: str, marks: list[Mark]) -> None:
-    """Where it covers nothing: in the panel if there is such a place, and else below it."""
-    legend = axes.legend(key.values(), key, title=title)
-    legend.set_in_layout(False)
-    size = legend.get_window_extent().size / axes.bbox.size + 2 * _KEY_MARGIN
-    taken = np.vstack([_inked(axes, marks), *map(_corners, axes.texts)])
-    for name, place in _KEY_PLACES.items():
-        corner = np.multiply(place, 1 - size)
-        if (size < 1).all() and not ((taken > corner) & (taken < corner + size)).all(axis=1).any():
-            legend.set_loc(name)
-            return
-    columns = max(int(1.05 / size[0]), 1)
-    below = (axes.xaxis.get_tightbbox() or axes.bbox).y0 - axes.bbox.y0
-    axes.legend(
-        key.values(), key, title=title, ncols=columns, loc="upper center"
-    ).set_bbox_to_anchor((0.5, 0), axes.transAxes + _shifted(axes, below))
-
-
-def _shifted(axes: Axes, pixels: float) -> Any:
-    return ScaledTranslation(0, pixels / axes.figure.dpi, axes.figure.dpi_scale_trans)
-
-
-def _corners(text: Any) -> Floats:
-    box = text.get_window_extent().transformed(text.axes.transAxes.inverted())
-    return np.array([(x, y) for x in np.linspace(*box.intervalx, 5) for y in box.intervaly])
-
-
-def _inked(axes: Axes, marks: list[Mark]) -> Floats:
-    """Places that something is drawn on, as shares of the panel's width and height."""
-    found, to_shares = [np.empty((0, 2))], (axes.transScale + axes.transLimits).transform
-    for mark in marks:
-        x = mark.x if mark.shape != "horizontal" else np.array(axes.get_xlim())
-        y = mark.y if mark.shape != "vertical" else np.array(axes.get_ylim())
-        points = to_shares(np.column_stack(np.broadcast_arrays(x, y)))
-        ends = [(points, points)] if mark.shape == "points" else [(points[:-1], points[1:])]
-        if mark.low is not None and mark.high is not None:
-            ends.append((to_shares(np.c_[x, mark.low]), to_shares(np.c_[x, mark.high])))
-        found += [np.linspace(start, end, 12).reshape(-1, 2) for start, end in ends]
-    return np.vstack(found)

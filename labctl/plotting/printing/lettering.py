@@ -1,7 +1,7 @@
 """Fonts, and the labels and ticks of an axis."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import matplotlib
@@ -10,6 +10,7 @@ from matplotlib.font_manager import fontManager
 from matplotlib.ticker import (
     AutoMinorLocator,
     FixedLocator,
+    Formatter,
     LogFormatter,
     LogLocator,
     MaxNLocator,
@@ -24,6 +25,7 @@ from labctl.plotting.print_style import PrintStyle
 _WIDEST_SUBDIVIDED = 1e5  # a logarithmic axis that spans more has ticks at decades only
 _WIDEST_SUBDIVIDED_IN_PRINT = 1e8
 _SANS = ("Arial", "Helvetica", "Liberation Sans", "DejaVu Sans")  # matplotlib brings the last
+_RAISED = re.compile("(?<=10)[⁻⁰¹²³⁴-⁹]+|⁻[⁰¹²³⁴-⁹]+")
 _LOWERED = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
 # Text stays editable. On a page none is read as mathematics, which takes most of a figure's time.
 _ON_A_PAGE = {"text.parse_math": False, "text.usetex": False, "font.size": 9}
@@ -64,15 +66,32 @@ def small_size() -> Any:
 
 
 def literal(text: str) -> str:
-    """Labels come from users' files, so none is read as mathematics."""
-    return text.replace("$", r"\$") if is_for_print() else text
+    """Labels come from users' files, so none is read as mathematics.
+
+    Arial lacks most raised and lowered characters, so in print those alone are set as such.
+    """
+    if not is_for_print():
+        return text
+    text = text.replace("$", r"\$").replace("ₐ", r"$\mathdefault{_a}$")
+    return _RAISED.sub(lambda run: rf"$\mathdefault{{^{{{run[0].translate(_LOWERED)}}}}}$", text)
 
 
-def _typeset(tick: str) -> str:
-    """Arial lacks most raised digits, so in print an exponent is set as mathematics."""
-    if not (match := re.fullmatch("(.*10)([⁻⁰¹²³⁴-⁹]+)", tick)):
-        return tick
-    return rf"$\mathdefault{{{match[1].replace('×', '{×}')}^{{{match[2].translate(_LOWERED)}}}}}$"
+class _Aligned(Formatter):
+    """With as many decimals on each tick, but for 0."""
+
+    def __init__(self, text: Callable[[float], str]) -> None:
+        self._text = text
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return self._text(x)
+
+    def format_ticks(self, values: Sequence[float]) -> list[str]:
+        texts = list(map(self._text, values))
+        if any("$" in each for each in texts):
+            return texts
+        most = max((len(each.partition(".")[2]) for each in texts), default=0)
+        numbers = (float(each.replace("−", "-")) for each in texts)
+        return [f"{each:.{most if each else 0}f}".replace("-", "−") for each in numbers]
 
 
 class _Decades(LogFormatter):
@@ -93,7 +112,7 @@ def describe(drawn: matplotlib.axis.Axis, axis: Axis) -> None:
     in_print = is_for_print()
 
     def text(value: float, _: object = None) -> str:
-        return _typeset(plain(value)) if in_print else plain(value)
+        return literal(plain(value))
 
     if in_print:
         label = re.sub(r"^\|?[a-z](?=[a-z]{2}|n[ /])", lambda start: start[0].upper(), label)
@@ -114,7 +133,7 @@ def describe(drawn: matplotlib.axis.Axis, axis: Axis) -> None:
         most: Any = 4 if is_long else 7 if in_print else "auto"
         steps = [1, 2, 5, 10]
         drawn.set_major_locator(MaxNLocator(most, steps=steps, integer=axis.whole, min_n_ticks=1))
-        drawn.set_major_formatter(text)
+        drawn.set_major_formatter(_Aligned(text) if in_print else text)
         is_halved = in_print and not (axis.whole or axis.log)
         drawn.set_minor_locator(AutoMinorLocator(2) if is_halved else NullLocator())
 

@@ -82,6 +82,7 @@ def draw(figure: Figure, style: PrintStyle | None = None) -> Sheet:
             heading = textwrap.fill(figure.heading, _LETTERS_ACROSS * figure.across)
             sheet.suptitle(heading, fontsize=10)
         grid = sheet.add_gridspec(len(heights), figure.across, height_ratios=heights)
+        below = [0.0] * len(heights)  # the room that keys need under each row
         for place, panel in enumerate(figure.panels):
             if isinstance(panel, Gallery):
                 draw_gallery(sheet, grid[place], panel)
@@ -92,11 +93,14 @@ def draw(figure: Figure, style: PrintStyle | None = None) -> Sheet:
             if isinstance(panel, Heatmap):
                 draw_heatmap(axes, panel)
             else:
-                draw_panel(axes, panel)
+                row = place // figure.across
+                below[row] = max(below[row], draw_panel(axes, panel))
             # In print every panel says that it is simulated, since panels get cut out.
             _write_heading(axes, panel, figure.origin if style else "")
             if style and 1 < len(figure.panels) <= len(ascii_lowercase):
                 _write_letter(axes, ascii_lowercase[place], style.font_size + 1)
+        if style and not style.height:
+            sheet.set_figheight(sheet.get_figheight() + sum(below))
     return sheet
 
 
@@ -105,7 +109,7 @@ def _size(across: int, rows: float, style: PrintStyle | None) -> tuple[float, fl
         width, height = (4.8, 3.4) if across == 1 else (3.9, 3.0)
         return width * across, 0.2 + height * rows
     width, given = style.inches(across)
-    return width, given or rows * (0.68 * width / across + 0.04 * style.font_size)
+    return width, given or rows * (0.62 * width / across + 0.065 * style.font_size)
 
 
 def _write_heading(axes: Axes, panel: Panel | Heatmap, origin: str) -> None:
