@@ -11,10 +11,11 @@ from instruments.core.errors import Refused
 ZERO_CELSIUS = 273.15
 SI_UNITS = ("V", "A", "S", "s", "ohm", "Hz", "F", "C", "J", "W", "degC")
 
+_PREFIXES = dict(zip(range(-15, 13, 3), [*"fpnµm", "", *"kMGT"], strict=True))
+_PREFIXED = {*SI_UNITS, "Ω", "m", "m2"} - {"degC"}
 # NFKC turns the micro sign into Greek mu, and the ohm sign into Greek omega.
-_EXPONENTS = {"f": -15, "p": -12, "n": -9, "u": -6, "μ": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9}
+_EXPONENTS = {prefix: exponent for exponent, prefix in _PREFIXES.items()} | {"u": -6, "μ": -6}
 _EXPONENTS |= {"pico": -12, "nano": -9, "micro": -6, "milli": -3, "kilo": 3}
-_PREFIXES = {-15: "f", -12: "p", -9: "n", -6: "µ", -3: "m", 0: "", 3: "k", 6: "M", 9: "G"}
 _SPELLINGS = {
     "V": ("V", "v", "volt", "volts"),
     "A": ("A", "amp", "amps", "ampere", "amperes"),
@@ -32,7 +33,7 @@ _MULTIPLES = {
 }
 _KELVINS = {"K": 0, "k": 0, "°K": 0, "kelvin": 0, "Kelvin": 0, "mK": -3}
 _LENGTHS = {"m": 0, "cm": -2, "mm": -3, "um": -6, "μm": -6, "nm": -9}
-_SYMBOLS = {"ohm": "Ω", "degC": "°C"}
+_SYMBOLS = {"ohm": "Ω", "degC": "°C", "share": "%", "m2": "m²"}
 _QUANTITY = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+))(?:[eE]([+-]?\d{1,4}))?\s*(.*)", re.ASCII)
 _RAISED_DIGIT = re.compile(r"\d\s*[⁰¹²³⁴-⁹]")  # NFKC would read 10⁶ as 106
 
@@ -146,5 +147,28 @@ def format_quantity(value: float, unit: str, digits: int = 4) -> str:
     if unit == "s" and value >= 1000:
         return f"{value / 3600:.{digits}g} h"
     decade = int(f"{value:.{digits - 1}e}".split("e")[1])
-    exponent = min(max(decade // 3 * 3, -15), 9)
+    exponent = min(max(decade // 3 * 3, -15), 12)
     return f"{value / 10.0**exponent:.{digits}g} {_PREFIXES[exponent]}{symbol}"
+
+
+def prefixed(unit: str, typical: float) -> tuple[str, float]:
+    """The unit as it is printed for values of about this size, and what one of it is worth."""
+    symbol, power = _SYMBOLS.get(unit, unit), 2 if unit == "m2" else 1
+    ordinary = 0.1 <= typical < (math.inf if unit == "s" else 1000)
+    if unit not in _PREFIXED or ordinary or not 0 < typical < math.inf:
+        return symbol, 0.01 if unit == "share" else 1.0
+    decade = math.log10(typical) + (2 if unit == "m2" else 0) + 1e-9  # 0.25 µm², not 250,000 nm²
+    exponent = min(max(math.floor(decade / 3 / power) * 3, -15), 12)
+    if unit == "m2" and 1e-8 <= typical < 1e-7:  # as a 100 µm pad is known
+        exponent = -6
+    return _PREFIXES[exponent] + symbol, 10.0 ** (exponent * power)
+
+
+def value_text(value: float, unit: str, digits: int = 4) -> str:
+    """A value as a paper prints it, in any unit: `1.5 µA`, `25 µm²`, `12 %` or `10,000 cycles`."""
+    if unit in SI_UNITS:
+        return format_quantity(value, unit, digits)
+    symbol, size = prefixed("m2" if unit == "m²" else unit, abs(value))
+    number = value / size
+    is_whole = (isinstance(value, int) and size == 1) or 999.5 <= abs(number) < 1e9
+    return f"{number:{',.0f' if is_whole else f'.{digits}g'}} {symbol}".strip()

@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from instruments.core.units import SI_UNITS, format_quantity
-from labctl.analysis.core.results import COUNTED_IN, SHARE, Method, Part, Result, ResultEntry, Value
+from instruments.core.units import value_text
+from labctl.analysis.core.results import COUNTED_IN, Method, Part, Result, ResultEntry, Value
 
 _LONGEST_LIST, _BRIEF_LIST = 12, 8
 
@@ -54,11 +54,6 @@ def origin(simulated: bool) -> str:
     return "SIMULATED" if simulated else "measured"
 
 
-def simulated_suffix(simulated: bool) -> str:
-    """For the end of a title or a name."""
-    return " (simulated)" if simulated else ""
-
-
 def _entry_text(entry: ResultEntry) -> str:
     return _text(entry.stored, entry.unit if isinstance(entry, Value) else "")
 
@@ -73,10 +68,4 @@ def _text(value: Any, unit: str) -> str:
         return "none"
     if isinstance(value, bool) or not isinstance(value, int | float):
         return str(value)
-    if unit == SHARE:
-        return f"{100 * value:.4g} %"
-    if unit in SI_UNITS:
-        return format_quantity(value, unit)
-    is_whole = isinstance(value, int) or 1e3 <= abs(value) < 1e9
-    symbol = "" if unit in COUNTED_IN else unit.removeprefix("1")
-    return f"{value:{',.0f' if is_whole else '.4g'}} {symbol}".strip()
+    return value_text(value, "" if unit in COUNTED_IN else unit.removeprefix("1"))

@@ -77,7 +77,7 @@ def weibull(grouping: Grouping, names: Sequence[str]) -> Drawing:
             shape = f"β = {with_error(fit.shape, fit.shape_error)}"
             label = f"{label} ({shape})" if label else shape
             heights = np.log(-np.log1p(-share[[0, -1]])) + np.array([-0.3, 0.3])
-            along = np.linspace(*heights, 30)
+            along = np.linspace(heights[0], heights[1], 30)
             panel.line(fit.scale * np.exp(along / fit.shape), along, "", "fit", colour=entry.colour)
         signed = np.copysign(values, np.nan_to_num(entry.series.median, nan=1))
         _add_points(panel, signed, np.log(-np.log1p(-share)), label, entry)

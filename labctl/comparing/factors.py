@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from pathlib import PureWindowsPath
 from typing import Any
 
+from instruments.core.units import value_text
 from labctl.analysis.tables.temperature import nominal_temperatures
 from labctl.catalogue.variables import Variable, variable, variables
 from labctl.comparing.members import Member
-from labctl.plotting.axes import Axis, spoken, value_text
+from labctl.plotting.axes import Axis, spoken
 
 ORIGIN, TEMPERATURE, AREA = "origin", "temperature", "area"
 
@@ -121,7 +122,7 @@ def _factor(members: Sequence[Member], found: Variable) -> Factor:
     values = [None if each == "" else _hashable(each) for each in found.values]
     if found.quantity == TEMPERATURE:
         nominal = nominal_temperatures(each for each in values if isinstance(each, int | float))
-        values = [nominal.get(each) for each in values]
+        values = [None if each is None else nominal[each] for each in values]
     name = found.name if found.group == "setting" else found.quantity
     return Factor(
         name, "m2" if found.unit == "m²" else found.unit, dict(zip(members, values, strict=True))

@@ -49,7 +49,7 @@ def grouped(
 
     A condition that only follows `along`, as the sample follows the thickness, parts nothing.
     """
-    factors, alongside = list(by), []
+    factors, alongside = list(by), list[Factor]()
     for each in conditions:
         if each.name in {other.name for other in (*by, along) if other}:
             continue

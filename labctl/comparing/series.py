@@ -11,12 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from instruments.core.roles import Floats
+from instruments.core.units import value_text
 from labctl.analysis.core.distributions import Weibull, fit_weibull, kaplan_meier
 from labctl.analysis.core.results import SHARE
 from labctl.analysis.switching.cycles import CYCLE_UNITS
 from labctl.comparing.members import Member
 from labctl.comparing.observations import LIFE, Observation
-from labctl.plotting.axes import Axis, spoken, value_text
+from labctl.plotting.axes import Axis, spoken
 
 _WORDS = {"on_resistance": "LRS", "off_resistance": "HRS", "on_off_ratio": "on/off ratio"}
 _WORDS |= {"reset_peak_voltage": "reset voltage"}

@@ -7,12 +7,12 @@ import numpy as np
 
 from instruments.core.errors import Refused
 from instruments.core.roles import Floats, Indices
+from instruments.core.units import prefixed
 from labctl.comparing.drawings import Drawing
 from labctl.comparing.factors import Factor
 from labctl.comparing.groups import Grouping, parted
 from labctl.comparing.series import Series, axis_for, counted, series_of
 from labctl.plotting import Axis, Heatmap
-from labctl.plotting.axes import prefixed
 
 _MOST_ACROSS = 500
 _MOST_NAMED = 12  # rows or columns

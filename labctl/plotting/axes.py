@@ -8,11 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from instruments.core.roles import Floats
-from instruments.core.units import SI_UNITS, format_quantity
+from instruments.core.units import prefixed
 
-_PREFIXES = dict(zip(range(-15, 13, 3), [*"fpnµm", "", *"kMGT"], strict=True))
-_SYMBOLS = {"ohm": "Ω", "degC": "°C", "share": "%", "m2": "m²"}
-_PREFIXED = {*SI_UNITS, "Ω", "m", "m2"} - {"degC"}
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _LARGEST = 1e100  # the arithmetic of an axis overflows far beyond any reading
 _LONGEST_TEXT = 60
@@ -69,32 +66,11 @@ class Axis:
         return printable(self.quantity) + (f" ({printable(unit)})" if unit else ""), tick
 
 
-def prefixed(unit: str, typical: float) -> tuple[str, float]:
-    """The unit as it is printed for values of about this size, and what one of it is worth."""
-    symbol, power = _SYMBOLS.get(unit, unit), 2 if unit == "m2" else 1
-    ordinary = 0.1 <= typical < (math.inf if unit == "s" else 1000)
-    if unit not in _PREFIXED or ordinary or not 0 < typical < math.inf:
-        return symbol, 0.01 if unit == "share" else 1.0
-    decade = math.log10(typical) + (2 if unit == "m2" else 0) + 1e-9  # 0.25 µm², not 250,000 nm²
-    exponent = min(max(math.floor(decade / 3 / power) * 3, -15), 12)
-    if unit == "m2" and 1e-8 <= typical < 1e-7:  # as a 100 µm pad is known
-        exponent = -6
-    return _PREFIXES[exponent] + symbol, 10.0 ** (exponent * power)
-
-
 def _power_text(value: float) -> str:
     """Such as 10⁻⁶ or 2×10³, as plain text."""
     factor, _, exponent = f"{value:.9e}".partition("e")
     power = "10" + str(int(exponent)).translate(_RAISED)
     return power if float(factor) == 1 else f"{float(factor):.10g}×{power}"
-
-
-def value_text(value: float, unit: str, digits: int | None = None) -> str:
-    if unit in SI_UNITS:
-        return format_quantity(value, unit, digits or 4)
-    symbol, size = prefixed(unit, abs(value))
-    rounded = float(f"{value / size:.{digits or (4 if size != 1 else 6)}g}")
-    return f"{rounded:.6g} {symbol}".strip()
 
 
 def spoken(name: str) -> str:

@@ -253,7 +253,7 @@ class Figure:
 
     @property
     def heading(self) -> str:
-        return printable(self.title) + f" ({self.origin})" * self.simulated
+        return printable(self.title) + simulated_suffix(self.simulated, self.origin)
 
     def save(self, path: str | Path, style: PrintStyle | None = None) -> Path:
         """Write a .png, .svg or .pdf file, in place of any that has the name.
@@ -263,6 +263,11 @@ class Figure:
         from labctl.plotting.printing import save  # matplotlib takes a while to import
 
         return save(self, Path(path), style)
+
+
+def simulated_suffix(simulated: bool, origin: str = "simulated") -> str:
+    """For the end of a title or a name."""
+    return f" ({origin})" if simulated else ""
 
 
 def _columns(*given: ArrayLike) -> list[Floats]:

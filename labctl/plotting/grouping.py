@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from instruments.core.roles import Floats, Status
-from labctl.plotting.axes import Axis, spoken, value_text
+from instruments.core.units import value_text
+from labctl.plotting.axes import Axis, spoken
 from labctl.plotting.figures import Panel
 from labctl.plotting.marks import Mark, Role, Shape
 from labctl.plotting.sketches import Block, Sketch, Units

@@ -11,9 +11,10 @@ from instruments.core.errors import Refused, unknown
 from instruments.core.settings import validate
 from labctl.analysis.tables.choosing import choose
 from labctl.analysis.tables.quantities import QUANTITIES
-from labctl.analysis.wording import origin, simulated_suffix
+from labctl.analysis.wording import origin
 from labctl.benches.presets import Preset, load_preset, preset_names
 from labctl.importers.folders import files_under
+from labctl.plotting.figures import simulated_suffix
 from labctl.storage.file_names import RUN_SUFFIXES, unused
 from labctl.storage.reader import Run, load
 from labctl.twins.built_in import fit_built_in

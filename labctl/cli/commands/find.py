@@ -6,7 +6,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from instruments.core.units import SI_UNITS, format_quantity
+from instruments.core.units import value_text
 from labctl.catalogue.listed_runs import ListedRun
 from labctl.catalogue.selecting import RunSelection, search
 from labctl.catalogue.variables import Variable
@@ -81,10 +81,7 @@ def _print_runs(runs: RunSelection, columns: list[Variable]) -> None:
 def _text(value: Any, unit: str = "") -> str:
     if isinstance(value, list):
         return ", ".join(_text(each, unit) for each in value)
-    if isinstance(value, float) and unit == "m²":
-        return printable(f"{value * 1e12:.6g} µm²")
     if isinstance(value, float):
-        has_prefix = unit in (*SI_UNITS, "m")
-        return printable(format_quantity(value, unit) if has_prefix else f"{value:.4g} {unit}")
+        return printable(value_text(value, unit))
     text = "" if value is None else " ".join(str(value).split())
     return printable(text if len(text) <= _WIDEST else f"{text[: _WIDEST - 3]}...")

@@ -16,7 +16,6 @@ from PyQt6.QtWidgets import (
 
 from instruments.core.errors import Refused
 from instruments.core.units import format_quantity
-from labctl.analysis.wording import simulated_suffix
 from labctl.gui.background import Background, explain
 from labctl.gui.bench.array_map import ArrayPicture
 from labctl.gui.bench.cell_actions import CellActions, cells_text
@@ -26,6 +25,7 @@ from labctl.gui.jobs import QueuedRun
 from labctl.gui.plots.curve_plot import CurvePlot
 from labctl.gui.widgets import as_table, boxed, button, column, label, restyle, row, split
 from labctl.plotting import Axis, Heatmap
+from labctl.plotting.figures import simulated_suffix
 from labctl.plotting.grouping import STORED, Curves
 from labctl.storage.labels import Labels
 from procedures.arrays.job import ArrayJob, Ranges, among

@@ -8,12 +8,12 @@ import pyqtgraph as pg
 from PyQt6.QtCore import pyqtSignal
 
 from instruments.core.roles import Floats
+from instruments.core.units import value_text
 from labctl.gui import theme
 from labctl.gui.plots.canvas import Canvas
 from labctl.gui.plots.mark_items import MarkItems, on_screen
 from labctl.gui.widgets import timer
 from labctl.plotting import Panel
-from labctl.plotting.axes import value_text
 from labctl.plotting.looks import placed
 from labctl.plotting.marks import Mark
 

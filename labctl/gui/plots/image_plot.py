@@ -8,11 +8,12 @@ import pyqtgraph as pg
 from PyQt6.QtCore import QRectF
 
 from instruments.core.roles import Floats
+from instruments.core.units import value_text
 from labctl.gui import theme
 from labctl.gui.plots.axis import AxisView
 from labctl.gui.plots.canvas import Canvas
 from labctl.gui.widgets import timer
-from labctl.plotting.axes import Axis, value_text
+from labctl.plotting.axes import Axis
 from labctl.plotting.rasters import COLOUR_MAP, Gallery, Heatmap, colour_range
 
 _MOST_ACROSS = 1024  # cells drawn; of more, an even sample is, as no screen shows them all

@@ -8,11 +8,10 @@ from PyQt6.QtCore import Qt, pyqtSignal
 from PyQt6.QtGui import QResizeEvent
 from PyQt6.QtWidgets import QFrame, QGridLayout, QScrollArea, QWidget
 
-from labctl.analysis.wording import simulated_suffix
 from labctl.gui.plots.curve_plot import CurvePlot
 from labctl.gui.plots.image_plot import ImagePlot
 from labctl.gui.widgets import label, timer
-from labctl.plotting.figures import AnyPanel, Figure, Panel
+from labctl.plotting.figures import AnyPanel, Figure, Panel, simulated_suffix
 from labctl.plotting.sketches import Sketch
 
 _IMAGE_INTERVAL = 0.5  # seconds between two drawings of a growing map

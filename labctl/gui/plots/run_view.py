@@ -13,7 +13,6 @@ from PyQt6.QtWidgets import QWidget
 from labctl.analysis.core.registry import all_analyses
 from labctl.analysis.figures import Span, evidence_of, sketch_of, sketches_of
 from labctl.analysis.tables.plot_tables import plot_table
-from labctl.analysis.wording import simulated_suffix
 from labctl.gui.background import Background, explain
 from labctl.gui.plots.curve_plot import CurvePlot
 from labctl.gui.plots.feed import Feed
@@ -22,6 +21,7 @@ from labctl.gui.plots.plot_grid import PlotGrid, Titled
 from labctl.gui.plots.results import Results
 from labctl.gui.widgets import row, split, timer
 from labctl.plotting import Figure
+from labctl.plotting.figures import simulated_suffix
 from labctl.plotting.grouping import Curves, overlaid
 from labctl.plotting.sketches import Sketch
 from labctl.storage.reader import Run, load

@@ -10,7 +10,7 @@ from instruments.core.roles import Floats
 from labctl.plotting.figures import Panel
 from labctl.plotting.marks import Mark
 
-_KEY_PLACES = {
+_KEY_PLACES: dict[Any, tuple[float, float]] = {
     "upper left": (0, 1),
     "upper right": (1, 1),
     "lower right": (1, 0),
@@ -29,7 +29,7 @@ def find_room_for_key(axes: Axes, panel: Panel, marks: list[Mark]) -> bool:
     """Move the key to a free place in the panel. An axis with no limits may grow to make one."""
     legend = axes.get_legend()
     assert legend
-    size = legend.get_window_extent().size / axes.bbox.size + 2 * _KEY_MARGIN
+    size = np.array(legend.get_window_extent().size) / axes.bbox.size + 2 * _KEY_MARGIN
     inked = np.vstack([_inked(axes, marks), *map(_corners, axes.texts)])
     stretches = [(1.0, 1.0)]
     for each in _STRETCHES:
@@ -61,7 +61,7 @@ def put_key_below(axes: Axes, key: dict[str, Any], title: str) -> float:
 
 def _corners(text: Any) -> Floats:
     box = text.get_window_extent().transformed(text.axes.transAxes.inverted())
-    return np.array([(x, y) for x in np.linspace(*box.intervalx, 5) for y in box.intervaly])
+    return np.array([(x, y) for x in np.linspace(box.x0, box.x1, 5) for y in box.intervaly])
 
 
 def _inked(axes: Axes, marks: list[Mark]) -> Floats:

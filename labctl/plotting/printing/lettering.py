@@ -28,7 +28,7 @@ _SANS = ("Arial", "Helvetica", "Liberation Sans", "DejaVu Sans")  # matplotlib b
 _RAISED = re.compile("(?<=10)[⁻⁰¹²³⁴-⁹]+|⁻[⁰¹²³⁴-⁹]+")
 _LOWERED = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
 # Text stays editable. On a page none is read as mathematics, which takes most of a figure's time.
-_ON_A_PAGE = {"text.parse_math": False, "text.usetex": False, "font.size": 9}
+_ON_A_PAGE: dict[str, Any] = {"text.parse_math": False, "text.usetex": False, "font.size": 9}
 _ON_A_PAGE |= {"svg.fonttype": "none", "pdf.fonttype": 42, "axes.titlesize": "medium"}
 _ON_A_PAGE |= {"axes.grid": True, "grid.alpha": 0.25, "axes.axisbelow": True}
 _ON_A_PAGE |= {"legend.fontsize": "small", "legend.title_fontsize": "small"}
