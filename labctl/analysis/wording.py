@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from instruments.core.units import value_text
-from labctl.analysis.core.results import COUNTED_IN, Method, Part, Result, ResultEntry, Value
+from labctl.analysis.core.results import COUNTED_IN, SHARE, Method, Part, Result, ResultEntry, Value
 
 _LONGEST_LIST, _BRIEF_LIST = 12, 8
 
@@ -68,4 +68,5 @@ def _text(value: Any, unit: str) -> str:
         return "none"
     if isinstance(value, bool) or not isinstance(value, int | float):
         return str(value)
-    return value_text(value, "" if unit in COUNTED_IN else unit.removeprefix("1"))
+    is_a_count = unit in COUNTED_IN and unit != SHARE
+    return value_text(value, "" if is_a_count else unit.removeprefix("1"))
