@@ -8,6 +8,7 @@ import numpy as np
 from instruments.core.errors import Refused
 from labctl.analysis.tables.choosing import add_shunt, assign, find_choice, own_quantities
 from labctl.importers.recognition import flag, recognise
+from labctl.importers.record_names import name_devices, name_temperatures
 from labctl.importers.records import FileRecord, ImportOptions
 
 _SAME_SWEEP = 0.9  # of the currents
@@ -22,6 +23,8 @@ def interpret(
         elif not (record.origin.is_intact or record.is_described):
             recognise(record)
     _apply_choices(records, choices)
+    name_temperatures(records)
+    name_devices([each for each in records if each.is_sheet and each.source.quantities])
     for record in records if settings.shunt else ():
         add_shunt(record.source, settings.shunt or 0.0, record.numbers(), record.units)
     known = [each for each in records if each.source.quantities]

@@ -13,12 +13,14 @@ DRAIN = r"(?:ds?|drain)(?:source)?"
 _TERMINAL = (
     rf"(?:{GATE}|{DRAIN}|[a-cefs]|te|be|top|bot|bottom|source|src|sub|bulk|anode|cathode|hi|lo"
     r"|meas|measured|force|app|appl|applied|bias|read|set|reset|out|dut|dev|cell|sweep|list"
-    r"|smu|port|pmu)?(?:ch)?\d*"
+    r"|smu|port|pmu|fwd|forward|rev|reverse|back|pos|neg|up|down)?(?:ch)?\d*"
 )
 _UP, _DOWN = "set|up|pot|potentiation|ltp", "reset|down|dep|depression|ltd"
 _NOT_A_READING = r"err|std|sigma|limit|compl|range|density|offset|norm|noise|log|sqrt|step|fraction"
 # As in "Current x 1e6", "ln Current" and "Current A/cm2", whose values are not in amperes.
 _WORKED_OUT = r"(?i)[*×^]|x ?1[0e]|\de[-+]?\d|area|[cmuμn]m2|(?<![a-z])(?:ln|per)(?![a-z])"
+_NUMBERED = r"\(\d+\)$|(?:\[\d+\])+$"  # as in "DrainI(2)" and "Smu1.V[1][1]"
+_DENSITY = r"(?:abs)?(?:j|i|(?:leakage)?current(?:density)?)(?:abs)?"
 _PATTERNS = {
     "time": r"t|xaxis|sec(?:ond)?s?|(?:drain|gate|source)t"
     r"|(?:elapsed|rel|relative|meas|smu\d)?time(?:stamp|output|list)?s?\d*",
@@ -29,7 +31,7 @@ _PATTERNS = {
     "conductance": r"g(?:prog|program|write|erase)?|(?:read)?conductance",
     "on_current": r"ilrs|lrscurrent",
     "off_current": r"ihrs|hrscurrent",
-    "resistance": r"r|res|(?:read|smu\d)?resistance\d*",
+    "resistance": r"(?:smu\d)?r|res|(?:read|smu\d)?resistance\d*",
     "on_resistance": r"(?:r?lrs|ron|lrsresistance)\d*",
     "off_resistance": r"(?:r?hrs|roff|hrsresistance)\d*",
     "on_conductance": r"glrs|gon",
@@ -39,6 +41,7 @@ _PATTERNS = {
     "amplitude": r"pulse(?:amplitude|voltage|height|v)|vpulse",
     "width": r"pulsewidth",
     "polarisation": r"p\d?|(?:measured)?polari[sz]ation\d?",
+    "charge": r"q\d?",
     "field": r"e|electricfield",
 }
 # Primes and signs matter in these, so they are matched with their punctuation.
@@ -67,8 +70,12 @@ class Meaning(NamedTuple):
 @lru_cache(maxsize=4096)
 def meaning_of(heading: str, units: str = "") -> Meaning:
     """`units` are those given apart from the heading, if any."""
-    label, own = split_heading(re.sub(r"\(\d+\)$", "", heading))
+    label, own = split_heading(re.sub(_NUMBERED, "", heading))
     units, word = units or own, bare(label)
+    if units and re.fullmatch(_DENSITY, word) and scale_to("A/m2", units):
+        return Meaning("current_density", is_second_best="abs" in word)
+    if units and word in ("q", "charge", "d") and scale_to("C/m2", units):
+        return Meaning("polarisation")
     if re.search(_NOT_A_READING, word) or re.search(_WORKED_OUT, label):
         return Meaning()
     for quantity, pattern in _IMPEDANCES.items():

@@ -62,6 +62,7 @@ class FileRecord:
     driven: tuple[str, ...] = ()  # the columns of the swept terminal, where the settings say
     family: str = ""  # shared by an application test and the tests that it ran
     is_parent: bool = False
+    is_sheet: bool = False  # the one table of a sheet, whose name it has
     is_described: bool = False  # its reader knows what each column holds
     warnings: list[str] = field(default_factory=list)
     origin: Origin = field(default_factory=Origin)

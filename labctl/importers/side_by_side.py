@@ -15,9 +15,21 @@ from labctl.analysis.tables.quantities import CONDITION
 from labctl.importers.names import GATE, Meaning, meaning_of
 from labctl.importers.records import FileRecord
 
-_RESPONSES = ("current", "resistance", "conductance", "polarisation", "on_resistance")
+_RESPONSES = (
+    "current",
+    "resistance",
+    "conductance",
+    "polarisation",
+    "on_resistance",
+    "current_density",
+    "charge",
+)
 _COUNTED = re.compile(r"(?i)cycle|sweep|loop|run|dev|cell|sample|trace|curve|[#=@]")
 _CHANNEL = re.compile(r"(?i)(?:smu|pmu|ch|port)\W?\d")
+_BRANCH = re.compile(
+    r"(?i)(?:re)?set|form(?:ing)?|[hl]rs|fwd|for?ward|rev(?:erse)?|back(?:ward)?|up|down"
+    r"|pos(?:itive)?|neg(?:ative)?"
+)
 _ALIKE = 0.2  # in size, and in the number of levels
 _MOST_TERMINALS = 4
 _BALANCED = 0.05  # of the currents: those of a device's terminals add up to nothing
@@ -27,6 +39,8 @@ def find_side_by_side(
     record: FileRecord, found: Mapping[str, Mapping[str, Meaning]], values: Mapping[str, Floats]
 ) -> None:
     """The headings come again, or differ only in a number that is not that of a terminal."""
+    if _are_branches(record):
+        return
     alike = {role: _alike(list(names), record, role) for role, names in found.items() if names}
     response = next((role for role in _RESPONSES if len(alike.get(role, ())) > 1), None)
     if response is None:
@@ -49,6 +63,22 @@ def find_side_by_side(
     record.source.beside = beside
     record.source.quantities |= {role: names[0] for role, names in beside.items()}
     _read_condition(record, columns)
+
+
+def _are_branches(record: FileRecord) -> bool:
+    """As in `V_set, I_set, V_reset, I_reset`: each part of a loop has its own pair of columns."""
+    parts: dict[str, dict[str, str]] = {}
+    for name, readings in record.numbers().items():
+        if (part := _BRANCH.search(name)) and varies(readings):
+            role = meaning_of(_BRANCH.sub("", name).strip(" _-"), record.units[name]).quantity
+            parts.setdefault(part[0].lower(), {}).setdefault(role, name)
+    pairs = [each for each in parts.values() if each.keys() >= {"voltage", "current"}]
+    if len(pairs) < 2:
+        return False
+    beside = {role: [each[role] for each in pairs] for role in ("voltage", "current")}
+    record.source.beside = beside
+    record.source.quantities = {role: names[0] for role, names in beside.items()}
+    return True
 
 
 def _are_one_terminal(record: FileRecord, currents: list[str], voltages: list[Floats]) -> bool:

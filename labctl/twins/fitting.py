@@ -9,8 +9,8 @@ import tomli_w
 
 from instruments.core.errors import Refused, unknown
 from instruments.core.settings import validate
-from labctl.analysis.tables.choosing import choose
-from labctl.analysis.tables.quantities import QUANTITIES
+from labctl.analysis.tables.choosing import CHOICES, choose
+from labctl.analysis.tables.series_resistor import series_resistor_of
 from labctl.analysis.wording import origin
 from labctl.benches.presets import Preset, load_preset, preset_names
 from labctl.importers.folders import files_under
@@ -42,8 +42,8 @@ def fit(
     what was fitted, how well, and what was assumed.
     """
     out, base = _new_preset(Path(out)), _base(model)
-    for name in options.keys() - {"record", *QUANTITIES, *FitOptions.model_fields}:
-        raise unknown("fit option", name, [*FitOptions.model_fields, "record", *QUANTITIES])
+    for name in options.keys() - {*CHOICES, *FitOptions.model_fields}:
+        raise unknown("fit option", name, [*FitOptions.model_fields, *CHOICES])
     choices = {name: options.pop(name) for name in options.keys() - FitOptions.model_fields.keys()}
     settings = validate(FitOptions, options, "the options of the fit")
     if settings.free and not base:
@@ -51,7 +51,7 @@ def fit(
     if not (loaded := list({run.path.resolve(): run for run in _loaded(runs)}.values())):
         raise Refused("Name the runs to fit. `labctl import` makes them from other files.")
     conditions = AssumedConditions(settings, base.device if base else None)
-    chosen = [choose(run, series_resistor=0, **choices) for run in loaded]
+    chosen = [choose(run, **choices) for run in loaded]
     data = gather(chosen, conditions, base.model if base else model)
 
     twin = fit_built_in(base, data, settings) if base else fit_general(data, conditions)
@@ -61,6 +61,8 @@ def fit(
     simulated = any(run.simulated for run in loaded)
     title = f"{twin.model.name} fitted to {origin(simulated).lower()} data"
     title += " that is doubtful" * bool(data.doubts)
+    if any(map(series_resistor_of, chosen)):
+        twin.notes.append("The twin is the device alone, without the resistor in series with it.")
     twin.notes += [f"DOUBTFUL INPUT. {each.rstrip('.')}." for each in data.doubts[:_MOST_DOUBTS]]
     table = {
         "description": f"A twin: {title}",

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -58,8 +59,14 @@ class _Mean(NamedTuple):
         return float(np.sqrt(steps.prod()))
 
 
+def _without_resistor(trace: StimulusResponse) -> StimulusResponse:
+    """With the amplitudes that the cell feels in the middle of its range."""
+    share = 1 / (1 + trace.series_resistor * float(np.nanmean(trace.typical)))
+    return replace(trace, voltage=share * trace.voltage, series_resistor=0.0)
+
+
 def fit_general(data: FitData, conditions: AssumedConditions) -> Twin:
-    traces = data.pulsed
+    traces = list(map(_without_resistor, data.pulsed))
     if not traces:
         raise Refused(
             "pulse-response is fitted to reads between pulses, and these files hold none. Add "

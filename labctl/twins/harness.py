@@ -115,7 +115,7 @@ def _pulse_and_read(
 ) -> tuple[Cells, Floats]:
     read = Stimulus(trace.bias[row], 0.0, trace.kelvin)
     if amplitude := trace.voltage[row]:
-        at = pulse_stimulus(model, _loaded(model, cells, amplitude, trace.kelvin), trace.kelvin)
+        at = pulse_stimulus(model, _loaded(model, cells, amplitude, trace), trace.kelvin)
         cells = cells | model.advance(cells, at, trace.duration[row])
         for at, duration in ((read._replace(voltage=0.0), trace.rest), (read, trace.read_time)):
             if duration > 0:
@@ -123,12 +123,13 @@ def _pulse_and_read(
     return cells, model.current(cells, read) / read.voltage
 
 
-def _loaded(model: DeviceModel, cells: Cells, amplitude: float, kelvin: float) -> Floats:
-    """What the generator's own resistance leaves of a pulse, by Newton's method."""
-    volts = np.full(len(cells["stuck"]), amplitude)
-    for _ in range(2):
+def _loaded(model: DeviceModel, cells: Cells, amplitude: float, trace: StimulusResponse) -> Floats:
+    """What the generator's own resistance and any resistor leave of a pulse, by Newton's method."""
+    volts, kelvin = np.full(len(cells["stuck"]), amplitude), trace.kelvin
+    ohms = _PULSER_RESISTANCE + trace.series_resistor
+    for _ in range(6 if trace.series_resistor else 2):
         here, beyond = (
-            _PULSER_RESISTANCE * model.current(cells, pulse_stimulus(model, volts + nudge, kelvin))
+            ohms * model.current(cells, pulse_stimulus(model, volts + nudge, kelvin))
             for nudge in (0.0, PROBE)
         )
         volts = volts - (volts + here - amplitude) / (1 + (beyond - here) / PROBE)
@@ -138,17 +139,21 @@ def _loaded(model: DeviceModel, cells: Cells, amplitude: float, kelvin: float) -
 def _limited(
     model: DeviceModel, cells: Cells, trace: StimulusResponse, row: int, guess: Floats
 ) -> tuple[Cells, Floats, Floats]:
-    """In compliance a cell gets the voltage at which it ends the step on the limit.
+    """A cell gets the voltage at which it ends the step on the limit, or on the resistor's line.
 
     That voltage is returned as the next step's guess. It is infinite for cells below the limit.
     """
     voltage, duration, limit = trace.voltage[row], trace.duration[row], trace.limit[row]
     full, sign = abs(voltage), np.sign(voltage)
+    most = min(limit, full / trace.series_resistor) if trace.series_resistor else limit
     volts, low, high = np.minimum(guess, full), np.zeros(len(guess)), np.full(len(guess), np.inf)
     last = None
     for _ in range(_MOST_TRIES):
         after, current = _hold(model, cells, Stimulus(sign * volts, 0.0, trace.kelvin), duration)
         excess = np.log(np.clip(np.abs(current) / limit, 1e-30, 1e30))
+        if trace.series_resistor and full:
+            needed = volts + trace.series_resistor * np.abs(current)
+            excess = np.maximum(excess, np.log(needed / full))
         settled = (np.abs(excess) < _AT_LIMIT) | ((excess < 0) & (volts == full))
         if settled.all():
             break
@@ -160,5 +165,6 @@ def _limited(
     else:  # a cell that snaps on is left just short of it, and gets there in the next steps
         volts = np.where(settled, volts, low)
         after, current = _hold(model, cells, Stimulus(sign * volts, 0.0, trace.kelvin), duration)
-        current = np.where(settled, current, sign * limit)
-    return after, np.clip(current, -limit, limit), np.where(volts < full, volts, np.inf)
+        left = (full - volts) / trace.series_resistor if trace.series_resistor else limit
+        current = np.where(settled, current, sign * left)
+    return after, np.clip(current, -most, most), np.where(volts < full, volts, np.inf)

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, TypeVar, get_type_hints
 
 from pydantic import create_model
@@ -11,6 +12,7 @@ from instruments.core.catalogue import Catalogue
 from instruments.core.errors import Refused, unknown
 from instruments.core.settings import Settings, validate
 from labctl.analysis.core.results import Result
+from labctl.analysis.core.separately import separately
 from labctl.analysis.tables.choosing import CHOICES, choose
 from labctl.analysis.tables.spans import SPANS
 from labctl.plugins.discovery import import_modules_of
@@ -83,7 +85,9 @@ def _call(run: Run, name: str, options: dict[str, object]) -> Result | Mapping[s
     for option in options.keys() - fields.keys():
         raise unknown(f"{name} option", option, [*fields, "record", *SPANS, "series_resistor"])
     model = create_model(name, __base__=Settings, **fields)
-    found = function(run, **dict(validate(model, options, f"the options of {name}")))
-    if not isinstance(found, Mapping):
+    analysis = partial(function, **dict(validate(model, options, f"the options of {name}")))
+    if function.__module__.startswith(labctl.analysis.__name__):  # a user's own gets the whole run
+        return separately(run, analysis, by_temperature=name != "arrhenius")
+    if not isinstance(found := analysis(run), Mapping):
         raise Refused(f"The analysis {name} must return a Result or a dict, not {found!r:.60}.")
     return found

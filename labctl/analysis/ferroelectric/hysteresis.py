@@ -19,7 +19,8 @@ _CLEAR = 5.0  # standard deviations
 _LEAKY = 1.5  # the largest polarisation over that at the tips
 _RESISTIVE = 0.9  # the coercive voltage over the amplitude, which is 1 for a resistor
 _OFF_CENTRE = 0.1  # of the height
-_RELAXED = 0.5  # of the remanent polarisation
+_RELAXED = 0.15  # of the remanent polarisation: a film that starts with less was never poled
+_CLOSED = 0.01  # of the height
 
 
 class LoopShape(Verdict):
@@ -44,8 +45,12 @@ class HysteresisLoop(NamedTuple):
         return (self.positive_coercive + self.negative_coercive) / 2
 
 
-def periods(voltage: Floats) -> list[slice]:
-    """Each ends where the record began. The first of several is left out: it starts from rest."""
+def periods(voltage: Floats) -> list[Indices]:
+    """The rows of each period of the full amplitude, which ends where the record began.
+
+    The first of several is left out: it starts from rest. Where minor loops break up every
+    period, the last full sweeps down and up are joined.
+    """
     if len(voltage) < _BINS or not (span := float(np.ptp(voltage))):
         return []
     turns = turning_points(voltage, _TIP * span)
@@ -57,12 +62,20 @@ def periods(voltage: Floats) -> list[slice]:
         legs = zip(turns[2::2], turns[3::2], strict=False)
         ends = [a + int(np.abs(ahead[a : b + 1]).argmin()) for a, b in legs]
     whole = [
-        slice(start, end + 1)
+        np.arange(start, end + 1)
         for start, end in pairwise([0, *ends])
-        if abs(ahead[end]) < _TIP * span
-        and min(voltage[start:end].max(), -voltage[start:end].min()) > _TIP * span
+        if max(abs(ahead[start]), abs(ahead[end])) < _TIP * span
+        and np.ptp(voltage[start:end]) > (1 - _TIP) * span
     ]
-    return whole[1:] or whole
+    full = {
+        voltage[b] > voltage[a]: np.arange(a, b + 1)
+        for a, b in pairwise(turns)
+        if abs(voltage[b] - voltage[a]) > (1 - _TIP) * span
+    }
+    if not whole and len(full) == 2:
+        whole = [np.r_[full[np.False_], full[np.True_][1:]]]
+    is_bipolar = min(voltage.max(), -voltage.min()) > _TIP * span
+    return (whole[1:] or whole) if is_bipolar else []
 
 
 def charge_of(time: Floats, current: Floats) -> Floats:
@@ -121,6 +134,10 @@ def _crossings(voltage: Floats, polarisation: Floats, rows: Indices) -> tuple[fl
         return _where_zero(polarisation, voltage), _where_zero(voltage, polarisation)
     # The record ends near 0 V. It began there too, but after the film had relaxed.
     remanent = _where_zero(voltage[:seam], polarisation[:seam])
+    if seam < len(rows) - 2 and abs(voltage[seam]) < abs(voltage[seam - 1]):
+        began = _where_zero(voltage[seam:], polarisation[seam:])
+        if abs(began - remanent) < _CLOSED * np.ptp(polarisation):
+            remanent = began  # the loop closes, and its first reading is the nearer to 0 V
     relaxed = seam < len(rows) and polarisation[seam] > _RELAXED * remanent and remanent < 0
     if relaxed and abs(polarisation[seam] - remanent) > _CLEAR * scatter(polarisation):
         return math.nan, remanent

@@ -39,6 +39,7 @@ from labctl.storage.reader import Run
 
 LoopFrequency = Annotated[float, Field(gt=0), measured_in("Hz")]
 
+_RESPONSES = ("polarisation", "current", "charge")
 _ALIKE = 0.03  # of a loop's half width or half height
 _MOST_FLAGGED = 0.05  # of a loop's readings
 _NEAR_ZERO = 0.25  # of the amplitude
@@ -73,17 +74,18 @@ def pv_loop(
 ) -> Result:
     """Remanent polarisations, coercive voltages and imprint, where a loop crosses the axes.
 
-    It takes polarisation against voltage or field, or integrates a current. That needs `area` in
-    m², by default the run's own, and times or else the loop's `frequency`. Imprint is the mean of
-    the coercive voltages. Loops that agree give their median. Of records that differ, as in a
-    series of amplitudes, the first sound one is given and all are listed.
+    It takes polarisation or charge against voltage or field, or integrates a current. A charge or a
+    current needs `area` in m², by default the run's own. A current also needs times, or else the
+    loop's `frequency`. Imprint is the mean of the coercive voltages. Loops that agree give their
+    median. Of records that differ, as in a series of amplitudes, the first sound one is given and
+    all are listed.
     """
     drive = "field" if not holds(run, "voltage") and holds(run, "field") else "voltage"
-    response = "polarisation" if holds(run, drive, "polarisation") else "current"
+    response = next((each for each in _RESPONSES if holds(run, drive, each)), "current")
     clock = ("time",) if response == "current" else ()
     table = table_with(run, drive, response, optional=("cycle", "curve", *clock))
     area, no_height = area or area_of(run), ""
-    if response == "current" and not area:
+    if response != "polarisation" and not area:
         no_height = NO_AREA
     elif response == "current" and "time" not in table and not frequency:
         no_height = "there are no times. Pass the loop's frequency, as in frequency=1kHz"
@@ -138,8 +140,13 @@ def _loops(
         if "polarisation" in period:
             found = period["polarisation"][good]
             yield measure_loop(applied[good], found * MICROCOULOMBS_PER_CM2, is_centred=True)
+        elif "charge" in period:
+            found = period["charge"][good] / (area or 1.0)
+            yield measure_loop(applied[good], found * MICROCOULOMBS_PER_CM2, is_centred=False)
         else:
-            time = period.get("time", np.linspace(0, 1 / (frequency or 1.0), period.rows))
+            time = np.linspace(0, 1 / (frequency or 1.0), period.rows)
+            if "time" in record:  # without any gap between the period's two halves
+                time = np.cumsum(np.diff(record["time"], prepend=record["time"][0])[rows])
             found = charge_of(time, period["current"]) / (area or 1.0)
             yield measure_loop(applied, found * MICROCOULOMBS_PER_CM2, is_centred=False)
 

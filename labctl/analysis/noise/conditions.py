@@ -20,7 +20,9 @@ from labctl.analysis.noise.samples import SampleGrid
 from labctl.analysis.noise.spectra import Spectrum, Welch, segment_length, welch
 from labctl.analysis.noise.spectrum_fit import Chain, NoiseFit, Terms, fit_noise
 from labctl.analysis.noise.telegraph import Telegraph, telegraph, two_levels
+from labctl.analysis.tables.choosing import choose
 from labctl.analysis.tables.columns import as_stored, table_with
+from labctl.analysis.tables.series_resistor import series_resistor_of
 from labctl.analysis.tables.table import Table, groups
 from labctl.analysis.tables.temperature import ROOM_CELSIUS, temperature_of
 from labctl.storage.reader import Run
@@ -29,6 +31,7 @@ FLOOR_ERROR = 0.03  # relative, beyond the scatter of a record
 VISIBLE = 0.5  # the least that the device must add to the floor
 _FEWEST_VISIBLE = 4  # bands
 _LEAST_DITHER = 0.6  # of a step: below this, rounding no longer acts as added white noise
+_LEAST_SHARE = 0.1
 _MOST_DOUBT = 0.35  # in the slope
 _DRIVING = ("time", "amplitude", "gate_voltage")
 
@@ -113,6 +116,29 @@ class NoiseCondition:
     temperature: float = math.nan
     zero_bias_conductance: float = 0.0
     stated_floor: float = 0.0  # the amplifier's, in A²/Hz
+    series_resistor: float = 0.0  # `voltage` and all the readings are of it and the device
+
+    @property
+    def conductance(self) -> float:
+        """Of the device and any resistor together."""
+        return abs(self.current / self.voltage) if self.voltage else self.zero_bias_conductance
+
+    @property
+    def device_share(self) -> float:
+        """Of the voltage. The device's current noise reaches the meter lessened by as much."""
+        share = 1 - self.series_resistor * float(np.nan_to_num(self.conductance))
+        if share < _LEAST_SHARE:
+            raise Hidden("The series resistor takes nearly all the voltage, and hides the device.")
+        return share
+
+    def at_device(self, terms: Terms, are_errors: bool = False) -> Terms:
+        """Without the resistor's thermal noise and its damping. Exact for an ohmic device."""
+        own = self.thermal_noise(self.conductance * (1 - self.device_share))
+        own, gain = 0.0 if are_errors else float(np.nan_to_num(own)), self.device_share**-2
+        white = max(terms.white - own, 0.0)
+        return terms._replace(
+            white=gain * white, flicker=gain * terms.flicker, plateau=gain * terms.plateau
+        )
 
     @property
     def current(self) -> float:
@@ -183,6 +209,8 @@ def conditions(
     """One for each bias and temperature. What is given overrides what is stored."""
     own = temperature_of(run) if temperature is None else temperature
     celsius = math.nan if own is None else own
+    if ohms := series_resistor_of(run):
+        run = choose(run, series_resistor=0)  # the steps of the bias are those of the source
     records = next((s for s in run.streams.values() if "first" in s and "reference" in s), None)
     if records is None:
         stream = table_with(run, "time", "current", optional=("voltage", "curve", *_DRIVING))
@@ -191,7 +219,7 @@ def conditions(
         for curve in _curves(stream):
             for voltage, spans in bias_steps(curve, some):
                 trace = Capture(SampleGrid(curve, spans), aperture, bandwidth, may_be_filtered=True)
-                yield NoiseCondition(trace, None, voltage, celsius)
+                yield NoiseCondition(trace, None, voltage, celsius, series_resistor=ohms)
         return
     stream = table_with(run, "current", optional=("time",))
     table = as_stored(records)
@@ -226,6 +254,7 @@ def conditions(
                 celsius if temperature is not None or math.isnan(measured) else measured,
                 known("zero_bias_conductance", biased),
                 known("amplifier_noise", biased, 2),
+                ohms,
             )
 
 

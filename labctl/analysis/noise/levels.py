@@ -102,6 +102,7 @@ def noise_at(condition: NoiseCondition) -> Result:
     )
     try:
         result.add(*_moments(condition))
+        result.add(*_behind_resistor(condition))
         if result.number("samples_flagged") > _MOST_FLAGGED * condition.biased.samples.count:
             raise Refused("Too many samples are flagged. Check the range and the compliance.")
         result.add(*_spectral(condition).values())
@@ -130,6 +131,15 @@ def _moments(condition: NoiseCondition) -> Iterator[Value | Remark]:
         yield Remark(
             "time_note", f"The time runs backwards {restarts} times. A record starts at each."
         )
+
+
+def _behind_resistor(condition: NoiseCondition) -> Iterator[Value | Remark]:
+    if not condition.series_resistor:
+        return
+    if math.isnan(condition.voltage):
+        yield Remark("resistor_note", "With no voltage known, the series resistor is left in.")
+    else:
+        yield Value("device_voltage", condition.voltage * condition.device_share, "V")
 
 
 def _telegraph(condition: NoiseCondition) -> Iterator[Value | Conclusion]:
@@ -161,6 +171,7 @@ def _spectral(condition: NoiseCondition) -> Result:
             f"Use a larger device, or a current that gives {best}."
         )
 
+    own, own_errors = condition.at_device(terms), condition.at_device(errors, are_errors=True)
     sloped = fit if terms.flicker else fit_tilt(bands, chain, condition.floor, terms.white)
     slope_error = max(sloped.errors.slope, chain.roll_off.doubt if chain.roll_off else 0.0)
     if sloped.terms.slope - 2 * slope_error > STEEPEST:
@@ -169,22 +180,22 @@ def _spectral(condition: NoiseCondition) -> Result:
     else:
         result.add(value("slope", sloped.terms.slope, "", slope_error))
     if terms.flicker:
-        result.add(value("flicker_at_1Hz", terms.flicker, "A²/Hz", errors.flicker))
+        result.add(value("flicker_at_1Hz", own.flicker, "A²/Hz", own_errors.flicker))
     if terms.plateau:
         result.add(value("lorentzian", terms.knee, "Hz", errors.knee))
     if condition.has_current and bands.frequency[0] <= 10 <= bands.frequency[-1]:
-        relative = fit.terms.density(np.array(10.0)) / condition.current**2
+        relative = own.density(np.array(10.0)) / condition.current**2
         result.add(value("relative_at_10Hz", float(relative), "1/Hz"))
 
     kinds = [NoiseType.LORENTZIAN] * bool(terms.plateau) + [NoiseType.FLICKER] * bool(terms.flicker)
     rest = sampled(fit.terms._replace(white=0.0)) + condition.floor
     clearance = (sampled(Terms(white=terms.white)) / np.maximum(rest, 1e-300)).max()
-    if clearance > VISIBLE and errors.white < terms.white / 3:
-        error = math.hypot(errors.white, terms.white * FLOOR_ERROR / clearance)
-        result.add(value("white", terms.white, "A²/Hz", error))
-        kinds.append(_explain_white(condition, terms.white, error, result))
+    if clearance > VISIBLE and own_errors.white < own.white / 3:
+        error = math.hypot(own_errors.white, own.white * FLOOR_ERROR / clearance)
+        result.add(value("white", own.white, "A²/Hz", error))
+        kinds.append(_explain_white(condition, own.white, error, result))
         if terms.flicker:
-            result.add(value("corner", (terms.flicker / terms.white) ** (1 / terms.slope), "Hz"))
+            result.add(value("corner", (own.flicker / own.white) ** (1 / terms.slope), "Hz"))
     elif kinds:
         result.add(
             Missing("note", "No white noise stands clear of the floor and the slower noise.")
@@ -203,9 +214,7 @@ def _explain_white(
     elif condition.input_floor is None:
         note = "There is no reference record, so the chain's floor is left in the levels."
         result.add(Remark("note", note))
-    conductance, thermal_ratio = condition.zero_bias_conductance, math.inf
-    if condition.voltage != 0:
-        conductance = abs(float(condition.current) / condition.voltage)
+    conductance, thermal_ratio = condition.conductance / condition.device_share, math.inf
     if known and conductance > 0:
         thermal_ratio = white / condition.thermal_noise(conductance)
         result.add(value("thermal_ratio", thermal_ratio))

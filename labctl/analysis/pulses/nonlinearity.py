@@ -18,7 +18,6 @@ from labctl.analysis.core.results import (
 )
 from labctl.analysis.core.series import strays
 from labctl.analysis.pulses.trains import (
-    DID_NOT_SWITCH,
     DIRECTIONS,
     TrainLength,
     TrainResponse,
@@ -26,6 +25,7 @@ from labctl.analysis.pulses.trains import (
     pulse_trains,
     trains_panel,
     whole_trains,
+    why_no_train,
 )
 from labctl.plotting import Figure
 from labctl.storage.reader import Run
@@ -97,7 +97,7 @@ def nonlinearity(run: Run, train_length: TrainLength | None = None) -> Result:
     drawn: list[tuple[TrainResponse, Nonlinearity]] = []
     for direction in DIRECTIONS:
         if direction not in trains:
-            result.add(Missing(direction, DID_NOT_SWITCH))
+            result.add(Missing(direction, why_no_train(run)))
             continue
         judged = [(each, _judged(each)) for each in whole_trains(trains[direction])]
         fitted = [(train, fit) for train, fit in judged if not isinstance(fit, str)]

@@ -26,6 +26,7 @@ from labctl.analysis.pulses.trains import (
     Trains,
     pulse_reads,
     pulse_trains,
+    size_of,
     trains_panel,
     whole_trains,
 )
@@ -46,23 +47,24 @@ def pulse_response(run: Run, train_length: TrainLength | None = None) -> Result:
     """
     table = pulse_reads(run)
     conductance = table.unflagged()["conductance"]
-    reads = len(conductance)
+    reads, size = len(conductance), size_of(table)
+    name, unit = size.quantity, size.unit or "S"
     trains: Trains = {}
     with suppress(NoFit):
         trains = pulse_trains(run, train_length)
     result = Result(Value("reads", reads), Value("reads_flagged", table.rows - reads))
-    result.figure = partial(_response_figure, run, trains, result)
+    result.figure = partial(_response_figure, run, trains, result, unit)
     if reads:
         lowest, highest = conductance.min(), conductance.max()
         is_clear = lowest > 0 and not _is_lost_in_noise(conductance)
         result.add(
-            Value("lowest_conductance", lowest, "S", count=reads),
-            Value("highest_conductance", highest, "S", count=reads),
-            Value("conductance_ratio", highest / lowest if is_clear else None, count=reads),
+            Value(f"lowest_{name}", lowest, unit, count=reads),
+            Value(f"highest_{name}", highest, unit, count=reads),
+            Value(f"{name}_ratio", highest / lowest if is_clear else None, count=reads),
         )
         if not is_clear:
             result.add(Missing("ratio", "the lowest reads do not stand clear of 0"))
-    return result.add(*_ends(trains))
+    return result.add(*_ends(trains, unit))
 
 
 def _is_lost_in_noise(conductance: Floats) -> bool:
@@ -70,13 +72,13 @@ def _is_lost_in_noise(conductance: Floats) -> bool:
     return len(low) > 10 and bool(np.median(low) < _CLEAR * scatter(low))
 
 
-def _ends(trains: Trains) -> Iterator[Value]:
+def _ends(trains: Trains, unit: str) -> Iterator[Value]:
     ends = {}
     for direction, found in trains.items():
         levels, errors = np.array([_end_of(each) for each in whole_trains(found)]).T
         between = levels.var(ddof=1) if len(levels) > 1 else 0.0
         error = np.sqrt(max(between, np.mean(errors**2)) / len(levels))
-        ends[direction] = Value(f"{direction}_end", levels.mean(), "S", error, len(levels))
+        ends[direction] = Value(f"{direction}_end", levels.mean(), unit, error, len(levels))
         yield from (Value(f"{direction}_trains", len(found)), ends[direction])
     if len(ends) == 2:
         high, low = (ends[each] for each in DIRECTIONS)
@@ -93,10 +95,10 @@ def _end_of(train: TrainResponse) -> tuple[float, float]:
     return line.intercept, line.intercept_error
 
 
-def _response_figure(run: Run, trains: Trains, result: Result) -> Figure:
+def _response_figure(run: Run, trains: Trains, result: Result, unit: str) -> Figure:
     panel = trains_panel(run, trains)
     for direction in trains:
-        panel.horizontal(result.number(f"{direction}_end_S"), f"end of {direction}")
+        panel.horizontal(result.number(f"{direction}_end_{unit}"), f"end of {direction}")
     return Figure("Pulse response", panel)
 
 

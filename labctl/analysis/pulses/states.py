@@ -19,15 +19,16 @@ from labctl.analysis.core.results import (
 )
 from labctl.analysis.core.series import monotonic
 from labctl.analysis.pulses.trains import (
-    DID_NOT_SWITCH,
     DIRECTIONS,
     TrainLength,
     TrainResponse,
     Trains,
     colour_of,
+    pulse_reads,
     pulse_trains,
     trains_panel,
     whole_trains,
+    why_no_train,
 )
 from labctl.analysis.tables.columns import table_with
 from labctl.analysis.tables.table import groups
@@ -71,12 +72,13 @@ def state_count(
     `train_length` is as in nonlinearity.
     """
     trains = pulse_trains(run, train_length)
+    unit = pulse_reads(run).units["conductance"] or "S"
     method = f"levels {separation:g} σ apart on the monotonic fit"
     result = Result(Method("state_count_method", method))
     result.figure = partial(_count_figure, run, trains, separation)
     for direction in DIRECTIONS:
         if direction not in trains:
-            result.add(Missing(direction, DID_NOT_SWITCH))
+            result.add(Missing(direction, why_no_train(run)))
             continue
         curve, noise, freedom = _curve_and_noise(whole := whole_trains(trains[direction]))
         most, count, fewest = (
@@ -86,7 +88,7 @@ def state_count(
         reads = sum(len(each.conductance) for each in whole)
         result.add(
             Value(f"{direction}_states", count, "", (most - fewest + 1) // 2, reads),
-            Value(f"{direction}_scatter", noise, "S", count=reads),
+            Value(f"{direction}_scatter", noise, unit, count=reads),
             Value(f"{direction}_reads", reads),
         )
     return result

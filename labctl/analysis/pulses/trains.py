@@ -15,7 +15,7 @@ from labctl.analysis.core.fitting import NoFit
 from labctl.analysis.core.series import monotonic
 from labctl.analysis.core.stimulus import PULSE_COLUMNS, goes_by_time
 from labctl.analysis.pulses.change_points import even_cuts, explained, find_cuts
-from labctl.analysis.tables.columns import table_with
+from labctl.analysis.tables.columns import holds, measured_tables, table_with
 from labctl.analysis.tables.table import Table
 from labctl.plotting import Axis, Panel
 from labctl.storage.reader import Run
@@ -29,6 +29,7 @@ _FEWEST_READS = 5
 _SLOWER = 5.0  # the last third of the reads, against the first
 _CLEAR_CHANGE = 6.0  # standard deviations of the scatter
 _CLEAR_CURVE = 40.0  # in chi-squared
+_ROUNDING = 1e-9  # of the reads
 _WHOLE = 0.8  # of the usual length
 _MOST_DRAWN = 40  # cuts
 
@@ -52,7 +53,12 @@ Trains = dict[str, list[TrainResponse]]
 
 def pulse_reads(run: Run) -> Table:
     """One device's reads between pulses. Other programs may have left the pulses out."""
-    table = table_with(run, "conductance", optional=(*PULSE_COLUMNS, "time", "cell"))
+    optional = (*PULSE_COLUMNS, "time", "cell")
+    if _has_only_currents(run):
+        table = table_with(run, "current", optional=optional)
+        table = table.having(conductance=(table["current"], "A"))
+    else:
+        table = table_with(run, "conductance", optional=optional)
     if np.ptp(table.get("cell", 0)):
         raise Refused(
             f"{run.path} holds reads of many cells, and this analysis needs one device's response "
@@ -64,8 +70,27 @@ def pulse_reads(run: Run) -> Table:
             "they are no response to a train of pulses. Measure one with pulse."
         )
     if table.imported and table.units["conductance"] and not np.any(table["conductance"] > 0):
-        return table.having(conductance=(-table["conductance"], "S"))
+        return table.having(conductance=(-table["conductance"], table.units["conductance"]))
     return table
+
+
+def _has_only_currents(run: Run) -> bool:
+    """With no read voltage, the currents stand in for the conductances."""
+    if measured_tables(run) or holds(run, "conductance"):
+        return False
+    return holds(run, "current") and not holds(run, "voltage") and not holds(run, "gate_voltage")
+
+
+def size_of(reads: Table) -> Axis:
+    """What the column `conductance` of `pulse_reads` holds."""
+    unit = reads.units["conductance"]
+    return Axis("current" if unit == "A" else "conductance", unit)
+
+
+def why_no_train(run: Run) -> str:
+    """Where a file does not record its pulses, it cannot show that any failed."""
+    is_recorded = not pulse_reads(run).keys().isdisjoint(("amplitude", "polarity"))
+    return DID_NOT_SWITCH if is_recorded else "the reads have no such train"
 
 
 def _slows_down(time: Floats) -> bool:
@@ -141,8 +166,10 @@ def _unrecorded(
 def _has_moved(train: TrainResponse, inferred: bool) -> bool:
     """A stretch of noise from a low to a high changes too, but follows no curve."""
     reads = train.conductance
+    if np.ptp(reads) <= _ROUNDING * np.abs(reads).max():
+        return False
     if not inferred and abs(reads[-1] - reads[0]) > _CLEAR_CHANGE * scatter(reads):
-        return True
+        return bool(train.change)
     share = explained(reads)
     return share * (len(reads) - 3) > _CLEAR_CURVE * (1 - share) and (share > 0.5 or not inferred)
 
@@ -150,7 +177,7 @@ def _has_moved(train: TrainResponse, inferred: bool) -> bool:
 def trains_panel(run: Run, trains: Trains) -> Panel:
     """Every read, in the colour of its train, with the cuts between trains."""
     table = pulse_reads(run)
-    panel = Panel(Axis("read"), Axis("conductance", table.units["conductance"]))
+    panel = Panel(Axis("read"), size_of(table))
     rest, cuts = np.ones(table.rows, bool), set()
     for direction, each in trains.items():
         rows = np.concatenate([train.rows for train in each])

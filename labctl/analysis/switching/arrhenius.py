@@ -30,6 +30,8 @@ from labctl.plotting import Axis, Figure, Panel
 from labctl.storage.reader import Run, load
 
 _DECAY_TIME, _READ_CURRENT = "decay_time_s", "read_current_A"
+_NO_SWEEP = "it switches, or has no sweep of unflagged readings"
+_GOOD_FIT, _WORST_STRAY = 0.9, 0.3  # R², and in the logarithm
 
 
 class Arrhenius(NamedTuple):
@@ -75,6 +77,9 @@ def arrhenius(
         result.add(Value("read_voltage", float(read_at[0]), "V"))
     elif others:
         celsius, values = np.array([_summarised(each, value) for each in runs]).T
+    elif value == _DECAY_TIME and not holds(run, "temperature", value):
+        table_with(run, "voltage", "current")  # which says what an import lacks
+        raise Refused(f"{run.path} is no series of temperatures. Pass value=COLUMN or others=.")
     else:
         table = table_with(run, "temperature", value).unflagged()
         celsius, values = table["temperature"], table[value]
@@ -84,6 +89,9 @@ def arrhenius(
         raise NoFit(f"It takes {value} at two or more temperatures, over 2 °C apart. Add others=.")
     fit = fit_arrhenius(celsius, values)
     result.figure = partial(_figure, celsius, values, value, fit)
+    if fit.line.r_squared < _GOOD_FIT and _strays(fit, celsius, values) > _WORST_STRAY:
+        reason = "the values jump or turn with temperature, and follow no one Arrhenius law"
+        return result.add(Missing("activation_energy", reason), Value("points_fitted", count))
     return result.add(
         Value("activation_energy", fit.energy, "eV", fit.energy_error, count),
         Value("prefactor", fit.prefactor, count=count),
@@ -92,16 +100,25 @@ def arrhenius(
     )
 
 
+def _strays(fit: Arrhenius, celsius: Floats, values: Floats) -> float:
+    """How far the mean at each temperature lies from the line, beyond its own scatter, in ln."""
+    nominal = nominal_temperatures(celsius.tolist())
+    residuals = np.log(np.abs(values)) - fit.line.intercept - fit.energy * _coldness(celsius)
+    parts = [residuals[rows] for _, rows in groups(np.array(list(map(nominal.get, celsius))))]
+    excess = np.mean([each.mean() ** 2 - each.var() / max(len(each) - 1, 1) for each in parts])
+    return float(np.sqrt(max(excess, 0.0)))
+
+
 def _read_currents(runs: list[Run], voltage: float | None) -> Iterator[tuple[float, float, float]]:
     """The temperature, the current and the read voltage, which the first sweep settles for all."""
     for run in runs:
         voltage = voltage or run.profile.get("read", {}).get("voltage")
         for celsius, table in _at_each_temperature(run):
             columns = table["voltage"], table["current"], table["status"]
-            cycles = switching_cycles(*columns, table.get("cycle"), voltage)
+            cycles = switching_cycles(*columns, table.get("cycle"), voltage, applied=table.applied)
             found = median_of(cycles, "read_current", "A")
             if not isinstance(found, Value) or cycles[0].read_voltage * (voltage or 0) < 0:
-                why = found.stored if isinstance(found, Missing) else "it switches, or is no sweep"
+                why = found.stored if isinstance(found, Missing) else _NO_SWEEP
                 raise Refused(f"{run.path} has no read current at {celsius:g} °C: {why}.")
             voltage = cycles[0].read_voltage
             yield celsius, found.number, voltage

@@ -38,10 +38,14 @@ class Branch(NamedTuple):
         return median(np.abs(np.diff(self.voltage)))
 
     @property
+    def is_coarse(self) -> bool:
+        return len(self.voltage) < _FEWEST_FOR_NOISE
+
+    @property
     def offset(self) -> float:
         """The size of the current at 0 V, where a resistance passes none."""
         (inner, outer), (first, second) = self.voltage[:2].tolist(), self.current[:2].tolist()
-        if inner == outer or abs(inner) > 1.5 * abs(outer - inner):
+        if inner == outer or self.is_coarse or abs(inner) > 1.5 * abs(outer - inner):
             return abs(first) if inner == 0 else 0.0
         return float(min(abs(first), abs(first - inner * (second - first) / (outer - inner))))
 

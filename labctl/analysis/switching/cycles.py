@@ -14,6 +14,7 @@ from instruments.core.roles import Flags, Floats
 from labctl.analysis.core.distributions import spread_of
 from labctl.analysis.core.results import Verdict
 from labctl.analysis.core.stimulus import sweep_table
+from labctl.analysis.switching.coarse import judged_together
 from labctl.analysis.switching.excursions import Excursion, cycles_in, split_cycles
 from labctl.analysis.switching.reads import BranchRead, Unread, read_branch
 from labctl.analysis.switching.transitions import (
@@ -30,6 +31,7 @@ Sweeps = list[JudgedExcursion]
 USUAL_RATIO = 2.0
 FAINT_RATIO = 1.2  # enough where one polarity raises the current and the other lowers it
 _USUAL_READ = 0.2
+_LARGER_READS = (0.5, 1.0, 2.0, 5.0)  # for a current that is lost in the noise at the usual one
 _FORMING_EXCESS = 1.5  # a first set this far above every later one is the forming
 _PLAINLY = 4.0  # polarities differ anyway, so a change between them must be this large
 _ROUGH = 0.25  # the largest error of a current where nothing else shows that a cell is there
@@ -93,9 +95,10 @@ def switching_cycles(
     cycle: NDArray[Any] | None = None,
     read_voltage: float | None = None,
     min_ratio: float | None = None,
+    applied: Floats | None = None,
 ) -> list[SweptCycle]:
     """Each cycle of a sweep, with the options of the `switching` analysis."""
-    return _cycles(split_cycles(voltage, current, status, cycle), read_voltage, min_ratio)
+    return _cycles(split_cycles(voltage, current, status, cycle, applied), read_voltage, min_ratio)
 
 
 def cycles_of(
@@ -111,7 +114,8 @@ def cycles_of(
 def _cycles(
     parts: list[list[Excursion]], read_voltage: float | None, min_ratio: float | None
 ) -> list[SweptCycle]:
-    swept = _paired([_large_enough(list(map(judge, part)), min_ratio) for part in parts])
+    judged = judged_together([list(map(judge, part)) for part in parts])
+    swept = _paired([_large_enough(part, min_ratio) for part in judged])
     cycles = [_switched(part, later) for part, later in pairwise([*swept, []])]
     later = spread_of([abs(each.set_voltage) for each in cycles[1:]])
     if later and abs(cycles[0].set_voltage) > _FORMING_EXCESS * later.highest:
@@ -220,6 +224,7 @@ def _read_voltage(cycles: list[SweptCycle], wanted: float | None) -> float:
     """One voltage for all cycles. Its sign is the one at which more of them can be read."""
     trial = cycles[:: 1 + len(cycles) // _TRIAL_CYCLES]
     sweeps = [each for cycle in trial for each in cycle.sweeps]
+    larger: list[float] = []
     if wanted:
         is_swept = any(each.polarity * wanted > 0 and each.transition for each in sweeps)
         if is_swept:
@@ -230,11 +235,17 @@ def _read_voltage(cycles: list[SweptCycle], wanted: float | None) -> float:
         reach = max((each.excursion.out.voltage.max() for each in sweeps), default=math.inf)
         wanted = min(_USUAL_READ, typical.median / 2 if typical else math.inf)
         wanted = float(f"{wanted if wanted <= reach else reach / 2:.2g}")
+        most = min(reach, typical.median if typical else math.inf) / 2
+        larger = [sign * each for each in _LARGER_READS if each <= 1.01 * most for sign in (1, -1)]
 
     def readable(voltage: float) -> int:
         return sum(not read.reason for cycle in trial for read in _reads(cycle, voltage).values())
 
-    return max((wanted, -wanted), key=readable)
+    best = max((wanted, -wanted), key=readable)
+    reasons = [read.reason for cycle in trial for read in _reads(cycle, best).values()]
+    if 2 * reasons.count(Unread.IN_NOISE) < len(trial):
+        return best
+    return max((best, *larger), key=readable)
 
 
 def _reads(cycle: SweptCycle, voltage: float) -> dict[str, BranchRead]:

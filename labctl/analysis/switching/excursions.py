@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from instruments.core.roles import Flags, Floats, Status
 from labctl.analysis.core.curves import scatter, turning_points
 from labctl.analysis.switching.branches import Branch, median
+from labctl.analysis.switching.forced_current import forces_current
 from labctl.analysis.tables.table import Table
 
 _WIGGLE = 0.04  # a reversal below this share of the voltage span is noise
@@ -46,7 +47,10 @@ def split_cycles(
     if not kept.any():
         return []
     source = (voltage if applied is None else applied)[kept]
-    columns = voltage[kept], signed_current(source, current[kept]), status[kept] > 0, source
+    signed = signed_current(source, current[kept])
+    if forces_current(source, signed):
+        source = signed
+    columns = voltage[kept], signed, status[kept] > 0, source
     if cycle is not None:
         starts = np.flatnonzero(cycle[kept][1:] != cycle[kept][:-1]) + 1
         parts = zip(*(np.split(each, starts) for each in columns), strict=True)

@@ -47,6 +47,7 @@ class WithoutVoltage(Verdict):
     """Why a set or a reset has no voltage."""
 
     GRADUAL = "gradual"
+    COARSE = "no voltage: the sweep has too few points to show one"
     NO_RESET = "no reset"
     HIDDEN = "not seen: the cell rectifies, and the reverse sweep does not show its state"
 
@@ -111,9 +112,12 @@ def _switched(cycles: list[SweptCycle]) -> Iterator[ResultEntry]:
         yield Value("cycles", len(cycles))
         yield Value("cycles_that_set", sets)
         yield Value("cycles_that_reset", resets)
+    if 2 * (count := sum(each.mode != SwitchingMode.NONE for each in cycles)) < len(cycles):
+        note = f"only {count} of {len(cycles)} cycles switched, and the values are theirs"
+        yield Remark("cycles_note", note)
     found = {name: median_of(cycles, name, unit) for name, unit in CYCLE_UNITS.items()}
     if sets and not (found["set_voltage"] or found["forming_voltage"]):
-        yield Conclusion("set", WithoutVoltage.GRADUAL)
+        yield Conclusion("set", _why_no_jump(cycles))
     if not found["reset_drop_voltage"]:
         yield Conclusion("reset", _why_no_drop(cycles))
     for name, entry in found.items():
@@ -143,7 +147,12 @@ def _why_no_drop(cycles: list[SweptCycle]) -> WithoutVoltage:
     seen = sum(each.has_reset and not each.reset_is_hidden for each in cycles)
     if hidden > seen:
         return WithoutVoltage.HIDDEN
-    return WithoutVoltage.GRADUAL if seen else WithoutVoltage.NO_RESET
+    return _why_no_jump(cycles) if seen else WithoutVoltage.NO_RESET
+
+
+def _why_no_jump(cycles: list[SweptCycle]) -> WithoutVoltage:
+    coarse = [each.excursion.out.is_coarse for cycle in cycles for each in cycle.sweeps]
+    return WithoutVoltage.COARSE if 2 * sum(coarse) > len(coarse) else WithoutVoltage.GRADUAL
 
 
 @register_analysis("forming")

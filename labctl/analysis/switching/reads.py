@@ -36,6 +36,8 @@ def read_branch(branch: Branch | None, noise: ReadingNoise, voltage: float) -> B
     if branch is None:
         return BranchRead(reason=Unread.NO_WAY_BACK)
     current = float(branch.interpolate(branch.current, voltage))
+    if branch.is_coarse and voltage < branch.voltage[0] < 1.5 * branch.step:
+        current = branch.current.item(0) * voltage / branch.voltage.item(0)
     if math.isnan(current):
         return BranchRead(reason=Unread.NOT_SWEPT)
     error = float(noise.at(current))

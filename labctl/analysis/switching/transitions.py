@@ -9,6 +9,7 @@ from instruments.core.roles import Floats
 from labctl.analysis.core.curves import scatter
 from labctl.analysis.switching.branches import Branch, ReadingNoise, despiked, median, noise_of
 from labctl.analysis.switching.excursions import Excursion
+from labctl.analysis.switching.forced_current import forces_current, knee_and_valley
 from labctl.analysis.switching.jumps import (
     PLAIN_JUMP,
     abrupt_width,
@@ -71,6 +72,8 @@ def conductance_ratio(
 
 def _transition(excursion: Excursion, noise: ReadingNoise) -> Transition | None:
     _, out, back = excursion
+    if forces_current(out.voltage, out.current) and (found := _forced_set(excursion, noise)):
+        return found
     opened, closed, gap = _hysteresis(out, back, noise) if back else (1.0, 1.0, 0.0)
     if opened > closed:
         return _set(excursion, noise, opened, _SHARE_OF_GAP * gap)
@@ -85,6 +88,19 @@ def _transition(excursion: Excursion, noise: ReadingNoise) -> Transition | None:
     if fall and not (jump and jump.after > fall.peak and jump.factor > fall.factor):
         return _reset(excursion, noise, fall.factor)
     return _set(excursion, noise, jump.factor, least_rise) if jump else None
+
+
+def _forced_set(excursion: Excursion, noise: ReadingNoise) -> Transition | None:
+    """Under a forced current the voltage falls as the cell sets, and rises again if it lets go."""
+    polarity, out, back = excursion
+    knee, valley = knee_and_valley(out)
+    if math.isnan(knee):
+        return None
+    before = out.current[out.voltage == knee][0] / knee
+    ratio, hold = float(out.current[-1] / out.voltage[-1] / before), math.nan
+    if back and conductance_ratio(out, back, noise) < _ABRUPT:
+        hold = float(np.nan_to_num(knee_and_valley(back)[1], nan=valley))
+    return Transition("set", ratio, polarity * knee, hold_voltage=polarity * hold)
 
 
 def _set(excursion: Excursion, noise: ReadingNoise, ratio: float, least_rise: float) -> Transition:

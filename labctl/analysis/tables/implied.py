@@ -10,8 +10,10 @@ _CHARGING = 0.3  # of the current, which then follows the voltage's slope
 _STAND_INS = {"drain_voltage": "voltage", "drain_current": "current"}
 
 
-def add_implied(table: Columns) -> None:
+def add_implied(table: Columns, area: float | None = None) -> None:
     with np.errstate(all="ignore"):
+        if area and "current_density" in table:
+            table.setdefault("current", table["current_density"] * area)
         if {"voltage", "current"} <= table.keys() and _is_of_grounded_terminal(table):
             table["current"] = -table["current"]
         for name, stand_in in _STAND_INS.items():

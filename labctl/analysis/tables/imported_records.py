@@ -12,6 +12,7 @@ from instruments.core.errors import Refused
 from instruments.core.roles import Floats, Status
 from instruments.core.units import parse_quantity, scale_to
 from labctl.analysis.core.curves import varies
+from labctl.analysis.tables.dimensions import area_of
 from labctl.analysis.tables.implied import add_implied
 from labctl.analysis.tables.pulse_columns import in_pulse_order, opposed_pair
 from labctl.analysis.tables.quantities import QUANTITIES
@@ -21,6 +22,17 @@ from labctl.storage.sources import Source
 
 _MOST_LISTED = 20
 _CALENDAR = 3e8  # seconds: no measurement starts ten years after its own zero
+
+
+class SeveralClocks(Refused):
+    """Records that cannot be joined into one trace in time."""
+
+    def __init__(self, run: Run, records: list[str]) -> None:
+        super().__init__(
+            f"{run.path} holds several records, each with its own clock: {_listed(records)}. "
+            "Pass record=NAME."
+        )
+        self.records = records
 
 
 def curve_names(names: list[str], curves: int) -> list[str]:
@@ -54,11 +66,11 @@ class _StoredRecord:
         self.source = stream.source or Source()
         self.names = column_names(stream, self.source)
 
-    def read(self, wanted: tuple[str, ...]) -> Columns:
+    def read(self, wanted: tuple[str, ...], area: float | None = None) -> Columns:
         """Every quantity that the record holds or implies, with `status` and `curve`."""
         curves = list(self._curves())
         table = {name: np.concatenate([each[name] for each in curves]) for name in curves[0]}
-        add_implied(table)
+        add_implied(table, area)
         if self._beside() and _are_cycles(curves):
             table.setdefault("cycle", table["curve"])
         elif self._beside() and "time" in table and not (np.diff(table["time"]) < 0).any():
@@ -174,7 +186,8 @@ def _records_with(run: Run, *names: str) -> dict[str, Columns]:
     if any(each.source.quantities.keys() >= set(names) for each in records) and "voltage" in names:
         # Another sheet's faults must not stand in the way of the sweeps.
         records = [each for each in records if "voltage" in each.source.quantities]
-    tables = {each.name: each.read(names) for each in records}
+    area = area_of(run)
+    tables = {each.name: each.read(names, area) for each in records}
     found = [each for each in records if tables[each.name].keys() >= set(names)]
     if not found:
         nearest = max(records, key=lambda each: len(tables[each.name].keys() & names))
@@ -189,10 +202,7 @@ def _records_with(run: Run, *names: str) -> dict[str, Columns]:
             f"{run.path} holds several devices: {devices}. Pass record=DEVICE, or record=* for all."
         )
     if names[0] == "time" and "voltage" not in names and len(found) > 1:
-        raise Refused(
-            f"{run.path} holds several records, each with its own clock: "
-            f"{_listed([each.name for each in found])}. Pass record=NAME."
-        )
+        raise SeveralClocks(run, [each.name for each in found])
     return {each.name: tables[each.name] for each in found}
 
 
@@ -218,6 +228,11 @@ def _joined(tables: list[Columns], names: tuple[str, ...]) -> Columns:
 def _missing(run: Run, record: _StoredRecord, missing: list[str]) -> Refused:
     if not set(missing) <= QUANTITIES.keys():
         return Refused(f"{run.path} has no record with the columns {', '.join(missing)}.")
+    if "current" in missing and "current_density" in record.source.quantities:
+        return Refused(
+            f"{run.path} has a current density, and no area. Import it again with one, as in "
+            "area=400um2."
+        )
     remedy = " ".join(f"{name}=COLUMN" for name in missing)
     if "conductance" in missing:
         remedy += " (or potentiation=COLUMN depression=COLUMN, or current=COLUMN voltage=0.2V)"

@@ -14,6 +14,8 @@ _BY_UNIT = {
     "Hz": "frequency",
     "degC": "temperature",
     "C/m2": "polarisation",
+    "C": "charge",
+    "A/m2": "current_density",
     "deg": "phase",
     "V/m": "field",
     "": "cycle pulse change facilitation",

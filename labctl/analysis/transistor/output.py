@@ -9,7 +9,7 @@ from instruments.core.roles import Floats
 from labctl.analysis.core.curves import varies
 from labctl.analysis.core.fitting import LineFit, NoFit, fit_line
 from labctl.analysis.core.registry import register_analysis
-from labctl.analysis.core.results import Method, Missing, Result, Value
+from labctl.analysis.core.results import Method, Missing, Remark, Result, Value
 from labctl.analysis.core.series import noise_on_curve
 from labctl.analysis.tables.columns import table_with
 from labctl.analysis.tables.table import groups
@@ -37,15 +37,19 @@ class OutputCurve(NamedTuple):
 @register_analysis("output")
 def output(run: Run) -> Result:
     """The channel conductance near 0 V, and the largest current, at each gate voltage."""
-    table = table_with(run, "drain_voltage", "gate_voltage", "drain_current")
+    table = table_with(run, "drain_voltage", "gate_voltage", "drain_current", optional=("curve",))
     gate, voltage, current = table["gate_voltage"], table["drain_voltage"], table["drain_current"]
     good = table["status"] == 0
     if table.imported and (current[good] >= 0).all():  # it may be a magnitude
         current = np.copysign(current, voltage)
     elif table.imported and voltage[good] @ current[good] < 0:  # or that of the source
         current = -current
-    curves, left_out = [], []
+    curves, left_out, repeats = [], [], 1
     for _, rows in groups(_steps(gate)):
+        if "curve" in table:  # a later run may find the device in another state, or another device
+            sweeps = [rows[each] for _, each in groups(table["curve"][rows])]
+            if all(varies(voltage[each]) for each in sweeps):
+                rows, repeats = sweeps[-1], max(repeats, len(sweeps))
         level, kept = float(np.median(gate[rows])), rows[good[rows]]
         is_held = np.ptp(gate[rows]) <= 10 * _LEAST_STEP
         if is_held and len(np.unique(voltage[kept])) >= _FEWEST and varies(voltage[kept]):
@@ -72,6 +76,8 @@ def output(run: Run) -> Result:
                 "A curve that is lost in noise near 0 V, or stays far from it, has no slope.",
             )
         )
+    if repeats > 1:
+        result.add(Remark("runs_note", f"the last of {repeats} runs. Choose another with record="))
     if left_out:
         result.add(Value("gate_voltages_left_out", left_out, "V"))
     return result

@@ -51,10 +51,16 @@ def read_aixacct(lines: TextLines, options: ImportOptions) -> list[FileRecord]:
             source.quantities = {quantity: names[0] for quantity, names in found.items()}
             source.beside = {quantity: names for quantity, names in found.items() if names[1:]}
         if status := number_in(source.settings.get("Measurement Status")):
-            record.flags = np.full((record.rows, source.width), Status.OVERFLOW.value, np.uint8)
-            cause = source.settings.get("Error", f"status {status:g}")
-            record.warnings.append(f"The tester reports {cause}, so its readings are flagged.")
+            _heed_status(record, source.settings.get("Error", f"status {status:g}"))
     return records
+
+
+def _heed_status(record: FileRecord, cause: str) -> None:
+    if cause == "underflow":  # the readings are true, and analyses judge their noise
+        record.warnings.append("The tester reports underflow: a lower range would be less noisy.")
+        return
+    record.flags = np.full((record.rows, record.source.width), Status.OVERFLOW.value, np.uint8)
+    record.warnings.append(f"The tester reports {cause}, so its readings are flagged.")
 
 
 def is_radiant(lines: TextLines) -> bool:

@@ -12,7 +12,9 @@ from labctl.analysis.core.curves import varies
 from labctl.analysis.core.stimulus import PULSE_COLUMNS, goes_by_time
 from labctl.analysis.noise.conditions import conditions as noise_conditions
 from labctl.analysis.noise.levels import noise_at
+from labctl.analysis.tables.choosing import choose
 from labctl.analysis.tables.columns import holds, table_with
+from labctl.analysis.tables.series_resistor import series_resistor_of
 from labctl.analysis.tables.temperature import temperature_of
 from labctl.importers.devices import each_device
 from labctl.storage.reader import Run
@@ -55,7 +57,7 @@ def gather(runs: Sequence[Run], conditions: AssumedConditions, model: str) -> Fi
             found = list(transfer_curves(run, device, conditions))
         else:
             doubts = sweep_doubts(run, model)
-            found, polarity = sweep_cycles(run, device, conditions)
+            found, polarity = sweep_cycles(choose(run, series_resistor=0), device, conditions)
             votes += polarity * len(found)
         if not found:
             raise Refused(f"{run.path} has too few good readings to fit. Leave it out.")
@@ -63,7 +65,9 @@ def gather(runs: Sequence[Run], conditions: AssumedConditions, model: str) -> Fi
             raise Refused(f"{run.path} shows no current at all. Leave it out.")
         data.doubts += [f"{run.path.name}: {each}" for each in doubts]
         celsius = conditions.temperature(temperature_of(run))
-        cycles += [replace(each, celsius=celsius) for each in found]
+        # A transistor's resistor is at its drain, whose voltage is known without it.
+        ohms = 0.0 if found[0].kind == "transfer" else series_resistor_of(run)
+        cycles += [replace(each, celsius=celsius, series_resistor=ohms) for each in found]
     data.traces, data.polarity = pooled(cycles), int(np.sign(votes))
     if data.pulsed:
         others = [each for each in data.traces if not each.is_pulsed]
@@ -101,6 +105,7 @@ def _noise_levels(run: Run, conditions: AssumedConditions) -> list[NoiseLevel]:
     names = ("voltage_V", "current_A", "white_A2_per_Hz", "flicker_at_1Hz_A2_per_Hz")
     for result in found:
         voltage, current, white, flicker = map(result.number, names)
+        voltage = result.number("device_voltage_V") if "device_voltage_V" in result else voltage
         if voltage and current and not (math.isnan(white) and math.isnan(flicker)):
             voltage = conditions.get("read_voltage") if math.isnan(voltage) else voltage
             celsius = conditions.temperature(result.number("temperature_degC"))

@@ -9,7 +9,7 @@ from instruments.core.roles import Floats
 from labctl.analysis.switching.branches import Branch
 from labctl.analysis.switching.excursions import Excursion, cycles_in
 from labctl.analysis.switching.transitions import judge
-from labctl.analysis.tables.columns import table_with
+from labctl.analysis.tables.columns import holds, table_with
 from labctl.analysis.tables.table import Table
 from labctl.storage.reader import Run
 from labctl.twins.data.conditions import AssumedConditions
@@ -42,8 +42,9 @@ def sweep_cycles(
 def transfer_curves(
     run: Run, device: str, conditions: AssumedConditions
 ) -> Iterator[StimulusResponse]:
-    optional = ("drain_voltage", "cycle", "time")
-    table = table_with(run, "gate_voltage", "drain_current", optional=optional)
+    optional = ("cycle", "time")
+    drain_if_known = ("drain_voltage",) * holds(run, "drain_voltage")  # less any resistor's drop
+    table = table_with(run, "gate_voltage", "drain_current", *drain_if_known, optional=optional)
     gate = table["gate_voltage"]
     if (drain := table.get("drain_voltage")) is None:
         drain = np.full(len(gate), conditions.get("read_voltage"))

@@ -36,6 +36,7 @@ class StimulusResponse:
     rest: float = 0.0  # at 0 V between pulses and their read
     read_time: float = 0.0  # at the read voltage
     celsius: float = ROOM_CELSIUS
+    series_resistor: float = 0.0  # between the device and the source that gives `voltage`
 
     @property
     def kelvin(self) -> float:
@@ -118,6 +119,8 @@ def pooled(traces: Sequence[StimulusResponse]) -> list[StimulusResponse]:
 
 def _same_stimulus(one: StimulusResponse, other: StimulusResponse) -> bool:
     if (one.kind, one.celsius, len(one.voltage)) != (other.kind, other.celsius, len(other.voltage)):
+        return False
+    if one.series_resistor != other.series_resistor:
         return False
     slack = _ALIKE * np.abs(one.voltage).max() if one.kind == "iv" else 0.0
     return bool(

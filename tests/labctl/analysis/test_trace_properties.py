@@ -209,7 +209,7 @@ def test_the_ends_and_the_states_of_trains_are_free_of_noise_extremes(foreign, r
 @pytest.mark.parametrize(
     ("shape", "reason"),
     [
-        (np.ones(100), "did not switch"),
+        (np.ones(100), "the reads have no such train"),
         (1.0 + 9 * (np.arange(100) > 50), "does not follow a saturating curve"),
     ],
 )

@@ -111,7 +111,8 @@ def test_a_cut_off_or_damaged_record_says_so(imported):
 def test_records_that_do_not_belong_together_are_not_joined_unasked(imported, loop):
     run = imported("".join(record("IV", "V, I", *loop()[0], device=each) for each in "AB"))
     with pytest.raises(labctl.Refused, match="several devices: A, B"):
-        labctl.analyse(run, "switching")
+        table_with(run, "voltage", "current")
+    assert list(labctl.analyse(run, "switching")) == ["A", "B"]
     assert labctl.analyse(labctl.choose(run, record="B"), "switching")["set_voltage_V"] == 1
     run = imported(record("Sampling", "Time, I1", [0, 1, 3], [1e-6, 2e-6, 3e-6]) * 2)
     with pytest.raises(labctl.Refused, match="own clock: Sampling_2, Sampling"):

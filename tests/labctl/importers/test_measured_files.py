@@ -30,7 +30,7 @@ FILES = {
         "potentiation_nonlinearity": approx(2.7, abs=0.3),
         "depression_nonlinearity": approx(2.9, abs=0.3)}),
     "plain_oect_transfer.txt": (73, 5, "I_DS (A)", -0.03086153, "transfer", {
-        "on_current_A": approx(4.11e-3, 0.01)}),
+        "on_current_A": approx(2.51e-3, 0.01)}),  # the first reading, 4.11 mA, had not settled
     "scope_keysight_infiniivision.csv": (2000, 3, "1", -1.3710553, None, {}),
     "scope_agilent_infiniium.csv": (16030, 2, "column2", 14819.412, None, {}),
     "scope_tektronix_mso64.csv": (7250, 2, "REF6", 61.553906, None, {}),

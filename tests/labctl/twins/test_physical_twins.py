@@ -110,3 +110,11 @@ def test_three_devices_give_the_spread_of_their_size():
     runs = [imported(f"d{n}", "V,I", volts, volts * 2e-5 * np.exp(0.25 * n)) for n in (-1, 0, 1)]
     found = fit("rram", runs, "twin.toml", free="off_conductance")["fitted"]
     assert found["range_spread"] == pytest.approx(0.25, rel=0.05)
+
+
+def test_a_twin_is_the_device_without_its_series_resistor():
+    voltage = np.linspace(0, 1, 21)
+    run = imported("behind", "V,I", voltage, voltage / (25e3 + 10e3))
+    result = fit("resistor", [run], "twin.toml", series_resistor="10kohm")
+    assert result["fitted"]["resistance"] == pytest.approx(25e3, rel=0.01)
+    assert "device alone" in result["basis"]

@@ -128,7 +128,7 @@ def test_a_decay_under_white_noise_keeps_its_time_constant(run_of):
 
 def test_noise_is_no_response_to_pulses(run_of):
     result = analyse(run_of(conductance=1 + noise(5000, 0.1)), "nonlinearity")
-    assert result["potentiation"] == result["depression"] == "did not switch"
+    assert result["potentiation"] == result["depression"] == "the reads have no such train"
 
 
 def test_a_swept_gate_gives_no_postsynaptic_current(run_of):

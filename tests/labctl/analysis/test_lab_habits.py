@@ -1,0 +1,176 @@
+"""Ways of measuring and of saving that other labs have, each on a file made from a formula."""
+
+import numpy as np
+import pytest
+from pytest import approx
+
+import labctl
+from labctl.importers.record_names import name_devices
+from labctl.importers.records import FileRecord
+
+UP = np.linspace(0, 1.5, 31).round(2)
+HALF = np.r_[UP, UP[::-1]]
+RNG = np.random.default_rng(3)
+
+
+def text_of(headings, *columns):
+    rows = (",".join(f"{each:.9g}" for each in row) for row in zip(*columns, strict=True))
+    return "\n".join([headings, *rows, ""])
+
+
+@pytest.fixture
+def imported(tmp_path):
+    def of(text, **options):
+        (path := tmp_path / "file.csv").write_text(text)
+        return labctl.import_file(path, tmp_path, **options)
+
+    return of
+
+
+def noisy(values, share=0.01):
+    return values * RNG.normal(1, share, len(values))
+
+
+@pytest.mark.parametrize(
+    ("names", "are_devices"),
+    [
+        (["Memristor 1", "Memristor 2"], True),
+        (["W=1um", "W=2um", "Run20"], True),
+        (["Set", "Reset"], False),
+        (["Data", "Append1", "Cycle 2", "3"], False),
+        (["300K", "325K"], False),
+    ],
+)
+def test_sheets_are_devices_unless_they_are_named_after_steps(names, are_devices):
+    name_devices(sheets := [FileRecord(name) for name in names])
+    assert [each.source.device for each in sheets] == [name * are_devices for name in names]
+
+
+def test_traces_with_a_clock_each_get_a_result_each(imported):
+    time = np.arange(60.0)
+    text = "".join(text_of("Time,Current", time, 1 + np.exp(-time / tau)) for tau in (5, 9))
+    result = labctl.result_of(imported(text), "decay")
+    assert [each["decay_time_s"] for each in result.summary().values()] == approx([5, 9], 1e-3)
+    assert len(result.figure.panels) == 2
+
+
+def leakage(celsius, jump=1.0):
+    """Current densities in mA/cm², activated by 0.4 eV."""
+    blocks = []
+    for each in celsius:
+        density = 1e6 * UP * np.exp(-0.4 / (8.617333e-5 * (each + 273.15))) * jump ** (each == 50)
+        blocks.append(f"Temperature: {each} C\n" + text_of("V (V),J (mA/cm2)", UP, density))
+    return "".join(blocks)
+
+
+def test_current_densities_at_stated_temperatures(imported):
+    run = imported(leakage([25, 50, 75]), area="1cm2")
+    assert labctl.analyse(run, "arrhenius")["activation_energy_eV"] == approx(-0.4, 1e-3)
+    each = labctl.analyse(run, "resistance")
+    assert list(each) == ["25 degC", "50 degC", "75 degC"]
+    assert each["25 degC"]["resistance_ohm"] == approx(1e-3 * np.exp(0.4 / 0.0256926), 1e-3)
+    broken = labctl.analyse(imported(leakage([25, 50, 75], jump=100), area="1cm2"), "arrhenius")
+    assert "no one Arrhenius law" in broken["activation_energy"]
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("is_volatile", [True, False])
+def test_a_sweep_that_forces_the_current(imported, sign, is_volatile):
+    current = np.r_[np.linspace(0, 1e-3, 101), np.linspace(1e-3, 0, 101)]
+    is_back = np.arange(202) > 100
+    is_on = np.where(is_back, current > (2.05e-4 if is_volatile else -1), current > 3.05e-4)
+    on = 1 + 500 * current if is_volatile else 500 * current
+    voltage = noisy(np.where(is_on, on, 1e4 * current), 0.002)
+    found = labctl.analyse(imported(text_of("V,I", sign * voltage, sign * current)), "switching")
+    assert found["switching_mode"] == ("threshold" if is_volatile else "set only")
+    assert found["set_voltage_V"] == approx(3 * sign, 0.01)
+    assert found["off_resistance_ohm"] == approx(1e4, 0.01)
+    assert found.get("hold_voltage_V") == (approx(1.1 * sign, 0.02) if is_volatile else None)
+
+
+@pytest.mark.parametrize(
+    "headings", ["V_set,I_set,V_reset,I_reset", "Set V (V),Set I (A),Reset V (V),Reset I (A)"]
+)
+def test_each_half_of_a_loop_in_its_own_columns(imported, headings):
+    is_back = np.arange(62) > 30
+    up = HALF / np.where(is_back | (HALF >= 1), 1e3, 1e5)
+    down = -HALF / np.where(is_back | (HALF >= 0.8), 1e5, 1e3)
+    found = labctl.analyse(imported(text_of(headings, HALF, up, -HALF, down)), "switching")
+    assert (found["set_voltage_V"], found["reset_drop_voltage_V"]) == (1, -0.8)
+    assert found["on_off_ratio"] == approx(100)
+
+
+@pytest.mark.parametrize(("ratio", "mode"), [(3, "bipolar"), (1, "did not switch")])
+def test_a_sine_with_five_points_a_branch_is_judged_by_its_repeats(imported, ratio, mode):
+    phase = 2 * np.pi * (np.arange(600) + 0.3) / 20
+    voltage = np.sin(phase)
+    current = noisy(1e-4 * np.sinh(voltage) * ratio ** (-0.5 * np.tanh(3 * np.cos(phase))), 0.05)
+    found = labctl.analyse(
+        imported(text_of("Smu1.V[1][1],Smu1.I[1][1]", voltage, current)), "switching"
+    )
+    assert found["switching_mode"] == mode
+    if ratio > 1:
+        assert found["cycles_that_set"] >= 28 and found["on_off_ratio"] == approx(ratio, 0.1)
+
+
+def test_a_state_below_the_noise_is_read_at_a_larger_voltage(imported):
+    voltage = np.linspace(0, 4, 81)
+    current = 1e-13 * np.sinh(voltage / 0.3) + RNG.normal(0, 3e-12, 81)
+    found = labctl.analyse(imported(text_of("V,I", voltage, current)), "switching")
+    assert found["read_voltage_V"] == 2
+    assert found["read_current_A"] == approx(1e-13 * np.sinh(2 / 0.3), 0.1)
+
+
+def test_a_charge_with_minor_loops_gives_its_major_loop(imported):
+    tips = [3, -3, 1, -1, 1, -3, 3]
+    voltage = np.concatenate([np.linspace(a, b, 200) for a, b in zip(tips, tips[1:], strict=False)])
+    state, switched = 1.0, []
+    for each in voltage:  # between the rising and the falling branch, the film stays as it is
+        switched.append(state := np.clip(state, np.tanh(3 * (each - 1.2)), np.tanh(3 * (each + 1))))
+    run = imported(text_of("V,Charge (nC)", voltage, 2 * np.array(switched) + 5), area="1e4um2")
+    found = labctl.analyse(run, "pv-loop")
+    coercive = found["positive_coercive_voltage_V"], found["negative_coercive_voltage_V"]
+    assert coercive == approx((1.2, -1), 0.01)
+    assert found["positive_remanent_polarisation_uC_per_cm2"] == approx(19.9, 0.01)
+
+
+def test_currents_with_no_read_voltage_are_a_pulse_response(imported):
+    rise = 1 - np.expm1(-3 * np.linspace(0, 1, 40))
+    run = imported(text_of("pulse,Current (nA)", np.arange(40), rise))
+    assert labctl.analyse(run, "pulse-response")["highest_current_A"] == approx(1.95e-9, 1e-3)
+    found = labctl.analyse(run, "nonlinearity")
+    assert found["potentiation_nonlinearity"] == approx(3, 1e-3)
+    assert found["depression"] == "the reads have no such train"
+
+
+@pytest.mark.parametrize("last_digit", [0, 1e-20])
+def test_constant_reads_did_not_switch(run_of, last_digit):
+    amplitude = np.r_[UP, -UP]
+    reads = 1e-5 + last_digit * (np.arange(62) > 9)
+    found = labctl.analyse(run_of(amplitude=amplitude, conductance=reads), "pulse-switching")
+    assert found["set_pulses"] == found["reset_pulses"] == "did not switch"
+
+
+def test_endurance_from_the_currents_of_both_states(imported):
+    on = noisy(np.where(np.arange(60) < 40, 1e-4, 1e-6))
+    run = imported(text_of("cycle,I_LRS,I_HRS", np.arange(1, 61), on, noisy(np.full(60, 1e-6))))
+    found = labctl.analyse(run, "endurance")
+    assert (found["endurance"], found["endurance_cycles"]) == ("failed, stuck off", 40)
+
+
+def test_the_last_of_several_output_families_is_used(imported):
+    gate, drain = np.repeat([1, 2], 31), np.tile(UP, 2)
+    text = "".join(text_of("Vg,Vd,Id", gate, drain, gain * gate * drain) for gain in (1e-3, 1e-4))
+    found = labctl.analyse(imported(text), "output")
+    assert found["channel_conductance_S"] == approx([1e-4, 2e-4]) and "last" in found["runs_note"]
+
+
+def test_noise_is_that_of_the_device_without_its_resistor(imported):
+    device, resistor, interval, density = 1e6, 1e6, 1e-3, 1e-24
+    thermal = 4 * 1.380649e-23 * 298.15 * resistor
+    seen = (density * device**2 + thermal) / (device + resistor) ** 2
+    current = 1e-6 + RNG.normal(0, np.sqrt(seen / 2 / interval), 4096)
+    text = text_of("Time,V,I", interval * np.arange(4096), np.full(4096, 2), current)
+    found = labctl.analyse(imported(text, series_resistor=resistor), "noise", aperture=interval)
+    assert found["device_voltage_V"] == approx([1], 1e-3)
+    assert found["white_A2_per_Hz"] == approx([density], rel=0.08, abs=0)
