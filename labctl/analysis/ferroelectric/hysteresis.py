@@ -134,10 +134,10 @@ def _crossings(voltage: Floats, polarisation: Floats, rows: Indices) -> tuple[fl
         return _where_zero(polarisation, voltage), _where_zero(voltage, polarisation)
     # The record ends near 0 V. It began there too, but after the film had relaxed.
     remanent = _where_zero(voltage[:seam], polarisation[:seam])
-    if seam < len(rows) - 2 and abs(voltage[seam]) < abs(voltage[seam - 1]):
+    if seam < len(rows) - 2 and voltage[seam - 1] < 0:
         began = _where_zero(voltage[seam:], polarisation[seam:])
         if abs(began - remanent) < _CLOSED * np.ptp(polarisation):
-            remanent = began  # the loop closes, and its first reading is the nearer to 0 V
+            remanent = began  # the loop closes, but its end stops short of 0 V
     relaxed = seam < len(rows) and polarisation[seam] > _RELAXED * remanent and remanent < 0
     if relaxed and abs(polarisation[seam] - remanent) > _CLEAR * scatter(polarisation):
         return math.nan, remanent

@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labctl.analysis.core.fitting import fit_line
+from instruments.core.roles import Floats
 from labctl.analysis.switching.branches import Branch, ReadingNoise, despiked
 
 _NEAR = 0.25  # of the read voltage
 _ENOUGH_TO_AVERAGE = 7
 _NOISY = 0.03
 _CLEAR_OF_NOISE, _CLEAR_OF_OFFSET = 2, 4
+_CLEAR_BEND = 3  # standard errors
 
 
 class Unread(StrEnum):
@@ -32,7 +33,7 @@ class BranchRead(NamedTuple):
 
 
 def read_branch(branch: Branch | None, noise: ReadingNoise, voltage: float) -> BranchRead:
-    """Interpolated, or from a line through the nearby points where they are many and noisy."""
+    """Interpolated, or from a fit to the nearby points where they are many and noisy."""
     if branch is None:
         return BranchRead(reason=Unread.NO_WAY_BACK)
     current = float(branch.interpolate(branch.current, voltage))
@@ -44,8 +45,7 @@ def read_branch(branch: Branch | None, noise: ReadingNoise, voltage: float) -> B
     near = np.abs(branch.voltage - voltage) <= _NEAR * voltage
     near &= np.maximum.accumulate(branch.voltage) <= (1 + _NEAR) * voltage
     if error > _NOISY * current and len(np.unique(branch.voltage[near])) >= _ENOUGH_TO_AVERAGE:
-        line = fit_line(branch.voltage[near] - voltage, branch.current[near])
-        current, error = line.intercept, error / math.sqrt(near.sum())
+        current, error = _fitted(branch.voltage[near] / voltage - 1, branch.current[near], error)
     offset = max(branch.offset - 2 * noise.fixed, 0.0)
     if current <= max(_CLEAR_OF_NOISE * error, _CLEAR_OF_OFFSET * offset):
         return BranchRead(reason=Unread.IN_NOISE)
@@ -56,3 +56,11 @@ def read_branch(branch: Branch | None, noise: ReadingNoise, voltage: float) -> B
     ):
         return BranchRead(reason=Unread.IN_COMPLIANCE)
     return BranchRead(voltage / current, math.hypot(error, offset) / current)
+
+
+def _fitted(distance: Floats, current: Floats, noise: float) -> tuple[float, float]:
+    """The current at no distance, and its error. On a clear bend, a line would lie too high."""
+    (bend, _, middle), variances = np.polyfit(distance, current, 2, cov="unscaled")
+    if abs(bend) > _CLEAR_BEND * noise * math.sqrt(variances[0, 0]):
+        return float(middle), noise * math.sqrt(variances[2, 2])
+    return float(np.polyfit(distance, current, 1)[1]), noise / math.sqrt(len(current))

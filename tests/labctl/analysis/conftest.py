@@ -16,6 +16,6 @@ def run_of():
         table.source = None  # so that it stands in for a stream that labctl recorded
         blank = {each.name: "" for each in fields(Run)} | {"path": "made-up.h5"}
         tables = {"streams": {"data": table}, "profile": {}, "summary": {}, "parameters": {}}
-        return Run(**blank | tables)
+        return Run(**blank | tables | {"fields": {}})
 
     return with_columns

@@ -13,6 +13,11 @@ HALF = np.r_[UP, UP[::-1]]
 RNG = np.random.default_rng(3)
 
 
+@pytest.fixture(autouse=True)
+def same_noise_in_any_order():
+    RNG.bit_generator.state = np.random.default_rng(3).bit_generator.state
+
+
 def text_of(headings, *columns):
     rows = (",".join(f"{each:.9g}" for each in row) for row in zip(*columns, strict=True))
     return "\n".join([headings, *rows, ""])
@@ -118,7 +123,7 @@ def test_a_state_below_the_noise_is_read_at_a_larger_voltage(imported):
     current = 1e-13 * np.sinh(voltage / 0.3) + RNG.normal(0, 3e-12, 81)
     found = labctl.analyse(imported(text_of("V,I", voltage, current)), "switching")
     assert found["read_voltage_V"] == 2
-    assert found["read_current_A"] == approx(1e-13 * np.sinh(2 / 0.3), 0.1)
+    assert found["read_current_A"] == approx(1e-13 * np.sinh(2 / 0.3), rel=0.1, abs=0)
 
 
 def test_a_charge_with_minor_loops_gives_its_major_loop(imported):
