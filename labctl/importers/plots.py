@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 
 from instruments.core.units import scale_to
-from labctl.analysis.core.curves import varies
 from labctl.analysis.core.stimulus import holds_levels, is_swept
+from labctl.analysis.curves import varies
 from labctl.analysis.tables.pulse_columns import opposed_pair
 from labctl.importers.records import FileRecord
 from procedures.framework.streams import Plot

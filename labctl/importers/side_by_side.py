@@ -9,7 +9,7 @@ import numpy as np
 from instruments.core.errors import Refused
 from instruments.core.roles import Floats
 from instruments.core.units import parse_quantity
-from labctl.analysis.core.curves import varies
+from labctl.analysis.curves import varies
 from labctl.analysis.tables.choosing import repeats_of
 from labctl.analysis.tables.quantities import CONDITION
 from labctl.importers.names import GATE, Meaning, meaning_of

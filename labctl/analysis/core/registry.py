@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, get_type_hints
 
 from pydantic import create_model
 
@@ -16,11 +16,11 @@ from labctl.analysis.core.separately import separately
 from labctl.analysis.tables.choosing import CHOICES, choose
 from labctl.analysis.tables.spans import SPANS
 from labctl.plugins.discovery import import_modules_of
+from labctl.plugins.registering import Function, registering
 from labctl.storage.layout import plain
 from labctl.storage.reader import Run
 
 Analysis = Callable[..., Result | Mapping[str, Any]]
-Function = TypeVar("Function", bound=Callable[..., object])
 
 _ANALYSES = Catalogue[Analysis]()
 
@@ -32,18 +32,6 @@ def register_analysis(name: str) -> Callable[[Function], Function]:
     are read by their annotations.
     """
     return registering(_ANALYSES, name)
-
-
-def registering(registry: Catalogue[Any], name: str) -> Callable[[Function], Function]:
-    """A decorator that enters a function under this name."""
-    if not isinstance(name, str):
-        raise Refused('This decorator needs a name, as in @labctl.register_analysis("peak-power").')
-
-    def register(function: Function) -> Function:
-        registry.add(name, function, function.__module__)
-        return function
-
-    return register
 
 
 def all_analyses() -> dict[str, Analysis]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from instruments.core.errors import Refused
 from instruments.core.roles import Floats
-from labctl.analysis.core.curves import scatter
+from labctl.analysis.curves import scatter
 from labctl.storage.reader import Run
 
 

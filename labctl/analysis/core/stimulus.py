@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from instruments.core.errors import Refused
 from instruments.core.roles import Floats
-from labctl.analysis.core.curves import scatter, varies
+from labctl.analysis.curves import scatter, varies
 from labctl.analysis.tables.columns import measured_tables, table_with
 from labctl.analysis.tables.table import Columns, Table
 from labctl.storage.reader import Run

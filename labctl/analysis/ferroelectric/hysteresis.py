@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from instruments.core.roles import Floats, Indices
-from labctl.analysis.core.curves import scatter, turning_points
 from labctl.analysis.core.results import Verdict
+from labctl.analysis.curves import scatter, turning_points
 
 _TIP = 0.1  # of the span: a smaller reversal of the voltage is noise
 _BINS = 16  # along a branch, for its slope

@@ -8,7 +8,7 @@ import numpy as np
 
 from instruments.core.errors import Refused
 from instruments.core.roles import Floats, Indices
-from labctl.analysis.core.curves import scatter
+from labctl.analysis.curves import scatter
 from labctl.analysis.tables.table import Table
 
 _LEAST_STEP, _LEAST_SHARE = 2e-3, 0.005  # volts, and of the voltage

@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from instruments.core.roles import Floats
-from labctl.analysis.core.curves import scatter, turning_points
+from labctl.analysis.curves import scatter, turning_points
 
 _TURN = 0.25  # of the range: a smaller reversal is no train
 _CLEAR_TURN = 9.0  # standard deviations of the smoothed reads

@@ -8,7 +8,6 @@ import numpy as np
 
 from instruments.core.errors import Refused
 from instruments.core.roles import Floats
-from labctl.analysis.core.curves import scatter, varies
 from labctl.analysis.core.fitting import NoFit, fit_line
 from labctl.analysis.core.registry import register_analysis
 from labctl.analysis.core.results import (
@@ -18,6 +17,7 @@ from labctl.analysis.core.results import (
     Value,
 )
 from labctl.analysis.core.series import monotonic
+from labctl.analysis.curves import scatter, varies
 from labctl.analysis.pulses.trains import (
     DID_NOT_SWITCH,
     DIRECTIONS,

@@ -8,7 +8,6 @@ from pydantic import PositiveFloat
 
 from instruments.core.errors import Refused
 from instruments.core.roles import Floats
-from labctl.analysis.core.curves import scatter
 from labctl.analysis.core.registry import register_analysis
 from labctl.analysis.core.results import (
     Method,
@@ -18,6 +17,7 @@ from labctl.analysis.core.results import (
     Value,
 )
 from labctl.analysis.core.series import monotonic
+from labctl.analysis.curves import scatter
 from labctl.analysis.pulses.trains import (
     DIRECTIONS,
     TrainLength,

@@ -10,10 +10,10 @@ from pydantic import Field
 
 from instruments.core.errors import Refused
 from instruments.core.roles import Floats, Indices
-from labctl.analysis.core.curves import scatter
 from labctl.analysis.core.fitting import NoFit
 from labctl.analysis.core.series import monotonic
 from labctl.analysis.core.stimulus import PULSE_COLUMNS, goes_by_time
+from labctl.analysis.curves import scatter
 from labctl.analysis.pulses.change_points import even_cuts, explained, find_cuts
 from labctl.analysis.tables.columns import holds, measured_tables, table_with
 from labctl.analysis.tables.table import Table

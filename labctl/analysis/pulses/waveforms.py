@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from instruments.core.roles import Flags, Floats, Status
-from labctl.analysis.core.curves import scatter
+from labctl.analysis.curves import scatter
 from labctl.analysis.tables.table import Table
 
 RECORD_LABELS = ("pulse", "cycle", "condition", "repeat")

@@ -12,11 +12,11 @@ from pydantic import Field, PositiveInt
 
 from instruments.core.errors import Refused
 from instruments.core.roles import Floats
-from labctl.analysis.core.curves import scatter
 from labctl.analysis.core.distributions import spread_of
 from labctl.analysis.core.registry import register_analysis
 from labctl.analysis.core.results import Conclusion, Method, Remark, Result, Value, Verdict
 from labctl.analysis.core.series import check_forwards
+from labctl.analysis.curves import scatter
 from labctl.analysis.tables.columns import holds, measured_tables, table_with
 from labctl.analysis.tables.quantities import QUANTITIES
 from labctl.analysis.tables.table import Table

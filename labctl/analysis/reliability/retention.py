@@ -12,7 +12,6 @@ from pydantic import Field
 from instruments.core.errors import Refused
 from instruments.core.roles import Floats
 from instruments.core.settings import measured_in
-from labctl.analysis.core.curves import scatter
 from labctl.analysis.core.fitting import NoFit, fit_line
 from labctl.analysis.core.registry import register_analysis
 from labctl.analysis.core.results import (
@@ -29,6 +28,7 @@ from labctl.analysis.core.results import (
 )
 from labctl.analysis.core.series import check_forwards, monotonic, strays, widening
 from labctl.analysis.core.stimulus import check_left_alone
+from labctl.analysis.curves import scatter
 from labctl.analysis.reliability.drift import Drift, fit_drift
 from labctl.analysis.tables.columns import holds, measured_tables, table_with
 from labctl.analysis.tables.table import Table, groups

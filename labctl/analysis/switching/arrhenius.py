@@ -12,7 +12,6 @@ from instruments.core.roles import Floats
 from instruments.core.settings import Volts
 from instruments.core.units import ZERO_CELSIUS
 from labctl.analysis.core.constants import BOLTZMANN, CHARGE
-from labctl.analysis.core.curves import varies
 from labctl.analysis.core.fitting import LineFit, NoFit, fit_line
 from labctl.analysis.core.registry import register_analysis
 from labctl.analysis.core.results import (
@@ -21,6 +20,7 @@ from labctl.analysis.core.results import (
     Result,
     Value,
 )
+from labctl.analysis.curves import varies
 from labctl.analysis.switching.cycles import switching_cycles
 from labctl.analysis.switching.medians import median_of
 from labctl.analysis.tables.columns import holds, table_with

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from instruments.core.roles import Flags, Floats, Status
-from labctl.analysis.core.curves import scatter, turning_points
+from labctl.analysis.curves import scatter, turning_points
 from labctl.analysis.switching.branches import Branch, median
 from labctl.analysis.switching.forced_current import forces_current
 from labctl.analysis.tables.table import Table

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from instruments.core.roles import Floats
-from labctl.analysis.core.curves import scatter
+from labctl.analysis.curves import scatter
 from labctl.analysis.switching.branches import Branch, despiked
 
 _FEWEST_STEPS = 10

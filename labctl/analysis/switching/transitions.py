@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from instruments.core.roles import Floats
-from labctl.analysis.core.curves import scatter
+from labctl.analysis.curves import scatter
 from labctl.analysis.switching.branches import Branch, ReadingNoise, despiked, median, noise_of
 from labctl.analysis.switching.excursions import Excursion
 from labctl.analysis.switching.forced_current import forces_current, knee_and_valley

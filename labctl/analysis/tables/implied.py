@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from labctl.analysis.core.curves import varies
+from labctl.analysis.curves import varies
 from labctl.analysis.tables.table import Columns
 
 _MOSTLY = 0.9

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from instruments.core.errors import Refused
 from instruments.core.roles import Floats, Status
 from instruments.core.units import parse_quantity, scale_to
-from labctl.analysis.core.curves import varies
+from labctl.analysis.curves import varies
 from labctl.analysis.tables.dimensions import area_of
 from labctl.analysis.tables.implied import add_implied
 from labctl.analysis.tables.pulse_columns import in_pulse_order, opposed_pair

@@ -7,11 +7,11 @@ import numpy as np
 import labctl.analysis
 from instruments.core.catalogue import Catalogue
 from instruments.core.errors import unknown
-from labctl.analysis.core.registry import Function, registering
 from labctl.analysis.tables.choosing import choose
 from labctl.analysis.tables.columns import as_stored, table_with
 from labctl.analysis.tables.table import Table
 from labctl.plugins.discovery import import_modules_of
+from labctl.plugins.registering import Function, registering
 from labctl.storage.reader import Run
 
 Derivation = Callable[[Run], Table]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from instruments.core.roles import Floats
-from labctl.analysis.core.curves import CLEAR_TREND, trend
+from labctl.analysis.curves import CLEAR_TREND, trend
 
 
 def opposed_pair(columns: list[NDArray[Any]]) -> dict[str, Floats]:

@@ -9,7 +9,6 @@ import numpy as np
 from instruments.core.roles import Floats
 from instruments.core.settings import Seconds, measured_in
 from instruments.core.units import format_quantity
-from labctl.analysis.core.curves import scatter
 from labctl.analysis.core.fitting import CurveFit, NoFit
 from labctl.analysis.core.registry import register_analysis
 from labctl.analysis.core.results import (
@@ -21,6 +20,7 @@ from labctl.analysis.core.results import (
 )
 from labctl.analysis.core.series import check_forwards
 from labctl.analysis.core.stimulus import check_left_alone
+from labctl.analysis.curves import scatter
 from labctl.analysis.tables.columns import table_with
 from labctl.analysis.tables.table import Table
 from labctl.analysis.transistor.exponentials import (

@@ -3,8 +3,8 @@
 import numpy as np
 
 from instruments.core.roles import Floats
-from labctl.analysis.core.curves import scatter
 from labctl.analysis.core.stimulus import is_swept
+from labctl.analysis.curves import scatter
 from labctl.analysis.tables.table import Table
 
 _AT_REST, _BEGUN, _HALF_ON = 0.1, 0.25, 0.5  # of the highest pulse

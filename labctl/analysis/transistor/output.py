@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from instruments.core.roles import Floats
-from labctl.analysis.core.curves import varies
 from labctl.analysis.core.fitting import LineFit, NoFit, fit_line
 from labctl.analysis.core.registry import register_analysis
 from labctl.analysis.core.results import Method, Missing, Remark, Result, Value
 from labctl.analysis.core.series import noise_on_curve
+from labctl.analysis.curves import varies
 from labctl.analysis.tables.columns import table_with
 from labctl.analysis.tables.table import groups
 from labctl.plotting import Axis, Figure, Panel

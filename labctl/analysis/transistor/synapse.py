@@ -8,7 +8,6 @@ import numpy as np
 
 from instruments.core.errors import Refused
 from instruments.core.roles import Floats
-from labctl.analysis.core.curves import scatter
 from labctl.analysis.core.fitting import CurveFit, NoFit
 from labctl.analysis.core.registry import register_analysis
 from labctl.analysis.core.results import (
@@ -20,6 +19,7 @@ from labctl.analysis.core.results import (
     Value,
 )
 from labctl.analysis.core.series import check_forwards
+from labctl.analysis.curves import scatter
 from labctl.analysis.tables.columns import table_with
 from labctl.analysis.tables.table import Table
 from labctl.analysis.transistor.exponentials import (

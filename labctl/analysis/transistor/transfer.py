@@ -9,11 +9,11 @@ import numpy as np
 
 from instruments.core.roles import Floats, Indices
 from instruments.core.settings import Amperes
-from labctl.analysis.core.curves import scatter, turning_points
 from labctl.analysis.core.fitting import LineFit, NoFit, fit_line
 from labctl.analysis.core.registry import register_analysis
 from labctl.analysis.core.results import Method, Missing, Remark, Result, ResultEntry, Value
 from labctl.analysis.core.series import monotonic, noise_on_curve
+from labctl.analysis.curves import scatter, turning_points
 from labctl.analysis.tables.columns import table_with
 from labctl.analysis.tables.table import Table
 from labctl.plotting import Axis, Figure, Panel

@@ -8,8 +8,8 @@ from itertools import chain
 import numpy as np
 
 from instruments.core.errors import Refused
-from labctl.analysis.core.curves import varies
 from labctl.analysis.core.stimulus import PULSE_COLUMNS, goes_by_time
+from labctl.analysis.curves import varies
 from labctl.analysis.noise.conditions import conditions as noise_conditions
 from labctl.analysis.noise.levels import noise_at
 from labctl.analysis.tables.choosing import choose

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from instruments.core.roles import Floats, Indices
 from instruments.core.units import ZERO_CELSIUS
-from labctl.analysis.core.curves import scatter
+from labctl.analysis.curves import scatter
 from labctl.analysis.tables.temperature import ROOM_CELSIUS, nominal_temperatures
 
 FEWEST_REPEATS = 3
