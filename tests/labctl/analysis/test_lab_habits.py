@@ -1,5 +1,7 @@
 """Ways of measuring and of saving that other labs have, each on a file made from a formula."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from pytest import approx
@@ -128,7 +130,7 @@ def test_a_state_below_the_noise_is_read_at_a_larger_voltage(imported):
 
 def test_a_charge_with_minor_loops_gives_its_major_loop(imported):
     tips = [3, -3, 1, -1, 1, -3, 3]
-    voltage = np.concatenate([np.linspace(a, b, 200) for a, b in zip(tips, tips[1:], strict=False)])
+    voltage = np.concatenate([np.linspace(a, b, 200) for a, b in pairwise(tips)])
     state, switched = 1.0, []
     for each in voltage:  # between the rising and the falling branch, the film stays as it is
         switched.append(state := np.clip(state, np.tanh(3 * (each - 1.2)), np.tanh(3 * (each + 1))))

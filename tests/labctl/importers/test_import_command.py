@@ -67,7 +67,7 @@ def test_ambiguous_columns_are_kept_and_the_analysis_says_what_to_pass(cli, impo
 )
 def test_a_column_in_other_units_is_not_taken_for_a_current(imported, name):
     run = imported(f"V,{name}\n1,0.1\n2,0.2\n")
-    with pytest.raises(labctl.Refused, match="not clear which|density, and no area"):
+    with pytest.raises(labctl.Refused, match=r"not clear which|density, and no area"):
         labctl.analyse(run, "resistance")
 
 
