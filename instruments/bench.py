@@ -10,6 +10,7 @@ from typing import Any, Self, cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from instruments.arrays.cell_player import CellPlayer
 from instruments.arrays.disturb import DisturbCheck
 from instruments.arrays.heat import FollowedThermal
 from instruments.arrays.lines import ArrayLines, Selection
@@ -28,11 +29,10 @@ from instruments.core.requests import (
     Waveform,
 )
 from instruments.core.roles import Cost, Entropy, Instrument, Readings, Roles, Scope, Thermal
-from instruments.core.sequences import FastReads, Sequence, SmuReads
+from instruments.core.sequences import FastReads, PulseStep, Sequence
 from instruments.core.units import format_quantity
 from instruments.core.wiring import (
-    OTHER_COLUMNS,
-    OTHER_ROWS,
+    UNSELECTED,
     ArrayWiring,
     PulseProtection,
     Terminal,
@@ -53,7 +53,7 @@ from instruments.safety.guards import (
 from instruments.safety.limits import Limiter
 from instruments.safety.role_specs import ROLES
 from instruments.sequencing.fast import FastPlayer
-from instruments.sequencing.read_ranges import fast_reads, tolerable_noise
+from instruments.sequencing.read_ranges import fast_reads, smu_reads, tolerable_noise
 
 
 @dataclass(frozen=True)
@@ -107,8 +107,10 @@ class Bench:
         self.transcript: deque[str] = deque()  # bus traffic not yet stored, if it is being kept
         # Opens `sim:array:DEVICE` beside this bench, for the layers that do not fit on the wire.
         self.open_companion: Callable[[str], Bench] | None = None
-        self._lines = _behind_matrix(layout, roles, clock, cost) if layout.array else None
-        hidden = (OTHER_ROWS, OTHER_COLUMNS) if layout.array else ()
+        self._lines, self._fast = None, None
+        if layout.array:
+            self._lines, self._fast = _behind_matrix(layout, roles, clock, cost)
+        hidden = UNSELECTED if layout.array else ()
         terminals = {name: each for name, each in layout.terminals.items() if name not in hidden}
         self.context = self._between_runs = RunContext()
         self.runs_begun = 0
@@ -120,7 +122,6 @@ class Bench:
             lambda: self.context.may_form,
         )
         self._roles = roles
-        self._fast = None
         if roles.sequencer and not self._lines:
             self._fast = FastPlayer(roles.sequencer, terminals, self.profile)
         self._mixed = mixed
@@ -135,7 +136,14 @@ class Bench:
             lambda: self.context,
         )
         if roles.array is None and roles.smu and (roles.pulser or layout.array):
-            sources = CellSources(self.smu, lambda: self.pulser, self._routing, self._lines)
+            sources = CellSources(
+                self.play,
+                self._check_instrument,
+                self._read_mode,
+                lambda: self.pulser,
+                self._routing,
+                self._lines,
+            )
             wiring = layout.array or ArrayWiring(rows=(1,), columns=(2,))
             roles.array = WiredArray(sources, wiring, self.profile, clock, cost)
 
@@ -235,18 +243,27 @@ class Bench:
             return f"A fast read's noise of {format_quantity(noise, 'A')} would hide the off state."
         return None
 
+    def usual_read_mode(self, sequences: Iterable[Sequence]) -> str:
+        """Either "fast" or "smu": what the profile asks for, or else the best for all of these."""
+        if self.profile.read.mode:
+            return self.profile.read.mode
+        obstacles = [self.why_not_fast(each) for each in sequences]
+        return "fast" if obstacles and not any(obstacles) else "smu"
+
     def choose_reads(self, sequence: Sequence) -> Sequence:
         """The sequence with fast reads where those resolve the device, and else with an SMU's."""
-        profile = self.profile
-        if self.why_not_fast(sequence) is None:
-            return replace(sequence, reads=fast_reads(profile, sequence))
-        if sequence.read_terminal is None:
-            return replace(sequence, reads=None)
-        reads = SmuReads(profile.need("read.compliance"), integration=profile.read.time)
-        return replace(sequence, reads=reads)
+        if self.usual_read_mode([sequence]) == "fast":
+            return replace(sequence, reads=fast_reads(self.profile, sequence))
+        return replace(sequence, reads=smu_reads(self.profile) if sequence.read_terminal else None)
+
+    def _read_mode(self, usual: Sequence) -> str:
+        self.context.read_mode = self.context.read_mode or self.usual_read_mode([usual])
+        return self.context.read_mode
 
     def _sequencer(self, sequence: Sequence) -> GuardedSequencer | SteppedSequencer:
-        if isinstance(sequence.reads, FastReads):
+        # Behind a matrix with no selectors, unread cycling is one long burst to its neighbours.
+        unwatched = self._lines and sequence.repeats > 1 and not sequence.read_terminal
+        if isinstance(sequence.reads, FastReads) and not unwatched:
             return cast(GuardedSequencer, self.role("sequencer"))
         return SteppedSequencer(self._guard, self.holding)
 
@@ -312,6 +329,9 @@ class Bench:
         if self.has("pulser"):
             train = PulseTrain(request.terminal, request.amplitude, request.width, request.count)
             self.pulser.check(train)
+            held = profile.held_for(profile.way_of(request.amplitude))
+            step = PulseStep(request.terminal, request.amplitude, request.width, held=held)
+            self.limiter.admit(Sequence((step,)), {})
             self.smu.check(read)
 
     def cell_number(self, cell: int | tuple[int, int] | str) -> int:
@@ -412,7 +432,9 @@ def _parse_cell(text: str) -> int | tuple[int, int]:
     return int(match[1]) if match[2] is None else (int(match[1]), int(match[2]))
 
 
-def _behind_matrix(layout: Layout, roles: Roles, clock: Clock, cost: Cost) -> ArrayLines:
+def _behind_matrix(
+    layout: Layout, roles: Roles, clock: Clock, cost: Cost
+) -> tuple[ArrayLines, FastPlayer | None]:
     """Turn the sources' roles into those of the selected cell."""
     smu = roles.smu
     assert layout.array and smu and roles.matrix  # the bench file has been checked
@@ -425,6 +447,7 @@ def _behind_matrix(layout: Layout, roles: Roles, clock: Clock, cost: Cost) -> Ar
         layout.array, layout.terminals, layout.profile, disturb, smu, roles.matrix, cost
     )
     roles.smu = cell = CellSmu(smu, lines, clock)
-    roles.pulser = CellPulser(roles.pulser, smu, cell, lines) if roles.pulser else None
-    roles.digitiser = roles.sequencer = roles.impedance = None
-    return lines
+    roles.pulser = pulser = CellPulser(roles.pulser, smu, cell, lines) if roles.pulser else None
+    roles.digitiser = roles.impedance = None
+    fast = CellPlayer(roles.sequencer, cell, pulser, lines) if roles.sequencer and pulser else None
+    return lines, fast

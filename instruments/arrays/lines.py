@@ -1,16 +1,25 @@
 """The lines of an array behind a switch matrix: where each is routed, and its level."""
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from instruments.arrays.disturb import DisturbCheck
 from instruments.arrays.neighbour_watch import NeighbourWatch
+from instruments.core.checks import check_range
 from instruments.core.errors import Refused
 from instruments.core.profile import Profile
-from instruments.core.requests import Acquisition, Bias, Spot
+from instruments.core.requests import Acquisition, Bias, Spot, Stress
 from instruments.core.roles import Cost, Matrix, Readings, Smu
 from instruments.core.units import format_quantity
-from instruments.core.wiring import OTHER_COLUMNS, OTHER_ROWS, ArrayWiring, Terminal
+from instruments.core.wiring import (
+    OTHER_COLUMNS,
+    OTHER_GATES,
+    OTHER_ROWS,
+    UNSELECTED,
+    ArrayWiring,
+    Terminal,
+)
 
 
 class Selection(NamedTuple):
@@ -44,23 +53,54 @@ class ArrayLines:
         self._smu = smu
         self._matrix = matrix
         self._cost = cost
+        self.pulsed = [name for name, terminal in terminals.items() if terminal.pulser]
+        self._gate_current = profile.limits_of(profile.gate or profile.drive).current
+        self.row_level = 0.0  # its standing bias
+        self._other_gates = 0.0
         self._routes: dict[int, int] = {}
         self._resting: dict[str, float] = {}  # the compliance of each SMU that holds lines at 0 V
 
-    def connect(self, column_compliance: float | None = None) -> None:
-        """Hold every line but the selected row at 0 V, and route the selection."""
+    def connect(self, column_compliance: float | None = None, *, pulsed: bool = False) -> None:
+        """Hold every line but the selected row at 0 V, and route the selection.
+
+        With `pulsed`, lines that have a pulse channel are left to that, so no source is swapped.
+        """
         if self.selection is None:
             raise Refused(
                 "This bench holds an array, and no cell is chosen. Give the procedure a cell, "
                 "or use `with bench.selecting(cell):`."
             )
         reference = self.profile.reference
-        wanted = {n: self.most_current for n in (OTHER_ROWS, OTHER_COLUMNS) if n in self.terminals}
+        wanted = {name: self.most_current for name in UNSELECTED if name in self.terminals}
         wanted[reference] = column_compliance or self._resting.get(reference, self.most_current)
+        if OTHER_GATES in wanted:
+            wanted[OTHER_GATES] = self._gate_current
+        if pulsed:
+            self._resting = {n: most for n, most in self._resting.items() if n not in self.pulsed}
+            wanted = {name: most for name, most in wanted.items() if name not in self.pulsed}
         self.rest({name: most for name, most in wanted.items() if self._resting.get(name) != most})
         if (routes := self._routes_for(self.selection)) != self._routes:
             self._matrix.connect(routes)
             self._note(routes)
+
+    def check_row(self, stress: Stress) -> None:
+        """For a voltage on the row of an array of transistors, all of whose cells are on it."""
+        if not self.profile.has_selector:
+            self.disturb.check_whole_row(stress)
+        elif OTHER_GATES in self.terminals:
+            lowest = self.profile.limits_of(self.profile.gate or "").voltage[0]
+            check_range("A reset", stress.low, lowest, math.inf, "V", "an unselected gate")
+        elif not self.disturb.spares_the_row(stress._replace(high=0.0)):
+            raise Refused(
+                f"{format_quantity(stress.low, 'V')} on a row opens its transistors, though their "
+                "gates are at 0 V. Wire a terminal 'other_gates', which takes them as low."
+            )
+
+    def shut_other_gates(self, row_level: float) -> None:
+        """A transistor is shut only while its gate is as low as the lower of its two lines."""
+        if OTHER_GATES in self.terminals and (level := min(row_level, 0.0)) != self._other_gates:
+            self._smu.bias(Bias(OTHER_GATES, level, self._gate_current))
+            self._other_gates, self._resting[OTHER_GATES] = level, self._gate_current
 
     def rest(self, compliances: Mapping[str, float]) -> None:
         if compliances:
@@ -69,10 +109,11 @@ class ArrayLines:
 
     def borrowed(self) -> None:
         """The SMUs have been used for something else, or switched out for pulse channels."""
-        self._resting = {}
+        self._resting = {OTHER_GATES: self._gate_current} if self._other_gates else {}
 
     def forget(self) -> None:
         """The outputs are being turned off, and the relays opened."""
+        self.row_level = self._other_gates = 0.0
         self.borrowed()
         self._note({})
 
@@ -102,12 +143,13 @@ class ArrayLines:
 
         routes = dict.fromkeys(wiring.rows, input_of(OTHER_ROWS))
         routes |= dict.fromkeys(wiring.columns, input_of(OTHER_COLUMNS))
-        routes |= {gate: input_of(None) for gate in wiring.gates}
+        routes |= {gate: input_of(OTHER_GATES) for gate in wiring.gates}
         routes |= {wiring.rows[row]: input_of(profile.drive) for row in selection.rows}
         routes[wiring.columns[selection.column]] = input_of(profile.reference)
-        if wiring.gates and len(selection.rows) == 1:
-            cell = selection.rows[0] * len(wiring.columns) + selection.column
-            routes[wiring.gates[cell]] = input_of(profile.gate)
+        if wiring.gates and (len(selection.rows) == 1 or profile.has_selector):
+            for row in selection.rows:
+                gate = wiring.cell_gates[row * len(wiring.columns) + selection.column]
+                routes[gate] = input_of(profile.gate)
         return routes
 
     def _note(self, routes: dict[int, int]) -> None:

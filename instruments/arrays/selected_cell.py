@@ -4,7 +4,8 @@ These roles stand between the guards and the drivers. The guards check what the 
 given, and no other cell ever has more across it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TypeVar
 
@@ -50,6 +51,8 @@ class CellSmu:
         if self._needs_half_select(request):
             for voltage in (stress.low, stress.high):
                 self._lines.disturb.check_half_select(voltage)
+        elif request.terminal == self._row and self._lines.profile.has_selector:
+            self._lines.check_row(stress)
         elif request.terminal == self._row:
             self._lines.disturb.check_whole_row(stress)
             if not isinstance(request, Bias):
@@ -63,24 +66,29 @@ class CellSmu:
                 self._lines.connect(bias.compliance if on_row else None)
             if bias.terminal == self._column:
                 self._lines.rest({self._column: bias.compliance})
+            elif on_row:
+                with self._shutting_others(bias.voltage):
+                    self._smu.bias(self._for_row(bias))
+                    self._lines.row_level = bias.voltage
             else:
-                self._smu.bias(self._for_row(bias) if on_row else bias)
+                self._smu.bias(bias)
 
     def spot(self, request: Spot) -> Readings:
         self._mind_dc(request)
         if self._needs_half_select(request):
             return self._half_selecting(request)
-        return self._of_cell(self._smu.spot(self._prepare(request)), request)
+        (reading,) = self._measuring(request, lambda prepared: iter([self._smu.spot(prepared)]))
+        return reading
 
     def sweep(self, request: Sweep) -> Iterator[Readings]:
         if self._needs_half_select(request):
             return self._point_by_point(request)
         self._mind_dc(request)
-        return (self._of_cell(b, request) for b in self._smu.sweep(self._prepare(request)))
+        return self._measuring(request, self._smu.sweep)
 
     def sample(self, request: Sampling) -> Iterator[Readings]:
         self._mind_dc(request)
-        return (self._of_cell(b, request) for b in self._smu.sample(self._prepare(request)))
+        return self._measuring(request, self._smu.sample)
 
     def mind_neighbours(self, dose: float, *, on_all: bool = False) -> None:
         """Read the unselected cells on which this dose would be one too many."""
@@ -88,6 +96,21 @@ class CellSmu:
         if dose and lines.selection and not lines.wiring.gates:
             rows, column = lines.selection
             lines.neighbours.admit(rows[0], column, dose, self._read_other, on_all=on_all)
+
+    def _measuring(
+        self, request: Measurement, measure: Callable[[Measurement], Iterator[Readings]]
+    ) -> Iterator[Readings]:
+        prepared, on_row = self._prepare(request), request.terminal == self._row
+        with self._shutting_others(request.stress()[0].low if on_row else 0.0):
+            yield from (self._of_cell(block, request) for block in measure(prepared))
+            self._lines.row_level *= not on_row
+
+    @contextmanager
+    def _shutting_others(self, lowest: float) -> Iterator[None]:
+        """Unselected gates go down before the row does, and come up after it."""
+        self._lines.shut_other_gates(min(lowest, self._lines.row_level))
+        yield
+        self._lines.shut_other_gates(self._lines.row_level)
 
     def _mind_dc(self, request: Spot | Sweep | Sampling) -> None:
         seconds = _duration(request) + _ON_THE_BUS
@@ -117,7 +140,8 @@ class CellSmu:
 
     def _for_row(self, bias: Bias) -> Bias:
         """The row's source feeds all its cells."""
-        wanted = bias.compliance * len(self._lines.wiring.columns)
+        feeds = 1 if self._lines.profile.has_selector else len(self._lines.wiring.columns)
+        wanted = bias.compliance * feeds
         return replace(bias, compliance=min(wanted, self._lines.most_current))
 
     def _prepare(self, request: Measurement) -> Measurement:
@@ -187,7 +211,7 @@ class CellPulser:
             for name, share in shares.items()
             if not lines.terminals[name].pulser and name != self._row
         }
-        self._pulsed = {name: share for name, share in shares.items() if name not in self._held}
+        self.shares = {name: share for name, share in shares.items() if name not in self._held}
 
     @property
     def shortest_width(self) -> float:
@@ -204,10 +228,20 @@ class CellPulser:
         if biases:
             self._smu.bias(*(Bias(name, level, most) for name, level in biases.items()))
             confirm_held(self._smu.spot(Spot(self._row, 0.0, most, also=tuple(biases))), most)
+        on_row = (each.low for each in request.stress() if each.terminal == self._row)
+        lines.shut_other_gates(min(on_row, default=lines.row_level))
         self._pulser.fire(pulses)
+        lines.shut_other_gates(lines.row_level)
         if not lines.wiring.gates:
             lines.borrowed()
         lines.rest(dict.fromkeys(reversed(biases), most))
+
+    def dose(self, train: PulseTrain) -> float:
+        """What other cells get of a train that is played with no line held at a DC bias."""
+        _, biases, dose = self._on_lines(train)
+        if any(biases.values()):
+            raise Refused(f"Fast reads need a pulse channel on '{next(iter(biases))}' too.")
+        return dose
 
     def _on_lines(self, request: PulseRequest) -> tuple[PulseRequest, dict[str, float], float]:
         """What the generator plays, the biases that go with it, and the other cells' dose."""
@@ -217,7 +251,7 @@ class CellPulser:
             if stress.terminal not in named:
                 raise Refused(f"In an array, only '{named[0]}' and '{named[1]}' take pulses.")
             if lines.wiring.gates and stress.terminal == self._row:
-                lines.disturb.check_whole_row(stress)
+                lines.check_row(stress)
         if lines.wiring.gates:
             return request, {}, 0.0
         waveform = _as_waveform(request) if isinstance(request, PulseTrain) else request
@@ -232,11 +266,11 @@ class CellPulser:
             )
         time_on = waveform.repeats * _time_on(waveform.times, across)
         peaks = [
-            lines.disturb.check_pulse(voltage, time_on, self._held | self._pulsed, self._pulsed)
+            lines.disturb.check_pulse(voltage, time_on, self._held | self.shares, self.shares)
             for voltage in {low, high} - {0.0}
         ]
         dose = lines.disturb.dose(max(peaks, default=0.0), time_on)
-        levels = {name: tuple((share * across).tolist()) for name, share in self._pulsed.items()}
+        levels = {name: tuple((share * across).tolist()) for name, share in self.shares.items()}
         biases = {name: share * (low or high) for name, share in self._held.items()}
         if any(biases.values()):
             dose += (waveform.repeats * waveform.times[-1] + _ON_THE_BUS) / LONGEST_DC

@@ -7,15 +7,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from instruments.arrays.lines import ArrayLines, Selection, cell_read
+from instruments.arrays.lines import ArrayLines, Selection
 from instruments.core.clock import Clock
 from instruments.core.errors import InstrumentError
 from instruments.core.profile import Profile
-from instruments.core.requests import PulseTrain
-from instruments.core.roles import Conductances, Cost, Floats, Indices, Pulser, Singles, Smu, Tile
+from instruments.core.roles import (
+    Conductances,
+    Cost,
+    Floats,
+    Indices,
+    Pulser,
+    Readings,
+    Singles,
+    Tile,
+)
+from instruments.core.sequences import FastReads, PulseStep, ReadStep, Sequence, Step, WaitStep
 from instruments.core.wiring import ArrayWiring
+from instruments.sequencing.read_ranges import fast_reads, smu_reads
 
 _INPUT_TICKS = 255
+_LONGEST_USUAL_WAIT = 0.04  # seconds, about what a change from pulser to SMU takes
 _READS_KEEP = 600.0  # seconds for which a product may use a cell's last read
 
 
@@ -30,7 +41,9 @@ class Drift(NamedTuple):
 class CellSources(NamedTuple):
     """The guarded roles, which act on the cell that is being selected."""
 
-    smu: Smu
+    play: Callable[[Sequence], Iterator[Readings]]
+    check: Callable[[Sequence], None]
+    read_mode: Callable[[Sequence], str]  # of the run; its first sequence may decide it
     pulser: Callable[[], Pulser]  # refuses if there is none
     selecting: Callable[[Selection], AbstractContextManager[None]]
     lines: ArrayLines | None  # None for one cell under the probes
@@ -90,27 +103,45 @@ class WiredArray:
         return self._sources.selecting(Selection((row,), column))
 
     def read(self, cells: Indices) -> Conductances:
-        result = Conductances(np.empty(len(cells)), np.empty(len(cells), np.uint8))
-        for position in self._tour(cells):
-            result.conductance[position], result.status[position] = self._read(cells[position])
+        return Conductances(*(each[0] for each in self.read_repeatedly(cells, 1)))
+
+    def read_repeatedly(self, cells: Indices, reads: int) -> Conductances:
+        """As reads × cells."""
+        result = _blank(reads, len(cells))
+        for n in self._tour(cells):
+            result.conductance[:, n], result.status[:, n] = self._read(int(cells[n]), reads)
         return result
 
     def check_pulses(self, amplitude: Floats, width: Floats, count: Indices) -> None:
         """Refuse the whole call before its first pulse."""
-        for train in dict.fromkeys(map(self._train, amplitude, width, count)):
-            self._sources.pulser().check(train)
+        for burst in dict.fromkeys(map(self._burst, amplitude, width, count)):
+            self._sources.check(self._sequence((burst,), 0))
 
     def pulse(self, cells: Indices, amplitude: Floats, width: Floats, count: Indices) -> None:
-        for _ in self._pulsing(cells, amplitude, width, count):
-            pass
+        for n in self._tour(cells):
+            burst = self._burst(amplitude[n], width[n], count[n])
+            with self.selecting(int(cells[n])):
+                list(self._sources.play(self._sequence((burst,), 0)))
+            self._note_burst(int(cells[n]), burst)
 
     def pulse_and_read(
-        self, cells: Indices, amplitude: Floats, width: Floats, count: Indices
+        self,
+        cells: Indices,
+        amplitude: Floats,
+        width: Floats,
+        count: Indices,
+        settle: float | None,
+        reads: int,
     ) -> Conductances:
-        """Each cell is finished before the relays move on."""
-        result = Conductances(np.empty(len(cells)), np.empty(len(cells), np.uint8))
-        for position in self._pulsing(cells, amplitude, width, count):
-            result.conductance[position], result.status[position] = self._read(cells[position])
+        """As reads × cells. Each cell is finished before the relays move on."""
+        if settle is None:
+            settle = min(self._profile.settling_time, _LONGEST_USUAL_WAIT)
+        result = _blank(reads, len(cells))
+        for n in self._tour(cells):
+            cell, burst = int(cells[n]), self._burst(amplitude[n], width[n], count[n])
+            found = self._read(cell, reads, (burst, WaitStep(settle)))
+            result.conductance[:, n], result.status[:, n] = found
+            self._note_burst(cell, burst)
         return result
 
     def multiply(self, tile: Tile, inputs: Singles) -> Singles:
@@ -138,7 +169,7 @@ class WiredArray:
         for group, lengths in sorted(lasting.items(), key=lambda item: item[0]):
             for column in columns:
                 with self._sources.selecting(Selection(group, column)):
-                    conductance, status = self._sense(len(group))
+                    (conductance,), (status,) = self._sense(self._by_smu(1, len(group)))
                 sums[:, column] += lengths * _unflagged(np.where(status, np.nan, conductance))
             columns.reverse()
         return np.asarray((sums[:, ::2] - sums[:, 1::2]) * longest / _INPUT_TICKS, np.float32)
@@ -153,23 +184,39 @@ class WiredArray:
             yield int(left[nearest])
             left = np.delete(left, nearest)
 
-    def _train(self, amplitude: float, width: float, count: int) -> PulseTrain:
-        return PulseTrain(self._profile.pulse_terminal, float(amplitude), float(width), int(count))
+    def _burst(self, amplitude: float, width: float, count: int) -> PulseStep:
+        profile = self._profile
+        held = profile.held_for(profile.way_of(amplitude))
+        timing = float(amplitude), float(width), int(count)
+        return PulseStep(profile.pulse_terminal, *timing, held=held)
 
-    def _pulsing(
-        self, cells: Indices, amplitude: Floats, width: Floats, count: Indices
-    ) -> Iterator[int]:
-        """Yields the position of each cell just after its pulses."""
-        for n in self._tour(cells):
-            with self.selecting(int(cells[n])):
-                self._sources.pulser().fire(self._train(amplitude[n], width[n], count[n]))
-            row, column = divmod(cells[n], self.shape[1])
-            self._felt[row] += count[n]
-            self._felt[:, column] += count[n]
-            yield n
-            self._bursts += 1
-            if self._bursts % self._wiring.recheck_every == 0 and not self._wiring.gates:
-                self._recheck()
+    def _read_step(self) -> ReadStep:
+        profile = self._profile
+        volts = profile.need("read.voltage")
+        return ReadStep(profile.drive, volts, profile.read.time, profile.held_for("read"))
+
+    def _sequence(self, before: tuple[Step, ...], reads: int) -> Sequence:
+        """Its reads are those of the whole run, which the profile's own pulses decide."""
+        profile = self._profile
+        if profile.read.voltage is None and not reads:
+            return Sequence(before)
+        own = [way for way in (profile.set, profile.reset) if way.amplitude and way.width]
+        bursts = [self._burst(way.amplitude or 0.0, way.width or 0.0, 1) for way in own]
+        usual = Sequence((*bursts, self._read_step()))
+        sequence = Sequence(before + usual.steps[-1:] * reads)
+        if self._sources.read_mode(usual) != "fast":
+            return replace(sequence, reads=smu_reads(profile) if reads else None)
+        # The finest range will do, as a cell that overflows it is read again.
+        return replace(sequence, reads=FastReads(fast_reads(profile, usual).current_range))
+
+    def _note_burst(self, cell: int, burst: PulseStep) -> None:
+        row, column = divmod(cell, self.shape[1])
+        self._felt[row] += burst.count
+        self._felt[:, column] += burst.count
+        self._felt[row, column] = 0
+        self._bursts += 1
+        if self._bursts % self._wiring.recheck_every == 0 and not self._wiring.gates:
+            self._recheck()
 
     def _recheck(self) -> None:
         """Read again the cell that has felt the most pulses meant for others."""
@@ -178,29 +225,43 @@ class WiredArray:
             return
         cell = int(felt.argmax())
         before = float(self._last_read[cell])
-        after, status = self._read(cell)
+        (after,), (status,) = self._read(cell)
         low, high = self._profile.conductance or (0.0, abs(before))
         if status or abs(after - before) > self._wiring.drift_tolerance * (high - low):
-            self.drifted.append(Drift(cell, before, after))
+            self.drifted.append(Drift(cell, before, float(after)))
             self._cost.drifted_cells += 1
 
-    def _read(self, cell: int) -> tuple[float, int]:
-        with self.selecting(int(cell)):
-            conductance, status = self._sense()
+    def _read(self, cell: int, reads: int = 1, before: tuple[Step, ...] = ()) -> Conductances:
+        with self.selecting(cell):
+            sequence = self._sequence(before, reads)
+            found = self._sense(sequence)
+            if found.status.any() and isinstance(sequence.reads, FastReads):
+                found = self._sense(self._by_smu(reads))
+        conductance = float(found.conductance[-1])
         if lines := self._sources.lines:
-            lines.disturb.note_read(int(cell), conductance)
-            lines.neighbours.note_read(int(cell), conductance)
-        self._last_read[cell] = np.nan if status else conductance
+            lines.disturb.note_read(cell, conductance)
+            lines.neighbours.note_read(cell, conductance)
+        self._last_read[cell] = np.nan if found.status[-1] else conductance
         self._read_at[cell], self._felt.flat[cell] = self._clock.now(), 0
-        return conductance, status
+        return found
 
-    def _sense(self, cells: int = 1) -> tuple[float, int]:
-        profile, request = self._profile, cell_read(self._profile)
+    def _by_smu(self, reads: int, cells: int = 1) -> Sequence:
+        profile, each = self._profile, smu_reads(self._profile)
         if cells > 1:
             most = profile.limits[profile.drive].current
-            request = replace(request, compliance=min(cells * request.compliance, most))
-        reading = self._sources.smu.spot(request)
-        return float((reading.current[profile.drive] / reading.voltage)[0]), int(reading.status[0])
+            each = replace(each, compliance=min(cells * each.compliance, most))
+        return Sequence((self._read_step(),), reads, each)
+
+    def _sense(self, sequence: Sequence) -> Conductances:
+        blocks = [
+            (block.current[self._profile.drive] / block.voltage, block.status)
+            for block in self._sources.play(sequence)
+        ]
+        return Conductances(*map(np.concatenate, zip(*blocks, strict=True)))
+
+
+def _blank(reads: int, cells: int) -> Conductances:
+    return Conductances(np.empty((reads, cells)), np.empty((reads, cells), np.uint8))
 
 
 def _unflagged(conductance: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """The user's own conditions and limits for a device."""
 
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
@@ -14,6 +14,8 @@ from instruments.core.settings import (
     Siemens,
     Volts,
 )
+
+SETTLE_WIDTHS = 150
 
 
 class Limits(Settings):
@@ -33,6 +35,7 @@ class Read(Settings):
     voltage: Volts | None = None
     compliance: Amperes | None = None
     time: Seconds = 1e-3
+    mode: Literal["fast", "smu"] | None = None  # in place of the choice that the bench would make
     gate: Volts | None = None
 
 
@@ -96,9 +99,24 @@ class Profile(Settings):
         return self
 
     @property
+    def settling_time(self) -> float:
+        """The usual wait after a pulse, in which what is volatile fades."""
+        return SETTLE_WIDTHS * (self.set.width or 0.0)
+
+    @property
     def select_gate(self) -> str | None:
         """The gate of a transistor in series with the cell, as in 1T1R. Pulses go elsewhere."""
         return None if self.gate == self.pulse_terminal else self.gate
+
+    @property
+    def has_selector(self) -> bool:
+        """Whether a positive gate voltage connects the cell, and 0 V shuts it off."""
+        return bool(self.select_gate) and (self.read.gate or 0.0) > 0
+
+    def way_of(self, volts: float) -> str:
+        """Whether a voltage of this sign on the pulsed terminal would "set" or "reset"."""
+        sets = self.set.amplitude or self.set.voltage or -(self.reset.amplitude or -1.0)
+        return "set" if volts * sets >= 0 else "reset"
 
     def held_for(self, operation: str) -> dict[str, float]:
         """The gate's voltage during "read", "set", "reset" or "forming", if it has one."""

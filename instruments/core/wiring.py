@@ -10,7 +10,8 @@ from instruments.core.profile import Profile
 from instruments.core.settings import Hertz, Ohms, PositiveVolts, Settings, measured_in
 
 # The terminals that hold the unselected lines of an array, where ground will not do.
-OTHER_ROWS, OTHER_COLUMNS = "other_rows", "other_columns"
+OTHER_ROWS, OTHER_COLUMNS, OTHER_GATES = "other_rows", "other_columns", "other_gates"
+UNSELECTED = OTHER_ROWS, OTHER_COLUMNS, OTHER_GATES
 CHANNEL_KINDS = ("smu", "pulser", "selector", "cmu")
 PULSER_RESISTANCE = 50.0  # ohms, of most pulse channels
 
@@ -99,7 +100,7 @@ class ArrayWiring(Settings):
 
     rows: tuple[PositiveInt, ...] = Field(min_length=1)
     columns: tuple[PositiveInt, ...] = Field(min_length=1)
-    gates: tuple[PositiveInt, ...] = ()  # one for each transistor, row by row
+    gates: tuple[PositiveInt, ...] = ()  # one for each column, or each transistor row by row
     ground: PositiveInt | None = None  # the matrix input that is grounded
     scheme: Literal["V/2", "V/3"] = "V/2"  # of pulses; DC is always shared as V/2
     # From the matrix input to the far end of a line: its relay, cable, probe and track.
@@ -110,8 +111,12 @@ class ArrayWiring(Settings):
 
     @model_validator(mode="after")
     def _has_own_lines(self) -> Self:
-        if self.gates and len(self.gates) != (cells := len(self.rows) * len(self.columns)):
-            raise ValueError(f"gates must list one output for each of the {cells} transistors")
+        cells = len(self.rows) * len(self.columns)
+        if self.gates and len(self.gates) not in (cells, len(self.columns)):
+            raise ValueError(
+                f"gates must list one output for each of the {cells} transistors, or for each of "
+                f"the {len(self.columns)} columns if its transistors share a gate line"
+            )
         output, uses = Counter(self.outputs).most_common(1)[0]
         if uses > 1:
             raise ValueError(f"output {output} is wired to more than one line")
@@ -120,6 +125,15 @@ class ArrayWiring(Settings):
     @property
     def outputs(self) -> tuple[int, ...]:
         return self.rows + self.columns + self.gates
+
+    @property
+    def shares_gates(self) -> bool:
+        return 0 < len(self.gates) < len(self.rows) * len(self.columns)
+
+    @property
+    def cell_gates(self) -> tuple[int, ...]:
+        """The output of each transistor's gate, row by row."""
+        return self.gates * len(self.rows) if self.shares_gates else self.gates
 
     @property
     def half_selected(self) -> float:
@@ -133,7 +147,14 @@ class ArrayWiring(Settings):
                 return "the array has gates and the device has none. Name one as device.gate"
             return "the device has a gate and the array has none. List their outputs as array.gates"
         others = [name for name in (OTHER_ROWS, OTHER_COLUMNS) if name in terminals]
+        if self.shares_gates and not profile.has_selector:
+            return (
+                "a shared gate line reaches a whole column, so it can only select cells. Pulse "
+                "the drive terminal, and give the voltage that opens a gate as device.read.gate"
+            )
         needed = [profile.drive, profile.reference, *filter(None, [profile.gate]), *others]
+        if OTHER_GATES in terminals and profile.has_selector:
+            needed.append(OTHER_GATES)
         if self.scheme == "V/3":
             needed.append(OTHER_COLUMNS)
         for name in needed:

@@ -48,6 +48,7 @@ class RunContext:
     note_burst: Callable[[int, int], None] | None = None  # told the cell and pulses beforehand
     pulses: PulseCounts = field(default_factory=PulseCounts)
     applied: Exposure = field(default_factory=Exposure)
+    read_mode: str | None = None  # "fast" or "smu", once chosen for the reads of sequences
     outer: "RunContext | None" = None
     _generators: int = 0
 

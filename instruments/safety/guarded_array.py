@@ -18,8 +18,11 @@ from instruments.core.roles import (
     Singles,
     Tile,
 )
+from instruments.core.stress import check_count, check_times
 from instruments.safety.guards import Guard
 from instruments.safety.role_specs import register_role
+
+SHARED_WAIT = 1.0  # seconds: so long that cells had better share it than save relay moves
 
 
 @register_role("array", "an array, or a cell wired to both an SMU and a pulse generator")
@@ -62,9 +65,22 @@ class GuardedArray:
             return np.full(len(chosen), np.iinfo(np.intp).max)
         return budget - self._guard.context().pulses_had(chosen)
 
-    def read(self, cells: ArrayLike) -> Conductances:
+    def read(self, cells: ArrayLike, reads: int = 1) -> Conductances:
+        """Each cell's conductance, as the mean of so many reads."""
+        if reads == 1 and not isinstance(self._array, WiredArray):
+            self._guard.clock.check_stop()
+            return self._array.read(self._indices(cells))
+        return _mean(self.read_repeatedly(cells, reads))
+
+    def read_repeatedly(self, cells: ArrayLike, reads: int) -> Conductances:
+        """Every single reading, as reads × cells."""
         self._guard.clock.check_stop()
-        return self._array.read(self._indices(cells))
+        check_count("reads", reads)
+        chosen = self._indices(cells)
+        if isinstance(self._array, WiredArray):
+            return self._array.read_repeatedly(chosen, reads)
+        each = [self._array.read(chosen) for _ in range(reads)]
+        return Conductances(*map(np.array, zip(*each, strict=True)))
 
     def pulse(
         self, cells: ArrayLike, amplitude: ArrayLike, width: ArrayLike, count: ArrayLike = 1
@@ -73,13 +89,27 @@ class GuardedArray:
             self._array.pulse(*pulses)
 
     def pulse_and_read(
-        self, cells: ArrayLike, amplitude: ArrayLike, width: ArrayLike, count: ArrayLike = 1
+        self,
+        cells: ArrayLike,
+        amplitude: ArrayLike,
+        width: ArrayLike,
+        count: ArrayLike = 1,
+        settle: float | None = None,
+        reads: int = 1,
     ) -> Conductances:
+        """Pulse each cell, wait `settle` seconds, and give the mean of `reads` reads.
+
+        A wired cell is finished while it is selected, as one sequence. By default it waits for 150
+        set pulses' widths, or 40 ms if that is less. Cells share a wait of a second or more.
+        """
+        check_count("reads", reads)
+        check_times(settle=settle or 0.0)
         if pulses := self._admitted(cells, amplitude, width, count):
-            if isinstance(self._array, WiredArray):
-                return self._array.pulse_and_read(*pulses)
+            if isinstance(self._array, WiredArray) and (settle or 0.0) < SHARED_WAIT:
+                return _mean(self._array.pulse_and_read(*pulses, settle, reads))
             self._array.pulse(*pulses)
-        return self.read(cells)
+            self._guard.clock.sleep(settle or 0.0)
+        return self.read(cells, reads)
 
     def multiply(self, tile: Tile, inputs: ArrayLike) -> Singles:
         self._guard.clock.check_stop()
@@ -139,6 +169,10 @@ class GuardedArray:
             self._array.check_pulses(amplitudes, widths, counts)
         elif profile.pulse_budget or context.note_burst:
             context.count_pulses(cells, counts)
+
+
+def _mean(each: Conductances) -> Conductances:
+    return Conductances(each.conductance.mean(axis=0), np.bitwise_or.reduce(each.status))
 
 
 def _are_durations(values: Singles) -> bool:

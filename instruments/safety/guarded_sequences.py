@@ -47,14 +47,15 @@ class GuardedSequencer:
         guard = self._guard
         _admit(sequence, guard)
         self.check(sequence)
+        driven = [stress.terminal for stress in sequence.stress()]
         for load in self._player.loads(sequence):
             if isinstance(load, WaitStep):
                 guard.clock.sleep(load.duration)
-            elif readings := self._play(load, sequence):
+            elif readings := self._play(load, sequence, driven):
                 guard.cost.reads += len(readings)
                 yield readings
 
-    def _play(self, load: Load, sequence: Sequence) -> Readings | None:
+    def _play(self, load: Load, sequence: Sequence, driven: list[str]) -> Readings | None:
         guard = self._guard
         pulses = sum(
             step.count * repeats
@@ -65,14 +66,12 @@ class GuardedSequencer:
         # The caller may have changed a bias since the last piece.
         own = Sequence(tuple(load.piece.steps), 1, sequence.reads)
         exposure = guard.limiter.admit(own, guard.held)
-        driven = list(load.pattern.loops[0].waveform.levels)
         # A brief piece is let finish, so that a stop loses no reading and leaves no doubt.
         brief = load.piece.duration <= LONGEST_PIECE
-        with (
-            guard.driving(driven, replace(exposure, pulses=pulses)),
-            guard.clock.uninterrupted() if brief else nullcontext(),
-        ):
-            return self._player.play(load)
+        with guard.driving(driven, replace(exposure, pulses=pulses)):
+            self._player.prepare(load)
+            with guard.clock.uninterrupted() if brief else nullcontext():
+                return self._player.play(load)
 
 
 class SteppedSequencer:

@@ -1,13 +1,13 @@
 """Plays sequences on a pulse unit that also reads, and turns its currents into readings."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from instruments.core.checks import channel_of
 from instruments.core.errors import Refused
-from instruments.core.patterns import FastMeter, Pattern, PatternReads
+from instruments.core.patterns import Capacity, FastMeter, Pattern, PatternReads
 from instruments.core.profile import Profile
 from instruments.core.roles import Floats, Readings, Sequencer, Status
 from instruments.core.sequences import FastReads, Sequence, WaitStep
@@ -49,8 +49,8 @@ class FastPlayer:
 
     def loads(self, sequence: Sequence) -> Iterator[Load | WaitStep]:
         peaks = self._peaks(sequence)
-        meters, capacity = self._meters(sequence, peaks), self._sequencer.capacity(peaks)
-        shapes = StepShapes(capacity.shortest, meters.values())
+        meters, capacity = self._meters(sequence, peaks), self._capacity(sequence, peaks)
+        shapes = self._shapes(capacity.shortest, meters.values())
         for piece in SequenceCutter(capacity, shapes).pieces(sequence):
             if isinstance(piece, WaitStep):
                 yield piece
@@ -60,9 +60,18 @@ class FastPlayer:
             ranges = {name: meter.full_scale for name, meter in measuring.items()}
             yield Load(piece, Pattern(loops, ranges), measuring)
 
+    def prepare(self, load: Load) -> None:
+        """What must be done before a load is played, and may be stopped."""
+
     def play(self, load: Load) -> Readings | None:
         reads = self._sequencer.play(load.pattern)
         return self._readings(load, reads) if load.meters else None
+
+    def _capacity(self, sequence: Sequence, peaks: Mapping[str, float]) -> Capacity:
+        return self._sequencer.capacity(peaks)
+
+    def _shapes(self, shortest: float, meters: Collection[FastMeter]) -> StepShapes:
+        return StepShapes(shortest, meters)
 
     def _readings(self, load: Load, reads: PatternReads) -> Readings:
         """The voltage is the device's: what the sources' own resistance takes is left out."""
@@ -99,8 +108,8 @@ class FastPlayer:
             return {}
         if other := self._other_side(sequence):
             wanted = {read: reads.current_range, other: max(reads.current_range, reads.overrange)}
-        else:  # nothing catches an overflow, so there is more room
-            wanted = {read: max(reads.current_range, min(2 * reads.current_range, reads.overrange))}
+        else:
+            wanted = {read: lone_range(reads)}
         return self._covering(wanted, peaks, reads.current_range)
 
     def _covering(
@@ -117,6 +126,11 @@ class FastPlayer:
                     f"largest range, {format_quantity(meter.full_scale, 'A')}."
                 )
         return meters
+
+
+def lone_range(reads: FastReads) -> float:
+    """With no second channel to catch an overflow, the range leaves more room."""
+    return max(reads.current_range, min(2 * reads.current_range, reads.overrange))
 
 
 def peak(stress: Stress) -> float:

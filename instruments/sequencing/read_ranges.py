@@ -1,7 +1,7 @@
 """What a fast read of a device must cover and resolve, from its profile."""
 
 from instruments.core.profile import Profile
-from instruments.core.sequences import FastReads, ReadStep, Sequence
+from instruments.core.sequences import FastReads, ReadStep, Sequence, SmuReads
 
 _HEADROOM = 1.2
 _WIDEST_RATIO = 100  # states further apart than this are resolved only to this ratio
@@ -13,6 +13,10 @@ def fast_reads(profile: Profile, sequence: Sequence) -> FastReads:
     most = profile.read.compliance or profile.limits[profile.drive].current
     highest = profile.conductance[1] * max(_voltages(sequence)) if profile.conductance else 0.0
     return FastReads(min(_HEADROOM * highest, most) or most, most)
+
+
+def smu_reads(profile: Profile) -> SmuReads:
+    return SmuReads(profile.need("read.compliance"), integration=profile.read.time)
 
 
 def tolerable_noise(profile: Profile, sequence: Sequence) -> float | None:

@@ -76,7 +76,9 @@ class Rig:
     def _wire(self, spec: BenchSpec, model: DeviceModel) -> Circuit:
         file, names = spec.file, _nodes(spec, model)
         pins = (
-            lines_of(file.array.rows, file.array.columns, file.array.gates) if file.array else None
+            lines_of(file.array.rows, file.array.columns, file.array.cell_gates)
+            if file.array
+            else None
         )
         circuit = Circuit(model, {}, self._rng(), pins, self.cost)
         circuit.time = self.clock.now()
@@ -136,7 +138,7 @@ def _patch(
         circuit.wiring["ground"] = len(inputs)
         circuit.drive("ground", Drive(0.0))
         inputs.append(array.ground)
-    lines = lines_of(array.rows, array.columns, array.gates)
+    lines = lines_of(array.rows, array.columns, array.cell_gates)
     matrix.on_change = partial(rewire, circuit, lines, inputs)
     matrix.on_change(matrix.closed)
 

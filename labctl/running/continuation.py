@@ -42,6 +42,7 @@ def run_state(
         "number": context.number or 0,
         "pulses": context.pulses.as_bursts(),
         "bursts_noted": bursts_noted,
+        "read_mode": context.read_mode or "",
     }
 
 
@@ -56,6 +57,7 @@ class Continuation(Resumption):
         """The new run has the same random numbers, and what is left of the pulse budget."""
         about = self.checkpoint["run"]
         context.number = int(about.get("number", 0))
+        context.read_mode = str(about.get("read_mode", "smu")) or None  # labctl 0.2 had no other
         context.pulses.add(*np.concatenate([about.get("pulses", _NO_BURSTS), self.bursts]).T)
 
     def hand_over(self, recorder: Recorder, start_time: str) -> None:

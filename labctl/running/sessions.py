@@ -252,6 +252,8 @@ def _end(
         recorder.log(str(unsafe))
         unsafe.__cause__, error = error, unsafe
     current._leave_temperature(error)
+    if current._context.read_mode:
+        current.summary["read_mode"] = current._context.read_mode
     stopped = isinstance(error, Aborted | KeyboardInterrupt | SystemExit)
     status = "finished" if error is None else "aborted" if stopped else "failed"
     try:

@@ -50,6 +50,10 @@ class ArrayMap(ArrayJob):
             profile.need("conductance")
             yield from NominalPulses.of(profile).requests(profile)
 
+    def usual_read_mode(self) -> str | None:
+        """Only an SMU tells an open cell from one that is off."""
+        return "smu"
+
     def acquire(self) -> None:
         cells = self.chosen()
         if self.test_stuck:

@@ -11,15 +11,15 @@ from instruments.bench import Bench
 from instruments.core.errors import Refused
 from instruments.core.requests import Request, Spot
 from instruments.core.roles import Indices
+from instruments.safety.guarded_array import SHARED_WAIT
 from procedures.arrays.write_verify import LARGEST_BLOCK, NominalPulses, Writer, growing_blocks
-from procedures.framework.parameters import Count, Parameter
+from procedures.framework.parameters import Count, OptionalChoice, Parameter
 from procedures.framework.settling import AtTemperature, ReadsAfterPulses
 from procedures.framework.streams import Column
 
 PLACE = dict.fromkeys(("cell", "row", "column"), Column(dtype="i4"))
 
 _LARGEST_WIRED = 1024  # cells; a switch matrix reaches no more
-_SLOW_SETTLING = 1.0  # seconds: so long that cells had better share the wait than save relay moves
 _PULSING_A_BLOCK = 20.0  # seconds for one pulse to each cell, so that none drifts while it waits
 
 
@@ -63,6 +63,12 @@ class ArrayJob(ReadsAfterPulses, AtTemperature):
     rows = Ranges("Only these rows", automatic="any")
     columns = Ranges("Only these columns", automatic="any")
 
+    read_mode = OptionalChoice(
+        "Whether the pulse unit or an SMU reads wired cells",
+        ("fast", "smu"),
+        automatic="fast where that resolves the device, but smu for a map",
+    )
+
     def __init__(self, bench: Bench | None = None, /, **values: object) -> None:
         if "cell" in values:  # the nearest name, cells, would take all the cells before it too
             raise Refused(
@@ -79,9 +85,20 @@ class ArrayJob(ReadsAfterPulses, AtTemperature):
         super().plan()
         self.chosen()
         if not self.bench.has("smu"):
+            self.refuse_unused("the array is simulated in bulk", "read_mode")
             return ()
         profile = self.bench.profile
         return [Spot(profile.drive, profile.need("read.voltage"), profile.need("read.compliance"))]
+
+    def usual_read_mode(self) -> str | None:
+        """None leaves the choice to the bench."""
+        return None
+
+    def perform(self) -> None:
+        context = self.bench.context
+        if self.bench.has("smu"):
+            context.read_mode = context.read_mode or self.read_mode or self.usual_read_mode()
+        super().perform()
 
     def chosen(self) -> Indices:
         size, (rows, columns) = self.bench.array.size, self.bench.array.shape
@@ -96,11 +113,11 @@ class ArrayJob(ReadsAfterPulses, AtTemperature):
     def make_writer(self, kind: type[Writer]) -> Writer:
         low, high = self.bench.profile.need("conductance")
         pulses = NominalPulses.of(self.bench.profile)
-        return kind(self.bench.array, pulses, low, high, self.let_settle)
+        return kind(self.bench.array, pulses, low, high, self.settle)
 
     def largest_pulsed_block(self) -> int:
         """A small array may be behind relays, where it is best to finish each cell in turn."""
-        if self.bench.array.size <= _LARGEST_WIRED and self.settle < _SLOW_SETTLING:
+        if self.bench.array.size <= _LARGEST_WIRED and self.settle < SHARED_WAIT:
             return 1
         pulses = NominalPulses.of(self.bench.profile)
         return int(

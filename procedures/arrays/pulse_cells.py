@@ -34,14 +34,11 @@ class PulseCells(ArrayJob):
         self.work_through({"cell": self.chosen()}, self.largest_pulsed_block())
 
     def handle(self, rows: Mapping[str, NDArray[Any]]) -> Mapping[str, ArrayLike]:
-        self.bench.array.pulse(rows["cell"], self.amplitude, self.width, self.pulses)
-        return self._read(rows)
+        burst = self.amplitude, self.width, self.pulses
+        return self.bench.array.pulse_and_read(rows["cell"], *burst, self.settle)._asdict()
 
     def handle_begun(self, rows: Mapping[str, NDArray[Any]]) -> Mapping[str, ArrayLike]:
-        return self._read(rows)
-
-    def _read(self, rows: Mapping[str, NDArray[Any]]) -> Mapping[str, ArrayLike]:
-        self.let_settle()
+        self.bench.clock.sleep(self.settle)
         return self.bench.array.read(rows["cell"])._asdict()
 
     def summarise(self, rows: Mapping[str, NDArray[Any]]) -> None:

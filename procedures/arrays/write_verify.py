@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from enum import IntEnum
 from typing import Any, NamedTuple, Self
 
@@ -89,9 +89,9 @@ class Writer(ABC):
         pulses: NominalPulses,
         low: float,
         high: float,
-        settle: Callable[[], None] = lambda: None,
+        settle: float | None = None,
     ) -> None:
-        """`settle` waits, before each verifying read, for what is volatile to fade."""
+        """`settle` is the wait before each verifying read, as in `Array.pulse_and_read`."""
         self._array = array
         self._nominal = pulses
         self._low, self._span = low, high - low
@@ -110,9 +110,7 @@ class Writer(ABC):
         self.reads, self.cells_to_listen_to = state["reads"].tolist()
 
     def read(self, cells: Indices) -> Conductances:
-        readings = [self._array.read(cells) for _ in range(self.reads)]
-        conductances, flags = zip(*readings, strict=True)
-        return Conductances(np.mean(conductances, axis=0), np.bitwise_or.reduce(flags))
+        return self._array.read(cells, self.reads)
 
     def program(
         self, cells: Indices, targets: Floats, tolerance: float, max_rounds: int
@@ -135,7 +133,7 @@ class Writer(ABC):
 
     def _reads_needed(self, cells: Indices, tolerance: float) -> int:
         repeats = 1 + math.ceil(_NOISE_READS / len(cells))
-        steps = np.diff([self._array.read(cells).conductance for _ in range(repeats)], axis=0)
+        steps = np.diff(self._array.read_repeatedly(cells, repeats).conductance, axis=0)
         variance = np.mean(np.nan_to_num(steps) ** 2) / 2
         margin = (1 - _AIM) * tolerance * self._span
         return int(np.clip(round(variance / margin**2), 1, _MOST_READS))
@@ -153,9 +151,9 @@ class Writer(ABC):
 
         def pulse_and_verify(active: Indices, burst: WriteBurst) -> None:
             count = np.minimum(burst.pulses, allowed[active] - pulses[active])
-            self._array.pulse(cells[active], burst.amplitude, burst.width, count)
-            self._settle()
-            conductance[active], status[active] = self.read(cells[active])
+            conductance[active], status[active] = self._array.pulse_and_read(
+                cells[active], burst.amplitude, burst.width, count, self._settle, self.reads
+            )
             rounds[active] += 1
             pulses[active] += count
             futile[active] += burst.dose * (count / burst.pulses)

@@ -1,5 +1,5 @@
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import ClassVar
 
@@ -7,14 +7,13 @@ import numpy as np
 
 from instruments.bench import Bench
 from instruments.core.errors import Refused
-from instruments.core.requests import Acquisition, Request, Sweep
-from instruments.core.roles import Floats
+from instruments.core.requests import Acquisition, Bias, Request, Sweep
+from instruments.core.roles import Floats, Readings
 from instruments.core.units import format_quantity
 from procedures.dc.former_names import FORMER_IV
 from procedures.dc.iv_path import completed_path
 from procedures.dc.loops import SWEEPS, WAYS, word
 from procedures.dc.sweep_rate import paced, step_time, too_fast, trial_rate
-from procedures.framework.measurement import Measurement
 from procedures.framework.parameters import (
     Choice,
     Count,
@@ -24,6 +23,7 @@ from procedures.framework.parameters import (
     Quantity,
 )
 from procedures.framework.streams import AMPERES, INDEX, STATUS, TIME, VOLTS, Plot, Streams
+from procedures.framework.switching_gates import SwitchingGates
 
 _USUAL_POINTS = 101
 _USUAL_DELAY = 10e-3
@@ -31,7 +31,7 @@ _PACE_TOLERANCE = 0.025  # of the trial readings
 _RATE_TOLERANCE = 0.05  # of each sweep
 
 
-class Iv(Measurement):
+class Iv(SwitchingGates):
     """Current against a voltage staircase.
 
     With no stop it runs a loop: there and back to set_voltage, then to reset_voltage, each with
@@ -127,14 +127,14 @@ class Iv(Measurement):
         return {"iv": columns | self.bias_columns()}
 
     def requests(self) -> Iterable[Request]:
-        sweeps = self._sweeps()
-        if self.rate:
-            for sweep in sweeps:
+        for sweep in self._sweeps():
+            if self.rate:
                 self._check_pace(sweep, self.rate)
-        return sweeps
+            yield from self._gate(sweep)
+            yield sweep
 
     def measure_device(self) -> None:
-        smu, sweeps, rate = self.bench.smu, self._sweeps(), self.rate
+        sweeps, rate = self._sweeps(), self.rate
         if rate:
             sweeps = [self._paced(sweep, rate) for sweep in sweeps]
         done, total = 0, self.cycles * sum(sweep.readings for sweep in sweeps)
@@ -142,7 +142,7 @@ class Iv(Measurement):
         for cycle in range(self.cycles):
             for sweep in sweeps:
                 times = []
-                for block in smu.sweep(sweep):
+                for block in self._gated(sweep):
                     self.record(
                         "iv",
                         time=block.time - self.start_time,
@@ -160,6 +160,19 @@ class Iv(Measurement):
                     volts, seconds = volts + span, seconds + took
                     self.summary["sweep_rate_V_per_s"] = volts / seconds
                     _check_kept(rate, span / took, sweep)
+
+    def _gate(self, sweep: Sweep) -> list[Bias]:
+        """A sweep that reaches both ways gets the set gate, which limits the current."""
+        if not self.bench.profile.select_gate and self.set_gate is self.reset_gate is None:
+            return []
+        ways = {self.bench.profile.way_of(end) for end in (sweep.start, sweep.stop) if end}
+        if self.set_voltage:
+            ways = {"set" if sweep.stop == self.set_voltage else "reset"}
+        return self.gate_biases("reset" if ways == {"reset"} else "set")
+
+    def _gated(self, sweep: Sweep) -> Iterator[Readings]:
+        with self.bench.holding(*self._gate(sweep)):
+            yield from self.bench.smu.sweep(sweep)
 
     def _sweeps(self) -> list[Sweep]:
         sweeps = []

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import nullcontext
+from typing import ClassVar
 
 from instruments.core.errors import Refused
 from instruments.core.requests import Bias, Request
@@ -17,6 +18,9 @@ class Measurement(AtTemperature):
     A subclass writes `requests` and `measure_device`. It gets the parameters `bias`, `temperature`
     and `cell`, which hold other terminals, settle the sample and choose a cell of an array.
     """
+
+    # Otherwise a select transistor's gate is held at the profile's voltage for the whole run.
+    sets_own_gate: ClassVar[bool] = False
 
     bias = TerminalVoltages(
         "Other terminals to hold and record, such as gate=1.5V", automatic="none"
@@ -60,10 +64,28 @@ class Measurement(AtTemperature):
         return tuple(self.bias or ())
 
     def biases(self) -> list[Bias]:
+        return self._as_biases(self._standing_gate() | dict(self.bias or {}))
+
+    def gate_biases(self, operation: str) -> list[Bias]:
+        """`held_for`, as biases for `bench.holding` and for a plan."""
+        return self._as_biases(self.held_for(operation))
+
+    def _as_biases(self, levels: dict[str, float]) -> list[Bias]:
         limits = self.bench.limiter.limits
-        return [
-            Bias(name, volts, limits(name).current) for name, volts in (self.bias or {}).items()
-        ]
+        return [Bias(name, volts, limits(name).current) for name, volts in levels.items()]
+
+    def _standing_gate(self) -> dict[str, float]:
+        """A run that could set the cell gets the set gate, which limits its current."""
+        profile = self.bench.profile
+        if self.sets_own_gate or not profile.select_gate or not profile.held_for("read"):
+            return {}
+        stresses = [stress for request in self.requests() for stress in request.stress()]
+        if any(stress.terminal == profile.gate for stress in stresses):
+            return {}
+        harmless = max(abs(profile.read.voltage or 0.0), profile.dc_disturb_limit or 0.0)
+        levels = (level for stress in stresses for level in (stress.low, stress.high))
+        ways = {profile.way_of(level) for level in levels if abs(level) > harmless}
+        return self.held_for(max(ways, default="read"))  # "set" sorts after "reset"
 
     def held_for(self, operation: str) -> dict[str, float]:
         """The gate's voltage during "read", "set", "reset" or "forming", if it has one.

@@ -12,7 +12,7 @@ from instruments.core.requests import Request
 from instruments.core.sequences import FastReads, PulseStep, ReadStep, Sequence, SmuReads, Step
 from instruments.sequencing.read_ranges import fast_reads
 from procedures.framework.measurement import Measurement
-from procedures.framework.parameters import Choice, OptionalQuantity, Quantity
+from procedures.framework.parameters import OptionalChoice, OptionalQuantity, Quantity
 from procedures.framework.streams import AMPERES, SIEMENS, STATUS, TIME, VOLTS, Column
 
 Rows = dict[str, NDArray[Any]]
@@ -28,8 +28,10 @@ class SequenceMeasurement(Measurement):
     loops over `play`. The run stores in `read_mode` whether the pulse unit or an SMU did the reads.
     """
 
+    sets_own_gate = True
+
     read_voltage = Quantity("Voltage of each read", "V", profile="read.voltage")
-    read_mode = Choice(
+    read_mode = OptionalChoice(
         "Whether the pulse unit or an SMU reads",
         ("fast", "smu"),
         automatic="fast if that resolves the device and no SMU setting or bias is given",
@@ -52,14 +54,21 @@ class SequenceMeasurement(Measurement):
     def requests(self) -> Iterable[Request]:
         return map(self.with_reads, self.sequences())
 
+    def usual_read_mode(self) -> str:
+        """A procedure that gains no time from fast reads gives "smu", which is more accurate."""
+        return self.bench.usual_read_mode(self.sequences())
+
+    def perform(self) -> None:
+        self.bench.context.read_mode = self.read_mode
+        super().perform()
+
     def finish_values(self) -> None:
         super().finish_values()
         given = [name for name in _SMU_ONLY if getattr(self, name) is not None]
         if self.read_mode == "fast" and given:
             raise Refused(f"{given[0]} needs an SMU. Leave it out, or give read_mode=smu.")
         if self.read_mode is None:
-            slow = given or any(map(self.bench.why_not_fast, self.sequences()))
-            self.read_mode = "smu" if slow else "fast"
+            self.read_mode = "smu" if given else self.usual_read_mode()
         if self.read_mode == "smu":
             self.read_compliance = self.read_compliance or self.bench.profile.need(
                 "read.compliance"

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable
 
+from instruments.core.profile import SETTLE_WIDTHS
 from instruments.core.requests import Request
 from instruments.safety.exposure import Exposure
 from procedures.framework.parameters import OptionalQuantity, Quantity
 from procedures.framework.procedure import Procedure
-
-_SETTLE_WIDTHS = 150
 
 
 class AtTemperature(Procedure):
@@ -47,13 +46,10 @@ class ReadsAfterPulses(Procedure):
         "Wait at 0 V between pulses and the next read",
         "s",
         minimum=0,
-        automatic=f"{_SETTLE_WIDTHS} times device.set.width",
+        automatic=f"{SETTLE_WIDTHS} times device.set.width",
     )
 
     def complete(self) -> None:
         super().complete()
         if self.settle is None:
-            self.settle = _SETTLE_WIDTHS * (self.bench.profile.set.width or 0.0)
-
-    def let_settle(self) -> None:
-        self.bench.clock.sleep(self.settle)
+            self.settle = self.bench.profile.settling_time

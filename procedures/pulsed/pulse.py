@@ -1,16 +1,21 @@
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import ClassVar, NamedTuple
 
+import numpy as np
+
 from instruments.core.errors import Refused
-from instruments.core.requests import PulseTrain, Request
+from instruments.core.sequences import PulseStep, Sequence, Step, WaitStep
 from procedures.dc.loops import PULSES
 from procedures.framework.parameters import Count, OptionalQuantity, Quantity
-from procedures.framework.reading import ReadingMeasurement
+from procedures.framework.sequenced import SequenceMeasurement
 from procedures.framework.settling import ReadsAfterPulses
 from procedures.framework.streams import INDEX, TIME, VOLTS, Plot, Streams
+from procedures.framework.switching_gates import SwitchingGates
 
 
 class _Train(NamedTuple):
+    way: str
     pulses: int
     amplitude: float
     width: float
@@ -18,7 +23,7 @@ class _Train(NamedTuple):
     last_width: float | None
 
 
-class Pulse(ReadsAfterPulses, ReadingMeasurement):
+class Pulse(SwitchingGates, ReadsAfterPulses, SequenceMeasurement):
     """Potentiation and depression: trains of set and reset pulses, with a read after each.
 
     The first row is a read before any pulse, with amplitude 0. Amplitudes step evenly, and widths
@@ -60,49 +65,56 @@ class Pulse(ReadsAfterPulses, ReadingMeasurement):
     def declare_streams(self) -> Streams:
         return {"pulse": self.read_columns(pulse=INDEX, cycle=INDEX, amplitude=VOLTS, width=TIME)}
 
-    def requests(self) -> Iterable[Request]:
+    def sequences(self) -> Iterable[Sequence]:
         if not self._trains():
             raise Refused("set_pulses and reset_pulses are both 0. Give at least one pulse.")
-        yield self.read_request()
+        if any(train.amplitude * (train.last_amplitude or 0.0) < 0 for train in self._trains()):
+            raise Refused(
+                "A train cannot step through 0 V. Give its first and last amplitude one sign."
+            )
+        # The steps lie between the first burst and the last, so those two are the worst.
+        steps: list[Step] = []
         for train in self._trains():
-            if train.amplitude * (train.last_amplitude or 0.0) < 0:
-                raise Refused(
-                    "A train cannot step through 0 V. Give its first and last amplitude one sign."
-                )
-            # The steps lie between the first burst and the last, so those two are the worst.
             count = train.pulses * self.cycles
             if count > 1:
-                yield self._burst(train, self._reads(train) - 1, count - 1)
-            yield self._burst(train, 0, 1)
+                steps += self._with_read(self._burst(train, self._reads(train) - 1, count - 1))
+            steps += self._with_read(self._burst(train, 0, 1))
+        return [Sequence(tuple(steps))]
 
     def measure_device(self) -> None:
-        done, total = 0, self.cycles * (self.set_pulses + self.reset_pulses)
-        self._record_read(0, 0, 0.0, 0.0)
-        for cycle in range(self.cycles):
-            for burst in self._bursts():
-                self.bench.pulser.fire(burst)
-                self.let_settle()
-                done += burst.count
-                self._record_read(done, cycle, burst.amplitude, burst.width)
-                self.progress(done / total, f"cycle {cycle + 1} of {self.cycles}")
+        bursts, done = list(self._bursts()), 0
+        pulses = np.cumsum([burst.count for burst in bursts])
+        amplitude, width = np.array([(burst.amplitude, burst.width) for burst in bursts]).T
+        first = self.play_all([self.read_step()])
+        self.record("pulse", pulse=0, cycle=0, amplitude=0.0, width=0.0, **first)
+        for rows in self.play(chain.from_iterable(map(self._with_read, bursts)), self.cycles):
+            cycle, n = np.divmod(done + np.arange(len(rows["time"])), len(bursts))
+            which = {"pulse": cycle * pulses[-1] + pulses[n], "cycle": cycle}
+            self.record("pulse", **which, amplitude=amplitude[n], width=width[n], **rows)
+            done += len(n)
+            activity = f"cycle {cycle[-1] + 1} of {self.cycles}"
+            self.progress(done / len(bursts) / self.cycles, activity)
+
+    def _with_read(self, burst: PulseStep) -> list[Step]:
+        return [burst, WaitStep(self.settle), self.read_step()]
 
     def _trains(self) -> list[_Train]:
         trains = (
-            _Train(*(getattr(self, f"{kind}_{field}") for field in _Train._fields))
-            for kind in ("set", "reset")
+            _Train(way, *(getattr(self, f"{way}_{field}") for field in _Train._fields[1:]))
+            for way in ("set", "reset")
         )
         return [train for train in trains if train.pulses]
 
     def _reads(self, train: _Train) -> int:
         return -(-train.pulses // self.pulses_per_read)
 
-    def _bursts(self) -> Iterator[PulseTrain]:
+    def _bursts(self) -> Iterator[PulseStep]:
         for train in self._trains():
             for step in range(self._reads(train)):
                 left = train.pulses - step * self.pulses_per_read
                 yield self._burst(train, step, min(left, self.pulses_per_read))
 
-    def _burst(self, train: _Train, step: int, count: int) -> PulseTrain:
+    def _burst(self, train: _Train, step: int, count: int) -> PulseStep:
         along = step / max(self._reads(train) - 1, 1)
         amplitude, width = train.amplitude, train.width
         if train.last_amplitude is not None:
@@ -110,9 +122,4 @@ class Pulse(ReadsAfterPulses, ReadingMeasurement):
         if train.last_width is not None:
             width = float(f"{width * (train.last_width / width) ** along:.12g}")
         period = width + self.gap if self.gap else None
-        terminal = self.bench.profile.pulse_terminal
-        return PulseTrain(terminal, amplitude, width, count, period, self.edge)
-
-    def _record_read(self, pulse: int, cycle: int, amplitude: float, width: float) -> None:
-        row = self.read(self.start_time)
-        self.record("pulse", pulse=pulse, cycle=cycle, amplitude=amplitude, width=width, **row)
+        return self.pulse_step(train.way, amplitude, width, count, period, self.edge)

@@ -6,7 +6,8 @@ from numpy.typing import ArrayLike
 
 from instruments.bench import Bench
 from instruments.core.errors import Refused
-from instruments.core.requests import PulseTrain, Request, Sweep, SweepPulse, Waveform
+from instruments.core.requests import Request, Sweep, SweepPulse, Waveform
+from instruments.core.sequences import Sequence, Step, WaitStep
 from instruments.core.units import format_quantity
 from procedures.dc.former_names import FORMER_PULSE_IV
 from procedures.dc.loops import PULSES, WAYS, word
@@ -17,9 +18,10 @@ from procedures.framework.parameters import (
     OptionalQuantity,
     Quantity,
 )
-from procedures.framework.reading import ReadingMeasurement
+from procedures.framework.sequenced import SequenceMeasurement
 from procedures.framework.settling import ReadsAfterPulses
 from procedures.framework.streams import AMPERES, INDEX, STATUS, TIME, VOLTS, Column, Plot, Streams
+from procedures.framework.switching_gates import SwitchingGates
 from procedures.pulsed.pulse_shapes import PulseShape
 
 _SAMPLES = 200  # of a captured pulse and its gap
@@ -29,7 +31,7 @@ _SMU_GAP = 10e-3
 Row = dict[str, ArrayLike]
 
 
-class PulseIv(ReadsAfterPulses, ReadingMeasurement):
+class PulseIv(SwitchingGates, ReadsAfterPulses, SequenceMeasurement):
     """Pulses of growing amplitude, with the current during each, a read after each, or both.
 
     The current during a pulse comes from the digitiser, as the mean over 70 to 95 % of the flat
@@ -138,7 +140,7 @@ class PulseIv(ReadsAfterPulses, ReadingMeasurement):
         )
         return tuple(plot for plot in plots if plot.stream in self.declare_streams())
 
-    def requests(self) -> Iterable[Request]:
+    def sequences(self) -> Iterable[Sequence]:
         if (largest := self._halves()[0][0]) == 0:
             raise Refused("The largest pulse is 0 V. Give it an amplitude.")
         if self.start * largest < 0:
@@ -147,36 +149,68 @@ class PulseIv(ReadsAfterPulses, ReadingMeasurement):
                 f"one sign. Write {word('start', -self.start, 'V')}. For both polarities use "
                 "shape=bipolar."
             )
-        if self.sense != "during":
-            yield self.read_request()
-        if self.sense != "after" and (obstacle := self._obstacle()):
+        if self.sense == "after":
+            yield Sequence(self._pulses_and_reads(), self.cycles)
+        elif self.sense == "both":
+            yield Sequence((WaitStep(self.settle), self.read_step()))
+
+    def requests(self) -> Iterable[Request]:
+        yield from super().requests()
+        if self.sense == "after":
+            return
+        if obstacle := self._obstacle():
             remedy = (
                 " Or use sense=after, with no current range." if self.bench.has("pulser") else ""
             )
             raise Refused(obstacle + remedy)
-        for _ in range(self.cycles):
-            yield from (self._request(*pulse) for pulse in self._pulses())
+        for amplitude, expected in self._pulses() * self.cycles:
+            yield from self.gate_biases(self._way(amplitude))
+            yield self._request(amplitude, expected)
 
     def measure_device(self) -> None:
-        pulses = self._pulses()
+        amplitudes, done = np.array(self._pulses())[:, 0], 0
         if self.sense != "during":
-            first = self.read(self.start_time)
+            first = self.play_all([self.read_step()])
             self.record("reads", pulse=0, cycle=0, amplitude=0.0, width=0.0, **first)
+        if self.sense != "after":
+            self._measure_during()
+            return
+        for rows in self.play(self._pulses_and_reads(), self.cycles):
+            pulse = done + np.arange(len(rows["time"]))
+            cycle, n = np.divmod(pulse, len(amplitudes))
+            which = {"pulse": pulse + 1, "cycle": cycle, "amplitude": amplitudes[n]}
+            self.record("reads", **which, width=self.width, **rows)
+            done += len(n)
+            self.progress(done / len(amplitudes) / self.cycles)
+
+    def _measure_during(self) -> None:
+        pulses = self._pulses()
         for done, (amplitude, expected) in enumerate(pulses * self.cycles):
             cycle = done // len(pulses)
             which = {"pulse": done + 1, "cycle": cycle, "amplitude": amplitude, "width": self.width}
-            match request := self._request(amplitude, expected):
-                case Waveform():
+            with self.bench.holding(*self.gate_biases(self._way(amplitude))):
+                request = self._request(amplitude, expected)
+                if isinstance(request, Waveform):
                     self.record("pulses", **which, **self._capture(request, done + 1))
-                case Sweep():
+                else:
                     self.record("pulses", **which, **self._pulse_smu(request))
-                case PulseTrain():
-                    self.bench.pulser.fire(request)
-                    self.bench.clock.sleep(self.gap)
-            if self.sense != "during":
-                self.let_settle()
-                self.record("reads", **which, **self.read(self.start_time))
+            if self.sense == "both":
+                after = self.play_all([WaitStep(self.settle), self.read_step()])
+                self.record("reads", **which, **after)
             self.progress((done + 1) / len(pulses) / self.cycles)
+
+    def _pulses_and_reads(self) -> tuple[Step, ...]:
+        after = WaitStep(self.gap + self.settle), self.read_step()
+        pulses = (
+            self.pulse_step(self._way(volts), volts, self.width, edge=self.edge)
+            for volts, _ in self._pulses()
+        )
+        return tuple(step for pulse in pulses for step in (pulse, *after))
+
+    def _way(self, amplitude: float) -> str:
+        if self.set_amplitude:
+            return "set" if amplitude * self.set_amplitude > 0 else "reset"
+        return self.bench.profile.way_of(amplitude)
 
     def _halves(self) -> list[tuple[float, float]]:
         """The largest amplitude and the current range of each half of a cycle."""
@@ -212,10 +246,7 @@ class PulseIv(ReadsAfterPulses, ReadingMeasurement):
                 "too long for these pulses. Use a longer width or a larger current_range."
             )
 
-    def _request(self, amplitude: float, expected: float) -> Waveform | Sweep | PulseTrain:
-        if self.sense == "after":
-            terminal = self.bench.profile.pulse_terminal
-            return PulseTrain(terminal, amplitude, self.width, edge=self.edge)
+    def _request(self, amplitude: float, expected: float) -> Waveform | Sweep:
         if self.bench.has("digitiser"):
             return self._waveform(amplitude, expected)
         return self._smu_pulse(amplitude, expected)

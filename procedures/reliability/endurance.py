@@ -1,24 +1,30 @@
 import math
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from instruments.bench import Bench
 from instruments.core.errors import LabctlError, Refused
-from instruments.core.requests import Acquisition, PulseTrain, Request, Sweep
-from procedures.dc.loops import PULSES
-from procedures.framework.parameters import Choice, Count, OptionalQuantity, Quantity
-from procedures.framework.reading import ReadingMeasurement
+from instruments.core.requests import Acquisition, Request, Sweep
+from instruments.core.sequences import PulseStep, Sequence, Step, WaitStep
+from procedures.dc.loops import PULSES, WAYS
+from procedures.framework.parameters import (
+    Choice,
+    Count,
+    OptionalChoice,
+    OptionalQuantity,
+    Quantity,
+)
+from procedures.framework.sequenced import Rows, SequenceMeasurement
 from procedures.framework.settling import ReadsAfterPulses
 from procedures.framework.streams import INDEX, SIEMENS, STATUS, TIME, Column, Plot, Streams
+from procedures.framework.switching_gates import SwitchingGates
 from procedures.idle_values import RefusesIdleValues
-from procedures.reliability.cycling import DcCycling, Direction, PulsedCycling
 
-_READ_EVERY_CYCLE_UP_TO = 100
+_MOST_READ_BY_SMU, _MOST_READ_FAST = 100, 10**7  # cycles: about half a minute, and three hours
 _PULSES_ACROSS_RANGE = 32  # of an analogue cell's nominal width
 _CHECKPOINT_INTERVAL = 2.0  # seconds on the bench's clock
 _LONGEST_BURST, _FEWEST_BURSTS = 10.0, 10  # so that a stop leaves few cycles in doubt
@@ -35,6 +41,19 @@ class _Counts:
     failed_in_a_row: int = 0
     stopped_for: float = 0.0
     uncounted: int = 0  # cycles that were under way at a stop, which the cell may have had
+    failed_at: int = 0  # the cycle that ended the test
+
+    @property
+    def has_failed(self) -> bool:
+        return self.failed_at > 0
+
+    def add(self, failed: list[bool], failures: int) -> None:
+        for fails in failed:
+            self.cycles += 1
+            self.failed += fails
+            self.failed_in_a_row = self.failed_in_a_row + 1 if fails else 0
+            if self.failed_in_a_row >= failures:
+                self.failed_at = self.failed_at or self.cycles
 
     @property
     def spent(self) -> int:
@@ -42,20 +61,22 @@ class _Counts:
 
 
 class _Half(NamedTuple):
-    reading: dict[str, ArrayLike]
-    conductance: float
-    tries: int
-    passed: bool
+    rows: Rows
+    tries: int = 1
+    on_target: bool = True
 
 
-class Endurance(ReadsAfterPulses, ReadingMeasurement, RefusesIdleValues):
+class Endurance(SwitchingGates, ReadsAfterPulses, SequenceMeasurement, RefusesIdleValues):
     """Set and reset a cell until it fails, reading both states.
 
     A cycle fails if its on/off ratio is below min_ratio, a read is flagged or a verify target is
-    missed. After a failed cycle every cycle is read, until one passes or the run stops. Between
-    log-spaced reads the pulse generator does the cycling by itself. A resumed run goes on with
-    its counts, and the column `gap` gives the time for which it was stopped in the next row.
-    Cycles that were under way at a stop are not given again, and not counted as survived.
+    missed. After a failed cycle every cycle is read, until one passes or the run stops. With fast
+    reads the instrument goes on for up to 0.2 s after the failure. Those cycles are stored too,
+    and counted as `overrun_cycles`.
+
+    Between log-spaced reads the pulse generator does the cycling by itself. A resumed run goes on
+    with its counts, and the column `gap` gives the time for which it was stopped in the next
+    row. Cycles that were under way at a stop are not given again, and not counted as survived.
     """
 
     name: ClassVar[str] = "endurance"
@@ -70,10 +91,11 @@ class Endurance(ReadsAfterPulses, ReadingMeasurement, RefusesIdleValues):
         ("pulsed", "dc"),
         automatic="pulsed if the bench can pulse and the device has a set amplitude, else dc",
     )
-    reads = Choice(
+    reads = OptionalChoice(
         "Which cycles to read",
         ("every", "log"),
-        automatic=f"every up to {_READ_EVERY_CYCLE_UP_TO} cycles or with verify, else log",
+        automatic=f"every with verify, or up to {_MOST_READ_FAST:,} cycles with fast reads and "
+        f"{_MOST_READ_BY_SMU} with an SMU's; else log",
     )
     reads_per_decade = Count("Log-spaced reads in each decade of cycles", 3, maximum=1000)
     min_ratio = Quantity("Least on/off ratio of a good cycle", "", 2, minimum=1)
@@ -154,8 +176,6 @@ class Endurance(ReadsAfterPulses, ReadingMeasurement, RefusesIdleValues):
                 value = profile.need(name.replace("_", "."))
                 stepped = name.endswith("width") and profile.conductance
                 setattr(self, name, value * _PULSES_ACROSS_RANGE if stepped else value)
-        few = self.cycles <= _READ_EVERY_CYCLE_UP_TO
-        self.reads = self.reads or ("every" if few or self.verify else "log")
         if self.verify and not (self.set_target and self.reset_target):
             lowest, highest = profile.need("conductance")
             self.set_target = self.set_target or lowest + 0.5 * (highest - lowest)
@@ -182,57 +202,83 @@ class Endurance(ReadsAfterPulses, ReadingMeasurement, RefusesIdleValues):
         states, log = ("on_conductance", "off_conductance"), self.reads == "log"
         return (Plot("Conductance", "endurance", "cycle", states, "points", log, log_y=True),)
 
+    def usual_read_mode(self) -> str:
+        return "smu" if self.mode == "dc" else super().usual_read_mode()
+
+    def finish_values(self) -> None:
+        super().finish_values()
+        most = _MOST_READ_FAST if self.read_mode == "fast" else _MOST_READ_BY_SMU
+        self.reads = self.reads or ("every" if self.cycles <= most or self.verify else "log")
+
+    def sequences(self) -> Iterable[Sequence]:
+        read = self.cycles if self.reads != "log" else len(self._log_spaced())
+        yield Sequence((*self._half("set"), *self._half("reset")), read * (1 + self.verify))
+        if self.mode == "pulsed" and read < self.cycles:
+            yield Sequence(self._unread_cycle(), self.cycles - read)
+
     def requests(self) -> Iterable[Request]:
         if not self.verify and (self.set_target or self.reset_target):
             raise Refused("A target has no effect without verify. Give verify=3, for example.")
         if (self.reset_target or 0.0) >= (self.set_target or math.inf):
             raise Refused("reset_target is not below set_target. Lower it, or raise set_target.")
-        read = self.cycles if self.reads == "every" else len(self._log_spaced())
-        singles = read * (1 + self.verify)
-        return [self.read_request(), *self._cycling().requests(self.cycles - read, singles)]
+        yield from super().requests()
+        for way in WAYS if self.mode == "dc" else ():
+            yield from self.gate_biases(way)
+            yield self._sweep(way)
 
     def measure_device(self) -> None:
-        counts, gap = self._starting_counts()
-        due, cycling, bench = self._log_spaced(), self._cycling(), self.bench
-        saved, pulses = -math.inf, bench.cost.pulses
+        counts, self._stopped_for = self._starting_counts()
+        bench, saved = self.bench, -math.inf
+        counted, rounds = bench.cost.pulses, self._rounds(counts)
         try:
-            while counts.spent < self.cycles and counts.failed_in_a_row < self.failures:
-                pulses = bench.cost.pulses
+            while counts.spent < self.cycles and not counts.has_failed:
                 self.progress(counts.spent / self.cycles, f"cycle {counts.cycles + 1:,}")
                 if not bench.rewinds or bench.clock.now() - saved >= _CHECKPOINT_INTERVAL:
                     self.checkpoint(**asdict(counts))
                     saved = bench.clock.now()
-                unread = due[bisect_right(due, counts.spent)] - counts.spent - 1
-                if self.reads == "every" or counts.failed_in_a_row or not unread:
-                    self._read_cycle(cycling, counts, gap)
-                    gap = 0.0
-                elif isinstance(cycling, PulsedCycling):
-                    most = min(int(_LONGEST_BURST / cycling.period), self.cycles // _FEWEST_BURSTS)
-                    cycles = min(unread, max(most, 1))
-                    bench.pulser.fire(cycling.burst(cycles))
-                    counts.cycles += cycles
-                else:
-                    cycling.switch(bench, "set")
-                    cycling.switch(bench, "reset")
-                    counts.cycles += 1
+                next(rounds)
+                counted = bench.cost.pulses
         except LabctlError:
-            counts.uncounted += self._cycles_in(bench.cost.pulses - pulses)
+            counts.uncounted += self._cycles_in(bench.cost.pulses - counted)
             if bench.rewinds:  # otherwise the file's list of bursts tells
                 self.checkpoint(**asdict(counts))
             raise
         finally:
             self.summary |= {"cycles": counts.cycles, "failed_cycles": counts.failed}
+            if counts.has_failed:
+                self.summary["overrun_cycles"] = counts.cycles - counts.failed_at
             if self.resumption:
                 self.summary["stopped_for_s"] = counts.stopped_for
             if self.resumption or counts.uncounted:
                 self.summary["most_uncounted_cycles"] = counts.uncounted
         self.progress(1)
 
+    def _rounds(self, counts: _Counts) -> Iterator[None]:
+        """Cycle the cell, and pause wherever every pulse sent so far has been counted."""
+        due = self._log_spaced()
+        while True:
+            unread = due[bisect_right(due, counts.spent)] - counts.spent - 1
+            if self.reads == "log" and unread and not counts.failed_in_a_row:
+                counts.cycles += self._cycle_unread(unread)
+            elif self.mode == "dc" or self.verify:
+                on = self._switch("set", self.set_target or -math.inf, math.inf)
+                off = self._switch("reset", -math.inf, self.reset_target or math.inf)
+                self._keep(counts, on, off)
+            else:
+                left = self.cycles - counts.spent if self.reads == "every" else 1
+                for up, down in _pairs(self.play((*self._half("set"), *self._half("reset")), left)):
+                    self._keep(counts, _Half(up), _Half(down))
+                    yield
+                continue
+            yield
+
     def _starting_counts(self) -> tuple[_Counts, float]:
         if not self.resumption:
             return _Counts(), 0.0
         state = self.resumption.state
-        counts = _Counts(**{name: state[name].item() for name in asdict(_Counts())})
+        counts = _Counts(
+            **{name: state[name].item() for name in asdict(_Counts()) if name in state}
+        )
         counts.stopped_for += self.resumption.gap
         counts.uncounted += self._cycles_in(self.resumption.pulses)
         return counts, self.resumption.gap
@@ -246,67 +292,90 @@ class Endurance(ReadsAfterPulses, ReadingMeasurement, RefusesIdleValues):
         spaced = np.rint(10 ** (steps / self.reads_per_decade)).astype(np.int64)
         return sorted({*spaced.tolist(), self.cycles})
 
-    def _cycling(self) -> DcCycling | PulsedCycling:
-        terminal, given = self.bench.profile.pulse_terminal, self.values()
-        if self.mode == "pulsed":
-            up, down = (
-                PulseTrain(
-                    terminal, given[f"{way}_amplitude"], given[f"{way}_width"], edge=self.edge
-                )
-                for way in ("set", "reset")
-            )
-            return PulsedCycling(up, down, self.gap)
-        return DcCycling(
-            *(
-                Sweep(
-                    terminal,
-                    0.0,
-                    given[f"{way}_voltage"],
-                    self.points,
-                    given[f"{way}_compliance"],
-                    double=True,
-                    delay=_DC_DELAY,
-                    # These readings are not kept, so no time goes on finding their range.
-                    acquisition=Acquisition(given[f"{way}_compliance"]),
-                )
-                for way in ("set", "reset")
-            )
+    def _pulse(self, way: str) -> PulseStep:
+        width = getattr(self, f"{way}_width")
+        period = width + self.edge + self.gap
+        return self.pulse_step(way, getattr(self, f"{way}_amplitude"), width, 1, period, self.edge)
+
+    def _half(self, way: str) -> tuple[Step, ...]:
+        """What follows a sweep, or else the whole half of a cycle."""
+        read = WaitStep(self.settle), self.read_step()
+        return read if self.mode == "dc" else (self._pulse(way), *read)
+
+    def _unread_cycle(self) -> tuple[PulseStep, ...]:
+        return tuple(map(self._pulse, WAYS))
+
+    def _sweep(self, way: str) -> Sweep:
+        turn, compliance = getattr(self, f"{way}_voltage"), getattr(self, f"{way}_compliance")
+        return Sweep(
+            self.bench.profile.pulse_terminal,
+            0.0,
+            turn,
+            self.points,
+            compliance,
+            double=True,
+            delay=_DC_DELAY,
+            # These readings are not kept, so no time goes on finding their range.
+            acquisition=Acquisition(compliance),
         )
 
-    def _read_cycle(self, cycling: DcCycling | PulsedCycling, counts: _Counts, gap: float) -> None:
-        on = self._switch(cycling, "set", self.set_target or -math.inf, math.inf)
-        off = self._switch(cycling, "reset", -math.inf, self.reset_target or math.inf)
-        open_window = on.conductance >= self.min_ratio * abs(off.conductance)
-        failed = not (on.passed and off.passed and open_window)
-        counts.cycles += 1
-        counts.failed += failed
-        counts.failed_in_a_row = counts.failed_in_a_row + 1 if failed else 0
+    def _apply_sweep(self, way: str) -> None:
+        with self.bench.holding(*self.gate_biases(way)):
+            list(self.bench.smu.sweep(self._sweep(way)))
+
+    def _cycle_unread(self, most: int) -> int:
+        """Returns how many cycles were given."""
+        if self.mode == "dc":
+            for way in WAYS:
+                self._apply_sweep(way)
+            return 1
+        steps = self._unread_cycle()
+        period = sum(step.period or 0.0 for step in steps)
+        cycles = min(most, max(min(int(_LONGEST_BURST / period), self.cycles // _FEWEST_BURSTS), 1))
+        self.play_all(steps, cycles)
+        return cycles
+
+    def _switch(self, way: str, least: float, most: float) -> _Half:
+        """A flagged read is not tried again: it may come from a cell that has shorted."""
+        for tries in range(1, self.verify + 2):
+            if self.mode == "dc":
+                self._apply_sweep(way)
+            row = self.play_all(self._half(way))
+            half = _Half(row, tries, least <= row["conductance"].item() <= most)
+            if half.on_target or row["status"].any():
+                break
+        return half
+
+    def _keep(self, counts: _Counts, on: _Half, off: _Half) -> None:
+        """Count and store cycles, with any that the instrument had played on past a failure."""
+        high, low = on.rows["conductance"], off.rows["conductance"]
+        status = on.rows["status"] | off.rows["status"]
+        good = (high >= self.min_ratio * np.abs(low)) & (status == 0)
+        failed = ~(good & on.on_target & off.on_target)
+        cycle = counts.cycles + 1 + np.arange(len(failed))
+        counts.add(failed.tolist(), self.failures)
         self.record(
             "endurance",
-            cycle=counts.cycles,
-            on_conductance=on.conductance,
-            off_conductance=off.conductance,
+            cycle=cycle,
+            on_conductance=high,
+            off_conductance=low,
             set_tries=on.tries,
             reset_tries=off.tries,
             failed=failed,
-            gap=gap,
-            status=np.bitwise_or(on.reading["status"], off.reading["status"]),
-            **{name: on.reading[name] for name in ("time", *self.bias_columns())},
+            gap=np.where(cycle == cycle[0], self._stopped_for, 0.0),
+            status=status,
+            **{name: on.rows[name] for name in ("time", *self.bias_columns())},
         )
+        self._stopped_for = 0.0
 
-    def _switch(
-        self, cycling: DcCycling | PulsedCycling, direction: Direction, least: float, most: float
-    ) -> _Half:
-        """A flagged read is not tried again: it may come from a cell that has shorted."""
-        for tries in range(1, self.verify + 2):
-            cycling.switch(self.bench, direction)
-            self.let_settle()
-            reading = self.read(self.start_time)
-            conductance, flagged = (
-                np.asarray(reading["conductance"]).item(),
-                np.any(reading["status"]),
-            )
-            half = _Half(reading, conductance, tries, least <= conductance <= most and not flagged)
-            if half.passed or flagged:
-                break
-        return half
+
+def _pairs(blocks: Iterable[Rows]) -> Iterator[tuple[Rows, Rows]]:
+    """The reads after the sets and after the resets, whenever a block ends on a whole cycle."""
+    waiting: list[Rows] = []
+    for block in blocks:
+        waiting.append(block)
+        if sum(len(each["time"]) for each in waiting) % 2 == 0:
+            rows = {name: np.concatenate([each[name] for each in waiting]) for name in block}
+            on, off = ({name: values[n::2] for name, values in rows.items()} for n in (0, 1))
+            yield on, off
+            waiting = []

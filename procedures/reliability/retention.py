@@ -6,15 +6,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from instruments.core.errors import InstrumentError, Refused
-from instruments.core.requests import PulseTrain, Request, Sweep
+from instruments.core.requests import Request, Sweep
 from instruments.core.roles import Floats
+from instruments.core.sequences import PulseStep, Sequence
 from instruments.core.units import format_quantity
 from procedures.arrays.write_verify import NominalPulses, WriteOutcome, WriteVerify
 from procedures.framework.parameters import Choice, Count, OptionalQuantity, Quantity
 from procedures.framework.procedure import Resumption
-from procedures.framework.reading import ReadingMeasurement
+from procedures.framework.sequenced import SequenceMeasurement
 from procedures.framework.settling import ReadsAfterPulses
 from procedures.framework.streams import TIME, Plot, Streams
+from procedures.framework.switching_gates import SwitchingGates
 
 _CHECKPOINTS = 100  # in a run, at most
 _SWEEP_POINTS = 51
@@ -24,7 +26,7 @@ _ROOM = (18.0, 30.0)  # °C
 _LONGEST_PAUSE = 0.05  # of the time so far, for which a hot or cold sample may have been at rest
 
 
-class Retention(ReadsAfterPulses, ReadingMeasurement):
+class Retention(SwitchingGates, ReadsAfterPulses, SequenceMeasurement):
     """How a state lasts: reads at set times, with the device at 0 V between them.
 
     Time counts from the end of programming, and `settle` applies to the verifying reads of a
@@ -75,6 +77,12 @@ class Retention(ReadsAfterPulses, ReadingMeasurement):
         log = self.spacing == "log"
         return (Plot("Retention", "retention", "time", ("conductance",), log_x=log),)
 
+    def usual_read_mode(self) -> str:
+        return "smu"
+
+    def sequences(self) -> Iterable[Sequence]:
+        return [Sequence((*self._switching_pulses(), self.read_step()))]
+
     def requests(self) -> Iterable[Request]:
         if self.first >= self.duration:
             raise Refused("first is not before duration. Read earlier, or run for longer.")
@@ -84,7 +92,7 @@ class Retention(ReadsAfterPulses, ReadingMeasurement):
             raise Refused("pulses needs a direction. Give state=set or state=reset with it.")
         if self.resumption:
             self._check_pause(self.resumption)
-        yield self.read_request()
+        yield from super().requests()
         profile = self.bench.profile
         if self.target is not None:
             lowest, highest = profile.need("conductance")
@@ -92,8 +100,9 @@ class Retention(ReadsAfterPulses, ReadingMeasurement):
                 span = " to ".join(format_quantity(each, "S") for each in (lowest, highest))
                 raise Refused(f"target is outside the device's range. Choose one from {span}.")
             yield from NominalPulses.of(profile).requests(profile)
-        elif self.state != "keep":
-            yield self._switching()
+        elif self.state != "keep" and not self.pulses:
+            yield from self.gate_biases(self.state)
+            yield self._switching_sweep()
 
     def _check_pause(self, earlier: Resumption) -> None:
         if math.isnan(earlier.gap):
@@ -141,7 +150,9 @@ class Retention(ReadsAfterPulses, ReadingMeasurement):
                     done=point, elapsed=clock.now() - origin, gaps=gaps, celsius=celsius, **rows
                 )
             self._wait_until(times[point], origin)
-            self._keep(self.read(origin) | {"gap": [0.0 if count else gap]})
+            row = self.play_all([self.read_step()])
+            since = row["time"] + (self.start_time - origin)
+            self._keep({**row, "time": since, "gap": [0.0 if count else gap]})
         self.progress(1)
 
     def _times(self) -> Floats:
@@ -170,11 +181,15 @@ class Retention(ReadsAfterPulses, ReadingMeasurement):
         self._rows[name] = [np.concatenate(self._rows[name])]
         return self._rows[name][0]
 
-    def _switching(self) -> Sweep | PulseTrain:
+    def _switching_pulses(self) -> list[PulseStep]:
         profile, state = self.bench.profile, self.state
-        if self.pulses:
-            amplitude, width = profile.need(f"{state}.amplitude"), profile.need(f"{state}.width")
-            return PulseTrain(profile.pulse_terminal, amplitude, width, self.pulses)
+        if not self.pulses:
+            return []
+        amplitude, width = profile.need(f"{state}.amplitude"), profile.need(f"{state}.width")
+        return [self.pulse_step(state, amplitude, width, self.pulses)]
+
+    def _switching_sweep(self) -> Sweep:
+        profile, state = self.bench.profile, self.state
         if profile.pulse_terminal != profile.drive:
             raise Refused(
                 f"This device is programmed by pulses on '{profile.pulse_terminal}'. "
@@ -188,18 +203,17 @@ class Retention(ReadsAfterPulses, ReadingMeasurement):
     def _program(self) -> None:
         if self.target is not None:
             self._write_verify(self.target)
+        elif self.pulses:
+            self.play_all(self._switching_pulses())
         elif self.state != "keep":
-            request = self._switching()
-            if isinstance(request, PulseTrain):
-                self.bench.pulser.fire(request)
-            else:
-                list(self.bench.smu.sweep(request))
+            with self.bench.holding(*self.gate_biases(self.state)):
+                list(self.bench.smu.sweep(self._switching_sweep()))
 
     def _write_verify(self, target: float) -> None:
         profile, cell = self.bench.profile, np.array([self.cell_number() or 0])
         low, high = profile.need("conductance")
         pulses = NominalPulses.of(profile)
-        writer = WriteVerify(self.bench.array, pulses, low, high, self.let_settle)
+        writer = WriteVerify(self.bench.array, pulses, low, high, self.settle)
         result = writer.program(cell, np.array([target]), self.tolerance, _VERIFY_ROUNDS)
         if result.outcome[0] != WriteOutcome.ON_TARGET:
             raise InstrumentError(

@@ -5,24 +5,26 @@ from typing import ClassVar
 import numpy as np
 
 from instruments.core.errors import Refused
-from instruments.core.requests import PulseTrain, Request
+from instruments.core.sequences import PulseStep, Sequence, Step, WaitStep
 from procedures.dc.loops import PULSES
 from procedures.framework.parameters import Count, Quantity
-from procedures.framework.reading import ReadingMeasurement
+from procedures.framework.sequenced import SequenceMeasurement
 from procedures.framework.settling import ReadsAfterPulses
 from procedures.framework.streams import INDEX, NUMBER, SIEMENS, STATUS, TIME, VOLTS, Plot, Streams
+from procedures.framework.switching_gates import SwitchingGates
 
 _HEAD = 0.5  # of the set or reset amplitude; the tail starts at the rest of it
+_MOST_TIMED_SLOTS = 128  # a pair of longer spikes would not fit a pulse unit's memory
 
 
-class Stdp(ReadsAfterPulses, ReadingMeasurement):
+class Stdp(SwitchingGates, ReadsAfterPulses, SequenceMeasurement):
     """Spike-timing-dependent plasticity: the lasting change that a pair of spikes makes.
 
     A spike is one pulse in each of several time slots: a head of half the reset amplitude, then
     a tail that falls from half the set amplitude. The device gets the presynaptic spike less the
     postsynaptic one, so it sees the full amplitude only when they are one slot apart. The delay
-    is positive when the presynaptic spike is first. The computer times the slots, and the delays
-    stored are those that were achieved.
+    is positive when the presynaptic spike is first. With fast reads the pulse unit times the slots.
+    Otherwise the computer does, and the delays stored are those that were achieved.
     """
 
     name: ClassVar[str] = "stdp"
@@ -64,25 +66,26 @@ class Stdp(ReadsAfterPulses, ReadingMeasurement):
         pulses = {"time": TIME, "amplitude": VOLTS, "width": TIME}
         return {"stdp": window, "reads": self.read_columns(), "pulses": pulses}
 
-    def requests(self) -> Iterable[Request]:
+    def sequences(self) -> Iterable[Sequence]:
         if self.slot < 2 * max(self.set_width, self.reset_width):
             raise Refused(
                 "slot must hold a pulse and a gap as long. Make it twice the width or more."
             )
-        yield self.read_request()
+        steps: list[Step] = [WaitStep(self.settle), self.read_step()]
         if self.priming:
-            yield replace(self._pulse(1.0), count=self.priming)
+            steps.append(replace(self._pulse(1.0), count=self.priming))
         for offset in self._offsets():
             for pulse in (self._pulse(0.0), *self._pair(offset)):
-                yield replace(pulse, count=self.cycles)
+                steps.append(replace(pulse, count=self.cycles))
+        return [Sequence(tuple(steps))]
 
     def measure_device(self) -> None:
         for _ in range(self.priming):
-            self._fire(self._pulse(1.0))
+            self._fire([self._pulse(1.0)])
         before, flags = self._settled()
         offsets = self._offsets() * self.cycles
         for done, offset in enumerate(offsets):
-            delay = self._play(offset)
+            delay = self._play_pair(offset)
             after, status = self._settled()
             self.record(
                 "stdp",
@@ -100,37 +103,40 @@ class Stdp(ReadsAfterPulses, ReadingMeasurement):
         """Signs alternate, so that the device stays near one state."""
         return [sign * slots for slots in range(self.slots, 0, -1) for sign in (1, -1)]
 
-    def _pair(self, offset: int) -> list[PulseTrain]:
+    def _pair(self, offset: int) -> list[PulseStep]:
         """The pulse in each slot, counted from the earlier spike's head."""
         spike = np.r_[-_HEAD, (1 - _HEAD) * (1 - np.arange(self.slots) / self.slots)]
         gap = np.zeros(abs(offset))
         shares = np.sign(offset) * (np.r_[spike, gap] - np.r_[gap, spike])
         return [self._pulse(float(share)) for share in shares]
 
-    def _pulse(self, share: float) -> PulseTrain:
-        terminal = self.bench.profile.pulse_terminal
+    def _pulse(self, share: float) -> PulseStep:
         if share > 0:
-            return PulseTrain(terminal, share * self.set_amplitude, self.set_width)
-        return PulseTrain(terminal, -share * self.reset_amplitude, self.reset_width)
+            return self.pulse_step("set", share * self.set_amplitude, self.set_width)
+        return self.pulse_step("reset", -share * self.reset_amplitude, self.reset_width)
 
-    def _play(self, offset: int) -> float:
+    def _play_pair(self, offset: int) -> float:
         """The delay from the presynaptic head to the postsynaptic one."""
-        clock, starts = self.bench.clock, []
+        clock, starts, pulses = self.bench.clock, [], self._pair(offset)
+        if self.read_mode == "fast" and self.slots <= _MOST_TIMED_SLOTS:
+            self._fire([replace(pulse, period=self.slot) for pulse in pulses])
+            return offset * self.slot
         # The first call also moves relays, so one of 0 V goes ahead of the timed ones.
-        self.bench.pulser.fire(self._pulse(0.0))
-        for pulse in self._pair(offset):
+        self.play_all([self._pulse(0.0)])
+        for pulse in pulses:
             starts.append(clock.now())
-            self._fire(pulse)
+            self._fire([pulse])
             clock.sleep(starts[-1] + self.slot - clock.now())
         return float(np.sign(offset)) * (starts[abs(offset)] - starts[0])
 
-    def _fire(self, pulse: PulseTrain) -> None:
-        called = self.elapsed()
-        self.bench.pulser.fire(pulse)
-        self.record("pulses", time=called, amplitude=pulse.amplitude, width=pulse.width)
+    def _fire(self, pulses: list[PulseStep]) -> None:
+        """One in each slot."""
+        times = self.elapsed() + self.slot * np.arange(len(pulses))
+        self.play_all(pulses)
+        amplitude, width = np.array([(pulse.amplitude, pulse.width) for pulse in pulses]).T
+        self.record("pulses", time=times, amplitude=amplitude, width=width)
 
     def _settled(self) -> tuple[float, int]:
-        self.let_settle()
-        row = self.read(self.start_time)
+        row = self.play_all([WaitStep(self.settle), self.read_step()])
         self.record("reads", **row)
-        return np.asarray(row["conductance"]).item(), np.asarray(row["status"]).item()
+        return row["conductance"].item(), row["status"].item()

@@ -1,12 +1,13 @@
 """The voltages of a procedure's plan, as lines to draw."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from instruments.core.requests import (
+    Acquisition,
     ArrayPulses,
     Bias,
     ImpedanceSweep,
@@ -18,6 +19,7 @@ from instruments.core.requests import (
     Waveform,
 )
 from instruments.core.roles import Floats
+from instruments.core.sequences import PulseStep, Sequence, SmuReads, WaitStep
 
 _MOST_STEPS = 200
 _MOST_PULSES = 8
@@ -37,13 +39,13 @@ def outline(plan: Iterable[Request]) -> Outline:
     parts: dict[str, list[Line]] = {}
     held: dict[str, float] = {}
     durations: list[float] = []
-    for request in plan:
+    for request, gates in _singly(plan):
         if isinstance(request, Bias):
             held[request.terminal] = request.voltage
             continue
         lines = _lines(request)
         length = max(times[-1] for times, _ in lines.values())
-        lines = {name: _line([0, length], [v, v]) for name, v in held.items()} | lines
+        lines = {name: _line([0, length], [v, v]) for name, v in (held | gates).items()} | lines
         for terminal, (times, volts) in lines.items():
             placed = len(durations) + 0.05 + 0.9 * times / (length or 1)
             parts.setdefault(terminal, []).append((placed, volts))
@@ -55,6 +57,26 @@ def outline(plan: Iterable[Request]) -> Outline:
         for terminal, lines in parts.items()
     }
     return Outline(joined, durations)
+
+
+def _singly(plan: Iterable[Request]) -> Iterator[tuple[Request, dict[str, float]]]:
+    """Each different step of a sequence stands as a request, with the terminals that it holds."""
+    for request in plan:
+        if not isinstance(request, Sequence):
+            yield request, {}
+            continue
+        for step in request.distinct:
+            if isinstance(step, PulseStep):
+                timing = step.width, step.count, step.period
+                yield PulseTrain(step.terminal, step.amplitude, *timing), dict(step.held)
+            elif not isinstance(step, WaitStep):
+                reads, time = request.reads, step.duration
+                if isinstance(reads, SmuReads):
+                    time = reads.delay + reads.integration
+                read = Spot(
+                    step.terminal, step.voltage, 0.0, 0.0, (), Acquisition(integration=time)
+                )
+                yield read, dict(step.held)
 
 
 def _line(times: ArrayLike, volts: ArrayLike) -> Line:

@@ -245,7 +245,7 @@ class CellBank:
     def _write(
         self, levels: Floats, effort: tuple[float, int], cells: Indices | None = None
     ) -> None:
-        for block in growing_blocks(len(levels), _LARGEST_BLOCK):
+        for block in growing_blocks(len(levels), 1 if self._wired else _LARGEST_BLOCK):
             chosen = block if cells is None else cells[block]
             if self._states is None:
                 reading = self._verify(chosen, self.response.conductance(levels[block]), effort)

@@ -226,17 +226,18 @@ def test_the_example_learns_within_the_disturb_limit(monkeypatch, rigged, watch)
 
 @pytest.mark.parametrize("mid_burst", [False, True])
 def test_resuming_pulses_no_cell_twice(resistors, monkeypatch, mid_burst):
-    pulsed, pulse = [], GuardedArray.pulse
+    pulsed, pulse = [], GuardedArray.pulse_and_read
 
     def stopping_once(array, cells, *rest):
         stopping = cells[0] == 2 and not Path("second.h5").exists()
         if mid_burst or not stopping:
-            pulse(array, cells, *rest)
+            reading = pulse(array, cells, *rest)
             pulsed.extend(cells)
         if stopping:
             raise Aborted("Stopped.")
+        return reading
 
-    monkeypatch.setattr(GuardedArray, "pulse", stopping_once)
+    monkeypatch.setattr(GuardedArray, "pulse_and_read", stopping_once)
     with serve(resistors(rows=1), seed=1) as served:  # like a real sample, it cannot be put back
         stopped = labctl.run("pulse-cells", served.write_bench("served.toml"))
         resumed = labctl.resume(stopped.path, out="second.h5")

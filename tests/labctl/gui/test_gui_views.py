@@ -37,7 +37,7 @@ def test_values_are_read_or_refused_as_they_are_typed(start, qtbot):
     assert "outside the device's limits" in user.verdict() and not panel.run.isEnabled()
 
     user.fill("pulse", set_width="100ns", set_pulses="1", reset_pulses="0")
-    assert panel.preview.outline.durations[-1] == pytest.approx(200e-9)
+    assert panel.preview.outline.durations == pytest.approx([200e-9, 11e-3])
     panel.run.click()
     user.finish()
     assert labctl.load(user.window.queue.jobs[0].path).parameters["set_width"] == 1e-7

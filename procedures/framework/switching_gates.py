@@ -1,0 +1,13 @@
+"""The gate voltages with which a cell in series with a transistor (1T1R) is set and reset."""
+
+from procedures.framework.measurement import Measurement
+from procedures.framework.parameters import OptionalQuantity
+
+
+class SwitchingGates(Measurement):
+    sets_own_gate = True
+
+    set_gate = OptionalQuantity(
+        "Gate voltage of a select transistor while setting", "V", automatic="device.set.gate"
+    )
+    reset_gate = OptionalQuantity("The same while resetting", "V", automatic="device.reset.gate")
