@@ -16,6 +16,7 @@ from instruments.transport.link import Link
 
 TO_SMU, TO_PULSER = 1, 2
 SWEEP_ABORTED = 227
+_SLOWEST_RESET = 20.0  # seconds; no source gives it
 TEXT_FORMAT, BINARY_FORMAT = "FMT 21,1", "FMT 13,1"
 
 _LINE_LENGTH = 254  # 256 with CR LF
@@ -59,7 +60,8 @@ class B1500(Instrument):
             self.wgfmu = Wgfmu(WgfmuLibrary(link, self.errors), clock)
         self.make_safe()
         self.write("*RST")
-        self.errors()
+        with link.allowing(_SLOWEST_RESET):
+            self.errors()
         if self.wgfmu:
             self.wgfmu.initialise()  # nothing says what *RST does to it
 

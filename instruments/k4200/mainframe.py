@@ -31,11 +31,13 @@ class K4200(Kxci):
         *,
         framing: Framing | None = None,
         most_readings: int = 4096,
+        long_captures: bool = False,
     ) -> None:
         super().__init__(link)
         self.clock = clock
         self.line_frequency = line_frequency
         self.most_readings = most_readings  # in one test of the SMUs
+        self.long_captures = long_captures
         self.biases: dict[int, Bias] = {}  # by SMU, in the order that they came on
         self.pulsers_on: set[int] = set()
         self.testing = True  # a dead process may have left anything running
@@ -134,7 +136,13 @@ class K4200(Kxci):
 
         def turn_off(cleared: bool) -> None:
             self._stop(stopping if self.testing or cleared else [])
-            self.send(*turning_off)
+            if not (self.modern and self.cards.pulse_channels):
+                self.send(*turning_off)
+                return
+            self.command(*turning_off)
+            # The PMU may want INIT first. That may move the RPMs, so it waits until SMUs are off.
+            if self.errors():
+                self.send(":PMU:INIT 1", *turning_off)
 
         try:
             self.link.insist(turn_off)

@@ -1,5 +1,6 @@
 """The 4225-PMU from Clarius 1.13 on. Pulses and waveforms alike are played as Segment Arb."""
 
+import logging
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 
@@ -9,6 +10,7 @@ from instruments.core.checks import channel_of, check_range
 from instruments.core.errors import InstrumentError, Refused
 from instruments.core.requests import PulseRequest, PulseTrain, Waveform
 from instruments.core.roles import Floats, Readings, Status
+from instruments.core.units import format_quantity
 from instruments.core.wiring import Terminal
 from instruments.k4200.kxci import number
 from instruments.k4200.mainframe import K4200, TO_PULSER
@@ -32,6 +34,9 @@ _SPOT_MEAN, _WAVEFORM = 1, 2
 PAGE = 2048
 _POLL = 0.01
 _PATIENCE = 10.0
+_THINNED = 1.1  # times the interval that was asked for
+
+_log = logging.getLogger(__name__)
 
 
 def take_terminals(
@@ -144,10 +149,11 @@ class K4200Digitiser:
     def __init__(self, k4200: K4200, pmu: K4200Pmu) -> None:
         self._k4200 = k4200
         self._pmu = pmu
+        self._has_thinned = False
 
     def check(self, request: Waveform) -> None:
         segments = self._pmu.segments(request)
-        sample_interval(segments, request.sample_interval)
+        sample_interval(segments, request.sample_interval, self._k4200.long_captures)
         if not request.current_range > 0:
             raise Refused("The current range must be above 0 A. Give the largest current expected.")
         for terminal in request.levels:
@@ -162,7 +168,7 @@ class K4200Digitiser:
     def capture(self, request: Waveform) -> Iterator[Readings]:
         k4200, pmu = self._k4200, self._pmu
         segments = pmu.segments(request)
-        interval = sample_interval(segments, request.sample_interval)
+        interval = sample_interval(segments, request.sample_interval, k4200.long_captures)
         channels = pmu.load([segments], {}, interval, request.current_range)
         start = pmu.play(segments.duration)
         counts = {k4200.fetch(f":PMU:DATA:COUNT? {n}", int) for n in channels.values()}
@@ -183,6 +189,7 @@ class K4200Digitiser:
                 for terminal, channel in channels.items()
             }
             voltage, _, time = next(iter(pages.values()))
+            self._note_thinning(time, request.sample_interval or interval)
             currents = {terminal: page.current for terminal, page in pages.items()}
             status = np.zeros(len(time), np.uint8)
             status[np.isnan([voltage, *currents.values()]).any(axis=0)] = Status.OVERFLOW
@@ -190,6 +197,18 @@ class K4200Digitiser:
             status[since_corner < settling] |= np.uint8(Status.UNSETTLED)
             yield Readings(start + time, voltage, currents, status)
             k4200.clock.check_stop()
+
+    def _note_thinning(self, time: Floats, asked: float) -> None:
+        """KXCI lowers the rate without a word. Each sample still carries its true time."""
+        if self._has_thinned or len(time) < PAGE:  # a thinned record fills a page
+            return
+        if (taken := float(np.median(np.diff(time)))) > _THINNED * asked:
+            self._has_thinned = True
+            _log.warning(
+                "The PMU took a sample every %s, not every %s, to keep within its memory.",
+                format_quantity(taken, "s"),
+                format_quantity(asked, "s"),
+            )
 
 
 def settling_of(ranges: list[float]) -> float:

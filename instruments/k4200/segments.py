@@ -22,7 +22,7 @@ SHORTEST_SEGMENT = {10: 20e-9, 40: 50e-9}  # by source range
 _SLOWEST_RAMP = {10: 362.0, 40: 1800.0}
 _FEWEST_SEGMENTS, MOST_SEGMENTS = 3, 2048
 _MOST_LOOPS = 10**12 - 1
-_MOST_SAMPLES = 65536
+_MOST_SAMPLES, _SURE_SAMPLES = 65536, 4096  # by the manual, and as one lab found on Clarius 1.13
 _LONGEST_INTERVAL = 1e-3
 _DIVIDERS = sorted(n for a in range(10) for b in range(9) if (n := 2**a * 5**b) <= 200_000)
 
@@ -131,26 +131,40 @@ def _check_ramps(levels: Floats, lengths: Floats) -> None:
         )
 
 
-def sample_interval(segments: Segments, wanted: float | None) -> float:
-    """A whole number of the converter's periods, long enough for the record to fit."""
-    # Each segment may take one sample more than its length accounts for.
-    room = _MOST_SAMPLES - len(segments.lengths) * segments.loops
-    least = segments.duration / room if room > 0 else math.inf
-    if least > _LONGEST_INTERVAL:
+def sample_interval(segments: Segments, wanted: float | None, long_captures: bool) -> float:
+    """An interval whose rate is a whole number, long enough for the record to fit.
+
+    Some PMUs thin a record to 4,096 samples, and refuse one that is too long for that. Unless this
+    one is known to take `long_captures`, only what could be thinned is sent.
+    """
+    sure = _MOST_SAMPLES if long_captures else _SURE_SAMPLES
+    if _shortest_interval(segments, sure) > _LONGEST_INTERVAL:
+        could_fit = _shortest_interval(segments, _MOST_SAMPLES) <= _LONGEST_INTERVAL
         raise Refused(
-            f"This waveform cannot be recorded in the {_MOST_SAMPLES:,} samples of {OWNER}, "
+            f"This waveform cannot be recorded in the {sure:,} samples of {OWNER}, "
             "which takes at least 1,000 a second. Make it shorter, or use fewer repeats."
+            + " If yours holds more, put long_captures = true in the bench file."
+            * could_fit
         )
-    periods = math.ceil(least * FASTEST_RATE)
-    if wanted is not None:
+    if wanted is None:
+        interval = _shortest_interval(segments, sure)
+    else:
         check_range("The sample interval", wanted, 1 / FASTEST_RATE, _LONGEST_INTERVAL, "s", OWNER)
-        if round(wanted * FASTEST_RATE) < periods:
+        periods, least = round(wanted * FASTEST_RATE), _shortest_interval(segments, _MOST_SAMPLES)
+        interval = max(whole_rate_interval(periods, longer=False), least)
+        if interval > whole_rate_interval(periods, longer=True):
             raise Refused(
                 f"Sampling every {format_quantity(wanted, 's')} needs more than the "
                 f"{_MOST_SAMPLES:,} samples of {OWNER}. Use an interval of at least "
-                f"{format_quantity(periods / FASTEST_RATE, 's', 6)}, or a shorter waveform."
+                f"{format_quantity(least, 's', 6)}, or a shorter waveform."
             )
-        periods = round(wanted * FASTEST_RATE)
-    if periods / FASTEST_RATE > segments.lengths.max():
+    if interval > segments.lengths.max():
         raise Refused("The sample interval is longer than every segment. Use a shorter one.")
-    return periods / FASTEST_RATE
+    return interval
+
+
+def _shortest_interval(segments: Segments, samples: int) -> float:
+    # Each segment may take one sample more than its length accounts for.
+    room = samples - len(segments.lengths) * segments.loops
+    periods = segments.duration * FASTEST_RATE / room if room > 0 else math.inf
+    return whole_rate_interval(periods, longer=True) if periods <= _DIVIDERS[-1] else math.inf

@@ -33,6 +33,7 @@ class K4200Spec(AnalyserSpec):
 
     framing: Literal["ethernet", "gpib"] | None = None  # by default, found on connecting
     most_readings: int = Field(4096, ge=2, le=4096)  # in one test of the SMUs
+    long_captures: bool = False  # its PMU is known to hold more than 4,096 samples
 
     @property
     def ethernet(self) -> bool:
@@ -45,7 +46,12 @@ class K4200Spec(AnalyserSpec):
         from instruments.k4200 import K4200, fill_roles
 
         mainframe = K4200(
-            link, clock, self.line_frequency, framing=self.framing, most_readings=self.most_readings
+            link,
+            clock,
+            self.line_frequency,
+            framing=self.framing,
+            most_readings=self.most_readings,
+            long_captures=self.long_captures,
         )
         fill_roles(roles, mainframe, terminals)
         return mainframe

@@ -7,7 +7,7 @@ import pytest
 
 import labctl
 from instruments.core.errors import InstrumentError, Refused
-from instruments.core.requests import Bias, Sampling, Spot, Sweep
+from instruments.core.requests import Bias, Sampling, Spot, Sweep, Waveform
 from instruments.core.roles import Status
 from instruments.k4200.replies import parse_stamps
 from labctl.benches.bench_file import read_bench
@@ -16,6 +16,7 @@ from simulated_backends.emulators.faults import Faulty
 
 SOCKET, GPIB = "TCPIP::127.0.0.1::1225::SOCKET", "GPIB0::17::INSTR"
 HISLIP = "TCPIP::127.0.0.1::hislip0::INSTR"
+PULSES = "pulses = { voltage_limit = 2, unlimited_current = true }"
 framings = pytest.mark.parametrize("address", [SOCKET, GPIB])
 
 
@@ -118,6 +119,48 @@ def test_a_plain_time_that_is_cut_short_on_gpib_is_not_believed(rigged):
             continue
         assert time[1] - time[0] == pytest.approx(0.55, abs=0.02)
     assert position > 20
+
+
+def pulsed_bench(variants, keys=""):
+    path = Path(bench_file(variants, keys=keys))
+    text = path.read_text().replace("smu = 1", "smu = 1, pulser = 1")
+    path.write_text(text.replace("smu = 2", "smu = 2, pulser = 2") + PULSES)
+    return labctl.open_bench(path)
+
+
+def square(length, interval):
+    times = (0, 1e-6, length, length + 1e-6)
+    return Waveform(times, {"top": (0, 1, 1, 0)}, current_range=1e-3, sample_interval=interval)
+
+
+@pytest.mark.parametrize(
+    ("variants", "interval", "spacing", "notes"),
+    [
+        ("whole-rates, init-first", 760e-9, 640e-9, 0),  # 200 MS/s over 128
+        ("short-captures", 760e-9, 3.8e-3 / 4096, 1),
+        ("short-captures", None, 1e-6, 0),
+    ],
+)
+def test_a_capture_follows_ohms_law_at_the_rate_that_the_pmu_can_keep(
+    caplog, variants, interval, spacing, notes
+):
+    with pulsed_bench(variants) as bench:
+        time, current, _ = joined(bench.digitiser.capture(square(3.8e-3, interval)))
+    assert np.median(np.diff(time)) == pytest.approx(spacing, rel=0.01)
+    assert np.median(current) == pytest.approx(1 / 10_100, rel=0.01)
+    assert len(caplog.messages) == notes
+
+
+def test_a_capture_too_long_to_be_thinned_needs_the_bench_files_word():
+    with pulsed_bench("") as bench, pytest.raises(Refused, match="long_captures = true"):
+        bench.digitiser.check(square(5, 1e-3))
+    with pulsed_bench("", keys=", long_captures = true") as bench:
+        assert len(joined(bench.digitiser.capture(square(5, 1e-3)))[0]) == pytest.approx(5e3, abs=5)
+    with (
+        pulsed_bench("short-captures", keys=", long_captures = true") as bench,
+        pytest.raises(InstrumentError, match="-951"),
+    ):
+        list(bench.digitiser.capture(square(5, 1e-3)))
 
 
 def test_times_in_any_notation():

@@ -20,6 +20,7 @@ from simulated_backends.emulators.k4200.settings import (
     Timing,
 )
 from simulated_backends.emulators.k4200.syntax import command, look_up, one_of, staircase, within
+from simulated_backends.emulators.k4200.variants import INIT_FIRST, SHORT_CAPTURES, WHOLE_RATES
 from simulated_backends.emulators.waveforms.playback import Playback
 
 _HIGHEST_LEVEL = 40.0
@@ -156,6 +157,7 @@ def set_sweep(
 
 @command(":PMU:SAMPLE:RATE")
 def set_sample_rate(frame: K4200State, rate: float) -> None:
+    require(rate.is_integer() or WHOLE_RATES not in frame.variants)
     frame.pmu.sample_rate = within(rate, 1e3, 200e6)
 
 
@@ -190,6 +192,11 @@ def set_play_list(frame: K4200State, channel: int, *pairs: int) -> None:
 
 
 @command(":PMU:OUTPUT:STATE")
+def request_output(frame: K4200State, channel: int, on: int) -> None:
+    require(frame.pmu.mode is not None or INIT_FIRST not in frame.variants)
+    set_output(frame, channel, on)
+
+
 def set_output(frame: K4200State, channel: int, on: int) -> None:
     _channel(frame, channel).enabled = bool(one_of(on, (0, 1)))
     if not on:
@@ -205,7 +212,8 @@ def execute(frame: K4200State) -> None:
     require(channels and settings.mode is not None)
     arb = settings.mode == SEGMENT_ARB
     cycles = pulse_plan.segment_arb(channels) if arb else pulse_plan.standard(settings, channels)
-    interval = pulse_plan.sample_interval(cycles, settings.sample_rate, one_record=arb)
+    short = arb and SHORT_CAPTURES in frame.variants
+    interval = pulse_plan.sample_interval(cycles, settings.sample_rate, one_record=arb, short=short)
     for number, channel in channels.items():
         frame.digitisers[number].ranges(channel)
     for digitiser in frame.digitisers.values():

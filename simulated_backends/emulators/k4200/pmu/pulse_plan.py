@@ -180,10 +180,11 @@ def segment_arb(channels: dict[int, PulseChannel]) -> list[Cycle]:
     ]
 
 
-def sample_interval(cycles: Sequence[Cycle], rate: float, one_record: bool) -> int:
+def sample_interval(cycles: Sequence[Cycle], rate: float, one_record: bool, short: bool) -> int:
     """The interval nearest above the one asked for at which each channel's samples fit.
 
-    A Segment Arb test is `one_record`, which has to fit the converter's memory.
+    A Segment Arb test is `one_record`, which has to fit the converter's memory. A `short`
+    record holds no more points than spot means have samples.
     """
     counts: dict[int, dict[MeasuringWindow, int]] = {}
     for cycle in cycles:
@@ -191,12 +192,13 @@ def sample_interval(cycles: Sequence[Cycle], rate: float, one_record: bool) -> i
             count = counts.setdefault(channel, {})
             for window in shape.windows:
                 count[window] = count.get(window, 0) + (1 if shape.averaged else cycle.loops)
+    most_points = _SPOT_SAMPLES if short else MOST_POINTS
 
     def fits(interval: int) -> bool:
         for count in counts.values():
             points = sum(n * (1 if w.spot else w.samples(interval)) for w, n in count.items())
             samples = sum(n * w.samples(interval) for w, n in count.items())
-            if points > MOST_POINTS or (one_record and samples >= _CONVERTER_SAMPLES):
+            if points > most_points or (one_record and samples >= _CONVERTER_SAMPLES):
                 return False
         return True
 
