@@ -27,9 +27,8 @@ def pytest_addoption(parser):
 def pytest_generate_tests(metafunc):
     if "bench_name" in metafunc.fixturenames:
         hardware = metafunc.config.getoption("--hardware")
-        simulated = [
-            f"sim:{each}:resistor" for each in ("b1500", "k4200", "k2400", "k2450", "k2600")
-        ]
+        models = "b1500", "b1500-wgfmu", "k4200", "k2400", "k2450", "k2600"
+        simulated = [f"sim:{each}:resistor" for each in models]
         metafunc.parametrize(
             "bench_name", [str(Path(hardware).resolve())] if hardware else simulated
         )

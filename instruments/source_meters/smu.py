@@ -96,9 +96,8 @@ class SourceMeterSmu:
                 stopped, last = True, int(np.flatnonzero(hit)[0])
                 kept[last], kept[last + 1 :] = steps[last] < staircase.steps - 1, False
             if kept.any():
-                yield _readings(
-                    request, Points(*(part[kept] for part in points)), levels[steps[kept]]
-                )
+                chosen = Points(points.time[kept], points.current[kept], points.status[kept])
+                yield _readings(request, chosen, levels[steps[kept]])
         if done != staircase.steps and not stopped:
             if not request.stop_on_compliance or not 0 < done < staircase.steps:
                 raise InstrumentError(

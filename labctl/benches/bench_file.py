@@ -219,6 +219,11 @@ def _built_in(name: str) -> BenchSpec:
     text = read_text(data_folder("benches") / f"{instrument}.toml")
     file = validate(BenchFile, parse_toml(text, name), name)
     preset = load_preset(device)
+    if preset.device.gate and file.terminals and "gate" not in file.terminals:
+        raise Refused(
+            f"'{device}' has a gate, and sim:{instrument} has no channel for it. Use a bench with "
+            f"one more channel, such as sim:k2600:{device} or sim:b1500:{device}."
+        )
     return _checked(name, text, _wired_to(file, preset.device), preset, Path())
 
 
@@ -226,7 +231,8 @@ def _wired_to(file: BenchFile, profile: Profile) -> BenchFile:
     """A built-in bench, with its terminals under the names that the device gives them."""
     names = {"top": profile.drive, "bottom": profile.reference, "gate": profile.gate}
     terminals = {new: each for old, each in file.terminals.items() if (new := names.get(old, old))}
-    if profile.gate and terminals and not file.array:  # the impedance is that of the gate stack
+    has_cmu = any(each.cmu for each in terminals.values())
+    if profile.gate and has_cmu and not file.array:  # the impedance is that of the gate stack
         for terminal, side in ((profile.drive, None), (profile.gate, "high")):
             terminals[terminal] = terminals[terminal].model_copy(update={"cmu": side})
     return file.model_copy(update={"terminals": terminals})

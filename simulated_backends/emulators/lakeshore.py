@@ -5,7 +5,7 @@ taken to be well tuned, whatever the PID values.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -47,8 +47,11 @@ class LakeShoreEmulator(ScpiEmulator):
         self._heater, self._rise = heater, 0.0
         self._time, self._last_message = clock.now(), -math.inf
         self._aims = dict.fromkeys(range(1, 5), 0.0)  # the set points in kelvin, along any ramp
+        self._values: dict[tuple[str, int | str], Any] = {}  # by header, and output or input
         circuit.players.append(self)
         outputs, real, flag = integer(1, 4), number(0, 1e4), integer(0, 1)
+        default: tuple[object, ...]
+        parsers: Sequence[Parser]
         for header, default, parsers in (
             ("RANGE", (0,), [integer(0, 3)]),
             ("SETP", (0.0,), [number(-_KELVIN, 1500)]),
@@ -82,12 +85,12 @@ class LakeShoreEmulator(ScpiEmulator):
 
     @property
     def outputs_on(self) -> bool:
-        return any(self.settings["RANGE", n][0] for n in range(1, 5))
+        return any(self._of("RANGE", n)[0] for n in range(1, 5))
 
     def queue_error(self, code: int) -> None:
         """A positive code is an open heater. Mistakes on the bus show only in `*ESR?`."""
         if code > 0:
-            self.heater_fault, self.settings["RANGE", self._heater] = 1, (0,)
+            self.heater_fault, self._values["RANGE", self._heater] = 1, (0,)
         else:
             super().queue_error(code)
 
@@ -111,9 +114,9 @@ class LakeShoreEmulator(ScpiEmulator):
         return False
 
     def _declare(
-        self, header: str, channels: Any, channel: Parser, default: Any, parsers: list[Parser]
+        self, header: str, channels: Any, channel: Parser, default: Any, parsers: Sequence[Parser]
     ) -> None:
-        settings: dict[Any, Any] = self.settings
+        settings = self._values
 
         def put(which: Any, *values: Any) -> None:
             settings[header, which] = values
@@ -130,15 +133,14 @@ class LakeShoreEmulator(ScpiEmulator):
         self.on(f"{header}?", get, channel)
 
     def _of(self, header: str, channel: int | str) -> Any:
-        settings: dict[Any, Any] = self.settings
-        return settings[header, channel]
+        return self._values[header, channel]
 
     def _control_input(self, output: int) -> str:
         return _INPUTS[(self._of("OUTMODE", output)[1] - 1) % 4]
 
     def _offset(self, output: int) -> float:
         """A set point is in the units that its input is shown in."""
-        return _KELVIN * (self._of("INTYPE", self._control_input(output))[4] == 2)
+        return _KELVIN if self._of("INTYPE", self._control_input(output))[4] == 2 else 0.0
 
     def _target(self, output: int) -> float:
         return float(self._of("SETP", output)[0]) + self._offset(output)
@@ -172,7 +174,7 @@ class LakeShoreEmulator(ScpiEmulator):
                 most = (self._of("RAMP", output)[1] or math.inf) / 60 * step
                 self._aims[output] = min(max(self._target(output), aim - most), aim + most)
         if any(0 < self._of("TLIMIT", name)[0] < self.kelvin for name in _INPUTS):
-            self.settings.update({("RANGE", output): (0,) for output in self._aims})
+            self._values.update({("RANGE", output): (0,) for output in self._aims})
         heater, above = self._heater, self.kelvin - self._base
         wanted = above + (self._aims[heater] - self.kelvin) * _COOLING / _LOOP
         most = _MOST_RISE[self._of("RANGE", heater)[0]] * (self._of("OUTMODE", heater)[0] == 1)

@@ -188,8 +188,8 @@ class Keithley2400Emulator(ScpiMeterEmulator):
         swept = np.linspace(
             *(settings[key] for key in (f"{source} start", f"{source} stop", "points"))
         )
-        listed = {"SWE": swept.tolist, "LIST": lambda: self.lists.get(source, [])}
-        levels = listed.get(settings[f"{source} mode"], lambda: [settings[f"{source} level"]])()
+        listed = {"SWE": swept.tolist(), "LIST": self.lists.get(source, [])}
+        levels = listed.get(settings[f"{source} mode"], [settings[f"{source} level"]])
         if not settings["output"]:
             raise ScpiError(_OUTPUT_OFF)
         if count > LONGEST_LIST or not levels:

@@ -42,7 +42,7 @@ class _Buffer(NamedTuple):
 
 class _Sweep(NamedTuple):
     levels: list[float]
-    count: int
+    steps: int
     delay: float
     stop: bool
     buffer: str
@@ -183,7 +183,7 @@ class Keithley2450Emulator(ScpiMeterEmulator):
         buffer.rows.clear()
         self.settings["output"] = 1
         delay, keep = sweep.delay + self._source_delay(), partial(self._keep, buffer)
-        self.timeline.start(self.stepping(sweep.levels, sweep.count, delay, sweep.stop, keep))
+        self.timeline.start(self.stepping(sweep.levels, sweep.steps, delay, sweep.stop, keep))
 
     def _source_delay(self) -> float:
         source = self.settings["source"]

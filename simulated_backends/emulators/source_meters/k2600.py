@@ -5,7 +5,7 @@ Its trigger model is left out.
 
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from functools import partial
 from typing import Any
 
@@ -172,7 +172,7 @@ class Keithley2600Emulator(LineEmulator):
     def _call(self, path: str, *given: object) -> Work[tuple[object, ...]]:
         try:
             result = self._names[path](*given)
-            if isinstance(result, Iterator):
+            if isinstance(result, Generator):
                 result = yield from result
             elif path == "print":
                 yield _CALL_TIME

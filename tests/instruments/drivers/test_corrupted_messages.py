@@ -33,6 +33,12 @@ def smu(bench):
     list(bench.smu.sample(Sampling("top", 1, 1e-3, 0.3, 3)))
 
 
+def source_meter(bench):
+    bench.smu.spot(Spot("top", 0.5, 1e-3))
+    list(bench.smu.sweep(Sweep("top", 0.5, 1, 3, 1e-3)))
+    bench.pulser.fire(PulseTrain("top", 2, 5e-3))
+
+
 def pulses(bench):
     bench.pulser.fire(PulseTrain("top", 2, 1e-3))
     if bench.has("digitiser"):
@@ -70,6 +76,10 @@ CASES = {
     "4200 PMU": ("k4200", pulses, {}),
     "4200 older PMU": ("k4200", pulses, {"clarius": "1.12"}),
     "4200 CVU": ("k4200", impedance, {}),
+    "2400": ("k2400", source_meter, {}),
+    "2450": ("k2450", source_meter, {}),
+    "2600": ("k2600", source_meter, {}),
+    "Lake Shore": ("k2450", thermal, {}),
     "InfiniiVision": ("b1500", scope, {}),
     "Tektronix": ("k4200", scope, {}),
     "B2200": ("b1500", matrix, {}),
@@ -123,9 +133,10 @@ class Corrupting(Emulator):
 def plan_of(model, work, options):
     plan, options = read_bench(f"sim:{model}:resistor"), dict(options)
     changes = dict.fromkeys({"scope", "matrix", "thermal"} - {work.__name__}) | {
-        "simulation": Simulation(device="resistor", clarius=options.pop("clarius", "1.13")),
-        "analyser": plan.file.analyser.model_copy(update=options),
+        "simulation": Simulation(device="resistor", clarius=options.pop("clarius", "1.13"))
     }
+    if plan.file.analyser:
+        changes["analyser"] = plan.file.analyser.model_copy(update=options)
     return replace(plan, file=plan.file.model_copy(update=changes))
 
 

@@ -1,4 +1,4 @@
-"""Faults in each kind of request, on the 4200's other bus and older software too."""
+"""Faults in each kind of request, on the source meters and the 4200's other bus and software too."""
 
 from dataclasses import replace
 
@@ -26,10 +26,12 @@ VARIANTS = {
     "older socket": ("k4200", {}, "1.12"),
     "older GPIB": ("k4200", GPIB, "1.12"),
 }
+METERS = "k2400", "k2450", "k2600"
 WORK = {
     "sweep": lambda bench: bench.smu.sweep(Sweep("top", 0.5, 1, 3, 1e-3, delay=0.3)),
     "sampling": lambda bench: bench.smu.sample(Sampling("top", 1, 1e-3, 0.3, 3)),
-    "pulse": lambda bench: bench.pulser.fire(PulseTrain("top", 2, 1e-3)) or (),
+    "quick sweep": lambda bench: bench.smu.sweep(Sweep("top", 0.5, 1, 3, 1e-3)),
+    "pulse": lambda bench: bench.pulser.fire(PulseTrain("top", 2, 5e-3)) or (),
     "capture": lambda bench: bench.digitiser.capture(STEP),
     "sequence": lambda bench: bench.play(STEPS),
     "impedance": lambda bench: bench.impedance.measure(ImpedanceSweep("top", (1e4, 1e5), 0.5)),
@@ -42,10 +44,16 @@ CASES = {
     "GPIB": ("sweep", "sampling", "pulse", "capture", "impedance"),
     "older socket": ("sweep", "pulse"),
     "older GPIB": ("sweep", "pulse", "impedance"),
+    "k2400": ("sweep", "quick sweep", "sampling", "pulse"),
+    "k2450": ("sweep", "sampling", "pulse"),
+    "k2600": ("sweep", "sampling", "pulse"),
 }
 
 
 def plan_of(variant):
+    if variant in METERS:
+        plan = read_bench(f"sim:{variant}:resistor")
+        return replace(plan, file=plan.file.model_copy(update={"thermal": None}))
     model, settings, clarius = VARIANTS[variant]
     plan = read_bench(f"sim:{model}:resistor")
     changes = dict.fromkeys(("scope", "matrix", "thermal")) | {
@@ -56,8 +64,8 @@ def plan_of(variant):
 
 
 def attempt(plan, work, fault=None, position=0):
-    rig, model = Rig(plan, plan.preset, VirtualClock(), 1), plan.file.analyser.model
-    emulator = rig.emulators[model]
+    rig = Rig(plan, plan.preset, VirtualClock(), 1)
+    ((model, emulator),) = rig.emulators.items()
     faulty = rig.emulators[model] = Faulty(emulator, rig.clock, 100 if model == "b1500" else -992)
     bench = open_rig(plan, rig, 1)
     first, values, error = faulty.messages, [], None

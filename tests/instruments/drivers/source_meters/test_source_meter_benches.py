@@ -1,0 +1,130 @@
+"""What a lab with one or two source meters can measure, and how it is wired."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import labctl
+from labctl import Refused, Spot
+
+MODELS = "k2400", "k2450", "k2600"
+SLOW = {"set_width": 2e-3, "reset_width": 2e-3, "set_amplitude": -0.95, "reset_amplitude": 1.3}
+each_model = pytest.mark.parametrize("model", MODELS)
+
+
+def bench_file(tables, simulation='device = "resistor"'):
+    text = f"simulated = true\nsimulation = {{ {simulation} }}\n{tables}"
+    Path("lab.toml").write_text(text, "utf-8")
+    return "lab.toml"
+
+
+def one_meter(model, options="", channels="smu = 1"):
+    return f"""
+        terminals = {{ top = {{ {channels} }}, bottom = "ground" }}
+        [instruments.meter]
+        model = "{model}"
+        address = "GPIB0::24::INSTR"
+        {options}"""
+
+
+@each_model
+@pytest.mark.parametrize(("four_wire", "ohms"), [("false", 10_500), ("true", 10_000)])
+def test_four_wires_take_out_the_leads(sim_bench, model, four_wire, ohms):
+    leads = 'device = "resistor", lead_resistance = "500 ohm"'
+    bench = sim_bench(bench_file(one_meter(model, f"four_wire = {four_wire}"), leads))
+    current = bench.smu.spot(Spot("top", 1, 1e-3)).current["top"]
+    assert 1 / current == pytest.approx([ohms], rel=1e-3)
+
+
+@pytest.mark.parametrize("model", MODELS[:2])
+def test_a_device_at_the_rear_is_seen_only_from_there(rigged, model):
+    bench, rig = rigged(bench_file(one_meter(model, 'panel = "rear"')))
+    assert bench.smu.spot(Spot("top", 1, 1e-3)).current["top"] == pytest.approx([1e-4], rel=1e-3)
+    rig.emulators["meter"].write(b":ROUT:TERM FRON;:OUTP ON\n")
+    assert bench.smu.spot(Spot("top", 1, 1e-3)).current["top"] == pytest.approx([0], abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("tables", "words"),
+    [
+        (one_meter("k2450", channels="smu = 2"), "has only channel 1"),
+        (one_meter("k2600", channels="smu = 3"), r"1 \(A\) and 2 \(B\)"),
+        (one_meter("k2400", channels="smu = 1, pulser = 1"), "needs no pulser"),
+        (one_meter("k2600", 'panel = "rear"'), "panel"),
+    ],
+)
+def test_slips_in_the_bench_file_are_named(tables, words):
+    with pytest.raises(Refused, match=words):
+        labctl.open_bench(bench_file(tables))
+
+
+def test_one_2450_forms_cycles_and_pulses_a_cell_as_a_b1500a_does(sim_bench):
+    def session(model):
+        bench = sim_bench(f"sim:{model}:rram-pristine", seed=1)
+        formed = labctl.run("forming", bench).summary
+        loops = labctl.run("iv", bench, cycles=4, points=41).summary
+        pulses = labctl.run("pulse", bench, set_pulses=4, reset_pulses=4, **SLOW).summary
+        return formed | loops | pulses
+
+    meter, analyser = session("k2450"), session("b1500")
+    assert (meter["outcome"], meter["cycles_that_reset"]) == ("formed", 4)
+    # The cell's own spread from cycle to cycle is about 5 % in voltage.
+    for name, share in {
+        "forming_voltage_V": 0.03,
+        "set_voltage_V": 0.15,
+        "on_resistance_ohm": 0.15,
+        "highest_conductance_S": 0.15,
+    }.items():
+        assert meter[name] == pytest.approx(analyser[name], rel=share), name
+
+
+@each_model
+def test_endurance_can_be_pulsed(measure, model):
+    strong = SLOW | {"set_amplitude": -1.3, "reset_amplitude": 1.7}
+    summary = measure("endurance", f"sim:{model}:rram", cycles=3, mode="pulsed", **strong).summary
+    assert (summary["cycles_read"], summary["failed_cycles"]) == (3, 0)
+
+
+@pytest.mark.parametrize("drain", ["k2450", "b1500"])
+def test_two_units_share_a_transistor(measure, drain):
+    path = bench_file(
+        f"""
+        instruments.a = {{ model = "{drain}", address = "GPIB0::18::INSTR" }}
+        instruments.b = {{ model = "k2400", address = "GPIB0::24::INSTR" }}
+        terminals = {{ drain = {{ smu = "a.1" }}, source = "ground", gate = {{ smu = "b.1" }} }}""",
+        'device = "transistor"',
+    )
+    two, one = (
+        measure("transfer", bench, points=11).summary for bench in (path, "sim:k2600:transistor")
+    )
+    for name in ("on_current_A", "off_current_A", "rising_threshold_V"):
+        assert two[name] == pytest.approx(one[name], rel=0.05), name
+
+
+def test_sampling_sees_the_johnson_noise_of_a_resistor(sim_bench):
+    def deviation(seconds):
+        request = labctl.Sampling(
+            "top", 0, 1e-3, 0.1, 400, acquisition=labctl.Acquisition(1e-8, seconds)
+        )
+        blocks = sim_bench("sim:k2450:resistor").smu.sample(request)
+        return np.concatenate([block.current["top"] for block in blocks]).std()
+
+    johnson = np.sqrt(4 * 1.38e-23 * 298 / 1e4 / (2 * np.array([2e-3, 32e-3])))
+    assert [deviation(2e-3), deviation(32e-3)] == pytest.approx(johnson, rel=0.15)
+
+
+@pytest.mark.parametrize(
+    ("procedure", "bench", "words"),
+    [
+        ("pulse", "sim:k2450:rram", "at least 2 ms. .* HV-SPGU or the 4200's PMU"),
+        ("program", "sim:k2450:rram", "at least 2 ms .* HV-SPGU or the 4200's PMU"),
+        ("pund", "sim:k2450:fe-diode-pad", "B1500A with a WGFMU .* 4200 with a 4225-PMU"),
+        ("pund", "sim:b1500:fe-diode-pad", "Its 'b1500' would do with a WGFMU"),
+        ("scope-noise", "sim:k2600:rram", "InfiniiVision"),
+        ("transfer", "sim:k2450:transistor", "such as sim:k2600:transistor"),
+    ],
+)
+def test_a_bench_that_cannot_run_a_procedure_says_which_instrument_would(procedure, bench, words):
+    with pytest.raises(Refused, match=words):
+        labctl.run(procedure, bench)
