@@ -322,7 +322,10 @@ class Bench:
     def _check_array(self, request: ArrayPulses) -> None:
         if request.width < self.array.shortest_width:
             shortest = format_quantity(self.array.shortest_width, "s")
-            raise Refused(f"Pulses on this bench must be at least {shortest} wide.")
+            raise Refused(
+                f"Pulses on this bench must be at least {shortest} wide. Give a longer width. "
+                "A B1500A's HV-SPGU or the 4200's PMU makes the shortest pulses."
+            )
         profile = self.profile
         read = Spot(profile.drive, profile.need("read.voltage"), profile.need("read.compliance"))
         self.limiter.admit(read, {})

@@ -9,8 +9,8 @@ import numpy as np
 from instruments.bench import Bench
 from instruments.core.catalogue import Catalogue
 from instruments.core.clock import Clock
-from instruments.core.errors import Refused
-from instruments.core.roles import SOURCE_ROLES, Instrument, Roles
+from instruments.core.errors import InstrumentError, OutputsUnknown, Refused
+from instruments.core.roles import SOURCE_ROLES, Instrument, Roles, Thermal
 from instruments.core.settings import Settings
 from instruments.core.wiring import ArrayWiring, Terminal
 from instruments.transport.link import BusSession, Link, open_visa
@@ -159,6 +159,16 @@ class NamedInstrument(NamedTuple):
         """Connect, with outputs off. When `held` closes, so does the driver, with its heat off."""
         driver = self.spec.connect(link, clock, self.terminals, roles := Roles())
         held.callback(driver.close)
-        if roles.thermal:
-            held.callback(roles.thermal.rest)
+        if thermal := roles.thermal:
+            held.push(lambda _kind, earlier, _trace: end_heating(thermal, earlier))
         return driver, roles
+
+
+def end_heating(thermal: Thermal, earlier: BaseException | None = None) -> None:
+    """Send a heater to rest, or say that it may be on. An `earlier` alarm is kept in that error."""
+    try:
+        thermal.rest()
+    except InstrumentError as error:
+        alarm = f"THE HEATER MAY STILL BE ON. Check it before you touch the probes. {error}"
+        both = f"{earlier} {alarm}" if isinstance(earlier, OutputsUnknown) else alarm
+        raise OutputsUnknown(both) from error

@@ -122,8 +122,8 @@ def assigned(
                 f"'{owner}' pulses through its smu channel, so terminal '{name}' needs no pulser "
                 "and no selector. Leave them out"
             )
-        kind = DirectlyPulsedTerminal if units[owner].has_direct_pulses() else Terminal
-        result[name] = kind(**dict(terminal) | {"instrument": owner})
+        wired = DirectlyPulsedTerminal if units[owner].has_direct_pulses() else Terminal
+        result[name] = wired(**dict(terminal) | {"instrument": owner})
     _check_channels(result)
     return result
 

@@ -13,6 +13,7 @@ from instruments.core.clock import never
 from instruments.core.errors import Aborted, InstrumentError, OutputsUnknown, Refused
 from labctl.benches.bench_file import BenchSpec, read_bench
 from labctl.benches.connect import open_spec
+from labctl.benches.driver_spec import end_heating
 from labctl.gui.background import Background, explain
 from labctl.gui.bench.garbage_collection import GarbageCollector
 from labctl.gui.bench.inspection import Inspector
@@ -171,12 +172,7 @@ class BenchWorker(QObject):
 
     def _rest(self) -> None:
         if self._bench and self._bench.has("thermal"):
-            try:
-                self._bench.thermal.rest()
-            except InstrumentError as error:
-                raise OutputsUnknown(
-                    f"THE HEATER MAY STILL BE ON. Check it before you touch the probes. {error}"
-                ) from error
+            end_heating(self._bench.thermal)
 
     def _come_to_rest(self, stop: threading.Event) -> None:
         if (bench := self._bench) and bench.has("thermal"):

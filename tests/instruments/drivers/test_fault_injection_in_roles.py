@@ -1,4 +1,4 @@
-"""Faults in each kind of request, on the source meters and the 4200's other bus and software too."""
+"""Faults in each kind of request, also on source meters and the 4200's other bus and software."""
 
 from dataclasses import replace
 

@@ -25,8 +25,10 @@ def init(cli, *addresses, others=()):
     ],
 )
 def test_each_instrument_is_recognised_and_the_proposal_measures_a_resistor(
-    cli, serving, bench, module
+    cli, serving, monkeypatch, bench, module
 ):
+    if bench == "k4200":  # on Ethernet it ignores the usual question, until that times out
+        monkeypatch.setattr("instruments.transport.link.REPLY_TIMEOUT", 1.0)
     served = serving(f"sim:{bench}:resistor")
     _, text = init(cli, *served.addresses.values())
     assert module in text

@@ -78,10 +78,10 @@ def test_a_ramp_starts_from_the_stage_and_not_from_an_old_set_point(rigged):
     ],
 )
 def test_a_stage_that_cannot_get_there_says_why_with_its_heater_off(rigged, prepare, heater, words):
+    bench, rig = rigged(bench_file(LAKE_SHORE.replace("high", heater)), prepare=prepare)
     with pytest.raises(InstrumentError, match=words):
-        bench, rig = rigged(bench_file(LAKE_SHORE.replace("high", heater)), prepare=prepare)
         bench.thermal.settle(60)
-    assert "rig" not in locals() or not rig.emulators["thermal"].outputs_on
+    assert not rig.emulators["thermal"].outputs_on
 
 
 def test_a_broken_sensor_is_no_temperature(rigged):
@@ -115,6 +115,17 @@ def test_no_fault_leaves_the_heater_on_or_gives_a_wrong_temperature(rigged, faul
             with suppress(InstrumentError):
                 bench.close()
             assert not stage.outputs_on, position
+
+
+def test_one_loose_cable_raises_both_alarms(rigged):
+    def insert(rig):
+        rig.emulators |= {name: Faulty(each, rig.clock) for name, each in rig.emulators.items()}
+
+    bench, rig = rigged(bench_file(), prepare=insert)
+    for each in rig.emulators.values():
+        each.inject("unplugged")
+    with pytest.raises(InstrumentError, match=r"^OUTPUTS MAY STILL BE ON.*HEATER MAY STILL BE ON"):
+        bench.close()
 
 
 def chuck_of(operator):

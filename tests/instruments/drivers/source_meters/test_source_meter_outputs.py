@@ -1,6 +1,6 @@
 """The voltage that a source meter really puts on the device, as its circuit sees it."""
 
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import numpy as np
 import pytest
@@ -22,13 +22,11 @@ def watched(rigged, model):
     def noted(port, how):
         drive(port, how)
         if port.endswith("smu1"):
-            steps.append(
-                (how.voltage, how.compliance, circuit.time) if how else (0, 0, circuit.time)
-            )
+            steps.append((how.voltage, how.limit, circuit.time) if how else (0, 0, circuit.time))
 
     def levels():
         firsts = [next(group) for _, group in groupby(steps, lambda step: step[0])]
-        return [(a[0], a[1], b[2] - a[2]) for a, b in zip(firsts, firsts[1:], strict=False)]
+        return [(a[0], a[1], b[2] - a[2]) for a, b in pairwise(firsts)]
 
     circuit.drive = noted
     return bench, rig, levels
