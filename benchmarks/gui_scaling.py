@@ -26,10 +26,10 @@ from scaling_rows import Made, Measure, measured
 
 import labctl
 from instruments.core.errors import LabctlError
-from labctl.gui.jobs import QueuedRun
 from labctl.gui.widgets import timer
 from labctl.plugins.procedures import all_procedures, find_procedure
 from labctl.running.sessions import session
+from labctl.services.jobs import QueuedRun
 
 SMALL_TRAINING = {"epochs": 1, "test_images": 64, "compare": "false"}
 RUNS = scaling_rows.RUNS | {
@@ -256,7 +256,7 @@ def timed(window, prepare, scale) -> Figures:
         began = time.process_time()
         work.headless()
         headless = time.process_time() - began
-        window.station.tidier._collect()  # now, as what came before is not this job's
+        window.station.folder = Path(folder, "runs")
         process = psutil.Process()
         began, turns, sizes = time.process_time(), [time.thread_time()], [process.memory_info().rss]
 

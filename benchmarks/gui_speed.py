@@ -29,11 +29,11 @@ from PyQt6.QtCore import QEvent, QEventLoop, QObject, Qt
 
 import labctl
 from labctl.gui.app import prepare
-from labctl.gui.jobs import QueuedRun
 from labctl.gui.memory import Memory
 from labctl.gui.widgets import timer
 from labctl.gui.window import Window
 from labctl.plugins.procedures import find_procedure
+from labctl.services.jobs import QueuedRun
 
 BENCH = "sim:b1500:resistor"
 POINTS = 10_000_000
@@ -138,23 +138,17 @@ def start_up():
 
 
 def headless(name, values):
-    interval = sys.getswitchinterval()
-    sys.setswitchinterval(0.005)  # Python's default
     run = labctl.run(name, BENCH, progress=False, **values)
-    sys.setswitchinterval(interval)
     run.path.unlink()
     return run.cost["wall_s"]
 
 
 def streaming(window, watch):
     for title, (name, values) in WORKLOADS.items():
-        alone, shown, rates, stalls, shares, used = [], [], [], [], [], []
+        alone, shown, rates, stalls, shares = [], [], [], [], []
         for _ in range(REPEATS):
-            before = time.process_time()
             alone.append(headless(name, values))
-            between = time.process_time()
             watch.run([job := QueuedRun(find_procedure(name), values)])
-            used.append((between - before, time.process_time() - between))
             shown.append(labctl.load(job.path).cost["wall_s"])
             # No rows arrive in the first quarter second, nor during the closing analysis.
             first = watch.turns[0][0] + 0.5
@@ -166,11 +160,9 @@ def streaming(window, watch):
             gui_scaling.wait(window, lambda: window.live.runs)
             job.path.unlink()
         wall, processor = 1e3 * np.max(stalls, axis=0)
-        used_alone, used_shown = np.min(used, axis=0)
         print(
             f"{title}\n  {min(shown):.2f} s against {min(alone):.2f} s headless "
             f"({min(shown) / min(alone) - 1:+.0%}), {min(rates):.1f} frames a second\n"
-            f"  {used_shown:.2f} s of CPU against {used_alone:.2f} s\n"
             f"  longest stall {wall:.0f} ms ({processor:.0f} ms of CPU), "
             f"window's thread busy {max(shares):.0%} of the time"
         )
@@ -183,7 +175,8 @@ def memory(watch):
     def note():
         for count, size in sizes.items():
             if size is None and jobs[count - 1].state == "finished":
-                sizes[count] = psutil.Process().memory_info().rss / 2**20
+                processes = [psutil.Process(), *psutil.Process().children()]
+                sizes[count] = sum(each.memory_info().rss for each in processes) / 2**20
 
     watch.run(jobs, note)
     print(

@@ -11,14 +11,12 @@ from PyQt6.QtWidgets import QApplication
 
 from labctl.gui.background import Background, explain
 from labctl.gui.memory import Memory
-from labctl.gui.plots.frame_pacing import favour_the_window
 from labctl.gui.window import Window
 
 _ENDINGS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
 
 
 def prepare() -> QApplication:
-    favour_the_window()
     application = QApplication(["labctl"])
     application.setStyle("Fusion")
     gc.freeze()  # a collection that walks the imported libraries stalls the window
@@ -40,7 +38,7 @@ def launch(bench: str, seed: int | None) -> int:
     def report(
         kind: type[BaseException], error: BaseException, trace: TracebackType | None
     ) -> None:
-        """Without this, PyQt would end the process at once, with the outputs on."""
+        """Without this, PyQt would end the process at once."""
         window.notice.say(explain(error))
 
     sys.excepthook = report

@@ -11,12 +11,12 @@ from PyQt6.QtWidgets import QApplication, QMainWindow, QMenu, QMessageBox, QTabW
 
 from instruments.core.errors import Refused
 from labctl.gui import theme
+from labctl.gui.array.array_view import ArrayView
 from labctl.gui.background import Background
-from labctl.gui.bench.array_view import ArrayView
 from labctl.gui.bench.bench_bar import BenchBar
-from labctl.gui.bench.station import BenchWorker
+from labctl.gui.bench.station import Station
+from labctl.gui.bench.unattended_banner import UnattendedBanner
 from labctl.gui.browser.view import Browser
-from labctl.gui.jobs import QueuedRun, typed
 from labctl.gui.measure.labels_bar import LabelsBar
 from labctl.gui.measure.procedure_panel import ProcedurePanel
 from labctl.gui.memory import Memory
@@ -30,6 +30,7 @@ from labctl.gui.widgets import Banner, add_action, boxed, button, choose_files, 
 from labctl.plugins.loading import load_plugin
 from labctl.plugins.procedures import all_procedures
 from labctl.running.migration import current_parameters
+from labctl.services.jobs import QueuedRun, typed
 from labctl.storage.reader import Run
 
 _MESSAGE_TIME = 15_000  # milliseconds
@@ -44,7 +45,7 @@ class Window(QMainWindow):
         self.left_unsafe = False
         self._closing = self._closed = self._told_to_end = False
         self.set_dark(memory.get("dark", False))
-        self.station = BenchWorker(self, seed)
+        self.station = Station(self, seed)
         self.queue = RunQueue(self.station, self._ask)
         self._build()
         self._wire()
@@ -108,6 +109,7 @@ class Window(QMainWindow):
         self.labels_bar = LabelsBar(memory)
         self.alarm = Banner("alarm", "I have turned them off")
         self.notice = Banner("notice", "Dismiss")
+        self.unattended = UnattendedBanner()
         self.panel = ProcedurePanel(station, memory, self.labels_bar.labels)
         self.live = RunView("live", "Press Run, and the curves appear here as they are measured.")
         self.queue_view = QueueView(self.queue, station)
@@ -127,7 +129,7 @@ class Window(QMainWindow):
         self.tabs.addTab(boxed(row(measure, margin=6)), "Measure and train")
         self.tabs.addTab(self.array, "Array")
         self.tabs.addTab(self.browser, "Runs")
-        parts = self.bench_bar, self.alarm, self.notice, self.labels_bar, self.tabs
+        parts = self.bench_bar, self.alarm, self.unattended, self.notice, self.labels_bar, self.tabs
         self.setCentralWidget(boxed(column(*parts, grow=self.tabs, margin=5)))
         self.setStatusBar(self.progress)
 
@@ -156,6 +158,7 @@ class Window(QMainWindow):
 
     def outputs_off(self) -> None:
         self.station.outputs_off()
+        self.unattended.stop_runs()
         self.queue.pause()
         self.tell("Turning the outputs off…")
 
@@ -175,6 +178,7 @@ class Window(QMainWindow):
         except Refused as error:
             self.notice.say(str(error))
             return
+        self.station.share_plugins()
         new = [name for name, kind in all_procedures().items() if before.get(name) is not kind]
         self.panel.list_procedures()
         if new:

@@ -1,6 +1,7 @@
 """A recording session: one run file, with the bench made safe however the session ends."""
 
 import logging
+import os
 import signal
 import threading
 import time
@@ -268,12 +269,14 @@ def _end(
 
 
 def _start_recording(out: str | Path | None, header: Header, bench: Bench) -> Recorder:
-    if out:
-        return Recorder(Path(out).expanduser(), header, bench.transcript)
+    """In a folder, the run gets a name of its own."""
+    place = Path(out).expanduser() if out else file_names.RUNS_FOLDER
+    if out and not os.path.isdir(place):  # noqa: PTH112, as the write names any error
+        return Recorder(place, header, bench.transcript)
     labels = header.labels
     words = [f"{datetime.now():%Y%m%d-%H%M%S}", labels.sample, labels.device, header.procedure]
     words += ["simulated"] if header.simulated else []
-    names = numbered(file_names.RUNS_FOLDER / f"{stem_of(words, 24)}.h5")
+    names = numbered(place / f"{stem_of(words, 24)}.h5")
     while True:
         with suppress(FileTaken):
             return Recorder(next(names), header, bench.transcript)

@@ -1,1 +1,1 @@
-"""The connection to the bench, and the view of its array."""
+"""The connection to the bench, and the bar that shows it."""

@@ -7,7 +7,7 @@ from PyQt6.QtWidgets import QComboBox, QWidget
 
 from labctl.benches.bench_file import simulated_instruments
 from labctl.benches.presets import preset_names
-from labctl.gui.bench.station import BenchWorker
+from labctl.gui.bench.station import Station
 from labctl.gui.memory import Memory
 from labctl.gui.widgets import Line, button, choose_files, label, restyle, row, tip
 
@@ -15,9 +15,7 @@ _MOST_RECENT = 6
 
 
 class BenchBar(QWidget):
-    def __init__(
-        self, station: BenchWorker, memory: Memory, outputs_off: Callable[[], None]
-    ) -> None:
+    def __init__(self, station: Station, memory: Memory, outputs_off: Callable[[], None]) -> None:
         super().__init__()
         self._station, self._memory = station, memory
         self.badge, self.instruments = label("", "badge"), Line()

@@ -1,52 +1,26 @@
-"""Questions and reminders from the bench's thread, as boxes that block nothing else."""
+"""The bench's questions and reminders, as boxes that block nothing else."""
 
-import sys
 from collections.abc import Callable
-from concurrent.futures import Future
-from contextlib import suppress
 
-from PyQt6.QtCore import QObject, Qt, pyqtSignal
+from PyQt6.QtCore import QObject, Qt
 from PyQt6.QtWidgets import QApplication, QMessageBox, QWidget
 
-_POLL = 0.05
 
-
-class WindowOperator(QObject):
-    """`ask` and `tell` are called on the bench's thread."""
-
-    _asked = pyqtSignal(str, tuple, Future)
-    _withdrawn = pyqtSignal()
-    _told = pyqtSignal(str)
-
-    def __init__(self, parent: QObject) -> None:
-        super().__init__(parent)
+class OperatorDialogs:
+    def __init__(self, parent: QObject, answer: Callable[[str], None]) -> None:
         self.question: QMessageBox | None = None
         self.reminder: QMessageBox | None = None
         self._window = parent if isinstance(parent, QWidget) else None
-        self._asked.connect(self._show_question)
-        self._withdrawn.connect(lambda: self.question and self.question.close())
-        self._told.connect(self._show_reminder)
+        self._answer = answer
 
-    def is_present(self) -> bool:
-        return True
-
-    def ask(
-        self, question: str, answers: tuple[str, ...], give_up: Callable[[], bool]
-    ) -> str | None:
-        answer: Future[str] = Future()
-        self._asked.emit(question, answers, answer)
-        while not give_up():
-            with suppress(TimeoutError):
-                return answer.result(_POLL)
-        self._withdrawn.emit()
-        return None
-
-    def tell(self, text: str) -> None:
-        print(f"labctl: {text}", file=sys.stderr)
-        self._told.emit(text)
-
-    def _show_question(self, text: str, answers: tuple[str, ...], answer: Future[str]) -> None:
-        """The first answer is the harmless one, which closing the box gives too."""
+    def ask(self, text: str, answers: tuple[str, ...]) -> None:
+        """The first answer is the harmless one, which closing the box gives too. With no answers,
+        the last question is withdrawn."""
+        if withdrawn := self.question:
+            self.question = None
+            withdrawn.close()
+        if not answers:
+            return
         box = self.question = _box("labctl is waiting for you", text, self._window)
         roles = QMessageBox.ButtonRole
         buttons = [
@@ -56,14 +30,16 @@ class WindowOperator(QObject):
         box.setDefaultButton(buttons[0])
 
         def finished() -> None:
-            self.question = None
             box.deleteLater()
+            if self.question is not box:
+                return
+            self.question = None
             chosen = (
                 each
                 for each, button in zip(answers, buttons, strict=True)
                 if button is box.clickedButton()
             )
-            answer.set_result(next(chosen, answers[0]))
+            self._answer(next(chosen, answers[0]))
 
         box.finished.connect(finished)
         if self.reminder:
@@ -71,7 +47,7 @@ class WindowOperator(QObject):
         box.show()
         QApplication.alert(self._window)
 
-    def _show_reminder(self, text: str) -> None:
+    def remind(self, text: str) -> None:
         """It has no parent, so it stays when the window closes."""
         if self.reminder:
             self.reminder.close()

@@ -12,9 +12,9 @@ import labctl
 from instruments.core.errors import LabctlError, Refused
 from labctl.gui.background import Background, explain
 from labctl.gui.browser.run_list import RunList
-from labctl.gui.jobs import read_assignments
 from labctl.gui.plots.run_view import RunView
 from labctl.gui.widgets import boxed, button, choose_files, column, label, row, split, timer, tip
+from labctl.services.jobs import read_assignments
 from labctl.storage.file_names import unused
 from labctl.storage.reader import Run, load
 

@@ -10,16 +10,14 @@ from pathlib import Path
 from PyQt6.QtWidgets import QApplication, QMenu
 
 from instruments.core.errors import Refused
-from labctl.gui.bench.station import BenchWorker
-from labctl.gui.jobs import QueuedRun
+from labctl.gui.bench.station import Station
 from labctl.gui.widgets import add_action
 from labctl.plugins.loading import LOADED
 from labctl.plugins.procedures import NETWORKS
+from labctl.services.jobs import QueuedRun
 
 
-def add_copy_actions(
-    menu: QMenu, jobs: Callable[[], list[QueuedRun]], station: BenchWorker
-) -> None:
+def add_copy_actions(menu: QMenu, jobs: Callable[[], list[QueuedRun]], station: Station) -> None:
     def copy(write: Callable[[list[QueuedRun], str], str]) -> None:
         try:
             chosen = jobs()

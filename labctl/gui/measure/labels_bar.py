@@ -4,9 +4,9 @@ from functools import partial
 
 from PyQt6.QtWidgets import QLineEdit, QWidget
 
-from labctl.gui.jobs import next_device
 from labctl.gui.memory import Memory
 from labctl.gui.widgets import button, label, row
+from labctl.services.jobs import next_device
 from labctl.storage.labels import TEXT_LABELS, Labels
 
 

@@ -1,13 +1,13 @@
 """What a run will apply, and for how long, before it starts."""
 
-from labctl.gui.bench.inspection import Duration
-from labctl.gui.measure.waveform import Outline
+from labctl.gui.durations import time_text
 from labctl.gui.plots.canvas import Canvas
 from labctl.gui.plots.mark_items import MarkItems
 from labctl.gui.widgets import tip
-from labctl.gui.words import time_text
 from labctl.plotting import Axis
 from labctl.plotting.marks import Mark
+from labctl.services.inspection import Duration
+from labctl.services.outlines import Outline
 
 _LABELLED_UP_TO = 7
 

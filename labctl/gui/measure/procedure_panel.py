@@ -7,11 +7,8 @@ from collections.abc import Callable, Mapping
 from PyQt6.QtCore import QSignalBlocker, Qt, pyqtSignal
 from PyQt6.QtWidgets import QComboBox, QLineEdit, QMenu, QWidget
 
-from instruments.core.errors import Refused
-from labctl.gui.background import Background, explain
-from labctl.gui.bench.inspection import Duration, Inspection
-from labctl.gui.bench.station import BenchWorker
-from labctl.gui.jobs import QueuedRun, swept
+from instruments.core.errors import LabctlError, Refused
+from labctl.gui.bench.station import Station
 from labctl.gui.measure.copying import add_copy_actions
 from labctl.gui.measure.form import Form
 from labctl.gui.measure.presets import Presets
@@ -19,8 +16,11 @@ from labctl.gui.measure.preview import Preview
 from labctl.gui.measure.saved_values import Saved, SavedValues
 from labctl.gui.memory import Memory
 from labctl.gui.widgets import add_action, button, column, label, restyle, row, scrolled, timer, tip
+from labctl.gui.worker import Ticket
 from labctl.plotting.axes import spoken
 from labctl.plugins.procedures import NETWORKS, all_procedures
+from labctl.services.inspection import Duration, Inspection, duration_of_first, inspect_jobs
+from labctl.services.jobs import QueuedRun, swept
 from labctl.storage.labels import Labels
 
 _TYPING_PAUSE = 150  # milliseconds
@@ -34,15 +34,16 @@ class ProcedurePanel(QWidget):
     problem = pyqtSignal(str)
     migrated = pyqtSignal(str)
 
-    def __init__(self, station: BenchWorker, memory: Memory, labels: Callable[[], Labels]) -> None:
+    def __init__(self, station: Station, memory: Memory, labels: Callable[[], Labels]) -> None:
         super().__init__()
         self.preview, self.presets = Preview(), Presets(memory)
         self._station, self._memory, self._labels = station, memory, labels
-        self._rehearsals = Background("rehearsals", self)
+        self._asked: list[Ticket] = []  # checks and rehearsals of the values in the form
         self._edits = 0  # counts up, so that a late answer is known for one
         self._duration: Duration | None = None
         self._pause = timer(self, _TYPING_PAUSE, self._inspect, once=True)
         self._slow = timer(self, _SLOW_CHECK, self._explain_delay, once=True)
+        self._rehearsal: Ticket | None = None
         self._rehearsed = False
         self._better_bench = ""
         self._old: Saved | None = None  # in the form, and not edited since
@@ -52,6 +53,7 @@ class ProcedurePanel(QWidget):
         self.choose(memory.get("procedure", "iv"))
         self.presets.chosen.connect(self._fill)
         station.changed.connect(self._bench_changed)
+        station.started.connect(self._make_way)
         station.ended.connect(self._rehearse_if_harmless)
 
     def _build(self) -> None:
@@ -141,6 +143,13 @@ class ProcedurePanel(QWidget):
     def stop_rehearsing(self) -> None:
         self._edits += 1
         self._pause.stop()
+        while self._asked:
+            self._asked.pop().stop()
+
+    def _make_way(self) -> None:
+        """A rehearsal would take a core from the measurement."""
+        if self._rehearsal:
+            self._rehearsal.stop()
 
     def _submit(self, now: bool) -> None:
         try:
@@ -179,7 +188,7 @@ class ProcedurePanel(QWidget):
             self._edited()
 
     def _edited(self) -> None:
-        self._edits += 1
+        self.stop_rehearsing()
         self._duration, self._rehearsed = None, False
         self.sweep_values.setEnabled(bool(self.sweep.currentData()))
         self._judge(self.form.first_mistake(), "Checking…")
@@ -196,19 +205,15 @@ class ProcedurePanel(QWidget):
             self._judge("", "Connect a bench to check these values.")
             return
 
-        def done(found: Inspection | None) -> None:
-            if found and edits == self._edits:
+        def done(found: Inspection) -> None:
+            if edits == self._edits:
                 self._inspected(found, jobs)
 
-        def stale() -> bool:
-            return edits != self._edits
+        def failed(error: LabctlError) -> None:
+            done(Inspection({}, str(error)))
 
         self._slow.start()
-        self._station.checks_of(jobs[0]).submit(
-            lambda: None if stale() else connection.inspector.inspect(jobs, stale),
-            done,
-            lambda error: done(Inspection({}, explain(error))),
-        )
+        self._asked.append(self._station.check(inspect_jobs, jobs, done, failed))
 
     def _explain_delay(self) -> None:
         self.preview.readout.say("Still checking. Data may have to be loaded or downloaded.")
@@ -235,28 +240,24 @@ class ProcedurePanel(QWidget):
             self.preview.readout.say("For the duration, choose More, then Rehearse.")
 
     def _rehearse(self) -> None:
-        """Never beside a measurement, whose timing a rehearsal would disturb."""
         station, edits = self._station, self._edits
-        connection = station.connection
-        if self._duration or not (connection and self.preview.outline):
+        if self._duration or not (station.idle and station.connection and self.preview.outline):
             return
         jobs = self.jobs()
 
         def done(duration: Duration | None) -> None:
-            station.tidier.soon()
             if edits == self._edits:
                 self._duration = duration or self._duration
-                self._rehearsed = bool(self._duration) or station.idle
+                self._rehearsed = bool(self._duration) or not ticket.stopped
                 self.preview.state_duration(self._duration, len(jobs))
 
-        def unwanted() -> bool:
-            return edits != self._edits or not station.idle
+        def failed(error: LabctlError) -> None:
+            done(None)  # the stand-in device gave up; the real one may not
 
-        self._rehearsals.submit(
-            lambda: None if unwanted() else connection.inspector.duration(jobs[0], unwanted),
-            done,
-            lambda _: done(None),  # the stand-in device gave up; the real one may not
-        )
+        self._make_way()
+        ticket = station.check(duration_of_first, jobs, done, failed, "rehearsals")
+        self._rehearsal = ticket
+        self._asked.append(ticket)
 
     def _judge(self, problem: str, otherwise: str = "") -> None:
         self.verdict.setText(problem or otherwise)

@@ -1,19 +1,17 @@
-"""Carries a running procedure's rows from the recorder's thread to the plots."""
+"""What is known of the run that is under way, with its rows as curves to draw."""
 
 import math
 import time
 from collections import deque
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from instruments.core.errors import Refused
-from labctl.plotting.declared import new_sketch, plots_to_show
+from labctl.plotting.declared import new_sketch
 from labctl.plotting.grouping import LIVE
 from labctl.plotting.sketches import Block, Sketch
-from labctl.running.runner import PartlySimulated
-from labctl.running.sessions import Session
-from procedures.framework.procedure import Procedure
+from labctl.services.live_news import Progress, Rows, RunBegan
 
 _SPREAD = 0.3  # seconds; a little over the recorder's interval
 
@@ -29,35 +27,22 @@ class _Arrival:
 class Feed:
     """Blocks come four times a second. Each is let through bit by bit, so curves grow smoothly."""
 
-    def __init__(self, procedure: Procedure, session: Session) -> None:
-        self.procedure = procedure
-        self._session = session
-        self.simulated = procedure.bench.simulated or (
-            isinstance(procedure, PartlySimulated) and procedure.partly_simulated()
-        )
-        streams = {
-            name: {key: column.units for key, column in columns.items()}
-            for name, columns in procedure.declare_streams().items()
-        }
-        self.plots = plots = plots_to_show(procedure.declare_plots(), streams, live=True)
+    def __init__(self, run: RunBegan) -> None:
+        self.simulated, self.plots = run.simulated, run.plots
+        self.progress = Progress(run.path, 0.0, "", {}, {})
         self.sketches: list[Sketch] = []
-        for plot in plots:
-            with suppress(KeyError, Refused):  # no mistake in a plot may cost the measurement
-                self.sketches.append(new_sketch(plot, streams[plot.stream], LIVE))
-        self.derived = tuple(plot for plot in plots if plot.stream not in streams)
-        self._cost_before = replace(procedure.bench.cost)
+        for plot in run.plots:
+            with suppress(KeyError, Refused):  # a mistake in one plot leaves the others
+                self.sketches.append(new_sketch(plot, run.units[plot.stream], LIVE))
+        self.derived = tuple(plot for plot in run.plots if plot.stream not in run.units)
         self._arrivals: deque[_Arrival] = deque()
-        session.subscribers.append(self._accept)
 
     @property
     def path(self) -> Path:
-        return self._session.path
+        return self.progress.path
 
-    def cost(self) -> dict[str, float]:
-        now, before = self.procedure.bench.cost, self._cost_before
-        spent = {"pulses": now.pulses - before.pulses, "reads": now.reads - before.reads}
-        energy = now.energy - before.energy
-        return spent | ({"energy_J": energy} if math.isfinite(energy) else {})
+    def accept(self, rows: Rows) -> None:
+        self._arrivals.append(_Arrival(rows.stream, rows.block, time.monotonic()))
 
     def advance(self) -> None:
         """Add to the sketches the rows that are due."""
@@ -77,7 +62,3 @@ class Feed:
                 busy.add(arrival.stream)
         while self._arrivals and self._arrivals[0].time + _SPREAD < now:
             self._arrivals.popleft()
-
-    def _accept(self, stream: str, block: Block) -> None:
-        if any(sketch.plot.stream == stream for sketch in self.sketches):
-            self._arrivals.append(_Arrival(stream, block, time.monotonic()))

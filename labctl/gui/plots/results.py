@@ -12,13 +12,13 @@ from labctl.analysis.core.registry import all_analyses, result_of
 from labctl.analysis.wording import origin, result_rows
 from labctl.gui import theme
 from labctl.gui.background import Background, explain
-from labctl.gui.jobs import read_assignments, typed
 from labctl.gui.widgets import boxed, button, column, row, tip
 from labctl.plotting import Figure
 from labctl.plotting.axes import spoken
 from labctl.plugins.procedures import all_procedures
 from labctl.running.descriptions import option_rows
 from labctl.running.migration import current_parameters
+from labctl.services.jobs import read_assignments, typed
 from labctl.storage.reader import Run
 
 _LONGEST_BESIDE = 22  # characters; a longer value goes under its name

@@ -16,7 +16,6 @@ from labctl.analysis.tables.plot_tables import plot_table
 from labctl.gui.background import Background, explain
 from labctl.gui.plots.curve_plot import CurvePlot
 from labctl.gui.plots.feed import Feed
-from labctl.gui.plots.frame_pacing import FRAME, FramePace, favour_the_window
 from labctl.gui.plots.plot_grid import PlotGrid, Titled
 from labctl.gui.plots.results import Results
 from labctl.gui.widgets import row, split, timer
@@ -28,6 +27,7 @@ from labctl.storage.reader import Run, load
 
 T = TypeVar("T")
 
+_FRAME = 40  # milliseconds
 _FIRST_ROWS = 250
 _REREAD_AFTER = 2.0  # seconds, and at least this many times what the last reading took:
 _REREAD_SHARE = 20
@@ -41,7 +41,6 @@ class RunView(QWidget):
         self.runs: list[Run] = []
         self._files = Background("plots", self)
         self._feed: Feed | None = None
-        self._pace = FramePace()
         self._showing = 0  # counts up, so that a late reading is known for one
         self._coming: Feed | None = None
         self._reread_at = self._opened_at = 0.0
@@ -55,7 +54,7 @@ class RunView(QWidget):
         self.plots.zoomed.connect(self._zoom)
         self.results.analysed.connect(self._present_chosen)
         self.setLayout(row(split(name, (self.plots, 700), (self.results, 275))))
-        self._timers = timer(self, FRAME, self._frame), timer(self, 500, self._update_numbers)
+        self._timers = timer(self, _FRAME, self._frame), timer(self, 500, self._update_numbers)
         self._timers[0].setTimerType(Qt.TimerType.PreciseTimer)
 
     def follow(self, feed: Feed) -> None:
@@ -67,7 +66,6 @@ class RunView(QWidget):
         """Of a quick succession of runs, only one a second is drawn."""
         self._switch.stop()
         self._coming = None
-        favour_the_window()
         if self._feed or not more_to_come or time.monotonic() > self._opened_at + 1:
             self._opened_at = time.monotonic()
             self.open([path], with_evidence=not more_to_come)
@@ -78,7 +76,6 @@ class RunView(QWidget):
         self._feed, self.runs, self._reread_at = feed, [], time.monotonic() + _REREAD_AFTER
         self._present_live([])
         self._update_numbers()
-        self._pace = FramePace()
         for each in self._timers:
             each.start()
 
@@ -154,7 +151,6 @@ class RunView(QWidget):
 
     def _frame(self) -> None:
         assert self._feed
-        self._pace.frame_begins()
         self._feed.advance()
         if self.isVisible():
             self.plots.refresh()
@@ -162,7 +158,7 @@ class RunView(QWidget):
     def _update_numbers(self) -> None:
         feed = self._feed
         assert feed
-        self.results.present_live(dict(feed.procedure.summary), feed.cost())
+        self.results.present_live(feed.progress.summary, feed.progress.cost)
         if not feed.derived or (began := time.monotonic()) < self._reread_at:
             return
         self._reread_at = float("inf")

@@ -2,14 +2,14 @@
 
 from PyQt6.QtWidgets import QProgressBar, QStatusBar
 
-from labctl.gui.bench.station import BenchWorker
+from labctl.gui.bench.station import Station
+from labctl.gui.durations import time_text
 from labctl.gui.queue.run_queue import RunQueue
 from labctl.gui.widgets import label, timer
-from labctl.gui.words import time_text
 
 
 class ProgressLine(QStatusBar):
-    def __init__(self, queue: RunQueue, station: BenchWorker) -> None:
+    def __init__(self, queue: RunQueue, station: Station) -> None:
         super().__init__()
         self._queue, self._station = queue, station
         self.activity, self.bar = label(), QProgressBar()
@@ -21,7 +21,7 @@ class ProgressLine(QStatusBar):
 
     def _update(self) -> None:
         job, feed = self._station.job, self._station.feed
-        words = [job.kind.name if job else "Idle", feed.procedure.activity if feed else ""]
+        words = [job.kind.name if job else "Idle", feed.progress.activity if feed else ""]
         for state in ("waiting", "paused"):
             if jobs := self._queue.having(state):
                 words.append(f"{len(jobs)} {state}")
@@ -29,4 +29,4 @@ class ProgressLine(QStatusBar):
             words.append(f"about {time_text(max(round(left), 1))} left")
         self.activity.setText("  ·  ".join(filter(None, words)) + " ")
         self.bar.setVisible(job is not None)
-        self.bar.setValue(round(100 * feed.procedure.fraction_done) if feed else 0)
+        self.bar.setValue(round(100 * feed.progress.fraction_done) if feed else 0)

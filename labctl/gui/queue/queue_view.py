@@ -9,10 +9,10 @@ from PyQt6.QtWidgets import QHeaderView, QLineEdit, QStyledItemDelegate, QTreeVi
 
 from instruments.core.errors import Refused
 from labctl.gui import theme
-from labctl.gui.bench.station import BenchWorker
-from labctl.gui.jobs import QueuedRun, read_assignments
+from labctl.gui.bench.station import Station
 from labctl.gui.queue.run_queue import RunQueue
 from labctl.gui.widgets import as_table, button, column, label, row, timer, tip
+from labctl.services.jobs import QueuedRun, read_assignments
 
 _HEADINGS = ("State", "Procedure", "Sample", "Device", "Settings")
 _SETTINGS = 4
@@ -97,7 +97,7 @@ class _LongEditor(QStyledItemDelegate):
 class QueueView(QWidget):
     open_asked = pyqtSignal(Path)
 
-    def __init__(self, queue: RunQueue, station: BenchWorker) -> None:
+    def __init__(self, queue: RunQueue, station: Station) -> None:
         super().__init__()
         self._queue, self._station = queue, station
         self.table, self.view = QueueTable(queue), QTreeView()

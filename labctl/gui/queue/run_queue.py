@@ -7,10 +7,11 @@ from functools import partial
 from PyQt6.QtCore import QObject, pyqtSignal
 
 from instruments.safety.exposure import Exposure
-from labctl.gui.background import explain
-from labctl.gui.bench.station import BenchWorker, Connection
-from labctl.gui.jobs import QueuedRun
+from labctl.gui.bench.station import Station
 from labctl.plugins.procedures import title_of
+from labctl.services.inspection import exposure_of
+from labctl.services.jobs import QueuedRun
+from labctl.services.measuring import Connection
 
 _MOST_DONE = 200  # rows kept; the files are all in the run browser
 
@@ -24,7 +25,7 @@ class RunQueue(QObject):
     held = pyqtSignal()
     problem = pyqtSignal(str)
 
-    def __init__(self, station: BenchWorker, ask: Ask) -> None:
+    def __init__(self, station: Station, ask: Ask) -> None:
         super().__init__(station)
         self.jobs: list[QueuedRun] = []
         self._station = station
@@ -93,7 +94,7 @@ class RunQueue(QObject):
         running, feed = self._station.job, self._station.feed
         if running is None:
             return None
-        elapsed, share = time.monotonic() - self._began, feed.procedure.fraction_done if feed else 0
+        elapsed, share = time.monotonic() - self._began, feed.progress.fraction_done if feed else 0
         whole = elapsed / share if share > 0.01 else running.expected
         if whole is None:
             return None
@@ -127,14 +128,13 @@ class RunQueue(QObject):
                 self._ask(_question(jobs, connection, exposure), answered)
 
         def refused(error: BaseException) -> None:
-            self.problem.emit(explain(error))
+            self.problem.emit(str(error))
             answered(False)
 
         for job in jobs:
             job.state = "checking"
         self.changed.emit()
-        check = partial(connection.inspector.exposure, jobs)
-        self._station.checks_of(jobs[0]).submit(check, checked, refused)
+        self._station.check(exposure_of, jobs, checked, refused)
 
     def _next(self) -> QueuedRun | None:
         return next(iter(self.having("waiting", "checking")), None)

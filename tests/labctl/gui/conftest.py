@@ -1,6 +1,7 @@
 """pytest-qt's own plug-in ends the whole suite where Qt cannot load, so it is set up here."""
 
 import gc
+import multiprocessing
 import os
 import threading
 import time
@@ -91,6 +92,29 @@ class User:
         return [job.state for job in self.window.queue.jobs]
 
 
+@pytest.fixture(autouse=True)
+def threads_for_processes(monkeypatch, tmp_path):
+    """The window's processes become threads, behind the same pipe. They then start at once, and
+    see a test's procedures and emulators."""
+    from labctl.gui import worker
+
+    def start_thread():
+        ours, theirs = multiprocessing.Pipe()
+        thread = threading.Thread(target=worker.serve, args=[theirs], daemon=True)
+        thread.start()
+        return ours, thread.join
+
+    start_process = worker.start_process
+    monkeypatch.setattr(worker, "start_process", start_thread)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    return start_process
+
+
+@pytest.fixture
+def real_processes(threads_for_processes, monkeypatch):
+    monkeypatch.setattr("labctl.gui.worker.start_process", threads_for_processes)
+
+
 @pytest.fixture
 def start(qtbot, tmp_path):
     """`start(bench)` opens a window, with settings of its own, and gives its user."""
@@ -134,7 +158,7 @@ def rigs(monkeypatch):
         rig.analyser = rig.emulators["b1500"] = Faulty(rig.emulators["b1500"], rig.clock)
         return open_rig(plan, rig, seed)
 
-    monkeypatch.setattr("labctl.gui.bench.station.open_spec", open_emulated)
+    monkeypatch.setattr("labctl.services.measuring.open_spec", open_emulated)
     return made
 
 

@@ -18,7 +18,7 @@ def celsius(rig, after=0):
 
 def finish(user):
     user.finish()
-    user.until(lambda: not user.window.station._worker.busy)
+    user.until(lambda: not user.window.station.measuring.busy)
 
 
 def test_the_heater_stays_on_between_runs_and_rests_after_the_last(start, rigs, hold):

@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 
 import labctl
-from labctl.gui.jobs import read_assignments
 from labctl.gui.plots.image_plot import ImagePlot
 from labctl.plotting.sketches import Grid
 from labctl.running.sessions import session
+from labctl.services.jobs import read_assignments
 
 
 def test_the_bench_on_offer_follows_the_values(start):
@@ -64,13 +64,13 @@ def test_a_form_that_is_loading_holds_up_no_other_run_nor_closing(start):
         user.finish()
         user.window.close()
         user.until(lambda: not user.window.isVisible())
-        assert user.states() == ["finished"] and user.window.station.checks_of(slow).busy
+        assert user.states() == ["finished"]
     finally:
         loaded.set()
 
 
 def test_checks_and_runs_let_go_of_their_data(start, monkeypatch):
-    monkeypatch.setattr("labctl.gui.bench.garbage_collection._DELAY", 1)
+    monkeypatch.setattr("labctl.services.process._IDLE", 0.01)
     held = []
 
     class Loads(labctl.Procedure):

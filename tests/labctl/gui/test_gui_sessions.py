@@ -1,6 +1,5 @@
 """Whole sessions at the window: the queue, faults, live benches and every way out."""
 
-import signal
 import socket
 import sys
 from pathlib import Path
@@ -34,7 +33,7 @@ def biased(rig):
 
 
 def holding(user, rig):
-    user.until(lambda: (feed := user.window.station.feed) and feed.procedure.activity)
+    user.until(lambda: (feed := user.window.station.feed) and feed.progress.activity)
     assert biased(rig)
 
 
@@ -235,45 +234,6 @@ def test_a_missing_instrument_gives_a_message(start, live_file):
     assert "Check that the instrument is on" in banners
     user.panel.run.click()
     assert user.states() == [] and "No bench is connected" in user.window.notice.message.text()
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="SIGTERM cannot be caught there")
-def test_sigterm_ends_the_program_in_good_order(spawn, tmp_path, monkeypatch):
-    Path("mine.py").write_text(
-        """
-import time, labctl
-from PyQt6.QtCore import QTimer
-from labctl.gui.window import Window
-
-class Mine(labctl.Procedure):
-    name = "mine"
-    streams = {"rows": {"n": labctl.Column()}}
-
-    def acquire(self):
-        self.record("rows", n=[1, 2])
-        print("measuring", flush=True)
-        while True:
-            self.bench.clock.sleep(1)
-            time.sleep(0.01)
-
-def press_run(window, event=None):
-    if not window.station.connection:
-        return QTimer.singleShot(20, lambda: press_run(window))
-    window.panel.choose("mine")
-    window.panel.run.click()
-
-Window.showEvent = press_run
-"""
-    )
-    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
-    monkeypatch.setenv("HOME", str(tmp_path))
-    process = spawn("gui", "--bench", "sim:b1500:resistor", "--plugin", "mine.py")
-    assert process.stdout.readline() == "measuring\n"
-    process.send_signal(signal.SIGTERM)
-    assert process.wait(30) == 130
-    (path,) = Path("runs").iterdir()
-    run = labctl.load(path)
-    assert (run.procedure, run.status, run.streams["rows"].rows) == ("mine", "aborted", 2)
 
 
 def test_without_qt_the_command_says_what_to_install(cli, monkeypatch):

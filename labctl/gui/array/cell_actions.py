@@ -9,13 +9,12 @@ from PyQt6.QtCore import pyqtSignal
 from PyQt6.QtWidgets import QMenu, QTabWidget, QWidget
 
 from instruments.core.errors import Refused
-from labctl.gui.background import explain
-from labctl.gui.bench.inspection import Inspection
-from labctl.gui.bench.station import BenchWorker
-from labctl.gui.jobs import LONGEST_SWEEP, QueuedRun
+from labctl.gui.bench.station import Station
 from labctl.gui.measure.copying import add_copy_actions
 from labctl.gui.measure.form import Form
 from labctl.gui.widgets import boxed, button, column, label, row, scrolled
+from labctl.services.inspection import Inspection, inspect_jobs
+from labctl.services.jobs import LONGEST_SWEEP, QueuedRun
 from labctl.storage.labels import Labels
 from procedures.arrays.array_map import ArrayMap
 from procedures.arrays.program import Program
@@ -42,7 +41,7 @@ class CellActions(QWidget):
 
     def __init__(
         self,
-        station: BenchWorker,
+        station: Station,
         labels: Callable[[], Labels],
         measurements: Callable[[], list[QueuedRun]],
     ) -> None:
@@ -75,13 +74,12 @@ class CellActions(QWidget):
         def show(form: Form, found: Inspection) -> None:
             form.show_defaults(found.values)
 
-        assert self._station.connection
         for form in self.forms:
-            job = QueuedRun(form.kind, {"only": "0"})
-            self._station.checks_of(job).submit(
-                partial(self._station.connection.inspector.inspect, [job]),
+            self._station.check(
+                inspect_jobs,
+                [QueuedRun(form.kind, {"only": "0"})],
                 partial(show, form),
-                lambda error: self.problem.emit(explain(error)),
+                lambda error: self.problem.emit(str(error)),
             )
 
     def _act(self) -> None:

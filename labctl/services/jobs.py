@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from instruments.core.errors import Refused
+from labctl.plugins.procedures import find_procedure
 from labctl.running.assignments import parse_assignments
 from labctl.storage.labels import Labels
 from procedures.framework.parameters import (
@@ -34,6 +35,13 @@ class QueuedRun:
     expected: float | None = None  # seconds on the wall clock
     path: Path | None = None
     problem: str = ""
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Another process finds the procedure by its name, as it may come from a plug-in."""
+        return vars(self) | {"kind": self.kind.name}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, kind=find_procedure(state["kind"]))
 
     @property
     def pending(self) -> bool:

@@ -16,17 +16,18 @@ from PyQt6.QtWidgets import (
 
 from instruments.core.errors import Refused
 from instruments.core.units import format_quantity
+from labctl.gui.array.array_map import ArrayPicture
+from labctl.gui.array.cell_actions import CellActions, cells_text
+from labctl.gui.array.cell_log import CellLog, readings_in
 from labctl.gui.background import Background, explain
-from labctl.gui.bench.array_map import ArrayPicture
-from labctl.gui.bench.cell_actions import CellActions, cells_text
-from labctl.gui.bench.cell_log import CellLog, readings_in
-from labctl.gui.bench.station import BenchWorker, Connection
-from labctl.gui.jobs import QueuedRun
+from labctl.gui.bench.station import Station
 from labctl.gui.plots.curve_plot import CurvePlot
 from labctl.gui.widgets import as_table, boxed, button, column, label, restyle, row, split
 from labctl.plotting import Axis, Heatmap
 from labctl.plotting.figures import simulated_suffix
 from labctl.plotting.grouping import STORED, Curves
+from labctl.services.jobs import QueuedRun
+from labctl.services.measuring import Connection
 from labctl.storage.labels import Labels
 from procedures.arrays.job import ArrayJob, Ranges, among
 from procedures.framework.streams import Plot
@@ -42,7 +43,7 @@ class ArrayView(QWidget):
 
     def __init__(
         self,
-        station: BenchWorker,
+        station: Station,
         labels: Callable[[], Labels],
         measurements: Callable[[], list[QueuedRun]],
     ) -> None:

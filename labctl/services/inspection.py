@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import islice
 from typing import NamedTuple
+from uuid import UUID
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,9 +19,11 @@ from instruments.safety.context import RunContext
 from instruments.safety.exposure import Exposure
 from labctl.benches.bench_file import BenchSpec
 from labctl.benches.connect import open_spec
-from labctl.gui.jobs import QueuedRun, typed
-from labctl.gui.measure.waveform import Outline, outline
 from labctl.running.dry_run import stand_in_for
+from labctl.services.jobs import QueuedRun, typed
+from labctl.services.measuring import Connection
+from labctl.services.outlines import Outline, outline
+from labctl.services.process import Call, WindowLink
 from procedures.framework.procedure import Procedure
 
 _REHEARSAL_TIME = 1.0  # seconds
@@ -40,6 +43,39 @@ class Duration(NamedTuple):
     on_hardware: float
     on_this_bench: float
     extrapolated: bool
+
+
+def inspect_jobs(connection: Connection, jobs: list[QueuedRun], call: Call) -> Inspection:
+    return _inspector(connection, call).inspect(jobs, call.stop.is_set)
+
+
+def exposure_of(connection: Connection, jobs: list[QueuedRun], call: Call) -> Exposure:
+    return _inspector(connection, call).exposure(jobs)
+
+
+def duration_of_first(connection: Connection, jobs: list[QueuedRun], call: Call) -> Duration | None:
+    return _inspector(connection, call).duration(jobs[0], call.stop.is_set)
+
+
+def _inspector(connection: Connection, call: Call) -> "Inspector":
+    if call.stop.is_set():
+        raise Aborted("The answer is no longer wanted.")
+    return call.keeper(_LatestInspector).of(connection)
+
+
+class _LatestInspector:
+    """Only one is kept, as its simulated array may be large."""
+
+    def __init__(self, window: WindowLink) -> None:
+        self._by_identity: dict[UUID, Inspector] = {}
+
+    def of(self, connection: Connection) -> "Inspector":
+        inspector = self._by_identity.get(connection.identity) or Inspector(connection.spec)
+        self._by_identity = {connection.identity: inspector}
+        return inspector
+
+    def close(self) -> None:
+        self._by_identity = {}
 
 
 class Inspector:
