@@ -83,6 +83,8 @@ from .catalogue import find as find
 from .catalogue import label as label
 from .catalogue import table as table
 from .comparing import plot as plot
+from .exporting import export as export
+from .exporting import export_csv as export_csv
 from .importers import import_file as import_file
 from .learning import ArrayWeights as ArrayWeights
 from .learning import UpdateRule as UpdateRule
@@ -95,7 +97,6 @@ from .plotting.figures import Panel as Panel
 from .plotting.print_style import PrintStyle as PrintStyle
 from .plotting.rasters import Heatmap as Heatmap
 from .plugins import load_plugin as load_plugin
-from .reports import export_csv as export_csv
 from .reports import write_figures as write_figures
 from .reports import write_report as write_report
 from .running import Session as Session

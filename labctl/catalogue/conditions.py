@@ -10,6 +10,7 @@ from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from instruments.core.errors import Refused
+from instruments.core.units import scale_to
 from labctl.catalogue.listed_runs import ListedRun
 from labctl.catalogue.variables import Variable, variable
 from labctl.storage.labels import amount_of, number_in
@@ -17,6 +18,7 @@ from labctl.storage.labels import amount_of, number_in
 _CONDITION = re.compile(r"\s*([^\W\d][\w-]*)\s*(<=|>=|!=|==|=|<|>|~)\s*(.*?)\s*", re.DOTALL)
 _ORDER = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _DATE = re.compile(r"\d{4}(-(0[1-9]|1[0-2])(-[0-3]\d(T\d\d(:\d\d(:\d\d)?)?)?)?)?")
+_WITH_UNIT = re.compile(r"(.*[\d.])\s*([^\W\d]+/\S+)")
 _DAYS_AGO = {"today": 0, "yesterday": 1}
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _SAME_TEMPERATURE = 1.0  # kelvin
@@ -114,6 +116,10 @@ def _number(text: str, unit: str) -> float:
     unit = {"share": "", "m²": "m2"}.get(unit, unit)
     if unit == "m2":
         return float(getattr(amount_of("area", text), "number", math.nan))
+    if unit.endswith("/cm²") and (parts := _WITH_UNIT.fullmatch(text)):
+        si_unit = f"{unit[-5]}/m2"
+        if (typed := scale_to(si_unit, parts[2])) and (own := scale_to(si_unit, unit)):
+            return number_in(parts[1], "") * typed.factor / own.factor
     # The unit of a plug-in's setting is not known, and a user's own may be one such as sccm.
     amount = amount_of("", text)
     if amount and amount.unit and unit in (amount.unit, ""):

@@ -20,14 +20,17 @@ def history(runs: Iterable[ListedRun]) -> tuple[list[Variable], dict[str, int]]:
     """The pulses, sweeps and extreme voltages of each run, and the sums of the first two.
 
     A sweep goes out from 0 V and back, so a bipolar cycle has two. A count is None where the file
-    cannot tell. Each run's readings are read, so this is meant for the runs of one device.
+    cannot tell, and `uncounted_runs` then says that the sums are the least there were. Each run's
+    readings are read, so this is meant for the runs of one device.
     """
     rows = [_treatment(each, each.load()) for each in runs]
     columns = [
         Variable(name, "cost", unit, [row[place] for row in rows])
         for place, (name, unit) in enumerate(_COLUMNS.items())
     ]
-    return columns, {each.name: sum(filter(None, each.values)) for each in columns[:2]}
+    totals = {each.name: sum(filter(None, each.values)) for each in columns[:2]}
+    uncounted = sum(None in row[:2] for row in rows)
+    return columns, totals | ({"uncounted_runs": uncounted} if uncounted else {})
 
 
 def _treatment(listed: ListedRun, run: Run) -> tuple[float | None, ...]:

@@ -2,6 +2,7 @@
 
 A name is looked for in that order, except that a result comes before a setting of the very same
 name. That setting is then `NAME_setting`. A unit at the end of a name may be added or left out.
+`NAME_density` is a current for each cm² of the device, and `NAME_area` a resistance times its area.
 """
 
 from collections.abc import Iterator, Sequence
@@ -15,6 +16,7 @@ from labctl.storage.labels import FACTS_OF_A_RUN, MEASURED_LABELS, TEXT_LABELS
 Group = Literal["fact", "label", "setting", "result", "cost"]
 
 _MEASURED = {f"{name}_{unit}": name for name, unit in MEASURED_LABELS.items()}
+_BY_AREA = {"_density": ("A", "A/cm²", -1), "_area": ("ohm", "ohm·cm²", 1)}  # with the area's power
 _COST_UNITS = {"wall_s": "s", "bench_s": "s", "energy_J": "J"}
 
 
@@ -61,6 +63,12 @@ def variable(runs: Sequence[ListedRun], name: str) -> Variable:
             each.group == "setting" and name == f"{each.name}_setting"
         ):
             return each
+    for ending, (base_unit, unit, power) in _BY_AREA.items():
+        base = name.removesuffix(_ending(unit))
+        if base.endswith(ending):
+            found = variable(runs, base.removesuffix(ending))
+            if found.unit == base_unit and found.is_numeric:
+                return _by_area(runs, found._replace(name=base + _ending(unit), unit=unit), power)
     refusal = unknown("label, setting or result", name, (each.name for each in every))
     raise Refused(str(refusal))
 
@@ -113,6 +121,16 @@ def _result(runs: Sequence[ListedRun], name: str) -> Variable:
     return Variable(name, "result", unit, [run.results.get(name) for run in runs])
 
 
+def _by_area(runs: Sequence[ListedRun], found: Variable, power: int) -> Variable:
+    if not any(run.area for run in runs):
+        raise Refused(f'{found.name} needs an area. Give one with `labctl label area="25 um2"`.')
+    values = [
+        value * (run.area * 1e4) ** power if run.area and value is not None else None
+        for run, value in zip(runs, found.values, strict=True)
+    ]
+    return found._replace(group="result", values=values)
+
+
 def _cost(runs: Sequence[ListedRun], name: str) -> Variable:
     return Variable(name, "cost", _COST_UNITS.get(name, ""), [run.cost.get(name) for run in runs])
 
@@ -121,4 +139,5 @@ def _cost(runs: Sequence[ListedRun], name: str) -> Variable:
 def _ending(unit: str) -> str:
     """As a result's key spells it: `_uC_per_cm2` for µC/cm²."""
     spelt = unit.replace("µ", "u").replace("²", "2").replace("/", "_per_").removeprefix("1_")
+    spelt = spelt.replace("·", "_")
     return f"_{spelt.replace('%', 'percent')}" if unit else ""

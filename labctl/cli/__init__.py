@@ -24,7 +24,7 @@ COMMANDS = {
     "label": ("label", "correct the sample, device, area or other labels of stored runs"),
     "plot": ("plot", "draw a figure that compares runs, ready for a journal"),
     "report": ("report", "write runs as one self-contained HTML page"),
-    "export": ("export", "write a run's streams as CSV"),
+    "export": ("export", "write runs as CSV, as a workbook or for MATLAB"),
     "import": ("importing", "turn files from other programs into runs"),
     "fit": ("fit", "fit a device model to your data, and write a preset"),
     "randomness": ("randomness", "run the NIST tests on a run's bits, or on a file of bits"),

@@ -1,3 +1,2 @@
-from .exporting import export_csv as export_csv
 from .figure_files import write_figures as write_figures
 from .html import write_report as write_report

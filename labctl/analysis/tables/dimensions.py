@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import Any
 
 from instruments.core.errors import Refused
 from instruments.core.units import parse_quantity
@@ -44,3 +45,8 @@ def dimension_in(sources: Iterable[Source], name: str) -> float | None:
                 with suppress(Refused):
                     found.add(parse_quantity(f"{value} {units}", DIMENSIONS[name]))
     return found.pop() if len(found) == 1 and min(found) > 0 else None
+
+
+def per_cm2(value: Any, area: float) -> Any:
+    """A number or an array for each cm², as papers give densities. The area is in m²."""
+    return value / (area * 1e4)

@@ -66,7 +66,7 @@ def _values(table: Table, name: str) -> Floats | Indices | None:
         swept = (table[each] for each in ("gate_voltage", "drain_voltage", "bias") if each in table)
         return table.applied if "voltage" in table else max(swept, key=_levels, default=None)
     if name == "cycle" and "cycle" not in table:
-        return _counted_cycles(table.applied) if "voltage" in table else None
+        return counted_cycles(table.applied) if "voltage" in table else None
     return table.get(name)
 
 
@@ -74,7 +74,7 @@ def _levels(voltage: Floats) -> int:
     return len(np.unique(voltage))
 
 
-def _counted_cycles(voltage: Floats) -> Indices:
+def counted_cycles(voltage: Floats) -> Indices:
     """From 0. A cycle starts where the voltage leaves 0 V in the way that it first did."""
     size = np.nan_to_num(np.abs(voltage))
     away = np.flatnonzero(size > _AWAY * size.max())

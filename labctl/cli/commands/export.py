@@ -1,20 +1,52 @@
 """`labctl export`."""
 
+import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from labctl.analysis.wording import origin
-from labctl.reports.exporting import export_csv
-from labctl.storage.reader import load
+from labctl.exporting.exports import FORMATS, export
+from labctl.storage.layout import to_json
+from labctl.terminal import printable
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", type=Path, metavar="FILE.h5")
-    parser.add_argument("--to", choices=["csv"], default="csv", type=str.lower)
-    parser.add_argument("--out", type=Path, metavar="FOLDER", help="default: beside the run")
+    parser.add_argument(
+        "runs", nargs="+", metavar="RUNS", help="files, folders and conditions, as in `labctl find`"
+    )
+    parser.add_argument(
+        "--to", choices=FORMATS, type=str.lower, help="default: by the ending of --out, or else csv"
+    )
+    parser.add_argument(
+        "--out", type=Path, metavar="PATH", help="a folder, or the workbook or MAT file itself"
+    )
+    parser.add_argument(
+        "--plain",
+        action="store_true",
+        help="CSV with one row of headings, and with summary.csv and cycles.csv",
+    )
+    parser.add_argument(
+        "--no-readings", action="store_true", help="only the summary and each cycle's values"
+    )
+    parser.add_argument(
+        "--density", action="store_true", help="current density in a workbook's column pairs"
+    )
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
 def main(arguments: Namespace) -> None:
-    for run in map(load, arguments.files):
-        for path in export_csv(run, arguments.out or run.path.parent):
-            print(f"{path} ({origin(run.simulated)} data)")
+    done = export(
+        arguments.runs,
+        to=arguments.to,
+        out=arguments.out,
+        plain=arguments.plain,
+        readings=not arguments.no_readings,
+        density=arguments.density,
+    )
+    if arguments.json:
+        left_out = [{"name": name, "reason": reason} for name, reason in done.left_out]
+        print(to_json({"files": list(map(str, done.files)), "left_out": left_out}))
+        return
+    for path, origin in done.files.items():
+        print(printable(f"{path} ({origin} data)"))
+    for name, reason in done.left_out:
+        print(printable(f"Left out {name}: {reason}"), file=sys.stderr)

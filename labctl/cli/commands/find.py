@@ -51,7 +51,7 @@ def main(arguments: Namespace) -> None:
         print(json.dumps({"runs": rows, "left_out": left_out} | totals))
         return
     _print_runs(runs, columns)
-    counted = "".join(f", {count:,} {name}" for name, count in totals.items())
+    counted = "".join(f", {count:,} {name.replace('_', ' ')}" for name, count in totals.items())
     print(f"{len(runs):,} {'run' if len(runs) == 1 else 'runs'}{counted}")
     for name, reason in runs.left_out[:_MOST_LEFT_OUT]:
         print(printable(f"Left out {name}: {reason}"), file=sys.stderr)

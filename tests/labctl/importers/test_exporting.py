@@ -44,7 +44,7 @@ def assert_same_streams(run, other):
 
 
 def test_an_export_imports_back_bit_for_bit(stored, monkeypatch):
-    monkeypatch.setattr("labctl.reports.exporting._CELLS_AT_ONCE", 30)
+    monkeypatch.setattr("labctl.exporting.stream_files._CELLS_AT_ONCE", 30)
     labctl.export_csv(stored, "out")
     back = labctl.import_file("out")
     assert_same_streams(stored, back)

@@ -1,27 +1,17 @@
 """Writes a run's streams as CSV files, which `labctl import` reads back."""
 
-import math
-import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from labctl.analysis.tables.quantities import heading_of
 from labctl.analysis.tables.series_resistor import series_resistor_of
 from labctl.analysis.tables.temperature import temperature_of
 from labctl.analysis.wording import origin
+from labctl.exporting.stream_files import stream_file, stretches_of
 from labctl.storage.csv_tables import write_csv
-from labctl.storage.drafts import drafted
-from labctl.storage.file_names import unused
 from labctl.storage.layout import EXPORT_MARK, to_json
-from labctl.storage.reader import Run, Stream
+from labctl.storage.reader import Run
 
-_CELLS_AT_ONCE = 2_000_000
-_MOST_COLUMNS = 1_000_000
-_LONGEST_STEM = 120  # bytes
 _DETAILS = ("procedure", "status", "start_time", "sample", "device", "operator", "notes")
 
 
@@ -32,20 +22,13 @@ def export_csv(run: Run, folder: str | Path) -> list[Path]:
 
     A stream that is too wide for a table, as a deep network's `model` is, becomes an NPZ file.
     """
-    paths = []
-    for name, stream in run.streams.items():
-        width = sum(math.prod(stream.read(column, slice(0)).shape[1:]) for column in stream)
-        stem = re.sub(r"[^\w-]+", "_", f"{run.path.stem}-{name}").lstrip("-")
-        stem = stem.encode()[:_LONGEST_STEM].decode(errors="ignore")
-        if width <= _MOST_COLUMNS:
-            paths.append(unused(Path(folder) / f"{stem}.csv"))
-            write_csv(paths[-1], _top_rows(run, name), _blocks(stream))
-        else:
-            paths.append(unused(Path(folder) / f"{stem}.npz"))
-            arrays: dict[str, Any] = {"# origin": origin(run.simulated), **stream}
-            with drafted(paths[-1]) as draft, draft.open("wb") as file:
-                np.savez(file, **arrays)
-    return paths
+
+    def write(path: Path, name: str) -> None:
+        stream = run.streams[name]
+        blocks = ([each for _, _, each in stream.flat(rows)] for rows in stretches_of(stream))
+        write_csv(path, _top_rows(run, name), blocks)
+
+    return [stream_file(run, name, Path(folder), write) for name in run.streams]
 
 
 def _top_rows(run: Run, name: str) -> Iterator[list[str]]:
@@ -80,10 +63,3 @@ def _top_rows(run: Run, name: str) -> Iterator[list[str]]:
 
 def _on_one_line(text: str) -> str:
     return text.replace("\\", "\\\\").replace("\n", "\\n").replace("\r", "\\r")
-
-
-def _blocks(stream: Stream) -> Iterator[list[NDArray[Any]]]:
-    width = sum(1 for _ in stream.flat(slice(0)))
-    step = max(_CELLS_AT_ONCE // max(width, 1), 1)
-    for first in range(0, stream.rows, step):
-        yield [values for _, _, values in stream.flat(slice(first, first + step))]
