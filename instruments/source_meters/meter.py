@@ -71,6 +71,12 @@ def number(value: float) -> str:
     return f"{value + 0.0:.7g}"
 
 
+def _mains(reply: str) -> float:
+    if (hertz := finite(reply)) not in (50, 60):
+        raise ValueError(reply)
+    return hertz
+
+
 def flagged(time: Floats, current: Floats, limited: Floats, compliance: float) -> Points:
     """Readings with their status. `limited` tells where the driven channel was."""
     current = np.where(np.abs(current) < _OVERFLOW, current, np.nan)
@@ -95,7 +101,7 @@ class SourceMeter(ScpiInstrument):
         self._compliance: dict[int, float] = {}  # of each channel that is on, in their order
         self.make_safe()
         self._reset()
-        self.line_frequency = self.query(self.line_frequency_query, finite)
+        self.line_frequency = self.query(self.line_frequency_query, _mains)
 
     def force(
         self, channel: int, voltage: float, compliance: float, current_range: float | None = None

@@ -19,7 +19,11 @@ _TOLERANCE = 1.05
 
 
 def table_of(reply: str, rows: int, columns: int) -> Floats:
-    return np.array(reply.split(","), float).reshape(rows, columns)
+    """Each row has a current, perhaps a time stamp, and a status word."""
+    table = np.array(reply.split(","), float).reshape(rows, columns)
+    if not ((table[:, 1:] >= 0) & (table[:, 1:] < 2**31)).all():
+        raise ValueError(reply)
+    return table
 
 
 class ScpiSourceMeter(SourceMeter):

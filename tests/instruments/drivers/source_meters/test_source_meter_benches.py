@@ -45,6 +45,24 @@ def test_a_device_at_the_rear_is_seen_only_from_there(rigged, model):
     assert bench.smu.spot(Spot("top", 1, 1e-3)).current["top"] == pytest.approx([0], abs=1e-9)
 
 
+@pytest.mark.parametrize("model", MODELS[:2])
+@pytest.mark.parametrize("after", ["hold", "bias", "off"])
+def test_a_sweep_cut_short_by_its_compliance_ends_at_0_volts(rigged, model, after):
+    simulation = f'device = "resistor", after_list = "{after}"'
+    bench, rig = rigged(bench_file(one_meter(model), simulation))
+    blocks = list(bench.smu.sweep(labctl.Sweep("top", 0, 1, 11, 55e-6, stop_on_compliance=True)))
+    assert blocks[-1].voltage[-1] == pytest.approx(0.6)
+    assert rig.circuit.drives[f"{model}.smu1"].voltage == 0
+
+
+@each_model
+def test_a_replay_gives_the_same_data(cli, model):
+    bench = "--bench", f"sim:{model}:resistor"
+    assert cli("run", "iv", "points=3", *bench, "--transcript", "--out", "a.h5").code == 0
+    runs = labctl.load("a.h5"), labctl.replay("a.h5")
+    assert np.array_equal(*(run.streams["iv"]["current"] for run in runs))
+
+
 @pytest.mark.parametrize(
     ("tables", "words"),
     [
