@@ -81,9 +81,9 @@ class RcParameters(Procedure):
         64,
         maximum=20000,
     )
-    cells = Count("Reservoir cells of a simulated array; the PMU has one", 20, maximum=420)
+    cells = Count("Reservoir cells of a simulated array; a pulse unit has one", 20, maximum=420)
     meter_noise = Quantity(
-        "RMS noise added to a simulated array's reads, in place of the PMU's",
+        "RMS noise added to a simulated array's reads, in place of the pulse unit's",
         "A",
         "0.5 uA",
         minimum=0,
@@ -120,7 +120,9 @@ class RcParameters(Procedure):
         if self.readout == SOFTWARE:
             self.refuse_unused("the readout is in software", "companion", "rule")
         if self.bench.instruments:
-            self.refuse_unused("the PMU measures the cell under the probes", "cells", "meter_noise")
+            self.refuse_unused(
+                "the pulse unit measures the cell under the probes", "cells", "meter_noise"
+            )
         for bits in self.lengths:
             yield from self.reservoir.requests(bits, self.repeats(bits))
 

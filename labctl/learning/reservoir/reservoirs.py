@@ -1,4 +1,4 @@
-"""Volatile cells that turn streams of bits into currents, on a simulated array or on a PMU."""
+"""Volatile cells that turn streams of bits into currents, on a simulated array or a pulse unit."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, Protocol
@@ -93,9 +93,9 @@ class ArrayReservoir:
 class PmuReservoir:
     """The cell under the probes, measured as `pulse-stream` does it."""
 
-    description = "one cell on the PMU"
+    description = "one cell on the pulse unit"
     why_no_energy = (
-        "not measured: the PMU's current lags short pulses, and its voltage includes what the "
+        "not measured: the current lags short pulses, and the voltage includes what the "
         "other channel's 50 Ω takes"
     )
 
