@@ -24,6 +24,7 @@ _COMMENT = re.compile(r"#(?!\d)|```")
 _OF_A_SUM = re.compile(r"(?i)(?:grand )?(?:total|sum|mean|average):?")
 _NO_VALUE = re.compile(r"(?i)n/?a|#n/a|null|nan|[-–—]+")
 _NUMBER = re.compile(r"([-+−]?\d[\d.,]*(?:[eE][-+]?\d+)?|[-+−]?\.\d+)(\s*[^\d\s.,].*)?")
+_SPACED = re.compile(r"[1-9]\d{0,2}(?:\s\d{3})+(?:[.,]\d+)?")
 _GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -51,7 +52,7 @@ def _devices_in(text: str) -> list[DeviceRow]:
     (_, headings), *lines = rows
     columns = _columns(headings)
     if lines and _holds_units(units := lines[0][1], columns):  # as Origin has them
-        below = [unit.strip("()[]") for unit in units] + [""] * len(columns)
+        below = [unit.strip("()[]-–—") for unit in units] + [""] * len(columns)
         columns = [(name, unit or low) for (name, unit), low in zip(columns, below, strict=False)]
         del lines[0]
     numbers = [found[1] for _, cells in lines for cell in cells if (found := _NUMBER.match(cell))]
@@ -132,6 +133,8 @@ def _device(cells: list[str], columns: list[tuple[str, str]], decimal: str) -> D
 
 
 def _value(cell: str, unit: str, decimal: str) -> str:
+    if unit and _SPACED.fullmatch(cell):
+        cell = "".join(cell.split())
     if not (match := _NUMBER.fullmatch(cell)) or re.fullmatch(r"\d+(?:([.,])\d+){2,}", cell):
         return cell  # words, or such as a date
     number = match[1]

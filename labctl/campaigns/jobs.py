@@ -123,9 +123,13 @@ def run_with_operator(
             change_temperature(bench, reached := first.varied["temperature"], ask)
         if job.device:
             name = job.device + f" on {job.labels.sample}" * plan.has_several_samples
-            forms = first.step.when == "pristine" or find_procedure(first.step.procedure).may_form
+            forms = any(_is_for_pristine_cells(item) for item in waiting)
             landed = land_probes(bench, name, first.cell_on(bench), plan, ask, forms)
         _run_items(campaign, job, waiting, bench, hooks, landed)
+
+
+def _is_for_pristine_cells(item: Item) -> bool:
+    return item.step.when == "pristine" or find_procedure(item.step.procedure).may_form
 
 
 def _run_items(

@@ -11,9 +11,10 @@ from instruments.core.requests import Acquisition, Spot
 from instruments.core.units import format_quantity
 from labctl.campaigns.plan_file import PlanFile
 
-_PLAINLY_CONDUCTS = 1e11  # ohms. Above it, one quick read is mostly the meter's offset and noise.
+_PLAINLY_CONDUCTS = 1e8  # ohms. Above it, one quick read may be a source meter's offset and noise.
 _OPEN_IN_AN_ARRAY = 1e12
-_PAIRS, _CLEAR = 16, 4.5  # noise passes for a current about once in 5,000 checks
+# Standard errors that prove a current after so many pairs of reads. Noise passes 1 check in 3,500.
+_CLEAR = {4: 25.0, 16: 4.5}
 
 Ask = Callable[[str, tuple[str, ...]], str]
 """Puts a question to the operator, and returns one of the answers."""
@@ -80,11 +81,12 @@ def land_probes(
             return True
         elif plan.open_resistance:
             found = f"reads over {format_quantity(plan.open_resistance, 'ohm')}, as if open"
-        elif may_be_pristine:
-            found = "passes too little current to prove the contact, as an unformed cell may"
-            answers = answers[::-1]
         else:
-            found = "passes no current that can be measured, as if open"
+            found = (
+                "passes too little current to prove the contact. Either the cell is unformed, or a "
+                "probe has not landed"
+            )
+            answers = answers[::-1] if may_be_pristine else answers
         answer = ask(f"{device} {found}. {state}", answers)
     return answer != "skip"
 
@@ -97,10 +99,17 @@ def _has_contact(bench: Bench, cell: int | None, resistance: float, limit: float
 
 def _passes_any_current(bench: Bench) -> bool:
     """A pristine oxide passes some tens of femtoamperes, and a probe in the air none."""
-    requests = contact_requests(bench)
+    requests, extra = contact_requests(bench), list[float]()
     try:
-        reads = [bench.smu.spot(each).current[each.terminal][0] for each in requests * _PAIRS]
+        for pairs in range(1, max(_CLEAR) + 1):
+            biased, unbiased = (bench.smu.spot(each).current[each.terminal][0] for each in requests)
+            extra.append((biased - unbiased) * np.sign(requests[0].voltage))
+            if pairs in _CLEAR and np.mean(extra) > _CLEAR[pairs] * _standard_error(extra):
+                return True
     finally:
         bench.make_safe()
-    extra = (np.array(reads[::2]) - reads[1::2]) * np.sign(requests[0].voltage)
-    return bool(extra.mean() > _CLEAR * extra.std(ddof=1) / math.sqrt(_PAIRS))
+    return False
+
+
+def _standard_error(values: list[float]) -> float:
+    return float(np.std(values, ddof=1)) / math.sqrt(len(values))

@@ -30,7 +30,7 @@ parameters = { stop = "0.2 V", points = 3 }
     "data",
     [
         b"device,area (um2),x,y,oxide thickness (nm)\n007,2.5,1,-2,10\nB 2,1000,0,0,\n",
-        b"device,area,x,y,oxide thickness\n,um2,,,nm\n007,2.5,1,-2,10\nB 2,1000,0,0,\n",
+        b"device,area,x,y,oxide thickness\n,um2,-,,nm\n007,2.5,1,-2,10\nB 2,1 000,0,0,\n",
         "Wafer 3\r\n\r\nDevice;Area [µm²];X;Y;Oxide thickness / nm;\r\n007;2,5;1;-2;10;\r\n"
         ";;;;;\r\nB 2;1000;0;0;n/a;\r\n".encode("cp1252"),
         'name\tarea_um2\tposition\toxide_thickness\n007\t2.5\t"1, -2"\t10nm\n'
@@ -156,4 +156,15 @@ def test_the_contact_check_tells_a_pristine_cell_from_a_probe_in_the_air(rigged,
             del rig.circuit.wiring[port]
         for may_be_pristine in (False, True):
             assert not land_probes(bench, "A1", None, plan, ask, may_be_pristine)
-    assert "as if open" in asked[2] and "unformed" in asked[4]
+    assert "unformed" in asked[2] and "open" not in asked[2]
+
+
+def test_a_source_meters_noise_is_not_taken_for_contact(rigged):
+    plan = labctl.make_plan({"step": [READ]})
+    bench, rig = rigged("sim:k2400:rram-pristine", seed=1)
+    with bench:
+        for port in [port for port, node in rig.circuit.wiring.items() if node == 0]:
+            del rig.circuit.wiring[port]
+        for _ in range(6):
+            answers = iter(["check", "skip"])
+            assert not land_probes(bench, "A1", None, plan, lambda *_, a=answers: next(a), False)
