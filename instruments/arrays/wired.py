@@ -13,9 +13,11 @@ from instruments.core.errors import InstrumentError
 from instruments.core.profile import Profile
 from instruments.core.roles import (
     Conductances,
+    ConverterRanges,
     Cost,
     Floats,
     Indices,
+    Products,
     Pulser,
     Readings,
     Singles,
@@ -144,20 +146,24 @@ class WiredArray:
             self._note_burst(cell, burst)
         return result
 
-    def multiply(self, tile: Tile, inputs: Singles) -> Singles:
-        if self.sums_physically(tile):
-            return self._summed(tile, inputs)
+    def multiply(
+        self, tile: Tile, inputs: Singles, ranges: ConverterRanges, backward: bool
+    ) -> Products:
+        """The SMU has ranges of its own, so no sum is clipped."""
+        longest, unclipped = ranges.inputs[:, None], np.empty(0, np.intp)
+        inputs = np.minimum(inputs, longest)
+        if self.sums_physically(tile) and not backward:
+            return Products(self._summed(tile, inputs, longest), unclipped)
         cells = np.arange(tile.first, tile.end)
         old = self._read_at[cells] < self._clock.now() - _READS_KEEP
         self.read(cells[old | np.isnan(self._last_read[cells])])
         pairs = _unflagged(self._last_read[cells])
-        weights = (pairs[::2] - pairs[1::2]).reshape(tile.rows, tile.columns)
-        return inputs @ weights.astype(np.float32)
+        weights = (pairs[::2] - pairs[1::2]).reshape(tile.rows, tile.columns).astype(np.float32)
+        return Products(inputs @ (weights.T if backward else weights), unclipped)
 
-    def _summed(self, tile: Tile, inputs: Singles) -> Singles:
+    def _summed(self, tile: Tile, inputs: Singles, longest: Singles) -> Singles:
         """An input is how long its row is on. Each group of rows that are on together is read
         once at each column, and counts for as long as it lasts."""
-        longest = np.maximum(inputs.max(axis=1, keepdims=True), np.float32(1e-30))
         ticks = np.rint(inputs / longest * _INPUT_TICKS)
         lasting: dict[tuple[int, ...], Floats] = {}
         for vector, durations in enumerate(ticks):

@@ -222,6 +222,20 @@ class Tile(NamedTuple):
         return self.first + 2 * self.rows * self.columns
 
 
+class ConverterRanges(NamedTuple):
+    """What the converters of a product are set to before it is read. They clip what lies beyond."""
+
+    inputs: Singles  # for each vector, the input that keeps its row on for a whole read time
+    output: float  # the largest sum in siemens, with inputs counted as shares of that time
+
+
+class Products(NamedTuple):
+    """Sums in siemens, as vectors × outputs, and the vectors with a sum that was clipped."""
+
+    sums: Singles
+    clipped: Indices
+
+
 class Array(Protocol):
     """Cells numbered from 0, read at the profile's read voltage.
 
@@ -246,8 +260,13 @@ class Array(Protocol):
     def pulse(self, cells: Indices, amplitude: Floats, width: Floats, count: Indices) -> None:
         """Give each cell, named once, `count` pulses of its own amplitude and width."""
 
-    def multiply(self, tile: Tile, inputs: Singles) -> Singles:
-        """`inputs` (vectors × rows, none negative) times the tile's weights, in siemens."""
+    def multiply(
+        self, tile: Tile, inputs: Singles, ranges: ConverterRanges, backward: bool
+    ) -> Products:
+        """`inputs` (vectors × rows, none negative) times the tile's weights.
+
+        `backward` drives the columns and senses the rows, which multiplies by the transpose.
+        """
 
 
 class Entropy(Protocol):

@@ -1,5 +1,6 @@
 """Checks each call to an array against the device's limits and pulse budget."""
 
+import math
 from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
@@ -13,6 +14,7 @@ from instruments.core.requests import (
 from instruments.core.roles import (
     Array,
     Conductances,
+    ConverterRanges,
     Floats,
     Indices,
     Singles,
@@ -32,6 +34,7 @@ class GuardedArray:
     def __init__(self, array: Array, guard: Guard) -> None:
         self._array = array
         self._guard = guard
+        self.vectors_multiplied = self.vectors_clipped = 0
 
     @property
     def size(self) -> int:
@@ -111,17 +114,58 @@ class GuardedArray:
             self._guard.clock.sleep(settle or 0.0)
         return self.read(cells, reads)
 
-    def multiply(self, tile: Tile, inputs: ArrayLike) -> Singles:
+    def multiply(
+        self,
+        tile: Tile,
+        inputs: ArrayLike,
+        *,
+        input_range: float | None = None,
+        output_range: float | None = None,
+        repeat_clipped: bool = True,
+        backward: bool = False,
+    ) -> Singles:
+        """Multiply vectors by the tile's weights, or `backward` by their transpose, in siemens.
+
+        `input_range` is the input that lasts a whole read time, and a larger one is clipped.
+        Without it, each vector is scaled to fill that time. `output_range` is the largest sum of
+        such shares, by default the profile's highest conductance times √inputs. A vector with a
+        sum beyond it is read again in twice the range, unless `repeat_clipped` is false.
+        """
         self._guard.clock.check_stop()
         vectors = np.atleast_2d(np.asarray(inputs, np.float32))
         if tile.first < 0 or tile.first % 2 or tile.end > self.size:
             raise Refused(f"{tile} must start on an even cell and fit in {self.size:,} cells.")
-        if vectors.shape[1:] != (tile.rows,) or not _are_durations(vectors):
+        length = tile.columns if backward else tile.rows
+        if vectors.shape[1:] != (length,) or (largest := _largest_durations(vectors)) is None:
             raise Refused(
-                f"Each input vector needs {tile.rows} finite values, none negative: "
+                f"Each input vector needs {length} finite values, none negative: "
                 "inputs are the durations of read pulses."
             )
-        return self._array.multiply(tile, vectors)
+        if output_range is None:
+            output_range = self._usual_range(tile) * math.sqrt(length)
+        if not (
+            0 < output_range < math.inf and (input_range is None or 0 < input_range < math.inf)
+        ):
+            raise Refused("input_range and output_range must be finite and above 0.")
+        spans = np.maximum(largest, 1e-30) if input_range is None else largest * 0 + input_range
+        sums, clipped = self._array.multiply(
+            tile, vectors, ConverterRanges(spans, output_range), backward
+        )
+        self.vectors_multiplied += len(vectors)
+        self.vectors_clipped += len(clipped)
+        while repeat_clipped and clipped.size:
+            output_range *= 2
+            wider = ConverterRanges(spans[clipped], output_range)
+            sums[clipped], still = self._array.multiply(tile, vectors[clipped], wider, backward)
+            clipped = clipped[still]
+        return sums
+
+    def _usual_range(self, tile: Tile) -> float:
+        """The highest conductance: the profile's, or else by a read of the tile's first row."""
+        if nominal := self._guard.limiter.profile.conductance:
+            return nominal[1]
+        first_row = np.arange(tile.first, tile.first + 2 * tile.columns)
+        return float(np.nanmax(np.abs(self._array.read(first_row).conductance), initial=1e-15))
 
     def _indices(self, cells: ArrayLike) -> Indices:
         given = np.asarray(cells).ravel()
@@ -175,7 +219,11 @@ def _mean(each: Conductances) -> Conductances:
     return Conductances(each.conductance.mean(axis=0), np.bitwise_or.reduce(each.status))
 
 
-def _are_durations(values: Singles) -> bool:
+def _largest_durations(vectors: Singles) -> Singles | None:
+    """The largest value of each vector, or None if any is negative or not finite."""
     # As integers, only finite floats with no minus sign lie below infinity: one pass, not two.
-    unsigned = values.view(np.uint32).max() < np.float32(np.inf).view(np.uint32)
-    return bool(unsigned or 0 <= values.min() <= values.max() < np.inf)  # the second allows −0
+    bits = vectors.view(np.uint32).max(axis=1, initial=0)
+    if bits.max(initial=0) < np.float32(np.inf).view(np.uint32):
+        largest: Singles = bits.view(np.float32)
+        return largest
+    return vectors.max(axis=1) if 0 <= vectors.min() <= vectors.max() < np.inf else None  # −0

@@ -6,7 +6,16 @@ from collections.abc import Iterable
 import numpy as np
 
 from instruments.core.clock import Clock
-from instruments.core.roles import Conductances, Cost, Floats, Indices, Singles, Tile
+from instruments.core.roles import (
+    Conductances,
+    ConverterRanges,
+    Cost,
+    Floats,
+    Indices,
+    Products,
+    Singles,
+    Tile,
+)
 from simulated_backends.arrays.threads import in_blocks
 from simulated_backends.devices.base import ROOM_TEMPERATURE, Cells, DeviceModel, Stimulus
 
@@ -78,7 +87,7 @@ class SimulatedArray:
         _, white, flicker = self._seen.take(cells, axis=0).T
         spread = np.hypot(white, flicker)
         noisy = mean + spread * self._rng.standard_normal(len(cells))
-        # The converter picks a binary range for each reading.
+        # One cell is read as by a meter that finds its own binary range.
         fraction, exponent = np.frexp(noisy)
         half = self._levels / 2
         self._spend(len(cells), float(mean.sum()), len(cells))
@@ -100,13 +109,16 @@ class SimulatedArray:
         self._cost.pulses += int(count.sum())
         self._clock.wait(2 * float(width @ count))
 
-    def multiply(self, tile: Tile, inputs: Singles) -> Singles:
+    def multiply(
+        self, tile: Tile, inputs: Singles, ranges: ConverterRanges, backward: bool
+    ) -> Products:
         from simulated_backends.arrays.converters import read_products  # numba is slow to import
 
         if self._clock.now() - self._tiles_aged.get(tile, -math.inf) >= self._steady_for:
             self._age(np.arange(tile.first, tile.end))
             self._tiles_aged[tile] = self._clock.now()
         weights = self._weights_of(tile).reshape(tile.rows, tile.columns)
+        weights = weights.T if backward else weights
         # In double precision, as squares of picosiemens underflow in single.
         sample = self._seen[tile.first : tile.end : (tile.end - tile.first) // _SAMPLE | 1]
         conductance, white, flicker = sample.T.astype(np.float64, order="C")
@@ -114,15 +126,20 @@ class SimulatedArray:
             2 * float(white @ white) / len(sample),
             2 * float(flicker @ flicker) / len(sample),
         )
-        sums = np.empty((len(inputs), tile.columns), np.float32)
+        sums = np.empty((len(inputs), weights.shape[1]), np.float32)
+        clipped = np.empty(len(inputs), bool)
 
         def read_block(block: slice, rng: np.random.Generator) -> float:
-            return read_products(sums[block], inputs[block], weights, variances, self._levels, rng)
+            set_to = ranges._replace(inputs=ranges.inputs[block])
+            driven, clipped[block] = read_products(
+                sums[block], inputs[block], weights, variances, set_to, self._levels, rng
+            )
+            return driven
 
         read_times = sum(in_blocks(read_block, len(inputs), _VECTORS, self._rng))
-        conducting = float(conductance.sum()) / len(sample) * 2 * tile.columns * read_times
+        conducting = float(conductance.sum()) / len(sample) * 2 * sums.shape[1] * read_times
         self._spend(sums.size, conducting, len(inputs))
-        return sums
+        return Products(sums, np.flatnonzero(clipped))
 
     def sums_physically(self, tile: Tile) -> bool:
         return True

@@ -9,6 +9,10 @@ from scipy.linalg.blas import saxpy
 from instruments.core.roles import Indices, Singles, Tile
 from labctl.learning.weights.banks import Bank, CellBank
 
+# The output converter's range, over the RMS sum of random weights with every input at its largest.
+_HEADROOM = 2.0
+_LEAST_RMS = 0.02  # of the cells' range
+
 
 class WeightMatrix:
     """One layer's weights, as inputs × outputs. `ArrayWeights` makes it.
@@ -75,19 +79,28 @@ class WeightMatrix:
     def multiply(self, inputs: Singles) -> Singles:
         """Multiply `inputs` (vectors × rows, none negative) by the weights.
 
-        Each tile's sums pass the converter and are then added digitally. An array that cannot sum
-        is not read again: each cell was read after its last pulse.
+        Each tile's sums pass the converter, whose range is set from the last read of the weights,
+        and are then added digitally. An array that cannot sum uses the last read of each cell.
         """
-        if not (self.tiles and isinstance(self.bank, CellBank)):
+        if not self.tiles:
             sums: Singles = inputs @ self.read_back
             sums *= self.scale
             return sums
-        array, response, row = self.bank.bench.array, self.bank.response, self.tiles[0].rows
-        sums = array.multiply(self.tiles[0], inputs[:, :row])
+        row = self.tiles[0].rows
+        sums = self._product(self.tiles[0], inputs[:, :row])
         for tile in self.tiles[1:]:
-            sums += array.multiply(tile, inputs[:, row : row + tile.rows])
+            sums += self._product(tile, inputs[:, row : row + tile.rows])
             row += tile.rows
-        sums *= self.scale / (response.high - response.low)
+        return sums
+
+    def _product(self, tile: Tile, inputs: Singles, backward: bool = False) -> Singles:
+        assert isinstance(self.bank, CellBank)
+        span = self.bank.response.high - self.bank.response.low
+        usual = max(self.rms() / self.scale, _LEAST_RMS) * span * math.sqrt(inputs.shape[-1])
+        sums = self.bank.bench.array.multiply(
+            tile, inputs, output_range=_HEADROOM * usual, backward=backward
+        )
+        sums *= self.scale / span
         return sums
 
     def backward(self, errors: Singles) -> Singles:

@@ -35,6 +35,41 @@ def test_results_do_not_depend_on_the_number_of_cores(monkeypatch):
     assert not np.array_equal(noise[:512], noise[512:1024])
 
 
+@pytest.fixture
+def ramp():
+    """A bench, a tile on it, and that tile's weights, which are all positive."""
+    with labctl.open_bench("sim:array-9x3:transistor", seed=1) as bench:
+        set_pulse = bench.profile.set
+        bench.array.pulse(np.arange(0, 24, 2), set_pulse.amplitude, set_pulse.width, 20)
+        bench.clock.sleep(100)
+        cells = bench.array.read(np.arange(24)).conductance
+        yield bench, labctl.Tile(0, 6, 2), (cells[::2] - cells[1::2]).reshape(6, 2)
+
+
+def test_a_sum_does_not_depend_on_its_batch(ramp):
+    bench, tile, weights = ramp
+    small, step = np.eye(6)[:1] * 1e-3, 1e-3 * bench.profile.conductance[1] * 6**0.5 / 127
+    alone = bench.array.multiply(tile, small)[0]
+    beside = bench.array.multiply(tile, [small[0], np.ones(6)])[0]
+    assert np.abs([alone, beside] - 1e-3 * weights[0]).max() < 1.5 * step
+    assert beside / step == pytest.approx(np.rint(beside / step), abs=1e-3)
+
+
+def test_converters_clip_beyond_their_range_and_a_repeat_is_paid_for(ramp):
+    bench, tile, weights = ramp
+    ones, exact = np.ones(6), pytest.approx(weights.sum(axis=0), rel=0.03)
+    assert bench.array.multiply(tile, 5 * ones, input_range=1)[0] == exact
+    narrow, reads = weights.sum(axis=0).max() / 3, bench.cost.reads
+    clipped = bench.array.multiply(tile, ones, output_range=narrow, repeat_clipped=False)
+    assert clipped[0] == pytest.approx([narrow] * 2, rel=1e-5)
+    assert bench.array.multiply(tile, ones, output_range=narrow)[0] == exact
+    assert bench.cost.reads - reads == 2 * (1 + 3)
+    backward = bench.array.multiply(tile, [1, 0.5], backward=True)[0]
+    assert backward == pytest.approx(weights @ [1, 0.5], rel=0.05)
+    with pytest.raises(labctl.Refused, match="above 0"):
+        bench.array.multiply(tile, ones, output_range=0)
+
+
 def test_gaussian_samples_are_normal_and_independent():
     samples = gaussian(np.random.default_rng(0), 1001, 333).ravel()
     assert stats.kstest(samples, "norm").pvalue > 0.01
