@@ -35,6 +35,10 @@ def likely_framings(address: str) -> tuple[Framing, ...]:
     return ("gpib",) if "::" in address else ("gpib", "ethernet")
 
 
+class CommandRejected(InstrumentError):
+    """KXCI heard the command, and its replies are still in step."""
+
+
 class Kxci(Instrument):
     """Built on pymeasure's Instrument, not its Keithley4200, which has only Ethernet and user
     mode, checks no errors and drops the status of each reading."""
@@ -68,7 +72,7 @@ class Kxci(Instrument):
 
     def confirm(self, doing: str) -> None:
         for code, text in self.errors():
-            raise InstrumentError(f"The 4200 reported error {code} ({text}) after '{doing[:120]}'.")
+            raise CommandRejected(f"The 4200 reported error {code} ({text}) after '{doing[:120]}'.")
 
     def fetch(self, query: str, parse: Callable[[str], T]) -> T:
         reply = self.ask(query).strip()

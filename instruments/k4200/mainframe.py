@@ -8,6 +8,7 @@ from instruments.core.errors import InstrumentError
 from instruments.core.requests import Bias
 from instruments.core.wiring import Terminal
 from instruments.k4200.kxci import Framing, Kxci, likely_framings, number
+from instruments.k4200.loaded_test import LoadedTest
 from instruments.k4200.modules import parse_options, rpm_name
 from instruments.k4200.replies import parse_version
 from instruments.transport.link import Link
@@ -40,6 +41,7 @@ class K4200(Kxci):
         self.long_captures = long_captures
         self.biases: dict[int, Bias] = {}  # by SMU, in the order that they came on
         self.pulsers_on: set[int] = set()
+        self.pulse_test = LoadedTest(())
         self.testing = True  # a dead process may have left anything running
         self._routes: dict[int, int] = {}
         self._settings: dict[str, str] = {}
@@ -107,6 +109,7 @@ class K4200(Kxci):
         if quieting := [*self._zeroing(live), *map(self._pulser_off, pulsers)]:
             self.send(*quieting)
         self.pulsers_on -= moves.keys()
+        self.pulse_test = LoadedTest(())
         self._routes |= dict.fromkeys(moves, target)
         self.send(*self._routing(moves))
         self.clock.sleep(_RELAY_SETTLING)
@@ -132,7 +135,7 @@ class K4200(Kxci):
 
     def make_safe(self) -> None:
         stopping, turning_off = self._stopping(), self._turning_off()
-        self._routes, self._settings = {}, {}
+        self._routes, self._settings, self.pulse_test = {}, {}, LoadedTest(())
 
         def turn_off(cleared: bool) -> None:
             self._stop(stopping if self.testing or cleared else [])

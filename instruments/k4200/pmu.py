@@ -13,6 +13,7 @@ from instruments.core.roles import Floats, Readings, Status
 from instruments.core.units import format_quantity
 from instruments.core.wiring import Terminal
 from instruments.k4200.kxci import number
+from instruments.k4200.loaded_test import LoadedTest, SegmentArrays
 from instruments.k4200.mainframe import K4200, TO_PULSER
 from instruments.k4200.replies import parse_samples
 from instruments.k4200.segments import (
@@ -29,7 +30,6 @@ _CURRENT_RANGES = {10: (10e-3, 0.2), 40: (100e-6, 10e-3, 0.8)}  # by source rang
 _RPM_RANGES = (100e-9, 1e-6, 10e-6, 100e-6, 1e-3)
 _SETTLING = {100e-9: 100e-6, 1e-6: 15e-6, 10e-6: 6e-6, 100e-6: 750e-9, 1e-3: 250e-9}
 _FASTEST_SETTLING = 100e-9
-_VALUES_PER_COMMAND = 128
 _SPOT_MEAN, _WAVEFORM = 1, 2
 PAGE = 2048
 _POLL = 0.01
@@ -96,35 +96,47 @@ class K4200Pmu:
         ranges: Mapping[str, float],
         interval: float | None,
         others: float | None = None,
+        *,
+        only_changes: bool = False,
     ) -> dict[str, int]:
-        """Set up a test from scratch, and give the channel of each terminal that is in it.
+        """Set up a test, and give the channel of each terminal that is in it.
 
-        The terminals in `ranges` measure, and so do the rest if `others` gives them a range.
+        The terminals in `ranges` measure, and so do the rest if `others` gives them a range. With
+        `only_changes`, what the PMU still holds from earlier tests is not sent again.
         """
         k4200 = self._k4200
         channels = take_terminals(k4200, self._terminals, sequences[0].levels)
-        # Nothing says that INIT leaves the RPMs as they are, and a gate must not be left open.
-        commands = [":PMU:INIT 1", *k4200.restating_routes()]
-        order = ", ".join(f"{n}, {each.loops}" for n, each in enumerate(sequences, 1))
+        settings: dict[str, object] = {}
+        drawn: list[SegmentArrays] = [()] * len(sequences)
         for terminal, channel in channels.items():
             rows = [each.levels.get(terminal, np.zeros_like(each.times)) for each in sequences]
             peak, wanted = float(np.abs(np.concatenate(rows)).max()), ranges.get(terminal, others)
-            amperes = self.range_for(terminal, peak, wanted)
-            commands += [
-                f":PMU:SOURCE:RANGE {channel}, {source_range([peak])}",
-                f":PMU:MEASURE:RANGE {channel}, 2, {number(amperes)}",
-                f":PMU:LOAD {channel}, 1E6",
-            ]
-            for n, (segments, levels) in enumerate(zip(sequences, rows, strict=True), 1):
-                commands += _sequence(channel, n, segments, levels, interval if wanted else None)
-            commands += [
-                f":PMU:SARB:WFM:SEQ:LIST {channel}, {order}",
-                f":PMU:OUTPUT:STATE {channel}, 1",
-            ]
+            settings |= {
+                f":PMU:SOURCE:RANGE {channel},": source_range([peak]),
+                f":PMU:MEASURE:RANGE {channel}, 2,": number(self.range_for(terminal, peak, wanted)),
+                f":PMU:LOAD {channel},": "1E6",
+            }
+            for n, levels in enumerate(rows):
+                drawn[n] += _arrays(channel, sequences[n], levels, interval if wanted else None)
+        test, commands = k4200.pulse_test, []
+        if not (only_changes and test.channels == {*channels.values()} and test.has_room(drawn)):
+            test = k4200.pulse_test = LoadedTest(channels.values())
+            # Nothing says that INIT leaves the RPMs as they are, and a gate must not be left open.
+            commands = [":PMU:INIT 1", *k4200.restating_routes()]
+        commands += test.setting(settings)
+        commands += [command for each in drawn for command in test.defining(each)]
+        order = ", ".join(
+            f"{test.numbers[arrays]}, {each.loops}"
+            for arrays, each in zip(drawn, sequences, strict=True)
+        )
+        for channel in channels.values():
+            listed = {f":PMU:SARB:WFM:SEQ:LIST {channel},": order}
+            commands += test.setting(listed | {f":PMU:OUTPUT:STATE {channel},": 1})
         if interval:
-            commands.append(f":PMU:SAMPLE:RATE {round(1 / interval)}")
+            commands += test.setting({":PMU:SAMPLE:RATE": round(1 / interval)})
         k4200.pulsers_on = set(channels.values())
-        k4200.send(*commands)
+        if commands:
+            k4200.send(*commands)
         return channels
 
     def play(self, duration: float) -> float:
@@ -215,9 +227,9 @@ def settling_of(ranges: list[float]) -> float:
     return _SETTLING.get(min(ranges), _FASTEST_SETTLING)
 
 
-def _sequence(
-    channel: int, sequence: int, segments: Segments, levels: Floats, interval: float | None
-) -> list[str]:
+def _arrays(
+    channel: int, segments: Segments, levels: Floats, interval: float | None
+) -> SegmentArrays:
     lengths = segments.lengths
     if segments.windows is None:
         # A window too short for a sample would make the PMU raise its rate, or refuse the test.
@@ -232,9 +244,7 @@ def _sequence(
         "MEAS:START": ((lengths - windows).round(8) * (windows > 0), 8),
         "MEAS:STOP": (lengths * (windows > 0), 8),
     }
-    return [
-        f":PMU:SARB:SEQ:{name}{':ADD' if first else ''} {channel}, {sequence}, "
-        + ", ".join(number(value, digits) for value in values[first:][:_VALUES_PER_COMMAND])
+    return tuple(
+        (name, channel, tuple(number(value, digits) for value in values.tolist()))
         for name, (values, digits) in arrays.items()
-        for first in range(0, len(values), _VALUES_PER_COMMAND)
-    ]
+    )
