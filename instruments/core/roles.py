@@ -115,7 +115,7 @@ class Digitiser(Protocol):
         """For how long after each corner of the waveform its samples will be flagged."""
 
     def capture(self, request: Waveform) -> Iterator[Readings]:
-        """`voltage` is that of the waveform's first terminal; each terminal has a current."""
+        """`voltage` is from the waveform's first terminal to the return. Each has a current."""
 
 
 class Sequencer(Protocol):

@@ -192,6 +192,7 @@ class K4200Digitiser:
         count = counts.pop()
         ranges = [pmu.current_range(each, segments, request.current_range) for each in channels]
         settling = settling_of(ranges)
+        returns = [name for name in channels if name not in request.levels]
         corners = np.r_[-np.inf, segments.corners()]
         for first in range(0, count, PAGE):
             # Whole pages are asked for, so that a count that was cut short shows.
@@ -202,6 +203,8 @@ class K4200Digitiser:
             }
             voltage, _, time = next(iter(pages.values()))
             self._note_thinning(time, request.sample_interval or interval)
+            # The return's 50 Ω lifts the device's other side off 0 V.
+            voltage = voltage - sum(pages[name].voltage for name in returns)
             currents = {terminal: page.current for terminal, page in pages.items()}
             status = np.zeros(len(time), np.uint8)
             status[np.isnan([voltage, *currents.values()]).any(axis=0)] = Status.OVERFLOW

@@ -97,13 +97,15 @@ class SequenceCutter:
     def _runs(self, sequence: Sequence) -> Iterator[tuple[Phrase | WaitStep, int]]:
         """Each phrase, and how many times in a row it comes."""
         if sequence.repeats > 1 and not any(map(_is_long_wait, sequence.distinct)):
-            whole = self._phrase(tuple(sequence.steps))
+            whole = self._phrase(tuple(sequence.steps), _MOST_UNROLLED)
             brief = whole.duration <= LONGEST_PIECE or not whole.reads
             if whole.can_loop and brief and self._fits(whole):
                 yield whole, sequence.repeats
                 return
+        # A lone train is quickest to send as a loop. Many would use up the source's loops.
+        lone = sequence.repeats == 1 and sum(pulses_in(s) > 1 for s in sequence.steps) == 1
         runs = [
-            (self._phrases(steps), len(list(same)))
+            (self._phrases(steps, 1 if lone else _MOST_UNROLLED), len(list(same)))
             for steps, same in groupby(_up_to_each_read(sequence.steps))
         ]
         for _ in range(sequence.repeats):
@@ -113,18 +115,19 @@ class SequenceCutter:
                 else:
                     yield from ((phrase, 1) for _ in range(count) for phrase in phrases)
 
-    def _phrases(self, steps: tuple[Step, ...]) -> list[Phrase | WaitStep]:
+    def _phrases(self, steps: tuple[Step, ...], most_unrolled: int) -> list[Phrase | WaitStep]:
         """Steps that are too many for one load are halved until they fit."""
         if isinstance(steps[0], WaitStep) and _is_long_wait(steps[0]):
             return [steps[0]]
-        phrase, half = self._phrase(steps), len(steps) // 2
+        phrase, half = self._phrase(steps, most_unrolled), len(steps) // 2
         if half and not self._fits(phrase):
-            return self._phrases(steps[:half]) + self._phrases(steps[half:])
+            halves = steps[:half], steps[half:]
+            return [part for each in halves for part in self._phrases(each, most_unrolled)]
         return [phrase] * bool(phrase.stretches)
 
-    def _phrase(self, steps: tuple[Step, ...]) -> Phrase:
+    def _phrase(self, steps: tuple[Step, ...], most_unrolled: int) -> Phrase:
         stretches: list[Stretch] = []
-        for is_train, group in groupby(steps, lambda step: pulses_in(step) > _MOST_UNROLLED):
+        for is_train, group in groupby(steps, lambda step: pulses_in(step) > most_unrolled):
             if is_train:
                 stretches += (Stretch(self._shapes.lines(step), pulses_in(step)) for step in group)
             elif lines := self._shapes.unrolled(group):

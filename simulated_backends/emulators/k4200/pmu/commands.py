@@ -20,7 +20,12 @@ from simulated_backends.emulators.k4200.settings import (
     Timing,
 )
 from simulated_backends.emulators.k4200.syntax import command, look_up, one_of, staircase, within
-from simulated_backends.emulators.k4200.variants import INIT_FIRST, SHORT_CAPTURES, WHOLE_RATES
+from simulated_backends.emulators.k4200.variants import (
+    INIT_FIRST,
+    KEPT_POINTS,
+    SHORT_CAPTURES,
+    WHOLE_RATES,
+)
 from simulated_backends.emulators.waveforms.playback import Playback
 
 _HIGHEST_LEVEL = 40.0
@@ -216,8 +221,9 @@ def execute(frame: K4200State) -> None:
     interval = pulse_plan.sample_interval(cycles, settings.sample_rate, one_record=arb, short=short)
     for number, channel in channels.items():
         frame.digitisers[number].ranges(channel)
-    for digitiser in frame.digitisers.values():
-        digitiser.clear()
+    if KEPT_POINTS not in frame.variants:
+        for digitiser in frame.digitisers.values():
+            digitiser.clear()
 
     by_level = not arb and settings.measure_mode in (SPOT_MEAN, AVERAGED_SPOT_MEAN)
     measuring = {
