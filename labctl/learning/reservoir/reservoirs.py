@@ -94,10 +94,7 @@ class PmuReservoir:
     """The cell under the probes, measured as `pulse-stream` does it."""
 
     description = "one cell on the pulse unit"
-    why_no_energy = (
-        "not measured: the current lags short pulses, and the voltage includes what the "
-        "other channel's 50 Ω takes"
-    )
+    why_no_energy = "not measured: the current lags short pulses"
 
     def __init__(self, run: Procedure, slots: StreamPulses) -> None:
         self._run = run

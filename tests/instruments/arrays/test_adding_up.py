@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 import labctl
+from instruments.arrays.disturb import DisturbCheck
 from instruments.core.errors import InstrumentError
+from instruments.core.wiring import ArrayWiring
 from instruments.safety.context import RunContext
 from labctl import PulseTrain, Refused, Sampling, Spot
 from labctl.benches.presets import load_preset
@@ -135,3 +137,11 @@ def test_a_file_with_no_hot_limit_only_reads_a_hot_array(heated, measure):
 def test_a_hot_or_long_job_is_refused_before_it_starts(heated, values, message):
     with labctl.open_bench(heated("rram")) as bench, pytest.raises(Refused, match=message):
         labctl.make_procedure("pulse-cells", bench, amplitude=1.85, **values).check()
+
+
+@pytest.mark.parametrize("volts", [0.47, 0.53, 0.6])
+def test_a_whole_dose_between_the_two_limits_leaves_cells_alone(moved_share, volts):
+    wiring = ArrayWiring(rows=(1,), columns=(2,))
+    seconds = 1 / DisturbCheck(wiring, {}, load_preset("rram").device, 0.0).dose(volts, 1.0)
+    assert 1e-3 < seconds < 600
+    assert moved_share("rram", volts, seconds) < 0.05
