@@ -29,7 +29,7 @@ class B1500ImpedanceMeter:
         for frequency in request.frequencies:
             check_range("The frequency", frequency, 1e3, 5e6, "Hz", _OWNER)
         check_range("The signal", request.rms, 0.01, 0.25, "V", _OWNER)
-        check_range("The bias", request.bias, -25, 25, "V", _OWNER)
+        check_range("The bias", max(request.biases, key=abs), -25, 25, "V", _OWNER)
 
     def measure(self, request: ImpedanceSweep) -> Iterator[Impedances]:
         b1500, slot = self._b1500, self._slot
@@ -49,12 +49,13 @@ class B1500ImpedanceMeter:
             "LMN 0",
             "TSC 0",
             f"ACV {slot},{number(round(request.rms, 3))}",
-            f"DCV {slot},{number(round(request.bias, 3))}",
         )
-        b1500.clock.sleep(request.hold)
-        for frequency in request.frequencies:
-            b1500.send(f"FC {slot},{number(frequency)}")
-            yield self._reading(frequency)
+        for bias in request.biases:
+            b1500.send(f"DCV {slot},{number(round(bias, 3))}")
+            b1500.clock.sleep(request.hold)
+            for frequency in request.frequencies:
+                b1500.send(f"FC {slot},{number(frequency)}")
+                yield self._reading(frequency)
         b1500.send(
             f"DCV {slot},0",
             f"ACV {slot},0",

@@ -210,7 +210,8 @@ class ImpedanceSweep:
     """Complex impedance at each frequency, at one bias, ending back at 0 V.
 
     The meter cannot limit its current. So an SMU tries the bias first, and a device that draws
-    `compliance` (by default its limit) is refused.
+    `compliance` (by default its limit) is refused. It goes on to each of `further_biases` without
+    returning to 0 V, and there waits `hold` and measures each frequency again.
     """
 
     terminal: str
@@ -219,15 +220,20 @@ class ImpedanceSweep:
     rms: float = 0.03
     hold: float = 0.0
     compliance: float | None = None
+    further_biases: tuple[float, ...] = ()
+
+    @property
+    def biases(self) -> tuple[float, ...]:
+        return self.bias, *self.further_biases
 
     def stress(self) -> list[Stress]:
         check_count("frequencies", len(self.frequencies))
         check_numbers("frequency", *self.frequencies)
-        check_numbers("voltage", self.bias, self.rms)
+        check_numbers("voltage", *self.biases, self.rms)
         check_numbers("compliance", self.compliance or 0.0)
         check_times(hold=self.hold)
         peak = self.rms * 2**0.5
-        return [stress_of(self.terminal, None, self.bias - peak, self.bias + peak)]
+        return [stress_of(self.terminal, None, min(self.biases) - peak, max(self.biases) + peak)]
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ class K4200Cvu:
         check_range("The number of frequencies", len(request.frequencies), 1, 4096, "", _OWNER)
         for frequency in request.frequencies:
             check_range("The frequency", frequency, 1e3, 10e6, "Hz", _OWNER)
-        check_range("The bias", request.bias, -30, 30, "V", _OWNER)
+        check_range("The bias", max(request.biases, key=abs), -30, 30, "V", _OWNER)
         check_range("The AC level", request.rms, 0.01, 0.1, "V", _OWNER)
         check_range("The hold time", request.hold, 0, 999, "s", _OWNER)
 
@@ -57,13 +57,14 @@ class K4200Cvu:
             ":CVU:ACZ:RANGE 0",
             f":CVU:ACV {number(request.rms)}",
         )
-        k4200.send(f":CVU:DCV {number(request.bias)}")
-        if request.hold:
-            self._read(frequencies[0])  # the bias may not come on before a reading
-            k4200.clock.sleep(request.hold)
-        for frequency in frequencies:
-            k4200.clock.check_stop()
-            yield self._read(frequency)
+        for bias in request.biases:
+            k4200.send(f":CVU:DCV {number(bias)}")
+            if request.hold:
+                self._read(frequencies[0])  # the bias may not come on before a reading
+                k4200.clock.sleep(request.hold)
+            for frequency in frequencies:
+                k4200.clock.check_stop()
+                yield self._read(frequency)
         k4200.send(":CVU:DCV 0", ":CVU:RESET")
 
     def _read(self, frequency: float) -> Impedances:

@@ -249,7 +249,7 @@ class GuardedImpedanceMeter:
                     "limit that. Use a smaller bias or a larger compliance."
                 )
         with self._guard.applying(request, self.check):
-            self._guard.cost.reads += len(request.frequencies)
+            self._guard.cost.reads += len(request.frequencies) * len(request.biases)
             yield from self._meter.measure(request)
 
     def _trials(self, request: ImpedanceSweep) -> list[Spot]:

@@ -296,8 +296,9 @@ class Limiter:
         ]
         if all(current <= limit * _SLACK for current, limit in into_short):
             return max((current for current, _ in into_short), default=0.0)
+        bias = max(request.biases, key=abs)
         harmless = abs(profile.read.voltage or 0.0)
-        if tried and (terminal == profile.gate or abs(request.bias) <= harmless * _SLACK):
+        if tried and (terminal == profile.gate or abs(bias) <= harmless * _SLACK):
             return tried
         if self._unlimited_bias:
             return max(current for current, _ in into_short)
@@ -308,7 +309,7 @@ class Limiter:
         )
         raise Refused(
             f"A capacitance unit has no compliance, so at a bias of "
-            f"{format_quantity(request.bias, 'V')} nothing holds the device to its current limit. "
+            f"{format_quantity(bias, 'V')} nothing holds the device to its current limit. "
             f"{remedy}, fit a larger pulses.series_resistor, or accept the risk with an "
             "[impedance] table that says unlimited_current = true."
         )

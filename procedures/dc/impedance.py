@@ -28,7 +28,32 @@ _HERTZ, _OHMS, _FARADS = Column("Hz"), Column("ohm"), Column("F")
 _METER_FROM = 1e3
 
 
-class Impedance(Measurement):
+class ProbedCapacitance(Measurement):
+    """What measurements with a capacitance unit share."""
+
+    open_capacitance = OptionalQuantity(
+        "Capacitance with the probes lifted", "F", automatic="0 in simulation, else required"
+    )
+
+    def complete(self) -> None:
+        if self.open_capacitance is None and not self.bench.simulated:
+            raise Refused(
+                "Probes and cables add their capacitance to the device's. Lift the probes, run "
+                "with open_capacitance=0, and give what that reads as open_capacitance."
+            )
+
+    @property
+    def high_terminal(self) -> str:
+        """The one on the capacitance unit's high side, else the gate, else the driven one."""
+        high = (name for name, each in self.bench.layout.terminals.items() if each.cmu == "high")
+        return next(high, self.bench.profile.gate or self.bench.profile.drive)
+
+    def own_admittance(self, block: Impedances) -> NDArray[np.complex128]:
+        """The probes' capacitance lies beside the device, so its admittance is taken off."""
+        return _admittance(block) - 2j * np.pi * block.frequency * (self.open_capacitance or 0.0)
+
+
+class Impedance(ProbedCapacitance):
     """Impedance and capacitance against frequency and bias; for a transistor, of its gate stack.
 
     The capacitance unit measures from 1 kHz. Below that the SMUs step through a sine, up to the
@@ -62,16 +87,6 @@ class Impedance(Measurement):
     fast_capacitance = OptionalQuantity(
         "Capacitance to add to the stepped sine's", "F", minimum=0, automatic="measured at 1 kHz"
     )
-    open_capacitance = OptionalQuantity(
-        "Capacitance with the probes lifted", "F", automatic="0 in simulation, else required"
-    )
-
-    def complete(self) -> None:
-        if self.open_capacitance is None and not self.bench.simulated:
-            raise Refused(
-                "Probes and cables add their capacitance to the device's. Lift the probes, run "
-                "with open_capacitance=0, and give what that reads as open_capacitance."
-            )
 
     def declare_streams(self) -> Streams:
         spectrum = {
@@ -129,12 +144,6 @@ class Impedance(Measurement):
             listed = ", ".join(format_quantity(each, "Hz", 3) for each in sorted(left_out))
             self.log(f"Neither the SMUs nor the capacitance unit can measure at {listed}.")
 
-    @property
-    def _terminal(self) -> str:
-        """The one on the capacitance unit's high side, else the gate, else the driven one."""
-        high = (name for name, each in self.bench.layout.terminals.items() if each.cmu == "high")
-        return next(high, self.bench.profile.gate or self.bench.profile.drive)
-
     @cached_property
     def _low(self) -> list[float]:
         return sorted(
@@ -151,19 +160,19 @@ class Impedance(Measurement):
 
     def _sweep(self, voltage: float, frequencies: Iterable[float]) -> ImpedanceSweep:
         settings = voltage, self.rms, self.hold, self.compliance
-        return ImpedanceSweep(self._terminal, tuple(frequencies), *settings)
+        return ImpedanceSweep(self.high_terminal, tuple(frequencies), *settings)
 
     def _corrected(self, block: Impedances) -> Impedances:
-        """The probes' capacitance lies beside the device, so its admittance is taken off."""
         if not self.open_capacitance:
             return block
-        own = _admittance(block) - 2j * np.pi * block.frequency * self.open_capacitance
         with np.errstate(invalid="ignore"):
-            return block._replace(impedance=1 / own)
+            return block._replace(impedance=1 / self.own_admittance(block))
 
     def _sine(self, voltage: float) -> SteppedSine:
         peak = self.rms * math.sqrt(2)
-        return SteppedSine(self.bench, self._terminal, voltage, peak, self.compliance, self.biased)
+        return SteppedSine(
+            self.bench, self.high_terminal, voltage, peak, self.compliance, self.biased
+        )
 
     def _measure_by_sine(self, voltage: float) -> set[float]:
         """Gives the frequencies that were too high for it."""
