@@ -106,6 +106,8 @@ def _lines(request: Request) -> dict[str, Line]:
             line = _steps(
                 [request.amplitude, 0] * count, [request.width, period - request.width] * count
             )
+        case ImpedanceSweep() if request.further_biases:
+            line = _steps(list(request.biases[:_MOST_STEPS]), max(request.hold, 0.01))
         case ImpedanceSweep():
             turns = np.linspace(0, 3, 91)
             sine = request.bias + request.rms * 2**0.5 * np.sin(2 * np.pi * turns)

@@ -132,7 +132,8 @@ def test_pund_at_default_heights_bounds_the_charge_whatever_the_solvers_step(rig
         bench, rig = rigged(PAD)
         rig.circuit.resolution = resolution
         with bench:
-            summary = labctl.run("pund", bench, width="100 us", samples=400).summary
+            values = {"width": "100 us", "samples": 400, "negative_shares": 1}
+            summary = labctl.run("pund", bench, **values).summary
         found.append(summary["switched_charge_at_most_C"] / 2e-10)  # in µC/cm²
     assert found[0] == pytest.approx(18, rel=0.15)  # a tenth of 20 µC/cm² is pinned as made
     assert found[1] == pytest.approx(found[0], rel=0.01)
@@ -140,8 +141,8 @@ def test_pund_at_default_heights_bounds_the_charge_whatever_the_solvers_step(rig
     assert "upper bound" in summary["switched_charge_note"]
 
 
-def test_the_pads_leakage_leaves_only_a_bound_on_its_polarisation(measure):
-    summary = measure("pund", PAD).summary
+def test_at_one_height_the_pads_leakage_leaves_only_a_bound_on_its_polarisation(measure):
+    summary = measure("pund", PAD, negative_shares=1).summary
     assert 18 < summary["remanent_polarisation_at_most_uC_per_cm2"] < 20
     assert "depends on the state" in summary["remanent_polarisation"]
 
@@ -168,7 +169,7 @@ def test_short_pulses_keep_their_edges_on_the_timing_grid(name):
 def test_the_bound_is_tight_for_a_diode_that_blocks_perfectly(measure, tmp_path):
     preset = 'extends = "fe-diode-pad"\ndescription = ""\nparameters = { rectification = 1e9 }'
     (tmp_path / "tight.toml").write_text(preset, encoding="utf-8")
-    summary = measure("pund", "sim:k4200:tight.toml", samples=10_000).summary
+    summary = measure("pund", "sim:k4200:tight.toml", samples=10_000, negative_shares=1).summary
     assert summary["remanent_polarisation_at_most_uC_per_cm2"] == pytest.approx(18, rel=0.025)
 
 

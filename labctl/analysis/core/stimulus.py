@@ -17,6 +17,7 @@ _DRIVEN, _AT_REST = 0.1, 0.03  # of the highest voltage
 _FLAT = 0.04  # of a level
 _HELD_SHARE, _RESTING_SHARE = 0.6, 0.08
 _CHARGING_SHARE = 0.15  # of the charge
+_MOSTLY = 0.7
 _CLEAR = 5.0  # standard deviations
 _DIGITISER_NOISE = 0.03  # volts, from peak to peak
 _FEWEST_TO_JUDGE = 20
@@ -137,4 +138,11 @@ def _is_charging(voltage: Floats, current: Floats) -> bool:
     if not (np.any(current[clear] > 0) and np.any(current[clear] < 0)):
         return False
     along = np.average(voltage[clear] * current[clear] > 0, weights=np.abs(current[clear]))
-    return bool(_CHARGING_SHARE < along < 1 - _CHARGING_SHARE)
+    # A ferroelectric keeps most of its charge, but gives some back all the way from both tips.
+    against = (voltage * current < 0) == (along > 0.5)
+    returning = (np.gradient(np.abs(voltage)) < 0) & (np.abs(voltage) > _DRIVEN * np.ptp(voltage))
+    gives_back = all(
+        (clear & against)[returning & side].sum() > _MOSTLY * (returning & side).sum()
+        for side in (voltage > 0, voltage < 0)
+    )
+    return bool(gives_back or _CHARGING_SHARE < along < 1 - _CHARGING_SHARE)

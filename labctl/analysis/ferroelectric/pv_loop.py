@@ -23,6 +23,7 @@ from labctl.analysis.core.results import (
     Value,
 )
 from labctl.analysis.core.stimulus import holds_levels
+from labctl.analysis.curves import turning_points
 from labctl.analysis.ferroelectric.hysteresis import (
     HysteresisLoop,
     LoopShape,
@@ -30,6 +31,7 @@ from labctl.analysis.ferroelectric.hysteresis import (
     measure_loop,
     periods,
 )
+from labctl.analysis.ferroelectric.leakage import without_leakage
 from labctl.analysis.ferroelectric.polarisation import MICROCOULOMBS_PER_CM2, NO_AREA
 from labctl.analysis.tables.columns import holds, table_with
 from labctl.analysis.tables.dimensions import area_of
@@ -70,7 +72,10 @@ class LoopAxes(NamedTuple):
 
 @register_analysis("pv-loop")
 def pv_loop(
-    run: Run, area: PositiveFloat | None = None, frequency: LoopFrequency | None = None
+    run: Run,
+    area: PositiveFloat | None = None,
+    frequency: LoopFrequency | None = None,
+    compensate: bool = True,
 ) -> Result:
     """Remanent polarisations, coercive voltages and imprint, where a loop crosses the axes.
 
@@ -78,12 +83,13 @@ def pv_loop(
     current needs `area` in m², by default the run's own. A current also needs times, or else the
     loop's `frequency`. Imprint is the mean of the coercive voltages. Loops that agree give their
     median. Of records that differ, as in a series of amplitudes, the first sound one is given and
-    all are listed.
+    all are listed. A run of `pv-loop` has its leakage taken off, unless `compensate` is false.
     """
     drive = "field" if not holds(run, "voltage") and holds(run, "field") else "voltage"
     response = next((each for each in _RESPONSES if holds(run, drive, each)), "current")
     clock = ("time",) if response == "current" else ()
     table = table_with(run, drive, response, optional=("cycle", "curve", *clock))
+    table, about_leakage = without_leakage(run, table) if compensate else (table, [])
     area, no_height = area or area_of(run), ""
     if response != "polarisation" and not area:
         no_height = NO_AREA
@@ -92,7 +98,7 @@ def pv_loop(
     axes = LoopAxes(drive, "V" if drive == "voltage" else "kV/cm", no_height)
     by_record = [list(_loops(each, drive, area, frequency)) for each in _records(table)]
     loops = [loop for each in by_record for loop in each]
-    if not loops or (drive == "voltage" and holds_levels(table["voltage"])):
+    if not loops or (drive == "voltage" and _is_pulsed(table)):
         raise Refused(
             f"{run.path} has no whole loop of unflagged readings that reaches both polarities. "
             "Analyse PUND pulses with polarisation."
@@ -102,7 +108,7 @@ def pv_loop(
             f"The current in {run.path} shows conduction or noise, and no charging. "
             "Sweep faster, or analyse a sweep with switching."
         )
-    result = Result(Method("pv_loop_method", _METHOD), Value("loops", len(loops)))
+    result = Result(Method("pv_loop_method", _METHOD), Value("loops", len(loops)), *about_leakage)
     if left_out := sum(not each for each in by_record):
         result.add(Remark("records_note", f"{left_out} left out: flagged, or not a whole loop"))
     shape = next(each for each in LoopShape if any(loop.shape == each for loop in loops))
@@ -149,6 +155,14 @@ def _loops(
                 time = np.cumsum(np.diff(record["time"], prepend=record["time"][0])[rows])
             found = charge_of(time, period["current"]) / (area or 1.0)
             yield measure_loop(applied, found * MICROCOULOMBS_PER_CM2, is_centred=False)
+
+
+def _is_pulsed(table: Table) -> bool:
+    """Triangular pulses turn round at 0 V. An import may do so between its records."""
+    voltage = np.nan_to_num(table["voltage"])
+    least = _NEAR_ZERO * np.abs(voltage).max() / 2
+    turns = voltage[turning_points(voltage, least)[1:-1]]
+    return holds_levels(voltage) or (not table.imported and bool((np.abs(turns) < least).any()))
 
 
 def _only_conducts(voltage: Floats, current: Floats) -> bool:

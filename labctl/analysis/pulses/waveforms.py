@@ -23,6 +23,7 @@ class CapturedPulse(NamedTuple):
 
     amplitude: float
     time: Floats  # from the start of the pulse
+    voltage: Floats
     current: Floats
     charge: float = np.nan
     charge_error: float = np.nan
@@ -62,7 +63,7 @@ def _integrate(time: Floats, voltage: Floats, current: Floats, status: Flags) ->
         or unsettled[top].mean() > _MOST_UNSETTLED_ON_TOP
         or len(time) < _FEWEST_SAMPLES
     ):
-        return CapturedPulse(amplitude, time, current)
+        return CapturedPulse(amplitude, time, voltage, current)
     # A settling meter delays charge but loses none, so those samples belong in the charge. In the
     # energy they would count what a capacitor takes on one edge, and miss what it gives back.
     settled = ~unsettled
@@ -71,6 +72,7 @@ def _integrate(time: Floats, voltage: Floats, current: Floats, status: Flags) ->
     return CapturedPulse(
         amplitude,
         time,
+        voltage,
         current,
         float(np.trapezoid(current, time)),
         float(np.linalg.norm(noise)),

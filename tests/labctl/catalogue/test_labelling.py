@@ -44,7 +44,7 @@ def test_a_correction_is_what_every_reader_sees_and_keeps_the_earlier_values(cli
 
 
 def test_results_follow_the_area_also_in_the_campaigns_table(cli):
-    Path("p.toml").write_text('[[step]]\nprocedure = "pund"\nparameters = { samples = 100 }')
+    Path("p.toml").write_text('[[step]]\nprocedure = "pund"\nparameters = { samples = 1000 }')
     (row,) = labctl.run_plan("p.toml", out="night", seed=1).summary["runs"]
     labctl.label("night", area=4 * row["summary"]["area_m2"], device="C1")
     (now,) = labctl.load("night/plan.h5").summary["runs"]

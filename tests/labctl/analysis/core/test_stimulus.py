@@ -16,9 +16,11 @@ TRAIN = "pulse-response state-count"
 # fmt: off
 RUNS = {
     "array-map": ({"cells": 200}, "array-defects"),
+    "cv": ({"step": 0.2}, "cv"),
     "endurance": ({"cycles": 2}, "endurance"),
     "entropy": ({"bits": 1024, "bench": "sim:b1500:fe-diode-pad"}, "entropy"),
     "epsc": ({"tail": "2 s"}, "epsc decay"),
+    "fatigue": ({"cycles": 2}, "fatigue polarisation pulse-energy resistance"),
     "forming": ({"points": 41}, SWEEP),
     "impedance": ({"frequencies": "1e3:1e6:7:log"}, "equivalent-circuit"),
     "iv": ({"points": 21}, SWEEP + " conduction"),
@@ -31,6 +33,7 @@ RUNS = {
     "pulse-iv": ({"points": 6}, TRAIN + " pulse-switching"),
     "pulse-stream": ({"patterns": "01,11", "repeats": 1}, "stream-levels pulse-energy resistance"),
     "pund": ({"samples": 200}, "polarisation pulse-energy resistance"),
+    "pv-loop": ({"cycles": 1}, "pv-loop resistance"),
     "relaxation": ({"repeats": 1}, "relaxation pulse-energy"),
     "retention": ({"points": 9}, "retention decay noise"),
     "scope-noise": ({"samples": 1000}, "noise"),
