@@ -15,16 +15,19 @@ _log = logging.getLogger(__name__)
 
 
 class Peer:
-    """One client's connection. Its calls raise ConnectionError once the client has gone."""
+    """One client's connection. Its calls raise ConnectionError once the client has gone, or
+    `closing` has become readable. On Windows nothing else can wake a thread that waits for it."""
 
-    def __init__(self, connection: socket.socket) -> None:
+    def __init__(self, connection: socket.socket, closing: socket.socket) -> None:
+        connection.setblocking(False)
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self._connection = connection
+        self._connection, self._closing = connection, closing
         self._received = bytearray()
 
     def speaks_within(self, seconds: float | None) -> bool:
-        """Whether the client sends something, or hangs up, in this time."""
-        return bool(self._received or select.select([self._connection], [], [], seconds)[0])
+        """Whether the client sends something, or either side hangs up, in this time."""
+        watched = [self._connection, self._closing]
+        return bool(self._received or select.select(watched, [], [], seconds)[0])
 
     def has_room(self) -> bool:
         return bool(select.select([], [self._connection], [], 0)[1])
@@ -42,9 +45,19 @@ class Peer:
         return self.take(len(self._received))
 
     def send(self, data: bytes) -> None:
-        self._connection.sendall(data)
+        unsent = memoryview(data)
+        while unsent:
+            try:
+                unsent = unsent[self._connection.send(unsent) :]
+            except BlockingIOError:
+                self._wait([], [self._connection])
+
+    def _wait(self, to_read: list[socket.socket], to_write: list[socket.socket]) -> None:
+        if self._closing in select.select([self._closing, *to_read], to_write, [])[0]:
+            raise ConnectionAbortedError("The server is closing.")
 
     def _receive(self) -> None:
+        self._wait([self._connection], [])
         if not (data := self._connection.recv(2**16)):
             raise ConnectionResetError("The client has gone.")
         self._received += data
@@ -61,34 +74,33 @@ class Listener:
         self._converse = converse
         self._socket = socket.create_server((HOST, 0))
         self.port: int = self._socket.getsockname()[1]
-        self._closing = False
-        self._conversations: dict[socket.socket, threading.Thread] = {}
+        self._socket.setblocking(False)
+        self._closing, self._still_open = socket.socketpair()
+        self._conversations: set[threading.Thread] = set()
         self._acceptor = threading.Thread(target=self._accept, daemon=True)
         self._acceptor.start()
 
     def close(self) -> None:
-        self._closing = True
-        socket.create_connection((HOST, self.port)).close()  # wakes the acceptor
+        self._still_open.close()
         self._acceptor.join()
         self._socket.close()
-        for connection, thread in self._conversations.copy().items():
-            with suppress(OSError):
-                connection.shutdown(socket.SHUT_RDWR)
+        for thread in self._conversations.copy():
             thread.join()
+        self._closing.close()
 
     def _accept(self) -> None:
-        while not self._closing:
+        while self._closing not in select.select([self._closing, self._socket], [], [])[0]:
             with suppress(OSError):
                 connection, _ = self._socket.accept()
                 thread = threading.Thread(target=self._attend, args=[connection], daemon=True)
-                self._conversations[connection] = thread
+                self._conversations.add(thread)
                 thread.start()
 
     def _attend(self, connection: socket.socket) -> None:
         try:
             with connection, suppress(OSError):
-                self._converse(Peer(connection))
+                self._converse(Peer(connection, self._closing))
         except Exception:
             _log.exception("The connection to port %d was dropped.", self.port)
         finally:
-            del self._conversations[connection]
+            self._conversations.remove(threading.current_thread())

@@ -226,6 +226,21 @@ def test_a_port_that_is_not_the_clock_is_explained():
         RemoteClock(f"127.0.0.1:{other.port}")
 
 
+@pytest.mark.parametrize("repeats", [1, 2**20])
+def test_a_server_closes_while_a_client_stays(repeats):
+    reply = b"more than the client reads" * repeats
+
+    def converse(peer):
+        peer.send(reply)
+        peer.take(1)
+
+    listener = Listener(converse)
+    with socket.create_connection(("127.0.0.1", listener.port)) as client:
+        assert client.recv(1) == reply[:1]
+        listener.close()
+        assert reply[1:].startswith(client.makefile("rb").read())
+
+
 def test_a_link_notices_a_closed_connection():
     with closing(Listener(lambda peer: None)) as server:
         address = f"TCPIP::127.0.0.1::{server.port}::SOCKET"
