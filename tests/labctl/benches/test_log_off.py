@@ -110,8 +110,7 @@ def test_the_guardian_holds_up_a_log_off_that_has_killed_its_program(heated, bia
     served, pid = heated(IDLE)
 
     def guardians():
-        pythons = (each for each in psutil.process_iter(["name"]) if "python" in each.info["name"])
-        return [each.pid for each in pythons if each.pid != pid and windows_of(each.pid)]
+        return [each for each in psutil.pids() if each != pid and windows_of(each)]
 
     eventually(guardians)
     (guardian,) = guardians()
