@@ -103,8 +103,9 @@ def _search(mismatch: Callable[[float], float], most: float, guess: float) -> No
     bounds halves them instead.
     """
     low, high = -math.inf, math.log(most)
-    x, slope = math.log(min(guess, most)), 1.0
-    y = math.log(mismatch(min(guess, most)) + _TINY)
+    guess = min(guess, most) or most  # one from a vanishing voltage may have come to 0
+    x, slope = math.log(guess), 1.0
+    y = math.log(mismatch(guess) + _TINY)
     for _ in range(_ITERATIONS):
         low, high = (low, x) if y > 0 else (x, high)
         if abs(y) < _SOLVED or high - low < _SOLVED**2:
