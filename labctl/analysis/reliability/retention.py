@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Annotated
 
@@ -47,6 +47,7 @@ _CLEAR = 6.0  # standard deviations of a read
 _LEAST_GLITCH = 0.02
 _CLEAR_OF_WANDER = 4.0  # standard deviations
 _WORST_STRAY = 0.1  # of the change
+_WELL_PAST = 5.0  # times the loss
 _LONGEST_WAIT = 10  # intervals between reads, from 0 s to the first
 _METHOD = "least squares, ln G against a power of time; 95 % profile-likelihood intervals"
 
@@ -184,13 +185,27 @@ def _of_state(reads: StateReads, loss: float) -> Result:
         Value(f"last_{reads.quantity}", level[-1], reads.unit, count=1),
         Value("last_read", time[-1], "s"),
         Value("drift_per_decade", line.slope, SHARE, error, count),
-        *(_by_law(reads, loss) if reads.follows_law else _by_reads(reads, loss)),
+        *(_by_law(_early(reads, loss), loss) if reads.follows_law else _by_reads(reads, loss)),
         *_in_ten_years(reads),
     )
 
 
 def _said(verdict: StateLoss, loss: float) -> Conclusion:
     return Conclusion("retention", verdict, verdict.format(f"{100 * loss:g}"))
+
+
+def _early(reads: StateReads, loss: float) -> StateReads:
+    """A law that bends to follow a fall of decades misplaces the first tenth of it.
+
+    Where it misses the reads by a good part of `loss`, those long after the loss are left out.
+    """
+    curve, residuals = monotonic(reads.log), reads.log - reads.drift.best.at(reads.time)[:, 0]
+    is_late = np.abs(curve - curve[0]) > -_WELL_PAST * math.log1p(-loss)
+    if not is_late.any() or np.std(residuals) <= _WORST_STRAY * loss:
+        return reads
+    kept = slice(max(int(is_late.argmax()) + 1, _FEWEST_READS))
+    early = replace(reads, time=reads.time[kept], level=reads.level[kept])
+    return early if early.follows_law and early.drift.is_clear else reads
 
 
 def _by_law(reads: StateReads, loss: float) -> Iterator[ResultEntry]:
