@@ -1,6 +1,6 @@
 """A stored run's figures: its declared plots, and the evidence of its analyses."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache, partial
 from typing import Any
@@ -15,7 +15,7 @@ from labctl.plotting import Figure, Panel
 from labctl.plotting.declared import new_sketch, plots_to_show
 from labctl.plotting.grouping import STORED
 from labctl.plotting.sketches import Sketch, plotted_columns
-from labctl.plugins.procedures import all_procedures
+from labctl.plugins.procedures import all_procedures, replacing_plugin
 from labctl.storage.reader import Run
 from procedures.framework.streams import Plot
 
@@ -62,6 +62,8 @@ def evidence_of(run: Run, undrawn: list[str]) -> Iterator[tuple[str, Figure]]:
 
     A run stores no figures, so the analyses are done again. `undrawn` is told of any that fails.
     """
+    if note := missing_plugin(run.procedure, run.summary):
+        undrawn.append(note)
     results = _summarised(run)
     today: dict[str, Any] = {}
     for result in results.values():
@@ -81,6 +83,23 @@ def evidence_of(run: Run, undrawn: list[str]) -> Iterator[tuple[str, Figure]]:
             if changed & result.keys() and isinstance(first := figure.panels[0], Panel):
                 first.note = ", ".join(filter(None, (first.note, "differs from the summary")))
             yield name, figure
+
+
+def missing_plugin(procedure: str, summary: Mapping[str, Any]) -> str:
+    """Says so if a run's analyses cannot be drawn, because its procedure is not loaded."""
+    kind, advice = all_procedures().get(procedure), "Load it with --plugin FILE."
+    if kind and summary.get("plugin") and not replacing_plugin(kind):
+        return (
+            f"The plug-in {summary['plugin']} made runs of '{procedure}' and is not loaded, so the "
+            f"figures of its analyses are missing. {advice}"
+        )
+    has_results = any("temperature" not in key for key in summary)
+    if kind or procedure in ("import", "plan") or not has_results:
+        return ""
+    return (  # a script's own session looks the same
+        f"No procedure named '{procedure}' is loaded. If a plug-in made its runs, the figures of "
+        f"its analyses are missing. {advice}"
+    )
 
 
 def _summarised(run: Run) -> dict[str, Result]:

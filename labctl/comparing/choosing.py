@@ -18,6 +18,7 @@ _KEY_RESULTS = {
     "iv": (*_STATES, "on_off_ratio", "set_voltage", "reset_peak_voltage", "hold_voltage"),
     "endurance": (LIFE, *_STATES, "on_off_ratio"),
     "retention": ("first_conductance", "drift_per_decade", "retention_time"),
+    "fatigue": ("highest_remanent_polarisation", "wake_up_gain", "fatigued_after", "broken_by"),
 }
 _WITHOUT_SWITCHING = ("resistance", "read_current")
 _BEST_FOR = {"weibull": (LIFE, "set_voltage"), "map": (LIFE, "on_off_ratio")}

@@ -11,7 +11,14 @@ from labctl.catalogue.selecting import RunSelection
 from labctl.comparing import distributions, overlays, trends
 from labctl.comparing.choosing import results_called, results_in, usual_results
 from labctl.comparing.drawings import Drawing, listed
-from labctl.comparing.factors import ORIGIN, TEMPERATURE, Factor, conditions_of, factor_named
+from labctl.comparing.factors import (
+    ORIGIN,
+    TEMPERATURE,
+    Factor,
+    conditions_of,
+    factor_named,
+    shared_conditions,
+)
 from labctl.comparing.groups import MOST_COLOURS, Grouping, grouped, parted
 from labctl.comparing.loops import loops
 from labctl.comparing.members import LeftOut, Member, distinct, members_by_test
@@ -91,9 +98,10 @@ def compare_members(members: list[Member], request: FigureRequest, left_out: Lef
         captions = [
             f"({letter}) {each}" for letter, each in zip(ascii_lowercase, captions, strict=False)
         ]
-    figure.caption = " ".join(
-        [*captions, f"The data are {figure.origin}." * figure.simulated]
-    ).strip()
+    if shared := shared_conditions(members, conditions_of(members)):
+        captions.append(f"Conditions: {', '.join(shared)}.")
+    captions += [f"The data are {figure.origin}."] * figure.simulated
+    figure.caption = " ".join(captions)
     is_all_results = all(each.series for each in drawings)
     series = [series for each in drawings for series in each.series if is_all_results]
     return Comparison(figure, series, left_out)
@@ -181,6 +189,8 @@ class _Drafter:
             drawing = overlays.endurance(grouping, self.left_out)
         elif self.test == "retention" and x in ("", "time") and y in ((), ("conductance",)):
             drawing = overlays.retention(grouping, self.left_out)
+        elif self.test in overlays.ANALYSED and not (x or y):
+            drawing = overlays.analysed(grouping, self.left_out, self.test)
         else:
             drawing = overlays.declared(grouping, self.left_out, x, y)
         return self._with_notes(drawing, grouping)

@@ -42,12 +42,7 @@ def cdf(grouping: Grouping, names: Sequence[str]) -> Drawing:
         values = values[::-1] if panel.x.log and entry.series.median < 0 else values  # magnitudes
         below = (np.arange(len(values)) + 0.5) / len(values)
         known = np.isfinite(values)
-        variation = entry.series.variation
-        spread = (
-            ""
-            if np.isnan(variation)
-            else f"σ/µ = {100 * variation:.{1 if variation < 0.1 else 0}f} %"
-        )
+        spread = entry.series.variation_text
         label = f"{entry.label} ({spread})" if entry.label and spread else entry.label or spread
         _add_points(panel, values[known], below[known], label, entry)
     what = "Share of devices that have failed, by Kaplan-Meier; triangles mark those still working"

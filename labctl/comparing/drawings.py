@@ -65,17 +65,26 @@ def resting_on(supports: Sequence[tuple[str, str]]) -> str:
         counts.sort(key=lambda text: int(text.split()[0].replace(",", "")))
         return f"They rest on from {counts[0]} to {counts[-1]}."
     names = {count: [name for name, each in supports if each == count] for count in counts}
-    return f"They rest on {', and '.join(f'{n} ({_joined(names[n])})' for n in counts)}."
+    endings = {name.rpartition(", ")[2] for name, _ in supports}
+    usual = max(counts, key=lambda count: len(names[count]))
+    if len(names[usual]) > len(supports) / 2 and len(supports) > 2:
+        others = (f"{_joined(names[n], endings)} ({n})" for n in counts if n != usual)
+        return f"Each rests on {usual}, except for {listed(others)}."
+    parts = (f"{count} ({_joined(names[count], endings)})" for count in counts)
+    return f"They rest on {', and '.join(parts)}."
 
 
-def _joined(names: list[str]) -> str:
-    """`A, HRS` and `A, LRS` give `A: HRS, LRS`."""
+def _joined(names: list[str], every_ending: set[str]) -> str:
+    """`A, HRS` and `A, LRS` give `A: HRS, LRS`, or just `A` if there are no other endings."""
     endings = defaultdict(list)
     for name in names:
         start, _, end = name.rpartition(", ")
         endings[start].append(end)
     return "; ".join(
-        f"{start}: " * bool(start) + ", ".join(ends) for start, ends in endings.items()
+        start
+        if start and set(ends) == every_ending
+        else f"{start}: " * bool(start) + ", ".join(ends)
+        for start, ends in endings.items()
     )
 
 

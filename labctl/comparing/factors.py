@@ -17,6 +17,7 @@ ORIGIN, TEMPERATURE, AREA = "origin", "temperature", "area"
 # These tell which device it was, or for how long it was measured, and not under what conditions.
 _NO_CONDITIONS = ("device", "operator", "notes", "x", "y", "cell", "cycles", "duration")
 _FIRST = (ORIGIN, "sample", TEMPERATURE, AREA)
+_STATED = {"sample": "sample", TEMPERATURE: "held at", AREA: "area", "read_voltage": "read at"}
 _PLAIN = (*_FIRST, "device", "procedure", "file", "date", "bench")  # their values need no name
 
 
@@ -86,6 +87,13 @@ def conditions_of(members: Sequence[Member]) -> list[Factor]:
     found = {each.name: each for each in _conditions(members)}
     found = {name: found[name] for name in _FIRST} | found
     return [each for each in found.values() if set(each.values.values()) != {None}]
+
+
+def shared_conditions(members: Sequence[Member], conditions: Sequence[Factor]) -> list[str]:
+    """Those that a paper would state and that all the members have, such as `at 85 °C`."""
+    known = (e for e in conditions if e.name in _STATED and e.values[members[0]] is not None)
+    shared = (each for each in known if len(each.levels(members)) == 1)
+    return [f"{_STATED[each.name]} {each.text(each.values[members[0]])}" for each in shared]
 
 
 def _conditions(members: Sequence[Member]) -> Iterator[Factor]:

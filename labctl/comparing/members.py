@@ -89,6 +89,8 @@ def _test_of(imported: Run) -> str:
     if any(plot.stream == "sweeps" for plot in plots):
         return "iv"
     title = plots[0].title.partition(",")[0].lower() if plots else ""
+    if holds(imported, "cycle", "polarisation") and not holds(imported, "voltage"):
+        return "fatigue"
     if title == "both states":
         return (
             "retention" if holds(imported, "time") and not holds(imported, "cycle") else "endurance"

@@ -29,6 +29,7 @@ class Observation(NamedTuple):
     cycles: Floats | None = None  # the number of each value's cycle
     censored: bool = False  # a lower bound: the device was still working
     is_tally: bool = False  # a count of points or cycles, and no measure of the device
+    extrapolated: bool = False  # from a fitted law, beyond the last reading
 
     @property
     def key(self) -> str:
@@ -62,9 +63,9 @@ def _singles(result: Result) -> Iterator[Observation]:
     for each in result.flat():
         if isinstance(each, Value) and each.is_single and math.isfinite(each.number):
             is_tally = isinstance(each.number, int) or each.name in _CONDITIONS
-            yield Observation(
-                each.name, each.unit, np.array([each.number], float), is_tally=is_tally
-            )
+            is_later = each.name == "retention_time" and each.number > result.number("last_read_s")
+            values = np.array([each.number], float)
+            yield Observation(each.name, each.unit, values, None, False, is_tally, is_later)
 
 
 def _of_sweeps(run: Run) -> tuple[list[Observation], str]:

@@ -1,12 +1,14 @@
 """The curves of several runs in one panel: endurance, retention, or any plot that they declare."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from instruments.core.errors import Refused, unknown
+from labctl.analysis.core.registry import result_of
 from labctl.analysis.figures import sketch_of
 from labctl.analysis.reliability.endurance import states_by_cycle
 from labctl.analysis.reliability.retention import reads_by_state, to_ten_years
@@ -22,6 +24,8 @@ from labctl.storage.reader import Run
 from procedures.framework.streams import Plot
 
 T = TypeVar("T")
+
+ANALYSED = ("fatigue", "pv-loop")
 
 _TEN_YEARS = 10 * 365.25 * 86400
 _MOST_RUNS = 200  # in a panel
@@ -92,12 +96,41 @@ def retention(grouping: Grouping, left_out: LeftOut) -> Drawing:
             panel.band(later, low, high, colour=colour).line(later, law, "", "fit", colour=colour)
             has_laws = True
     # The reads set the range. A wide interval may run out of it.
-    ends = (levels.min() / 4, levels.max() * 4) if is_log else (0.0, levels.max() * 1.25)
+    ends = (levels.min() / 4, levels.max() * 4) if is_log else (0.0, levels.max() * 1.4)
+    panel.x = replace(
+        panel.x, limits=(math.nan, 8 * max(_TEN_YEARS, *(e[2].time[-1] for e in every)))
+    )
     panel.y = replace(panel.y, limits=ends)
     what = "Retention. Symbols are reads."
     if has_laws:
         what += " Dashed lines extend a fitted law, and shading is its 95 % interval."
     return _drawing(panel.vertical(_TEN_YEARS, "10 years", "fit"), what, found)
+
+
+def analysed(grouping: Grouping, left_out: LeftOut, name: str) -> Drawing:
+    """The data in the first panel of an analysis, which has turned them into what papers show."""
+
+    def first_panel(run: Run) -> Panel:
+        figure = result_of(run, name).figure
+        if not (figure and isinstance(figure.panels[0], Panel)):
+            raise Refused(f"The analysis '{name}' finds nothing to draw in it.")
+        return figure.panels[0]
+
+    found = _read(grouping, left_out, first_panel)
+    panel, kept = Panel(found[0][2].x, found[0][2].y, key_title=grouping.key_title), []
+    for group, member, own in found:
+        if own.y.unit != panel.y.unit:
+            left_out.append((member.name, "only one of it and the others has an area"))
+            continue
+        kept.append((group, member, own))
+        for mark in (each for each in own.marks if each.role == "data"):
+            if mark.shape == "points" and len(mark.x) <= _MOST_JOINED:
+                panel.line(mark.x, mark.y, role="background", colour=group.colour)
+            look: Any = {"label": group.label, "colour": group.colour, "symbol": group.symbol}
+            panel.marks.append(replace(mark, **look))
+    if all((each.y >= 0).all() for each in panel.marks):  # so that a loss is seen in proportion
+        panel.y = replace(panel.y, limits=(0.0, 1.15 * max(e.y.max() for e in panel.marks)))
+    return _drawing(panel, f"{panel.y.quantity} against {panel.x.quantity}.", kept)
 
 
 def declared(grouping: Grouping, left_out: LeftOut, x: str = "", y: Sequence[str] = ()) -> Drawing:

@@ -73,6 +73,10 @@ class Series:
     def beyond_reach(self) -> int:
         return int(np.isinf(self.values).sum())
 
+    @property
+    def extrapolated(self) -> int:
+        return sum(each.extrapolated for _, each in self.parts)
+
     @cached_property
     def quartiles(self) -> tuple[float, float, float]:
         """The middle one is the median. NaN for one that lies beyond reach, or after the test."""
@@ -99,11 +103,17 @@ class Series:
             return math.nan
         return float(values.std(ddof=1) / abs(values.mean()))
 
+    @property
+    def variation_text(self) -> str:
+        """Such as `σ/µ = 12 %`, or else empty."""
+        share = self.variation
+        return "" if math.isnan(share) else f"σ/µ = {100 * share:.{int(share < 0.1)}f} %"
+
     @cached_property
     def weibull(self) -> Weibull | None:
         """The fit is to magnitudes, which mean nothing where the signs differ."""
         known = self.values[np.isfinite(self.values)]
-        if self.beyond_reach > _MOST_BEYOND_REACH * len(self.values):
+        if not known.size or self.beyond_reach > _MOST_BEYOND_REACH * len(self.values):
             return None
         return None if known.min() < 0 < known.max() else fit_weibull(self.values, self.censored)
 
@@ -116,6 +126,7 @@ class Series:
         elif count > len({each.identity for each in self.members}):
             devices = f"{counted(count, 'run')} of {devices}"
         bounds = {"still working": int(self.censored.sum()), "beyond reach": self.beyond_reach}
+        bounds["extrapolated"] = self.extrapolated
         return devices + "".join(f", {n:,} {why}" for why, n in bounds.items() if n)
 
     def text(self, value: float) -> str:

@@ -1,40 +1,51 @@
-"""Figures as files for a paper, each beside its conditions and the numbers that it shows."""
+"""Figures as files for a paper, each beside its caption and the numbers that it shows."""
 
 from pathlib import Path
 from typing import Literal
 
-from labctl.reports.contents import Exhibit, population_exhibits, run_exhibits
-from labctl.reports.population import populations, worth_pooling
-from labctl.reports.selection import Given, named, select
+from labctl.catalogue.selecting import Runs
+from labctl.plotting import PrintStyle
+from labctl.reports.contents import Contents
+from labctl.reports.exhibits import Exhibit, run_exhibits
 from labctl.storage.drafts import write_text
 from labctl.storage.file_names import stem_of, unused
 
+Kind = Literal["svg", "pdf", "png"]
+
 
 def write_figures(
-    runs: Given, folder: str | Path, kind: Literal["svg", "pdf"] = "svg"
+    runs: Runs,
+    folder: str | Path,
+    kind: Kind = "svg",
+    style: PrintStyle | None = None,
+    each_run: bool = False,
 ) -> list[Path]:
-    """Write the figures of runs as files in a folder.
+    """Write a report's figures as files in a folder, at the size of a journal's columns.
 
-    It never overwrites a file. Text stays text, so that it can be edited.
+    Runs of one procedure share a few figures that compare them. With `each_run`, every run also
+    gets its own. It never overwrites a file. Text stays text, so that it can be edited.
     """
-    chosen, _ = select(runs)
-    sections = [
-        (name.removesuffix(run.path.suffix), run_exhibits(run)) for name, run in named(chosen)
-    ]
-    if worth_pooling(chosen):
-        sections += [(each.title, population_exhibits(each)) for each in populations(chosen)[0]]
-    return [
-        _write(exhibit, Path(folder), stem_of((section, exhibit.title.lower()), 50), kind)
-        for section, exhibits in sections
-        for exhibit in exhibits
-    ]
+    return write_files(Contents(runs), Path(folder), kind, style or PrintStyle(), each_run)
 
 
-def _write(exhibit: Exhibit, folder: Path, stem: str, kind: str) -> Path:
-    """The three files share a name that none had before."""
-    stem = stem.lstrip("-").encode()[:200].decode(errors="ignore")
-    figure = exhibit.figure.save(unused(folder / f"{stem}.{kind}", ".csv", ".txt"))
-    exhibit.write_source(figure.with_suffix(".csv"))
-    lines = "".join(f"{name}: {value}\n" for name, value in exhibit.conditions)
-    write_text(figure.with_suffix(".txt"), lines)
-    return figure
+def write_files(
+    contents: Contents, folder: Path, kind: Kind, style: PrintStyle, each_run: bool
+) -> list[Path]:
+    def write(section: str, exhibit: Exhibit) -> Path:
+        """The three files share a name that none had before."""
+        stem = stem_of((section, exhibit.title.lower().replace("_", " ")), 50)
+        stem = stem.lstrip("-").encode()[:200].decode(errors="ignore")
+        figure = exhibit.figure.save(unused(folder / f"{stem}.{kind}", ".csv", ".txt"), style)
+        exhibit.write_source(figure.with_suffix(".csv"))
+        lines = "".join(f"{name}: {value}\n" for name, value in exhibit.conditions)
+        write_text(figure.with_suffix(".txt"), lines)
+        return figure
+
+    paths = [write(each.test, exhibit) for each in contents.findings for exhibit in each.exhibits]
+    alone = contents.alone
+    for name, run in contents.runs:
+        if each_run or name in alone:
+            paths += [
+                write(name.removesuffix(run.path.suffix), e) for e in run_exhibits(run.load())
+            ]
+    return paths

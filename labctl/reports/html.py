@@ -8,40 +8,43 @@ import jinja2
 
 from instruments.core.errors import Refused
 from labctl.analysis.wording import origin, result_rows
-from labctl.plotting import Figure
+from labctl.catalogue.selecting import Runs
+from labctl.plotting import Figure, PrintStyle
 from labctl.plotting.printing import image_of
-from labctl.reports.contents import population_exhibits, run_exhibits
-from labctl.reports.population import populations, worth_pooling
-from labctl.reports.selection import Given, named, select
+from labctl.reports.contents import MOST_DRAWN, Contents
+from labctl.reports.exhibits import run_exhibits
 from labctl.storage.drafts import require_free_name, write_text
 
-_MOST_DRAWN = 12  # beyond this many runs, a run gets a line and no figures
+_TITLE = "labctl report"
 
 
 def write_report(
-    runs: Given,
-    path: str | Path,
-    title: str = "labctl report",
-    unreadable: Sequence[tuple[str, str]] = (),
+    runs: Runs, path: str | Path, title: str = _TITLE, unreadable: Sequence[tuple[str, str]] = ()
 ) -> Path:
     """Write runs, their files or folders of them as one page. Never overwrites a file.
 
     `unreadable` lists more files to name as left out, with the reasons.
     """
-    path = Path(path)
-    if path.suffix.lower() in (".pdf", ".svg"):
+    require_page_name(Path(path))
+    contents = Contents(runs)
+    contents.left_out[:0] = unreadable
+    return write_page(contents, Path(path), title)
+
+
+def require_page_name(path: Path) -> None:
+    if path.suffix.lower() in (".pdf", ".svg", ".png"):
         raise Refused(f"A report is HTML, not {path.suffix}. For figures, add --figures FOLDER.")
     require_free_name(path)
-    chosen, missing = select(runs)
-    pooled, left_out = populations(chosen) if worth_pooling(chosen) else ([], [])
+
+
+def write_page(contents: Contents, path: Path, title: str = _TITLE) -> Path:
     pages = jinja2.Environment(loader=jinja2.PackageLoader("labctl.reports", ""), autoescape=True)
     page = pages.get_template("report.html").render(
         title=title,
-        runs=named(chosen),
-        drawn=len(chosen) <= _MOST_DRAWN,
-        populations=pooled,
-        left_out=[*unreadable, *missing, *(left_out if pooled or len(chosen) > 1 else ())],
-        population_exhibits=population_exhibits,
+        contents=contents,
+        alone=contents.alone,
+        all_drawn=len(contents.runs) <= MOST_DRAWN,
+        journal=PrintStyle(),
         run_exhibits=run_exhibits,
         origin=origin,
         rows=result_rows,
@@ -50,5 +53,6 @@ def write_report(
     return write_text(path, page)
 
 
-def data_url(figure: Figure) -> str:
-    return f"data:image/svg+xml;base64,{base64.b64encode(image_of(figure, 'svg', 200)).decode()}"
+def data_url(figure: Figure, style: PrintStyle | None = None) -> str:
+    image = image_of(figure, "svg", 200, style)
+    return f"data:image/svg+xml;base64,{base64.b64encode(image).decode()}"

@@ -10,7 +10,7 @@ from labctl.plotting.colours import ON_WHITE
 from labctl.plotting.figures import Panel
 from labctl.plotting.looks import SHADING, Look, label_side, looks, placed
 from labctl.plotting.marks import Mark
-from labctl.plotting.printing.keys import find_room_for_key, put_key_below
+from labctl.plotting.printing.keys import add_key, find_room_for_key, put_key_below
 from labctl.plotting.printing.lettering import describe, is_for_print, literal, small_size
 
 _MOST_VECTOR_MARKS = 2000  # lines always stay vectors, as filling them in as pixels is far slower
@@ -35,8 +35,8 @@ def draw_panel(axes: Axes, panel: Panel) -> float:
             _write_label(axes, mark, look)
     key, title = key if len(key) <= _MOST_IN_KEY else {}, literal(printable(panel.key_title))
     if key:
-        axes.legend(key.values(), key, title=title).set(in_layout=False, zorder=10)
-    is_placed = not (key and is_for_print()) or find_room_for_key(axes, panel, marks)
+        add_key(axes, key, title)
+    is_placed = not (key and is_for_print()) or find_room_for_key(axes, panel, marks, key, title)
     describe(axes.xaxis, x_axis)
     describe(axes.yaxis, y_axis)
     if panel.above:

@@ -119,3 +119,15 @@ def test_a_request_that_cannot_be_drawn_is_refused_with_the_reason(cli):
         outcome = cli("plot", "wafer", word)
         assert (outcome.code, message in outcome.err) == (2, True), outcome.err
     assert not Path("figure.pdf").exists()
+
+
+def test_retention_times_follow_their_law_also_where_the_state_is_lost_altogether():
+    time = np.geomspace(1, 1e7, 15)
+    for celsius in (60, 105, 150):
+        tau = 2e-8 * np.exp(1.1 / (8.617333e-5 * (celsius + 273.15)))
+        rows = zip(time, 1e-7 + 1e-3 * np.exp(-time / tau), strict=True)
+        imported(f"t{celsius}", "time (s),conductance (S)", rows, temperature=celsius)
+    marks, figure = drawn(kind="arrhenius")
+    (points,) = marks.values()
+    assert points.y[-1] == pytest.approx(-tau * np.log(0.9), rel=0.05)
+    assert "1 extrapolated" in figure.caption

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import labctl
 from labctl.analysis.tables.plot_tables import plot_table
-from labctl.reports.population import populations
+from labctl.reports.contents import Contents
 
 ROWS = "0,1e-9\n0.5,2e-6\n1,3e-4\n0.5,1e-4\n0,0\n"
 TAGGED = "".join(f"DataValue,{row}\n" for row in ROWS.splitlines())
@@ -110,7 +110,7 @@ def use(path, options):
         return
     try:
         assert run.status == "finished" and run.streams
-        populations([run])
+        assert all(each.all_rows for each in Contents(run).findings)
         for plot in run.plots:
             with suppress(labctl.Refused):
                 plot_table(run, plot.stream)

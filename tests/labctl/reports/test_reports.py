@@ -9,10 +9,10 @@ import pytest
 
 import labctl
 from labctl.analysis.figures import figure_of
+from labctl.comparing.observations import Observation
+from labctl.comparing.series import Series, series_of
 from labctl.plotting.printing import draw, image_of
-from labctl.reports.distributions import statistics
-from labctl.reports.population import Observation, populations
-from labctl.reports.selection import select
+from labctl.reports.contents import Contents
 
 
 def store(name, procedure, columns):
@@ -29,20 +29,20 @@ def store(name, procedure, columns):
         run.record("s", **columns)
 
 
-def test_a_report_over_many_devices_censors_survivors_and_lists_what_it_left_out(cli):
+def test_a_report_over_many_devices_censors_survivors_and_lists_what_it_left_out(cli, monkeypatch):
+    monkeypatch.setattr("labctl.reports.html.MOST_DRAWN", 0)
     cycle = np.arange(1, 101)
     for name, life in {"a": 10, "b": 20, "c": 30, "d": 100, "e": 100}.items():
         on = np.where(cycle <= life, 1e-4, 1e-6)
         store(name, "endurance", {"cycle": cycle, "on_conductance": on, "off_conductance": 1e-6})
-    store("flat", "iv", {"voltage": [0, 0.1, 0.2], "current": [0, 1e-9, 8e-9]})
+    store("flat", "endurance", {"cycle": cycle, "on_conductance": 1e-6, "off_conductance": 1e-6})
     Path("wafer/broken.h5").write_text("not a run")
-    outcome = cli("report", "wafer", "--figures", "figures", "--format", "pdf")
+    outcome = cli("report", "wafer", "procedure=endurance", "--figures=figures", "--format=pdf")
     page = Path("wafer/report.html").read_text(encoding="utf-8")
-    assert "<th>survivors</th><td>2</td>" in page
-    assert "<th>median</th><td>30</td>" in page
-    assert "<th>flat.h5</th><td>did not switch</td>" in page
-    assert "<th>broken.h5</th>" in page
-    figure = Path(outcome.out.splitlines()[-1])
+    assert "<b>30 cycles</b>" in page and "5 devices, 2 still working" in page
+    assert "<th>broken.h5</th>" in page and "<th>flat.h5</th><td>did not switch" in page
+    figure, curves = map(Path, outcome.out.splitlines()[1:])
+    assert (figure.name, curves.name) == ("endurance_endurance-cdf.pdf", "endurance_curves.pdf")
     assert figure.read_bytes().startswith(b"%PDF")
     assert "SIMULATED" in figure.with_suffix(".txt").read_text(encoding="utf-8")
     with figure.with_suffix(".csv").open(encoding="utf-8-sig") as file:
@@ -60,10 +60,44 @@ def setting_at(volts, tag=""):
 
 
 def pooled(*given):
-    runs, missing = select(given or ["wafer"])
-    (population,), left_out = populations(runs)
-    shown = population.distributions.items()
-    return {n: [(v.device, v.value) for v in each] for n, each in shown}, dict(missing + left_out)
+    contents = Contents(given or ["wafer"])
+    (finding,) = contents.findings
+    every = [each for name in finding.key_results for each in series_of(finding.members, name)]
+    values = {
+        each.words: [
+            (f"{row['sample']} {row['device']}".strip(), row["value"]) for row in each.rows()
+        ]
+        for each in every
+    }
+    return values, dict(contents.left_out)
+
+
+def test_samples_temperatures_and_areas_each_get_their_own_row_above_the_settings(monkeypatch):
+    usual = {"sample": "A", "temperature": "25", "area": "4 um2"}
+    changes = [{}, {}, {}, {"sample": "<B>"}, {"temperature": "85"}, {"area": "9 um2"}]
+    for number, change in enumerate(changes):
+        run = imported(number, "V,I\n" + setting_at(round(1 + number / 10, 1)))
+        labctl.label(run.path, **usual | change)
+    (finding,) = Contents("wafer").findings
+    rows = {row.label: (row.results["set voltage"].median, row.support) for row in finding.key_rows}
+    assert rows == {
+        "<B>, 25 °C, 4 µm²": ("1.3 V", "1 cycle of 1 device"),
+        "A, 25 °C, 4 µm²": ("1.1 V", "3 cycles of 3 devices"),
+        "A, 25 °C, 9 µm²": ("1.5 V", "1 cycle of 1 device"),
+        "A, 85 °C, 4 µm²": ("1.4 V", "1 cycle of 1 device"),
+    }
+    monkeypatch.setattr("labctl.reports.html.data_url", lambda *_: "")
+    page = labctl.write_report("wafer", "a.html").read_text(encoding="utf-8")
+    places = [page.index(e) for e in ("differ in sample,", "&lt;B&gt;", "<figure", "<details>")]
+    assert places == sorted(places) and "<B>" not in page
+
+
+def test_a_report_says_that_a_plug_in_s_figures_are_missing():
+    run = replace(imported("a", "a,b\n1,2\n2,3\n"), plots=(), summary={"peak_W": 6.0})
+    theirs = replace(run, procedure="noise", summary={"plugin": "ours.py"})
+    runs = [replace(run, procedure="heating"), theirs, run]
+    page = labctl.write_report(runs, "a.html").read_text(encoding="utf-8")
+    assert page.count("--plugin FILE") == 2 and "heating" in page and "ours.py made" in page
 
 
 def test_each_device_counts_once_wherever_its_file_lies():
@@ -74,7 +108,7 @@ def test_each_device_counts_once_wherever_its_file_lies():
     imported("9", "".join(map(record.format, both, both.values())))
     values, left_out = pooled("wafer", "wafer/10.h5")
     devices = [("1", 1.6), ("2", 1.4), ("W3 10", 0.8), ("W3 day1/a", 1), ("W3 day2/a", 1.2)]
-    assert values["set_voltage_V"] == devices
+    assert sorted(values["set voltage"]) == devices
     assert left_out == {"day2/again.h5": "it holds the same readings as day2/a.h5"}
 
 
@@ -82,8 +116,8 @@ def test_switching_voltages_of_opposite_polarity_are_not_pooled():
     for name, volts in {"a": 1.0, "b": 1.2, "c": -1.0, "d": -1.4}.items():
         imported(name, "V,I\n" + setting_at(volts))
     values, _ = pooled()
-    assert values["positive_set_voltage_V"] == [("a", 1.0), ("b", 1.2)]
-    assert values["negative_set_voltage_V"] == [("c", -1.0), ("d", -1.4)]
+    assert values["positive set voltage"] == [("a", 1.0), ("b", 1.2)]
+    assert values["negative set voltage"] == [("c", -1.0), ("d", -1.4)]
 
 
 def test_a_device_has_one_life_also_when_its_folder_has_moved():
@@ -94,17 +128,14 @@ def test_a_device_has_one_life_also_when_its_folder_has_moved():
     cut_off = replace(cycled("cut", "B", 99), status="interrupted")
     resumed = replace(cycled("resumed", "B", 20), parent=r"D:\lab\cut.h5")
     values, left_out = pooled(cycled("a", "A", 99), cycled("a-2", "A", 7), cut_off, resumed)
-    assert values == {"endurance_cycles": [("A", 37), ("B", 20)]}
+    assert values["endurance"] == [("A", 37), ("B", 20)]
     assert left_out == {"cut.h5": "a later run continues it"}
 
 
 @pytest.mark.parametrize("devices", [10, 24, 40])
 def test_the_median_life_is_where_half_have_failed(devices):
-    lives = [
-        Observation(str(n), "", labctl.Value("endurance", n, "cycles"))
-        for n in range(1, devices + 1)
-    ]
-    assert statistics("endurance_cycles", lives).number("median") == devices / 2
+    lives = [(None, Observation("endurance", "", np.array([n + 1.0]))) for n in range(devices)]
+    assert Series(lives).median == devices / 2
 
 
 def test_a_campaign_tells_which_runs_never_took_place():
@@ -119,8 +150,9 @@ def test_a_campaign_tells_which_runs_never_took_place():
     labctl.run_plan("plan.toml", out="night")
     shutil.move("night", "moved")
     shutil.copy("moved/0001_7_iv.h5", "moved/0001_7_iv-2.h5")
-    runs, left_out = select(["moved/plan.h5"])
-    assert [run.path.name for run in runs] == ["0001_7_iv.h5"]
+    contents = Contents(["moved/plan.h5"])
+    left_out = contents.left_out
+    assert [name for name, _ in contents.runs] == ["0001_7_iv.h5"]
     assert [name for name, _ in left_out] == ["run 2, 7, iv", "0001_7_iv-2.h5"]
     assert left_out[0][1] == "skipped: not pristine"
 

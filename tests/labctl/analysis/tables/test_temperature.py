@@ -8,7 +8,7 @@ from pytest import approx
 
 import labctl
 from labctl.analysis.tables.temperature import nominal_temperatures
-from labctl.reports.population import populations
+from labctl.reports.contents import Contents
 
 BOLTZMANN, CHARGE = 1.380649e-23, 1.602176634e-19
 
@@ -81,11 +81,11 @@ def test_only_runs_at_one_temperature_are_pooled_with_all_their_values():
 
     runs = [run(*each) for each in enumerate([24.9, 85.0, None, 25.1, 24.4, 24.6, 85.0])]
     runs[-1].summary["final_temperature_degC"] = 40.2
-    found, _ = populations(runs)
-    assert {each.title: len(each.quantities["gain"]) for each in found} == {
-        "mine, temperature=24.8": 4,
-        "mine, temperature=85.0": 1,
-        "mine, temperature=unknown": 1,
-        "mine, temperature=85.0, final_temperature=40": 1,
+    (finding,) = Contents(runs).findings
+    assert {row.label: row.support for row in finding.key_rows} == {
+        "24.8 °C, final temperature not given": "4 devices",
+        "85 °C, final temperature 40 °C": "1 device",
+        "85 °C, final temperature not given": "1 device",
+        "no temperature given, final temperature not given": "1 device",
     }
-    assert list(found[0].quantities) == ["bit_error", "gain"]
+    assert finding.key_columns == ["bit error", "gain"]
