@@ -166,6 +166,8 @@ def prefixed(unit: str, typical: float) -> tuple[str, float]:
 
 def value_text(value: float, unit: str, digits: int = 4) -> str:
     """A value as a paper prints it, in any unit: `1.5 µA`, `25 µm²`, `12 %` or `10,000 cycles`."""
+    if unit == "s" and value >= 1000:
+        value, unit = value / 3600, "h"
     if unit in SI_UNITS:
         return format_quantity(value, unit, digits)
     symbol, size = prefixed("m2" if unit == "m²" else unit, abs(value))

@@ -3,6 +3,7 @@
 import re
 import runpy
 import shlex
+import shutil
 import textwrap
 from pathlib import Path
 
@@ -21,6 +22,7 @@ def name_of(page):
     "page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=name_of
 )
 def test_examples_run(page, cli, sim_bench):
+    shutil.copytree(CHECKOUT / "examples", "examples")
     names = {"__name__": "example"}
     for _, language, text in BLOCK.findall(page.read_text("utf-8")):
         if language == "python":
