@@ -26,11 +26,14 @@ class Memory:
     def set(self, key: str, value: Any) -> None:
         self._settings.setValue(key, json.dumps(value))
 
+    def flush(self) -> None:
+        self._settings.sync()
+
     def save_layout(self, window: QWidget) -> None:
         self._settings.setValue("layout/window", window.saveGeometry())
         for splitter in window.findChildren(QSplitter):
             self._settings.setValue(f"layout/{splitter.objectName()}", splitter.saveState())
-        self._settings.sync()
+        self.flush()
 
     def restore_layout(self, window: QWidget) -> None:
         window.restoreGeometry(self._settings.value("layout/window", b""))

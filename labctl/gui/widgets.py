@@ -175,19 +175,3 @@ def choose_files(
         grid.addWidget(extra[1], last, 1)
     dialog.filesSelected.connect(lambda names: then([Path(name) for name in names]))
     dialog.show()
-
-
-class Banner(QFrame):
-    """A message that stays until it is dismissed, and blocks nothing."""
-
-    def __init__(self, style: str, dismissal: str) -> None:
-        super().__init__()
-        self.setObjectName(style)
-        self.message = label(wrap=True)
-        self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.setLayout(row(self.message, button(dismissal, self.hide), grow=self.message, margin=6))
-        self.hide()
-
-    def say(self, text: str) -> None:
-        self.message.setText(text)
-        self.show()

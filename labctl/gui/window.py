@@ -2,31 +2,35 @@
 
 import sys
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
+from typing import cast
 
-from PyQt6.QtCore import QEvent, QObject, Qt
-from PyQt6.QtGui import QCloseEvent, QKeyEvent
-from PyQt6.QtWidgets import QApplication, QMainWindow, QMenu, QMessageBox, QTabWidget
+from PyQt6.QtGui import QCloseEvent
+from PyQt6.QtWidgets import QApplication, QMainWindow, QMenuBar, QTabWidget
 
 from instruments.core.errors import Refused
 from labctl.gui import theme
 from labctl.gui.array.array_view import ArrayView
 from labctl.gui.background import Background
+from labctl.gui.banners import Banner, BannerStack
 from labctl.gui.bench.bench_bar import BenchBar
 from labctl.gui.bench.station import Station
-from labctl.gui.bench.unattended_banner import UnattendedBanner
+from labctl.gui.bench.unattended_banner import UnattendedBanner, stop_unattended_runs
 from labctl.gui.browser.view import Browser
-from labctl.gui.measure.labels_bar import LabelsBar
+from labctl.gui.labels.labels_bar import LabelsBar
+from labctl.gui.labels.note_field import NoteField
 from labctl.gui.measure.procedure_panel import ProcedurePanel
 from labctl.gui.memory import Memory
+from labctl.gui.menus import menus_of
 from labctl.gui.plots.canvas import Canvas
 from labctl.gui.plots.results import Results
 from labctl.gui.plots.run_view import RunView
+from labctl.gui.questions import Question
 from labctl.gui.queue.progress_line import ProgressLine
 from labctl.gui.queue.queue_view import QueueView
 from labctl.gui.queue.run_queue import RunQueue
-from labctl.gui.widgets import Banner, add_action, boxed, button, choose_files, column, row, split
+from labctl.gui.queue.saved_queue import SavedQueue
+from labctl.gui.widgets import boxed, button, column, row, split
 from labctl.plugins.loading import load_plugin
 from labctl.plugins.procedures import all_procedures
 from labctl.running.migration import current_parameters
@@ -41,74 +45,30 @@ class Window(QMainWindow):
         """With no `bench` it opens the simulated one used last, and never real instruments."""
         super().__init__()
         self.memory = memory
-        self.question: QMessageBox | None = None
+        self.question: Question | None = None  # before a live run
+        self.closing_question: Question | None = None
         self.left_unsafe = False
-        self._closing = self._closed = self._told_to_end = False
+        self._closing = self._closed = self._may_close = self._told_to_end = False
         self.set_dark(memory.get("dark", False))
         self.station = Station(self, seed)
         self.queue = RunQueue(self.station, self._ask)
         self._build()
         self._wire()
-        self._add_menus()
+        for menu in menus_of(self):
+            cast(QMenuBar, self.menuBar()).addMenu(menu)
         self.resize(1360, 700)
         memory.restore_layout(self)
-        if application := QApplication.instance():
-            application.installEventFilter(self)
         self.station.connect_to(bench or self._last_simulated_bench())
-
-    def _add_menus(self) -> None:
-        """The menus also hold every keyboard shortcut."""
-        bar = self.menuBar()
-        assert bar
-        file, run, view = menus = [QMenu(title, self) for title in ("&File", "&Run", "&View")]
-        for menu in menus:
-            bar.addMenu(menu)
-
-        def choose_procedures() -> None:
-            choose_files(
-                self, "Load your own procedures", lambda p: self.load_procedures(p[0]), "*.py"
-            )
-
-        def search() -> None:
-            self.tabs.setCurrentWidget(self.browser)
-            self.browser.search.setFocus()
-
-        def import_files() -> None:
-            self.tabs.setCurrentWidget(self.browser)
-            self.browser.choose_imports()
-
-        add_action(file, "Connect to a bench file…", self.bench_bar.choose_file, "Ctrl+B")
-        add_action(file, "Load your own procedures…", choose_procedures, "Ctrl+L")
-        add_action(file, "Import…", import_files, "Ctrl+I")
-        add_action(file, "Quit", self.close, "Ctrl+Q")
-
-        panel = self.panel
-        add_action(run, "Run", panel.run.click, "Ctrl+Return")
-        add_action(run, "Add to queue", panel.add.click, "Ctrl+Shift+Return")
-        add_action(run, "Start the queue", self.queue.resume, "F5")
-        add_action(run, "Pause the queue", self.queue.pause, "F6")
-        add_action(run, "Abort this run", self.station.abort, "F8")
-        add_action(run, "Outputs off\tEsc", self.outputs_off)
-        run.addSeparator()
-        add_action(run, "Next device", self.labels_bar.step, "Ctrl+N")
-        run.addActions(panel.more.actions())
-
-        for place in range(self.tabs.count()):
-            show = partial(self.tabs.setCurrentIndex, place)
-            add_action(view, self.tabs.tabText(place), show, f"Ctrl+{place + 1}")
-        add_action(view, "Search runs", search, "Ctrl+F")
-        view.addSeparator()
-        add_action(view, "Large plots", self.large.toggle, "F11")
-        dark = add_action(view, "Dark theme", lambda: self.set_dark(dark.isChecked()), "Ctrl+D")
-        dark.setCheckable(True)
-        dark.setChecked(self.memory.get("dark", False))
+        self.saved_queue = SavedQueue(self.queue, memory)
+        self.notice.say(self.saved_queue.restore() or self.notice.message.text())
 
     def _build(self) -> None:
         station, memory = self.station, self.memory
         self.bench_bar = BenchBar(station, memory, self.outputs_off)
-        self.labels_bar = LabelsBar(memory)
+        self.labels_bar = LabelsBar(memory, NoteField(station, self.queue))
         self.alarm = Banner("alarm", "I have turned them off")
         self.notice = Banner("notice", "Dismiss")
+        self.probe_request = Banner("notice", "Start", self.queue.resume)
         self.unattended = UnattendedBanner()
         self.panel = ProcedurePanel(station, memory, self.labels_bar.labels)
         self.live = RunView("live", "Press Run, and the curves appear here as they are measured.")
@@ -116,26 +76,30 @@ class Window(QMainWindow):
         self.array = ArrayView(station, self.labels_bar.labels, self.panel.jobs)
         self.browser = Browser()
         self.progress = ProgressLine(self.queue, station)
-        below = split("below", (self.panel.preview, 400), (self.queue_view, 560), grow=1)
-        right = split("right", (self.live, 420), (below, 180), down=True)
-        measure = split("measure", (self.panel, 330), (right, 1000), grow=1)
+        form = split("form", (self.panel, 440), (self.panel.preview, 140), down=True)
+        self.measure = boxed(
+            row(split("bench work", (form, 330), (self.live, 1000), grow=1), margin=6)
+        )
         self.tabs = QTabWidget()
         self.tabs.setDocumentMode(True)
-        self._beside_plots = self.panel, below
-        self.large = button("Large plots", lambda: None, "Hide the form and the queue (F11)")
+        self._beside_plots = form, self.browser.finder
+        self.large = button("Large plots", lambda: None, "Give the plots the whole tab (F11)")
         self.large.setCheckable(True)
         self.large.toggled.connect(self._enlarge_plots)
         self.tabs.setCornerWidget(self.large)
-        self.tabs.addTab(boxed(row(measure, margin=6)), "Measure and train")
+        self.tabs.addTab(self.measure, "Measure and train")
         self.tabs.addTab(self.array, "Array")
         self.tabs.addTab(self.browser, "Runs")
-        parts = self.bench_bar, self.alarm, self.unattended, self.notice, self.labels_bar, self.tabs
-        self.setCentralWidget(boxed(column(*parts, grow=self.tabs, margin=5)))
+        self.tabs.addTab(self.queue_view, "Queue")
+        page = boxed(column(self.bench_bar, self.labels_bar, self.tabs, grow=self.tabs, margin=5))
+        BannerStack(page, self.notice, self.probe_request, self.unattended, self.alarm)
+        self.setCentralWidget(page)
         self.setStatusBar(self.progress)
 
     def _wire(self) -> None:
         station = self.station
-        for source in (station, self.queue, self.panel, self.live, self.array, self.browser):
+        note = self.labels_bar.note
+        for source in (station, self.queue, self.panel, self.live, self.array, self.browser, note):
             source.problem.connect(self.notice.say)
         station.changed.connect(self._retitle)
         station.unsafe.connect(self._sound_alarm)
@@ -151,6 +115,9 @@ class Window(QMainWindow):
         self.queue_view.open_asked.connect(self._reveal)
         self.browser.again_asked.connect(self._set_up_again)
         self.browser.told.connect(self.tell)
+        note.told.connect(self.tell)
+        self.labels_bar.changed.connect(self.panel.check_again)
+        self.queue.changed.connect(self._show_probe_request)
         self.panel.migrated.connect(self.notice.say)
 
     def tell(self, text: str) -> None:
@@ -158,7 +125,7 @@ class Window(QMainWindow):
 
     def outputs_off(self) -> None:
         self.station.outputs_off()
-        self.unattended.stop_runs()
+        stop_unattended_runs()
         self.queue.pause()
         self.tell("Turning the outputs off…")
 
@@ -183,11 +150,12 @@ class Window(QMainWindow):
         self.panel.list_procedures()
         if new:
             self.panel.choose(new[0])
-        self.tell(f"{path.name} added {', '.join(new) or 'no new procedure'}.")
+        added = f"{path.name} added {', '.join(new) or 'no new procedure'}."
+        self.tell(f"{added} {self.saved_queue.restore()}".strip())
 
     def end(self) -> None:
         """Close for a signal, when nobody may be there to read an alarm."""
-        self._told_to_end = True
+        self._told_to_end = self._may_close = True
         self.close()
 
     def closeEvent(self, event: QCloseEvent | None) -> None:  # noqa: N802
@@ -198,32 +166,50 @@ class Window(QMainWindow):
             self.release()
             return
         event.ignore()
-        if not self._closing:
+        if self.station.job and not self._may_close:
+            self._ask_to_close()
+        elif not self._closing:
             self._closing, self.left_unsafe = True, False
             self.queue.pause()
             self.tell("Turning the outputs off and closing the file…")
             self.tabs.setEnabled(False)
-            self.station.close(self._finish_closing)
+            self.station.close(self._store_note_and_close)
 
     def release(self) -> None:
         """Waits until the bench is safe and no file is half written."""
-        if application := QApplication.instance():
-            application.removeEventFilter(self)
         self.panel.stop_rehearsing()
+        self.saved_queue.save()
         self.station.end()
         for thread in self.findChildren(Background):
             thread.end()
 
-    def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:  # noqa: N802
-        """Sees Esc before any dialog, menu or editor can keep it to itself."""
-        if (
-            isinstance(event, QKeyEvent)
-            and event.key() == Qt.Key.Key_Escape
-            and event.type() != QEvent.Type.KeyRelease
-            and not event.isAutoRepeat()
-        ):
-            self.outputs_off()
-        return False
+    def _ask_to_close(self) -> None:
+        def answer(yes: bool) -> None:
+            self.closing_question, self._may_close = None, yes
+            if yes:
+                self.close()
+
+        if self.station.job and not self.closing_question:
+            text = (
+                f"{self.station.job.kind.name} is still running. Closing stops it, and keeps the "
+                "readings so far. Runs that are waiting stay in the queue for next time."
+            )
+            self.closing_question = Question(
+                self, "Stop the run?", text, answer, "Stop and close", "Keep measuring"
+            )
+
+    def _store_note_and_close(self) -> None:
+        """Files that were asked for are written first too, as the lane works in order."""
+
+        def finish(_: object) -> None:
+            self._finish_closing()
+
+        self.labels_bar.note.leave_device()
+        self.station.computing.compute(tuple, finish, finish)
+
+    def _show_probe_request(self) -> None:
+        self.probe_request.say(self.queue.probe_request)
+        self.probe_request.button.setEnabled(self.queue.probes_may_move)
 
     def _finish_closing(self) -> None:
         """An alarm keeps the window open, to be read. Closing again then works."""
@@ -240,22 +226,12 @@ class Window(QMainWindow):
     def _ask(self, text: str, answer: Callable[[bool], None]) -> None:
         if self.question:
             self.question.close()
-        buttons = QMessageBox.StandardButton
-        box = QMessageBox(QMessageBox.Icon.Warning, "Start a live run?", "", buttons.Cancel, self)
-        box.setTextFormat(Qt.TextFormat.PlainText)
-        box.setText(text)
-        start = box.addButton("Start", QMessageBox.ButtonRole.AcceptRole)
-        box.setDefaultButton(buttons.Cancel)
-        box.setWindowModality(Qt.WindowModality.NonModal)
 
-        def finished() -> None:
+        def answered(yes: bool) -> None:
             self.question = None
-            box.deleteLater()
-            answer(box.clickedButton() is start)
+            answer(yes)
 
-        box.finished.connect(finished)
-        self.question = box
-        box.show()
+        self.question = Question(self, "Start a live run?", text, answered, "&Start")
 
     def _sound_alarm(self, text: str) -> None:
         self.left_unsafe = True
@@ -271,7 +247,7 @@ class Window(QMainWindow):
         self.tell(f"All outputs of {bench} are off.")
 
     def _enlarge_plots(self, large: bool) -> None:
-        for part in (*self._beside_plots, self.browser.finder):
+        for part in self._beside_plots:
             part.setVisible(not large)
 
     def _retitle(self) -> None:
@@ -299,7 +275,7 @@ class Window(QMainWindow):
             )
             return
         self.panel.choose(kind.name, typed(kind, current_parameters(run)))
-        self.tabs.setCurrentIndex(0)
+        self.tabs.setCurrentWidget(self.measure)
         self.large.setChecked(False)
         self.panel.run.setFocus()
         self.tell(f"The form holds the settings of {run.path.name}. Press Run.")

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, Self
+from uuid import uuid4
 
 from instruments.core.errors import Refused
 from labctl.plugins.procedures import find_procedure
@@ -35,6 +36,23 @@ class QueuedRun:
     expected: float | None = None  # seconds on the wall clock
     path: Path | None = None
     problem: str = ""
+    identity: str = field(default_factory=lambda: uuid4().hex, init=False)
+
+    @classmethod
+    def from_saved(cls, saved: Mapping[str, Any]) -> Self:
+        job = cls(find_procedure(saved["procedure"]), saved["values"], Labels(**saved["labels"]))
+        job.identity = saved["identity"]
+        return job
+
+    def saved(self) -> dict[str, Any]:
+        """As plain values, for a queue that is kept."""
+        labels, name = self.labels.texts(), self.kind.name
+        return {
+            "identity": self.identity,
+            "procedure": name,
+            "values": self.values,
+            "labels": labels,
+        }
 
     def __getstate__(self) -> dict[str, Any]:
         """Another process finds the procedure by its name, as it may come from a plug-in."""
@@ -42,6 +60,10 @@ class QueuedRun:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, kind=find_procedure(state["kind"]))
+
+    @property
+    def place(self) -> str:
+        return f"{self.labels.sample} {self.labels.device}".strip()
 
     @property
     def pending(self) -> bool:

@@ -137,7 +137,7 @@ class Station(QObject):
         name = self._name
 
         def failed(error: LabctlError) -> None:
-            self._report(error, name)
+            self._report(error, left=name)
             then()
 
         self.measuring.submit(measuring.disconnect, lambda _: then(), failed)
@@ -221,12 +221,13 @@ class Station(QObject):
         job, self.job, self.feed = self.job, None, None
         self.ended.emit(job)
 
-    def _report(self, error: LabctlError, bench: str = "") -> None:
+    def _report(self, error: LabctlError, left: str = "") -> None:
+        """The lamps of the present bench show no fault of one that was `left`."""
         if isinstance(error, ProcessEnded):  # `_lose_bench` has said so
             return
         if isinstance(error, OutputsUnknown):
-            self.unconfirmed.add(bench or self._name)
-        if isinstance(error, InstrumentError):
+            self.unconfirmed.add(left or self._name)
+        if isinstance(error, InstrumentError) and not left:
             self._set_fault(str(error))
         (self.unsafe if isinstance(error, OutputsUnknown) else self.problem).emit(str(error))
 

@@ -64,7 +64,7 @@ class ProcedurePanel(QWidget):
             QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
         )
         self.sweep.setMinimumContentsLength(8)
-        self.sweep.currentIndexChanged.connect(self._edited)
+        self.sweep.currentIndexChanged.connect(self.check_again)
         self.sweep_values.setPlaceholderText("1, 2, 3 or 1:3:5")
         self.sweep_values.setToolTip(
             tip(
@@ -72,7 +72,7 @@ class ProcedurePanel(QWidget):
                 "Put ; between values that are lists or text."
             )
         )
-        self.sweep_values.textChanged.connect(self._edited)
+        self.sweep_values.textChanged.connect(self.check_again)
         self.meaning, self.verdict = label("", "faint", wrap=True), label(wrap=True)
         self.meaning.setFixedHeight(3 * self.fontMetrics().lineSpacing())
         self.meaning.setAlignment(Qt.AlignmentFlag.AlignTop)
@@ -174,20 +174,20 @@ class ProcedurePanel(QWidget):
         with QSignalBlocker(self.form):
             self.form.fill(values)
         self._saved().keep_last(saved)
-        self._edited()
+        self.check_again()
 
     def _typed(self) -> None:
         self._old, self._unreadable = None, ""
         self._saved().keep_last(Saved(self.form.values()))
-        self._edited()
+        self.check_again()
 
     def _bench_changed(self) -> None:
         if self._old:
             self._fill(self._old)
         else:
-            self._edited()
+            self.check_again()
 
-    def _edited(self) -> None:
+    def check_again(self) -> None:
         self.stop_rehearsing()
         self._duration, self._rehearsed = None, False
         self.sweep_values.setEnabled(bool(self.sweep.currentData()))

@@ -1,11 +1,11 @@
-"""The status bar: what is running, how far it is, and when the queue will end."""
+"""The status bar: what is running, when the queue will end, and the buttons that steer it."""
 
 from PyQt6.QtWidgets import QProgressBar, QStatusBar
 
 from labctl.gui.bench.station import Station
 from labctl.gui.durations import time_text
 from labctl.gui.queue.run_queue import RunQueue
-from labctl.gui.widgets import label, timer
+from labctl.gui.widgets import button, label, timer
 
 
 class ProgressLine(QStatusBar):
@@ -13,20 +13,28 @@ class ProgressLine(QStatusBar):
         super().__init__()
         self._queue, self._station = queue, station
         self.activity, self.bar = label(), QProgressBar()
-        self.bar.setFixedSize(200, self.fontMetrics().height() + 2)
-        self.addPermanentWidget(self.activity)
-        self.addPermanentWidget(self.bar)
-        timer(self, 250, self._update).start()
+        self.bar.setFixedSize(140, self.fontMetrics().height() + 2)
+        self.resume = button("Start queue", queue.resume, "Start the paused runs (F5)")
+        self.pause = button("Pause", queue.pause, "Start no more runs after this one (F6)")
+        self.abort = button("Abort", station.abort, "End this run, keep its data, and go on (F8)")
+        for part in (self.activity, self.bar, self.resume, self.pause, self.abort):
+            self.addPermanentWidget(part)
+        self.setSizeGripEnabled(False)
+        timer(self, 200, self._update).start()
         self._update()
 
     def _update(self) -> None:
         job, feed = self._station.job, self._station.feed
         words = [job.kind.name if job else "Idle", feed.progress.activity if feed else ""]
-        for state in ("waiting", "paused"):
-            if jobs := self._queue.having(state):
+        waiting, paused = self._queue.having("waiting", "checking"), self._queue.having("paused")
+        for state, jobs in (("waiting", waiting), ("paused", paused)):
+            if jobs:
                 words.append(f"{len(jobs)} {state}")
         if (left := self._queue.time_left()) is not None:
             words.append(f"about {time_text(max(round(left), 1))} left")
         self.activity.setText("  ·  ".join(filter(None, words)) + " ")
         self.bar.setVisible(job is not None)
         self.bar.setValue(round(100 * feed.progress.fraction_done) if feed else 0)
+        self.resume.setEnabled(bool(paused))
+        self.pause.setEnabled(bool(waiting))
+        self.abort.setEnabled(job is not None)

@@ -63,7 +63,9 @@ class QueueTable(QAbstractTableModel):
         if role == Role.EditRole:
             return job.settings_text()
         if role == Role.ToolTipRole:
-            return tip(job.problem or str(job.path or "Double-click the settings to edit them."))
+            return tip(
+                "\n".join(filter(None, (job.settings_text(), job.problem, str(job.path or ""))))
+            )
         if role == Role.ForegroundRole and index.column() == 0:
             colours = theme.current()
             named = {
@@ -107,22 +109,19 @@ class QueueView(QWidget):
         self.view.doubleClicked.connect(self._open)
         if header := self.view.header():
             header.setSectionResizeMode(QHeaderView.ResizeMode.Interactive)
-            header.setDefaultSectionSize(14 * self.fontMetrics().averageCharWidth())
+            header.setDefaultSectionSize(20 * self.fontMetrics().averageCharWidth())
         delete = QShortcut("Del", self.view)
         delete.setContext(Qt.ShortcutContext.WidgetShortcut)
         delete.activated.connect(self._remove)
-        self.pause = button("Pause", queue.pause, "Start no more runs after this one")
-        self.resume = button("Start", queue.resume, "Start the paused runs")
-        self.abort = button("Abort", station.abort, "End this run, keep its data, and go on")
         self._for_selection = (
             button("Up", lambda: self._move(-1)),
             button("Down", lambda: self._move(1)),
             button("Remove", self._remove, "Take off the list. No file is deleted."),
         )
-        buttons = self.resume, self.pause, self.abort, *self._for_selection
-        for each in buttons:
-            each.setMinimumWidth(50)
-        self.setLayout(column(row(label("Queue", "title"), None, *buttons), self.view))
+        hint = label(
+            "Double-click a run's settings to edit them, or a stored run to open it.", "faint"
+        )
+        self.setLayout(column(row(hint, None, *self._for_selection), self.view, margin=6))
         self._soon = timer(self, 50, self._catch_up, once=True)
         self._shown_running: QueuedRun | None = None
         queue.changed.connect(lambda: self._soon.isActive() or self._soon.start())
@@ -135,18 +134,20 @@ class QueueView(QWidget):
         rows = sorted(index.row() for index in selection.selectedRows()) if selection else []
         return [self.table.jobs[place] for place in rows]
 
+    def showEvent(self, event: object) -> None:  # noqa: N802
+        self._shown_running = None
+        self._catch_up()
+
     def _catch_up(self) -> None:
         self.table.catch_up()
         running = self._station.job
-        if running and running is not self._shown_running and not self.selected():
+        is_editing = self.view.state() == QTreeView.State.EditingState
+        if running and running is not self._shown_running and not is_editing:
             self.view.scrollTo(self.table.index(self.table.jobs.index(running), 0))
         self._shown_running = running
         self._enable()
 
     def _enable(self) -> None:
-        self.pause.setEnabled(bool(self._queue.having("waiting", "checking")))
-        self.resume.setEnabled(bool(self._queue.having("paused")))
-        self.abort.setEnabled(self._station.job is not None)
         for each in self._for_selection:
             each.setEnabled(bool(self.selected()))
 

@@ -8,7 +8,7 @@ from PyQt6.QtCore import QObject, pyqtSignal
 
 from instruments.safety.exposure import Exposure
 from labctl.gui.bench.station import Station
-from labctl.plugins.procedures import title_of
+from labctl.gui.queue.confirmations import AgreedStress, question_for
 from labctl.services.inspection import exposure_of
 from labctl.services.jobs import QueuedRun
 from labctl.services.measuring import Connection
@@ -23,12 +23,17 @@ class RunQueue(QObject):
 
     changed = pyqtSignal()
     held = pyqtSignal()
+    accepted = pyqtSignal(list)  # jobs that were added, or that may now run
+    starting = pyqtSignal(QueuedRun)
     problem = pyqtSignal(str)
 
     def __init__(self, station: Station, ask: Ask) -> None:
         super().__init__(station)
         self.jobs: list[QueuedRun] = []
+        self.probe_request = ""  # what the user is to do before the next run, if anything
+        self.probes_may_move = False
         self._station = station
+        self._agreed = AgreedStress()
         self._ask = ask
         self._connection: Connection | None = None
         self._pauses = 0  # an answer from before a pause counts for nothing
@@ -36,25 +41,34 @@ class RunQueue(QObject):
         self._took: dict[str, float] = {}  # seconds, by procedure
         station.changed.connect(self._bench_changed)
         station.ended.connect(self._ended)
+        station.unsafe.connect(self._not_safe)
         self.changed.connect(self._rest_heater_if_dry)
 
     def having(self, *states: str) -> list[QueuedRun]:
         return [job for job in self.jobs if job.state in states]
 
-    def run(self, jobs: list[QueuedRun]) -> None:
-        """After those that are waiting, and before any that are paused."""
+    def run(self, jobs: list[QueuedRun], by_hand: bool = False) -> None:
+        """After those that are waiting, and before any that are paused.
+
+        Work `by_hand` is confirmed once for a device and a level of stress.
+        """
         self.jobs = (
             [job for job in self.jobs if job.state != "paused"] + jobs + self.having("paused")
         )
-        self._release(jobs, partial(self.remove, jobs))
+        self._release(jobs, partial(self.remove, jobs), by_hand)
 
     def add(self, jobs: list[QueuedRun]) -> None:
         """To a queue that is under way, or else to wait for `resume`."""
         if self.having("running", "waiting", "checking") and not self.having("paused"):
             self.run(jobs)
         else:
-            self.jobs += jobs
-            self.changed.emit()
+            self.hold(jobs)
+
+    def hold(self, jobs: list[QueuedRun]) -> None:
+        """Add them, paused."""
+        self.jobs += jobs
+        self.accepted.emit(jobs)
+        self.changed.emit()
 
     def pause(self) -> None:
         """The run under way goes on."""
@@ -80,6 +94,8 @@ class RunQueue(QObject):
     def remove(self, jobs: list[QueuedRun]) -> None:
         unwanted = set(jobs)
         self.jobs = [job for job in self.jobs if job not in unwanted or job.state == "running"]
+        if not self.having("paused"):
+            self._withdraw_probe_request()
         self._advance()
 
     def move(self, job: QueuedRun, step: int) -> None:
@@ -104,12 +120,15 @@ class RunQueue(QObject):
             return None
         return max(whole - elapsed, 0) + sum(filter(None, others))
 
-    def _release(self, jobs: list[QueuedRun], otherwise: Callable[[], None]) -> None:
+    def _release(
+        self, jobs: list[QueuedRun], otherwise: Callable[[], None], by_hand: bool = False
+    ) -> None:
         if (connection := self._connection) is None:
             self.problem.emit("No bench is connected. Choose one and press Connect.")
             otherwise()
             return
         pauses = self._pauses
+        self._withdraw_probe_request()
 
         def answered(yes: bool) -> None:
             if pauses != self._pauses:
@@ -119,13 +138,19 @@ class RunQueue(QObject):
                 return
             for job in jobs:
                 job.state = "waiting"
+            self.accepted.emit(jobs)
             self._advance()
 
         def checked(exposure: Exposure) -> None:
-            if connection.simulated:
+            def confirmed(yes: bool) -> None:
+                if yes and by_hand:
+                    self._agreed.add(jobs[0], exposure)
+                answered(yes)
+
+            if connection.simulated or (by_hand and self._agreed.covers(jobs[0], exposure)):
                 answered(True)
             elif pauses == self._pauses:
-                self._ask(_question(jobs, connection, exposure), answered)
+                self._ask(question_for(jobs, connection, exposure), confirmed)
 
         def refused(error: BaseException) -> None:
             self.problem.emit(str(error))
@@ -148,6 +173,8 @@ class RunQueue(QObject):
         job = self._next()
         if job and job.state == "waiting" and self._station.idle:
             job.state, self._began = "running", time.monotonic()
+            self._withdraw_probe_request()
+            self.starting.emit(job)
             self._station.run(job)
         self.changed.emit()
 
@@ -158,10 +185,26 @@ class RunQueue(QObject):
             self._station.rest_heater()
 
     def _ask_to_move_probes(self, job: QueuedRun) -> None:
-        where = f"{job.labels.sample} {job.labels.device}".strip()
-        self.problem.emit(f"The next run is for '{where}'. Wait until the sample is at rest.")
-        request = f"The next run is for '{where}'. Move the probes, then press Start."
-        self._station.come_to_rest(partial(self.problem.emit, request))
+        """Only once the outputs are known to be off, and the sample is at rest."""
+        waiting = f"The next run is for '{job.place}'. Wait until the sample is at rest."
+
+        def at_rest() -> None:
+            if self.probe_request == waiting:
+                self.probe_request = f"Move the probes to '{job.place}', then press Start."
+                self.probes_may_move = True
+                self.changed.emit()
+
+        if not self._station.unconfirmed:
+            self.probe_request = waiting
+            self._station.come_to_rest(at_rest)
+
+    def _withdraw_probe_request(self) -> None:
+        self.probe_request, self.probes_may_move = "", False
+
+    def _not_safe(self) -> None:
+        self._withdraw_probe_request()
+        self._agreed.forget()
+        self.pause()
 
     def _ended(self, job: QueuedRun) -> None:
         if job.state == "failed":
@@ -178,12 +221,6 @@ class RunQueue(QObject):
             self._connection, self._took = self._station.connection, {}
             for job in self.jobs:
                 job.expected = None
+            self._withdraw_probe_request()
+            self._agreed.forget()
             self.pause()
-
-
-def _question(jobs: list[QueuedRun], connection: Connection, exposure: Exposure) -> str:
-    names = ", ".join(map(title_of, dict.fromkeys(job.kind for job in jobs)))
-    runs = f"{len(jobs)} runs of {names}" if len(jobs) > 1 else names
-    devices = dict.fromkeys(f"{job.labels.sample} {job.labels.device}".strip() for job in jobs)
-    on = ", ".join(filter(None, devices)) or "the device"
-    return f"LIVE: {runs} on {connection.name}\n\nThis applies {exposure} to {on}."

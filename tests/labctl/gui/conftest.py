@@ -62,6 +62,11 @@ class User:
     def until(self, condition):
         self.qtbot.waitUntil(lambda: bool(condition()), timeout=20_000)
 
+    def activate(self, window):
+        """Keys go to the active window."""
+        window.activateWindow()
+        self.until(window.isActiveWindow)
+
     def connect(self, name):
         self.window.bench_bar.names.setCurrentText(name)
         self.window.bench_bar.connect_button.click()

@@ -56,14 +56,15 @@ def test_probes_are_moved_only_on_a_sample_at_rest(start, rigs):
     Path("lab.toml").write_text(wiring.replace("simulated = true", "") + LIMITS, "utf-8")
     user = start("lab.toml")
     window, said = user.window, []
-    window.queue.problem.connect(lambda text: said.append((text, rigs[0].circuit.temperature)))
+    queue = window.queue
+    queue.changed.connect(lambda: said.append((queue.probe_request, rigs[0].circuit.temperature)))
     for _ in range(2):
         window.labels_bar.step()
         user.panel.choose("iv", HOT)
         user.panel.add.click()
     window.queue.resume()
     user.until(lambda: window.question)
-    next(each for each in window.question.buttons() if each.text() == "Start").click()
+    window.question.yes.click()
     user.until(lambda: said and "Move the probes" in said[-1][0])
     assert user.states() == ["finished", "paused"]
     assert said[-1][1] == pytest.approx(298.15, abs=1)

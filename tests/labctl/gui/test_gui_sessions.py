@@ -6,9 +6,11 @@ from pathlib import Path
 
 import pytest
 from PyQt6.QtCore import Qt
-from PyQt6.QtWidgets import QFileDialog, QMenu
+from PyQt6.QtWidgets import QApplication, QFileDialog, QMenu
 
 import labctl
+from labctl.plugins.procedures import find_procedure
+from labctl.services.jobs import QueuedRun
 
 LIVE = """
 visa_library = "@py"
@@ -39,7 +41,7 @@ def holding(user, rig):
 
 def press_start(user):
     user.until(lambda: user.window.question)
-    next(b for b in user.window.question.buttons() if b.text() == "Start").click()
+    user.window.question.yes.click()
 
 
 def test_the_first_curve_is_one_click_away(start):
@@ -66,12 +68,13 @@ def test_queue_three_runs_abort_one_and_reopen_the_files(start, hold):
         user.panel.add.click()
         labels.step()
     assert user.states() == ["paused"] * 3
-    user.until(window.queue_view.resume.isEnabled)
-    window.queue_view.resume.click()
+    user.until(window.progress.resume.isEnabled)
+    window.progress.resume.click()
     user.until(lambda: user.states()[1] == "running" and window.live.plots.shown[:1])
     user.until(lambda: [sketch.rows for _, sketch in window.live.plots.shown] == [3])
     user.until(lambda: "holding" in (text := window.progress.activity.text()) and "left" in text)
-    window.queue_view.abort.click()
+    user.until(window.progress.abort.isEnabled)
+    window.progress.abort.click()
     user.finish()
 
     runs = [labctl.load(job.path) for job in window.queue.jobs]
@@ -114,28 +117,51 @@ def test_the_queue_is_edited_while_it_runs(start, hold):
     assert [labctl.load(job.path).parameters["stop"] for job in queue.jobs[1:]] == [0.7, 0.3]
 
 
-@pytest.mark.parametrize("focus", ["button", "editor", "dialog", "menu"])
+@pytest.mark.parametrize("focus", ["button", "editor", "dialog"])
 def test_outputs_off_works_wherever_the_focus_is(start, hold, rigs, qtbot, focus):
     user = start()
     window = user.window
     user.run("hold")
     user.run("iv", stop="1 V")
     holding(user, rigs[0])
+    user.activate(window)
     if focus == "button":
         window.bench_bar.off.click()
     elif focus == "editor":
-        qtbot.keyClick(window.labels_bar.fields["notes"], Qt.Key.Key_Escape)
-    elif focus == "dialog":
-        window.bench_bar.choose_file()
-        dialog = window.findChild(QFileDialog)
-        assert not dialog.isModal()
-        qtbot.keyClick(dialog, Qt.Key.Key_Escape)
+        qtbot.keyClick(window.labels_bar.note.text, Qt.Key.Key_Escape)
     else:
-        (menu := window.findChild(QMenu)).popup(window.pos())
-        qtbot.keyClick(menu, Qt.Key.Key_Escape)
+        window.bench_bar.choose_file()
+        user.activate(dialog := window.findChild(QFileDialog))
+        assert not dialog.isModal()
+        qtbot.keyClick(dialog, Qt.Key.Key_Escape, Qt.KeyboardModifier.ShiftModifier)
     user.until(lambda: "are off" in window.progress.currentMessage())
     assert user.states() == ["aborted", "paused"]
     assert not biased(rigs[0])
+
+
+@pytest.mark.parametrize("opened", ["list", "menu", "dialog"])
+def test_esc_closes_what_is_open_and_only_the_next_turns_the_outputs_off(
+    start, hold, rigs, qtbot, opened
+):
+    user = start()
+    window = user.window
+    user.run("hold")
+    user.run("iv", stop="1 V")
+    holding(user, rigs[0])
+    user.activate(window)
+    if opened == "list":
+        window.bench_bar.names.showPopup()
+        target = window.bench_bar.names.view()
+    elif opened == "menu":
+        (target := window.findChild(QMenu)).popup(window.pos())
+    else:
+        window.bench_bar.choose_file()
+        user.activate(target := window.findChild(QFileDialog))
+    qtbot.keyClick(target, Qt.Key.Key_Escape)
+    assert not target.isVisible() and user.states() == ["running", "waiting"]
+    user.activate(window)
+    qtbot.keyClick(window, Qt.Key.Key_Escape)
+    user.until(lambda: user.states() == ["aborted", "paused"])
 
 
 def test_a_dropped_link_fails_one_run_and_pauses_the_rest(start, rigs):
@@ -170,12 +196,13 @@ def test_outputs_that_may_be_on_raise_an_alarm_that_another_bench_cannot_clear(s
     user.connect("sim:b1500:rram")
     window.outputs_off()
     user.until(lambda: "rram are off" in window.progress.currentMessage())
-    assert window.alarm.isVisible()
+    assert window.alarm.isVisible() and "b1500 ✓" in window.bench_bar.instruments.whole
 
     user.run("hold", voltage="0.1 V")
     holding(user, rigs[1])
     rigs[1].analyser.inject("unplugged")
     window.close()
+    window.closing_question.yes.click()
     user.until(lambda: not window.bench_bar.isEnabled())
     assert window.isVisible() and window.left_unsafe
     assert window.close()
@@ -188,6 +215,10 @@ def test_closing_in_mid_sweep_leaves_outputs_off_and_data_saved(start, rigs):
     user.until(lambda: any(sketch.rows for _, sketch in user.window.live.plots.shown))
     seen = user.window.live.plots.shown[0][1].rows
     user.window.close()
+    user.window.closing_question.defaultButton().click()
+    assert user.states() == ["running", "waiting"]
+    user.window.close()
+    user.window.closing_question.yes.click()
     user.until(lambda: not user.window.isVisible())
     run = labctl.load(job.path)
     assert run.status == "aborted" and run.streams["iv"].rows >= seen
@@ -220,11 +251,102 @@ def test_a_live_run_shows_its_stress_and_waits_for_a_yes(start, rigs, live_file)
     press_start(user)
     user.finish()
     assert user.states() == ["finished", "paused"]
-    user.until(lambda: "Move the probes" in window.notice.message.text())
+    user.until(lambda: "Move the probes to '1'" in window.probe_request.message.text())
+    window.probe_request.button.click()
+    assert not window.probe_request.isVisible()
+    press_start(user)
+    user.finish()
 
     window.close()
     user.until(lambda: not window.isVisible())
     assert start("").window.station.connection.name.startswith("sim:")
+
+
+def test_nobody_is_asked_to_move_the_probes_while_outputs_may_be_on(start, rigs, live_file):
+    user = start(live_file)
+    window = user.window
+    for _ in range(2):
+        user.panel.choose("iv", {"stop": "0.1 V", "compliance": "1 mA", "points": "3"})
+        user.panel.add.click()
+        window.labels_bar.step()
+    window.queue.resume()
+    press_start(user)
+    user.until(lambda: window.queue.probes_may_move)
+    rigs[0].analyser.inject("unplugged")
+    window.outputs_off()
+    user.until(window.alarm.isVisible)
+    assert not window.probe_request.isVisible()
+
+
+def test_work_by_hand_is_confirmed_once_for_a_device_and_a_level(start, rigs, live_file):
+    user = start(live_file)
+    window = user.window
+
+    def is_asked(stop, compliance):
+        values = {"stop": stop, "compliance": compliance, "points": "3"}
+        job = QueuedRun(find_procedure("iv"), values, window.labels_bar.labels())
+        window.queue.run([job], by_hand=True)
+        user.until(lambda: window.question or job.state != "checking")
+        if asked := bool(window.question):
+            press_start(user)
+        user.finish()
+        return asked
+
+    assert is_asked("1.5 V", "10 uA") and is_asked("0.5 V", "1 mA")
+    assert not is_asked("0.1 V", "1 mA") and not is_asked("1.5 V", "10 uA")
+    assert is_asked("1.5 V", "1 mA") and is_asked("-0.1 V", "10 uA")
+    window.labels_bar.step()
+    assert is_asked("0.1 V", "10 uA")
+
+
+def test_a_note_goes_to_the_run_that_it_was_typed_for_and_to_no_other(start, hold):
+    user = start()
+    note, short = user.window.labels_bar.note.text, {"stop": "0.1 V", "points": "3"}
+    note.setText("fresh tip")
+    user.run("hold")
+    user.until(lambda: user.states() == ["running"])
+    note.setText("bumped the table")
+    user.run("iv", **short)
+    hold.set()
+    user.finish()
+    note.setText("looks burnt")
+    user.window.labels_bar.step()
+    user.run("iv", **short)
+    user.finish()
+    user.until(lambda: not user.window.station.computing.busy)
+    notes = [labctl.load(job.path).notes for job in user.window.queue.jobs]
+    assert notes == ["fresh tip\nbumped the table", "looks burnt", ""]
+
+
+def test_the_queue_survives_a_crash_without_the_run_that_had_begun(start, hold):
+    user = start()
+    user.window.labels_bar.fields["area"].setText("25 um2")
+    for name, values in (("hold", {}), ("iv", {"stop": "0.3 V", "points": "3"})):
+        user.panel.choose(name, values)
+        user.panel.add.click()
+    user.window.saved_queue.save()
+    user.window.queue.resume()
+    user.until(lambda: user.states() == ["running", "waiting"])
+
+    later = start()
+    (job,) = later.window.queue.jobs
+    assert job.state == "paused" and "last time: 1." in later.window.notice.message.text()
+    later.window.queue.resume()
+    later.finish()
+    run = labctl.load(job.path)
+    assert (run.parameters["stop"], run.labels.fields) == (0.3, {"area": "25 um2"})
+
+
+def test_a_banner_moves_nothing(start):
+    window = start().window
+    before = window.tabs.geometry()
+    window.notice.say("A long message. " * 30)
+    QApplication.processEvents()
+    message = window.notice.message
+    assert window.tabs.geometry() == before
+    assert message.visibleRegion().boundingRect().height() >= message.heightForWidth(
+        message.width()
+    )
 
 
 def test_a_missing_instrument_gives_a_message(start, live_file):

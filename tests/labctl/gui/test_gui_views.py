@@ -71,7 +71,7 @@ def test_a_procedure_that_does_not_fit_offers_its_own_bench(start):
 def test_copies_repeat_the_run(start, cli):
     user = start()
     notes = """--it's "odd"; $(x) `y` \\ é"""
-    user.window.labels_bar.fields["notes"].setText(notes)
+    user.window.labels_bar.note.text.setText(notes)
     user.panel.choose("iv", {"stop": "300 mV", "points": "3"})
     user.choose("Copy as command")
     outcome = cli(*shlex.split(QApplication.clipboard().text())[1:], "--json")

@@ -1,0 +1,1 @@
+"""The row that says which device is being measured, and takes notes."""
