@@ -1,6 +1,7 @@
 """What the name of a column says that it holds."""
 
 import re
+from collections.abc import Collection
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -98,6 +99,19 @@ def meaning_of(heading: str, units: str = "") -> Meaning:
     if word in ("reading", "xvalue"):  # a meter's or LabVIEW's name for any quantity
         by_units |= {"ohm": "resistance", "Hz": "frequency"}
     return Meaning(by_units.get(base_of(units), ""), word or "?")
+
+
+def twinned_meanings(headings: Collection[str]) -> dict[str, Meaning]:
+    """Where no heading is known, `Vex` and `Iex` still tell of each other."""
+    if any(meaning_of(each).quantity in _ELECTRICAL for each in headings):
+        return {}
+    endings = [each[1:] for each in headings if each[:1] == "V" and f"I{each[1:]}" in headings]
+    return {
+        letter + ending: Meaning(quantity, bare(ending))
+        for ending in endings
+        for letter, quantity in (("V", "voltage"), ("I", "current"))
+        if not re.search(_NOT_A_READING, ending.lower())
+    }
 
 
 def is_quantity(heading: str) -> bool:

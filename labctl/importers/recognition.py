@@ -3,15 +3,17 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
+from instruments.core.errors import Refused
 from instruments.core.roles import Floats, Status
-from instruments.core.units import base_of, scale_to
+from instruments.core.units import base_of, parse_quantity, scale_to
 from labctl.analysis.tables.imported_records import curve_names
-from labctl.analysis.tables.quantities import QUANTITIES, bare
+from labctl.analysis.tables.quantities import QUANTITIES, bare, is_beyond_amperes, split_heading
 from labctl.importers.clocks import add_elapsed_time
-from labctl.importers.names import DRAIN, GATE, Meaning, meaning_of
+from labctl.importers.names import DRAIN, GATE, Meaning, meaning_of, twinned_meanings
 from labctl.importers.records import FileRecord
 from labctl.importers.side_by_side import find_side_by_side
 
@@ -25,10 +27,12 @@ def recognise(record: FileRecord) -> None:
     """A quantity that more than one column could be is left for the user to name."""
     values = _by_name(record)
     found: dict[str, dict[str, Meaning]] = defaultdict(dict)
+    twinned = twinned_meanings(values)
     for name, readings in values.items():
         units = record.units.get(name) or record.units.get(f"{name}(1)", "")
         repeated = re.sub(r"_\d+$", "", name)
         meaning = meaning_of(repeated if repeated in values else name, units)
+        meaning = meaning if meaning.quantity or units else twinned.get(name, meaning)
         role = meaning.quantity
         if role in ("voltage", "current") and re.fullmatch(GATE, meaning.terminal):
             role = f"gate_{role}"
@@ -49,11 +53,13 @@ def recognise(record: FileRecord) -> None:
     if record.source.curves == 0 and not record.driven and record.layout != "EasyEXPERT":
         find_side_by_side(record, found, values)
     _settle_pairs(record, found, values)
+    _read_held_terminal(record)
     if bare(chosen.get("time", "")) in ("", "seconds"):  # whole seconds may have a fraction apart
         add_elapsed_time(record)
     for role, meanings in found.items():
-        for column in (each for name in meanings for each in _columns_of(record, name)):
-            record.units[column] = record.units[column] or QUANTITIES[role]
+        for name, column in ((n, each) for n in meanings for each in _columns_of(record, n)):
+            if QUANTITIES[role] != "A" or not is_beyond_amperes(values[name]):
+                record.units[column] = record.units[column] or QUANTITIES[role]
 
 
 def _settle_pairs(
@@ -71,6 +77,19 @@ def _settle_pairs(
         chosen |= {role: names[0] for role, names in states.items()}
         pairs = ", ".join(map(" and ".join, zip(*states.values(), strict=False)))
         record.warnings.append(f"Each cycle was read more than once: {pairs}. The first is used.")
+
+
+def _read_held_terminal(record: FileRecord) -> None:
+    """A setting such as `V_G = -0.8` gives the voltage of a transistor's other terminal."""
+    chosen = record.source.quantities
+    for role, terminal in (("gate_voltage", GATE), ("drain_voltage", DRAIN)):
+        if "drain_current" not in chosen or role in chosen:
+            continue
+        for key, value in record.source.settings.items():
+            meaning = meaning_of(key)
+            if meaning.quantity == "voltage" and re.fullmatch(terminal, meaning.terminal):
+                with suppress(Refused):
+                    chosen[role] = f"{parse_quantity(value + split_heading(key)[1], 'V')!r} V"
 
 
 def _best(

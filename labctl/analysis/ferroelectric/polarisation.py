@@ -56,6 +56,7 @@ class Switched(NamedTuple):
     pairs: int
     voltage: float  # at which half of the charge had moved; NaN if that was on a flat top
     alone: SwitchedAlone | None  # less any leakage that depends on the state
+    each_switched: bool  # beyond its own noise, however much the pairs differ
 
     @property
     def is_unfinished(self) -> bool:
@@ -69,8 +70,8 @@ class Switched(NamedTuple):
             return "flagged samples; use a larger current range or longer pulses"
         if abs(self.leaked) > leaky * max(self.charge, _CLEAR * self.error):
             return "leakage hides any switching"
-        if self.charge <= (least := _CLEAR * self.error):
-            return f"did not switch more than {format_quantity(least, 'C', 2)}"
+        if self.charge <= (least := _CLEAR * self.error) and not self.each_switched:
+            return f"did not switch more than {format_quantity(least, 'C', 3)}"
         return None
 
 
@@ -97,10 +98,11 @@ def _mean(pairs: list[Pair], sign: int) -> Switched:
     noise = float(np.mean([_error(*pair) for pair in whole]))
     spread = np.std(rows, axis=0, ddof=1)[0] if len(whole) > 1 else 0.0
     leaked, late, late_leaked = others
+    each_switched = bool(min(sign * row[0] for row in rows) > _CLEAR * noise)
     error, noise = (float(each / np.sqrt(len(whole))) for each in (max(noise, spread), noise))
     voltage = float(np.mean([_switching_voltage(*pair) for pair in whole]))
     alone = switched_alone(pairs)
-    return Switched(charge, error, noise, leaked, late, late_leaked, len(whole), voltage, alone)
+    return Switched(charge, error, noise, leaked, late, late_leaked, len(whole), voltage, alone, each_switched)
 
 
 def _error(first: CapturedPulse, second: CapturedPulse) -> float:
@@ -170,6 +172,8 @@ def _entries(sides: dict[str, Switched], area: float | None) -> Iterator[ResultE
     charge, error = float(np.mean(charges)), max(noise, float(np.ptp(charges)) / 2)
     yield Value("pulse_pairs", pairs)
     yield Value(f"switched_charge{bound}", charge, "C", error, pairs)
+    if any(side.charge <= _CLEAR * side.error for side in usable):
+        yield Remark("pairs_note", "the pairs differ, and this is their mean. Choose with record=")
     alone = next((side.alone for side in usable if side.alone), None) if by_state else None
     if by_state and not alone:
         yield Remark("switched_charge_note", "an upper bound, as the leakage depends on the state")

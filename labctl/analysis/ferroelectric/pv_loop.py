@@ -114,7 +114,10 @@ def pv_loop(
     shape = next(each for each in LoopShape if any(loop.shape == each for loop in loops))
     best = [loop for loop in loops if loop.shape == shape]
     result.add(Conclusion("loop", shape))
-    if len(by_record) > 1 and not _agree(best):
+    if len(by_record) > 2 and not _agree(best) and len(best) > 2 and _agree(best[1:]):
+        best = best[1:]  # as with the first of several periods
+        result.add(Remark("loops_note", "the first loop differs from the rest, and is left out"))
+    elif len(by_record) > 1 and not _agree(best):
         best = next(same for each in by_record if (same := [x for x in each if x.shape == shape]))
         number = 1 + [each is best[0] for each in loops].index(True)
         note = f"the loops differ, so these values are of loop {number}. Choose with record="

@@ -1,6 +1,7 @@
 """Splits a trace from elsewhere into the stretches that were held at one voltage."""
 
 import math
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -33,7 +34,7 @@ def bias_steps(table: Table, some: slice) -> list[BiasStep]:
         return [BiasStep(float(np.nanmedian(sampled)), [range(table.rows)])]
     voltage = table["voltage"]
     steps: list[BiasStep] = []
-    for start, end in pairwise([0, *_edges(voltage).tolist(), table.rows]):
+    for start, end in _stretches(voltage):
         if end - start >= min(_FEWEST_SAMPLES, table.rows) and _is_held(voltage[start:end]):
             level = float(np.nanmedian(voltage[start:end]))
             if not steps or abs(level - steps[-1].voltage) > _least_step(level):
@@ -48,6 +49,21 @@ def bias_steps(table: Table, some: slice) -> list[BiasStep]:
             f"{_MOST_STEPS} steps of at least {_FEWEST_SAMPLES} samples."
         )
     return steps
+
+
+def _stretches(voltage: Floats) -> Iterator[tuple[int, int]]:
+    """Between jumps, and between ramps that are too slow to show from one sample to the next."""
+    size = _FEWEST_SAMPLES
+    for start, end in pairwise([0, *_edges(voltage).tolist(), len(voltage)]):
+        piece = voltage[start:end]
+        if len(piece) < 4 * size or _is_held(piece):
+            yield start, end
+            continue
+        levels = np.median(piece[: len(piece) // size * size].reshape(-1, size), axis=1)
+        moves = np.abs(np.diff(levels)) > _LEAST_STEP / 2 + _noise(piece)
+        is_still = np.convolve(moves, [1, 1]) == 0
+        ends = start + size * np.flatnonzero(np.diff(is_still, prepend=False, append=False))
+        yield from zip(ends[::2].tolist(), ends[1::2].tolist(), strict=True)
 
 
 def _least_step(voltage: Floats | float) -> Floats:

@@ -177,6 +177,8 @@ def _spectral(condition: NoiseCondition) -> Result:
     if sloped.terms.slope - 2 * slope_error > STEEPEST:
         result.add(Missing("slope_note", _TOO_STEEP))
         terms = terms._replace(flicker=0.0)
+    elif slope_error > 1:
+        result.add(Missing("slope_note", "The spectrum follows no one power law."))
     else:
         result.add(value("slope", sloped.terms.slope, "", slope_error))
     if terms.flicker:

@@ -1,5 +1,6 @@
 """The energy that each pulse leaves in the device."""
 
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -42,7 +43,10 @@ def _rectangular(table: Table) -> Floats:
 def _during_pulses(run: Run) -> list[Table]:
     """A stream with a conductance holds reads, whose current is not that of the pulse."""
     if not (measured := measured_tables(run)):
-        return [table_with(run, "voltage", "current", optional=("time", "width", *RECORD_LABELS))]
+        optional = ("time", "width", *RECORD_LABELS)
+        with suppress(Refused):  # asked for its time, a table numbers the records with a clock each
+            return [table_with(run, "voltage", "current", "time", optional=optional)]
+        return [table_with(run, "voltage", "current", optional=optional)]
     driven = (each for each in measured if each.rows and each.keys() >= {"voltage", "current"})
     return [each for each in driven if "conductance" not in each]
 

@@ -110,7 +110,9 @@ def halfway_amplitude(train: TrainResponse) -> tuple[float, float]:
     # The first read follows a pulse of the other polarity, or none.
     low, high = train.amplitude[after - 1] if after > 1 else 0.0, train.amplitude[after]
     amplitude = np.interp(0.5, progress[after - 1 : after + 1], (low, high))
-    return float(amplitude), float(abs(high - low) / 2)
+    # An amplitude may be given several times over.
+    earlier = train.amplitude[1:after][train.amplitude[1:after] != high]
+    return float(amplitude), float(abs(high - (earlier[-1] if earlier.size else 0.0)) / 2)
 
 
 @register_analysis("pulse-switching")

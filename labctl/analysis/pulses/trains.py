@@ -53,7 +53,7 @@ Trains = dict[str, list[TrainResponse]]
 
 def pulse_reads(run: Run) -> Table:
     """One device's reads between pulses. Other programs may have left the pulses out."""
-    optional = (*PULSE_COLUMNS, "time", "cell")
+    optional = (*PULSE_COLUMNS, "time", "cell", "curve")
     if _has_only_currents(run):
         table = table_with(run, "current", optional=optional)
         table = table.having(conductance=(table["current"], "A"))
@@ -110,6 +110,8 @@ def pulse_trains(run: Run, length: int | None = None) -> Trains:
     rows = np.arange(table.rows)
     good = (table["status"] == 0) & np.isfinite(table["conductance"])
     pulse, amplitude = table.get("pulse", rows), table.get("amplitude", table.get("polarity"))
+    # Columns side by side that share one column of amplitudes do not follow on from each other.
+    afresh = np.flatnonzero(np.diff(table.get("curve", [0])) * ("amplitude" in table)) + 1
     if amplitude is None:
         amplitude, inferred = np.zeros(table.rows), not length
         parts = list(_unrecorded(table["conductance"], good, length))
@@ -118,11 +120,11 @@ def pulse_trains(run: Run, length: int | None = None) -> Trains:
     elif length:
         raise Refused(f"{run.path} says where each train starts. Leave out train_length.")
     else:
-        split = np.split(rows, np.flatnonzero(np.diff(np.sign(amplitude))) + 1)
+        split = np.split(rows, np.union1d(np.flatnonzero(np.diff(np.sign(amplitude))) + 1, afresh))
         parts, inferred = [(part, np.sign(amplitude[part[0]])) for part in split], False
     by_sign: dict[float, list[TrainResponse]] = {}
     for part, sign in parts:
-        start = max(part[0] - 1, 0)
+        start = part[0] if part[0] in afresh else max(part[0] - 1, 0)
         kept = np.flatnonzero(good[start : part[-1] + 1]) + start
         if sign and len(kept) >= _FEWEST_READS:
             # Some programs count each train's pulses afresh.
@@ -139,7 +141,10 @@ def pulse_trains(run: Run, length: int | None = None) -> Trains:
     found: Trains = {}
     for trains in by_sign.values():
         moved = [each for each in trains if _has_moved(each, inferred)]
-        if 2 * len(moved) >= len(trains):
+        if 2 * len(moved) < len(trains):  # a cell that is never switched back moves only once
+            least = np.ptp(table["conductance"][good]) / 2
+            moved = [each for each in moved if abs(each.change) > least and not inferred]
+        if moved:
             rising = sum(train.change for train in moved) > 0
             found.setdefault(DIRECTIONS[0 if rising else 1], moved)
     return found

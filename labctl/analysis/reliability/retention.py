@@ -54,6 +54,7 @@ _METHOD = "least squares, ln G against a power of time; 95 % profile-likelihood 
 
 class StateLoss(Verdict):
     NONE = "no change beyond the scatter of the reads"
+    UNDECIDED = "undecided: the reads are too few or too scattered to show a change of {} %"
     RISES = "rises by {} % within the run"
     FALLS = "falls by {} % within the run"
     WILL_RISE = "rises by {} % after the run, by extrapolation"
@@ -178,16 +179,25 @@ def _of_state(reads: StateReads, loss: float) -> Result:
     decades, share = np.log10(time[time > 0]), level[time > 0] / level[0]
     line = fit_line(decades, share)
     error = line.slope_error * widening(share - line.intercept - line.slope * decades)
-    return Result(
+    result = Result(
         Value("reads", count),
         Value("reads_left_out", reads.left_out),
         Value(f"first_{reads.quantity}", level[0], reads.unit, count=1),
         Value(f"last_{reads.quantity}", level[-1], reads.unit, count=1),
         Value("last_read", time[-1], "s"),
         Value("drift_per_decade", line.slope, SHARE, error, count),
-        *(_by_law(_early(reads, loss), loss) if reads.follows_law else _by_reads(reads, loss)),
-        *_in_ten_years(reads),
     )
+    if _is_undecided(reads, loss):
+        name = f"extrapolated_ten_year_{reads.quantity}"
+        return result.add(_said(StateLoss.UNDECIDED, loss), Missing(name, "take more reads"))
+    verdict = _by_law(_early(reads, loss), loss) if reads.follows_law else _by_reads(reads, loss)
+    return result.add(*verdict, *_in_ten_years(reads))
+
+
+def _is_undecided(reads: StateReads, loss: float) -> bool:
+    """The best law has moved by more than the loss, but noise could have done as much."""
+    best, _, is_clear = reads.drift
+    return reads.follows_law and not is_clear and abs(math.expm1(best.change.item())) > loss
 
 
 def _said(verdict: StateLoss, loss: float) -> Conclusion:
@@ -289,7 +299,7 @@ def _figure(states: dict[str, StateReads], found: dict[str, Result], loss: float
             panel.points(reads.time, reads.level, name or "reads", colour=colour)
         if (lifetime := found[name].number("retention_time_s")) <= reads.time[-1]:
             run.vertical(lifetime, f"{name} changed by {100 * loss:g} %".strip())
-        if not reads.follows_law:
+        if not reads.follows_law or _is_undecided(reads, loss):
             continue
         best = reads.drift.best
         during = np.union1d(reads.time[:50], np.linspace(reads.time[0], reads.time[-1], 200))

@@ -30,6 +30,7 @@ Sweeps = list[JudgedExcursion]
 
 USUAL_RATIO = 2.0
 FAINT_RATIO = 1.2  # enough where one polarity raises the current and the other lowers it
+_RARE = 0.1  # of the cycles: noise opens a faint loop in so few
 _USUAL_READ = 0.2
 _LARGER_READS = (0.5, 1.0, 2.0, 5.0)  # for a current that is lost in the noise at the usual one
 _FORMING_EXCESS = 1.5  # a first set this far above every later one is the forming
@@ -115,7 +116,11 @@ def _cycles(
     parts: list[list[Excursion]], read_voltage: float | None, min_ratio: float | None
 ) -> list[SweptCycle]:
     judged = judged_together([list(map(judge, part)) for part in parts])
-    swept = _paired([_large_enough(part, min_ratio) for part in judged])
+    kept = [_large_enough(part, min_ratio) for part in judged]
+    is_rare = sum(any(each.transition for each in part) for part in kept) < _RARE * len(kept)
+    if is_rare and not min_ratio:
+        kept = [list(map(_if_plain, part)) for part in kept]
+    swept = _paired(kept)
     cycles = [_switched(part, later) for part, later in pairwise([*swept, []])]
     later = spread_of([abs(each.set_voltage) for each in cycles[1:]])
     if later and abs(cycles[0].set_voltage) > _FORMING_EXCESS * later.highest:
@@ -143,6 +148,14 @@ def _large_enough(part: Sweeps, min_ratio: float | None) -> Sweeps:
         else each
         for each in part
     ]
+
+
+def _if_plain(sweep: JudgedExcursion) -> JudgedExcursion:
+    """Without a change that is both gradual and small."""
+    found = sweep.transition
+    if found and found.ratio < _PLAINLY and np.isnan([found.voltage, found.drop_voltage]).all():
+        return sweep._replace(transition=None)
+    return sweep
 
 
 def _paired(swept: list[Sweeps]) -> list[Sweeps]:

@@ -12,6 +12,7 @@ _CLEAR = 6.0  # standard deviations of one reading
 _LEAST_JUMP = 1.25
 _LEAST_FALL = 0.1  # of the peak current
 _NEAR_LIMIT = 0.6
+_LARGEST_TOOTH, _FEWEST_TEETH = 2.0, 3
 _ABRUPT_WITHIN = 20  # a jump takes at most one part in so many of the branch
 PLAIN_JUMP = 10.0
 """A factor so large that a jump counts even if it is small beside the largest current."""
@@ -89,6 +90,8 @@ def find_fall(branch: Branch, noise: ReadingNoise) -> Fall | None:
     rows = np.union1d(rest, np.arange(near, min(top + 3, trough)))
     peak = int(rows[raw[rows].argmax()])
     factor = float(highest[trough] / size[trough:].min())
+    if factor < _LARGEST_TOOTH and _teeth(raw[near:], raw[peak], size[trough]) >= _FEWEST_TEETH:
+        return None
     width = min(abrupt_width(branch), len(size) - 1 - near)
     falls = size[near:-width] - size[near + width :]
     if falls[start := int(falls.argmax())] <= least[trough]:
@@ -98,6 +101,17 @@ def find_fall(branch: Branch, noise: ReadingNoise) -> Fall | None:
     is_real[start : start + width] = True
     after = near + int(np.where(is_real, steps, -np.inf).argmax()) + 1
     return Fall(min(peak, after - 1), after, factor)
+
+
+def _teeth(current: Floats, peak: float, trough: float) -> int:
+    """How often it drops at once and climbs back to the peak, as when a meter hunts its range."""
+    depth = peak - trough
+    drops = np.flatnonzero(np.diff(current) < -depth / 2) + 1
+    climbs = np.split(current, drops)[1:]
+    return sum(
+        len(each) > 3 and (np.diff(each) > 0).all() and each[-1] > peak - depth / 4
+        for each in climbs
+    )
 
 
 def voltage_of(branch: Branch, after: int) -> float:

@@ -75,6 +75,8 @@ def switching(
     # Where some resets failed or are missing, the cycles that are whole tell the kind of cell.
     whole = {SwitchingMode.BIPOLAR, SwitchingMode.UNIPOLAR}
     mode = max(modes, key=lambda m: modes[m] * (1 + (m in whole)), default=SwitchingMode.NONE)
+    if modes.keys() == {SwitchingMode.SET_ONLY, SwitchingMode.RESET_ONLY}:
+        mode = _mode_across(cycles) or mode
     result = Result(Conclusion("switching_mode", mode))
     result.add(*(_switched(cycles) if modes else _unswitched(cycles)))
     if cycles:
@@ -84,6 +86,17 @@ def switching(
         result.add(Method("switching_method", _METHOD))
     result.figure = partial(loop_figure, "Switching", cycles, result)
     return result
+
+
+def _mode_across(cycles: list[SweptCycle]) -> SwitchingMode | None:
+    """Where reads or failed tries part each set from its reset."""
+    sets, resets = (
+        {each.polarity for cycle in cycles for each in cycle.sweeps if each.kind == kind}
+        for kind in ("set", "reset")
+    )
+    if len(sets) != 1 or len(resets) != 1:
+        return None
+    return SwitchingMode.UNIPOLAR if sets == resets else SwitchingMode.BIPOLAR
 
 
 def _left_out(run: Run) -> Iterator[Remark]:

@@ -23,6 +23,7 @@ _CLEAR = 4.5  # standard deviations
 _SHARE_OF_GAP = 0.2  # a smaller jump is a detail of a gradual set
 _SHARE_OF_LARGEST = 0.1  # the same, of the largest current, where there is no way back
 _ABRUPT = 2.0  # a jump by this factor has a voltage, as does one that makes half of a set
+_HELD = 0.05  # of the voltage
 _FINE = 20  # points on a branch: with fewer, a diode's rise looks like a jump
 
 
@@ -87,7 +88,11 @@ def _transition(excursion: Excursion, noise: ReadingNoise) -> Transition | None:
     fall = find_fall(out, noise)
     if fall and not (jump and jump.after > fall.peak and jump.factor > fall.factor):
         return _reset(excursion, noise, fall.factor)
-    return _set(excursion, noise, jump.factor, least_rise) if jump else None
+    if not jump:
+        return None
+    # Compliance hides how much further the current would have gone.
+    ratio = max(jump.factor, _ABRUPT * out.limited[jump.after])
+    return _set(excursion, noise, ratio, least_rise)
 
 
 def _forced_set(excursion: Excursion, noise: ReadingNoise) -> Transition | None:
@@ -111,8 +116,22 @@ def _set(excursion: Excursion, noise: ReadingNoise, ratio: float, least_rise: fl
         voltage, ratio = voltage_of(out, jump.after), max(ratio, jump.factor)
     elif back and (fall := find_fall(back, noise)) and fall.factor > max(ratio**0.5, _ABRUPT):
         voltage = _on_the_way_back(back, fall.after, fall.factor)
+    else:
+        voltage = _held_at(out, noise)
     hold = _hold_voltage(out, back, noise, ratio) if back else math.nan
     return Transition("set", ratio, polarity * voltage, hold_voltage=polarity * hold)
+
+
+def _held_at(out: Branch, noise: ReadingNoise) -> float:
+    """Behind a resistor a cell may set slowly, at a voltage that stays put or falls. Else NaN."""
+    voltage, size = despiked(out.voltage), np.maximum(despiked(out.current), floor_of(out, noise))
+    reached = np.maximum.accumulate(voltage)
+    # For each point, the last one at which the voltage has not yet clearly passed it.
+    last = np.searchsorted(reached, (1 + _HELD) * reached, "right") - 1
+    is_held = (size[last] > _ABRUPT**2 * size) & (size[last] - size > _SHARE_OF_GAP * size.max())
+    # An even sweep up a steep curve does as much, but in a few points.
+    is_held &= last - np.arange(len(last)) > max(3 * _HELD * len(last), _CLEAR)
+    return float(reached[is_held.argmax()]) if is_held.any() else math.nan
 
 
 def _hold_voltage(out: Branch, back: Branch, noise: ReadingNoise, ratio: float) -> float:

@@ -15,7 +15,7 @@ from labctl.analysis.curves import varies
 from labctl.analysis.tables.dimensions import area_of
 from labctl.analysis.tables.implied import add_implied
 from labctl.analysis.tables.pulse_columns import in_pulse_order, opposed_pair
-from labctl.analysis.tables.quantities import QUANTITIES
+from labctl.analysis.tables.quantities import QUANTITIES, is_beyond_amperes
 from labctl.analysis.tables.table import Columns, Table
 from labctl.storage.reader import Run, Stream
 from labctl.storage.sources import Source
@@ -133,6 +133,11 @@ class _StoredRecord:
                 f'column, or state its units, as in {quantity}="{column} ({base})".'
                 + (" If it is across a resistor, pass shunt=OHMS." if base == "A" else "")
             )
+        if base == "A" and not units and is_beyond_amperes(values):
+            raise Refused(
+                f"The column '{stored}' has no units, and is too large to be in amperes. State "
+                f'them, as in {quantity}="{column} (uA)".'
+            )
         return np.asarray((values * scale.factor + scale.offset) / (shunt or 1.0), float)
 
 
@@ -234,6 +239,8 @@ def _missing(run: Run, record: _StoredRecord, missing: list[str]) -> Refused:
             "area=400um2."
         )
     remedy = " ".join(f"{name}=COLUMN" for name in missing)
+    if "current" in missing and list(record.stream.units.values()).count("V") > 1:
+        remedy += ", with shunt=OHMS if a channel is the voltage across a resistor"
     if "conductance" in missing:
         remedy += " (or potentiation=COLUMN depression=COLUMN, or current=COLUMN voltage=0.2V)"
     if "on_conductance" in missing and "on_current" in record.source.quantities:

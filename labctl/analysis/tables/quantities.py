@@ -3,6 +3,9 @@
 import re
 import unicodedata
 
+import numpy as np
+
+from instruments.core.roles import Floats
 from instruments.core.units import base_of
 
 _BY_UNIT = {
@@ -34,6 +37,7 @@ CONDITION = re.compile(
 )
 _SPELT_OUT = ("time", "voltage", "current", "conductance")
 _LONGEST_HEADING = 200
+_MOST_AMPERES = 10.0
 
 
 def split_heading(heading: str) -> tuple[str, str]:
@@ -61,3 +65,9 @@ def heading_of(name: str, units: str) -> str:
 def bare(label: str) -> str:
     """Letters and digits only, in lower case."""
     return re.sub(r"[\W_]", "", label.lower())
+
+
+def is_beyond_amperes(current: Floats) -> bool:
+    """Whether many readings are more than a source meter gives, and so must be in mA or µA."""
+    size = np.abs(current[np.isfinite(current)])
+    return bool(size.size and np.quantile(size, 0.9) > _MOST_AMPERES)

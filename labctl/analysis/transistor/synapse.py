@@ -78,6 +78,8 @@ def epsc(run: Run) -> Result:
         result.add(
             Remark("baseline_note", "It was still moving, and is that just before the pulse.")
         )
+    if not spikes.scatter and (steps := np.diff(np.unique(good["current"]))).size:
+        spikes = spikes._replace(scatter=float(steps.min()))  # the last digit hides the noise
     result.add(
         Value("baseline", spikes.baseline, "A"),
         Value("first_peak", peaks[0], "A", count=1),

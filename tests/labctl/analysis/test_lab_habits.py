@@ -181,3 +181,108 @@ def test_noise_is_that_of_the_device_without_its_resistor(imported):
     found = labctl.analyse(imported(text, series_resistor=resistor), "noise", aperture=interval)
     assert found["device_voltage_V"] == approx([1], 1e-3)
     assert found["white_A2_per_Hz"] == approx([density], rel=0.08, abs=0)
+
+
+def pund_record(switched):
+    """Triangles of 3 V on 100 pF. The first of each pair also switches this charge."""
+    shape = np.r_[np.zeros(10), np.linspace(0, 3, 41), np.linspace(3, 0, 41), np.zeros(10)]
+    voltage = np.concatenate([shape, shape, -shape, -shape])
+    peak = np.exp(-0.5 * ((np.arange(102) - 28) / 3) ** 2)
+    peak *= switched / peak.sum() / 1e-6
+    current = 1e-10 * np.gradient(voltage, 1e-6) + np.r_[peak, 0 * peak, -peak, 0 * peak]
+    return text_of("Time,V,I", 1e-6 * np.arange(408), voltage, current + RNG.normal(0, 1e-7, 408))
+
+
+def test_pund_before_and_after_wake_up_did_switch(imported):
+    run = imported(pund_record(2e-10) + pund_record(4e-10))
+    found = labctl.analyse(run, "polarisation")
+    assert found["switched_charge_C"] == approx(3e-10, rel=0.02, abs=0)
+    assert "differ" in found["pairs_note"]
+    total = labctl.analyse(run, "pulse-energy")["total_pulse_energy_J"]
+    assert total == approx(2 * 6e-10 * 1.35, rel=0.05, abs=0)  # the charge switches at 1.35 V
+
+
+def test_a_first_loop_that_differs_from_the_rest_is_left_out(imported):
+    voltage = 3 * np.sin(phase := np.linspace(0, 2 * np.pi, 201))
+    loops = (20 * np.tanh(3 * (voltage - c * np.sign(np.cos(phase)))) for c in (0.6, 1.2, 1.2))
+    found = labctl.analyse(
+        imported("".join(text_of("V,P (uC/cm2)", voltage, each) for each in loops)), "pv-loop"
+    )
+    assert (found["loops_used"], found["positive_coercive_voltage_V"]) == (2, approx(1.2, 0.01))
+
+
+def test_a_meter_that_hunts_its_range_gives_no_reset_voltage(imported):
+    out = np.linspace(0, 1.5, 151)
+    rising = 1e-6 * np.sinh(out / 0.3)
+    rising[90:] = rising[90] * (0.7 + 0.05 * (np.arange(-1, 60) % 7))
+    back = rising[-1] * (out / 1.5) ** 6
+    text = text_of("V,I", np.r_[out, out[::-1]], noisy(np.r_[rising, back[::-1]], 0.002))
+    found = labctl.analyse(imported(text), "switching")
+    assert found["reset"] == "gradual" and not found.get("reset_peak_voltage_V")
+
+
+def test_a_slow_set_behind_a_resistor_has_the_voltage_that_it_stays_at(imported):
+    source = np.linspace(0, 1, 61)
+    out = np.minimum(source * 0.98, 0.26)  # the cell takes whatever current holds it at 0.26 V
+    current = (source - out) / 1e4
+    back = current[-1] * source[::-1]
+    text = text_of("V,I", noisy(np.r_[out, 0.26 * source[::-1]], 0.003), np.r_[current, back])
+    assert labctl.analyse(imported(text), "switching")["set_voltage_V"] == approx(0.26, 0.05)
+
+
+def test_a_small_jump_into_compliance_is_a_forming(imported):
+    voltage = np.linspace(0, 5, 101)
+    current = np.where(voltage < 0.29, voltage / 14.6e3, 35e-6)
+    found = labctl.analyse(imported(text_of("V,I", voltage, noisy(current, 1e-4))), "forming")
+    assert found["forming_voltage_V"] == approx(0.3)
+
+
+def test_a_read_sweep_between_set_and_reset_leaves_a_cell_bipolar(imported):
+    is_back = np.arange(62) > 30
+    up = HALF / np.where(is_back | (HALF >= 1), 1e3, 1e5)
+    down = -HALF / np.where(is_back | (HALF >= 0.8), 1e5, 1e3)
+    text = text_of("V,I", np.r_[HALF, HALF / 2, -HALF], np.r_[up, HALF / 2e3, down])
+    assert labctl.analyse(imported(text), "switching")["switching_mode"] == "bipolar"
+
+
+def test_a_faint_loop_in_one_cycle_of_many_is_no_switching(imported):
+    cycles = [HALF / 1e5 * np.where(np.arange(62) > 30, 1 + 1.2 * (n == 7), 1) for n in range(20)]
+    run = imported(text_of("V,I", np.tile(HALF, 20), noisy(np.concatenate(cycles))))
+    assert labctl.analyse(run, "switching")["switching_mode"] == "did not switch"
+    assert labctl.analyse(run, "switching", min_ratio=2)["cycles_that_set"] == 1
+
+
+def test_a_few_scattered_reads_that_fall_leave_retention_undecided(imported):
+    level = 1 - np.linspace(0, 0.25, 8) + 0.06 * np.array([0, -1, 1, 0, -1, 1, -1, 0.5])
+    run = imported(text_of("time (s),G (uS)", 30 * np.arange(8), level))
+    found = labctl.analyse(run, "retention")
+    assert "undecided" in found["retention"] and "extrapolated_ten_year_conductance_S" not in found
+
+
+def test_growing_pulses_that_switch_only_the_first_time(imported):
+    amplitude = np.tile(np.r_[-0.2, np.arange(1, 17) / 2], 3)
+    current = np.where(np.arange(51) < 14, 4e-10, 3e-9)
+    reads = [noisy(current) for _ in range(5)]
+    text = text_of("pulse_v,meas_v,i_0,i_1,i_2,i_3,i_4", amplitude, np.full(51, 0.1), *reads)
+    found = labctl.analyse(imported(text), "pulse-switching")
+    assert found["set_amplitude_V"] == approx(6.75, abs=0.01)
+
+
+def test_bias_steps_that_are_joined_by_slow_ramps(imported):
+    voltage = np.interp(np.arange(6000), [0, 2700, 3300, 6000], [0.15, 0.15, 0.2, 0.2])
+    columns = 2e-4 * np.arange(6000), voltage + RNG.normal(0, 3e-4, 6000), noisy(voltage / 1e4)
+    found = labctl.analyse(imported(text_of("Time,V,I", *columns)), "noise")
+    assert found["current_A"] == approx([15e-6, 20e-6], 0.002)
+
+
+def test_twinned_names_and_a_current_that_cannot_be_in_amperes(imported):
+    run = imported(text_of("Iex,Vex", 250 * UP, UP))
+    with pytest.raises(labctl.Refused, match=r"too large to be in amperes.*Iex \(uA\)"):
+        labctl.analyse(run, "resistance")
+    assert labctl.analyse(run, "resistance", current="Iex (uA)")["resistance_ohm"] == approx(4e3)
+
+
+def test_a_gate_voltage_among_the_settings(imported):
+    run = imported(text_of("V_DS,I_DS (A)", UP, 1e-3 * UP) + "\nV_G = ,-0.800\n")
+    found = labctl.analyse(run, "output")
+    assert (found["gate_voltages_V"], found["channel_conductance_S"]) == ([-0.8], approx([1e-3]))
