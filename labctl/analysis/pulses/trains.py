@@ -13,7 +13,7 @@ from instruments.core.roles import Floats, Indices
 from labctl.analysis.core.fitting import NoFit
 from labctl.analysis.core.series import monotonic
 from labctl.analysis.core.stimulus import PULSE_COLUMNS, goes_by_time
-from labctl.analysis.curves import scatter
+from labctl.analysis.curves import scatter, varies
 from labctl.analysis.pulses.change_points import even_cuts, explained, find_cuts
 from labctl.analysis.tables.columns import holds, measured_tables, table_with
 from labctl.analysis.tables.table import Table
@@ -59,6 +59,12 @@ def pulse_reads(run: Run) -> Table:
         table = table.having(conductance=(table["current"], "A"))
     else:
         table = table_with(run, "conductance", optional=optional)
+    if table.imported and "amplitude" not in table and holds(run, "conductance", "voltage"):
+        if varies(np.abs(table_with(run, "conductance", "voltage").unflagged().applied)):
+            raise Refused(
+                f"The readings in {run.path} were taken at different voltages, so they are not "
+                "all reads. Keep the reads, as in voltage_span=0.2V."
+            )
     if np.ptp(table.get("cell", 0)):
         raise Refused(
             f"{run.path} holds reads of many cells, and this analysis needs one device's response "
@@ -89,7 +95,8 @@ def size_of(reads: Table) -> Axis:
 
 def why_no_train(run: Run) -> str:
     """Where a file does not record its pulses, it cannot show that any failed."""
-    is_recorded = not pulse_reads(run).keys().isdisjoint(("amplitude", "polarity"))
+    reads = pulse_reads(run)
+    is_recorded = "amplitude" in reads or np.ptp(reads.get("polarity", 0)) > 1
     return DID_NOT_SWITCH if is_recorded else "the reads have no such train"
 
 

@@ -109,7 +109,10 @@ def cycles_of(
     if read_voltage == 0:
         raise Refused("read_voltage is 0 V, which gives no resistance. Use a small voltage.")
     read_voltage = read_voltage or run.profile.get("read", {}).get("voltage")
-    return _cycles(cycles_in(sweep_table(run)), read_voltage, min_ratio)
+    parts = cycles_in(table := sweep_table(run))
+    if table.imported and not parts:
+        raise Refused(f"{run.path} has no sweep of good readings that leads away from 0 V.")
+    return _cycles(parts, read_voltage, min_ratio)
 
 
 def _cycles(

@@ -14,7 +14,7 @@ from instruments.core.units import parse_quantity, scale_to
 from labctl.analysis.curves import varies
 from labctl.analysis.tables.dimensions import area_of
 from labctl.analysis.tables.implied import add_implied
-from labctl.analysis.tables.pulse_columns import in_pulse_order, opposed_pair
+from labctl.analysis.tables.pulse_columns import in_pulse_order, opposed_pair, without_pulse_rows
 from labctl.analysis.tables.quantities import QUANTITIES, is_beyond_amperes
 from labctl.analysis.tables.table import Columns, Table
 from labctl.storage.reader import Run, Stream
@@ -77,6 +77,8 @@ class _StoredRecord:
             table["curve"][:] = 0  # pieces of one waveform, such as the pulses of PUND
         if wanted == ("conductance",) and table.keys() == {"status", "curve"}:
             table |= opposed_pair([self.stream[name] for name in self.stream])
+        if "conductance" in wanted:
+            table = without_pulse_rows(table)
         if "conductance" in wanted and "conductance" not in table:
             table = in_pulse_order(table)
         for name in table.keys() & wanted:

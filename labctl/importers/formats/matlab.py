@@ -16,7 +16,7 @@ from labctl.importers.records import FileRecord, number_in
 
 MAT_SIGNATURE = b"MATLAB "
 
-_MOST_COLUMNS = 2000
+_MOST_COLUMNS, _MOST_PAGES = 2000, 500
 _INTERVAL = re.compile(r"(?i)dt|delta_?t|time_?step|sample_?interval|t_?interval")
 
 Place = tuple[str, ...]  # the structures and cell numbers that lead to a variable
@@ -25,7 +25,8 @@ Place = tuple[str, ...]  # the structures and cell numbers that lead to a variab
 def read_mat(path: Path) -> list[FileRecord]:
     """Arrays of one length in one structure make a record, as do `V{3}` and `I{3}`.
 
-    Single values are settings, of the records beside and below them.
+    So does each page of an array with three axes. Single values are settings, of the records
+    beside and below them.
     """
     records: dict[tuple[Place, int], FileRecord] = {}
     settings: dict[Place, dict[str, str]] = {}
@@ -79,8 +80,10 @@ def _variables(value: Any, place: Place, name: str) -> Iterator[tuple[Place, str
     elif isinstance(value, list) and not all(map(np.isscalar, value)):
         for number, each in enumerate(value, 1):
             yield from _variables(each, (*place, f"#{number}"), name)
+    elif (array := np.squeeze(value)).ndim == 3 and array.shape[2] <= _MOST_PAGES:
+        yield from _variables(list(np.moveaxis(array, 2, 0)), place, name)
     else:
-        yield place, name, np.squeeze(value)
+        yield place, name, array
 
 
 def _add(record: FileRecord, name: str, values: NDArray[Any], is_named: bool) -> None:

@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+import scipy.io
 from pytest import approx
 
 import labctl
@@ -286,3 +287,42 @@ def test_a_gate_voltage_among_the_settings(imported):
     run = imported(text_of("V_DS,I_DS (A)", UP, 1e-3 * UP) + "\nV_G = ,-0.800\n")
     found = labctl.analyse(run, "output")
     assert (found["gate_voltages_V"], found["channel_conductance_S"]) == ([-0.8], approx([1e-3]))
+
+
+def test_ramps_side_by_side_are_repeats_of_one_train(imported):
+    rise = 1e-4 * (1 - np.expm1(-2 * np.linspace(0, 1, 50)))
+    run = imported(text_of("rmp1,rmp2,rmp3", *(noisy(rise, 0.002) for _ in range(3))))
+    found = labctl.analyse(run, "nonlinearity", potentiation="1-3")
+    assert found["potentiation_nonlinearity"] == approx(2, 0.05)
+    assert found["potentiation_trains_fitted"] == 3
+    assert found["depression"] == "the reads have no such train"
+
+
+@pytest.mark.parametrize("heading", ["Resistance (Ohm)", "Current (A)"])
+def test_rows_of_pulses_between_the_reads_are_not_reads(imported, heading):
+    reads = 5e-7 * (1 - np.expm1(-3 * np.linspace(0, 1, 30)))
+    voltage = np.tile([2, 0, 0.05], 30)
+    conductance = np.where(voltage == 0.05, np.repeat(reads, 3), 1e-3)
+    saved = 1 / conductance if "Ohm" in heading else conductance * voltage
+    run = imported(text_of(f"Voltage (V),{heading}", voltage, saved))
+    found = labctl.analyse(run, "pulse-response")
+    assert (found["reads"], found["conductance_ratio"]) == (30, approx(1.95, 1e-3))
+
+
+def test_the_resistances_of_a_sweep_are_no_pulse_response(imported):
+    run = imported(text_of("Voltage (V),Resistance (Ohm)", UP[1:], 1e3 / UP[1:]))
+    with pytest.raises(labctl.Refused, match="different voltages"):
+        labctl.analyse(run, "nonlinearity")
+
+
+def test_readings_at_two_steady_biases_are_no_sweep(imported):
+    text = "".join(text_of("V,I", np.full(5, each), np.full(5, 1e-4 * each)) for each in (-4, 4))
+    with pytest.raises(labctl.Refused, match="sweep"):
+        labctl.analyse(imported(text), "switching")
+
+
+def test_each_page_of_a_matlab_array_is_a_record(tmp_path):
+    pages = np.stack([np.c_[UP, UP / ohms] for ohms in (1e3, 2e3, 4e3)], axis=2)
+    scipy.io.savemat(tmp_path / "pages.mat", {"data": pages})
+    run = labctl.import_file(tmp_path / "pages.mat", voltage=1, current=2)
+    assert labctl.analyse(run, "resistance", record="#3")["resistance_ohm"] == approx(4e3)
