@@ -59,12 +59,11 @@ def pulse_reads(run: Run) -> Table:
         table = table.having(conductance=(table["current"], "A"))
     else:
         table = table_with(run, "conductance", optional=optional)
-    if table.imported and "amplitude" not in table and holds(run, "conductance", "voltage"):
-        if varies(np.abs(table_with(run, "conductance", "voltage").unflagged().applied)):
-            raise Refused(
-                f"The readings in {run.path} were taken at different voltages, so they are not "
-                "all reads. Keep the reads, as in voltage_span=0.2V."
-            )
+    if table.imported and "amplitude" not in table and _bias_varies(run):
+        raise Refused(
+            f"The readings in {run.path} were taken at different voltages, so they are not all "
+            "reads. Keep the reads, as in voltage_span=0.2V."
+        )
     if np.ptp(table.get("cell", 0)):
         raise Refused(
             f"{run.path} holds reads of many cells, and this analysis needs one device's response "
@@ -78,6 +77,12 @@ def pulse_reads(run: Run) -> Table:
     if table.imported and table.units["conductance"] and not np.any(table["conductance"] > 0):
         return table.having(conductance=(-table["conductance"], table.units["conductance"]))
     return table
+
+
+def _bias_varies(run: Run) -> bool:
+    if not holds(run, "conductance", "voltage"):
+        return False
+    return varies(np.abs(table_with(run, "conductance", "voltage").unflagged().applied))
 
 
 def _has_only_currents(run: Run) -> bool:

@@ -109,7 +109,7 @@ def _teeth(current: Floats, peak: float, trough: float) -> int:
     drops = np.flatnonzero(np.diff(current) < -depth / 2) + 1
     climbs = np.split(current, drops)[1:]
     return sum(
-        len(each) > 3 and (np.diff(each) > 0).all() and each[-1] > peak - depth / 4
+        bool(len(each) > 3 and (np.diff(each) > 0).all() and each[-1] > peak - depth / 4)
         for each in climbs
     )
 

@@ -1,4 +1,5 @@
 from dataclasses import fields
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ def run_of():
     def with_columns(**columns):
         table = Table(**{name: (np.asarray(values), "") for name, values in columns.items()})
         table.source = None  # so that it stands in for a stream that labctl recorded
-        blank = {each.name: "" for each in fields(Run)} | {"path": "made-up.h5"}
+        blank = {each.name: "" for each in fields(Run)} | {"path": Path("made-up.h5")}
         tables = {"streams": {"data": table}, "profile": {}, "summary": {}, "parameters": {}}
         return Run(**blank | tables | {"fields": {}})
 

@@ -60,6 +60,7 @@ def test_only_the_analyses_of_its_kind_answer_for_a_run(measure, procedure):
         with suppress(Refused):
             result = result_of(run, name)
             assert units_of(Result.from_summary(result.summary())) == units_of(result)
+            assert any(len(mark.x) for panel in result.figure.panels for mark in panel.marks)
             answered.add(name)
     assert answered == set(expected.split())
 
