@@ -25,7 +25,7 @@ def noise_figure(conditions: list[NoiseCondition]) -> Figure:
     for colour, each in enumerate(shown):
         known = ((each.voltage, "V"), (np.round(each.temperature), "degC"))
         label = ", ".join(format_quantity(*pair) for pair in known if not math.isnan(pair[0]))
-        with suppress(Refused, StopIteration):  # the result says why there is no more to draw
+        with suppress(Refused):  # the result says why there is no more to draw
             _draw_trace(traces, each, colour)
             _draw_spectrum(spectra, each, label, colour)
     return Figure("Noise", spectra, traces)
@@ -34,11 +34,16 @@ def noise_figure(conditions: list[NoiseCondition]) -> Figure:
 def _draw_trace(panel: Panel, condition: NoiseCondition, colour: int) -> None:
     """The first samples of each condition, side by side."""
     capture = condition.biased
-    current = next(capture.samples.pieces())[:_TRACE_POINTS] - capture.extent.mean
+    table, first = capture.samples.table, capture.samples.records[0][:_TRACE_POINTS]
+    rows = slice(first.start, first.stop)
+    current = table.read("current", rows)[table.read("status", rows) == 0]
+    if not current.size:
+        return
+    mean = float(current.mean())
     places = colour * _TRACE_POINTS + np.arange(len(current))
-    panel.line(places, current, colour=colour)
+    panel.line(places, current - mean, colour=colour)
     for level in capture.telegraph.levels if capture.telegraph else ():
-        panel.line(places[[0, -1]], level - capture.extent.mean, role="fit")
+        panel.line(places[[0, -1]], level - mean, role="fit")
 
 
 def _draw_spectrum(panel: Panel, condition: NoiseCondition, label: str, colour: int) -> None:

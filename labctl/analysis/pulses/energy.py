@@ -106,4 +106,4 @@ def _figure(captured: list[Table], pulses: Floats) -> Figure:
         power, flagged = table["voltage"] * table["current"], table["status"] > 0
         panel = Panel(Axis("sample"), Axis("power", "W")).line(np.arange(table.rows), power)
         panels.append(panel.points(np.flatnonzero(flagged), power[flagged], "flagged", "flagged"))
-    return Figure("Pulse energy", *panels, found)
+    return Figure("Pulse energy", *panels, *[found] * bool(np.isfinite(energy).any() or not panels))

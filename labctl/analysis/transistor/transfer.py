@@ -228,7 +228,8 @@ def _figure(
         threshold = result.number(f"{name}_threshold_V")
         ends = np.sort(np.r_[through, threshold])[[0, -1]]
         linear.line(ends, line.intercept + line.slope * ends, "tangent", "fit")
-        linear.marker(threshold, 0, f"{threshold:.3g} V")
+        colour = list(branches).index(name)
+        linear.marker(threshold, 0, f"{name} threshold, {threshold:.3g} V", colour=colour)
     for name in ("on", "off"):
         log.horizontal(result.number(f"{name}_current_A"), name)
     return Figure("Transfer curve", linear, log)

@@ -1,8 +1,9 @@
 import pytest
-from matplotlib.figure import Figure
+
+from labctl.plotting import Figure
 
 
 @pytest.fixture
 def undrawn(monkeypatch):
     """Rendering an overlay takes longer than most fits."""
-    monkeypatch.setattr(Figure, "savefig", lambda *arguments, **options: None)
+    monkeypatch.setattr(Figure, "save", lambda *arguments, **options: None)

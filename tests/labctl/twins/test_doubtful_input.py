@@ -4,14 +4,17 @@ import tomllib
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import labctl
+
+pytestmark = pytest.mark.usefixtures("undrawn")
 
 
 def fitted(cli, model, header, *columns):
     np.savetxt("data.csv", np.column_stack(columns), delimiter=",", header=header, comments="")
     assert cli("import", "data.csv", "--out", "data.h5").code == 0
-    result = labctl.fit(model, ["data.h5"], "twin.toml", time_limit=0.2)
+    result = labctl.fit(model, ["data.h5"], "twin.toml", time_limit=0.01)
     basis = tomllib.loads(Path("twin.toml").read_text(encoding="utf-8"))["basis"]
     assert ("DOUBTFUL INPUT" in basis) == bool(result["doubts"])
     return " ".join(result["doubts"])

@@ -55,7 +55,8 @@ def test_a_changed_transistor_is_recovered_from_its_transfer_curve(measure):
 
 
 def test_imported_loops_give_polarity_compliance_and_set_voltage(measure):
-    result = fit("rram", [loops("loops", cycles=12, deviation=0.1)], "twin.toml")
+    free = "off_conductance,series_resistance,set_voltage,rupture_voltage"
+    result = fit("rram", [loops("loops", cycles=12, deviation=0.1)], "twin.toml", free=free)
     found = result["fitted"]  # only the set voltage of these loops scatters
     assert found["set_deviation"] > 0.02 and found["growth_deviation"] < 0.005
     profile = load_preset("twin.toml").device
