@@ -103,8 +103,12 @@ def missing_plugin(procedure: str, summary: Mapping[str, Any]) -> str:
 
 
 def _summarised(run: Run) -> dict[str, Result]:
-    kind, results = all_procedures().get(run.procedure), {}
-    for name in kind.analyses if kind and run.summary else ():
+    if not (kind := all_procedures().get(run.procedure)) or not run.summary:
+        return {}
+    names, results = kind.analyses, {}
+    with suppress(Exception):  # an old run's parameters may have had other names
+        names = kind(**run.parameters).declare_analyses()
+    for name in names:
         with suppress(Exception):  # the run's log says why an analysis gave no result
             results[name] = result_of(run, name)
     return {name: each for name, each in results.items() if each.keys() & run.summary.keys()}

@@ -102,7 +102,9 @@ def _mean(pairs: list[Pair], sign: int) -> Switched:
     error, noise = (float(each / np.sqrt(len(whole))) for each in (max(noise, spread), noise))
     voltage = float(np.mean([_switching_voltage(*pair) for pair in whole]))
     alone = switched_alone(pairs)
-    return Switched(charge, error, noise, leaked, late, late_leaked, len(whole), voltage, alone, each_switched)
+    return Switched(
+        charge, error, noise, leaked, late, late_leaked, len(whole), voltage, alone, each_switched
+    )
 
 
 def _error(first: CapturedPulse, second: CapturedPulse) -> float:

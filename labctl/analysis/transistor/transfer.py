@@ -224,12 +224,14 @@ def _figure(
     for name, rows in branches.items():
         linear.points(gate[rows], drive[rows], name)
         log.points(gate[rows], table["drain_current"][rows], name)
+    said = []
     for name, (line, through) in tangents.items():
         threshold = result.number(f"{name}_threshold_V")
         ends = np.sort(np.r_[through, threshold])[[0, -1]]
         linear.line(ends, line.intercept + line.slope * ends, "tangent", "fit")
-        colour = list(branches).index(name)
-        linear.marker(threshold, 0, f"{name} threshold, {threshold:.3g} V", colour=colour)
+        linear.marker(threshold, 0)
+        said.append(f"{name} {threshold:.3g} V")
+    linear.title = f"threshold: {', '.join(said)}" * bool(said)  # labels at the rings would collide
     for name in ("on", "off"):
         log.horizontal(result.number(f"{name}_current_A"), name)
     return Figure("Transfer curve", linear, log)

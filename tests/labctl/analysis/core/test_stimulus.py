@@ -8,6 +8,7 @@ from pytest import approx
 
 from labctl import Refused, Result, Value, analyse, result_of
 from labctl.analysis.core.registry import all_analyses
+from labctl.analysis.figures import evidence_of
 from labctl.plugins.procedures import NETWORKS, all_procedures
 
 SWEEP = "switching cycle-statistics forming resistance"
@@ -63,6 +64,8 @@ def test_only_the_analyses_of_its_kind_answer_for_a_run(measure, procedure):
             assert any(len(mark.x) for panel in result.figure.panels for mark in panel.marks)
             answered.add(name)
     assert answered == set(expected.split())
+    declared = all_procedures()[procedure](**run.parameters).declare_analyses()
+    assert dict(evidence_of(run, [])).keys() == answered & set(declared)
 
 
 def noise(count, size):
