@@ -69,7 +69,7 @@ class Network:
                 return Solution(sources.voltage, current, overloaded)
         forced = np.where(sources.limit == 0, 0.0, np.nan)  # the current of each limited source
         # Behind a resistance, a node that was near its source's voltage has probably stayed there.
-        near = np.abs(guess - sources.voltage) < _NEAR * np.abs(sources.voltage)
+        near = np.abs(guess - sources.voltage) < _NEAR * np.abs(sources.voltage).max()
         stayed = (sources.limit == 0) | (near & (sources.resistance > 0))
         voltage = np.where(stayed, guess, sources.voltage)
         for _ in range(self.nodes + 1):

@@ -144,8 +144,8 @@ def _play_list(channel: PulseChannel) -> list[tuple[Shape, int]]:
     require(channel.ranging == FIXED)
     require(channel.play_list and max(defined, default=0) == len(defined), UNKNOWN_SEQUENCE)
     require(all(number in defined for number, _ in channel.play_list), UNKNOWN_SEQUENCE)
-    shapes = {number: _sequence(arrays, channel) for number, arrays in defined.items()}
-    require(sum(len(shape.closed) for shape in shapes.values()) <= MOST_SEGMENTS)
+    require(sum(len(arrays.get("TIME", ())) for arrays in defined.values()) <= MOST_SEGMENTS)
+    shapes = {number: _sequence(defined[number], channel) for number in dict(channel.play_list)}
     played = [(shapes[number], loops) for number, loops in channel.play_list]
     require(all(loops == 1 or shape.levels[0] == shape.levels[-1] for shape, loops in played))
     require(all(a.levels[-1] == b.levels[0] for (a, _), (b, _) in itertools.pairwise(played)))
