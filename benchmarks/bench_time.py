@@ -10,7 +10,6 @@ import tempfile
 from pathlib import Path
 
 import labctl
-from labctl.benches.bench_file import simulated_instruments
 
 SMU_CYCLES = 50
 FAST_SOURCES = ("k4200", "b1500-wgfmu")
@@ -40,7 +39,7 @@ def main(cycles=10_000):
 
 def jobs(cycles):
     trains = {"set_pulses": 100, "reset_pulses": 100}
-    for source in (each for each in FAST_SOURCES if each in simulated_instruments()):
+    for source in FAST_SOURCES:
         bench = f"sim:{source}:rram"
         for mode, count in ((None, cycles), ("smu", SMU_CYCLES)):
             yield "pulse, 100 up and 100 down", "pulse", bench, trains | {"read_mode": mode}

@@ -140,6 +140,7 @@ class Bench:
                 self.play,
                 self._check_instrument,
                 self._read_mode,
+                lambda read: self._fast.shortest_pulse(read) if self._fast else 0.0,
                 lambda: self.pulser,
                 self._routing,
                 self._lines,

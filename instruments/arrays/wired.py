@@ -46,6 +46,7 @@ class CellSources(NamedTuple):
     play: Callable[[Sequence], Iterator[Readings]]
     check: Callable[[Sequence], None]
     read_mode: Callable[[Sequence], str]  # of the run; its first sequence may decide it
+    shortest_pulse: Callable[[Sequence], float]  # beside these fast reads
     pulser: Callable[[], Pulser]  # refuses if there is none
     selecting: Callable[[Selection], AbstractContextManager[None]]
     lines: ArrayLines | None  # None for one cell under the probes
@@ -72,6 +73,12 @@ class WiredArray:
     @property
     def shortest_width(self) -> float:
         return self._sources.pulser().shortest_width
+
+    @property
+    def shortest_verified_width(self) -> float:
+        read = self._sequence((), 1)
+        slowed = self._sources.shortest_pulse(read) if isinstance(read.reads, FastReads) else 0.0
+        return max(self.shortest_width, slowed)
 
     def sums_physically(self, tile: Tile) -> bool:
         row_length = self.shape[1]

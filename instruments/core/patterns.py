@@ -28,6 +28,7 @@ class FastMeter(NamedTuple):
     noise: float  # amperes rms, of one reading
     resistance: float  # ohms, between the programmed voltage and the terminal
     rest: float = 0.0  # seconds at 0 V that it needs before and after a read, to change range
+    shortest_pulse: float = 0.0  # seconds, if measuring makes the channel slower
 
 
 class PatternLoop(NamedTuple):

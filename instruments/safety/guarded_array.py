@@ -45,6 +45,14 @@ class GuardedArray:
         return self._array.shortest_width
 
     @property
+    def shortest_verified_width(self) -> float:
+        """That for `pulse_and_read`, since a channel that also measures may be slower."""
+        array = self._array
+        return (
+            array.shortest_verified_width if isinstance(array, WiredArray) else array.shortest_width
+        )
+
+    @property
     def shape(self) -> tuple[int, int]:
         return self._array.shape
 

@@ -41,6 +41,11 @@ class FastPlayer:
         meters = self._meters(sequence, self._peaks(sequence))
         return next((meter.noise for meter in meters.values()), 0.0)
 
+    def shortest_pulse(self, sequence: Sequence) -> float:
+        """Of a channel that takes these reads too."""
+        meters = self._meters(sequence, self._peaks(sequence))
+        return max((meter.shortest_pulse for meter in meters.values()), default=0.0)
+
     def check(self, sequence: Sequence) -> None:
         """Each different step is tried once."""
         for load in self.loads(Sequence(tuple(sequence.distinct), 1, sequence.reads)):

@@ -215,7 +215,7 @@ class WriteVerify(Writer):
         progress, dose = self._own[:, up, active]
         gain = np.maximum((progress + _TRUST * prior) / (dose + _TRUST), 1e-6)
         wanted = (self._position(targets, up) - self._position(now, up)) / gain
-        nominal, shortest = self._nominal.width[up], self._array.shortest_width
+        nominal, shortest = self._nominal.width[up], self._array.shortest_verified_width
         burst = self._nominal.burst[up]
         time = np.minimum(np.minimum(wanted, _LARGEST_DOSE) * burst, _MOST_PULSES - 1) * nominal
         count = np.maximum(np.ceil(time / nominal), np.clip(time // (4 * shortest), 1, _SPLIT))

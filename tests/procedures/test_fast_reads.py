@@ -150,3 +150,9 @@ def test_the_pmu_is_sent_only_what_is_new_if_it_allows_that(variant):
             assert block.current["top"] == pytest.approx([volts / 10.1e3], rel=0.01)
             messages.append(bench.cost.bus_messages - before)
     assert (messages[4] < 0.7 * messages[3]) == (variant == "")
+
+
+@sources
+def test_write_verify_keeps_to_pulses_that_a_measuring_channel_can_make(measure, source):
+    run = measure("program", f"sim:{source}:rram", target=100e-6)
+    assert (run.summary["read_mode"], run.summary["yield"]) == ("fast", 1)

@@ -32,6 +32,7 @@ from instruments.b1500.wgfmu.setups import (
 from instruments.core.patterns import Capacity, FastMeter, Pattern, PatternLoop, PatternReads
 
 _MOST_LOOPS = 64
+_SHORTEST_PULSE = 150e-9  # that of Fast IV mode, on the grid
 _MOST_READS = 2048  # so that the values of a piece come in about 0.1 s for each channel
 
 
@@ -46,7 +47,8 @@ class WgfmuSequencer:
     def meter(self, terminal: str, current: float, peak: float) -> FastMeter:
         figures = CURRENT_RANGES[scale := covering(current)]
         settling = figures.own_settling if peak else figures.settling
-        return FastMeter(scale, settling, figures.noise, 0.0, RANGE_CHANGE * (scale < WIDEST))
+        rest = RANGE_CHANGE * (scale < WIDEST)
+        return FastMeter(scale, settling, figures.noise, 0.0, rest, _SHORTEST_PULSE)
 
     def check(self, pattern: Pattern) -> None:
         self._plan(pattern)
