@@ -36,12 +36,14 @@ class QueuedRun:
     expected: float | None = None  # seconds on the wall clock
     path: Path | None = None
     problem: str = ""
+    resumes: Path | None = None  # the run that this one goes on from
     identity: str = field(default_factory=lambda: uuid4().hex, init=False)
 
     @classmethod
     def from_saved(cls, saved: Mapping[str, Any]) -> Self:
         job = cls(find_procedure(saved["procedure"]), saved["values"], Labels(**saved["labels"]))
         job.identity = saved["identity"]
+        job.resumes = Path(saved["resumes"]) if saved.get("resumes") else None
         return job
 
     def saved(self) -> dict[str, Any]:
@@ -52,6 +54,7 @@ class QueuedRun:
             "procedure": name,
             "values": self.values,
             "labels": labels,
+            "resumes": str(self.resumes or ""),
         }
 
     def __getstate__(self) -> dict[str, Any]:

@@ -20,6 +20,7 @@ from labctl.running.spec import RunSpec
 from labctl.services.jobs import QueuedRun
 from labctl.services.live_news import Reporter
 from labctl.services.process import Call, WindowLink
+from labctl.services.resuming import continuing_spec
 from labctl.storage.drafts import unwritable
 
 _POLL = 0.05  # seconds
@@ -111,7 +112,10 @@ def disconnect(call: Call) -> None:
 
 def measure(job: QueuedRun, folder: Path, call: Call) -> str:
     """Returns the run's status."""
-    bench = call.keeper(OpenBench).require()
+    kept = call.keeper(OpenBench)
+    spec = RunSpec(job.kind, job.values, kept.require(), job.labels, folder)
+    if job.resumes:
+        spec = continuing_spec(job, kept.name, kept.require(), folder)
     if call.stop.is_set():
         raise Aborted("The run was stopped before it began.")
     try:
@@ -120,7 +124,7 @@ def measure(job: QueuedRun, folder: Path, call: Call) -> str:
         raise unwritable(folder, error) from None
     with closing(Reporter(call.window, call.stop)) as reporter:
         hooks = RunHooks(on_start=reporter.follow, stop=call.stop, progress=False)
-        return carry_out(RunSpec(job.kind, job.values, bench, job.labels, folder), hooks).status
+        return carry_out(spec, hooks).status
 
 
 def make_safe(call: Call) -> str | None:
