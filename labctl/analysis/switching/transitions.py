@@ -12,6 +12,7 @@ from labctl.analysis.switching.excursions import Excursion
 from labctl.analysis.switching.forced_current import forces_current, knee_and_valley
 from labctl.analysis.switching.jumps import (
     PLAIN_JUMP,
+    Fall,
     abrupt_width,
     find_fall,
     find_jump,
@@ -23,6 +24,7 @@ _CLEAR = 4.5  # standard deviations
 _SHARE_OF_GAP = 0.2  # a smaller jump is a detail of a gradual set
 _SHARE_OF_LARGEST = 0.1  # the same, of the largest current, where there is no way back
 _ABRUPT = 2.0  # a jump by this factor has a voltage, as does one that makes half of a set
+_BURST = 1.5  # in conductance
 _HELD = 0.05  # of the voltage
 _FINE = 20  # points on a branch: with fewer, a diode's rise looks like a jump
 
@@ -85,7 +87,9 @@ def _transition(excursion: Excursion, noise: ReadingNoise) -> Transition | None:
     if back:  # a threshold switch may fall off within a step of where it came on
         is_plain = jump and jump.factor > PLAIN_JUMP and len(out.voltage) >= _FINE
         return _set(excursion, noise, jump.factor, least_rise) if jump and is_plain else None
-    fall = find_fall(out, noise)
+    if (fall := find_fall(out, noise)) and _ends_a_burst(out, fall):
+        is_its_start = jump and 0 <= fall.peak - jump.after <= 2 * abrupt_width(out)
+        fall, jump = None, None if is_its_start else jump
     if fall and not (jump and jump.after > fall.peak and jump.factor > fall.factor):
         return _reset(excursion, noise, fall.factor)
     if not jump:
@@ -93,6 +97,16 @@ def _transition(excursion: Excursion, noise: ReadingNoise) -> Transition | None:
     # Compliance hides how much further the current would have gone.
     ratio = max(jump.factor, _ABRUPT * out.limited[jump.after])
     return _set(excursion, noise, ratio, least_rise)
+
+
+def _ends_a_burst(out: Branch, fall: Fall) -> bool:
+    """Whether the fall only undoes a rise just before it, as in telegraph noise."""
+    before = fall.peak - 2 * abrupt_width(out)
+    if before < 1 or not fall.after or out.voltage[before:].min() <= 0:
+        return False
+    conductance = despiked(out.current[before:] / out.voltage[before:])
+    after, peak = conductance[fall.after - before :], conductance[fall.peak - before]
+    return bool(peak > _BURST * conductance[0] and after.min() > conductance[0] / _BURST)
 
 
 def _forced_set(excursion: Excursion, noise: ReadingNoise) -> Transition | None:

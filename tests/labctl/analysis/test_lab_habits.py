@@ -326,3 +326,10 @@ def test_each_page_of_a_matlab_array_is_a_record(tmp_path):
     scipy.io.savemat(tmp_path / "pages.mat", {"data": pages})
     run = labctl.import_file(tmp_path / "pages.mat", voltage=1, current=2)
     assert labctl.analyse(run, "resistance", record="#3")["resistance_ohm"] == approx(4e3)
+
+
+def test_a_burst_in_a_one_way_sweep_is_no_reset(imported):
+    voltage = np.linspace(0, 2, 401)
+    current = noisy(1e-6 * np.sinh(voltage) * np.where(abs(voltage - 1) < 0.02, 2.5, 1))
+    found = labctl.analyse(imported(text_of("V,I", voltage, current)), "switching")
+    assert found["switching_mode"] == "did not switch"
