@@ -22,7 +22,7 @@ from labctl.comparing.factors import (
 from labctl.comparing.groups import MOST_COLOURS, Grouping, grouped, parted
 from labctl.comparing.loops import loops
 from labctl.comparing.members import LeftOut, Member, distinct, members_by_test
-from labctl.comparing.series import Series, counted, words_for
+from labctl.comparing.series import Series, counted, series_of, words_for
 from labctl.comparing.wafer_maps import wafer_maps
 from labctl.plotting import Figure
 
@@ -148,11 +148,18 @@ class _Drafter:
             names, units = self._results("arrhenius"), results_in(self.members, tallies=True)
             is_activated = all(units[name] in trends.ACTIVATED for name in names)
             return "arrhenius" if x.startswith(TEMPERATURE) and is_activated else "trend", x
-        if y:
-            return "cdf" if self._asks_for_results() else "overlay", x
+        if y and not self._asks_for_results():
+            return "overlay", x
+        if y:  # a distribution of one value says nothing
+            return ("trend", varied[0].name) if varied and self._has_lone_values() else ("cdf", x)
         is_a_population = len({each.identity for each in self.members}) > MOST_COLOURS
         is_spread = self.test == "endurance" or (self.test == "iv" and (varied or self.by))
         return "cdf" if is_a_population and is_spread and results_in(self.members) else "overlay", x
+
+    def _has_lone_values(self) -> bool:
+        groups, names = grouped(self.members, self.conditions, self.by).groups, self._results("cdf")
+        every = (each for g in groups for name in names for each in series_of(g.members, name))
+        return all(len(each.values) == 1 for each in every)
 
     def _is_a_series(self, factor: Factor) -> bool:
         return factor.is_numeric and len(factor.levels(self.members)) >= _FEWEST_FOR_A_TREND

@@ -45,7 +45,8 @@ def cdf(grouping: Grouping, names: Sequence[str]) -> Drawing:
         spread = entry.series.variation_text
         label = f"{entry.label} ({spread})" if entry.label and spread else entry.label or spread
         _add_points(panel, values[known], below[known], label, entry)
-    what = "Share of devices that have failed, by Kaplan-Meier; triangles mark those still working"
+    what = "Share of devices that have failed, by Kaplan-Meier"
+    what += "; triangles mark those still working" * any(e.series.censored.any() for e in entries)
     if not is_life:
         what = f"Cumulative distribution of {_results(entries)}"
     return _drawing(panel, f"{what}.", grouping, entries)

@@ -36,7 +36,7 @@ class Factor:
 
     @property
     def words(self) -> str:
-        return spoken(self.name)
+        return spoken(self.name.removesuffix("_setting"))
 
     @property
     def needs_naming(self) -> bool:

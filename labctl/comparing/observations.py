@@ -51,7 +51,7 @@ def observe(run: Run, test: str) -> Observed:
         elif test == "iv":
             found, why = _of_sweeps(run)
         else:
-            is_bare = run.procedure == "import" and test == "retention"
+            is_bare = run.procedure == "import" and test in ("retention", "fatigue")
             result = result_of(run, test) if is_bare else Result.from_summary(run.summary)
             found, why = list(_singles(result)), ""
     except Refused as refusal:

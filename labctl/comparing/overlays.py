@@ -104,6 +104,7 @@ def retention(grouping: Grouping, left_out: LeftOut) -> Drawing:
     what = "Retention. Symbols are reads."
     if has_laws:
         what += " Dashed lines extend a fitted law, and shading is its 95 % interval."
+        what += " A loss that had not begun by the last read cannot show in them."
     return _drawing(panel.vertical(_TEN_YEARS, "10 years", "fit"), what, found)
 
 

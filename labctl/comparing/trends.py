@@ -23,7 +23,6 @@ ACTIVATED = {"s": 1, "ohm": 1, "cycles": 1, "A": -1, "S": -1, "Hz": -1}
 
 _FEWEST_FOR_A_SLOPE = 3
 _MOST_NAMED_TEMPERATURES = 7
-_SPREAD = "Points are medians, and bars span the quartiles."
 
 
 class _Course(NamedTuple):
@@ -63,8 +62,8 @@ def trend(grouping: Grouping, names: Sequence[str], factor: Factor) -> Drawing:
                 course.x, [each.median for each in course.series], "", "background", colour=colour
             )
         _add_medians(panel, course, course.x, label)
-    what = f"{listed([each.words for each in every])} against {factor.words}. {_SPREAD}"
-    what += " Dashed lines are power laws, fitted to the medians." * has_fits
+    what = f"{listed([each.words for each in every])} against {factor.words}.{_spread(every)}"
+    what += " Dashed lines are power laws, fitted to the points." * has_fits
     return _drawing(panel, what, grouping, courses, factor)
 
 
@@ -91,8 +90,8 @@ def arrhenius(grouping: Grouping, names: Sequence[str], temperature: Factor) -> 
     named = named[:: 1 + (len(named) - 1) // _MOST_NAMED_TEMPERATURES]
     ticks = tuple(f"{each:z.0f}".replace("-", "−") for each in named)
     panel.above = Axis("temperature", "degC", names=ticks, places=tuple(_coldness(named)))
-    what = f"Arrhenius plot of {listed([each.words for each in every])}. {_SPREAD}"
-    what += " Dashed lines are least-squares fits to the medians."
+    what = f"Arrhenius plot of {listed([each.words for each in every])}.{_spread(every)}"
+    what += " Dashed lines are least-squares fits to the points."
     return _drawing(panel, what, grouping, courses, temperature)
 
 
@@ -154,6 +153,11 @@ def _add_medians(panel: Panel, course: _Course, x: Floats, label: str) -> None:
         symbol=entry.symbol,
         hollow=entry.hollow,
     )
+
+
+def _spread(every: Sequence[Series]) -> str:
+    has_spread = any(len(each.values) > 1 for each in every)
+    return " Points are medians, bars span the quartiles, and faint dots are values." * has_spread
 
 
 def _with_finding(label: str, finding: str) -> str:

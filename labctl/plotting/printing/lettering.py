@@ -125,10 +125,9 @@ def describe(drawn: matplotlib.axis.Axis, axis: Axis) -> None:
         drawn.set_minor_formatter(NullFormatter())
         if high / (_WIDEST_SUBDIVIDED_IN_PRINT if in_print else _WIDEST_SUBDIVIDED) > low:
             drawn.set_minor_locator(NullLocator())
-        elif high < 50 * low:  # one decade's label alone would give no scale
-            drawn.set_major_locator(
-                LogLocator(subs=(1, 2, 5) if high > 8 * low else (1, 2, 3, 4, 6))
-            )
+        elif high < 100 * low:  # one decade's label alone would give no scale
+            multiples = (1, 2, 5) if high > 6 * low else (1, 2, 3, 4, 5, 6, 8)
+            drawn.set_major_locator(LogLocator(subs=multiples))
             drawn.set_major_formatter(text)
     else:
         is_long = is_across and max(len(plain(float(f"{end:.2g}"))) for end in (low, high)) > 5

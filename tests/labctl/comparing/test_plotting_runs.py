@@ -62,6 +62,16 @@ def test_resistance_against_area_has_its_slope_and_a_map_its_places():
     assert panel.values == pytest.approx(np.array(expected), nan_ok=True)
 
 
+def test_imported_fatigue_and_lone_values_get_the_figure_that_suits_them():
+    for sample, highest in {"A": 20, "B": 30}.items():
+        rows = zip([1, 10, 100, 1e3, 1e4], np.array([0.8, 0.9, 1, 0.9, 0.7]) * highest, strict=True)
+        imported(sample, "cycle,polarisation (uC/cm2)", rows, sample=sample)
+    marks, figure = drawn()
+    assert [each.y.max() for each in marks.values()] == pytest.approx([20, 30])
+    assert (list(marks), figure.panels[0].y.unit) == (["A", "B"], "µC/cm²")
+    assert drawn(y="highest_remanent_polarisation")[1].panels[0].x.names == ("A", "B")
+
+
 def test_an_arrhenius_plot_gives_the_activation_energy():
     for celsius in (25, 75, 125):
         hrs = 10 * np.exp(0.35 / (8.617333e-5 * (celsius + 273.15)))
