@@ -33,7 +33,7 @@ _MULTIPLES = {
 }
 _KELVINS = {"K": 0, "k": 0, "°K": 0, "kelvin": 0, "Kelvin": 0, "mK": -3}
 _LENGTHS = {"m": 0, "cm": -2, "mm": -3, "um": -6, "μm": -6, "nm": -9}
-_SYMBOLS = {"ohm": "Ω", "degC": "°C", "share": "%", "m2": "m²"}
+_SYMBOLS = {"ohm": "Ω", "degC": "°C", "share": "%", "m2": "m²", "ohm·cm²": "Ω·cm²"}
 _QUANTITY = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+))(?:[eE]([+-]?\d{1,4}))?\s*(.*)", re.ASCII)
 _RAISED_DIGIT = re.compile(r"\d\s*[⁰¹²³⁴-⁹]")  # NFKC would read 10⁶ as 106
 

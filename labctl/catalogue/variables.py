@@ -16,7 +16,7 @@ from labctl.storage.labels import FACTS_OF_A_RUN, MEASURED_LABELS, TEXT_LABELS
 Group = Literal["fact", "label", "setting", "result", "cost"]
 
 _MEASURED = {f"{name}_{unit}": name for name, unit in MEASURED_LABELS.items()}
-_BY_AREA = {"_density": ("A", "A/cm²", -1), "_area": ("ohm", "ohm·cm²", 1)}  # with the area's power
+BY_AREA = {"_density": ("A", "A/cm²", -1), "_area": ("ohm", "ohm·cm²", 1)}  # with the area's power
 _COST_UNITS = {"wall_s": "s", "bench_s": "s", "energy_J": "J"}
 
 
@@ -63,7 +63,7 @@ def variable(runs: Sequence[ListedRun], name: str) -> Variable:
             each.group == "setting" and name == f"{each.name}_setting"
         ):
             return each
-    for ending, (base_unit, unit, power) in _BY_AREA.items():
+    for ending, (base_unit, unit, power) in BY_AREA.items():
         base = name.removesuffix(_ending(unit))
         if base.endswith(ending):
             found = variable(runs, base.removesuffix(ending))

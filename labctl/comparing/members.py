@@ -47,7 +47,7 @@ class Member:
     @cached_property
     def _examined(self) -> tuple[Observed, bytes]:
         run = self.load()
-        return observe(run, self.test), _fingerprint(run)
+        return observe(run, self.test, self.listed.area), _fingerprint(run)
 
 
 def named(runs: Sequence[ListedRun]) -> list[tuple[str, ListedRun]]:

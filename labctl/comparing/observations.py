@@ -13,10 +13,12 @@ from labctl.analysis.core.results import Result, Value
 from labctl.analysis.reliability.endurance import OUTLIVED_THE_TEST, Fate, states_by_cycle
 from labctl.analysis.switching.cycles import CYCLE_UNITS, SwitchingMode, cycles_of
 from labctl.analysis.switching.medians import beyond_reach, values_of
+from labctl.catalogue.variables import BY_AREA
 from labctl.storage.reader import Run
 
 LIFE = "endurance"
 
+_CM2_IN_A_M2 = 1e4
 _CONDITIONS = ("temperature", "final_temperature", "read_voltage")
 
 
@@ -28,7 +30,7 @@ class Observation(NamedTuple):
     values: Floats
     cycles: Floats | None = None  # the number of each value's cycle
     censored: bool = False  # a lower bound: the device was still working
-    is_tally: bool = False  # a count of points or cycles, and no measure of the device
+    is_tally: bool = False  # shown only on request, as a count of points or cycles is
     extrapolated: bool = False  # from a fitted law, beyond the last reading
 
     @property
@@ -41,7 +43,7 @@ class Observed(NamedTuple):
     why_no_more: str  # the reason for a result that other runs have and this one lacks
 
 
-def observe(run: Run, test: str) -> Observed:
+def observe(run: Run, test: str, area: float | None) -> Observed:
     """`test` is the procedure that the run is, or that an imported one is like."""
     try:
         if test == "endurance":  # one that was cut off is a survivor so far
@@ -56,7 +58,23 @@ def observe(run: Run, test: str) -> Observed:
             found, why = list(_singles(result)), ""
     except Refused as refusal:
         found, why = [], str(refusal)
+    found += _by_area(found, area)
     return Observed({each.name: each for each in found if not np.isnan(each.values).all()}, why)
+
+
+def _by_area(found: list[Observation], area: float | None) -> list[Observation]:
+    """Current densities, and resistances times the area. They are shown only on request."""
+    return [
+        each._replace(
+            name=each.name + ending,
+            unit=derived,
+            values=each.values * (area * _CM2_IN_A_M2) ** power,
+            is_tally=True,
+        )
+        for each in found
+        for ending, (unit, derived, power) in BY_AREA.items()
+        if area and each.unit == unit
+    ]
 
 
 def _singles(result: Result) -> Iterator[Observation]:

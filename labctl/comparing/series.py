@@ -21,8 +21,9 @@ from labctl.plotting.axes import Axis, spoken
 
 _WORDS = {"on_resistance": "LRS", "off_resistance": "HRS", "on_off_ratio": "on/off ratio"}
 _WORDS |= {"reset_peak_voltage": "reset voltage"}
+_WORDS |= {"on_resistance_area": "LRS × area", "off_resistance_area": "HRS × area"}
 _SHARED_AXES = {"ohm": "resistance", "V": "voltage", "A": "current", "S": "conductance"}
-_SHARED_AXES |= {"s": "time", "µC/cm²": "polarisation"}
+_SHARED_AXES |= {"s": "time", "µC/cm²": "polarisation", "ohm·cm²": "resistance × area"}
 _FAR = 1e300  # stands for a value beyond reach, in arithmetic
 _MOST_BEYOND_REACH = 0.1  # of the values, for a Weibull fit to the rest
 _FEWEST_FOR_SPREAD = 3

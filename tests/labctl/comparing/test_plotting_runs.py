@@ -56,6 +56,7 @@ def test_resistance_against_area_has_its_slope_and_a_map_its_places():
     ((label, points),) = marks.items()
     assert label.startswith("slope −1") and points.y == pytest.approx([1e7, 1e6, 1e5])
     assert figure.panels[0].x.wording(1e-12, 1e-10)[0] == "area (µm²)"
+    assert drawn(x="area", y="off_resistance_area")[0][""].y == pytest.approx([0.1] * 3)
     assert len(comparison_of("wafer", kind="map", y="hrs").figure.panels) == 3
     (panel,) = comparison_of("wafer", kind="map", y="hrs", pool="area").figure.panels
     expected = [[np.nan, 1e5], [np.nan, np.nan], [1e7, 1e6]]
