@@ -51,6 +51,7 @@ from .building_blocks import NominalPulses as NominalPulses
 from .building_blocks import OptionalQuantity as OptionalQuantity
 from .building_blocks import OutputsUnknown as OutputsUnknown
 from .building_blocks import Plot as Plot
+from .building_blocks import Presentation as Presentation
 from .building_blocks import Procedure as Procedure
 from .building_blocks import PulseStep as PulseStep
 from .building_blocks import PulseTrain as PulseTrain

@@ -8,6 +8,7 @@ from .framework import Flag as Flag
 from .framework import Measurement as Measurement
 from .framework import OptionalQuantity as OptionalQuantity
 from .framework import Plot as Plot
+from .framework import Presentation as Presentation
 from .framework import Procedure as Procedure
 from .framework import Quantities as Quantities
 from .framework import Quantity as Quantity

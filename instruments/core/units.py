@@ -31,6 +31,7 @@ _MULTIPLES = {
     "deg": {"°": 1.0, "degree": 1.0, "degrees": 1.0, "rad": 180 / math.pi},
     "": {"%": 0.01},
 }
+_OTHER_UNIT = {"s": "S", "S": "s"}
 _KELVINS = {"K": 0, "k": 0, "°K": 0, "kelvin": 0, "Kelvin": 0, "mK": -3}
 _LENGTHS = {"m": 0, "cm": -2, "mm": -3, "um": -6, "μm": -6, "nm": -9}
 _SYMBOLS = {"ohm": "Ω", "degC": "°C", "share": "%", "m2": "m²", "ohm·cm²": "Ω·cm²"}
@@ -61,8 +62,8 @@ def _parse_text(text: str, unit: str) -> float:
     digits, exponent, suffix = match[1], int(match[2] or 0), match[3]
     if suffix.startswith(","):
         raise Refused(f"'{text}' has a comma. Write decimals with a point, and no separators.")
-    if suffix in _MULTIPLES.get(unit, {}):
-        return float(f"{digits}e{exponent}") * _MULTIPLES[unit][suffix]
+    if multiple := _MULTIPLES.get(unit, {}).get(suffix.lower()):
+        return float(f"{digits}e{exponent}") * multiple
     if unit in ("m", "m2") and suffix:  # a bare m is a metre here, and a prefix is squared too
         if scale := scale_to(unit, suffix):
             return float(f"{digits}e{exponent + round(math.log10(scale.factor))}")
@@ -70,12 +71,33 @@ def _parse_text(text: str, unit: str) -> float:
     if unit == "degC" and suffix in _KELVINS:
         return round(float(f"{digits}e{exponent + _KELVINS[suffix]}") - ZERO_CELSIUS, 9)
     prefix = suffix if suffix in _EXPONENTS else _prefix_of(suffix, unit)
+    if prefix is None:
+        prefix = _prefix_in_wrong_case(suffix, unit)
     if prefix is not None:
         # Shifting the exponent in text keeps 100 ns exactly equal to 1e-7.
         return float(f"{digits}e{exponent + _EXPONENTS[prefix]}")
     wanted = f"in {unit}, with an optional SI prefix" if unit else "with no unit"
     wanted = "in °C or in K" if unit == "degC" else wanted
     raise Refused(f"'{text}' has the wrong unit. Give a value {wanted}.")
+
+
+def _prefix_in_wrong_case(written: str, unit: str) -> str | None:
+    """For `ua` or `KOHM`. None where the case could change the meaning.
+
+    That is so for `us` and `uS`, and for m and M: `Ma` may be mA, and `mhz` may be MHz.
+    """
+    for spelling in (*_SPELLINGS.get(unit, (unit,)), ""):
+        prefix, ending = written[: len(written) - len(spelling)], written[-len(spelling) :]
+        is_another_unit = ending == _OTHER_UNIT.get(unit) and prefix in _EXPONENTS
+        if spelling and (ending.lower() != spelling.lower() or is_another_unit):
+            continue
+        if prefix in ("m", "M"):
+            # Beside a unit in the wrong case, only the prefix that such values have is believed.
+            return prefix if (prefix == "M") == (unit in ("ohm", "Hz")) else None
+        known = [each for each in _EXPONENTS if each.lower() == prefix.lower()]
+        if known and (spelling or prefix == "K"):  # a bare F or N may be meant as a unit
+            return known[0] if spelling or unit in ("", "ohm", "Hz") else None
+    return None
 
 
 class Scale(NamedTuple):

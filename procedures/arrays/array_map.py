@@ -9,6 +9,7 @@ from instruments.core.roles import Floats, Indices
 from procedures.arrays.job import PLACE, ArrayJob
 from procedures.arrays.write_verify import LARGEST_BLOCK, NominalPulses, WriteOutcome, WriteVerify
 from procedures.framework.parameters import Flag
+from procedures.framework.presentation import Presentation
 from procedures.framework.streams import SIEMENS, STATUS, Column, Plot
 
 _NUDGE = 0.1  # of the nominal range
@@ -25,6 +26,9 @@ class ArrayMap(ArrayJob):
     """
 
     name: ClassVar[str] = "array-map"
+    presentation = Presentation(
+        "Map an array", "Arrays", common=("test_stuck", "only", "rows", "columns")
+    )
     analyses = ("array-defects",)
     streams: ClassVar = {
         "cells": {**PLACE, "conductance": SIEMENS, "status": STATUS, "response": Column(dtype="i1")}

@@ -27,6 +27,7 @@ from procedures.framework.parameters import (
     Quantities,
     Quantity,
 )
+from procedures.framework.presentation import Presentation
 from procedures.framework.streams import SIEMENS, STATUS, Column, Plot
 from procedures.idle_values import RefusesIdleValues
 
@@ -69,6 +70,12 @@ class Program(ArrayJob, RefusesIdleValues):
     """
 
     name: ClassVar[str] = "program"
+    presentation = Presentation(
+        "Program an array",
+        "Arrays",
+        common=("target", "file", "pattern", "levels", "tolerance"),
+        captions={"ispp_start": "ISPP start", "ispp_step": "ISPP step", "ispp_stop": "ISPP stop"},
+    )
     streams: ClassVar = {
         "cells": {
             **PLACE,

@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 from instruments.core.requests import ArrayPulses, Request
 from procedures.arrays.job import PLACE, ArrayJob
 from procedures.framework.parameters import Count, Quantity
+from procedures.framework.presentation import Presentation
 from procedures.framework.streams import SIEMENS, STATUS, Plot
 
 
@@ -17,6 +18,9 @@ class PulseCells(ArrayJob):
     """
 
     name: ClassVar[str] = "pulse-cells"
+    presentation = Presentation(
+        "Pulse chosen cells", "Arrays", common=("amplitude", "width", "pulses", "only")
+    )
     streams: ClassVar = {"cells": {**PLACE, "conductance": SIEMENS, "status": STATUS}}
     plots = (Plot("After the pulses", "cells", "cell", ("conductance",), "points"),)
     repeatable = False

@@ -11,6 +11,7 @@ from instruments.core.roles import Readings, Status
 from instruments.core.sequences import PulseStep, Sequence, SmuReads
 from instruments.core.units import format_quantity
 from procedures.framework.parameters import Choice, Count, OptionalQuantity, Quantity
+from procedures.framework.presentation import Presentation
 from procedures.framework.sequenced import Rows, SequenceMeasurement
 from procedures.framework.streams import AMPERES, INDEX, STATUS, TIME, VOLTS, Plot, Streams
 from procedures.idle_values import RefusesIdleValues
@@ -33,6 +34,13 @@ class Forming(SequenceMeasurement, RefusesIdleValues):
     """
 
     name: ClassVar[str] = "forming"
+    presentation = Presentation(
+        "Forming",
+        "DC sweeps and reads",
+        common=("mode", "stop", "compliance", "width", "points"),
+        applies={"gate": ("forming_gate",)},
+        captions={"stop": "Highest voltage"},
+    )
     default_bench = "sim:b1500:rram-pristine"
     roles = ("smu",)
     may_form = True

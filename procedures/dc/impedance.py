@@ -13,6 +13,7 @@ from instruments.core.units import format_quantity
 from procedures.dc.stepped_sine import HIGHEST_FREQUENCY, SteppedSine
 from procedures.framework.measurement import Measurement
 from procedures.framework.parameters import Count, OptionalQuantity, Quantities, Quantity
+from procedures.framework.presentation import Presentation
 from procedures.framework.streams import (
     AMPERES,
     SIEMENS,
@@ -66,6 +67,12 @@ class Impedance(ProbedCapacitance):
     """
 
     name: ClassVar[str] = "impedance"
+    presentation = Presentation(
+        "Impedance spectrum",
+        "Transistors and impedance",
+        common=("frequencies", "voltages", "rms"),
+        captions={"rms": "Signal, RMS"},
+    )
     default_bench = "sim:b1500:transistor"
     analyses = ("equivalent-circuit",)
     plots = tuple(

@@ -22,6 +22,7 @@ from procedures.framework.parameters import (
     OptionalQuantity,
     Quantity,
 )
+from procedures.framework.presentation import Presentation
 from procedures.framework.streams import AMPERES, INDEX, STATUS, TIME, VOLTS, Plot, Streams
 from procedures.framework.switching_gates import SwitchingGates
 
@@ -40,6 +41,32 @@ class Iv(SwitchingGates):
     """
 
     name: ClassVar[str] = "iv"
+    presentation = Presentation(
+        "IV sweep",
+        "DC sweeps and reads",
+        common=(
+            "shape",
+            "set_voltage",
+            "set_compliance",
+            "reset_voltage",
+            "reset_compliance",
+            "stop",
+            "compliance",
+            "points",
+            "cycles",
+        ),
+        applies={
+            "shape=bipolar": (
+                "set_voltage",
+                "set_compliance",
+                "reset_voltage",
+                "reset_compliance",
+                "first",
+            ),
+            "shape=single|double": ("stop", "compliance"),
+        },
+        captions={"first": "First half"},
+    )
     roles = ("smu",)
     analyses = ("resistance", "switching")
     plots = (

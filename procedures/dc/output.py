@@ -5,6 +5,7 @@ from instruments.core.errors import Refused
 from instruments.core.requests import Acquisition, Bias, Request, Sweep
 from procedures.framework.gated import GatedMeasurement
 from procedures.framework.parameters import Count, Quantities, Quantity
+from procedures.framework.presentation import Presentation
 from procedures.framework.streams import AMPERES, STATUS, TIME, VOLTS, Plot, Streams
 
 
@@ -12,6 +13,11 @@ class OutputCurves(GatedMeasurement):
     """Drain current against drain voltage, at each of several gate voltages."""
 
     name: ClassVar[str] = "output"
+    presentation = Presentation(
+        "Output curves",
+        "Transistors and impedance",
+        common=("gate_voltages", "start", "stop", "points"),
+    )
     analyses = ("output",)
     plots = (
         Plot("Output curves", "output", "drain_voltage", ("drain_current",), split="gate_voltage"),

@@ -7,6 +7,7 @@ from instruments.core.requests import Acquisition, Request, Sweep
 from procedures.dc.sweep_rate import paced, step_time
 from procedures.framework.gated import GatedMeasurement
 from procedures.framework.parameters import Choice, Count, OptionalQuantity, Quantity
+from procedures.framework.presentation import Presentation
 from procedures.framework.streams import AMPERES, INDEX, STATUS, TIME, VOLTS, Plot, Streams
 
 _RATE_TOLERANCE = 0.1
@@ -21,6 +22,11 @@ class Transfer(GatedMeasurement):
     """
 
     name: ClassVar[str] = "transfer"
+    presentation = Presentation(
+        "Transfer curve",
+        "Transistors and impedance",
+        common=("start", "stop", "points", "shape", "drain_voltage"),
+    )
     analyses = ("transfer",)
     plots = (
         Plot("Transfer curve", "transfer", "gate_voltage", ("drain_current",), split="cycle"),

@@ -8,6 +8,7 @@ from instruments.core.errors import InstrumentError, Refused
 from instruments.core.requests import ImpedanceSweep, Request
 from procedures.dc.impedance import ProbedCapacitance
 from procedures.framework.parameters import Count, OptionalQuantity, Quantity
+from procedures.framework.presentation import Presentation
 from procedures.framework.streams import INDEX, SIEMENS, STATUS, TIME, VOLTS, Column, Plot
 
 _MOST_POINTS = 100_000
@@ -24,6 +25,12 @@ class Cv(ProbedCapacitance):
     """
 
     name: ClassVar[str] = "cv"
+    presentation = Presentation(
+        "C–V butterfly",
+        "Ferroelectrics",
+        common=("highest", "lowest", "step", "frequency", "rms"),
+        captions={"rms": "Signal, RMS"},
+    )
     default_bench = "sim:k4200:fe-capacitor"
     roles = ("impedance",)
     analyses = ("cv",)

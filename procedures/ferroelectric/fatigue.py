@@ -11,6 +11,7 @@ from instruments.core.units import format_quantity
 from procedures.ferroelectric.films import LARGEST_RANGE, FilmMeasurement, Triangles
 from procedures.ferroelectric.pund import PUND
 from procedures.framework.parameters import Count, Quantity
+from procedures.framework.presentation import Presentation
 from procedures.framework.streams import INDEX, STATUS, TIME, VOLTS, Column, Plot
 from procedures.pulsed.captures import capture, sensed_at_return
 
@@ -29,6 +30,9 @@ class Fatigue(FilmMeasurement):
     """
 
     name: ClassVar[str] = "fatigue"
+    presentation = Presentation(
+        "Wake-up and fatigue", "Ferroelectrics", common=("amplitude", "cycles", "frequency", "area")
+    )
     default_bench = "sim:k4200:fe-capacitor-pristine"
     roles = ("digitiser", "pulser")
     analyses = ("fatigue",)

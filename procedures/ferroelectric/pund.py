@@ -4,6 +4,7 @@ from typing import ClassVar
 from instruments.core.requests import Request, Waveform
 from procedures.ferroelectric.films import FilmMeasurement, Triangles
 from procedures.framework.parameters import Choice, Count, Quantities, Quantity
+from procedures.framework.presentation import Presentation
 from procedures.framework.streams import INDEX, TIME, Plot
 from procedures.pulsed.captures import CAPTURED, capture, sensed_at_return
 from procedures.pulsed.pulse_shapes import PulseShape
@@ -23,6 +24,12 @@ class Pund(FilmMeasurement):
     """
 
     name: ClassVar[str] = "pund"
+    presentation = Presentation(
+        "PUND",
+        "Ferroelectrics",
+        common=("shape", "amplitude", "width", "cycles", "area"),
+        applies={"shape=square": ("edge",)},
+    )
     default_bench = "sim:k4200:fe-diode-pad"
     analyses = ("polarisation",)
     streams: ClassVar = {"pund": PUND}

@@ -6,6 +6,7 @@ import numpy as np
 from instruments.core.requests import Request, Waveform
 from procedures.ferroelectric.films import FilmMeasurement
 from procedures.framework.parameters import Count, Flag, Quantity
+from procedures.framework.presentation import Presentation
 from procedures.framework.streams import INDEX, NUMBER, Column, Plot
 from procedures.pulsed.captures import CAPTURED, capture, sensed_at_return
 
@@ -21,6 +22,9 @@ class PvLoop(FilmMeasurement):
     """
 
     name: ClassVar[str] = "pv-loop"
+    presentation = Presentation(
+        "P–V loop", "Ferroelectrics", common=("amplitude", "frequency", "cycles", "area")
+    )
     analyses = ("pv-loop",)
     streams: ClassVar = {
         "loop": CAPTURED | {"cycle": INDEX, "charge": Column("C")},

@@ -5,6 +5,7 @@ from .parameters import Flag as Flag
 from .parameters import OptionalQuantity as OptionalQuantity
 from .parameters import Quantities as Quantities
 from .parameters import Quantity as Quantity
+from .presentation import Presentation as Presentation
 from .procedure import Procedure as Procedure
 from .sequenced import SequenceMeasurement as SequenceMeasurement
 from .streams import Column as Column

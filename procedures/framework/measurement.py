@@ -8,6 +8,7 @@ from instruments.core.errors import Refused
 from instruments.core.requests import Bias, Request
 from instruments.core.roles import Floats, Readings
 from procedures.framework.parameters import OptionalText, TerminalVoltages
+from procedures.framework.presentation import Presentation
 from procedures.framework.settling import AtTemperature
 from procedures.framework.streams import AMPERES, Column
 
@@ -18,6 +19,8 @@ class Measurement(AtTemperature):
     A subclass writes `requests` and `measure_device`. It gets the parameters `bias`, `temperature`
     and `cell`, which hold other terminals, settle the sample and choose a cell of an array.
     """
+
+    presentation = Presentation(applies={"gate": ("bias",), "array": ("cell",)})
 
     # Otherwise a select transistor's gate is held at the profile's voltage for the whole run.
     sets_own_gate: ClassVar[bool] = False

@@ -43,6 +43,10 @@ class Parameter(PymeasureParameter, Generic[T]):
         self.profile = profile
         self.automatic = automatic or (f"device.{profile}" if profile else None)
 
+    @property
+    def is_required(self) -> bool:
+        return self.default is None and not (self.optional or self.automatic)
+
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
 

@@ -26,6 +26,7 @@ from procedures.framework.declarations import (
     check_streams,
 )
 from procedures.framework.parameters import Parameter
+from procedures.framework.presentation import Presentation, merged_conditions
 from procedures.framework.streams import Plot, Sink, Streams
 
 PROCEDURES = Catalogue[type["Procedure"]]()
@@ -60,6 +61,7 @@ class Procedure(PymeasureProcedure):
     """
 
     name: ClassVar[str]
+    presentation: ClassVar[Presentation] = Presentation()
     default_bench: ClassVar[str] = "sim:b1500:fe-diode"
     roles: ClassVar[tuple[str, ...]] = ()
     streams: ClassVar[Streams] = {}
@@ -118,6 +120,34 @@ class Procedure(PymeasureProcedure):
                 if isinstance(parameter := getattr(cls, name, None), Parameter):
                     found.setdefault(name, parameter)
         return found
+
+    @classmethod
+    def presented(cls) -> Presentation:
+        """Its `presentation`, with what its base classes add and a default for what is left out.
+
+        With no `common`, its own parameters come first, and then those common in its base class.
+        """
+        declared, own = cls.declared(), vars(cls).get("presentation", Presentation())
+        stated = [
+            vars(each)["presentation"] for each in cls.__mro__ if "presentation" in vars(each)
+        ]
+        common: list[str] = []
+        for owner in cls.__mro__:
+            if (given := vars(owner).get("presentation")) and given.common is not None:
+                common += given.common
+                break
+            if not given or given.title:  # one with no title only adds conditions to its heirs
+                common += vars(owner)
+        conditions = merged_conditions(stated)
+        common += [name for name, parameter in declared.items() if parameter.is_required]
+        common += conditions.get("array", ())  # no run on an array goes without its cell
+        return Presentation(
+            own.title or cls.name,
+            own.group or "Your own",
+            tuple(name for name in dict.fromkeys(common) if name in declared),
+            conditions,
+            {name: text for each in stated[::-1] for name, text in each.captions.items()},
+        )
 
     @property
     def bench(self) -> Bench:
@@ -258,6 +288,7 @@ class Procedure(PymeasureProcedure):
         for name, parameter in inspect.getmembers(cls, lambda each: isinstance(each, Parameter)):
             check_parameter(name, parameter, members)
         check_near_misses(vars(cls))
+        vars(cls).get("presentation", Presentation()).check(cls.declared())
         # A property in place of a list has no value yet.
         roles, analyses, streams, plots = (
             vars(Procedure)[name] if inspect.isdatadescriptor(each := getattr(cls, name)) else each

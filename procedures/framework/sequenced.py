@@ -13,6 +13,7 @@ from instruments.core.sequences import FastReads, PulseStep, ReadStep, Sequence,
 from instruments.sequencing.read_ranges import fast_reads
 from procedures.framework.measurement import Measurement
 from procedures.framework.parameters import OptionalChoice, OptionalQuantity, Quantity
+from procedures.framework.presentation import Presentation
 from procedures.framework.streams import AMPERES, SIEMENS, STATUS, TIME, VOLTS, Column
 
 Rows = dict[str, NDArray[Any]]
@@ -28,6 +29,12 @@ class SequenceMeasurement(Measurement):
     loops over `play`. The run stores in `read_mode` whether the pulse unit or an SMU did the reads.
     """
 
+    presentation = Presentation(
+        applies={
+            "gate": ("read_gate",),
+            "read_mode=smu": ("read_compliance", "read_delay", "integration"),
+        }
+    )
     sets_own_gate = True
 
     read_voltage = Quantity("Voltage of each read", "V", profile="read.voltage")

@@ -6,10 +6,13 @@ from instruments.core.profile import SETTLE_WIDTHS
 from instruments.core.requests import Request
 from instruments.safety.exposure import Exposure
 from procedures.framework.parameters import OptionalQuantity, Quantity
+from procedures.framework.presentation import Presentation
 from procedures.framework.procedure import Procedure
 
 
 class AtTemperature(Procedure):
+    presentation = Presentation(applies={"thermal": ("temperature",)})
+
     temperature = OptionalQuantity(
         "Temperature to settle at first", "degC", minimum=-273.15, automatic="left as it is"
     )

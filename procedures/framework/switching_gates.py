@@ -2,9 +2,11 @@
 
 from procedures.framework.measurement import Measurement
 from procedures.framework.parameters import OptionalQuantity
+from procedures.framework.presentation import Presentation
 
 
 class SwitchingGates(Measurement):
+    presentation = Presentation(applies={"gate": ("set_gate", "reset_gate")})
     sets_own_gate = True
 
     set_gate = OptionalQuantity(

@@ -11,6 +11,7 @@ from procedures.arrays.calibration import NoiseCurve, measure_noise_curve
 from procedures.entropy_sources import ProbedCell, entropy_of, entropy_requests
 from procedures.framework.measurement import Measurement
 from procedures.framework.parameters import Count, OptionalQuantity, Quantity
+from procedures.framework.presentation import Presentation
 from procedures.framework.streams import AMPERES, INDEX, TIME, VOLTS, Column, Plot, Streams
 from procedures.noise.random_bits import WINDOW, HealthTests, condition
 
@@ -27,6 +28,7 @@ class RandomBits(Measurement):
     """
 
     name: ClassVar[str] = "entropy"
+    presentation = Presentation("Random bits", "Noise", common=("bits", "voltage"))
     default_bench = "sim:array:fe-diode"
     streams: ClassVar = {
         "calibration": {"voltage": VOLTS, "noise": AMPERES},

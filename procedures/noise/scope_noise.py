@@ -10,6 +10,7 @@ from instruments.core.roles import Record
 from instruments.core.units import format_quantity
 from instruments.scopes.errors import Clipped, Saturated
 from procedures.framework.parameters import Count, Quantity
+from procedures.framework.presentation import Presentation
 from procedures.framework.streams import AMPERES, Column, Streams
 from procedures.noise.records import RECORD_COLUMNS, Condition, NoiseMeasurement
 
@@ -36,6 +37,12 @@ class ScopeNoise(NoiseMeasurement):
     """
 
     name: ClassVar[str] = "scope-noise"
+    presentation = Presentation(
+        "Current noise, by oscilloscope",
+        "Noise",
+        common=("voltages", "samples", "interval"),
+        applies={"thermal": ("temperatures",)},
+    )
     roles = ("smu", "scope")
 
     samples = Count("Samples at each voltage", 200_000, minimum=1000)

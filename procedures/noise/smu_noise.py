@@ -7,6 +7,7 @@ import numpy as np
 from instruments.core.requests import Acquisition, Request, Sampling
 from instruments.core.roles import Status
 from procedures.framework.parameters import Count, OptionalQuantity, Quantity
+from procedures.framework.presentation import Presentation
 from procedures.framework.streams import AMPERES, INDEX, STATUS, TIME, Streams
 from procedures.noise.records import RECORD_COLUMNS, Condition, NoiseMeasurement
 
@@ -25,6 +26,12 @@ class SmuNoise(NoiseMeasurement):
     """
 
     name: ClassVar[str] = "noise"
+    presentation = Presentation(
+        "Current noise, by SMU",
+        "Noise",
+        common=("voltages", "samples", "interval"),
+        applies={"thermal": ("temperatures",)},
+    )
     roles = ("smu",)
 
     samples = Count("Samples at each voltage", 4096, minimum=128)

@@ -8,6 +8,7 @@ from instruments.core.errors import Refused
 from instruments.core.sequences import PulseStep, Sequence, Step, WaitStep
 from procedures.dc.loops import PULSES
 from procedures.framework.parameters import Count, OptionalQuantity, Quantity
+from procedures.framework.presentation import Presentation
 from procedures.framework.sequenced import SequenceMeasurement
 from procedures.framework.settling import ReadsAfterPulses
 from procedures.framework.streams import INDEX, TIME, VOLTS, Plot, Streams
@@ -31,6 +32,20 @@ class Pulse(SwitchingGates, ReadsAfterPulses, SequenceMeasurement):
     """
 
     name: ClassVar[str] = "pulse"
+    presentation = Presentation(
+        "Potentiation and depression",
+        "Pulses",
+        common=(
+            "set_pulses",
+            "set_amplitude",
+            "set_width",
+            "reset_pulses",
+            "reset_amplitude",
+            "reset_width",
+            "cycles",
+            "read_voltage",
+        ),
+    )
     roles = ("smu", "pulser")
     analyses = ("pulse-response", "nonlinearity", "state-count")
     plots = (Plot("Pulse response", "pulse", "pulse", ("conductance",)),)

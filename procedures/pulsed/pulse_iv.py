@@ -18,6 +18,7 @@ from procedures.framework.parameters import (
     OptionalQuantity,
     Quantity,
 )
+from procedures.framework.presentation import Presentation
 from procedures.framework.sequenced import SequenceMeasurement
 from procedures.framework.settling import ReadsAfterPulses
 from procedures.framework.streams import AMPERES, INDEX, STATUS, TIME, VOLTS, Column, Plot, Streams
@@ -40,6 +41,22 @@ class PulseIv(SwitchingGates, ReadsAfterPulses, SequenceMeasurement):
     """
 
     name: ClassVar[str] = "pulse-iv"
+    presentation = Presentation(
+        "Pulsed IV",
+        "Pulses",
+        common=("shape", "set_amplitude", "reset_amplitude", "stop", "width", "points", "cycles"),
+        applies={
+            "shape=bipolar": (
+                "set_amplitude",
+                "reset_amplitude",
+                "first",
+                "set_current_range",
+                "reset_current_range",
+            ),
+            "shape=single|double": ("stop",),
+        },
+        captions={"first": "First half"},
+    )
     roles = ("smu",)
 
     set_amplitude = OptionalQuantity(

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from instruments.core.errors import Refused
 from instruments.core.roles import Status
 from procedures.framework.parameters import Count, Parameter, Quantity
+from procedures.framework.presentation import Presentation
 from procedures.framework.streams import AMPERES, INDEX, STATUS, TIME, Plot
 from procedures.pulsed.pulse_then_read import WAVEFORM, Corners, PulseThenRead, Shot
 
@@ -46,6 +47,9 @@ class PulseStream(PulseThenRead):
     """
 
     name: ClassVar[str] = "pulse-stream"
+    presentation = Presentation(
+        "Pulse streams", "Pulses", common=("bits", "amplitude", "width", "gap", "read_voltage")
+    )
     analyses = ("stream-levels",)
     streams: ClassVar = {
         "responses": {

@@ -2,6 +2,7 @@ from itertools import product
 from typing import ClassVar
 
 from procedures.framework.parameters import Quantities, Quantity
+from procedures.framework.presentation import Presentation
 from procedures.framework.streams import TIME, VOLTS, Plot
 from procedures.pulsed.pulse_then_read import WAVEFORM, Corners, PulseThenRead
 
@@ -15,6 +16,11 @@ class Relaxation(PulseThenRead):
     """
 
     name: ClassVar[str] = "relaxation"
+    presentation = Presentation(
+        "Relaxation after a pulse",
+        "Pulses",
+        common=("amplitudes", "widths", "read_voltage", "read_time", "repeats"),
+    )
     analyses = ("relaxation",)
     streams: ClassVar = {
         "relaxation": WAVEFORM | {"amplitude": VOLTS, "width": TIME},

@@ -18,6 +18,7 @@ from procedures.framework.parameters import (
     OptionalQuantity,
     Quantity,
 )
+from procedures.framework.presentation import Presentation
 from procedures.framework.sequenced import Rows, SequenceMeasurement
 from procedures.framework.settling import ReadsAfterPulses
 from procedures.framework.streams import INDEX, SIEMENS, STATUS, TIME, Column, Plot, Streams
@@ -80,6 +81,29 @@ class Endurance(SwitchingGates, ReadsAfterPulses, SequenceMeasurement, RefusesId
     """
 
     name: ClassVar[str] = "endurance"
+    presentation = Presentation(
+        "Endurance",
+        "Reliability",
+        common=(
+            "cycles",
+            "mode",
+            "set_amplitude",
+            "set_width",
+            "reset_amplitude",
+            "reset_width",
+            "set_voltage",
+            "set_compliance",
+            "reset_voltage",
+            "reset_compliance",
+            "read_voltage",
+        ),
+        applies={
+            "mode=pulsed": ("set_amplitude", "set_width", "reset_amplitude", "reset_width"),
+            "mode=dc": ("set_voltage", "set_compliance", "reset_voltage", "reset_compliance"),
+            "reads=log": ("reads_per_decade",),
+        },
+        captions={"min_ratio": "Least on/off ratio"},
+    )
     default_bench = "sim:b1500:rram"
     roles = ("smu",)
     analyses = ("endurance",)

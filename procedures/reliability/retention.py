@@ -12,6 +12,7 @@ from instruments.core.sequences import PulseStep, Sequence
 from instruments.core.units import format_quantity
 from procedures.arrays.write_verify import NominalPulses, WriteOutcome, WriteVerify
 from procedures.framework.parameters import Choice, Count, OptionalQuantity, Quantity
+from procedures.framework.presentation import Presentation
 from procedures.framework.procedure import Resumption
 from procedures.framework.sequenced import SequenceMeasurement
 from procedures.framework.settling import ReadsAfterPulses
@@ -36,6 +37,13 @@ class Retention(SwitchingGates, ReadsAfterPulses, SequenceMeasurement):
     """
 
     name: ClassVar[str] = "retention"
+    presentation = Presentation(
+        "Retention",
+        "Reliability",
+        common=("state", "pulses", "target", "duration", "points", "read_voltage"),
+        applies={"state=set|reset": ("pulses",), "state=target": ("target", "tolerance")},
+        captions={"first": "First read"},
+    )
     roles = ("smu",)
     analyses = ("retention",)
     follows_one_state = True

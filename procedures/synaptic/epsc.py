@@ -5,6 +5,7 @@ import numpy as np
 from instruments.core.errors import Refused
 from instruments.core.units import format_quantity
 from procedures.framework.parameters import Count, Quantity
+from procedures.framework.presentation import Presentation
 from procedures.framework.streams import AMPERES, INDEX, STATUS, TIME, Plot, Streams
 from procedures.synaptic.spiking import SpikeBurst, Spiking
 
@@ -20,6 +21,11 @@ class Epsc(Spiking):
     """
 
     name: ClassVar[str] = "epsc"
+    presentation = Presentation(
+        "Postsynaptic current (EPSC)",
+        "Synapses",
+        common=("amplitude", "width", "pulses", "interval", "drain_voltage"),
+    )
     analyses = ("epsc", "decay")
     plots = (
         Plot("Postsynaptic current", "trace", "time", ("current",), kind="points"),

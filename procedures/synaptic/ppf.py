@@ -1,6 +1,7 @@
 from typing import ClassVar
 
 from procedures.framework.parameters import OptionalQuantity, Quantities, Quantity
+from procedures.framework.presentation import Presentation
 from procedures.framework.streams import AMPERES, INDEX, NUMBER, STATUS, TIME, Plot, Streams
 from procedures.synaptic.spiking import SpikeBurst, Spiking
 
@@ -16,6 +17,11 @@ class Ppf(Spiking):
     """
 
     name: ClassVar[str] = "ppf"
+    presentation = Presentation(
+        "Paired-pulse facilitation (PPF)",
+        "Synapses",
+        common=("amplitude", "width", "intervals", "drain_voltage"),
+    )
     analyses = ("ppf",)
     plots = (
         Plot("Facilitation", "ppf", "interval", ("facilitation",), kind="points", log_x=True),

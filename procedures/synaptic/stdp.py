@@ -8,6 +8,7 @@ from instruments.core.errors import Refused
 from instruments.core.sequences import PulseStep, Sequence, Step, WaitStep
 from procedures.dc.loops import PULSES
 from procedures.framework.parameters import Count, Quantity
+from procedures.framework.presentation import Presentation
 from procedures.framework.sequenced import SequenceMeasurement
 from procedures.framework.settling import ReadsAfterPulses
 from procedures.framework.streams import INDEX, NUMBER, SIEMENS, STATUS, TIME, VOLTS, Plot, Streams
@@ -28,6 +29,11 @@ class Stdp(SwitchingGates, ReadsAfterPulses, SequenceMeasurement):
     """
 
     name: ClassVar[str] = "stdp"
+    presentation = Presentation(
+        "Spike timing (STDP)",
+        "Synapses",
+        common=("set_amplitude", "set_width", "reset_amplitude", "reset_width", "slots", "cycles"),
+    )
     default_bench = "sim:b1500:transistor"
     roles = ("smu", "pulser")
     analyses = ("stdp",)

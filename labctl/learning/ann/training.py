@@ -21,6 +21,7 @@ from labctl.learning.weights.matrix import WeightMatrix
 from labctl.learning.weights.placement import cells_per_weight
 from procedures.arrays.write_verify import NominalPulses
 from procedures.framework.parameters import Count, Flag, Quantities, Quantity
+from procedures.framework.presentation import Presentation
 from procedures.framework.procedure import Procedure
 from procedures.framework.streams import INDEX, NUMBER, TIME, Column, Plot
 
@@ -40,6 +41,12 @@ class Ann(Procedure):
     """
 
     name: ClassVar[str] = "ann"
+    presentation = Presentation(
+        "Letter classifier (ANN)",
+        "Training",
+        common=("epochs", "batch", "noise", "rule"),
+        applies={"character_map=true": ("map_amplitude", "map_width", "map_pulses")},
+    )
     resumes_after_pulses = True
     default_bench = "sim:b1500-9x3:transistor"
     roles = ("array",)

@@ -22,6 +22,7 @@ from labctl.learning.posterior.weight_noise import SoftwareEntropy, WeightNoise
 from labctl.learning.schedule import Schedule
 from labctl.learning.weights.array_weights import MIDDLE_LEVELS, ArrayWeights
 from labctl.learning.weights.placement import SOFTWARE
+from procedures.framework.presentation import Presentation
 
 _IN_SITU, _SOFTWARE, _DETERMINISTIC = "in_situ", "software", "deterministic"
 # About one pulse. A step size that cells bear, as they move no further, diverges without it.
@@ -36,6 +37,12 @@ class BayesNN(BayesParameters):
     """
 
     name: ClassVar[str] = "bayesnn"
+    presentation = Presentation(
+        "Bayesian neural network",
+        "Training",
+        common=("dataset", "network", "epochs", "placement", "rule", "train_images"),
+        captions={"kl_weight": "KL weight"},
+    )
     resumes_after_pulses = True
 
     def acquire(self) -> None:

@@ -20,6 +20,7 @@ from labctl.learning.schedule import Schedule
 from labctl.learning.softmax import share_right
 from labctl.learning.weights.array_weights import ArrayWeights
 from labctl.learning.weights.placement import SOFTWARE
+from procedures.framework.presentation import Presentation
 
 _CLASSES = 10
 _HELD_BACK = 12  # one training image in so many
@@ -45,6 +46,9 @@ class Rc(RcParameters):
     """
 
     name: ClassVar[str] = "rc"
+    presentation = Presentation(
+        "Reservoir computing", "Training", common=("bits", "epochs", "readout", "train_images")
+    )
     resumes_after_pulses = True
 
     def acquire(self) -> None:

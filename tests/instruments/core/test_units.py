@@ -27,10 +27,27 @@ from procedures.framework.parameters import Count, Quantities
         ("2 min", "s", 120),
         ("-40 °C", "degC", -40),
         ("2 %", "", 0.02),
+        ("100 ua", "A", 1e-4),
+        ("100 UA", "A", 1e-4),
+        ("2 ma", "A", 2e-3),
+        ("100 NS", "s", 1e-7),
+        ("5 MIN", "s", 300),
+        ("10 KOHM", "ohm", 1e4),
+        ("10K", "ohm", 1e4),
+        ("1 MOHM", "ohm", 1e6),
+        ("1 khz", "Hz", 1e3),
     ],
 )
 def test_values_read_as_typed(text, unit, value):
     assert parse_quantity(text, unit) == value
+
+
+@pytest.mark.parametrize(
+    ("text", "unit"), [("1 mhz", "Hz"), ("1 Ma", "A"), ("1 MS", "s"), ("5 uS", "s"), ("5 us", "S")]
+)
+def test_a_wrong_case_that_could_change_the_meaning_is_refused(text, unit):
+    with pytest.raises(Refused, match="wrong unit"):
+        parse_quantity(text, unit)
 
 
 @pytest.mark.parametrize(

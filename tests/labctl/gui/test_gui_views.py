@@ -19,7 +19,7 @@ from labctl.plugins.procedures import all_procedures
 def test_every_procedure_has_a_form(qtbot):
     for kind in all_procedures().values():
         form = Form(kind)
-        assert list(form.fields) == list(kind.declared())
+        assert form.fields.keys() == kind.declared().keys()
         assert (form.values(), form.first_mistake()) == ({}, "")
 
 
