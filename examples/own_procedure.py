@@ -1,17 +1,17 @@
 """A procedure of your own.
 
-labctl run read-disturb reads=20 --plugin examples/own_procedure.py
+labctl run slow-reads reads=20 --plugin examples/own_procedure.py
 """
 
 import labctl
 
 
-class ReadDisturb(labctl.Measurement):
+class SlowReads(labctl.Measurement):
     """Read a cell again and again at a raised voltage, to see whether reading moves it."""
 
-    name = "read-disturb"
+    name = "slow-reads"
     roles = ("smu",)
-    plots = (labctl.Plot("Read disturb", "reads", "time", ("current",)),)
+    plots = (labctl.Plot("Slow reads", "reads", "time", ("current",)),)
 
     voltage = labctl.Quantity("Voltage of each read", "V", "2 V")
     dwell = labctl.Quantity("Time at that voltage", "s", "1 s", positive=True)

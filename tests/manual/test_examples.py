@@ -13,9 +13,17 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 
 def test_an_own_procedure_is_listed_and_runs(cli):
     plugin = ("--plugin", EXAMPLES / "own_procedure.py")
-    assert "read-disturb" in cli("list", *plugin).out
-    run = labctl.load(cli("run", "read-disturb", "reads=5", "--json", *plugin).json["file"])
+    assert "slow-reads" in cli("list", *plugin).out
+    run = labctl.load(cli("run", "slow-reads", "reads=5", "--json", *plugin).json["file"])
     assert (np.diff(run.streams["reads"]["current"]) > 0).all()
+
+
+def test_a_plugin_keeps_its_name_when_a_built_in_procedure_takes_it_too(spawn):
+    own = (EXAMPLES / "own_procedure.py").read_text("utf-8")
+    Path("own.py").write_text(own.replace("slow-reads", "read-disturb"), "utf-8")
+    words = ("run", "read-disturb", "reads=2", "dwell=0.1", "--json", "--plugin", "own.py")
+    out, err = spawn(*words).communicate()
+    assert labctl.load(json.loads(out)["file"]).streams["reads"].rows == 2, err
 
 
 def test_an_own_model_follows_its_equation_on_the_wire(cli):
@@ -57,7 +65,7 @@ def test_installed_plugins_and_those_in_the_environment_load(spawn, monkeypatch,
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(tmp_path), str(EXAMPLES)]))
     monkeypatch.setenv("LABCTL_PLUGINS", str(EXAMPLES / "own_model.py"))
     bench = f"sim:b1500:{EXAMPLES / 'own_model.toml'}"
-    out, err = spawn("run", "read-disturb", "reads=1", "--bench", bench, "--json").communicate()
+    out, err = spawn("run", "slow-reads", "reads=1", "--bench", bench, "--json").communicate()
     assert json.loads(out or "{}").get("status") == "finished", err
 
 
