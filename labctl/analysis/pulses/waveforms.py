@@ -67,7 +67,7 @@ def _integrate(time: Floats, voltage: Floats, current: Floats, status: Flags) ->
     # A settling meter delays charge but loses none, so those samples belong in the charge. In the
     # energy they would count what a capacitor takes on one edge, and miss what it gives back.
     settled = ~unsettled
-    noise = scatter(current[settled]) * np.gradient(time)
+    noise = _noise_of(current[settled]) * np.gradient(time)
     late = time >= time[on[-1]] / 2
     return CapturedPulse(
         amplitude,
@@ -80,6 +80,12 @@ def _integrate(time: Floats, voltage: Floats, current: Floats, status: Flags) ->
         float(np.trapezoid((voltage * current)[settled], time[settled])),
         float(np.linalg.norm(noise * voltage)),
     )
+
+
+def _noise_of(current: Floats) -> float:
+    """A quiet meter gives most readings one code, but is still no finer than its step."""
+    steps = np.diff(np.unique(current))
+    return max(scatter(current), float(steps.min()) / 12**0.5 if len(steps) > 1 else 0.0)
 
 
 def _record(table: Table) -> list[CapturedPulse]:
