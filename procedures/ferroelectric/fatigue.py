@@ -8,12 +8,14 @@ from instruments.core.errors import Refused
 from instruments.core.requests import Request, Waveform
 from instruments.core.sequences import PulseStep, Sequence
 from instruments.core.units import format_quantity
-from procedures.ferroelectric.films import LARGEST_RANGE, FilmMeasurement, Triangles
+from procedures.ferroelectric.films import FilmMeasurement
 from procedures.ferroelectric.pund import PUND
+from procedures.framework.log_counts import log_counts
 from procedures.framework.parameters import Count, Quantity
 from procedures.framework.presentation import Presentation
 from procedures.framework.streams import INDEX, STATUS, TIME, VOLTS, Column, Plot
 from procedures.pulsed.captures import capture, sensed_at_return
+from procedures.pulsed.triangles import LARGEST_RANGE, Triangles
 
 _COULOMBS = Column("C")
 _SAMPLES = 500
@@ -131,9 +133,7 @@ class Fatigue(FilmMeasurement):
         return charge, float(np.abs(np.nan_to_num(rows["current"])).max())
 
     def _counts(self) -> list[int]:
-        points = math.ceil(self.points_per_decade * math.log10(self.cycles))
-        spaced = (round(10 ** (n / self.points_per_decade)) for n in range(points))
-        return sorted({*spaced, self.cycles})
+        return log_counts(self.cycles, self.points_per_decade)
 
     @property
     def _triangles(self) -> Triangles:

@@ -2,12 +2,13 @@ from collections.abc import Iterable
 from typing import ClassVar
 
 from instruments.core.requests import Request, Waveform
-from procedures.ferroelectric.films import FilmMeasurement, Triangles
+from procedures.ferroelectric.films import FilmMeasurement
 from procedures.framework.parameters import Choice, Count, Quantities, Quantity
 from procedures.framework.presentation import Presentation
 from procedures.framework.streams import INDEX, TIME, Plot
 from procedures.pulsed.captures import CAPTURED, capture, sensed_at_return
 from procedures.pulsed.pulse_shapes import PulseShape
+from procedures.pulsed.triangles import Triangles
 
 PUND = CAPTURED | {"cycle": INDEX, "time_in_cycle": TIME}
 

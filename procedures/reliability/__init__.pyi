@@ -1,2 +1,3 @@
 from .endurance import Endurance as Endurance
+from .read_disturb import ReadDisturb as ReadDisturb
 from .retention import Retention as Retention

@@ -6,11 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from instruments.core.errors import InstrumentError, Refused
-from instruments.core.requests import Request, Sweep
+from instruments.core.requests import Request
 from instruments.core.roles import Floats
 from instruments.core.sequences import PulseStep, Sequence
 from instruments.core.units import format_quantity
 from procedures.arrays.write_verify import NominalPulses, WriteOutcome, WriteVerify
+from procedures.dc.switching_sweep import switching_sweep
 from procedures.framework.parameters import Choice, Count, OptionalQuantity, Quantity
 from procedures.framework.presentation import Presentation
 from procedures.framework.procedure import Resumption
@@ -20,8 +21,6 @@ from procedures.framework.streams import TIME, Plot, Streams
 from procedures.framework.switching_gates import SwitchingGates
 
 _CHECKPOINTS = 100  # in a run, at most
-_SWEEP_POINTS = 51
-_SWEEP_DELAY = 10e-3
 _VERIFY_ROUNDS = 40
 _ROOM = (18.0, 30.0)  # °C
 _LONGEST_PAUSE = 0.05  # of the time so far, for which a hot or cold sample may have been at rest
@@ -110,7 +109,7 @@ class Retention(SwitchingGates, ReadsAfterPulses, SequenceMeasurement):
             yield from NominalPulses.of(profile).requests(profile)
         elif self.state != "keep" and not self.pulses:
             yield from self.gate_biases(self.state)
-            yield self._switching_sweep()
+            yield switching_sweep(self.bench.profile, self.state)
 
     def _check_pause(self, earlier: Resumption) -> None:
         if math.isnan(earlier.gap):
@@ -196,18 +195,6 @@ class Retention(SwitchingGates, ReadsAfterPulses, SequenceMeasurement):
         amplitude, width = profile.need(f"{state}.amplitude"), profile.need(f"{state}.width")
         return [self.pulse_step(state, amplitude, width, self.pulses)]
 
-    def _switching_sweep(self) -> Sweep:
-        profile, state = self.bench.profile, self.state
-        if profile.pulse_terminal != profile.drive:
-            raise Refused(
-                f"This device is programmed by pulses on '{profile.pulse_terminal}'. "
-                "Give their number, such as pulses=10."
-            )
-        stop, compliance = profile.need(f"{state}.voltage"), profile.need(f"{state}.compliance")
-        return Sweep(
-            profile.drive, 0, stop, _SWEEP_POINTS, compliance, double=True, delay=_SWEEP_DELAY
-        )
-
     def _program(self) -> None:
         if self.target is not None:
             self._write_verify(self.target)
@@ -215,7 +202,7 @@ class Retention(SwitchingGates, ReadsAfterPulses, SequenceMeasurement):
             self.play_all(self._switching_pulses())
         elif self.state != "keep":
             with self.bench.holding(*self.gate_biases(self.state)):
-                list(self.bench.smu.sweep(self._switching_sweep()))
+                list(self.bench.smu.sweep(switching_sweep(self.bench.profile, self.state)))
 
     def _write_verify(self, target: float) -> None:
         profile, cell = self.bench.profile, np.array([self.cell_number() or 0])

@@ -22,9 +22,11 @@ RUNS = {
     "entropy": ({"bits": 1024, "bench": "sim:b1500:fe-diode-pad"}, "entropy"),
     "epsc": ({"tail": "2 s"}, "epsc decay"),
     "fatigue": ({"cycles": 2}, "fatigue polarisation pulse-energy resistance"),
+    "find-switching": ({"start": 0.8}, "find-switching"),
     "forming": ({"points": 41}, SWEEP),
     "impedance": ({"frequencies": "1e3:1e6:7:log"}, "equivalent-circuit"),
     "iv": ({"points": 21}, SWEEP + " conduction"),
+    "kinetics": ({"amplitudes": 1.5, "widths": "1us"}, "kinetics"),
     "noise": ({"samples": 128}, "noise"),
     "output": ({"points": 5}, "output"),
     "ppf": ({"intervals": "10ms,1s"}, "ppf decay"),
@@ -35,11 +37,14 @@ RUNS = {
     "pulse-stream": ({"patterns": "01,11", "repeats": 1}, "stream-levels pulse-energy resistance"),
     "pund": ({"samples": 200}, "polarisation pulse-energy resistance"),
     "pv-loop": ({"cycles": 1}, "pv-loop resistance"),
+    "read": ({}, "read retention decay noise"),
+    "read-disturb": ({"reads": 1000}, "read-disturb"),
     "relaxation": ({"repeats": 1}, "relaxation pulse-energy"),
     "retention": ({"points": 9}, "retention decay noise"),
     "scope-noise": ({"samples": 1000}, "noise"),
     "stdp": ({"slots": 3, "cycles": 1, "priming": 0}, "stdp"),
     "transfer": ({"points": 10}, "transfer"),
+    "waveform": ({}, SWEEP + " conduction waveform"),
 }
 # fmt: on
 
