@@ -65,6 +65,11 @@ class Switched(NamedTuple):
         least = max(switching, _LATE_CONDUCTION * abs(self.late_leaked), _CLEAR * self.noise)
         return abs(self.late) > least
 
+    @property
+    def may_leak_by_state(self) -> bool:
+        """The second pulse conducted more than the first, or too much to be measured."""
+        return bool(self.charge < -_CLEAR * self.noise or np.isnan(self.leaked))
+
     def problem(self, leaky: float) -> str | None:
         if np.isnan(self.charge):
             return "flagged samples; use a larger current range or longer pulses"
@@ -157,7 +162,7 @@ def polarisation(run: Run, area: PositiveFloat | None = None) -> Result:
 
 
 def _entries(sides: dict[str, Switched], area: float | None) -> Iterator[ResultEntry]:
-    by_state = any(side.charge < -_CLEAR * side.noise for side in sides.values())
+    by_state = any(side.may_leak_by_state for side in sides.values())
     bound, usable = "_at_most" * by_state, []
     for name, side in sides.items():
         if problem := side.problem(_LEAKY_BY_STATE if by_state else _LEAKY):

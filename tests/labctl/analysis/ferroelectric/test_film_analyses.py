@@ -66,6 +66,9 @@ def test_three_heights_part_a_diodes_leakage_from_its_switched_charge(run_of):
     found = analyse(run_of(**columns), "polarisation")
     assert found["switched_charge_at_most_C"] > 1.15 * 3e-9
     assert found["switched_charge_C"] / 3e-9 == pytest.approx(1, abs=0.02)
+    forwards = ((columns["voltage"] > 0) * Status.OVERFLOW).astype(np.uint8)
+    clipped = analyse(run_of(**columns, status=forwards), "polarisation")
+    assert clipped["switched_charge_C"] == found["switched_charge_C"]
 
 
 CYCLES = np.logspace(0, 9, 28)
