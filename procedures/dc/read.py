@@ -5,6 +5,7 @@ import numpy as np
 
 from instruments.core.sequences import Sequence, Step, WaitStep
 from procedures.framework.parameters import Count, Quantity
+from procedures.framework.presentation import Presentation
 from procedures.framework.sequenced import SequenceMeasurement
 from procedures.framework.streams import INDEX, Plot, Streams
 
@@ -16,6 +17,9 @@ class Read(SequenceMeasurement):
     """
 
     name: ClassVar[str] = "read"
+    presentation = Presentation(
+        "Read the state", "DC sweeps and reads", common=("read_voltage", "reads")
+    )
     default_bench = "sim:b1500:rram"
     roles = ("smu",)
     analyses = ("read",)

@@ -12,6 +12,7 @@ from instruments.core.sequences import PulseStep, Sequence
 from instruments.core.units import format_quantity
 from procedures.framework.measurement import Measurement
 from procedures.framework.parameters import Choice, Flag, OptionalQuantity, Quantity
+from procedures.framework.presentation import Presentation
 from procedures.framework.streams import AMPERES, INDEX, SIEMENS, STATUS, TIME, VOLTS, Plot
 
 _GENTLE_READ, _GENTLE_CURRENT, _READ_LIMIT = 0.1, 100e-6, 1e-3
@@ -52,6 +53,13 @@ class FindSwitching(Measurement):
     """
 
     name: ClassVar[str] = "find-switching"
+    presentation = Presentation(
+        "Find the switching voltage",
+        "DC sweeps and reads",
+        common=("mode", "reverse", "highest", "lowest", "compliance"),
+        applies={"mode=dc": ("compliance",)},
+        captions={"reverse": "Also find the way back"},
+    )
     default_bench = "sim:b1500:rram"
     roles = ("smu",)
     analyses = ("find-switching",)

@@ -9,6 +9,7 @@ from instruments.core.requests import Request, Waveform
 from instruments.core.sequences import PulseStep, Sequence, Step, WaitStep
 from instruments.core.units import format_quantity
 from procedures.framework.parameters import Choice, Count, OptionalQuantity, Quantities, Quantity
+from procedures.framework.presentation import Presentation
 from procedures.framework.sequenced import SequenceMeasurement
 from procedures.framework.settling import ReadsAfterPulses
 from procedures.framework.streams import INDEX, NUMBER, STATUS, TIME, VOLTS, Column, Plot, Streams
@@ -41,6 +42,12 @@ class Kinetics(SwitchingGates, ReadsAfterPulses, SequenceMeasurement):
     """
 
     name: ClassVar[str] = "kinetics"
+    presentation = Presentation(
+        "Switching kinetics",
+        "Pulses",
+        common=("way", "amplitudes", "widths", "repeats"),
+        applies={"sense=charge": ("current_range",)},
+    )
     default_bench = "sim:k4200:fe-capacitor"
     roles = ("smu", "pulser")
     analyses = ("kinetics",)

@@ -17,6 +17,7 @@ from procedures.framework.parameters import (
     OptionalText,
     Quantity,
 )
+from procedures.framework.presentation import Presentation
 from procedures.framework.streams import AMPERES, INDEX, TIME, VOLTS, Plot
 from procedures.pulsed.captures import CAPTURED, capture, sensed_at_return
 from procedures.pulsed.triangles import LARGEST_RANGE
@@ -38,6 +39,11 @@ class ArbitraryWaveform(Measurement):
     """
 
     name: ClassVar[str] = "waveform"
+    presentation = Presentation(
+        "Waveform of any shape",
+        "Pulses",
+        common=("voltages", "times", "interval", "file", "repeats", "current_range"),
+    )
     default_bench = "sim:k4200:rram"
     roles = ("digitiser",)
     analyses = ("waveform",)

@@ -11,6 +11,7 @@ from instruments.core.units import format_quantity
 from procedures.dc.switching_sweep import switching_sweep
 from procedures.framework.log_counts import log_counts
 from procedures.framework.parameters import Choice, Count, Quantities, Quantity
+from procedures.framework.presentation import Presentation
 from procedures.framework.sequenced import SequenceMeasurement
 from procedures.framework.settling import ReadsAfterPulses
 from procedures.framework.streams import INDEX, TIME, VOLTS, Plot, Streams
@@ -29,6 +30,12 @@ class ReadDisturb(ReadsAfterPulses, SequenceMeasurement):
     """
 
     name: ClassVar[str] = "read-disturb"
+    presentation = Presentation(
+        "Read disturb",
+        "Reliability",
+        common=("voltages", "reads", "state", "mode"),
+        applies={"state=set|reset": ("pulses",)},
+    )
     default_bench = "sim:b1500:rram"
     roles = ("smu",)
     analyses = ("read-disturb",)
