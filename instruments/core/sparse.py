@@ -43,11 +43,11 @@ def add_product(sums: Singles, inputs: Singles, matrix: Singles) -> None:
 
 
 @njit(cache=True, nogil=True)
-def reaching_one(values: Singles) -> Indices:
-    """Where the size is 1 or more. As that is rare, the marks are searched eight at a time."""
+def reaching(values: Singles, size: float) -> Indices:
+    """Where the values have at least this size. As that is rare, eight are searched at a time."""
     marks, count = np.zeros((len(values) + 7) // 8 * 8, np.uint8), 0
     for at in range(len(values)):
-        marks[at] = abs(values[at]) >= np.float32(1)
+        marks[at] = abs(values[at]) >= np.float32(size)
     found = np.empty(len(marks) + 1, np.intp)
     for word, marked in enumerate(marks.view(np.uint64)):
         if marked:

@@ -35,9 +35,10 @@ def rehearse(spec: RunSpec) -> dict[str, Any]:
     assert stand_in.preset
     with open_spec(stand_in, spec.seed) as bench:
         done = rehearse_on(bench, spec)
+        relays = {"relay_operations": bench.cost.relay_operations} if bench.layout.array else {}
     ending = {"ended_early": done.ended_early} if done.ended_early else {}
     device = {"stand_in_device": stand_in.preset.device.name}
-    return stress_summary(done.stress, done.seconds) | device | ending
+    return stress_summary(done.stress, done.seconds) | relays | device | ending
 
 
 def rehearse_on(bench: Bench, spec: RunSpec) -> RehearsedRun:

@@ -1,5 +1,6 @@
 """What a training measures of its cells before it starts."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ from procedures.arrays.write_verify import NominalPulses
 _PULSES_TO_SATURATE = 64
 _MIDDLE = 0.3, 0.7  # of the range
 _LEAST_TRAVEL = 0.1
+_TRIAL_TRAVEL = 0.3
+_LEAST_EFFECT = 0.3  # of what a pulse would do if its effect were in proportion to its width
 
 
 class MeasuredResponse(NamedTuple):
@@ -68,6 +71,26 @@ def measure_pulse_response(
             "Check device.set, device.reset and device.conductance with `labctl run pulse`."
         )
     return MeasuredResponse(low, high, float(np.concatenate(steps).mean()))
+
+
+def short_pulses_work(
+    array: GuardedArray,
+    pulses: NominalPulses,
+    cells: Indices,
+    response: MeasuredResponse,
+    size: float,
+) -> bool:
+    """Whether pulses cut to this share of their width still move the cells, up and back down.
+
+    Some cells need a least time to start switching. Call it with the cells below mid-range.
+    """
+    count = math.ceil(min(_TRIAL_TRAVEL / response.step, _PULSES_TO_SATURATE) / size)
+    levels = [_median(array.read(cells))]
+    for up in (1, 0):
+        amplitude, width, burst = pulses.sized(np.array([up]), size, array.shortest_width)
+        levels.append(_median(array.pulse_and_read(cells, amplitude, width, count * burst)))
+    rise, fall = np.diff(response.level(np.array(levels))) / (count * size * response.step)
+    return bool(min(rise, -fall) > _LEAST_EFFECT)
 
 
 def _median(reading: Conductances) -> float:

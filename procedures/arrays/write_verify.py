@@ -52,6 +52,16 @@ class NominalPulses(NamedTuple):
             np.array([profile.get("reset.burst") or 1, profile.get("set.burst") or 1]),
         )
 
+    def sized(
+        self, up: Indices, size: Floats | float, shortest: float
+    ) -> tuple[Floats, Floats, Indices]:
+        """The amplitudes, widths and counts that give the share `size` of a step each way."""
+        pulses = self.burst[up] * size
+        count = np.ceil(pulses)
+        width = self.width[up]
+        cut = np.minimum(np.maximum(width * (pulses / count), shortest), width)
+        return self.amplitude[up], cut, count.astype(np.intp)
+
     def requests(self, profile: Profile) -> list[ArrayPulses]:
         pairs = zip(self.amplitude.tolist(), self.width.tolist(), strict=True)
         return [ArrayPulses(profile.pulse_terminal, volts, width) for volts, width in pairs]

@@ -22,6 +22,7 @@ from labctl.storage.reader import Run
 
 _BINS = 15
 _ENTROPY_BINS = 25
+_LEAST_PROBABILITY = 1e-12  # so that one underflow does not make a mean infinite
 _FEWEST_SHOWN = 5  # examples in a bin; fewer say little of its accuracy
 _METHOD = (
     f"expected calibration error in {_BINS} equal bins of confidence; "
@@ -46,6 +47,18 @@ def reliability(probabilities: NDArray[Any], labels: NDArray[Any]) -> tuple[Floa
     return counts / len(labels), next(means), next(means)
 
 
+def calibration_error(probabilities: NDArray[Any], labels: NDArray[Any]) -> float:
+    """The mean gap between confidence and accuracy."""
+    share, confidence, accuracy = reliability(probabilities, labels)
+    return float(share @ np.abs(confidence - accuracy))
+
+
+def negative_log_likelihood(probabilities: NDArray[Any], labels: NDArray[Any]) -> float:
+    """Minus the mean natural logarithm of the probability given to the true class."""
+    of_truth = probabilities[np.arange(len(labels)), labels].astype(float)
+    return float(-np.log(np.maximum(of_truth, _LEAST_PROBABILITY)).mean())
+
+
 def auroc(usual: Floats, unusual: Floats) -> float:
     """The chance that an unusual example scores higher than a usual one. Ties count half."""
     ranked = np.sort(usual)
@@ -62,12 +75,11 @@ def uncertainty(run: Run) -> Result:
     test = table_with(run, "probabilities", "label")
     probabilities, labels = test["probabilities"], test["label"]
     entropy, right = predictive_entropy(probabilities), probabilities.argmax(axis=1) == labels
-    share, confidence, accuracy = reliability(probabilities, labels)
-    miscalibration = float(share @ np.abs(confidence - accuracy))
+    share, confidence, _ = reliability(probabilities, labels)
     # The mean size of a normal error is √(2/π) of its standard deviation.
     variance = np.maximum(confidence * (1 - confidence), 0) / (share * test.rows)
     result = Result(
-        Value("calibration_error", miscalibration, count=test.rows),
+        Value("calibration_error", calibration_error(probabilities, labels), count=test.rows),
         Value("calibration_error_by_chance", share @ np.sqrt(2 / np.pi * variance)),
         Value("examples_scored", test.rows),
         figure=partial(_figure, run),

@@ -4,7 +4,7 @@ import numpy as np
 
 from instruments.bench import Bench
 from instruments.core.errors import InstrumentError
-from instruments.core.roles import Conductances, Indices, Singles
+from instruments.core.roles import Conductances, Floats, Indices, Singles
 from labctl.learning.rules.base import UpdateRule
 from labctl.learning.weights.banks import CellBank
 from procedures.arrays.pulse_calibration import MeasuredResponse
@@ -38,15 +38,23 @@ class SlowCells(CellBank):
         self.levels[:] = self._fresh_levels()  # only now, as the rule compares with the old ones
         return pulsed
 
+    def read_pulsed(self) -> None:
+        """Every update has ended with a read of all the cells."""
+
     def reread(self) -> None:
         self._fresh = None
         self.levels[:] = self._fresh_levels()
 
-    def step_and_read(self, cells: Indices, up: Indices) -> Conductances:
+    def step_and_read(
+        self, cells: Indices, up: Indices, size: Floats | float = 1.0
+    ) -> Conductances:
         self.step_unread(cells, up)
         return self.read(cells)
 
-    def step_unread(self, cells: Indices, up: Indices, count: Indices | int = 1) -> None:
+    def step_unread(
+        self, cells: Indices, up: Indices, count: Indices | int = 1, size: float = 1.0
+    ) -> None:
+        """Pulses are always whole, as in the paper."""
         super().step_unread(cells, up, count)
         self.given[cells] += (2 * up - 1) * count
         self._fresh = None

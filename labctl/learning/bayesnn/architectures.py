@@ -17,9 +17,17 @@ STAGES: dict[str, Stages] = {
     "vgg11": ((64,), (128,), (256, 256), (512, 512), (512, 512)),
 }
 
-_USUAL = {"hidden": (0,), "crop": 0, "side": 0, "batch": 64, "passes": 10, "compare": True}
+_USUAL = {
+    "hidden": (0,),
+    "crop": 0,
+    "side": 0,
+    "batch": 64,
+    "passes": 10,
+    "compare": True,
+    "resolution": 0.5,
+}
 _OWN: dict[str, dict[str, object]] = {
-    "mlp": {"hidden": (480, 240, 120)},
+    "mlp": {"hidden": (480, 240, 120), "resolution": 1},
     "chip": {"hidden": (51,), "crop": 4, "side": 8},  # 3,774 weights
     "cnn": {},
     "vgg11": {"batch": 128, "passes": 3, "compare": False},

@@ -21,7 +21,7 @@ from labctl.learning.data.datasets import NAMES, Dataset, load_dataset
 from labctl.learning.data.images import Framing
 from labctl.learning.posterior.noise_source import POOL, own_entropy
 from labctl.learning.posterior.training_log import TRAINING_PLOTS, mapped_layer, training_streams
-from labctl.learning.rules.choosing import rule_parameter
+from labctl.learning.rules.choosing import FINEST_RESOLUTION, rule_parameter
 from labctl.learning.weights.placement import (
     ARRAY,
     SIMULATED,
@@ -90,6 +90,12 @@ class BayesParameters(Procedure):
     )
     placement = Text("array, simulated or software: one for all layers, or one for each", ARRAY)
     rule = rule_parameter()
+    resolution = OptionalQuantity(
+        "Least change that earns a pulse, as a share of the profile's pulse",
+        minimum=FINEST_RESOLUTION,
+        maximum=1,
+        automatic=_BY_NETWORK,
+    )
     companion = Text("Device of the simulated layers", "fe-diode")
     levels = Count(
         "Verified states of a cell, as in device.levels, or 0 for analogue", 0, minimum=0
@@ -155,7 +161,11 @@ class BayesParameters(Procedure):
             self.weights = _located(self.weights)
             hidden = tuple(len(layer.biases) for layer in self.imported[:-1]) or (0,)
             self._fill(hidden=hidden)
-        self._fill(**defaults_of(self.network, self.dataset, self.levels))
+        defaults = defaults_of(self.network, self.dataset, self.levels)
+        resolution = defaults.pop("resolution")
+        self._fill(**defaults)
+        if not self.levels and set(self.places) != {SOFTWARE}:
+            self._fill(resolution=resolution)
         self._fill(augment=convolutional and self.data.shape[2:] == (3,))
         if self.augment and not self.framing.is_image:
             raise Refused("Only images can be shifted and mirrored. Give augment=false.")
@@ -260,7 +270,10 @@ class BayesParameters(Procedure):
         if self.weights:
             self.refuse_unused("the cells are programmed from the file of weights", "as_found")
         if set(self.places) == {SOFTWARE}:
-            self.refuse_unused("every layer is in software", "rule", "levels", "tile_rows")
+            of_cells = "rule", "resolution", "levels", "tile_rows"
+            self.refuse_unused("every layer is in software", *of_cells)
+        if self.levels:
+            self.refuse_unused("cells hold only verified states", "resolution")
         if not self.partly_simulated():
             self.refuse_unused("no layer is simulated beside the bench", "companion")
 

@@ -7,26 +7,49 @@ from typing import Any
 import numpy as np
 
 from instruments.core.roles import Singles
-from labctl.analysis.networks.uncertainty import predictive_entropy
+from labctl.analysis.networks.uncertainty import (
+    auroc,
+    calibration_error,
+    negative_log_likelihood,
+    predictive_entropy,
+)
 from labctl.learning.data.datasets import Examples
 from labctl.learning.data.images import Framing, noisy, rotated
 from labctl.learning.posterior.networks import Classifier
+from labctl.learning.softmax import share_right
 from procedures.framework.streams import Sink
 
 _EXAMPLES = 8
-_DISTORTED_IMAGES = 2000
+_SHIFTED_IMAGES = 2000
 _ANGLES = 0, 15, 30, 45
 _PIXEL_NOISES = 0, 0.2, 0.4, 0.6
+_BAYESIAN, _ENTROPY_OFF, _DETERMINISTIC = "", "entropy_off_", "deterministic_"
+
+Predictor = Callable[[Singles], Singles]
+"""Gives the class probabilities of some inputs."""
+
+
+def mean_of_passes(network: Classifier, passes: int, inputs: Singles) -> Singles:
+    probabilities: Singles = network.predict(inputs, passes).mean(axis=0)
+    return probabilities
 
 
 def accuracy(network: Classifier, examples: Examples, passes: int) -> float:
-    guesses = network.predict(examples.inputs, passes).mean(axis=0).argmax(axis=1)
-    return float(np.mean(guesses == examples.labels))
+    return share_right(mean_of_passes(network, passes, examples.inputs), examples.labels)
 
 
 class Scoring:
+    """Tests a network beside its controls: the same cells with the entropy source off, and the
+    `deterministic` network, which never had noise. A control's results have its name in front."""
+
     def __init__(
-        self, network: Classifier, passes: int, test: Examples, framing: Framing, sink: Sink
+        self,
+        network: Classifier,
+        deterministic: Classifier | None,
+        passes: int,
+        test: Examples,
+        framing: Framing,
+        sink: Sink,
     ) -> None:
         self._network = network
         self._passes = passes
@@ -34,6 +57,10 @@ class Scoring:
         self._framing = framing
         self._sink = sink
         self.test = Examples(framing(test.inputs), test.labels)
+        self._bayesian = partial(mean_of_passes, network, passes)
+        self._controls: dict[str, Predictor] = {_ENTROPY_OFF: partial(self._with_entropy_at, 0)}
+        if deterministic:
+            self._controls[_DETERMINISTIC] = partial(mean_of_passes, deterministic, 1)
 
     def predictions(self) -> dict[str, Any]:
         network, (inputs, labels) = self._network, self.test
@@ -48,8 +75,7 @@ class Scoring:
             order = np.argsort(entropy, kind="stable")
             for stream, rows in (("certain", order), ("uncertain", order[::-1])):
                 self._sink.record(stream, **{k: v[rows[:_EXAMPLES]] for k, v in columns.items()})
-        with network.entropy_stuck():
-            stuck = network.predict(inputs, 1)[0].argmax(axis=1)
+        stuck = self._with_entropy_at(1, inputs).argmax(axis=1)
         return {
             "test_accuracy": float(np.mean(predicted == labels)),
             "disputed_share": float(np.mean((votes != votes[0]).any(axis=0))),
@@ -60,44 +86,53 @@ class Scoring:
             ],
         }
 
-    def outliers(self, foreign: Singles | None, rng: np.random.Generator) -> None:
-        """With no foreign examples, each test example's inputs are shuffled."""
-        own = self.test.inputs
-        inputs = (
+    def outliers_and_controls(
+        self, foreign: Singles | None, rng: np.random.Generator
+    ) -> dict[str, float]:
+        """With no foreign examples, the outliers are the test examples with shuffled inputs."""
+        own, labels = self.test
+        strange = (
             rng.permuted(own, axis=1) if foreign is None else self._framing(foreign[: len(own)])
         )
-        probabilities = self._network.predict(inputs, self._passes).mean(axis=0)
-        self._sink.record("outliers", outlier_probabilities=probabilities)
-
-    def distortions(self, deterministic: Classifier, rng: np.random.Generator) -> dict[str, Any]:
-        """Mean errors over the distorted sets, of this network and of one with no noise."""
+        self._sink.record("outliers", outlier_probabilities=self._bayesian(strange))
         summary: dict[str, float] = {}
-        if self._framing.is_image:
-            rotate = partial(rotated, shape=self._framing.shape)
-            summary |= self._compare(deterministic, "rotated", "angle", _ANGLES, rotate)
-        spoil = partial(noisy, rng=rng)
-        return summary | self._compare(deterministic, "noisy", "pixel_noise", _PIXEL_NOISES, spoil)
+        for name, predict in self._controls.items():
+            usual, unusual = predict(own), predict(strange)
+            summary |= {
+                f"{name}accuracy": share_right(usual, labels),
+                f"{name}calibration_error": calibration_error(usual, labels),
+                f"{name}outlier_auroc": auroc(*map(predictive_entropy, (usual, unusual))),
+            }
+        return summary
 
-    def _compare(
-        self,
-        deterministic: Classifier,
-        stream: str,
-        column: str,
-        amounts: tuple[float, ...],
-        distort: Callable[[Singles, float], Singles],
-    ) -> dict[str, float]:
-        inputs, labels = self._whole.take(slice(_DISTORTED_IMAGES))
-        sets = (Examples(self._framing(distort(inputs, amount)), labels) for amount in amounts)
-        ours, theirs = 1 - np.transpose(
-            [
-                (accuracy(self._network, s, self._passes), accuracy(deterministic, s, 1))
-                for s in sets
-            ]
-        )
-        self._sink.record(
-            stream, **{column: amounts}, bayesian_error=ours, deterministic_error=theirs
-        )
-        return {
-            f"{stream}_error_share": float(ours[1:].mean()),
-            f"deterministic_{stream}_error_share": float(theirs[1:].mean()),
-        }
+    def shifted(self, rng: np.random.Generator) -> dict[str, float]:
+        """Scores on rotated and on noisy images: each kind apart, and then all together."""
+        inputs, labels = self._whole.take(slice(_SHIFTED_IMAGES))
+        kinds: list[tuple[str, str, tuple[float, ...], Callable[[Singles, float], Singles]]] = [
+            ("rotated", "angle", _ANGLES, partial(rotated, shape=self._framing.shape)),
+            ("noisy", "pixel_noise", _PIXEL_NOISES, partial(noisy, rng=rng)),
+        ]
+        predictors: dict[str, Predictor] = {_BAYESIAN: self._bayesian, **self._controls}
+        pooled: dict[str, list[Singles]] = {name: [] for name in predictors}
+        summary: dict[str, float] = {}
+        for stream, column, amounts, distort in kinds[not self._framing.is_image :]:
+            sets, errors = [self._framing(distort(inputs, amount)) for amount in amounts], {}
+            for name, predict in predictors.items():
+                found = [predict(each) for each in sets]
+                shares = [1 - share_right(each, labels) for each in found]
+                errors[f"{name or 'bayesian_'}error"] = shares
+                summary[f"{name}{stream}_error_share"] = float(np.mean(shares[1:]))
+                pooled[name] += found[1:]  # the first set is undistorted
+            self._sink.record(stream, **{column: amounts}, **errors)
+        for name, found in pooled.items():
+            scored = np.concatenate(found), np.tile(labels, len(found))
+            summary |= {
+                f"{name}shifted_error_share": 1 - share_right(*scored),
+                f"{name}shifted_nll": negative_log_likelihood(*scored),
+                f"{name}shifted_calibration_error": calibration_error(*scored),
+            }
+        return summary
+
+    def _with_entropy_at(self, sigmas: float, inputs: Singles) -> Singles:
+        with self._network.entropy_held_at(sigmas):
+            return mean_of_passes(self._network, 1, inputs)

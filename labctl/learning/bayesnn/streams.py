@@ -3,7 +3,7 @@
 from labctl.learning.posterior.training_log import LAYER
 from procedures.framework.streams import INDEX, NUMBER, Column, Plot, Streams
 
-_ERRORS = {"bayesian_error": NUMBER, "deterministic_error": NUMBER}
+_ERRORS = dict.fromkeys(("bayesian_error", "entropy_off_error", "deterministic_error"), NUMBER)
 
 BIASES: Streams = {"biases": {"layer": LAYER, "bias": Column(dtype="f4")}}
 

@@ -13,6 +13,7 @@ from labctl.learning.bayesnn.architectures import KERNEL, Architecture
 from labctl.learning.checkpoint_parts import State, as_part, part_of
 from labctl.learning.deep.bridge import Bridge, placeable
 from labctl.learning.deep.checkpoints import optimiser_state, restore_optimiser
+from labctl.learning.deep.steps import FiniteSteps
 from labctl.learning.posterior.networks import Classifier
 from labctl.learning.posterior.weight_noise import WeightNoise
 from labctl.learning.weights.array_weights import ArrayWeights
@@ -96,9 +97,11 @@ class TorchClassifier(Bridge, Classifier):
     def __init__(
         self, architecture: Architecture, weights: ArrayWeights, noises: Sequence[WeightNoise]
     ) -> None:
-        super().__init__(build_model(architecture), weights, noises)
+        model = build_model(architecture)
+        super().__init__(model, placeable(model), weights, noises)
         scales = [matrix.scale for matrix in weights.matrices]
         self._optimiser = build_optimiser(self.model, architecture, scales)
+        FiniteSteps(model).watch(self._optimiser)
 
     @property
     def processor(self) -> str:

@@ -20,7 +20,7 @@ from labctl.learning.posterior.noise_source import NoiseSource
 from labctl.learning.posterior.training_log import TrainingLog
 from labctl.learning.posterior.weight_noise import SoftwareEntropy, WeightNoise
 from labctl.learning.schedule import Schedule
-from labctl.learning.weights.array_weights import MIDDLE_LEVELS, ArrayWeights
+from labctl.learning.weights.array_weights import ArrayWeights
 from labctl.learning.weights.placement import SOFTWARE
 from procedures.framework.presentation import Presentation
 
@@ -98,6 +98,7 @@ class BayesNN(BayesParameters):
             rng,
             places,
             rule=self.rule,
+            resolution=self.resolution or 1,
             companion=self.companion,
             verified=bool(self.levels),
             tile_rows=self.tile_rows or None,
@@ -116,7 +117,7 @@ class BayesNN(BayesParameters):
         if self.imported and not saved:
             weights.program([layer.weights for layer in self.imported])
         elif not saved:
-            weights.scatter(rng, *MIDDLE_LEVELS, as_found=self.as_found)
+            weights.randomise(rng, as_found=self.as_found)
         network = self._network(weights, self._source.noises(weights, entropy))
         self._trainers[name] = Trainer(network, self._schedule)
         if saved:
@@ -195,11 +196,16 @@ class BayesNN(BayesParameters):
         self.progress(1, "testing")
         networks = {name: trainer.network for name, trainer in self._trainers.items()}
         test = self.data.test.take(slice(self.test_images))
-        scoring = Scoring(networks[_IN_SITU], self.passes, test, self.framing, self.sink)
+        in_situ, deterministic = networks[_IN_SITU], networks.get(_DETERMINISTIC)
+        scoring = Scoring(in_situ, deterministic, self.passes, test, self.framing, self.sink)
         self.summary |= scoring.predictions()
-        scoring.outliers(self.foreign, self.rng)
+        self.summary |= scoring.outliers_and_controls(self.foreign, self.rng)
+        if self.epochs:
+            # The evidence lower bound weighs a layer's mean KL by its weights over the examples.
+            examples = len(self._schedule.train.labels)
+            self.summary["kl_tempering"] = [
+                self.kl_weight * examples / math.prod(shape) for shape in self.shapes
+            ]
         if self.compare:
-            self.summary |= {
-                "software_accuracy": accuracy(networks[_SOFTWARE], scoring.test, self.passes),
-                "deterministic_accuracy": accuracy(networks[_DETERMINISTIC], scoring.test, 1),
-            } | scoring.distortions(networks[_DETERMINISTIC], self.rng)
+            software = accuracy(networks[_SOFTWARE], scoring.test, self.passes)
+            self.summary |= {"software_accuracy": software} | scoring.shifted(self.rng)

@@ -13,8 +13,9 @@ from instruments.core.roles import Singles
 from labctl.learning.checkpoint_parts import State, as_part, part_of
 from labctl.learning.deep.checkpoints import as_array
 from labctl.learning.deep.layers import (
-    Conv2dInSitu,
+    ConvolutionInSitu,
     LinearInSitu,
+    Placeable,
     matrix_shape,
     matrix_view,
     on_host,
@@ -24,28 +25,30 @@ from labctl.learning.posterior.weight_noise import WeightNoise
 from labctl.learning.weights.array_weights import ArrayWeights
 from procedures.framework.streams import Column, Sink, Streams
 
-Placeable = nn.Linear | nn.Conv2d
+Modules = dict[str, list[Placeable]]
+"""The modules that share each weight, by its name."""
 
 
-def placeable(model: nn.Module) -> dict[str, list[Placeable]]:
-    """The modules that share each weight, by its name. A subclass may compute something else."""
+def placeable(model: nn.Module) -> Modules:
+    """What can go in cells. A subclass cannot, as it may compute something else."""
     names: dict[Tensor, str] = {weight: name for name, weight in model.named_parameters()}
-    found: dict[str, list[Placeable]] = {}
+    found: Modules = {}
     for module in model.modules():
-        if (type(module) is nn.Linear or type(module) is nn.Conv2d) and module.weight in names:
+        is_plain = type(module) in (nn.Linear, nn.Conv1d, nn.Conv2d)
+        if is_plain and isinstance(module, Placeable) and module.weight in names:
             found.setdefault(names[module.weight], []).append(module)
     return found
 
 
-def shapes_of(model: nn.Module) -> list[tuple[int, int]]:
-    return [matrix_shape(modules[0]) for modules in placeable(model).values()]
+def shapes_of(layers: Modules) -> list[tuple[int, int]]:
+    return [matrix_shape(modules[0]) for modules in layers.values()]
 
 
-def weights_of(model: nn.Module) -> list[Singles]:
+def weights_of(layers: Modules) -> list[Singles]:
     """As inputs × outputs."""
     return [
         on_host(matrix_view(module, module.weight)).reshape(matrix_shape(module))
-        for module, *_ in placeable(model).values()
+        for module, *_ in layers.values()
     ]
 
 
@@ -71,17 +74,16 @@ class _Tie:
             vars(module)["forward"] = (
                 LinearInSitu(module, layer, self.gain)
                 if isinstance(module, nn.Linear)
-                else Conv2dInSitu(module, layer, self.gain)
+                else ConvolutionInSitu(module, layer, self.gain)
             )
+
+    @property
+    def called(self) -> bool:
+        return any(vars(module)["forward"].called for module in self._modules)
 
     def wanted_change(self) -> Singles:
         """What an optimiser has just done to the parameter."""
         change = self.weight.detach() - self._shown.to(self.weight)
-        if not change.sum().isfinite():
-            raise Refused(
-                f"The optimiser made {self.name} infinite or NaN, so no cell was pulsed for this "
-                "step. Lower the learning rate, or check the data."
-            )
         return on_host(self._in_cell_order(change)).reshape(self.layer.matrix.shape)
 
     def show_read_back(self) -> None:
@@ -121,23 +123,29 @@ class _Tie:
 
 class Bridge(Posterior):
     def __init__(
-        self, model: nn.Module, weights: ArrayWeights, noises: Sequence[WeightNoise]
+        self,
+        model: nn.Module,
+        modules: Modules,
+        weights: ArrayWeights,
+        noises: Sequence[WeightNoise],
     ) -> None:
         super().__init__(weights, noises)
         self.model = model
-        named_modules = placeable(model).items()
         self._ties = [
-            _Tie(*each, layer) for each, layer in zip(named_modules, self.layers, strict=True)
+            _Tie(*each, layer) for each, layer in zip(modules.items(), self.layers, strict=True)
         ]
         self._stepped = self._ties
+
+    def uncalled(self) -> list[str]:
+        """The weights whose modules have not been called, so that their cells summed nothing."""
+        return [tie.name for tie in self._ties if not tie.called]
 
     def take_step_of(self, optimiser: torch.optim.Optimizer, kl_weight: float) -> None:
         """Ask the cells for the change that it has made, and move each σ. `update` follows."""
         own = {weight for group in optimiser.param_groups for weight in group["params"]}
         self._stepped = [t for t in self._ties if t.weight in own and t.weight.grad is not None]
-        changes = [tie.wanted_change() for tie in self._stepped]
-        for tie, change in zip(self._stepped, changes, strict=True):
-            tie.layer.matrix.change(change)
+        for tie in self._stepped:
+            tie.layer.matrix.change(tie.wanted_change())
             if tie.gain.grad is not None and tie.gain.grad.isfinite():
                 tie.layer.noise.learn(float(tie.gain.grad), kl_weight)
             tie.gain.grad = None
@@ -145,6 +153,7 @@ class Bridge(Posterior):
     def update(self, step: int, rate: float, kl_weight: float) -> int:
         pulsed = super().update(step, rate, kl_weight)
         for tie in self._stepped:
+            tie.layer.matrix.bank.read_pulsed()  # PyTorch's backward pass needs the weights
             tie.show_step()
         return pulsed
 

@@ -1,4 +1,4 @@
-"""Linear and Conv2d modules whose sums are made in cells, with noise from the entropy source."""
+"""Dense and convolutional modules whose sums are made in cells."""
 
 import math
 from abc import ABC, abstractmethod
@@ -15,7 +15,9 @@ from labctl.learning.posterior.networks import Layer
 
 _MOST_VALUES = 2**25  # of the patches that are laid out at once
 
-Module = TypeVar("Module", nn.Linear, nn.Conv2d)
+Convolution = nn.Conv1d | nn.Conv2d
+Placeable = nn.Linear | Convolution
+Module = TypeVar("Module", bound=Placeable)
 
 
 def on_host(values: Tensor) -> Singles:
@@ -28,16 +30,32 @@ def on_host(values: Tensor) -> Singles:
     return copy.copy_(values.detach()).numpy()
 
 
-def matrix_view(module: nn.Linear | nn.Conv2d, weight: Tensor) -> Tensor:
+def matrix_view(module: Placeable, weight: Tensor) -> Tensor:
     """The weights in the order of their cells: groups, kernel rows and columns, inputs, outputs."""
     if isinstance(module, nn.Linear):
         return weight.T
-    return torch.unflatten(weight, 0, (module.groups, -1)).permute(0, 3, 4, 2, 1)
+    return torch.unflatten(_as_images(weight), 0, (module.groups, -1)).permute(0, 3, 4, 2, 1)
 
 
-def matrix_shape(module: nn.Linear | nn.Conv2d) -> tuple[int, int]:
+def matrix_shape(module: Placeable) -> tuple[int, int]:
     *rows, columns = matrix_view(module, module.weight).shape
     return math.prod(rows), columns
+
+
+class _Product(torch.autograd.Function):
+    """The cells' sums, with the gradients of exact ones."""
+
+    @staticmethod
+    def forward(context: Any, inputs: Tensor, weight: Tensor, layer: "InSitu[Any]") -> Tensor:
+        context.save_for_backward(inputs, weight)
+        context.layer = layer
+        return layer.sums(inputs).detach()  # a view could not be changed in place, as a ReLU may
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(context: Any, errors: Tensor) -> tuple[Tensor | None, ...]:
+        wanted = context.needs_input_grad[:2]
+        return *context.layer.gradients(*context.saved_tensors, errors.contiguous(), wanted), None
 
 
 class _NoisyProduct(torch.autograd.Function):
@@ -77,6 +95,7 @@ class InSitu(ABC, Generic[Module]):
         """`gain` stands for a factor of 1 on the noise, so its gradient is that of ln σ."""
         self.module: Module = module
         self.noise = layer.noise
+        self.called = False
         self._gain = gain
         self._matrices = layer.matrix.split(groups)
 
@@ -108,8 +127,12 @@ class InSitu(ABC, Generic[Module]):
 
     def _outputs(self, inputs: Tensor) -> Tensor:
         weight, bias = self.module.weight, self.module.bias
-        gain = self._gain if self.module.training else self._gain.detach()
-        outputs: Tensor = _NoisyProduct.apply(inputs.to(weight.dtype), weight, gain, self)  # type: ignore[no-untyped-call]
+        inputs, self.called = inputs.to(weight.dtype), True
+        if self.noise.sigma:
+            gain = self._gain if self.module.training else self._gain.detach()
+            outputs: Tensor = _NoisyProduct.apply(inputs, weight, gain, self)  # type: ignore[no-untyped-call]
+        else:
+            outputs = _Product.apply(inputs, weight, self)  # type: ignore[no-untyped-call]
         return outputs if bias is None else outputs + bias
 
     @abstractmethod
@@ -148,31 +171,38 @@ class LinearInSitu(InSitu[nn.Linear]):
         return functional.linear(inputs, self.module.weight)
 
 
-class Conv2dInSitu(InSitu[nn.Conv2d]):
-    """Each patch is one vector, and is read with fresh noise."""
+class ConvolutionInSitu(InSitu[Convolution]):
+    """Each patch is one vector, and is read with fresh noise. A series is an image of one row."""
 
-    def __init__(self, module: nn.Conv2d, layer: Layer, gain: Tensor) -> None:
+    def __init__(self, module: Convolution, layer: Layer, gain: Tensor) -> None:
         super().__init__(module, layer, gain, module.groups)
+        self._kernel, self._stride, self._dilation = (
+            (1, *each)[-2:] for each in (module.kernel_size, module.stride, module.dilation)
+        )
         self._spans = [
             spacing * (size - 1) + 1
-            for size, spacing in zip(module.kernel_size, module.dilation, strict=True)
+            for size, spacing in zip(self._kernel, self._dilation, strict=True)
         ]
         self._margins: list[int] = []
         for axis in (1, 0):
             if isinstance(module.padding, str):
                 both = (self._spans[axis] - 1) * (module.padding == "same")
             else:
-                both = 2 * module.padding[axis]
+                both = 2 * (0, *module.padding)[axis - 2]
             self._margins += both // 2, both - both // 2
         # PyTorch's convolutions skip the work for a margin of zeros, if it is equal on both sides.
         left, right, top, bottom = self._margins
         self._pads_first = module.padding_mode != "zeros" or (left, top) != (right, bottom)
         padding = (0, 0) if self._pads_first else (top, left)
-        self._geometry = module.stride, padding, module.dilation, module.groups
+        self._geometry = self._stride, padding, self._dilation, module.groups
 
     def __call__(self, input: Tensor) -> Tensor:
-        if input.dim() == 3:
+        if input.dim() == len(self.module.kernel_size) + 1:
             return self(input[None])[0]
+        outputs = self._convolved(_as_images(input))
+        return outputs[:, :, 0].contiguous() if isinstance(self.module, nn.Conv1d) else outputs
+
+    def _convolved(self, input: Tensor) -> Tensor:
         mode = self.module.padding_mode.replace("zeros", "constant")
         images = functional.pad(input, self._margins, mode) if self._pads_first else input
         outputs = _channels_first(self._outputs(images.permute(0, 2, 3, 1).contiguous()))
@@ -183,13 +213,15 @@ class Conv2dInSitu(InSitu[nn.Conv2d]):
     def gradients(
         self, inputs: Tensor, weight: Tensor, errors: Tensor, wanted: tuple[bool, bool]
     ) -> tuple[Tensor | None, Tensor | None]:
-        tensors = _channels_first(errors), _channels_first(inputs), weight
+        tensors = _channels_first(errors), _channels_first(inputs), _as_images(weight)
         *spacing, groups = self._geometry
         # One call on the real tensors is quicker than the two functions of `nn.grad`.
         at_inputs, at_weight, _ = torch.ops.aten.convolution_backward(
             *tensors, None, *spacing, False, (0, 0), groups, (*wanted, False)
         )
-        return at_inputs.permute(0, 2, 3, 1) if wanted[0] else None, at_weight
+        return at_inputs.permute(0, 2, 3, 1) if wanted[0] else None, at_weight.view(
+            weight.shape
+        ) if wanted[1] else None
 
     def _vectors(self, inputs: Tensor) -> tuple[Tensor, tuple[int, ...]]:
         module = self.module
@@ -197,12 +229,14 @@ class Conv2dInSitu(InSitu[nn.Conv2d]):
             raise _misfit(module, inputs.shape[3])
         windows = inputs if self._pads_first else functional.pad(inputs, (0, 0, *self._margins))
         for axis in (0, 1):
-            windows = windows.unfold(1 + axis, self._spans[axis], module.stride[axis])
-        patches = windows[..., :: module.dilation[0], :: module.dilation[1]].movedim(3, -1)
+            windows = windows.unfold(1 + axis, self._spans[axis], self._stride[axis])
+        patches = windows[..., :: self._dilation[0], :: self._dilation[1]].movedim(3, -1)
         return patches, patches.shape[:3]
 
     def _digital_sums(self, inputs: Tensor) -> Tensor:
-        sums = functional.conv2d(_channels_first(inputs), self.module.weight, None, *self._geometry)
+        sums = functional.conv2d(
+            _channels_first(inputs), _as_images(self.module.weight), None, *self._geometry
+        )
         return sums.permute(0, 2, 3, 1)
 
     def over_vectors(self, values: Tensor) -> Tensor:
@@ -217,7 +251,12 @@ class Conv2dInSitu(InSitu[nn.Conv2d]):
         return sums.permute(0, 2, 3, 1)
 
     def _ones(self, like: Tensor) -> Tensor:
-        return like.new_ones(self.module.groups, 1, *self.module.kernel_size)
+        return like.new_ones(self.module.groups, 1, *self._kernel)
+
+
+def _as_images(values: Tensor) -> Tensor:
+    """A view of series, or of their kernels, as images of one row."""
+    return values[:, :, None] if values.dim() == 3 else values
 
 
 def _channels_first(images: Tensor) -> Tensor:

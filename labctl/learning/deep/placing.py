@@ -1,6 +1,7 @@
 """A user's own PyTorch model on a bench's arrays, recorded as a run."""
 
 import math
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -8,24 +9,37 @@ from typing import TypeVar
 
 import torch
 from torch import nn
+from torch.utils.hooks import RemovableHandle
 
 from instruments.bench import Bench
 from instruments.core.errors import Refused, unknown
 from labctl.learning.checkpoint_parts import State, as_part, part_of
-from labctl.learning.deep.bridge import Bridge, model_streams, placeable, shapes_of, weights_of
+from labctl.learning.deep.bridge import (
+    Bridge,
+    Modules,
+    model_streams,
+    placeable,
+    shapes_of,
+    weights_of,
+)
 from labctl.learning.deep.checkpoints import optimiser_state, restore_optimiser
+from labctl.learning.deep.coverage import bypass_text, coverage_text, share_of
+from labctl.learning.deep.steps import FiniteSteps
 from labctl.learning.posterior.noise_source import POOL, NoiseSource, own_entropy
 from labctl.learning.posterior.training_log import (
     TRAINING_PLOTS,
+    WEIGHT_PLOTS,
     TrainingLog,
     mapped_layer,
     training_streams,
 )
-from labctl.learning.rules.choosing import DEFAULT_RULE
-from labctl.learning.weights.array_weights import MIDDLE_LEVELS, ArrayWeights
+from labctl.learning.posterior.weight_noise import NoWeightNoise
+from labctl.learning.rules.choosing import DEFAULT_RESOLUTION, DEFAULT_RULE
+from labctl.learning.weights.array_weights import ArrayWeights
 from labctl.learning.weights.placement import (
     ARRAY,
     SIMULATED,
+    SOFTWARE,
     cells_needed,
     cells_per_weight,
     check_fits,
@@ -39,6 +53,8 @@ from procedures.arrays.write_verify import NominalPulses
 from procedures.entropy_sources import entropy_requests
 
 _STARTS = "model", "random", "as_found"
+_KL_WEIGHT = 0.005
+_NOT_CALLED = "not summed: the model never called its module"
 
 Optimiser = TypeVar("Optimiser", bound=torch.optim.Optimizer)
 
@@ -54,7 +70,7 @@ class PlacedModel:
         bench: Bench,
         recording: Session,
         bridge: Bridge,
-        source: NoiseSource,
+        source: NoiseSource | None,
         kl_weight: float,
         saved: State,
     ) -> None:
@@ -68,7 +84,7 @@ class PlacedModel:
         self._kl_weight = kl_weight
         self._saved = saved
         self._log = TrainingLog(recording, bridge, source)
-        self._optimisers: dict[torch.optim.Optimizer, torch.utils.hooks.RemovableHandle] = {}
+        self._optimisers: dict[torch.optim.Optimizer, list[RemovableHandle]] = {}
         self._pulsed: list[int] = []  # in each step of this epoch
         if saved:
             bridge.restore(part_of(saved, "network"))
@@ -83,7 +99,10 @@ class PlacedModel:
         if optimiser not in self._optimisers:
             if saved := part_of(self._saved, f"optimiser{len(self._optimisers)}"):
                 restore_optimiser(optimiser, saved)
-            self._optimisers[optimiser] = optimiser.register_step_post_hook(self._after_step)
+            self._optimisers[optimiser] = [
+                *FiniteSteps(self._bridge.model).watch(optimiser),
+                optimiser.register_step_post_hook(self._after_step),
+            ]
         return optimiser
 
     def end_epoch(
@@ -92,7 +111,7 @@ class PlacedModel:
         train_accuracy: float | torch.Tensor = math.nan,
         validation_accuracy: float | torch.Tensor = math.nan,
     ) -> None:
-        """Read wired cells again, record a row of `epochs`, and save a checkpoint."""
+        """Read the cells again, record a row of `epochs`, and save a checkpoint."""
         self._bridge.refresh()
         self.epoch += 1
         elapsed = self._clock.now() - self._began
@@ -103,7 +122,8 @@ class PlacedModel:
         )
         self._log.record_epoch(self.epoch, elapsed, share, *scores)
         self._pulsed.clear()
-        state = as_part("weights", self._bridge.weights.state()) | self._source.state()
+        state = as_part("weights", self._bridge.weights.state())
+        state |= self._source.state() if self._source else {}
         state |= as_part("network", self._bridge.state())
         for number, optimiser in enumerate(self._optimisers):
             state |= as_part(f"optimiser{number}", optimiser_state(optimiser))
@@ -116,10 +136,25 @@ class PlacedModel:
         rate = float(optimiser.param_groups[0]["lr"])
         self._pulsed.append(self._bridge.update(self._step, rate, self._kl_weight))
 
-    def _finish(self) -> None:
-        for hook in self._optimisers.values():
-            hook.remove()
+    def _finish(self, places: dict[str, str]) -> None:
+        """However the run ends."""
+        for hooks in self._optimisers.values():
+            for hook in hooks:
+                hook.remove()
+        model, uncalled = self._bridge.model, self._bridge.uncalled()
+        in_cells = [name for name, at in places.items() if at != SOFTWARE]
+        used = [name for name in in_cells if name not in uncalled]
         self.summary |= self._log.record_network()
+        self.summary |= {
+            "products": [
+                _NOT_CALLED if name in uncalled else text
+                for name, text in zip(places, self.summary["products"], strict=True)
+            ],
+            "placed_share": share_of(model, in_cells),
+            "summed_share": share_of(model, used),
+        }
+        if bypassed := [name for name in in_cells if name in uncalled]:
+            _tell(self._recording, bypass_text(model, bypassed, used))
 
 
 @contextmanager
@@ -130,47 +165,62 @@ def place(
     out: str | Path | None = None,
     placement: str | Sequence[str] = ARRAY,
     rule: str = DEFAULT_RULE,
+    resolution: float = DEFAULT_RESOLUTION,
     start: str = "model",
     weight_scale: float = 4.5,
-    kl_weight: float = 0.005,
+    bayesian: bool | None = None,
+    kl_weight: float | None = None,
     tile_rows: int | None = None,
     companion: str = "fe-diode",
     labels: Labels | None = None,
     resume: str | Path | None = None,
 ) -> Iterator[PlacedModel]:
-    """Put the weights of the model's Linear and Conv2d modules in cells, for a `with` block.
+    """Put the weights of the model's dense and convolutional modules in cells, for a `with` block.
 
     - `start`: the cells take the `model`'s weights by write-verify, or `random` levels, or stay
       `as_found`.
+    - `bayesian`: add weight noise from the entropy source, and learn its σ. It is off unless you
+      give `kl_weight` or resume a run that had it.
     - `resume`: the file of an unfinished run of this model, to go on from its last `end_epoch`.
     - The others are as in `bayesnn`.
 
     Afterwards it is an ordinary model again, with the weights as last read.
     """
-    _check_choices(start, weight_scale, kl_weight)
-    _check_model(model)
-    shapes, values = shapes_of(model), weights_of(model)
+    earlier, saved = resumed_on(bench, resume) if resume else None, {}
+    before = earlier.run.parameters if earlier else {}
+    if bayesian is None:  # labctl 0.2 did not store it, and was always Bayesian
+        bayesian = before.get("bayesian", True) if earlier else kl_weight is not None
+    _check_choices(start, weight_scale, bayesian, kl_weight)
+    kl_weight = _KL_WEIGHT * bayesian if kl_weight is None else kl_weight
+    modules = placeable(model)
+    if earlier and "bayesian" not in before:  # nor did it place Conv1d
+        modules = {name: each for name, each in modules.items() if type(each[0]) is not nn.Conv1d}
+    _check_modules(modules)
+    shapes, values = shapes_of(modules), weights_of(modules)
     places = places_of(placement, len(shapes))
     if start == "as_found" and ARRAY not in places and not resume:
         raise Refused("start='as_found' has no effect when no layer is on the bench's array.")
     cells_each = cells_per_weight(rule)
     check_fits(bench, shapes, places, cells_each)
-    entropy = own_entropy(bench, cells_needed(shapes, places, cells_each), POOL)
+    entropy = (
+        own_entropy(bench, cells_needed(shapes, places, cells_each), POOL) if bayesian else None
+    )
     pulses = NominalPulses.of(bench.profile).requests(bench.profile) if ARRAY in places else []
     bench.check([*pulses, *(entropy_requests(entropy) if entropy else ())])
     scales = [
-        max(weight_scale / math.sqrt(modules[0].weight[0].numel()), fitting_scale(weights))
-        for modules, weights in zip(placeable(model).values(), values, strict=True)
+        max(weight_scale / math.sqrt(module.weight[0].numel()), fitting_scale(weights))
+        for (module, *_), weights in zip(modules.values(), values, strict=True)
     ]
-    layers = {"layers": list(placeable(model)), "shapes": list(map(list, shapes)), "places": places}
-    earlier, saved = resumed_on(bench, resume) if resume else None, {}
+    layers = {"layers": list(modules), "shapes": list(map(list, shapes)), "places": places}
     if earlier:
-        if {key: earlier.run.parameters.get(key) for key in layers} != layers:
+        if {key: before.get(key) for key in layers} != layers:
             raise Refused(f"{earlier.run.path} is not a run of this model with this placement.")
-        if (used := earlier.run.parameters.get("rule", DEFAULT_RULE)) != rule:
-            raise Refused(f"{earlier.run.path} used another update rule. Give rule='{used}'.")
-        saved, scales = earlier.state, earlier.run.parameters["scales"]
+        for name, now, usual in (("rule", rule, DEFAULT_RULE), ("bayesian", bayesian, True)):
+            if (used := before.get(name, usual)) != now:
+                raise Refused(f"{earlier.run.path} had another choice. Give {name}={used!r}.")
+        saved, scales = earlier.state, before["scales"]
     choices = {"start": start, "kl_weight": kl_weight, "tile_rows": tile_rows, "scales": scales}
+    choices |= {"rule": rule, "resolution": resolution, "bayesian": bayesian}
     with ExitStack() as ending:
         recording = ending.enter_context(
             session(
@@ -181,11 +231,11 @@ def place(
                     **model_streams(model),
                 },
                 out=out,
-                parameters=layers | choices | {"rule": rule},
-                plots=TRAINING_PLOTS,
+                parameters=layers | choices,
+                plots=TRAINING_PLOTS if bayesian else WEIGHT_PLOTS,
                 labels=labels,
                 resume=earlier,
-                simulated=SIMULATED in places or entropy is None,
+                simulated=SIMULATED in places or (bayesian and entropy is None),
             )
         )
         rng, state = bench.new_rng(), part_of(saved, "weights")
@@ -196,35 +246,57 @@ def place(
             rng,
             places,
             rule=rule,
+            resolution=resolution,
             companion=companion,
             tile_rows=tile_rows,
             state=state,
         )
         ending.enter_context(weights)
-        source = NoiseSource(bench, entropy, weights, saved)
+        source = NoiseSource(bench, entropy, weights, saved) if bayesian else None
         if start == "model" and not saved:
             weights.program(values)
         elif not saved:
-            weights.scatter(rng, *MIDDLE_LEVELS, as_found=start == "as_found")
-        bridge = Bridge(model, weights, source.noises(weights))
+            weights.randomise(rng, as_found=start == "as_found")
+        noises = source.noises(weights) if source else [NoWeightNoise() for _ in shapes]
+        bridge = Bridge(model, modules, weights, noises)
         ending.callback(bridge.release)
         placed = PlacedModel(bench, recording, bridge, source, kl_weight, saved)
-        ending.callback(placed._finish)
+        at = dict(zip(modules, places, strict=True))
+        ending.callback(placed._finish, at)
+        _tell(recording, coverage_text(model, [name for name in at if at[name] != SOFTWARE]))
         yield placed
+        weights.refresh()  # what is stored is what the cells hold now, as after a bake
+        _check_finite(model)
     checkpoint_path(recording.path).unlink(missing_ok=True)
 
 
-def _check_choices(start: str, weight_scale: float, kl_weight: float) -> None:
+def _tell(recording: Session, text: str) -> None:
+    recording.log(text)
+    print(text, file=sys.stderr)
+
+
+def _check_choices(
+    start: str, weight_scale: float, bayesian: bool, kl_weight: float | None
+) -> None:
     if start not in _STARTS:
         raise unknown("start", start, _STARTS)
-    if not (0 < weight_scale < math.inf and 0 <= kl_weight <= 1):
+    if not (0 < weight_scale < math.inf and 0 <= (kl_weight or 0) <= 1):
         raise Refused("weight_scale must be above 0, and kl_weight from 0 to 1.")
+    if kl_weight is not None and not bayesian:
+        raise Refused("kl_weight has no effect without bayesian=True. Leave it out.")
 
 
-def _check_model(model: nn.Module) -> None:
-    if not (found := placeable(model)):
+def _check_finite(model: nn.Module) -> None:
+    for name, values in (*model.named_parameters(), *model.named_buffers()):
+        if values.isnan().any():
+            raise Refused(f"{name} holds NaN, so this run has failed. Check the data and the loss.")
+
+
+def _check_modules(found: Modules) -> None:
+    if not found:
         raise Refused(
-            "The model has no Linear or Conv2d module to place. Subclasses of them stay digital."
+            "The model has no Linear, Conv1d or Conv2d module to place. Subclasses of them stay "
+            "digital."
         )
     for name, modules in found.items():
         if "forward" in vars(modules[0]):

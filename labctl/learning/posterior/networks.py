@@ -38,22 +38,23 @@ class Posterior(ABC):
                 noise.update_prior(matrix.rms())
                 # The KL term's gradient on the means, for all those steps at once.
                 shrink = _PRIOR_EVERY * rate * kl_weight / (matrix.pending.size * noise.prior**2)
-                matrix.change(matrix.read_back * (-shrink * matrix.scale))
+                if shrink:
+                    matrix.change(matrix.read_back * (-shrink * matrix.scale))
         return self.weights.apply()
 
     def refresh(self) -> None:
         self.weights.refresh()
 
     @contextmanager
-    def entropy_stuck(self) -> Iterator[None]:
-        """A control: what the network does when every noise sample is the same +1 σ."""
+    def entropy_held_at(self, sigmas: float) -> Iterator[None]:
+        """A control: every noise sample is the same. At 0 σ the source is off."""
         for layer in self.layers:
-            layer.noise.stuck = True
+            layer.noise.held_at = sigmas
         try:
             yield
         finally:
             for layer in self.layers:
-                layer.noise.stuck = False
+                layer.noise.held_at = None
 
     def state(self) -> State:
         """All that is not in the weights."""

@@ -23,11 +23,15 @@ _LARGEST_MAP = 128  # cells along a side
 _ACCURACIES = "train_accuracy", "validation_accuracy", "software_validation_accuracy"
 
 LAYER = Column(dtype="u2")
-TRAINING_PLOTS = (
+WEIGHT_PLOTS = (
     Plot("Accuracy", "epochs", "epoch", _ACCURACIES),
+    Plot("Conductances of the last layer", "maps", "epoch", ("conductance",), "images"),
+)
+TRAINING_PLOTS = (
+    WEIGHT_PLOTS[0],
     Plot("Weight noise of each layer", "epochs", "epoch", ("sigma",)),
     Plot("Entropy calibration", "calibration", "voltage", ("noise",), log_y=True),
-    Plot("Conductances of the last layer", "maps", "epoch", ("conductance",), "images"),
+    WEIGHT_PLOTS[1],
 )
 
 
@@ -59,11 +63,12 @@ def mapped_layer(shapes: Shapes, places: Sequence[str]) -> tuple[int, tuple[int,
 
 
 class TrainingLog:
-    def __init__(self, sink: Sink, network: Posterior, source: NoiseSource) -> None:
+    def __init__(self, sink: Sink, network: Posterior, source: NoiseSource | None) -> None:
         self._sink = sink
         self._network = network
         self._source = source
-        sink.record("calibration", voltage=source.curve.voltage, noise=source.curve.noise)
+        if source:
+            sink.record("calibration", voltage=source.curve.voltage, noise=source.curve.noise)
 
     def pulsed_share(self, pulsed: float, steps: float) -> float:
         return pulsed / max(steps, 1) / max(self._network.weights.cells, 1)
@@ -109,4 +114,5 @@ class TrainingLog:
                 "cells", layer=number, conductance=layer.matrix.conductances().ravel()
             )
         self._network.record_digital(self._sink)
-        return self._network.weights.summary() | {"entropy_source": self._source.description}
+        source = {"entropy_source": self._source.description} if self._source else {}
+        return self._network.weights.summary() | source

@@ -49,13 +49,13 @@ class WeightNoise:
         self._reach = float(curve.noise.min()) * self._gain, _LARGEST * scale
         self._mean_square_gradient = 0.0
         self.prior = scale
-        self.stuck = False
+        self.held_at: float | None = None  # a control: every sample is this many σ
         self._set(_FIRST * scale)
 
     def draw(self, rows: int, columns: int, times: Singles | float = 1.0) -> Singles:
         """Samples of N(0, σ²), all from the entropy source, `times` a factor."""
-        if self.stuck:
-            return np.full((rows, columns), self.sigma * times, np.float32)
+        if self.held_at is not None:
+            return np.full((rows, columns), self.held_at * self.sigma * times, np.float32)
         sources, count = self._curve.sources, rows * columns
         samples = self._entropy.sample(sources, self.voltage, math.ceil(count / len(sources)))
         samples = samples.ravel()[:count].reshape(rows, columns)
@@ -84,3 +84,22 @@ class WeightNoise:
     def _set(self, sigma: float) -> None:
         self.sigma = min(max(sigma, self._reach[0]), self._reach[1])
         self.voltage = self._curve.voltage_for(self.sigma / self._gain)
+
+
+class NoWeightNoise(WeightNoise):
+    """For a layer that is not Bayesian. Its σ is 0, and it needs no entropy source."""
+
+    def __init__(self) -> None:
+        self.sigma, self.prior, self.voltage, self.held_at = 0.0, math.inf, math.nan, 0.0
+
+    def learn(self, loss_gradient: float, kl_weight: float) -> None:
+        pass
+
+    def update_prior(self, weight_rms: float) -> None:
+        pass
+
+    def state(self) -> list[float]:
+        return []
+
+    def restore(self, state: Floats) -> None:
+        pass

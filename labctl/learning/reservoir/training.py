@@ -80,6 +80,7 @@ class Rc(RcParameters):
             rng,
             place,
             rule=self.rule,
+            resolution=1,
             companion=self.companion,
             state=saved,
         )

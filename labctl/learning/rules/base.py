@@ -11,7 +11,7 @@ from scipy.linalg.blas import sgemm
 
 from instruments.core.catalogue import Catalogue
 from instruments.core.errors import Refused
-from instruments.core.roles import Conductances, Indices, Singles
+from instruments.core.roles import Conductances, Floats, Indices, Singles
 from labctl.learning.checkpoint_parts import State
 from procedures.arrays.pulse_calibration import MeasuredResponse
 
@@ -26,18 +26,24 @@ class WeightCells(Protocol):
     turns a conductance into such a share, and `response.step` is the share that one step moves.
 
     A step is one of the profile's pulses, or a write-verify to the next of its levels. `up` is 1
-    for a step up and 0 for one down. Name each cell once in a call.
+    for a step up and 0 for one down. A `size` below 1 shortens the pulse to that share of its
+    width, and `resolution` is the size that a rule should aim for. Name each cell once in a call.
     """
 
     weight_count: int
     signed: bool
     levels: Singles
     response: MeasuredResponse
+    resolution: float
 
-    def step_and_read(self, cells: Indices, up: Indices) -> Conductances:
+    def step_and_read(
+        self, cells: Indices, up: Indices, size: Floats | float = 1.0
+    ) -> Conductances:
         """Move each cell one step, and read it."""
 
-    def step_unread(self, cells: Indices, up: Indices, count: Indices | int = 1) -> None:
+    def step_unread(
+        self, cells: Indices, up: Indices, count: Indices | int = 1, size: float = 1.0
+    ) -> None:
         """Move each cell `count` steps with no read. All are read at the end of the epoch."""
 
     def read(self, cells: Indices) -> Conductances:
@@ -73,12 +79,12 @@ class UpdateRule(ABC):
     def apply(self) -> Indices:
         """Pulse the cells, and take that off `pending` in place. Return the weights pulsed."""
 
-    def add_product(self, pending: Singles, inputs: Singles, errors: Singles, steps: float) -> None:
-        """Add steps × inputsᵀ × errors to one layer's part of `pending`.
+    def add_product(self, layer: slice, inputs: Singles, errors: Singles, steps: float) -> None:
+        """Add steps × inputsᵀ × errors to the part of `pending` that belongs to one layer.
 
         A rule that makes its pulses from the inputs and errors themselves replaces this.
         """
-        add_exact_product(pending, inputs, errors, steps)
+        add_exact_product(self.pending[layer].reshape(inputs.shape[1], -1), inputs, errors, steps)
 
     def state(self) -> State:
         """What a checkpoint keeps. Extend it and `restore` to keep anything else."""
@@ -103,9 +109,7 @@ def add_exact_product(pending: Singles, inputs: Singles, errors: Singles, steps:
     """Add steps × inputsᵀ × errors, without building that matrix."""
     from instruments.core.sparse import add_product, is_sparse
 
-    rows, columns = pending.shape
-    fits = (inputs.shape, errors.shape[1:]) == ((len(errors), rows), (columns,))
-    if fits and is_sparse(inputs, columns):  # unlike BLAS, it would not notice a misfit
+    if is_sparse(inputs, pending.shape[1]):
         add_product(pending, inputs.T, errors * np.float32(steps))
     else:
         sgemm(steps, errors.T, inputs.T, 1.0, pending.T, trans_b=True, overwrite_c=True)

@@ -7,6 +7,8 @@ from labctl.plugins.discovery import import_built_ins_of, import_modules_of
 from procedures.framework.parameters import Choice
 
 DEFAULT_RULE = "mixed-precision"
+DEFAULT_RESOLUTION = 0.5  # steps
+FINEST_RESOLUTION = 0.05
 
 
 def all_rules() -> dict[str, type[UpdateRule]]:

@@ -5,33 +5,40 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from instruments.core.roles import Conductances, Indices, Singles
+from instruments.core.roles import Conductances, Floats, Indices, Singles
 from labctl.learning.rules.base import UpdateRule, WeightCells
 from procedures.arrays.pulse_calibration import MeasuredResponse
 
-_LARGEST_REMAINDER = 0.5
-_LEAST_MOVE = 0.15  # steps; a cell that moves less is stuck, or at the end of its range
+_LARGEST_REMAINDER = 0.5  # of the change that earns a pulse
+_LEAST_MOVE = (
+    0.15  # of that change too; a cell that moves less is stuck, or at the end of its range
+)
 
 Step = Callable[[Indices, Indices], Conductances]
 """Moves each cell one step, down (0) or up (1), and reads it."""
 
+_SizedStep = Callable[[Indices, Indices, Floats | float], Conductances]
+
 
 class MixedPrecision(UpdateRule):
-    """Pulse a weight once its changes add up to a whole step, and read the cell."""
+    """Add up a weight's changes in the computer, send a pulse of that size, and read the cell."""
 
     name = "mixed-precision"
 
     def __init__(self, cells: WeightCells, rng: np.random.Generator) -> None:
         super().__init__(cells, rng)
         # Starting at random remainders keeps weights from all earning a pulse at once.
-        self.pending[:] = rng.uniform(-0.5, 0.5, cells.weight_count)
+        self.pending[:] = rng.uniform(-0.5, 0.5, cells.weight_count) * cells.resolution
         self.rested = np.zeros(cells.weight_count, np.uint8)
 
     def apply(self) -> Indices:
-        cells = self.cells
-        return pulse_earned(
-            cells.step_and_read, cells.response, self.pending, cells.levels, self.rested
-        )
+        return pulse_finely(self.cells, self.pending, self.rested)
+
+
+def pulse_finely(cells: WeightCells, pending: Singles, rested: NDArray[np.uint8]) -> Indices:
+    """As `pulse_earned`, at the cells' resolution, with each pulse cut to the change wanted."""
+    levels = cells.levels[: (1 + cells.signed) * cells.weight_count]
+    return _pulse(cells.step_and_read, cells.response, pending, levels, rested, cells.resolution)
 
 
 def pulse_earned(
@@ -51,9 +58,20 @@ def pulse_earned(
     Its partner then works alone, or else the weight could only ever move one way. All three are
     brought up to date.
     """
-    from instruments.core.sparse import reaching_one
+    return _pulse(lambda cells, up, _: step(cells, up), response, pending, levels, rested, 1.0)
 
-    due: Indices = reaching_one(pending)
+
+def _pulse(
+    step: _SizedStep,
+    response: MeasuredResponse,
+    pending: Singles,
+    levels: Singles,
+    rested: NDArray[np.uint8] | None,
+    resolution: float,
+) -> Indices:
+    from instruments.core.sparse import reaching
+
+    due: Indices = reaching(pending, resolution)
     if due.size == 0:
         return due
     wanted = pending[due]
@@ -68,13 +86,18 @@ def pulse_earned(
         cells, potentiate = 2 * due + second, rising != second
     else:
         cells, potentiate = due, rising
-    reading, before = step(cells, potentiate.astype(np.intp)), levels[cells]
+    before, size = levels[cells], 1.0
+    if resolution < 1:
+        # A step is measured at mid-range. A saturating cell moves in proportion to the room left.
+        room = np.where(potentiate, 1 - before, before).astype(float)
+        size = np.minimum(np.abs(wanted) / np.clip(2 * room, 0.5, 2), 1)
+    reading = step(cells, potentiate.astype(np.intp), size)
     level = np.where(reading.status == 0, response.level(reading.conductance), before)
     moved = (level - before) * np.where(potentiate, 1 / response.step, -1 / response.step)
     levels[cells] = level
     left = wanted - np.where(rising, moved, -moved)
-    pending[due] = np.clip(left, -_LARGEST_REMAINDER, _LARGEST_REMAINDER)
+    pending[due] = np.clip(left, -_LARGEST_REMAINDER * resolution, _LARGEST_REMAINDER * resolution)
     if paired and rested is not None:
-        failed = moved < _LEAST_MOVE
+        failed = moved < _LEAST_MOVE * resolution
         rested[due[failed]] = 1 + second[failed]
     return due

@@ -10,7 +10,12 @@ from numpy.typing import ArrayLike, NDArray
 from instruments.bench import Bench
 from instruments.core.errors import Refused
 from labctl.learning.checkpoint_parts import State, as_part, part_of
-from labctl.learning.rules.choosing import DEFAULT_RULE, find_rule
+from labctl.learning.rules.choosing import (
+    DEFAULT_RESOLUTION,
+    DEFAULT_RULE,
+    FINEST_RESOLUTION,
+    find_rule,
+)
 from labctl.learning.weights.banks import Bank, CellBank, SoftwareBank
 from labctl.learning.weights.matrix import WeightMatrix
 from labctl.learning.weights.placement import (
@@ -25,7 +30,8 @@ from labctl.learning.weights.placement import (
 )
 from procedures.arrays.pulse_calibration import MeasuredResponse
 
-MIDDLE_LEVELS = 0.3, 0.6  # of the range: where a training from scratch starts
+_INSTRUMENTS = "the bench's instruments"
+_IDEAL_CHIP = "an ideal chip, which sums a layer in one read and has no relays or commands"
 
 
 class ArrayWeights:
@@ -38,6 +44,8 @@ class ArrayWeights:
 
     - `placement`: `array`, `simulated` or `software`, for all layers or for each.
     - `rule`: the name of the `UpdateRule` that turns wanted changes into pulses.
+    - `resolution`: the least change that earns a pulse, as a share of what the profile's pulse
+      does. Pulses are shortened to match.
     - `companion`: the device of the simulated layers.
     - `signed`: a weight is a pair of cells. Otherwise it is one cell, and positive.
     - `verified`: cells hold only the profile's `levels`, each reached by write-verify.
@@ -55,6 +63,7 @@ class ArrayWeights:
         placement: str | Sequence[str] = ARRAY,
         *,
         rule: str = DEFAULT_RULE,
+        resolution: float = DEFAULT_RESOLUTION,
         companion: str = "fe-diode",
         signed: bool = True,
         verified: bool = False,
@@ -64,9 +73,12 @@ class ArrayWeights:
     ) -> None:
         if tile_rows is not None and tile_rows < 0:
             raise Refused("tile_rows cannot be negative.")
+        if not FINEST_RESOLUTION <= resolution <= 1:
+            raise Refused(f"resolution must be from {FINEST_RESOLUTION} to 1.")
         self.places = places = places_of(placement, len(shapes))
         cells_each = cells_per_weight(rule, signed)
         check_fits(bench, shapes, places, cells_each)
+        self._is_wired = bool(bench.instruments)
         self.companion: Bench | None = None
         self._open = partial(open_companion, bench, companion, part_of(state or {}, "companion"))
         if SIMULATED in places:
@@ -86,7 +98,7 @@ class ArrayWeights:
                 known = MeasuredResponse(*saved["response"].tolist()) if saved else None
                 states = host.profile.need("levels") if verified else None
                 self.banks[place] = CellBank(
-                    host, count, signed, find_rule(rule), rng, known, states
+                    host, count, signed, find_rule(rule), rng, known, states, resolution
                 )
             if saved:
                 self.banks[place].restore(saved)
@@ -103,6 +115,17 @@ class ArrayWeights:
         """The simulated bench. It is opened when first needed, and is part of `state`."""
         self.companion = self.companion or self._open()
         return self.companion
+
+    def randomise(self, rng: np.random.Generator, *, as_found: bool = False) -> None:
+        """Give the weights small random values to start a training from, with few pulses.
+
+        With `as_found`, the bench's own cells are only read.
+        """
+        for place, bank in self.banks.items():
+            if as_found and place == ARRAY:
+                bank.reread()
+            else:
+                bank.randomise(rng)
 
     def scatter(
         self, rng: np.random.Generator, lowest: float, highest: float, *, as_found: bool = False
@@ -133,7 +156,7 @@ class ArrayWeights:
         return sum(bank.apply() for bank in self.banks.values())
 
     def refresh(self) -> None:
-        """Read wired cells again, for drift and disturb. Call it each epoch, before `state`."""
+        """Read the cells again, for drift and disturb. Call it each epoch, before `state`."""
         for bank in self.banks.values():
             bank.refresh()
 
@@ -150,6 +173,10 @@ class ArrayWeights:
             "placement": self.places,
             "products": [matrix.products for matrix in self.matrices],
         }
+        if cells := [bank for bank in self.banks.values() if isinstance(bank, CellBank)]:
+            summary["resolution_reached"] = max(bank.resolution for bank in cells)
+        if ARRAY in self.places:
+            summary["timed_on"] = _INSTRUMENTS if self._is_wired else _IDEAL_CHIP
         if self.companion:
             cost = self.companion.cost
             summary["companion_cost"] = {

@@ -12,7 +12,12 @@ from instruments.core.roles import Conductances, Floats, Indices, Singles
 from labctl.learning.checkpoint_parts import State, as_part, part_of
 from labctl.learning.rules.base import UpdateRule, add_exact_product
 from labctl.learning.rules.choosing import DEFAULT_RULE
-from procedures.arrays.pulse_calibration import MeasuredResponse, measure_pulse_response
+from labctl.learning.rules.mixed_precision import pulse_finely
+from procedures.arrays.pulse_calibration import (
+    MeasuredResponse,
+    measure_pulse_response,
+    short_pulses_work,
+)
 from procedures.arrays.write_verify import NominalPulses, WriteVerify, growing_blocks
 
 _CALIBRATION_CELLS = 128
@@ -22,6 +27,10 @@ _ROUGH = 0.15, 2  # a tolerance as a share of the range, and the most verify rou
 _FINE = 0.01, 20
 _STATE = 0.04, 8
 _LOWEST_TARGET = 0.03  # a saturating cell takes many pulses to get any lower
+_STUCK_BY = 0.05  # of the range
+_RANDOM_RMS = 0.14  # of the range: the weights that a training from scratch starts with
+_RANDOM_LEVELS = 0.3, 0.6  # which give about the same, in cells that hold only states
+_RANDOM_ROUNDS = 20
 
 
 class Bank(Protocol):
@@ -37,13 +46,15 @@ class Bank(Protocol):
 
     def scatter(self, rng: np.random.Generator, lowest: float, highest: float) -> None: ...
 
+    def randomise(self, rng: np.random.Generator) -> None: ...
+
     def program(self, shares: Singles) -> None: ...
 
     def reread(self) -> None: ...
 
-    def add_product(
-        self, pending: Singles, inputs: Singles, errors: Singles, steps: float
-    ) -> None: ...
+    def read_pulsed(self) -> None: ...
+
+    def add_product(self, layer: slice, inputs: Singles, errors: Singles, steps: float) -> None: ...
 
     def apply(self) -> int: ...
 
@@ -72,10 +83,14 @@ class SoftwareBank:
         plus, minus = rng.uniform(lowest, highest, (2, len(self.read_back)))
         self.program((plus - minus * self._signed).astype(np.float32))
 
+    def randomise(self, rng: np.random.Generator) -> None:
+        self.program(_random_shares(rng, len(self.read_back), self._signed))
+
     def program(self, shares: Singles) -> None:
         self.read_back[:] = self._applied[:] = shares
 
-    add_product = staticmethod(add_exact_product)
+    def add_product(self, layer: slice, inputs: Singles, errors: Singles, steps: float) -> None:
+        add_exact_product(self.pending[layer].reshape(inputs.shape[1], -1), inputs, errors, steps)
 
     def apply(self) -> int:
         if self._largest:
@@ -90,7 +105,7 @@ class SoftwareBank:
     def reread(self) -> None:
         """Numbers do not drift."""
 
-    refresh = reread
+    refresh = read_pulsed = reread
 
     def state(self) -> State:
         return {"weights": self.read_back}
@@ -104,6 +119,7 @@ class CellBank:
     change, never an ideal copy. The update rule sees it as `WeightCells`.
 
     A step is one nominal pulse. With `states`, it is a write-verify to the next of them.
+    `resolution` is raised to 1 if the calibration finds that shortened pulses do not work.
     """
 
     def __init__(
@@ -115,6 +131,7 @@ class CellBank:
         rng: np.random.Generator,
         response: MeasuredResponse | None = None,
         states: tuple[float, ...] | None = None,
+        resolution: float = 1.0,
     ) -> None:
         self.bench = bench
         self.signed = signed
@@ -122,14 +139,17 @@ class CellBank:
         self.levels = np.zeros((1 + signed) * count * rule.copies, np.float32)
         self.read_back = np.zeros(count * rule.copies, np.float32) if signed else self.levels
         self.stepped: Indices | None = None
-        self._unread = False  # whether a cell has been pulsed since all were read, and not read
+        self.stale = False  # whether any cell is marked in `_unread`
+        self._unread = np.zeros((1 + signed) * count, bool)  # the weights' cells, if pulsed since
         self._array = bench.array
         self._wired = bool(bench.instruments)
         self._pulses = NominalPulses.of(bench.profile)
         self._states = np.array(states) if states else None
         if states:
             response = MeasuredResponse(states[0], states[-1], 1 / (len(states) - 1))
-        self.response = response or self._calibrate()
+        self.response, self.resolution = (
+            (response, 1.0) if response else self._calibrate(resolution)
+        )
         self._writer = self._new_writer()
         self._rule = rule(self, rng)
         self.pending = self._rule.pending
@@ -144,7 +164,22 @@ class CellBank:
         return self.response.conductance(levels.astype(float)).astype(np.float32)
 
     def scatter(self, rng: np.random.Generator, lowest: float, highest: float) -> None:
-        self._write(rng.uniform(lowest, highest, len(self.levels)), _ROUGH)
+        self._write(rng.uniform(lowest, highest, len(self._unread)), _ROUGH)
+
+    def randomise(self, rng: np.random.Generator) -> None:
+        """Move one cell of each pair from wherever it is, which takes about two pulses."""
+        if self._states is not None:
+            self.scatter(rng, *_RANDOM_LEVELS)
+            return
+        count = self.weight_count
+        targets, rested = _random_shares(rng, count, self.signed), np.zeros(count, np.uint8)
+        self.reread()
+        wanted = (targets - self.read_back[:count]) / np.float32(self.step)
+        for _ in range(_RANDOM_ROUNDS):
+            due = pulse_finely(self, wanted, rested)
+            self._subtract_pairs(due)
+            left = (targets[due] - self.read_back[due]) / self.step
+            wanted[due] = np.where(np.abs(left) < 1, 0, left)
 
     def program(self, shares: Singles) -> None:
         if not self.signed:
@@ -155,9 +190,14 @@ class CellBank:
         low = 2 * np.arange(len(shares)) + (shares >= 0)
         self._write(np.full(len(shares), floor), _FINE, low)
         self._write(np.minimum(self.levels[low] + np.abs(shares), 1).astype(float), _FINE, low ^ 1)
+        # Where that partner is stuck too high, the low cell is raised to make up for it in turn.
+        too_high = self.levels[low ^ 1] - self.levels[low] - np.abs(shares) > _STUCK_BY
+        self._write(
+            (self.levels[low ^ 1] - np.abs(shares))[too_high].astype(float), _FINE, low[too_high]
+        )
 
-    def add_product(self, pending: Singles, inputs: Singles, errors: Singles, steps: float) -> None:
-        self._rule.add_product(pending, inputs, errors, steps)
+    def add_product(self, layer: slice, inputs: Singles, errors: Singles, steps: float) -> None:
+        self._rule.add_product(layer, inputs, errors, steps)
 
     def apply(self) -> int:
         if (chosen := self._rule.apply()) is None:
@@ -169,22 +209,26 @@ class CellBank:
                 f"The update rule '{self._rule.name}' replaced its `pending`, which the layers "
                 "add to. Change it in place, as in self.pending[:] = 0."
             )
-        if self.signed:
-            self.read_back[due] = self.levels[2 * due] - self.levels[2 * due + 1]
+        self._subtract_pairs(due)
         return len(due)
 
-    def step_and_read(self, cells: Indices, up: Indices) -> Conductances:
+    def step_and_read(
+        self, cells: Indices, up: Indices, size: Floats | float = 1.0
+    ) -> Conductances:
         if self._states is not None:
             return self._verify_state(cells, self.levels[cells].astype(float), 2 * up - 1)
-        return self._array.pulse_and_read(cells, *(each[up] for each in self._pulses))
+        return self._array.pulse_and_read(cells, *self._sized(up, size))
 
-    def step_unread(self, cells: Indices, up: Indices, count: Indices | int = 1) -> None:
+    def step_unread(
+        self, cells: Indices, up: Indices, count: Indices | int = 1, size: float = 1.0
+    ) -> None:
         if self._states is not None:  # a state cannot be reached without reading
             levels = self.levels[cells].astype(float)
             self._note(cells, self._verify_state(cells, levels, (2 * up - 1) * count))
             return
-        self._unread = True
-        amplitude, width, burst = (each[up] for each in self._pulses)
+        if (of_weights := cells[cells < len(self._unread)]).size:
+            self._unread[of_weights] = self.stale = True
+        amplitude, width, burst = self._sized(up, size)
         self._array.pulse(cells, amplitude, width, count * burst)
 
     def read(self, cells: Indices) -> Conductances:
@@ -192,20 +236,22 @@ class CellBank:
 
     def refresh(self) -> None:
         self._writer = self._new_writer()  # what it has learned is in no checkpoint
-        if self._wired or self._unread:
-            self.reread()
+        self.reread()
 
     def reread(self) -> None:
-        cells = np.arange(len(self.levels))
-        self._note(cells, self._array.read(cells))
-        self._subtract_pairs()
-        self._unread = False
+        self._read_again(np.arange(len(self._unread)))
+
+    def read_pulsed(self) -> None:
+        """Read the cells that a rule has pulsed and not read, for a product in the computer."""
+        if self.stale:
+            self._read_again(np.flatnonzero(self._unread))
 
     def state(self) -> State:
         return {
             "response": np.array(self.response),
+            "resolution": np.array(self.resolution),
             "levels": self.levels,
-            "unread": np.array(self._unread),
+            "unread": self._unread if self.stale else np.array(False),
             "rule": np.array(self._rule.name),
             **as_part("rule", self._rule.state()),
         }
@@ -213,18 +259,34 @@ class CellBank:
     def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
         if (saved_by := str(state.get("rule", DEFAULT_RULE))) != self._rule.name:
             raise Refused(f"This state is that of the update rule '{saved_by}'. Choose that rule.")
-        self.levels[:], self._unread = state["levels"], bool(state.get("unread", False))
+        self.levels[:], self._unread[:] = state["levels"], state.get("unread", False)
+        self.stale, self.resolution = bool(self._unread.any()), float(state.get("resolution", 1))
         of_0_2 = {name: state[name] for name in ("pending", "rested") if name in state}
         self._rule.restore(of_0_2 or part_of(state, "rule"))
         self._subtract_pairs()
         if not self.bench.snapshot():  # these cells went on living after the checkpoint
             self.reread()
 
-    def _calibrate(self) -> MeasuredResponse:
+    def _calibrate(self, resolution: float) -> tuple[MeasuredResponse, float]:
         most = _WIRED_CALIBRATION_CELLS if self._wired else _CALIBRATION_CELLS
-        cells = np.arange(min(most, len(self.levels)))
-        ends = self.bench.profile.conductance if self._wired else None
-        return measure_pulse_response(self._array, self._pulses, cells, ends)
+        on = self._array, self._pulses, np.arange(min(most, len(self.levels)))
+        response = measure_pulse_response(
+            *on, self.bench.profile.conductance if self._wired else None
+        )
+        reached = max(
+            resolution, self._array.shortest_width / (self._pulses.width * self._pulses.burst).min()
+        )
+        return response, reached if reached < 1 and short_pulses_work(
+            *on, response, reached
+        ) else 1.0
+
+    def _sized(self, up: Indices, size: Floats | float) -> tuple[Floats, Floats, Indices]:
+        return self._pulses.sized(up, size, self._array.shortest_width)
+
+    def _read_again(self, cells: Indices) -> None:
+        self._note(cells, self._array.read(cells))
+        self._subtract_pairs()
+        self._unread[:] = self.stale = False
 
     def _new_writer(self) -> WriteVerify:
         low, high = self.response.low, self.response.high
@@ -258,6 +320,11 @@ class CellBank:
         good = reading.status == 0
         self.levels[cells[good]] = self.response.level(reading.conductance[good])
 
-    def _subtract_pairs(self) -> None:
+    def _subtract_pairs(self, weights: Indices | slice = slice(None)) -> None:
         if self.signed:
-            self.read_back[:] = self.levels[::2] - self.levels[1::2]
+            self.read_back[weights] = self.levels[::2][weights] - self.levels[1::2][weights]
+
+
+def _random_shares(rng: np.random.Generator, count: int, signed: bool) -> Singles:
+    shares = rng.standard_normal(count, np.float32) * np.float32(_RANDOM_RMS)
+    return shares if signed else np.abs(shares)

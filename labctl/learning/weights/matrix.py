@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg.blas import saxpy
 
+from instruments.core.errors import Refused
 from instruments.core.roles import Indices, Singles, Tile
 from labctl.learning.weights.banks import Bank, CellBank
 
@@ -83,6 +84,7 @@ class WeightMatrix:
         and are then added digitally. An array that cannot sum uses the last read of each cell.
         """
         if not self.tiles:
+            self.bank.read_pulsed()
             sums: Singles = inputs @ self.read_back
             sums *= self.scale
             return sums
@@ -104,14 +106,28 @@ class WeightMatrix:
         return sums
 
     def backward(self, errors: Singles) -> Singles:
-        """The loss's gradient at the inputs, from that at the outputs, through the read-backs."""
+        """The loss's gradient at the inputs, from that at the outputs.
+
+        It passes through the last read of each cell, or through the array if the update rule does
+        not read what it pulses.
+        """
+        if self.tiles and isinstance(self.bank, CellBank) and self.bank.stale:
+            signs = np.maximum(np.concatenate([errors, -errors]), 0)  # a duration has no sign
+            sums = np.hstack([self._product(tile, signs, backward=True) for tile in self.tiles])
+            return sums[: len(errors)] - sums[len(errors) :]
+        self.bank.read_pulsed()
         return (errors * np.float32(self.scale)) @ self.read_back.T
 
     def descend(self, inputs: Singles, errors: Singles, rate: float) -> None:
         """Ask for the change −rate × inputsᵀ × errors, without building that matrix."""
         steps = -rate / (self.scale * self.bank.step)
         inputs, errors = np.asarray(inputs, np.float32), np.asarray(errors, np.float32)
-        self.bank.add_product(self.pending, inputs, errors, steps)
+        if (inputs.shape, errors.shape) != tuple((len(inputs), side) for side in self.shape):
+            raise Refused(
+                f"A layer of {self.shape} needs inputs and errors with one row for each example, "
+                f"and these are {inputs.shape} and {errors.shape}."
+            )
+        self.bank.add_product(self._part, inputs, errors, steps)
 
     def change(self, by: ArrayLike) -> None:
         """Ask for any change of the weights."""

@@ -6,7 +6,7 @@ from scipy import stats
 from threadpoolctl import ThreadpoolController
 
 import labctl
-from instruments.core.sparse import add_product, is_sparse, reaching_one
+from instruments.core.sparse import add_product, is_sparse, reaching
 from simulated_backends.arrays import threads
 from simulated_backends.circuit.noise import gaussian
 
@@ -91,4 +91,4 @@ def test_skipping_zero_inputs_gives_the_same_product():
 @pytest.mark.parametrize("count", [0, 7, 8, 1001])
 def test_the_search_for_earned_pulses_misses_none(count):
     values = np.random.default_rng(0).choice(np.float32([-3, -1, -0.99, 0, 0.5, 1, np.nan]), count)
-    assert reaching_one(values).tolist() == np.flatnonzero(np.abs(values) >= 1).tolist()
+    assert reaching(values, 1.0).tolist() == np.flatnonzero(np.abs(values) >= 1).tolist()

@@ -10,6 +10,7 @@ from labctl.learning.data.datasets import load_mnist
 from labctl.learning.posterior.weight_noise import WeightNoise
 from labctl.storage.bundled_data import data_folder
 from procedures.arrays.calibration import measure_noise_curve
+from simulated_backends.arrays.bulk import SimulatedArray
 from simulated_backends.devices.base import CHARGE
 
 
@@ -49,18 +50,43 @@ def test_the_forward_pass_follows_the_cells_and_not_the_bookkeeping(bench):
     assert np.median(matrix.multiply(inputs) - matrix.read_back) > 0.25
 
 
-def test_only_weights_that_earned_a_pulse_get_one(bench):
-    weights = labctl.ArrayWeights(bench, [(40, 25)], [1.0], np.random.default_rng(0))
-    weights.scatter(np.random.default_rng(0), 0.3, 0.6)
+@pytest.mark.parametrize("resolution", [1, 0.25])
+def test_only_weights_that_earned_a_pulse_get_one_of_that_size(bench, resolution):
+    rng = np.random.default_rng(0)
+    weights = labctl.ArrayWeights(bench, [(40, 25)], [1.0], rng, resolution=resolution)
+    weights.scatter(rng, 0.3, 0.6)
     (matrix,) = weights.matrices
     before, pulses = matrix.read_back.copy(), bench.cost.pulses
-    matrix.pending[:] = 0.9
-    matrix.pending[:10], matrix.pending[10:20] = 1.2, -7
+    matrix.pending[:] = 0.9 * resolution
+    matrix.pending[:10], matrix.pending[10:20] = 1.1 * resolution, -7
     assert weights.apply() == bench.cost.pulses - pulses == 500
     moved = (matrix.read_back - before) / matrix.bank.step
-    assert (moved[:10].mean(), moved[10:20].mean()) == pytest.approx((1, -1), abs=0.35)
+    assert (moved[:10].mean(), moved[10:20].mean()) == pytest.approx((resolution, -1), rel=0.35)
     assert not moved[20:].any()
-    assert np.abs(matrix.pending).max() < 1
+    assert np.abs(matrix.pending).max() < resolution
+
+
+def test_pulses_stay_whole_on_cells_that_short_ones_do_not_move(bench, monkeypatch):
+    pulse = SimulatedArray.pulse
+
+    def slow_to_start(array, cells, amplitude, width, count):
+        pulse(array, cells, amplitude * (width > 0.8e-6), width, count)
+
+    monkeypatch.setattr(SimulatedArray, "pulse", slow_to_start)
+    weights = labctl.ArrayWeights(bench, [(8, 8)], [1.0], np.random.default_rng(0))
+    assert weights.summary()["resolution_reached"] == 1
+
+
+def test_a_random_start_takes_few_pulses_from_any_state(bench):
+    rng = np.random.default_rng(0)
+    weights = labctl.ArrayWeights(bench, [(100, 50)], [1.0], rng)
+    (matrix,), pulses = weights.matrices, bench.cost.pulses
+    weights.randomise(rng)
+    assert bench.cost.pulses - pulses < 2 * 5000
+    assert matrix.rms() == pytest.approx(0.14, abs=0.03)
+    weights.program([np.full((100, 50), 0.5)])
+    weights.randomise(rng)
+    assert abs(matrix.values().mean()) < 0.04 and matrix.rms() == pytest.approx(0.14, abs=0.03)
 
 
 def test_sigma_is_realised_through_the_read_voltage(bench):

@@ -64,14 +64,15 @@ LAYERS = {
     "strided": (lambda: nn.Conv2d(3, 4, (3, 2), (2, 1), (0, 2), (1, 2)), (2, 3, 8, 7)),
     "groups": (lambda: nn.Conv2d(4, 6, 3, groups=2, padding="valid"), (2, 4, 5, 5)),
     "same": (lambda: nn.Conv2d(2, 3, 4, padding="same", padding_mode="reflect"), (2, 6, 6)),
+    "series": (lambda: nn.Conv1d(4, 6, 3, 2, 2, 2, groups=2), (2, 4, 9)),
+    "one series": (lambda: nn.Conv1d(2, 3, 4, padding="same", padding_mode="circular"), (2, 7)),
     "double": (lambda: nn.Conv2d(2, 3, 1).double(), (2, 2, 3, 3)),
 }
 
 
 @pytest.mark.parametrize("placement", ["array", "software"])
 @pytest.mark.parametrize("kind", LAYERS)
-def test_without_noise_a_layer_and_its_gradients_are_pytorchs_own(monkeypatch, kind, placement):
-    monkeypatch.setattr(WeightNoise, "draw", lambda self, *shape: np.zeros(shape, np.float32))
+def test_by_default_a_layer_and_its_gradients_are_pytorchs_own(kind, placement):
     build, shape = LAYERS[kind]
     plain = copy.deepcopy(layer := build())
     inputs = torch.randn(shape, dtype=layer.weight.dtype, requires_grad=True)
@@ -92,7 +93,7 @@ def test_without_noise_a_layer_and_its_gradients_are_pytorchs_own(monkeypatch, k
 def test_the_noise_of_an_output_is_sigma_times_the_norm_of_its_patch(bench):
     layer, image = nn.Conv2d(4, 6, 3, groups=2), torch.rand(1, 4, 4, 4)
     image[:, :2] *= 5
-    with place(layer, bench, placement="software") as placed:
+    with place(layer, bench, placement="software", bayesian=True) as placed:
         spread = layer(image.expand(4000, -1, -1, -1)).std(0).detach()
         placed.end_epoch()
     (sigma,) = labctl.load(placed.path).streams["epochs"]["sigma"][0]
@@ -108,20 +109,20 @@ def test_the_gradient_through_the_noise_matches_finite_differences(monkeypatch, 
     monkeypatch.setattr(WeightNoise, "draw", frozen)
     build, shape = LAYERS[kind]
     layer, inputs = build().double(), torch.randn(shape, dtype=torch.float64, requires_grad=True)
-    with place(layer, bench, placement="software"):
+    with place(layer, bench, placement="software", bayesian=True):
         assert torch.autograd.gradcheck(lambda x: layer(x).tanh_(), inputs, fast_mode=True)
 
 
 def test_a_convolutional_network_learns_in_situ_and_is_stored_whole(bench):
     model, data, (images, labels) = small_cnn(), stripes(960), stripes(300)
-    with place(model, bench, out="cnn.h5") as placed:
+    with place(model, bench, out="cnn.h5", bayesian=True) as placed:
         optimiser = placed.pulsed(torch.optim.Adam(model.parameters(), 0.03))
         schedule, before = torch.optim.lr_scheduler.StepLR(optimiser, 2, 0.3), bench.cost.pulses
         for _ in range(3):
             loss = train_epoch(model, optimiser, *data)
             stepped = copy.deepcopy(model.state_dict())
-            placed.end_epoch(loss)  # which shows every cell's last read anew
-            torch.testing.assert_close(model.state_dict(), stepped, rtol=0, atol=0)
+            placed.end_epoch(loss)  # which reads every cell again, with fresh noise
+            torch.testing.assert_close(model.state_dict(), stepped, rtol=0, atol=0.04)
             schedule.step()
         assert (model.eval()(images).argmax(1) == labels).float().mean() > 0.95
     run = labctl.load("cnn.h5")
@@ -184,7 +185,7 @@ def test_frozen_layers_get_no_pulse_and_shared_weights_share_cells(bench):
     with place(model, bench, kl_weight=1.0) as placed:
         before = copy.deepcopy(model.state_dict())
         train_epoch(model, placed.pulsed(torch.optim.SGD(model[:3].parameters(), 0.2)), *data)
-    changed = [k for k, v in model.state_dict().items() if not torch.equal(v, before[k])]
+        changed = [k for k, v in model.state_dict().items() if not torch.equal(v, before[k])]
     assert [name for name in changed if "weight" in name] == ["1.weight", "2.weight"]
     assert labctl.load(placed.path).streams["cells"].rows == 2 * (36 + 36 + 18)
 
@@ -192,8 +193,9 @@ def test_frozen_layers_get_no_pulse_and_shared_weights_share_cells(bench):
 def test_a_transformer_cannot_go_round_the_cells(bench):
     model = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True).eval()
     with place(model, bench) as placed, torch.no_grad():
-        inputs = torch.rand(2, 5, 8)
-        assert not torch.equal(model(inputs), model(inputs))
+        reads = bench.cost.reads
+        model(torch.rand(2, 5, 8))
+        assert bench.cost.reads > reads
     assert labctl.load(placed.path).parameters["layers"] == ["linear1.weight", "linear2.weight"]
 
 
@@ -205,26 +207,60 @@ def test_weights_cannot_change_behind_the_cells_back(bench):
         train_epoch(model, torch.optim.SGD(model.parameters(), 0.1), *stripes(64))
 
 
-def test_a_step_that_is_not_finite_sends_no_pulse(bench):
+@pytest.mark.parametrize(("gradient", "rate"), [(torch.nan, 0.1), (1e30, 1e30)])
+def test_a_step_that_is_not_finite_changes_nothing(bench, gradient, rate):
     model, (images, labels) = small_cnn(), stripes(32)
-    with pytest.raises(labctl.Refused, match="NaN"), place(model, bench) as placed:
-        optimiser, before = placed.pulsed(torch.optim.SGD(model.parameters(), 9)), bench.cost.pulses
+    with place(model, bench) as placed:
+        optimiser = placed.pulsed(torch.optim.SGD(model.parameters(), rate))
         cross_entropy(model(images), labels).backward()
-        model[-1].weight.grad[0, 0] = torch.inf
-        optimiser.step()
-    assert bench.cost.pulses == before and model[-1].weight.isfinite().all()
+        pulses, before = bench.cost.pulses, copy.deepcopy(model.state_dict())
+        model[-1].bias.grad[0] = gradient
+        with pytest.raises(labctl.Refused, match=r"5\.bias.*NaN"):
+            optimiser.step()
+        torch.testing.assert_close(model.state_dict(), before, rtol=0, atol=0)
+    assert bench.cost.pulses == pulses
+
+
+def test_a_run_that_ends_with_nan_has_failed(bench):
+    with pytest.raises(labctl.Refused, match="NaN"), place(model := nn.Linear(2, 2), bench) as run:
+        model.bias.detach()[0] = torch.nan
+    assert labctl.load(run.path).status == "failed"
+
+
+def test_after_a_bake_the_stored_model_is_what_the_cells_hold(bench):
+    model, inputs = nn.Linear(20, 4, bias=False), torch.eye(20)
+    with place(model, bench), torch.no_grad():
+        fresh = model(inputs)
+        bench.thermal.settle(125)
+        bench.clock.sleep(30 * 86400)
+        bench.thermal.settle(25)
+        baked = model(inputs)
+    assert (baked - fresh).std() > 0.5 * fresh.std() > 3 * (model(inputs) - baked).std()
+
+
+def test_it_says_how_much_is_in_cells_and_what_the_model_went_round(bench, capsys):
+    parts = {"used": nn.Conv1d(1, 2, 5), "bypassed": nn.Linear(6, 5), "table": nn.Embedding(6, 10)}
+    with place(model := nn.ModuleDict(parts), bench) as placed:
+        model["used"](torch.rand(1, 9))
+        nn.functional.linear(torch.rand(6), model["bypassed"].weight)
+    summary, told = labctl.load(placed.path).summary, capsys.readouterr().err
+    assert (summary["placed_share"], summary["summed_share"]) == (0.4, 0.1)
+    assert summary["products"][0] == "summed physically" and "never" in summary["products"][1]
+    assert "(40 %)" in told and "digital: table.weight" in told and "of bypassed.weight" in told
 
 
 @pytest.mark.parametrize(
     ("model", "options", "cause"),
     [
-        (nn.ReLU(), {}, "no Linear or Conv2d"),
+        (nn.ReLU(), {}, "no Linear, Conv1d or Conv2d"),
         (nn.Linear(100, 100), {}, "20,000 cells"),
         (nn.Linear(2, 2), {"start": "randm"}, "random"),
         (nn.Linear(2, 2), {"placement": "array,array"}, "1 layers"),
         (nn.Linear(2, 2), {"weight_scale": 0}, "above 0"),
         (nn.Linear(2, 2), {"tile_rows": -1}, "tile_rows"),
-        (nn.LazyLinear(2), {}, "no Linear or Conv2d"),
+        (nn.Linear(2, 2), {"bayesian": False, "kl_weight": 0.1}, "no effect"),
+        (nn.Linear(2, 2), {"resolution": 0}, "resolution"),
+        (nn.LazyLinear(2), {}, "no Linear, Conv1d or Conv2d"),
     ],
 )
 def test_bad_choices_are_refused_before_any_pulse(bench, model, options, cause):

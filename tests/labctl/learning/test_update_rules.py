@@ -68,9 +68,9 @@ def plugin(tmp_path, monkeypatch):
     labctl.load_plugin(tmp_path / "rules.py")
 
 
-def fit(weights, rng, steps):
+def fit(weights, rng, steps, middle=0):
     """The mean square error of a linear fit, before and after."""
-    truth = np.linspace(-0.4, 0.4, 32, dtype=np.float32).reshape(8, 4)
+    truth = middle + np.linspace(-0.4, 0.4, 32, dtype=np.float32).reshape(8, 4)
     (layer,), losses = weights.matrices, []
     for _ in range(steps):
         inputs = rng.random((16, 8), np.float32)
@@ -97,6 +97,45 @@ def test_a_plug_in_rule_learns_and_a_blind_one_reads_only_once_an_epoch(rule):
         weights.refresh()
         assert not np.array_equal(layer.values(), scattered)
         assert weights.cells == (128 if rule == "roomy" else 64)
+
+
+@pytest.mark.parametrize("signed", [True, False])
+@pytest.mark.parametrize("rule", ["mixed-precision", "stochastic", "tiki-taka"])
+def test_each_built_in_rule_learns_and_goes_on_exactly_from_its_state(rule, signed):
+    rng, made = np.random.default_rng(1), []
+    with labctl.open_bench("sim:array-stack:fe-diode", seed=1) as bench:
+        for _ in range(2):
+            saved = {k: v.copy() for k, v in made[0].state().items()} if made else None
+            options = {"rule": rule, "signed": signed, "state": saved}
+            made.append(weights := labctl.ArrayWeights(bench, [(8, 4)], [1.0], rng, **options))
+            if not saved:
+                weights.randomise(rng)
+                first, last = fit(weights, rng, 150, 0 if signed else 0.5)
+                assert last < first / 5
+        sample, ends = bench.snapshot(), []
+        for weights in made:
+            bench.restore(sample)
+            ends.append(fit(weights, np.random.default_rng(2), 12))
+        assert ends[0] == ends[1]
+
+
+def test_coincidences_add_up_to_the_product_and_nothing_is_read():
+    rng = np.random.default_rng(1)
+    inputs, errors = rng.random((3, 40), np.float32), rng.normal(size=(3, 30)).astype(np.float32)
+    with labctl.open_bench(ARRAY, seed=1) as bench:
+        weights = labctl.ArrayWeights(bench, [(40, 30)], [1.0], rng, rule="stochastic")
+        (layer,), pulses, reads = weights.matrices, bench.cost.pulses, bench.cost.reads
+        rule, pulse = layer.bank._rule, layer.bank.step * layer.bank.resolution
+        for _ in range(400):
+            layer.descend(inputs, errors, rate=pulse / 2)
+        assert rule.net_pulses / 200 == pytest.approx(-(inputs.T @ errors).ravel(), abs=0.6)
+        unsigned = 200 * (inputs.T @ np.abs(errors)).sum()
+        weights.apply()
+        assert (bench.cost.pulses - pulses) / unsigned == pytest.approx(1, abs=0.03)
+        assert bench.cost.reads == reads
+        through_cells = layer.backward(errors)
+        weights.refresh()
+        assert through_cells == pytest.approx(errors @ layer.values().T, abs=0.1)
 
 
 def test_every_training_takes_it_by_name(measure, cli):
