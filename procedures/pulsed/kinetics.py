@@ -51,7 +51,11 @@ class Kinetics(SwitchingGates, ReadsAfterPulses, SequenceMeasurement):
     default_bench = "sim:k4200:fe-capacitor"
     roles = ("smu", "pulser")
     analyses = ("kinetics",)
-    plots = (Plot("Kinetics", "kinetics", "width", ("switched",), log_x=True, split="amplitude"),)
+    plots = (
+        Plot(
+            "Kinetics", "kinetics", "width", ("switched",), "points", log_x=True, split="amplitude"
+        ),
+    )
 
     way = Choice("Which transition to time", ("set", "reset"), "set")
     amplitudes = Quantities(

@@ -40,7 +40,15 @@ class ReadDisturb(ReadsAfterPulses, SequenceMeasurement):
     roles = ("smu",)
     analyses = ("read-disturb",)
     plots = (
-        Plot("Read disturb", "disturb", "reads", ("conductance",), log_x=True, split="stress"),
+        Plot(
+            "Read disturb",
+            "disturb",
+            "reads",
+            ("conductance",),
+            "points",
+            log_x=True,
+            split="stress",
+        ),
     )
 
     voltages = Quantities("Voltage of each stress", "V", automatic="the read voltage")
