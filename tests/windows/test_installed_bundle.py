@@ -69,7 +69,8 @@ def test_a_plan_runs_in_worker_processes_in_an_awkward_folder():
         assert sweep["current"] == pytest.approx(sweep["voltage"] / 1e4, abs=1e-6)
 
 
-def test_the_shortcut_opens_the_window_with_no_console():
+def test_the_shortcut_opens_the_window_with_no_console(monkeypatch):
+    monkeypatch.delenv("QT_QPA_PLATFORM", raising=False)  # the window's own tests set it
     os.startfile(Path.home() / "Desktop" / "labctl.lnk")
     deadline = time.monotonic() + 120
     while not (found := [each for title, each in visible_windows().items() if "SIMUL" in title]):
