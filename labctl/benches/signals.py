@@ -110,7 +110,7 @@ def stopping_on_signals(stop: threading.Event, bench: Bench) -> Iterator[list[in
 
 def _interrupt_main_thread(received: list[int]) -> None:
     if sys.platform == "win32":
-        signal.raise_signal(received[0])
+        signal.raise_signal(signal.SIGINT)  # no other signal ends a sleep there
     else:
         signal.pthread_kill(threading.main_thread().ident or 0, received[0])
 

@@ -1,4 +1,3 @@
-import os
 import signal
 import time
 from pathlib import Path
@@ -133,7 +132,6 @@ def test_a_stop_request_aborts_and_keeps_the_rows(opened, stopped):
     assert not emulator.outputs_on
 
 
-@pytest.mark.skipif(os.name == "nt", reason="Windows cannot send itself these signals")
 @pytest.mark.parametrize(
     ("number", "raised"), [(signal.SIGINT, KeyboardInterrupt), (signal.SIGTERM, SystemExit)]
 )
@@ -143,7 +141,7 @@ def test_a_signal_reaches_code_that_never_looks_for_one(opened, number, raised):
     try:
         with pytest.raises(raised), labctl.session(bench, "nap", {}, out="nap.h5"):
             bench.smu.bias(Bias("top", 1, 1e-3))
-            os.kill(os.getpid(), number)
+            signal.raise_signal(number)
             time.sleep(60)
             pytest.fail("the sleep was not interrupted")
     finally:

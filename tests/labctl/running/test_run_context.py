@@ -1,7 +1,6 @@
 """Each run has its own stop flag, leave to form, pulse counts and random numbers."""
 
 import json
-import os
 import signal
 import subprocess
 import sys
@@ -32,13 +31,12 @@ def test_a_session_can_be_stopped_after_a_run_inside_it(bench):
     assert labctl.run("iv", bench, stop=1, points=3).status == "finished"
 
 
-@pytest.mark.skipif(os.name == "nt", reason="Windows cannot send itself this signal")
 def test_ctrl_c_stops_a_session_after_a_run_inside_it(bench):
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt), labctl.session(bench, "outer", {}, out="outer.h5"):
             labctl.run("iv", bench, stop=1, points=3)
-            os.kill(os.getpid(), signal.SIGINT)
+            signal.raise_signal(signal.SIGINT)
             time.sleep(60)
             pytest.fail("the session went on")
     finally:
