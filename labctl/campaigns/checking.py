@@ -8,12 +8,12 @@ from instruments.core.errors import Refused
 from instruments.safety.exposure import Exposure
 from labctl.benches.connect import open_spec
 from labctl.campaigns.jobs import Campaign
-from labctl.campaigns.probing import contact_requests, read_request
 from labctl.campaigns.schedule import Item, Job
 from labctl.plugins.procedures import find_procedure
 from labctl.running.declared_names import check_declared_names
 from labctl.running.spec import RunSpec
 from labctl.storage.labels import MEASURED_LABELS
+from procedures.dc.contact import contact_requests, read_request
 
 
 def check_every_run(campaign: Campaign, jobs: list[Job], bench: Bench) -> Exposure:
@@ -56,9 +56,9 @@ def _checked(campaign: Campaign, job: Job, item: Item, bench: Bench) -> Exposure
         check_declared_names(procedure)
         exposure = procedure.check()
         if item.cell_on(bench) is None and item.step.when != "always":
-            exposure += bench.check([read_request(bench)])
+            exposure += bench.check([read_request(bench.profile)])
         if item.cell_on(bench) is None and job.device and not campaign.bench.emulated:
-            exposure += bench.check([read_request(bench), *contact_requests(bench)])
+            exposure += bench.check([read_request(bench.profile), *contact_requests(bench.profile)])
     except Refused as refusal:
         point = "".join(f", {name}={value}" for name, value in item.varied.items())
         step = f"Step {position_of(item, campaign)} ({item.step.procedure}{point})"

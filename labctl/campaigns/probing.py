@@ -2,41 +2,23 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
-
-import numpy as np
 
 from instruments.bench import Bench
-from instruments.core.requests import Acquisition, Spot
 from instruments.core.units import format_quantity
 from labctl.campaigns.plan_file import PlanFile
+from procedures.dc.contact import PLAINLY_CONDUCTS, passes_any_current, read_request
 
-_PLAINLY_CONDUCTS = 1e8  # ohms. Above it, one quick read may be a source meter's offset and noise.
 _OPEN_IN_AN_ARRAY = 1e12
-# Standard errors that prove a current after so many pairs of reads. Noise passes 1 check in 3,500.
-_CLEAR = {4: 25.0, 16: 4.5}
 
 Ask = Callable[[str, tuple[str, ...]], str]
 """Puts a question to the operator, and returns one of the answers."""
-
-
-def read_request(bench: Bench) -> Spot:
-    profile = bench.profile
-    conditions = profile.need("read.voltage"), profile.need("read.compliance")
-    return Spot(profile.drive, *conditions, delay=0.02, acquisition=Acquisition(integration=0.02))
-
-
-def contact_requests(bench: Bench) -> tuple[Spot, Spot]:
-    """Slow reads at the read voltage and at 0 V. Their difference is free of the meter's offset."""
-    slow = replace(read_request(bench), delay=0.1, acquisition=Acquisition(integration=0.1))
-    return slow, replace(slow, voltage=0.0)
 
 
 def resistance_of(bench: Bench, cell: int | None) -> float:
     """At the profile's read voltage. A flagged read is a short circuit, and gives 0."""
     try:
         if cell is None:
-            request = read_request(bench)
+            request = read_request(bench.profile)
             reading = bench.smu.spot(request)
             conductance, status = (
                 reading.current[request.terminal] / request.voltage,
@@ -94,22 +76,7 @@ def land_probes(
 def _has_contact(bench: Bench, cell: int | None, resistance: float, limit: float | None) -> bool:
     if limit or cell is not None:
         return resistance < (limit or _OPEN_IN_AN_ARRAY)
-    return resistance < _PLAINLY_CONDUCTS or _passes_any_current(bench)
-
-
-def _passes_any_current(bench: Bench) -> bool:
-    """A pristine oxide passes some tens of femtoamperes, and a probe in the air none."""
-    requests, extra = contact_requests(bench), list[float]()
     try:
-        for pairs in range(1, max(_CLEAR) + 1):
-            biased, unbiased = (bench.smu.spot(each).current[each.terminal][0] for each in requests)
-            extra.append((biased - unbiased) * np.sign(requests[0].voltage))
-            if pairs in _CLEAR and np.mean(extra) > _CLEAR[pairs] * _standard_error(extra):
-                return True
+        return resistance < PLAINLY_CONDUCTS or passes_any_current(bench.profile, bench.smu.spot)
     finally:
         bench.make_safe()
-    return False
-
-
-def _standard_error(values: list[float]) -> float:
-    return float(np.std(values, ddof=1)) / math.sqrt(len(values))

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from PyQt6.QtCore import Qt
+from PyQt6.QtGui import QKeyEvent
 from PyQt6.QtWidgets import QMessageBox, QWidget
 
 
@@ -28,3 +29,10 @@ class Question(QMessageBox):
         self.finished.connect(self.deleteLater)
         self.finished.connect(lambda: answer(self.clickedButton() is self.yes))
         self.show()
+
+    def keyPressEvent(self, event: QKeyEvent | None) -> None:  # noqa: N802
+        """Qt would take a bare S for Alt+S, so a key pressed twice could answer its own question."""
+        if event and (
+            not event.text().isalpha() or event.modifiers() & Qt.KeyboardModifier.AltModifier
+        ):
+            super().keyPressEvent(event)

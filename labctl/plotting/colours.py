@@ -28,10 +28,11 @@ class Palette(NamedTuple):
         mixed = (np.interp(place, range(len(GRADIENT)), each) for each in channels)
         return "#" + bytes(map(round, mixed)).hex()
 
-    def tint(self, colour: str) -> str:
+    def tint(self, colour: str, strength: float = _TINT) -> str:
         """The colour, faded towards the paper. Unlike transparency, it never piles up."""
         pairs = zip(bytes.fromhex(colour[1:]), bytes.fromhex(self.paper[1:]), strict=True)
-        return "#" + bytes(round(_TINT * own + (1 - _TINT) * paper) for own, paper in pairs).hex()
+        mixed = (strength * own + (1 - strength) * paper for own, paper in pairs)
+        return "#" + bytes(map(round, mixed)).hex()
 
 
 # The data colours are Okabe and Ito's, which colour-blind readers tell apart, less their yellow.

@@ -90,6 +90,8 @@ def _look(mark: Mark, colour: str, palette: Palette, count: int, has_lines: bool
     text = palette.ink if mark.role == "background" else colour
     if mark.role == "background" and mark.colour is not None:
         colour = palette.tint(colour)
+    if mark.strength < 1:
+        colour = palette.tint(colour, mark.strength)
     if mark.shape == "marker":
         symbol, hollow, size = "circle", True, 7.0 if len(mark.x) == 1 else 4.5
     elif (mark.shape, mark.role) == ("points", "flagged"):

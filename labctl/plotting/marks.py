@@ -31,6 +31,7 @@ class Mark:
     high: Floats | None = None
     symbol: Symbol = "circle"
     hollow: bool = False
+    strength: float = 1.0  # less fades it towards the paper
 
     @property
     def is_guide(self) -> bool:

@@ -42,5 +42,9 @@ class LabelsBar(QWidget):
         texts = {name: field.text() for name, field in self.fields.items()}
         return Labels(notes=self.note.for_next_run(), **texts)
 
+    def place(self) -> tuple[str, str]:
+        """The sample and the device."""
+        return self.fields["sample"].text(), self.fields["device"].text()
+
     def step(self) -> None:
         self.fields["device"].setText(next_device(self.fields["device"].text()))

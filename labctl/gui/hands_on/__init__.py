@@ -1,0 +1,1 @@
+"""Working on one device by hand: form, set, reset, read and pulse."""
