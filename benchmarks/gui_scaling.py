@@ -88,7 +88,7 @@ def running(row, window, scale):
     job = row(scale)
     bench = job.bench or find_procedure(job.name).default_bench
     connected(window, bench)
-    window.tabs.setCurrentIndex(0)
+    window.tabs.setCurrentWidget(window.measure)
     values = {name: str(value) for name, value in job.values.items()}
     window.panel.choose(job.name, values)
     wait(window, lambda: window.panel.verdict.text() != "Checking…")

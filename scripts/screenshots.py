@@ -71,7 +71,7 @@ def scenes(window, wait):
     yield "array"
 
     window.queue.remove(window.queue.jobs)
-    window.tabs.setCurrentIndex(0)
+    window.tabs.setCurrentWidget(window.measure)
     run("bayesnn", "sim:array:fe-diode", network="chip", epochs="4", train_images="12000")
     yield "training-form"
     window.large.setChecked(True)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from instruments.core.clock import never
+from instruments.core.requests import Request
 from instruments.core.roles import Indices
 from instruments.safety.exposure import Exposure
 
@@ -46,6 +47,7 @@ class RunContext:
     may_simulate: bool = True  # False once the run is labelled as measured
     number: int | None = None  # picks the random numbers; by default the run's place on its bench
     note_burst: Callable[[int, int], None] | None = None  # told the cell and pulses beforehand
+    note_request: Callable[[Request], None] | None = None  # told each, before it is carried out
     pulses: PulseCounts = field(default_factory=PulseCounts)
     applied: Exposure = field(default_factory=Exposure)
     read_mode: str | None = None  # "fast" or "smu", once chosen for the reads of sequences

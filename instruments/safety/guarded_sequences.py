@@ -47,6 +47,7 @@ class GuardedSequencer:
         guard = self._guard
         _admit(sequence, guard)
         self.check(sequence)
+        guard.note(sequence)
         driven = [stress.terminal for stress in sequence.stress()]
         for load in self._player.loads(sequence):
             if isinstance(load, WaitStep):

@@ -84,6 +84,7 @@ class Guard:
         if exposure.pulses:
             self.check_budget(np.array([self.cell]), np.array([exposure.pulses]))
         check(request)
+        self.note(request)
         with self.driving([stress.terminal for stress in request.stress()], exposure):
             yield
         if isinstance(request, Bias):
@@ -110,6 +111,10 @@ class Guard:
             raise
         self._driving = []
         self.held |= {terminal: self._idle(terminal) for terminal in terminals}
+
+    def note(self, request: Request) -> None:
+        if tell := self.context().note_request:
+            tell(request)
 
     def check_budget(self, cells: Indices, pulses: Indices) -> None:
         if self.limiter.profile.pulse_budget:

@@ -98,6 +98,11 @@ class Fields(QWidget):
     def shown(self) -> list[str]:
         return [name for name, field in self.fields.items() if self._layout.isRowVisible(field)]
 
+    def in_tab_order(self) -> list[QWidget]:
+        fields: list[QWidget] = list(self.fields.values())
+        fields.insert(len(fields) - len(self._advanced), self.fold)
+        return fields
+
     def hide_field(self, name: str) -> None:
         """For a value that the view supplies itself."""
         self._withheld.add(name)

@@ -31,7 +31,7 @@ class Question(QMessageBox):
         self.show()
 
     def keyPressEvent(self, event: QKeyEvent | None) -> None:  # noqa: N802
-        """Qt would take a bare S for Alt+S, so a key pressed twice could answer its own question."""
+        """Qt would take a bare S for Alt+S, so a key pressed twice would answer yes."""
         if event and (
             not event.text().isalpha() or event.modifiers() & Qt.KeyboardModifier.AltModifier
         ):

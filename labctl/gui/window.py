@@ -17,6 +17,7 @@ from labctl.gui.bench.bench_bar import BenchBar
 from labctl.gui.bench.station import Station
 from labctl.gui.bench.unattended_banner import UnattendedBanner, stop_unattended_runs
 from labctl.gui.browser.view import Browser
+from labctl.gui.hands_on.hands_on_tab import HandsOnTab
 from labctl.gui.labels.labels_bar import LabelsBar
 from labctl.gui.labels.note_field import NoteField
 from labctl.gui.measure.procedure_panel import ProcedurePanel
@@ -71,6 +72,8 @@ class Window(QMainWindow):
         self.probe_request = Banner("notice", "Start", self.queue.resume)
         self.unattended = UnattendedBanner()
         self.panel = ProcedurePanel(station, memory, self.labels_bar.labels)
+        bar = self.labels_bar
+        self.hands_on = HandsOnTab(station, self.queue, memory, bar.labels, bar.place)
         self.live = RunView("live", "Press Run, and the curves appear here as they are measured.")
         self.queue_view = QueueView(self.queue, station)
         self.array = ArrayView(station, self.labels_bar.labels, self.panel.jobs)
@@ -87,7 +90,8 @@ class Window(QMainWindow):
         self.large.setCheckable(True)
         self.large.toggled.connect(self._enlarge_plots)
         self.tabs.setCornerWidget(self.large)
-        self.tabs.addTab(self.measure, "Measure and train")
+        self.tabs.addTab(self.hands_on, "Hands-on")
+        self.tabs.setCurrentIndex(self.tabs.addTab(self.measure, "Measure and train"))
         self.tabs.addTab(self.array, "Array")
         self.tabs.addTab(self.browser, "Runs")
         self.tabs.addTab(self.queue_view, "Queue")
@@ -119,6 +123,11 @@ class Window(QMainWindow):
         self.labels_bar.changed.connect(self.panel.check_again)
         self.queue.changed.connect(self._show_probe_request)
         self.panel.migrated.connect(self.notice.say)
+        self.hands_on.problem.connect(self.notice.say)
+        self.hands_on.acted.connect(self.notice.hide)
+        self.labels_bar.changed.connect(self.hands_on.check_device)
+        for field in self.labels_bar.fields.values():
+            field.returnPressed.connect(self.hands_on.take_keys)
 
     def tell(self, text: str) -> None:
         self.progress.showMessage(text, _MESSAGE_TIME)
@@ -147,7 +156,6 @@ class Window(QMainWindow):
             return
         self.station.share_plugins()
         new = [name for name, kind in all_procedures().items() if before.get(name) is not kind]
-        self.panel.list_procedures()
         if new:
             self.panel.choose(new[0])
         added = f"{path.name} added {', '.join(new) or 'no new procedure'}."

@@ -17,6 +17,7 @@ _SWEEP_STREAMS = {"iv": "iv", "forming": "forming"}  # by procedure
 _READ_STREAMS = {"read": "reads", "pulse": "pulse"}
 _MOST_RECALLED = 200  # runs
 _LONGEST_CURVE = 5000  # rows
+_AT_LIMIT = 0.95  # of the compliance
 _CLEAR = 3.0  # standard errors
 
 
@@ -39,7 +40,9 @@ class Step(NamedTuple):
 def step_of(path: Path, profile: Profile) -> Step:
     run = load_outline(path)
     if run.procedure == "contact":
-        return Step(path, "", outcome=run.summary.get("outcome", ""))
+        ohms, volts = run.summary.get("resistance_ohm"), profile.read.voltage
+        reading = Reading(ohms, volts) if ohms and volts else None
+        return Step(path, "", reading, outcome=run.summary.get("outcome", ""))
     if run.procedure not in _SWEEP_STREAMS | _READ_STREAMS:
         return Step(path, "other")
     run = load(path)
@@ -90,6 +93,13 @@ def _way_of_sweep(volts: float, profile: Profile) -> str:
 
 
 def _reading(run: Run) -> Reading | None:
+    if run.procedure == "forming":
+        after, volts = run.summary.get("conductance_after_S") or 0.0, run.parameters["read_voltage"]
+        limit = min(run.parameters["compliance"], run.parameters.get("read_compliance") or math.inf)
+        is_read = run.summary.get("outcome") == "formed" and after > 0
+        return (
+            Reading(1 / after, volts, after * abs(volts) > _AT_LIMIT * limit) if is_read else None
+        )
     stream = run.streams.get(_READ_STREAMS.get(run.procedure, ""))
     if stream is None or not stream.rows:
         return None

@@ -22,12 +22,13 @@ from labctl.benches.connect import open_spec
 from labctl.running.dry_run import stand_in_for
 from labctl.services.jobs import QueuedRun, typed
 from labctl.services.measuring import Connection
-from labctl.services.outlines import Outline, outline
+from labctl.services.outlines import WIDEST, Outline, outline, width_of
 from labctl.services.process import Call, WindowLink
 from procedures.framework.procedure import Procedure
 
 _REHEARSAL_TIME = 1.0  # seconds
 _LONGEST_REHEARSAL = 6.0  # while there is too little progress to go by
+_TRACING_TIME = 0.7  # seconds of this thread's work
 _MOST_OUTLINED = 200  # requests
 
 
@@ -55,6 +56,10 @@ def exposure_of(connection: Connection, jobs: list[QueuedRun], call: Call) -> Ex
 
 def duration_of_first(connection: Connection, jobs: list[QueuedRun], call: Call) -> Duration | None:
     return _inspector(connection, call).duration(jobs[0], call.stop.is_set)
+
+
+def outline_of_first(connection: Connection, jobs: list[QueuedRun], call: Call) -> Outline:
+    return _inspector(connection, call).trace(jobs[0], call.stop.is_set)
 
 
 def _inspector(connection: Connection, call: Call) -> "Inspector":
@@ -104,7 +109,7 @@ class Inspector:
             exposure = self.exposure(jobs, look)
         except Refused as error:
             return Inspection(values, str(error), better_bench=self._better_bench(jobs))
-        return Inspection(values, "", exposure, outline(requests))
+        return Inspection(values, "", exposure, outline(requests)._replace(in_order=False))
 
     def exposure(
         self, jobs: list[QueuedRun], look: Callable[[int, Procedure], None] | None = None
@@ -145,6 +150,28 @@ class Inspector:
             marks = {0.0: (0.0, 0.0)}
             mark(1.0)
             return self._duration(marks, extrapolated=False)
+
+    def trace(self, job: QueuedRun, unwanted: Callable[[], bool] = never) -> Outline:
+        """The requests that the run really makes, from its start until the preview is full."""
+        requests: list[Request] = []
+        width = 0
+
+        def note(request: Request) -> None:
+            nonlocal width
+            requests.append(request)
+            width += width_of(request)
+
+        def should_stop() -> bool:
+            return unwanted() or width > WIDEST or time.thread_time() > deadline
+
+        with self._open(job.kind) as bench, _bound(job, bench) as procedure:
+            procedure.sink, deadline = _Discard(), time.thread_time() + _TRACING_TIME
+            try:
+                with bench.running(RunContext(should_stop, procedure.may_form, note_request=note)):
+                    procedure.perform()
+            except Aborted:
+                return outline(requests)._replace(goes_on=True)
+        return outline(requests)
 
     def _duration(
         self, marks: dict[float, tuple[float, float]], extrapolated: bool

@@ -31,7 +31,7 @@ class Contact(Measurement):
 
     A device that conducts takes one read. Otherwise slow reads at the read voltage and at 0 V take
     turns for up to 7 s, which shows the femtoamperes of a pristine oxide. The outcome is "in
-    contact", "shorted" or "no current". A cell that leaks less than the meter resolves gives the last.
+    contact", "shorted" or "no current". A cell that leaks too little to see gives the last.
     """
 
     name: ClassVar[str] = "contact"

@@ -25,7 +25,7 @@ class ActionRows(QWidget):
         self._memory, self._kept_as = memory, ""
         grid = QGridLayout(self)
         grid.setContentsMargins(0, 0, 4, 0)
-        grid.setVerticalSpacing(4)
+        grid.setVerticalSpacing(9)
         grid.setColumnStretch(1, 1)
         for place, (name, action) in enumerate(ACTIONS.items()):
             made = button(f"{action.title}  ({action.key})", partial(self.pressed.emit, name))

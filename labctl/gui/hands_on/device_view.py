@@ -20,7 +20,7 @@ _NAMES = {"set": "set", "reset": "reset", "form": "forming", "other": "another r
 _OUTCOMES = {
     "in contact": "The probes are in contact.",
     "shorted": "Shorted: the read reached its compliance.",
-    "no current": "No current. A probe has not landed, or the cell is unformed and leaks too little.",
+    "no current": "No current: a probe has not landed, or an unformed cell leaks too little.",
     "formed": "The cell has formed.",
     "did not form": "The cell did not form.",
 }

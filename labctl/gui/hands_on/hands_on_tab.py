@@ -175,7 +175,7 @@ class HandsOnTab(QWidget):
 
         since = 0.0 if place[1] and not connection.spec.emulated else self._connected_at
         profile, folder = connection.spec.layout.profile, self._station.folder
-        task = partial(stored_steps, folder, place, profile, connection.simulated, int(since))
+        task = partial(stored_steps, folder, place, profile, connection.simulated, since)
         self._station.computing.compute(task, done, self._report, "stored history")
 
     def _is_of_this_device(self, job: QueuedRun) -> bool:

@@ -44,7 +44,7 @@ class LabelsBar(QWidget):
 
     def place(self) -> tuple[str, str]:
         """The sample and the device."""
-        return self.fields["sample"].text(), self.fields["device"].text()
+        return self.fields["sample"].text().strip(), self.fields["device"].text().strip()
 
     def step(self) -> None:
         self.fields["device"].setText(next_device(self.fields["device"].text()))

@@ -1,66 +1,57 @@
 """Named sets of values for a procedure's form."""
 
+from collections.abc import Callable
+from functools import partial
+
 from PyQt6.QtCore import Qt, pyqtSignal
-from PyQt6.QtWidgets import QComboBox, QInputDialog, QWidget
+from PyQt6.QtWidgets import QInputDialog, QMenu, QPushButton
 
-from labctl.gui.measure.form import Form
 from labctl.gui.measure.saved_values import Saved, SavedValues
-from labctl.gui.memory import Memory
-from labctl.gui.widgets import button, label, row
+from labctl.gui.widgets import add_action, tip
 
 
-class Presets(QWidget):
+class Presets(QPushButton):
     chosen = pyqtSignal(Saved)
 
-    def __init__(self, memory: Memory) -> None:
-        super().__init__()
-        self._memory = memory
-        self._form: Form | None = None
-        self.names = QComboBox()
-        self.names.setPlaceholderText("none")
-        self.names.setSizeAdjustPolicy(
-            QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
-        )
-        self.names.textActivated.connect(self.load)
-        buttons = (
-            button("Save…", self._ask_name, "Keep these values under a name"),
-            button("Delete", self.delete, "Forget this preset"),
-        )
-        for each in buttons:
-            each.setMinimumWidth(56)
-        self.setLayout(row(label("Preset"), self.names, *buttons, grow=self.names))
+    def __init__(self, store: Callable[[], SavedValues], present: Callable[[], Saved]) -> None:
+        """`store` is that of the procedure on show, and `present` gives what its form holds."""
+        super().__init__("Presets")
+        self._store, self._present = store, present
+        self.list = QMenu(self)
+        self.list.aboutToShow.connect(self._fill_list)
+        self._deletions = QMenu("Delete", self)
+        self.setMenu(self.list)
+        self.setToolTip(tip("Keep these values and their sweep under a name"))
 
-    def serve(self, form: Form) -> None:
-        self._form = form
-        self._list("")
+    def names(self) -> list[str]:
+        return sorted(self._store().presets())
 
     def load(self, name: str) -> None:
-        if self._form and name in (saved := self._saved().presets()):
-            self.chosen.emit(saved[name])
+        if saved := self._store().presets().get(name):
+            self.chosen.emit(saved)
+
+    def save(self, name: str) -> None:
+        if name := name.strip():
+            self._store().keep_preset(name, self._present())
+
+    def delete(self, name: str) -> None:
+        self._store().delete_preset(name)
+
+    def _fill_list(self) -> None:
+        self.list.clear()
+        self._deletions.clear()
+        for name in self.names():
+            add_action(self.list, name.replace("&", "&&"), partial(self.load, name))
+            add_action(self._deletions, name.replace("&", "&&"), partial(self.delete, name))
+        self.list.addSeparator()
+        add_action(self.list, "Save these values…", self._ask_name)
+        if self.names():
+            self.list.addMenu(self._deletions)
 
     def _ask_name(self) -> None:
         dialog = QInputDialog(self)
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         dialog.setWindowTitle("Save a preset")
         dialog.setLabelText("Name")
-        dialog.setTextValue(self.names.currentText())
         dialog.textValueSelected.connect(self.save)
         dialog.show()
-
-    def save(self, name: str) -> None:
-        if self._form and (name := name.strip()):
-            self._saved().keep_preset(name, self._form.values())
-            self._list(name)
-
-    def delete(self) -> None:
-        self._saved().delete_preset(self.names.currentText())
-        self._list("")
-
-    def _saved(self) -> SavedValues:
-        assert self._form
-        return SavedValues(self._memory, self._form.kind.name)
-
-    def _list(self, chosen: str) -> None:
-        self.names.clear()
-        self.names.addItems(sorted(self._saved().presets()))
-        self.names.setCurrentIndex(self.names.findText(chosen))

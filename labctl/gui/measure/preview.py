@@ -7,9 +7,13 @@ from labctl.gui.widgets import tip
 from labctl.plotting import Axis
 from labctl.plotting.marks import Mark
 from labctl.services.inspection import Duration
-from labctl.services.outlines import Outline
+from labctl.services.outlines import Outline, Stretch
 
-_LABELLED_UP_TO = 7
+_HINT = (
+    "The steps in the order that a simulated copy of the bench was given them. Time is not to "
+    "scale, and waits are left out. A run that decides by its readings may take another course."
+)
+_EXTREMES = "The strongest steps that the procedure declares, not all of them in their order."
 
 
 class Preview(Canvas):
@@ -17,8 +21,7 @@ class Preview(Canvas):
         super().__init__()
         self.outline: Outline | None = None
         self._items = MarkItems(self.box, self.devicePixelRatioF)
-        self.graph.setToolTip(tip("Each kind of step is drawn once, above its true length."))
-        self.x_axis.setHeight(self.fontMetrics().height() + 10)
+        self.item.hideAxis("bottom")
         self.y_axis.describe(Axis("voltage", "V"))
         self.y_axis.setStyle(maxTickLevel=0)
         self.item.showGrid(False, True, 0.15)
@@ -26,13 +29,12 @@ class Preview(Canvas):
 
     def present(self, outline: Outline | None) -> None:
         self.outline = outline
-        lines, durations = outline or ({}, [])
+        lines = outline.lines if outline else {}
         self._items.draw([Mark("steps", *line, terminal) for terminal, line in lines.items()])
-        shown = durations if len(durations) <= _LABELLED_UP_TO else []
-        self.x_axis.setTicks([[(n + 0.5, time_text(length)) for n, length in enumerate(shown)]])
-        on = f" on {next(iter(lines))}" if len(lines) == 1 else ""
-        self.name("Waveform" + (": none declared" if outline and not lines else on))
-        self.write_key(self._items.key if len(lines) > 1 else [])
+        self.name(_title(outline))
+        self.graph.setToolTip(tip(_EXTREMES if outline and not outline.in_order else _HINT))
+        timings = [("", "", each) for each in _timings(outline.stretches if outline else [])]
+        self.write_key((self._items.key if len(lines) > 1 else []) + timings)
         self.item.setVisible(bool(lines))
         if lines:
             self.fit()
@@ -45,9 +47,32 @@ class Preview(Canvas):
             self.readout.say("The duration is not known yet.")
             return
         about = "roughly" if duration.extrapolated else "about"
-        each = f", for the first of {runs} runs" if runs > 1 else ""
+        each = f", first of {runs} runs" if runs > 1 else ""
         self.readout.say(f"Estimated bench time: {about} {time_text(duration.on_hardware)}{each}.")
 
     def recolour(self) -> None:
         super().recolour()
         self.present(self.outline)
+
+
+def _title(outline: Outline | None) -> str:
+    if outline is None:
+        return "Waveform"
+    if not outline.lines:
+        return "Waveform: none declared"
+    if not outline.in_order:
+        return "Strongest steps"
+    return "Start of the waveform" if outline.goes_on else "Waveform"
+
+
+def _timings(stretches: list[Stretch]) -> list[str]:
+    """The true lengths, as the drawing is not to scale."""
+    texts = []
+    for kind, noun in (("pulses", "Pulse"), ("reads", "Read"), ("waves", "Waveform")):
+        if own := [each for each in stretches if each.kind == kind]:
+            lengths = sorted(each.duration for each in own)
+            span = " to ".join(dict.fromkeys(map(time_text, (lengths[0], lengths[-1]))))
+            most = max(each.count for each in own)
+            name = "Each part" if kind == "waves" and len(own) > 1 else noun
+            texts.append(f"{name} {span}" + (f", up to {most:,} in a burst" if most > 1 else ""))
+    return texts

@@ -3,24 +3,33 @@
 import inspect
 import math
 from collections.abc import Callable, Mapping
+from itertools import pairwise
 
-from PyQt6.QtCore import QSignalBlocker, Qt, pyqtSignal
+from PyQt6.QtCore import QSignalBlocker, pyqtSignal
 from PyQt6.QtWidgets import QComboBox, QLineEdit, QMenu, QWidget
 
 from instruments.core.errors import LabctlError, Refused
 from labctl.gui.bench.station import Station
 from labctl.gui.measure.copying import add_copy_actions
 from labctl.gui.measure.form import Form
+from labctl.gui.measure.picker import ProcedurePicker
 from labctl.gui.measure.presets import Presets
 from labctl.gui.measure.preview import Preview
 from labctl.gui.measure.saved_values import Saved, SavedValues
 from labctl.gui.memory import Memory
 from labctl.gui.widgets import add_action, button, column, label, restyle, row, scrolled, timer, tip
 from labctl.gui.worker import Ticket
-from labctl.plotting.axes import spoken
 from labctl.plugins.procedures import NETWORKS, all_procedures
-from labctl.services.inspection import Duration, Inspection, duration_of_first, inspect_jobs
+from labctl.running.descriptions import purpose_of
+from labctl.services.inspection import (
+    Duration,
+    Inspection,
+    duration_of_first,
+    inspect_jobs,
+    outline_of_first,
+)
 from labctl.services.jobs import QueuedRun, swept
+from labctl.services.outlines import Outline
 from labctl.storage.labels import Labels
 
 _TYPING_PAUSE = 150  # milliseconds
@@ -36,7 +45,7 @@ class ProcedurePanel(QWidget):
 
     def __init__(self, station: Station, memory: Memory, labels: Callable[[], Labels]) -> None:
         super().__init__()
-        self.preview, self.presets = Preview(), Presets(memory)
+        self.preview, self.presets = Preview(), Presets(self._saved, self._present)
         self._station, self._memory, self._labels = station, memory, labels
         self._asked: list[Ticket] = []  # checks and rehearsals of the values in the form
         self._edits = 0  # counts up, so that a late answer is known for one
@@ -45,21 +54,20 @@ class ProcedurePanel(QWidget):
         self._slow = timer(self, _SLOW_CHECK, self._explain_delay, once=True)
         self._rehearsal: Ticket | None = None
         self._rehearsed = False
+        self._is_sound = False  # the values have passed their check
         self._better_bench = ""
         self._old: Saved | None = None  # in the form, and not edited since
         self._unreadable = ""  # why they cannot be used
         self._build()
-        self.list_procedures()
         self.choose(memory.get("procedure", "iv"))
-        self.presets.chosen.connect(self._fill)
+        self.presets.chosen.connect(self._load_preset)
         station.changed.connect(self._bench_changed)
         station.started.connect(self._make_way)
         station.ended.connect(self._rehearse_if_harmless)
 
     def _build(self) -> None:
-        self.choice, self.sweep, self.sweep_values = QComboBox(), QComboBox(), QLineEdit()
-        self.choice.setMaxVisibleItems(30)
-        self.choice.textActivated.connect(self.choose)
+        self.choice, self.sweep, self.sweep_values = ProcedurePicker(), QComboBox(), QLineEdit()
+        self.choice.chosen.connect(self.choose)
         self.sweep.setSizeAdjustPolicy(
             QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
         )
@@ -74,8 +82,6 @@ class ProcedurePanel(QWidget):
         )
         self.sweep_values.textChanged.connect(self.check_again)
         self.meaning, self.verdict = label("", "faint", wrap=True), label(wrap=True)
-        self.meaning.setFixedHeight(3 * self.fontMetrics().lineSpacing())
-        self.meaning.setAlignment(Qt.AlignmentFlag.AlignTop)
         self._scroll = scrolled(QWidget())
         self.offer = button("", lambda: self._station.connect_to(self._better_bench))
         self.run = button("Run", lambda: self._submit(True), "Ctrl+Enter", "primary")
@@ -84,14 +90,13 @@ class ProcedurePanel(QWidget):
         self.more = menu
         add_copy_actions(menu, self.jobs, self._station)
         add_action(menu, "Rehearse for the duration", self._rehearse)
-        add_action(menu, "Back to the defaults", lambda: self._fill(Saved({})))
+        add_action(menu, "Back to the defaults", lambda: self._load_preset(Saved({})))
         more.setMenu(menu)
         layout = column(
-            row(label("Procedure"), self.choice, grow=self.choice),
-            self.meaning,
+            row(self.choice, self.presets, grow=self.choice),
             self._scroll,
-            self.presets,
-            row(label("Sweep"), self.sweep, self.sweep_values, grow=self.sweep_values),
+            self.meaning,
+            row(label("Vary"), self.sweep, self.sweep_values, grow=self.sweep_values),
             self.verdict,
             self.offer,
             row(self.run, self.add, more, grow=self.run),
@@ -99,34 +104,23 @@ class ProcedurePanel(QWidget):
         )
         self.setLayout(layout)
 
-    def list_procedures(self) -> None:
-        chosen, kinds = self.choice.currentText(), all_procedures()
-        self.choice.clear()
-        for name in sorted(kinds, key=lambda name: name in NETWORKS):
-            if self.choice.itemText(self.choice.count() - 1) not in NETWORKS and name in NETWORKS:
-                self.choice.insertSeparator(self.choice.count())
-            self.choice.addItem(name)
-            hint = tip(inspect.getdoc(kinds[name]) or "")
-            self.choice.setItemData(self.choice.count() - 1, hint, Qt.ItemDataRole.ToolTipRole)
-        self.choice.setCurrentText(chosen)
-
     def choose(self, name: str, values: Mapping[str, str] | None = None) -> None:
         kinds = all_procedures()
         kind = kinds.get(name, kinds["iv"])
-        self.form = Form(kind)
+        self.form = Form(kind, with_reasons=False)  # the verdict gives them
         self.form.edited.connect(self._typed)
         self.form.explained.connect(self.meaning.setText)
         self._scroll.setWidget(self.form)
-        self.choice.setCurrentText(kind.name)
-        about = inspect.getdoc(kind) or ""
-        self.meaning.setText(about.split("\n")[0])
-        self.choice.setToolTip(tip(about))
-        self.presets.serve(self.form)
+        self.choice.show_kind(kind)
+        self.choice.setToolTip(tip(self.form.reworded(inspect.getdoc(kind) or "")))
+        self.meaning.setText(self.form.reworded(purpose_of(kind)))
+        self._order_tab_key()
+        self._suit_bench()
         self._fill(self._saved().last() if values is None else Saved(dict(values)))
         self.sweep.clear()
         self.sweep.addItem("nothing", "")
-        for parameter in kind.declared():
-            self.sweep.addItem(spoken(parameter), parameter)
+        for parameter in self.form.fields:
+            self.sweep.addItem(self.form.captions[parameter], parameter)
         self._memory.set("procedure", kind.name)
 
     def jobs(self) -> list[QueuedRun]:
@@ -160,6 +154,25 @@ class ProcedurePanel(QWidget):
     def _saved(self) -> SavedValues:
         return SavedValues(self._memory, self.form.kind.name)
 
+    def _order_tab_key(self) -> None:
+        """A new form would come after every other widget of the window."""
+        for before, after in pairwise([self.presets, *self.form.in_tab_order(), self.sweep]):
+            QWidget.setTabOrder(before, after)
+
+    def _suit_bench(self) -> None:
+        if connection := self._station.connection:
+            self.form.suit(connection.spec)
+
+    def _present(self) -> Saved:
+        name = self.sweep.currentData()
+        return Saved(self.form.values(), sweep=(name, self.sweep_values.text() if name else ""))
+
+    def _load_preset(self, saved: Saved) -> None:
+        name, values = saved.sweep
+        self.sweep.setCurrentIndex(max(self.sweep.findData(name), 0))
+        self.sweep_values.setText(values)
+        self._fill(saved)
+
     def _fill(self, saved: Saved) -> None:
         """What old values applied depends on the device, so each new bench reads them afresh."""
         self._old, self._unreadable = saved if saved.is_old else None, ""
@@ -182,6 +195,7 @@ class ProcedurePanel(QWidget):
         self.check_again()
 
     def _bench_changed(self) -> None:
+        self._suit_bench()
         if self._old:
             self._fill(self._old)
         else:
@@ -189,7 +203,7 @@ class ProcedurePanel(QWidget):
 
     def check_again(self) -> None:
         self.stop_rehearsing()
-        self._duration, self._rehearsed = None, False
+        self._duration, self._rehearsed, self._is_sound = None, False, False
         self.sweep_values.setEnabled(bool(self.sweep.currentData()))
         self._judge(self.form.first_mistake(), "Checking…")
         self._pause.start()
@@ -222,26 +236,51 @@ class ProcedurePanel(QWidget):
         runs = f"{len(jobs)} runs apply" if len(jobs) > 1 else "Applies"
         self._judge(found.problem, f"{runs} {found.exposure}." if found.exposure else "")
         self.form.show_defaults(found.values)
-        self.preview.present(found.outline)
+        self._is_sound = found.outline is not None
+        if found.outline:
+            self._preview(jobs, found.outline)
         self._better_bench = found.better_bench
         self.offer.setText(f"Use {found.better_bench}".replace("&", "&&"))
         self.offer.setVisible(bool(found.better_bench))
         self._rehearse_if_harmless()
 
-    def _rehearse_if_harmless(self) -> None:
+    def _preview(self, jobs: list[QueuedRun], declared: Outline) -> None:
+        """The declared extremes stand in where the run cannot be tried on the simulated copy."""
+        edits = self._edits
+
+        def done(traced: Outline) -> None:
+            if edits == self._edits:
+                self.preview.present(traced if traced.lines else declared)
+
+        if (
+            self._is_harmless()
+            and "array" not in self.form.kind.roles
+            and jobs[0].kind.name not in NETWORKS
+        ):
+            asked = self._station.check(
+                outline_of_first, jobs, done, lambda _: done(declared), "rehearsals"
+            )
+            self._asked.append(asked)
+        else:
+            done(declared)
+
+    def _is_harmless(self) -> bool:
         """A user's own code may reach past the bench, so it runs only when they ask."""
-        connection = self._station.connection
-        if self._rehearsed or not (connection and self.preview.outline):
-            return
+        shape = self._station.connection.array_shape if self._station.connection else None
         is_built_in = self.form.kind.__module__.split(".")[0] in ("procedures", "labctl")
-        if is_built_in and math.prod(connection.array_shape or ()) <= _MOST_CELLS_REHEARSED:
+        return is_built_in and math.prod(shape or ()) <= _MOST_CELLS_REHEARSED
+
+    def _rehearse_if_harmless(self) -> None:
+        if self._rehearsed or not self._is_sound:
+            return
+        if self._is_harmless():
             self._rehearse()
         else:
             self.preview.readout.say("For the duration, choose More, then Rehearse.")
 
     def _rehearse(self) -> None:
         station, edits = self._station, self._edits
-        if self._duration or not (station.idle and station.connection and self.preview.outline):
+        if self._duration or not (station.idle and station.connection and self._is_sound):
             return
         jobs = self.jobs()
 
@@ -260,7 +299,7 @@ class ProcedurePanel(QWidget):
         self._asked.append(ticket)
 
     def _judge(self, problem: str, otherwise: str = "") -> None:
-        self.verdict.setText(problem or otherwise)
+        self.verdict.setText(self.form.reworded(problem) or otherwise)
         restyle(self.verdict, "objectName", "problem" if problem else "")
         for each in (self.run, self.add):
             each.setEnabled(not problem)

@@ -74,7 +74,7 @@ class User:
 
     def fill(self, procedure, **values):
         """Returns what the form says of the values."""
-        self.panel.choice.textActivated.emit(procedure)
+        self.panel.choice.chosen.emit(procedure)
         self.panel.form.fill(values)
         return self.verdict()
 

@@ -34,9 +34,8 @@ def test_old_values_are_read_for_the_connected_device_and_new_ones_as_typed(star
     panel.presets.load("gentle")
     panel.choose("iv")
     assert "ambiguous" in user.verdict()
-    panel.presets.names.setCurrentText("gentle")
-    panel.presets.delete()
-    assert (panel.presets.names.count(), panel.presets.names.itemText(0)) == (1, "bad")
+    panel.presets.delete("gentle")
+    assert panel.presets.names() == ["bad"]
 
     panel.choose("endurance")
     panel.presets.load("dc")

@@ -99,7 +99,7 @@ def test_the_queue_is_edited_while_it_runs(start, hold):
     queue, view = user.window.queue, user.window.queue_view
     user.run("hold")
     user.panel.choose("iv", {"points": "3"})
-    user.panel.sweep.setCurrentText("stop")
+    user.panel.sweep.setCurrentText("Stop")
     user.panel.sweep_values.setText("100mV:300mV:3")
     user.panel.add.click()
     user.until(lambda: user.states() == ["running"] + ["waiting"] * 3 and len(view.table.jobs) == 4)

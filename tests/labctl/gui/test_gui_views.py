@@ -97,7 +97,7 @@ def test_values_presets_layout_and_theme_are_remembered(start):
     assert second.panel.form.values() == {"duration": "2 h", "spacing": "linear"}
     assert theme.current() is theme.DARK
     assert second.window.height() == first.window.height()
-    second.panel.presets.names.textActivated.emit("a/b: quick")
+    second.panel.presets.load("a/b: quick")
     assert second.panel.form.values() == {"points": "7"}
 
 
