@@ -37,7 +37,7 @@ class Stretch(NamedTuple):
     kind: str  # "pulses", "reads", or "waves" for sweeps and all else
     middle: float  # where it is drawn
     duration: float  # of one of its pulses, if it is a burst
-    count: int = 1
+    pulses: int = 1
 
 
 class Outline(NamedTuple):

@@ -72,7 +72,7 @@ def _timings(stretches: list[Stretch]) -> list[str]:
         if own := [each for each in stretches if each.kind == kind]:
             lengths = sorted(each.duration for each in own)
             span = " to ".join(dict.fromkeys(map(time_text, (lengths[0], lengths[-1]))))
-            most = max(each.count for each in own)
+            most = max(each.pulses for each in own)
             name = "Each part" if kind == "waves" and len(own) > 1 else noun
             texts.append(f"{name} {span}" + (f", up to {most:,} in a burst" if most > 1 else ""))
     return texts

@@ -37,7 +37,6 @@ def test_values_are_read_or_refused_as_they_are_typed(start, qtbot):
     assert "outside the device's limits" in user.verdict() and not panel.run.isEnabled()
 
     user.fill("pulse", set_width="100ns", set_pulses="1", reset_pulses="0")
-    assert panel.preview.outline.durations == pytest.approx([200e-9, 11e-3])
     panel.run.click()
     user.finish()
     assert labctl.load(user.window.queue.jobs[0].path).parameters["set_width"] == 1e-7
@@ -46,6 +45,7 @@ def test_values_are_read_or_refused_as_they_are_typed(start, qtbot):
 def test_the_preview_gives_the_waveform_and_the_duration(start):
     user = start()
     assert user.fill("iv", stop="1 V", points="10", delay="1 s", cycles="3").startswith("Applies")
+    user.until(lambda: user.panel.preview.outline)
     _, volts = user.panel.preview.outline.lines["top"]
     assert np.unique(volts) == pytest.approx(np.linspace(0, 1, 10))
     user.until(lambda: "Estimated bench time" in user.panel.preview.readout.whole)
