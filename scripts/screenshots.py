@@ -16,7 +16,7 @@ from labctl.gui.memory import Memory
 from labctl.gui.window import Window
 
 DOCS = Path(__file__).resolve().parents[1] / "docs" / "images"
-IN_THE_DOCS = {"measure-light", "array-light", "training-dark"}
+IN_THE_DOCS = {"hands-on-light", "measure-light", "array-light", "training-dark"}
 
 
 def settle(application, window, seconds=1.0):
@@ -51,6 +51,13 @@ def scenes(window, wait):
     window.panel.add.click()
     window.panel.choose("iv", {"cycles": "5"})
     yield "measure"
+
+    window.tabs.setCurrentWidget(window.hands_on)
+    labels.step()
+    for action in ("set", "read", "reset", "read") * 5:
+        window.hands_on.act(action)
+        wait(0.1)
+    yield "hands-on"
 
     window.tabs.setCurrentWidget(window.browser)
     wait(1)

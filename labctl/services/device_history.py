@@ -6,8 +6,6 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from instruments.core.errors import Refused
 from instruments.core.profile import Profile
 from instruments.core.roles import Floats
@@ -18,13 +16,12 @@ _READ_STREAMS = {"read": "reads", "pulse": "pulse"}
 _MOST_RECALLED = 200  # runs
 _LONGEST_CURVE = 5000  # rows
 _AT_LIMIT = 0.95  # of the compliance
-_CLEAR = 3.0  # standard errors
 
 
 class Reading(NamedTuple):
-    resistance: float  # infinite if the current was lost in the noise
+    resistance: float  # infinite if the read gave none
     voltage: float
-    flagged: bool = False  # in compliance or overflow, so the true resistance is lower
+    bound: str = ""  # "<" if it was in compliance, and ">" if the current was lost in the noise
 
 
 class Step(NamedTuple):
@@ -93,22 +90,24 @@ def _way_of_sweep(volts: float, profile: Profile) -> str:
 
 
 def _reading(run: Run) -> Reading | None:
-    if run.procedure == "forming":
-        after, volts = run.summary.get("conductance_after_S") or 0.0, run.parameters["read_voltage"]
-        limit = min(run.parameters["compliance"], run.parameters.get("read_compliance") or math.inf)
-        is_read = run.summary.get("outcome") == "formed" and after > 0
-        return (
-            Reading(1 / after, volts, after * abs(volts) > _AT_LIMIT * limit) if is_read else None
-        )
-    stream = run.streams.get(_READ_STREAMS.get(run.procedure, ""))
-    if stream is None or not stream.rows:
+    given, summary = run.parameters, run.summary
+    if run.procedure == "iv":
         return None
-    rows = slice(None) if run.procedure == "read" else slice(-1, None)
-    conductance = stream["conductance"][rows]
-    mean, count = float(np.mean(conductance)), len(conductance)
-    error = float(np.std(conductance, ddof=1)) / math.sqrt(count) if count > 1 else 0.0
-    resistance = 1 / mean if mean > _CLEAR * error else math.inf
-    return Reading(resistance, run.parameters["read_voltage"], bool(stream["status"][rows].any()))
+    volts = given["read_voltage"]
+    if ohms := summary.get("resistance_ohm"):
+        return Reading(ohms, volts)
+    if ohms := summary.get("resistance_at_least_ohm"):
+        return Reading(ohms, volts, ">")
+    if run.procedure == "forming":
+        if summary.get("outcome") != "formed":
+            return None
+        siemens = summary["conductance_after_S"]
+        limit = min(given["compliance"], given.get("read_compliance") or math.inf)
+        flagged = siemens * abs(volts) > _AT_LIMIT * limit
+    else:
+        reads = run.streams[_READ_STREAMS[run.procedure]]
+        siemens, flagged = float(reads["conductance"][-1]), bool(reads["status"][-1])
+    return Reading(1 / siemens if siemens > 0 else math.inf, volts, "<" * flagged)
 
 
 def _curve(run: Run) -> tuple[Floats, Floats] | None:

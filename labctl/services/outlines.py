@@ -52,6 +52,8 @@ class Outline(NamedTuple):
 
 def outline(requests: Iterable[Request]) -> Outline:
     steps, goes_on = _first_steps(requests)
+    if (period := _period(steps)) * _MOST_REPEATS < len(steps) and goes_on:
+        steps = steps[: period * _MOST_REPEATS]
     widths = sorted({step.width for step, _ in steps if isinstance(step, PulseTrain | ArrayPulses)})
     parts: dict[str, list[Line]] = {}
     stretches, start = list[Stretch](), 0.0
@@ -120,6 +122,12 @@ def _first_steps(
         terminal, volts = max(held.items(), key=lambda each: abs(each[1]))
         steps.append((Spot(terminal, volts, 0.0), held))
     return steps, False
+
+
+def _period(steps: list[tuple[Request, dict[str, float]]]) -> int:
+    """How many steps make one cycle. All of them, if they do not repeat."""
+    count = len(steps)
+    return next((n for n in range(1, count) if steps[n:] == steps[:-n]), count)
 
 
 def _repeats(request: Sequence | Waveform) -> int:

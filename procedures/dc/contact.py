@@ -13,7 +13,7 @@ from instruments.core.requests import Acquisition, Request, Spot
 from instruments.core.roles import Readings
 from procedures.framework.measurement import Measurement
 from procedures.framework.presentation import Presentation
-from procedures.framework.streams import AMPERES, STATUS, TIME, VOLTS, Plot, Streams
+from procedures.framework.streams import AMPERES, SIEMENS, STATUS, TIME, VOLTS, Plot, Streams
 
 PLAINLY_CONDUCTS = 1e8  # ohms. Above it, one quick read may be a source meter's offset and noise.
 # Standard errors that prove a current after so many pairs of reads. Noise passes 1 check in 3,500.
@@ -29,7 +29,7 @@ class ContactOutcome(Enum):
 class Contact(Measurement):
     """Check that the probes have landed, with nothing more than the read voltage.
 
-    A device that conducts takes one read. Otherwise slow reads at the read voltage and at 0 V take
+    A device that conducts takes four reads. Otherwise slow ones at the read voltage and at 0 V take
     turns for up to 7 s, which shows the femtoamperes of a pristine oxide. The outcome is "in
     contact", "shorted" or "no current". A cell that leaks too little to see gives the last.
     """
@@ -41,16 +41,18 @@ class Contact(Measurement):
     plots = (Plot("Contact check", "reads", "time", ("current",), "points"),)
 
     def declare_streams(self) -> Streams:
-        return {"reads": {"time": TIME, "voltage": VOLTS, "current": AMPERES, "status": STATUS}}
+        read = {"voltage": VOLTS, "current": AMPERES, "conductance": SIEMENS, "status": STATUS}
+        return {"reads": {"time": TIME} | read, "zero": {"time": TIME, "offset": AMPERES}}
 
     def requests(self) -> Iterable[Request]:
         return read_request(self.bench.profile), *contact_requests(self.bench.profile)
 
     def measure_device(self) -> None:
         request = read_request(self.bench.profile)
-        first = self._read(request)
-        conductance = float(first.current[request.terminal][0]) / request.voltage
-        if first.status[0]:
+        reads = [self._read(request) for _ in range(4)]
+        current = float(np.mean([each.current[request.terminal] for each in reads]))
+        conductance = current / request.voltage
+        if any(each.status[0] for each in reads):
             outcome = ContactOutcome.SHORTED
         elif conductance * PLAINLY_CONDUCTS > 1:
             outcome = ContactOutcome.IN_CONTACT
@@ -64,13 +66,12 @@ class Contact(Measurement):
 
     def _read(self, request: Spot) -> Readings:
         reading = self.bench.smu.spot(request)
-        self.record(
-            "reads",
-            time=reading.time - self.start_time,
-            voltage=reading.voltage,
-            current=reading.current[request.terminal],
-            status=reading.status,
-        )
+        time, current = reading.time - self.start_time, reading.current[request.terminal]
+        if request.voltage:
+            read = {"voltage": reading.voltage, "current": current, "status": reading.status}
+            self.record("reads", time=time, conductance=current / request.voltage, **read)
+        else:
+            self.record("zero", time=time, offset=current)
         return reading
 
 

@@ -39,7 +39,7 @@ class Forming(SequenceMeasurement, RefusesIdleValues):
         "DC sweeps and reads",
         common=("mode", "stop", "compliance", "width", "points"),
         applies={"gate": ("forming_gate",)},
-        captions={"stop": "Highest voltage"},
+        captions={"stop": "Give up at"},
     )
     default_bench = "sim:b1500:rram-pristine"
     roles = ("smu",)

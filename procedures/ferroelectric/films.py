@@ -5,6 +5,7 @@ from typing import ClassVar
 from instruments.core.errors import Refused
 from procedures.framework.measurement import Measurement
 from procedures.framework.parameters import OptionalQuantity, Quantity
+from procedures.framework.presentation import Presentation
 from procedures.pulsed.triangles import range_for
 
 
@@ -26,6 +27,8 @@ class FilmMeasurement(Measurement):
         positive=True,
         automatic="from the area and the rise time; 10 mA for a device that conducts",
     )
+    presentation = Presentation(captions={"area": "Area (m²)"})
+
     area = OptionalQuantity(
         "Area of the electrode in m², such as 1e-8 for 100 µm × 100 µm",
         positive=True,

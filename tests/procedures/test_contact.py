@@ -5,7 +5,7 @@ import labctl
 
 def test_a_resistor_is_in_contact_at_its_own_resistance():
     run = labctl.run("contact", "sim:b1500:resistor", seed=1)
-    assert run.summary["outcome"] == "in contact" and run.streams["reads"].rows == 1
+    assert run.summary["outcome"] == "in contact" and run.streams["zero"].rows == 0
     assert run.summary["resistance_ohm"] == pytest.approx(1e4, rel=0.02)
 
 

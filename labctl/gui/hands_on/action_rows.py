@@ -35,7 +35,9 @@ class ActionRows(QWidget):
             self.buttons[name] = made
             values = row()
             for key, parameter in action.values.items():
-                captioned = column(label(str(parameter.description), "faint"), self._field(name, key))
+                captioned = column(
+                    label(str(parameter.description), "faint"), self._field(name, key)
+                )
                 captioned.setSpacing(0)
                 values.addLayout(captioned, 2 if key == "pulses" else 3)
             grid.addWidget(made, 2 * place, 0, Qt.AlignmentFlag.AlignBottom)

@@ -92,9 +92,9 @@ class DeviceView(QWidget):
             return
         parts = [f"Read at {format_quantity(reading.voltage, 'V')}"]
         parts += [f"after {_NAMES[after]}"] if after else []
-        if reading.flagged:
+        if reading.bound == "<":
             parts.append("at the limit of its current")
-        elif math.isinf(reading.resistance):
+        elif not _is_exact(reading):
             parts.append("with the current lost in the noise")
         else:
             parts.append(format_quantity(1 / reading.resistance, "S", 3))
@@ -103,7 +103,7 @@ class DeviceView(QWidget):
     def _draw_history(self, reads: list[tuple[str, Reading]]) -> None:
         panel = Panel(Axis("read", whole=True), Axis("resistance", "ohm", log=True))
         points = [
-            (number, reading.resistance, "flagged" if reading.flagged else after)
+            (number, reading.resistance, "flagged" if reading.bound else after)
             for number, (after, reading) in enumerate(reads, 1)
             if math.isfinite(reading.resistance)
         ]
@@ -113,7 +113,7 @@ class DeviceView(QWidget):
         for after in dict.fromkeys(point[2] for point in points):
             numbers, ohms, _ = zip(*(each for each in points if each[2] == after), strict=True)
             if after == "flagged":
-                panel.points(numbers, ohms, "at the current limit", "flagged")
+                panel.points(numbers, ohms, "only a bound", "flagged")
             else:
                 name = f"after {_NAMES[after]}" if after else "as found"
                 panel.points(numbers, ohms, name, colour=_COLOURS[after])
@@ -131,16 +131,20 @@ def _reads(steps: list[Step]) -> list[tuple[str, Reading]]:
     return reads
 
 
+def _is_exact(reading: Reading) -> bool:
+    return math.isfinite(reading.resistance) and not reading.bound
+
+
 def _resistance_text(reading: Reading) -> str:
     if math.isinf(reading.resistance):
-        return "no read" if reading.flagged else "open"
-    return "< " * reading.flagged + format_quantity(reading.resistance, "ohm", 3)
+        return "– Ω"
+    return f"{reading.bound} {format_quantity(reading.resistance, 'ohm', 3)}".strip()
 
 
 def _window_text(reads: list[tuple[str, Reading]]) -> str:
     latest = dict(reads)
     pair = [latest[way] for way in ("set", "reset") if way in latest]
-    if len(pair) < 2 or any(each.flagged or math.isinf(each.resistance) for each in pair):
+    if len(pair) < 2 or not all(map(_is_exact, pair)):
         return ""
     low, high = pair
     if low.voltage != high.voltage:

@@ -3,8 +3,10 @@
 import gc
 import multiprocessing
 import os
+import socket
 import threading
 import time
+from pathlib import Path
 from typing import ClassVar
 
 import pytest
@@ -143,6 +145,24 @@ def start(qtbot, tmp_path):
         sip.delete(window)
     windows.clear()
     gc.collect(1)
+
+
+LIVE = """
+visa_library = "@py"
+analyser = {{ model = "b1500", address = "TCPIP::127.0.0.1::{port}::SOCKET" }}
+terminals = {{ top = {{ smu = 3 }}, bottom = "ground" }}
+simulation = {{ device = "resistor" }}
+device.limits.top = {{ voltage = ["-2 V", "2 V"], current = "1 mA" }}
+"""
+
+
+@pytest.fixture
+def live_file():
+    """A bench that is said to be real, at a port of ours on which nothing listens."""
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        Path("live.toml").write_text(LIVE.format(port=reserved.getsockname()[1]))
+        yield "live.toml"
 
 
 @pytest.fixture

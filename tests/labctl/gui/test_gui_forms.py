@@ -10,10 +10,12 @@ from PyQt6.QtCore import Qt
 import labctl
 from labctl.gui.measure.form import Form
 from labctl.plugins.procedures import all_procedures, find_procedure
+from procedures.framework.procedure import PROCEDURES
 
 
 def test_no_form_shows_an_internal_name(qtbot):
-    for kind in all_procedures().values():
+    for name in all_procedures().keys() & PROCEDURES.built_in.keys():
+        kind = PROCEDURES.built_in[name]
         form = Form(kind)
         assert kind.presented().group != "Your own" and len(form.shown()) <= 11, kind.name
         for field in form.fields.values():
@@ -85,15 +87,19 @@ def drawn(user, procedure, **values):
     user.fill(procedure, **values)
     user.until(lambda: user.panel.preview.outline)
     x, volts = user.panel.preview.outline.lines["top"]
-    flats = [list(each) for level, each in groupby(zip(x, volts, strict=True), lambda p: p[1]) if level]
+    flats = [
+        list(each) for level, each in groupby(zip(x, volts, strict=True), lambda p: p[1]) if level
+    ]
     return np.array([(flat[0][1], flat[-1][0] - flat[0][0]) for flat in flats]).T
 
 
 @pytest.mark.parametrize("read_mode", ["fast", "smu"])
 def test_the_preview_has_the_steps_in_their_order(start, read_mode):
     user = start("sim:k4200:rram")
-    heights, _ = drawn(user, "endurance", cycles="3", read_mode=read_mode)
-    assert heights == pytest.approx([-1.3, 0.2, 1.85, 0.2] * 3)
+    heights, _ = drawn(user, "endurance", read_mode=read_mode)
+    assert (
+        heights == pytest.approx([-1.3, 0.2, 1.85, 0.2] * 4) and user.panel.preview.outline.goes_on
+    )
     three = {"set_pulses": "3", "reset_pulses": "0", "read_mode": read_mode}
     heights, widths = drawn(user, "pulse", **three)
     assert heights == pytest.approx([0.2] + [-1.3, 0.2] * 3) and np.ptp(widths[1::2]) < 1e-9

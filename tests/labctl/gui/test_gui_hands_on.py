@@ -77,7 +77,8 @@ def test_typing_in_a_field_or_holding_a_key_fires_nothing(start, qtbot):
     hands = Hands(start("sim:b1500:rram"))
     tab, window = hands.tab, hands.window
     QApplication.sendEvent(
-        tab, QKeyEvent(QEvent.Type.KeyPress, Qt.Key.Key_S, Qt.KeyboardModifier.NoModifier, "s", True)
+        tab,
+        QKeyEvent(QEvent.Type.KeyPress, Qt.Key.Key_S, Qt.KeyboardModifier.NoModifier, "s", True),
     )
     for field in (window.labels_bar.fields["sample"], tab.rows.fields["reset pulse"]["width"]):
         field.setFocus()

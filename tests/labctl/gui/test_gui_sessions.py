@@ -1,6 +1,5 @@
 """Whole sessions at the window: the queue, faults, live benches and every way out."""
 
-import socket
 import sys
 from pathlib import Path
 
@@ -11,23 +10,6 @@ from PyQt6.QtWidgets import QApplication, QFileDialog, QMenu
 import labctl
 from labctl.plugins.procedures import find_procedure
 from labctl.services.jobs import QueuedRun
-
-LIVE = """
-visa_library = "@py"
-analyser = {{ model = "b1500", address = "TCPIP::127.0.0.1::{port}::SOCKET" }}
-terminals = {{ top = {{ smu = 3 }}, bottom = "ground" }}
-simulation = {{ device = "resistor" }}
-device.limits.top = {{ voltage = ["-2 V", "2 V"], current = "1 mA" }}
-"""
-
-
-@pytest.fixture
-def live_file():
-    """A bench that is said to be real, at a port of ours on which nothing listens."""
-    with socket.socket() as reserved:
-        reserved.bind(("127.0.0.1", 0))
-        Path("live.toml").write_text(LIVE.format(port=reserved.getsockname()[1]))
-        yield "live.toml"
 
 
 def biased(rig):

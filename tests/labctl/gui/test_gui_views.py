@@ -218,7 +218,7 @@ def test_the_browser_imports_exports_reports_analyses_and_runs_again(start, qtbo
     user.until(lambda: window.progress.currentMessage().endswith(".html"))
     assert "SIMULATED" in stored.path.with_suffix(".html").read_text("utf-8")
     browser.again.click()
-    user.until(lambda: window.tabs.currentIndex() == 0)
+    user.until(lambda: window.tabs.currentWidget() is window.measure)
     assert user.panel.form.kind(None, **user.panel.form.values()).values() == stored.parameters
 
     browser.import_files(list(Path("runs").rglob("*.csv")))

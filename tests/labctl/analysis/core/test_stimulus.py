@@ -17,6 +17,7 @@ TRAIN = "pulse-response state-count"
 # fmt: off
 RUNS = {
     "array-map": ({"cells": 200}, "array-defects"),
+    "contact": ({}, "decay noise"),
     "cv": ({"step": 0.2}, "cv"),
     "endurance": ({"cycles": 2}, "endurance"),
     "entropy": ({"bits": 1024, "bench": "sim:b1500:fe-diode-pad"}, "entropy"),
