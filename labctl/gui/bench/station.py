@@ -1,5 +1,6 @@
 """The bench, as the window sees it. Another process talks to the instruments."""
 
+import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -24,6 +25,7 @@ T = TypeVar("T")
 
 class Station(QObject):
     changed = pyqtSignal()  # the connection, or the health of its instruments
+    folder_changed = pyqtSignal(Path)
     started = pyqtSignal(Feed)
     ended = pyqtSignal(QueuedRun)
     made_safe = pyqtSignal(str)
@@ -66,6 +68,16 @@ class Station(QObject):
         self._name = name
         task = partial(measuring.connect, name, self._seed)
         self.measuring.submit(task, self._connected, self._not_connected)
+
+    def store_in(self, folder: Path) -> None:
+        """Make this the data folder. A run that is under way stays where it began."""
+        if (folder := folder.resolve()) == self.folder.resolve():
+            return
+        if folder.exists() and not os.access(folder, os.W_OK):
+            self.problem.emit(f"{folder} is read-only, so new runs still go to {self.folder}.")
+            return
+        self.folder = folder
+        self.folder_changed.emit(folder)
 
     def run(self, job: QueuedRun) -> None:
         self.abort()  # ends any wait for the sample to come to rest
