@@ -72,20 +72,14 @@ class DisturbCheck:
         return low <= stress.low and stress.high <= high
 
     def dose(self, peak: float, seconds: float) -> float:
-        """The share that this uses up of the time for which its voltage is harmless.
+        """The share that this uses up of the time for which its limit holds.
 
-        Between the two limits, the logarithm of that time is taken as linear in 1/V. That is Merz's
-        law, and gives a shorter time than an exponential or a power law in V would.
+        Just above the limit for DC, a cell may last little longer than at the limit for pulses.
+        So nothing is interpolated between the two.
         """
-        for_pulses, for_dc = self._stated()
-        if for_dc and peak <= for_dc.volts * _SLACK:
-            return seconds / LONGEST_DC
-        way_to_dc = 0.0
-        if for_pulses and for_dc and peak < for_pulses.volts:
-            way_to_dc = (for_pulses.volts / peak - 1) / (for_pulses.volts / for_dc.volts - 1)
-        return (
-            seconds / math.pow(self._longest_burst, 1 - way_to_dc) / math.pow(LONGEST_DC, way_to_dc)
-        )
+        for_dc = self._stated()[1]
+        is_dc = for_dc and peak <= for_dc.volts * _SLACK
+        return seconds / (LONGEST_DC if is_dc else self._longest_burst)
 
     def dc_dose(self, stress: Stress, seconds: float) -> float:
         """The same for one measurement. One within the read voltage costs nothing."""

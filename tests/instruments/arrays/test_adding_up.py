@@ -139,9 +139,11 @@ def test_a_hot_or_long_job_is_refused_before_it_starts(heated, values, message):
         labctl.make_procedure("pulse-cells", bench, amplitude=1.85, **values).check()
 
 
+@pytest.mark.parametrize("exponent", [1, 2, 4, 30])
 @pytest.mark.parametrize("volts", [0.47, 0.53, 0.6])
-def test_a_whole_dose_between_the_two_limits_leaves_cells_alone(moved_share, volts):
-    wiring = ArrayWiring(rows=(1,), columns=(2,))
-    seconds = 1 / DisturbCheck(wiring, {}, load_preset("rram").device, 0.0).dose(volts, 1.0)
-    assert 1e-3 < seconds < 600
-    assert moved_share("rram", volts, seconds) < 0.05
+def test_a_dose_between_the_two_limits_is_safe_however_sharp_the_threshold(volts, exponent):
+    """Each cell has ln τ = a + (b/V)ⁿ, and just meets both limits."""
+    way = (volts**-exponent - 0.65**-exponent) / (0.45**-exponent - 0.65**-exponent)
+    harmless = 1e-3 * (600 / 1e-3) ** way
+    check = DisturbCheck(ArrayWiring(rows=(1,), columns=(2,)), {}, load_preset("rram").device, 0.0)
+    assert check.dose(volts, harmless) >= 1
