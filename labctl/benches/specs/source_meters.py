@@ -1,13 +1,14 @@
 """Keithley source meters."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt, model_validator
 
 from instruments.core.clock import Clock
 from instruments.core.errors import Refused, unknown
 from instruments.core.roles import Instrument, Roles
+from instruments.core.settings import measured_in
 from instruments.core.units import parse_quantity
 from instruments.transport.link import BusSession, Link
 from instruments.transport.serial_port import open_port
@@ -36,6 +37,18 @@ class SourceMeterSpec(DriverSpec):
     usual_end: ClassVar[str] = "hold"
 
     four_wire: bool = False
+    # Between each sense lead and its force lead. A larger one would let the sense input float.
+    sense_resistors: Annotated[float, Field(ge=1e3, le=1e6), measured_in("ohm")] | None = None
+
+    @model_validator(mode="after")
+    def _survives_a_lifted_probe(self) -> Self:
+        if self.four_wire and self.sense_resistors is None:
+            raise ValueError(
+                "with four_wire, a sense probe that lifts makes the instrument raise its output "
+                "beyond any limit. Join each sense lead to its force lead with a resistor, and "
+                'state it, as in sense_resistors = "100 kohm"'
+            )
+        return self
 
     def driver(self) -> type["SourceMeter"]:
         raise NotImplementedError

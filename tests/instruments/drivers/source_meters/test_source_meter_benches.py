@@ -32,9 +32,17 @@ def one_meter(model, options="", channels="smu = 1"):
 @pytest.mark.parametrize(("four_wire", "ohms"), [("false", 10_500), ("true", 10_000)])
 def test_four_wires_take_out_the_leads(sim_bench, model, four_wire, ohms):
     leads = 'device = "resistor", lead_resistance = "500 ohm"'
-    bench = sim_bench(bench_file(one_meter(model, f"four_wire = {four_wire}"), leads))
+    options = f'four_wire = {four_wire}\nsense_resistors = "100 kohm"'
+    bench = sim_bench(bench_file(one_meter(model, options), leads))
     current = bench.smu.spot(Spot("top", 1, 1e-3)).current["top"]
     assert 1 / current == pytest.approx([ohms], rel=1e-3)
+
+
+@each_model
+@pytest.mark.parametrize("resistors", ["", 'sense_resistors = "1 Gohm"'])
+def test_four_wires_are_refused_if_a_lifted_probe_could_raise_the_output(model, resistors):
+    with pytest.raises(Refused, match="sense_resistors"):
+        labctl.open_bench(bench_file(one_meter(model, f"four_wire = true\n{resistors}")))
 
 
 @pytest.mark.parametrize("model", MODELS[:2])
