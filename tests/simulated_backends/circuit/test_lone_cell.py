@@ -6,7 +6,10 @@ import numpy as np
 import pytest
 
 from labctl.benches.presets import load_preset
+from simulated_backends.circuit.lone_cell import solve_lone_cell
+from simulated_backends.circuit.operating_point import OperatingPoint, Sources
 from simulated_backends.circuit.sample import Circuit, Drive
+from simulated_backends.devices.base import Stimulus
 from simulated_backends.devices.rram import Rram
 
 DEVICES = ["resistor", "rram", "fe-diode", "cbram", "transistor", "1t1r"]
@@ -67,3 +70,13 @@ def test_a_subclass_gets_arrays_unless_it_asks_for_floats():
     circuit.drive("a", Drive(0.2))
     circuit.drive("b", Drive(0.0))
     assert circuit.run(1e-3)["a"].current == 1e-6
+
+
+@pytest.mark.parametrize("before", [5e-324, 1e-310, 1e-200, -5e-324])
+def test_a_cell_is_solved_after_its_voltage_has_all_but_vanished(before):
+    """Its last current over that voltage is then no guide to its conductance."""
+    model = load_preset("resistor").build()
+    cell = {n: each.item() for n, each in model.populate(1, np.random.default_rng(1)).items()}
+    near = OperatingPoint([before, 0.0], [1e-3, -1e-3], [False, False], Stimulus(before))
+    sources = Sources([1.0, 0.0], [1e4, 0.0], [math.inf, math.inf])
+    assert solve_lone_cell(model, cell, sources, 298.15, near).at.voltage == pytest.approx(0.5)
