@@ -69,6 +69,10 @@ class Link(Adapter):
         self.address = address
         self.write_termination = "\n"
         self.read_termination = "\n"
+        # What a driver needs to stop its instrument well. If the program dies, the driver that the
+        # guardian starts finds the last of it in `word_left`.
+        self.leave_word: Callable[[bytes], object] = lambda word: None
+        self.word_left = b""
         self._opener = opener
         self._cost = cost
         self._last = ""

@@ -80,7 +80,8 @@ def open_spec(
         # It starts while the instruments connect, and is ready before any output can turn on.
         guardian = held.enter_context(Guardian(spec))
         try:
-            bench = connect(spec, opener, Roles(), clock, Cost(energy=math.nan), seed, transcript)
+            cost = Cost(energy=math.nan)
+            bench = connect(spec, opener, Roles(), clock, cost, seed, transcript, guardian)
             held.push(bench.on_close.pop_all())  # so the links close before anything is released
             if bench.has("thermal"):
                 _rest_heater(bench, warn)
@@ -170,6 +171,7 @@ def connect(
     cost: Cost,
     seed: int,
     transcript: bool = False,
+    guardian: Guardian | None = None,
 ) -> Bench:
     traffic: deque[str] = deque()
 
@@ -184,6 +186,8 @@ def connect(
             address = each.spec.address
             link = Link(address, partial(open_session, each.name, address), cost)
             links.callback(link.close)
+            if guardian:
+                link.leave_word = partial(guardian.leave_word, address)
             instruments[each.name], own = each.attach(link, clock, links)
             filled = {name: role for name, role in vars(own).items() if role is not None}
             vars(roles).update(filled)

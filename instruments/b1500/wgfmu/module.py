@@ -1,5 +1,7 @@
 """The WGFMU's channels and their RSUs: taking the probes, playing a run, and stopping safely."""
 
+import math
+import pickle
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -42,7 +44,8 @@ class Wgfmu:
         self._released = False  # every RSU is known to be with its SMU
         self._settings: dict[int, dict[str, int]] = {}  # of the channels that are connected
         self._loaded: dict[int, ChannelSequence] = {}
-        self._run: WgfmuRun | None = None
+        word = library.link.word_left  # a dead program's run, if this is its guardian
+        self._run: WgfmuRun | None = pickle.loads(word) if word else None
 
     def play(self, run: WgfmuRun, setups: Mapping[str, ChannelSetup]) -> Iterator[WgfmuValues]:
         """Play it once, and fetch its values as they come. A stop lets a brief run end."""
@@ -50,6 +53,8 @@ class Wgfmu:
         self._prepare(run, setups)
         clock.check_stop()
         self._run = run
+        if run.duration > LONGEST_RUN:  # the guardian waits for the end of any other
+            self.library.link.leave_word(pickle.dumps(run))
         self.library.call("execute")
         start, times = clock.now(), run.value_times() if measured else np.empty(0)
         end, ended, ready, fetched = start + run.duration, False, 0, 0
@@ -96,10 +101,12 @@ class Wgfmu:
             self.library.call("abort", tolerated=(_NOT_RUNNING,))
 
     def _delay_of_abort(self, elapsed: float, total: float) -> float:
-        """Of a run that a dead program began, only its length is known."""
-        if self._run and 0 <= elapsed <= self._run.duration:
-            return min(self._run.until_pause(elapsed), _LONGEST_DELAY)
-        return total - elapsed if total - elapsed <= _LONGEST_DELAY else 0.0
+        """A brief pulse is never stretched, however long the wait for a pause is."""
+        run, left = self._run, total - elapsed
+        if run is None or not math.isclose(run.duration, total, rel_tol=1e-3):
+            return left if left <= _LONGEST_DELAY else 0.0
+        delay = run.until_pause(elapsed)
+        return delay if delay <= _LONGEST_DELAY or run.has_brief_pulses else 0.0
 
     def initialise(self) -> None:
         """It is the only documented way to send an RSU back to its SMU."""

@@ -107,6 +107,12 @@ class WgfmuRun(NamedTuple):
     def duration(self) -> float:
         return (sum(loop.period * loop.repeats + _JOIN for loop in self.loops) - _JOIN) * TICK
 
+    @property
+    def has_brief_pulses(self) -> bool:
+        """Whether an abort at the wrong moment would make one much longer."""
+        widths = (loop.shortest_pulse(name) for loop in self.loops for name in loop.levels)
+        return min(widths) < _PAUSE * TICK
+
     def value_times(self) -> Floats:
         """In seconds from the start."""
         times, start = [np.empty(0)], 0

@@ -12,7 +12,7 @@ from instruments.core.errors import LabctlError
 from instruments.transport.forks import kept_from_forks
 from labctl.benches.bench_file import BenchSpec
 from labctl.benches.driver_spec import DRIVERS
-from labctl.benches.guardian.orders import ARM, DISMISS, READY, Orders
+from labctl.benches.guardian.orders import ARM, DISMISS, READY, WORD, Orders
 from labctl.benches.locks import guard_lock, is_served
 
 _STARTING_TIME, _ENDING_TIME = 60.0, 5.0  # seconds, at most
@@ -52,6 +52,10 @@ class Guardian:
         if not (self._ready and self._tell(ARM)):
             raise _not_started(self._last_words)
         self._armed = True
+
+    def leave_word(self, address: str, word: bytes) -> None:
+        if self._armed:
+            self._tell(WORD + pickle.dumps((address, word)))
 
     def __enter__(self) -> Self:
         return self

@@ -1,14 +1,15 @@
 """What a program and its guardian say to each other, over the guardian's standard streams.
 
 The program sends its `sys.path` and the orders, both pickled. The guardian answers READY, and the
-program sends ARM. If the pipe then closes with no DISMISS, the guardian makes the bench safe.
+program sends ARM. Each WORD after that is followed by a pickled address and what its driver left.
+If the pipe then closes with no DISMISS, the guardian makes the bench safe.
 """
 
 from pathlib import Path
 from typing import NamedTuple
 
 READY = b"labctl guardian ready"
-ARM, DISMISS = b"a", b"d"
+ARM, WORD, DISMISS = b"a", b"w", b"d"
 
 
 class Orders(NamedTuple):

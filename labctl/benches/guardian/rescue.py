@@ -30,6 +30,7 @@ def rescue(
     instruments: Sequence[NamedInstrument],
     served: bool,
     locks: Mapping[str, ExitStack],
+    words: Mapping[str, bytes],
 ) -> None:
     """Each instrument has a thread, so that one which is silent holds up no other."""
     start, opener = time.monotonic(), visa_opener(file, instruments)
@@ -41,6 +42,7 @@ def rescue(
         with ExitStack() as held:
             clock = held.enter_context(visa_clock(file))
             link = Link(address, partial(opener, instrument.name, address), Cost())
+            link.word_left = words.get(address, b"")
             driver, _ = instrument.attach(held.enter_context(closing(link)), clock, held)
             driver.make_safe()
 

@@ -7,8 +7,10 @@ import signal
 import sys
 import threading
 import time
+from contextlib import suppress
+from typing import BinaryIO
 
-from labctl.benches.guardian.orders import ARM, DISMISS, READY, Orders
+from labctl.benches.guardian.orders import ARM, DISMISS, READY, WORD, Orders
 from labctl.benches.locks import guarding
 from labctl.benches.log_off import before_log_off
 
@@ -32,17 +34,26 @@ def main() -> None:
     preload.start()
     try:
         with before_log_off(lambda: time.sleep(_LOG_OFF_WAIT), last=True):
-            if program.read(1) == ARM and program.read(1) != DISMISS:
+            if program.read(1) == ARM and (words := _last_words(program)) is not None:
                 preload.cancel()
                 preload.join()
                 from labctl.benches.guardian.rescue import rescue
 
                 file, instruments = bench or pickle.loads(orders.bench)
-                rescue(file, instruments, orders.served, locks)
+                rescue(file, instruments, orders.served, locks, words)
     finally:
         for lock in locks.values():
             lock.close()
         os._exit(0)  # waits for no import, and for no driver that hangs
+
+
+def _last_words(program: BinaryIO) -> dict[str, bytes] | None:
+    """Wait for the program's death, and give what each driver left. None if dismissed."""
+    words: dict[str, bytes] = {}
+    with suppress(EOFError, pickle.UnpicklingError):  # it died in the middle of one
+        while (order := program.read(1)) == WORD:
+            words.update([pickle.load(program)])
+    return None if order == DISMISS else words
 
 
 def _report_ready() -> None:

@@ -240,7 +240,7 @@ def test_a_guardian_gives_up_and_the_doctor_passes_its_word_on(serving, monkeypa
     monkeypatch.setattr("labctl.benches.guardian.rescue._PATIENCE", 0.2)
     before = set(threading.enumerate())
     locks = {address: ExitStack() for address in served.addresses.values()}
-    rescue(spec.file, spec.instruments(), True, locks)
+    rescue(spec.file, spec.instruments(), True, locks, {})
     for thread in set(threading.enumerate()) - before:
         thread.join()
     (note,) = notes()
@@ -284,3 +284,25 @@ def test_a_killed_program_leaves_no_voltage_on_a_wgfmu(serving, program, eventua
     with served.station.turn():
         assert not served.rig.emulators["b1500"].outputs_on
     assert (bias(served), notes()) == (0, [])
+
+
+def test_a_killed_programs_waveform_is_aborted_in_a_pause(serving, program, eventually):
+    served = serving("sim:b1500-wgfmu:resistor")
+    served.write_bench("served.toml")
+    sequencer, held = served.rig.emulators["b1500"].sequencer, []
+    abort = sequencer.abort
+
+    def watched_abort():
+        running = sequencer.running
+        abort()
+        held.extend([sequencer.channels[101].level] * running)
+
+    sequencer.abort = watched_abort
+    program("""
+wait = bench.clock.wait
+bench.clock._doze = lambda seconds: (wait(0.3), os._exit(1)) if seconds > 1 else wait(seconds)
+times = [n * 1e-2 + t for n in range(20) for t in (1e-6, 9.99e-3, 9.991e-3, 1e-2)]
+bench.pulser.fire(labctl.Waveform((0, *times, 0.24), {"top": (0, *(2, 2, 0, 0) * 20, 0)}, 100))
+""").wait()
+    eventually(lambda: not guardians())
+    assert (held, served.rig.emulators["b1500"].outputs_on) == ([0], False)

@@ -145,7 +145,7 @@ def test_the_guardian_keeps_that_order(serving):
         served.rig.emulators["matrix"].on_change = lambda closed: log.append("relays")
     del log[:]
     locks = {address: ExitStack() for address in served.addresses.values()}
-    rescue(spec.file, spec.instruments(), True, locks)
+    rescue(spec.file, spec.instruments(), True, locks, {})
     assert [each for each in log if each[1] != 0] == [(0, None), (2, None), "relays"]
 
 

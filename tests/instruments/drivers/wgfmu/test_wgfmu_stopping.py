@@ -64,6 +64,20 @@ def test_a_long_waveform_is_aborted_in_a_pause(stop_at, moment):
     assert (held, delay < 0.5) == ([0], True)
 
 
+def test_a_long_waveform_with_no_pause_ends_by_itself_if_its_pulses_are_brief(stop_at):
+    times = np.r_[0, np.add.outer(np.arange(300) * 4e-3, [1e-6, 3.9e-3, 3.901e-3, 4e-3]).ravel()]
+    burst = Waveform(tuple(times), {"top": (0, *(2, 2, 0, 0) * 300)})
+    _, held = stop_at(0.2, lambda bench: bench.pulser.fire(burst))
+    assert held == []
+
+
+def test_a_slow_sine_is_aborted_at_once(stop_at):
+    times = np.linspace(0, 10, 1001)
+    sine = Waveform(tuple(times), {"top": tuple(np.sin(np.pi * times).round(6))})
+    delay, _ = stop_at(0.5, lambda bench: bench.pulser.fire(sine))
+    assert delay < 0.2
+
+
 def test_a_long_pulse_is_cut_short_and_its_samples_so_far_are_kept(stop_at):
     stress, blocks = Waveform((0, 1e-3, 20, 21), {"top": (0, 1, 1, 0)}, 1, 1e-3, 0.01), []
     delay, _ = stop_at(
