@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from instruments.core.errors import Refused
 from instruments.core.profile import Profile
 from instruments.core.units import format_quantity
+from labctl.analysis.core.registry import all_analyses
 from labctl.plugins.procedures import find_procedure
 from labctl.services.jobs import QueuedRun
 from labctl.storage.labels import Labels
@@ -60,6 +61,17 @@ def default_text(parameter: Parameter[Any], profile: Profile) -> str:
     return "" if value is None else parameter.text(value)
 
 
+def is_switched_by_sweeps(profile: Profile) -> bool:
+    """A synaptic transistor is not, as it is read on its drain and written on its gate."""
+    return profile.pulse_terminal == profile.drive
+
+
+def warm_up() -> None:
+    """Imports what the first action would otherwise wait for."""
+    find_procedure("read")
+    all_analyses()
+
+
 class HandValues(NamedTuple):
     """What was typed beside each action. The device's profile supplies the rest."""
 
@@ -76,6 +88,11 @@ class HandValues(NamedTuple):
     def _settings(self, action: str) -> tuple[str, dict[str, str]]:
         if action == "contact":
             return "contact", {}
+        if action in ("form", "set", "reset") and not is_switched_by_sweeps(self.profile):
+            raise Refused(
+                f"This device is switched on its {self.profile.pulse_terminal}, which these sweeps "
+                "do not reach. Use Set pulse and Reset pulse."
+            )
         own = {name: self._text(action, name) for name in ACTIONS[action].values}
         if action in ("set", "reset"):
             self._refuse_setting_unprotected(action)
@@ -101,7 +118,7 @@ class HandValues(NamedTuple):
         if reason := mistake_in(parameter, text):
             raise Refused(f"{title}, {name}: {reason}")
         if parameter.convert(text) is None:
-            raise Refused(f"{title} needs a {name}, as the device's profile gives none. Type one.")
+            raise Refused(f"Type the {name} for {title}, as the device's profile gives none.")
         return text
 
     def _refuse_setting_unprotected(self, action: str) -> None:

@@ -8,7 +8,7 @@ from PyQt6.QtWidgets import QGridLayout, QLineEdit, QPushButton, QWidget
 from instruments.core.profile import Profile
 from labctl.gui.memory import Memory
 from labctl.gui.widgets import button, column, label, restyle, row
-from labctl.services.hand_actions import ACTIONS, default_text, mistake_in
+from labctl.services.hand_actions import ACTIONS, default_text, is_switched_by_sweeps, mistake_in
 
 
 class ActionRows(QWidget):
@@ -58,6 +58,9 @@ class ActionRows(QWidget):
             for key, field in fields.items():
                 field.setPlaceholderText(default_text(ACTIONS[name].values[key], profile))
                 field.setText(kept.get(name, {}).get(key, ""))
+        for name in ("form", "set", "reset"):
+            for part in (self.buttons[name], *self.fields[name].values()):
+                part.setEnabled(is_switched_by_sweeps(profile))
         self.cell.setVisible(is_an_array)
         if not is_an_array:
             self.cell.clear()

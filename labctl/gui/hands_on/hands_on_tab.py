@@ -13,12 +13,13 @@ from labctl.gui.bench.station import Station
 from labctl.gui.hands_on.action_line import ActionLine
 from labctl.gui.hands_on.action_rows import ActionRows
 from labctl.gui.hands_on.device_view import DeviceView
+from labctl.gui.hands_on.held_keys import HeldKeys
 from labctl.gui.memory import Memory
 from labctl.gui.queue.run_queue import RunQueue
 from labctl.gui.widgets import Line, boxed, column, label, restyle, row, scrolled, timer
 from labctl.plotting import Panel
 from labctl.services.device_history import Step, step_of, stored_steps
-from labctl.services.hand_actions import ACTIONS, HandValues
+from labctl.services.hand_actions import ACTIONS, HandValues, is_switched_by_sweeps, warm_up
 from labctl.services.jobs import QueuedRun
 from labctl.services.measuring import Connection
 from labctl.storage.labels import Labels
@@ -55,6 +56,7 @@ class HandsOnTab(QWidget):
         self._device: object = None  # whose steps those are
         self._used: set[str] = set()  # actions, on this device
         self._is_built = False
+        self._held = HeldKeys()
         self._recall_soon = timer(self, _TYPING_PAUSE, self._recall, once=True)
         self._take_keys_soon = timer(self, 0, self.take_keys, once=True)
         self._frames = timer(self, _FRAME, self._draw_growing_sweep)
@@ -70,7 +72,9 @@ class HandsOnTab(QWidget):
         after them, if they were used on this device. Raises Refused if a value is wrong."""
         sweeps = ["set", "read", "reset", "read"]
         pulses = [name for name in ("set pulse", "reset pulse") if name in self._used]
-        if pulses and self._used.isdisjoint(("set", "reset")):
+        if self._connection and not is_switched_by_sweeps(self._connection.spec.layout.profile):
+            sweeps, pulses = [], pulses or ["set pulse", "reset pulse"]
+        elif pulses and self._used.isdisjoint(("set", "reset")):
             sweeps = []
         actions = ["form"] * ("form" in self._used) + sweeps + pulses
         return [self._job(action) for action in actions]
@@ -110,10 +114,14 @@ class HandsOnTab(QWidget):
         assert event
         action = _KEYS.get(event.key())  # type: ignore[call-overload]
         if action and self.hasFocus() and event.modifiers() == Qt.KeyboardModifier.NoModifier:
-            if not event.isAutoRepeat():
+            if not self._held.is_repeat(event):
                 self.act(action)
         else:
             event.ignore()
+
+    def keyReleaseEvent(self, event: QKeyEvent | None) -> None:  # noqa: N802
+        assert event
+        self._held.note_release(event)
 
     def focusInEvent(self, event: object) -> None:  # noqa: N802
         self._say_whether_keys_work()
@@ -138,6 +146,8 @@ class HandsOnTab(QWidget):
         self.setLayout(row(left, self.view, grow=self.view, margin=6))
         self._say_whether_keys_work()
         self._suit_bench()
+        if self._station.job is None:
+            self._station.measuring.compute(warm_up, lambda _: None, lambda _: None)
 
     def _job(self, action: str) -> QueuedRun:
         self._build()

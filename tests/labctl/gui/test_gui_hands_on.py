@@ -1,6 +1,7 @@
 """Working on one device by hand."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from PyQt6.QtCore import QEvent, Qt
@@ -9,6 +10,7 @@ from PyQt6.QtWidgets import QApplication
 
 import labctl
 from instruments.core.units import parse_quantity
+from labctl.gui.hands_on.held_keys import HeldKeys
 
 PROFILE = """
 device.read = { voltage = "0.1 V", compliance = "1 mA" }
@@ -93,12 +95,37 @@ def test_typing_in_a_field_or_holding_a_key_fires_nothing(start, qtbot):
     assert [run.procedure for run in runs()] == ["read"]
 
 
+def test_a_press_at_the_moment_of_a_release_is_a_repeat_though_not_marked_so():
+    def key(milliseconds):
+        return SimpleNamespace(timestamp=lambda: milliseconds, key=lambda: 83, isAutoRepeat=bool)
+
+    held = HeldKeys()
+    assert not held.is_repeat(key(1000))
+    held.note_release(key(1500))
+    assert held.is_repeat(key(1500)) and not held.is_repeat(key(1580))
+
+
 def test_a_reset_with_the_sign_of_a_set_is_refused(start):
     hands = Hands(start("sim:b1500:rram"))
     hands.tab.rows.fields["reset"]["voltage"].setText("-1.5 V")
     hands.type("e")
     assert "would set this device" in hands.tab.rows.reasons["reset"].text()
     assert hands.window.queue.jobs == []
+
+
+def test_a_device_written_on_its_gate_takes_pulses_and_no_sweeps(start):
+    hands = Hands(start("sim:b1500:transistor"))
+    hands.type("s")
+    assert "Use Set pulse" in hands.tab.rows.reasons["set"].text() and not hands.window.queue.jobs
+    assert [job.kind.name for job in hands.tab.jobs()] == ["pulse", "pulse"]
+
+
+def test_each_cell_of_an_array_has_its_own_history(start):
+    hands = Hands(start("sim:b1500-crossbar:fe-diode"))
+    hands.tab.rows.cell.setText("1,2")
+    assert hands.press("r")[0].isdigit() and runs()[0].parameters["cell"] == "1,2"
+    hands.tab.rows.cell.setText("1,3")
+    assert hands.tab.steps == []
 
 
 def test_no_action_waits_behind_other_work_or_outlives_outputs_off(start, hold):
