@@ -5,16 +5,19 @@ from contextlib import suppress
 from functools import cache, partial
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from instruments.core.errors import Refused
 from labctl.analysis.core.registry import result_of
-from labctl.analysis.core.results import Result
+from labctl.analysis.core.results import Missing, Result, Value
 from labctl.analysis.tables.plot_tables import plot_table
 from labctl.analysis.tables.table import Table
 from labctl.analysis.wording import result_rows
 from labctl.plotting import Figure, Panel
 from labctl.plotting.declared import new_sketch, plots_to_show
 from labctl.plotting.grouping import STORED
-from labctl.plotting.sketches import Sketch, plotted_columns
+from labctl.plotting.sketches import Block, Grid, Sketch, plotted_columns
 from labctl.plugins.procedures import all_procedures, replacing_plugin
 from labctl.storage.reader import Run
 from procedures.framework.streams import Plot
@@ -27,15 +30,26 @@ _BYTES_READ_AT_ONCE = 4 * 2**20
 def sketch_of(table: Table, plot: Plot, within: Span | None = None) -> Sketch:
     """From the file, a piece at a time. `within` keeps only the rows in that span of x."""
     sketch, names = new_sketch(plot, table.units, STORED), plotted_columns(plot, table.units)
+    if isinstance(sketch, Grid) and (classes := table.classes.get(plot.y[0])):
+        # Runs of labctl 0.2 have the key of the classes as the title.
+        sketch.classes, sketch.plot = classes, plot._replace(title=plot.stream.capitalize())
     row_bytes = max(table.read(name, slice(1)).nbytes for name in names)
     step = max(_BYTES_READ_AT_ONCE // max(row_bytes, 1), 1)
     for first in range(0, table.rows, step):
-        block = {name: table.read(name, slice(first, first + step)) for name in names}
+        block: Block = {name: table.read(name, slice(first, first + step)) for name in names}
         if within:
             inside = (block[plot.x] >= within[0]) & (block[plot.x] <= within[1])
-            block = {name: values[inside] for name, values in block.items()}
+            block = _rows_inside(block, inside, plot)
         sketch.add(block)
     return sketch
+
+
+def _rows_inside(block: Block, inside: NDArray[np.bool_], plot: Plot) -> Block:
+    """A curve that lies outside keeps a row with no x, so the others keep colours and names."""
+    split = block[plot.split or plot.x]
+    kept = inside | (np.r_[True, split[1:] != split[:-1]] if plot.split else False)
+    x = np.where(inside[kept], block[plot.x][kept], np.nan)
+    return {name: values[kept] for name, values in block.items()} | {plot.x: x}
 
 
 def sketches_of(run: Run, plots: tuple[Plot, ...] | None = None) -> list[Sketch]:
@@ -54,7 +68,7 @@ def figure_of(run: Run, plot: Plot) -> Figure:
     sketch = sketch_of(plot_table(run, plot.stream), plot)
     if not sketch.rows:
         raise Refused(f"{run.path} has no rows for '{plot.title}'.")
-    return Figure(plot.title, sketch.panel(), simulated=run.simulated)
+    return Figure(sketch.plot.title, sketch.panel(), simulated=run.simulated)
 
 
 def evidence_of(run: Run, undrawn: list[str]) -> Iterator[tuple[str, Figure]]:
@@ -111,4 +125,12 @@ def _summarised(run: Run) -> dict[str, Result]:
     for name in names:
         with suppress(Exception):  # the run's log says why an analysis gave no result
             results[name] = result_of(run, name)
-    return {name: each for name, each in results.items() if each.keys() & run.summary.keys()}
+    kept = {name: each for name, each in results.items() if each.keys() & run.summary.keys()}
+    return {name: each for name, each in kept.items() if not _does_not_apply(each)} or kept
+
+
+def _does_not_apply(result: Result) -> bool:
+    """As `resistance` does not to a loop: it gives a reason, and nothing but counts."""
+    entries = list(result.flat())
+    found = (e for e in entries if isinstance(e, Value) and not isinstance(e.number, int))
+    return any(isinstance(each, Missing) for each in entries) and not any(found)

@@ -21,12 +21,12 @@ def adjust(figure: Figure, x: AxisChanges, y: AxisChanges) -> None:
     """Every panel gets the changes. On a map, those for y go to the colour scale."""
     for panel in figure.panels:
         if isinstance(panel, Panel):
-            panel.x, panel.y = _changed(panel.x, x), _changed(panel.y, y)
+            panel.x, panel.y = changed_axis(panel.x, x), changed_axis(panel.y, y)
         elif isinstance(panel, Heatmap):
-            panel.scale = _changed(panel.scale, y)
+            panel.scale = changed_axis(panel.scale, y)
 
 
-def _changed(axis: Axis, changes: AxisChanges) -> Axis:
+def changed_axis(axis: Axis, changes: AxisChanges) -> Axis:
     if changes.scale not in ("", "log", "linear"):
         raise unknown("scale", changes.scale, ("log", "linear"))
     if changes.scale and axis.log != (changes.scale == "log"):

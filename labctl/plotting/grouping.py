@@ -146,6 +146,8 @@ class Curves(Sketch):
 
     def _called(self, key: float) -> str:
         split = self.axis(str(self.plot.split))
+        if self.plot.split == "cycle" and all(each == rank for each, rank in self._ranks.items()):
+            key += 1  # stored as 0, 1, 2. A fatigue test's 0, 1, 10 are cycles done, and stay.
         return f"{split.quantity} {value_text(key, split.unit)}"
 
     def _mark(
@@ -168,17 +170,6 @@ class Curves(Sketch):
         short_title = plot.title.lower() if len(plot.title) <= 16 else "value"
         unit = first.unit if len({self.units[name] for name in plot.y}) == 1 else ""
         return Axis(endings.pop() if len(endings) == 1 else short_title, unit, plot.log_y)
-
-
-def overlaid(runs: Sequence[tuple[str, Curves]]) -> Panel:
-    """The same plot of several named runs, with a colour for each run and column."""
-    marks: list[Mark] = []
-    for run, sketch in runs:
-        shape: Shape = "line" if sketch.plot.kind == "line" else "points"
-        for name, (x, y) in (columns := sketch.by_column()).items():
-            label = f"{run} {name}" if len(columns) > 1 else run
-            marks.append(Mark(shape, x, y, label, colour=len(marks)))
-    return _panel([sketch for _, sketch in runs], marks)
 
 
 def _panel(sketches: list[Curves], marks: list[Mark]) -> Panel:

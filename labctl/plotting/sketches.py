@@ -82,6 +82,7 @@ class Grid(Sketch):
         if plot.kind == "map" and not plot.split:
             raise Refused(f"The map '{plot.title}' needs a column of rows as its `split`.")
         self._down = plot.y[0] if plot.kind == "counts" else str(plot.split)
+        self.classes: tuple[str, ...] = ()  # that the values 0, 1, 2 and so on stand for
         self.values: Floats = np.empty((0, 0))
         self._room = self.values  # grows by halves, as a copy for each block would be quadratic
 
@@ -89,6 +90,9 @@ class Grid(Sketch):
         x, y = (replace(self.axis(name), whole=True) for name in (self.plot.x, self._down))
         if self.plot.kind == "counts":
             return Heatmap(x, y, Axis("count", log=True), self.values, numbered=True)
+        if self.classes:
+            scale = Axis(self.plot.y[0], limits=(-0.5, len(self.classes) - 0.5), names=self.classes)
+            return Heatmap(x, y, scale, self.values)
         return Heatmap(x, y, self.axis(self.plot.y[0], self.plot.log_y), self.values)
 
     def _add(self, block: Block) -> None:

@@ -175,11 +175,18 @@ class _Service:
 
 
 def _portable(error: BaseException) -> LabctlError:
-    """Not every exception can be pickled. An unexpected one also goes to the console in full."""
+    """Not every exception can be pickled."""
     if isinstance(error, Terminated):
         return Aborted("The process was told to end.")
     for kind in _EXPECTED:
         if isinstance(error, kind):
             return kind(str(error))
+    return LabctlError(explain(error))
+
+
+def explain(error: BaseException) -> str:
+    """An expected error is already a sentence. Any other also goes to the console in full."""
+    if isinstance(error, LabctlError):
+        return str(error)
     traceback.print_exception(error)
-    return LabctlError(f"{type(error).__name__}: {error}")
+    return f"{type(error).__name__}: {error}"

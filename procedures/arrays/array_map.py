@@ -35,14 +35,7 @@ class ArrayMap(ArrayJob):
     }
     plots = (
         Plot("Conductance", "cells", "column", ("conductance",), "map", log_y=True, split="row"),
-        Plot(
-            "1 open, 2 shorted, 3 stuck, 4 flagged",
-            "defects",
-            "column",
-            ("defect",),
-            "map",
-            split="row",
-        ),
+        Plot("Defects", "defects", "column", ("defect",), "map", split="row"),
     )
 
     test_stuck = Flag("Also pulse each cell a little, to find those that are stuck", False)

@@ -128,4 +128,6 @@ def _figure(table: Table, defects: NDArray[Any], open_below: float, short_above:
 def defect_table(run: Run) -> Table:
     table = _cells(run)
     defects = _defects(table, *_limits(run, table))
-    return Table(row=(table["row"], ""), column=(table["column"], ""), defect=(defects, ""))
+    found = Table(row=(table["row"], ""), column=(table["column"], ""), defect=(defects, ""))
+    found.classes = {"defect": tuple(each.name.lower() for each in Defect)}
+    return found

@@ -2,12 +2,14 @@
 
 import numpy as np
 
+from instruments.core.units import value_text
 from labctl.analysis.core.results import Part, Result
 from labctl.analysis.switching.cycles import CYCLE_UNITS, SweptCycle
 from labctl.analysis.switching.medians import values_of
 from labctl.plotting import Axis, Figure, Panel
 
 _MOST_CYCLES = 50
+_NEAR_ZERO = 0.025  # of the highest voltage; a current there is mostly the meter's offset
 _MARKED = {
     "forming_voltage": "forming",
     "set_voltage": "set",
@@ -31,7 +33,8 @@ def loop_figure(title: str, cycles: list[SweptCycle], result: Result) -> Figure 
         voltage = np.concatenate([np.r_[sign * leg.voltage, np.nan] for sign, leg in legs])
         current = np.concatenate([np.r_[leg.current, np.nan] for _, leg in legs])
         limited = np.concatenate([np.r_[leg.limited, False] for _, leg in legs])
-        panel.line(np.where(voltage == 0, np.nan, voltage), current, label)
+        is_away = np.abs(voltage) > _NEAR_ZERO * np.nanmax(np.abs(voltage))
+        panel.line(np.where(is_away, voltage, np.nan), current, label)
         if limited.any() and side == 0:
             panel.points(voltage[limited], current[limited], "in compliance", "flagged")
     voltages = {label: result.number(f"{name}_V") for name, label in _MARKED.items()}
@@ -40,12 +43,13 @@ def loop_figure(title: str, cycles: list[SweptCycle], result: Result) -> Figure 
         panel.vertical(peak, "reset, peak to drop", to=None if peak == drop else drop)
     for label, found in voltages.items():
         if np.isfinite(found):
-            panel.vertical(found, label)
+            panel.vertical(found, f"{label} {value_text(found, 'V', 3)}")
     read = result.number("read_voltage_V")
-    currents = {state: read / result.number(f"{state}_resistance_ohm") for state in ("on", "off")}
-    for label, found in (currents | {"read": result.number("read_current_A")}).items():
-        if np.isfinite(found):
-            panel.marker(read, found, label)
+    for label, state in ("LRS", "on"), ("HRS", "off"):
+        if np.isfinite(current := read / (ohms := result.number(f"{state}_resistance_ohm"))):
+            panel.marker(read, current, f"{label} {value_text(ohms, 'ohm', 3)}")
+    if np.isfinite(current := result.number("read_current_A")):
+        panel.marker(read, current, f"read {value_text(current, 'A', 3)}")
     mode = result.get("switching_mode")
     return Figure(f"{title}: {mode.stored}" if mode else title, panel)
 

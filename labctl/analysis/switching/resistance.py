@@ -44,9 +44,8 @@ def resistance(run: Run) -> Result:
     )
     if good.rows >= 2 and np.ptp(voltage) > 0:
         line = fit_line(voltage, current)
-        is_ohmic = line.slope > 0 and _is_straight(voltage, current, line)
-        result.figure = partial(_figure, table, line, is_ohmic)
-        if is_ohmic:
+        if line.slope > 0 and _is_straight(voltage, current, line):
+            result.figure = partial(_figure, table, line)
             error = line.slope_error / line.slope**2 if good.rows > 2 else None
             return result.add(Value("resistance", 1 / line.slope, "ohm", error, good.rows))
     return result.add(
@@ -64,13 +63,13 @@ def _is_straight(voltage: Floats, current: Floats, line: LineFit) -> bool:
     return bool(bend < (1 - _OHMIC) * current.var() + chance)
 
 
-def _figure(table: Table, line: LineFit | None = None, is_ohmic: bool = False) -> Figure:
+def _figure(table: Table, line: LineFit | None = None) -> Figure:
     voltage, current, flagged = table["voltage"], table["current"], table["status"] > 0
     panel = Panel(Axis("voltage", "V"), Axis("current", "A"))
     panel.points(voltage[~flagged], current[~flagged], "readings")
     panel.points(voltage[flagged], current[flagged], "flagged, left out", "flagged")
     if line:
         ends = np.array([voltage[~flagged].min(), voltage[~flagged].max()])
-        found = format_quantity(1 / line.slope, "ohm") if is_ohmic else "not ohmic"
+        found = format_quantity(1 / line.slope, "ohm")
         panel.line(ends, line.intercept + line.slope * ends, f"straight line: {found}", "fit")
-    return Figure("Resistance", panel)
+    return Figure("Resistance" if line else "Resistance: no straight line fits", panel)

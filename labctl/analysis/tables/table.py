@@ -28,6 +28,9 @@ class Table(Mapping[str, NDArray[Any]]):
     imported = False
     """Another program made it, and may have left out what labctl records, such as the pulses."""
 
+    classes: Mapping[str, tuple[str, ...]] = {}
+    """For a column whose numbers stand for classes: the name of each, from 0."""
+
     def __init__(self, /, **columns: tuple[Sliceable, str]) -> None:
         self._columns = {name: values for name, (values, _) in columns.items()}
         self.units = {name: units for name, (_, units) in columns.items()}

@@ -37,8 +37,9 @@ def _paint(frames: list[Axes], images: list[Floats], scale: Axis) -> None:
     images = [scale.shown(each) for each in images]
     ends = colour_range(images, scale)
     norm = (LogNorm if scale.log else Normalize)(*ends or (1, 10))
+    colours = matplotlib.colormaps[COLOUR_MAP].resampled(len(scale.names) or 256)
     for axes, image in zip(frames, images, strict=True):
-        drawn = axes.imshow(image, COLOUR_MAP, norm, aspect="auto", interpolation="nearest")
+        drawn = axes.imshow(image, colours, norm, aspect="auto", interpolation="nearest")
         axes.grid(False)
     if ends:
         bar = axes.figure.colorbar(drawn, ax=frames, pad=0.03).ax

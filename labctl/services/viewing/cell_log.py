@@ -1,17 +1,29 @@
-"""What the runs on one bench have read from its cells."""
+"""What the runs on one bench have read from the cells of each array."""
 
 import re
 from collections import deque
 from pathlib import Path
 from typing import NamedTuple
+from uuid import UUID
 
 import numpy as np
 
 from instruments.core.roles import Flags, Floats, Indices
+from labctl.services.process import Call, WindowLink
 from labctl.storage.reader import load
 
 _MOST_READINGS = 4_000_000  # older runs are forgotten here, but stay in their files
 _MOST_RUNS = 1000
+_MOST_ARRAYS = 4
+
+
+class LabelledArray(NamedTuple):
+    """Another sample or device label means another array, though the bench is the same."""
+
+    connection: UUID
+    shape: tuple[int, int, int]
+    sample: str
+    device: str
 
 
 class CellReadings(NamedTuple):
@@ -29,7 +41,7 @@ class Event(NamedTuple):
     status: int
 
 
-def readings_in(path: Path, columns: int) -> list[CellReadings]:
+def _readings_in(path: Path, columns: int) -> list[CellReadings]:
     run = load(path)
     if cell := run.parameters.get("cell"):
         # A measurement may have changed the cell, so its last read no longer holds.
@@ -65,6 +77,36 @@ class CellLog:
     def history(self, cell: int) -> list[Event]:
         return [
             Event(run.started, run.procedure, run.conductance[row], int(run.status[row]))
-            for run in tuple(self._runs)  # another thread may be adding one
+            for run in self._runs
             for row in np.flatnonzero(run.cells == cell)[-_MOST_RUNS:]
         ]
+
+
+class _CellLogs:
+    def __init__(self, window: WindowLink) -> None:
+        self._logs: dict[LabelledArray, CellLog] = {}  # the one that was used last comes last
+
+    def of(self, array: LabelledArray, add: bool = False) -> CellLog:
+        if not add:
+            return self._logs.get(array) or CellLog(array.shape)
+        log = self._logs.pop(array, None) or CellLog(array.shape)
+        kept = [each for each in self._logs.items() if each[0].connection == array.connection]
+        self._logs = dict([*kept, (array, log)][-_MOST_ARRAYS:])
+        return log
+
+    def close(self) -> None:
+        self._logs = {}
+
+
+def note_run(array: LabelledArray, path: Path, call: Call) -> None:
+    log = call.keeper(_CellLogs).of(array, add=True)
+    for readings in _readings_in(path, array.shape[2]):
+        log.add(readings)
+
+
+def latest_reads(array: LabelledArray, layer: int, call: Call) -> Floats:
+    return np.asarray(call.keeper(_CellLogs).of(array).latest[layer])
+
+
+def history_of(array: LabelledArray, cell: int, call: Call) -> list[Event]:
+    return call.keeper(_CellLogs).of(array).history(cell)

@@ -1,0 +1,80 @@
+"""A run's tables as they are looked at: with resistance, conductance and current density."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from instruments.core.roles import Status
+from labctl.analysis.tables.dimensions import area_of
+from labctl.analysis.tables.plot_tables import plot_table, table_names
+from labctl.analysis.tables.table import Table
+from labctl.storage.reader import Run
+
+_LEAST_VOLTAGE = 1e-6
+_LIMITED = Status.COMPLIANCE | Status.OTHER_COMPLIANCE
+_PAIRS = ("voltage", "current"), ("drain_voltage", "drain_current")
+
+Formula = Callable[[slice], NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class _WorkedOut:
+    formula: Formula
+    rows: int
+
+    def __getitem__(self, rows: slice, /) -> NDArray[Any]:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return self.formula(rows)
+
+    def __len__(self) -> int:
+        return self.rows
+
+
+def viewable_tables(run: Run) -> list[str]:
+    """Those of its plots first."""
+    own = [name for name, stream in run.streams.items() if stream.rows]
+    plotted = [each.stream for each in run.plots if each.stream in (*own, *table_names())]
+    return list(dict.fromkeys([*plotted, *own])) if own else []
+
+
+def viewed_table(run: Run, name: str) -> Table:
+    """Its cycles count from 1, except in a fatigue test, where cycle 0 is the fresh device."""
+    table = plot_table(run, name)
+    formulas = _formulas(table, area_of(run))
+    counts_from_zero = "cycle" in table and table.read("cycle", slice(1)).tolist() == [0]
+    if counts_from_zero and not any(each.x == "cycle" for each in run.plots):
+        formulas["cycle"] = lambda rows: table.read("cycle", rows) + 1, table.units["cycle"]
+    return table.having(
+        **{name: (_WorkedOut(each, table.rows), unit) for name, (each, unit) in formulas.items()}
+    )
+
+
+def voltage_and_current(units: dict[str, str]) -> tuple[str, str] | None:
+    """The names of the columns that give the device's resistance."""
+    return next((pair for pair in _PAIRS if tuple(map(units.get, pair)) == ("V", "A")), None)
+
+
+def _formulas(table: Table, area: float | None) -> dict[str, tuple[Formula, str]]:
+    """In compliance the device has less than the voltage that was asked for, so R is not known."""
+    pair = voltage_and_current(table.units)
+
+    def conductance(rows: slice) -> NDArray[Any]:
+        if pair is None or table.units.get("conductance") == "S":
+            found = table.read("conductance", rows)
+        else:
+            voltage, current = (table.read(name, rows) for name in pair)
+            found = np.where(np.abs(voltage) > _LEAST_VOLTAGE, np.abs(current / voltage), np.nan)
+        if "status" not in table or found.ndim > 1:
+            return found
+        return np.where(table.read("status", rows).astype(int) & _LIMITED, np.nan, found)
+
+    formulas: dict[str, tuple[Formula, str]] = {}
+    if pair or table.units.get("conductance") == "S":
+        formulas["resistance"] = lambda rows: 1 / conductance(rows), "ohm"
+        formulas["conductance"] = conductance, "S"
+    if area and table.units.get("current") == "A":
+        formulas["current_density"] = lambda rows: table.read("current", rows) / area / 1e4, "A/cm²"
+    return {name: each for name, each in formulas.items() if name not in table}

@@ -1,0 +1,1 @@
+"""The tasks of the computing process that read stored runs, for the window to show."""

@@ -1,0 +1,75 @@
+"""One stored run: its plots, its results and the evidence for them."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from labctl.analysis.figures import Span, evidence_of, sketch_of, sketches_of
+from labctl.analysis.key_results import key_results_in
+from labctl.analysis.tables.derived_columns import viewed_table
+from labctl.analysis.tables.plot_tables import plot_table
+from labctl.analysis.wording import origin, result_rows
+from labctl.plotting.axes import spoken
+from labctl.plugins.procedures import all_procedures
+from labctl.running.migration import current_parameters
+from labctl.services.jobs import typed
+from labctl.services.viewing.findings import Findings, Section
+from labctl.services.viewing.titled import Titled
+from labctl.storage.reader import Run, load
+from procedures.framework.streams import Plot
+
+_LOG_LINES = 20
+
+
+class RunPage(NamedTuple):
+    plots: list[Titled]
+    findings: Findings
+
+
+class Evidence(NamedTuple):
+    by_analysis: dict[str, list[Titled]]
+    undrawn: list[str]
+
+
+def page_of(path: Path) -> RunPage:
+    run = load(path)
+    return RunPage([Titled.of(each, run.simulated) for each in sketches_of(run)], _findings(run))
+
+
+def evidence_in(path: Path) -> Evidence:
+    undrawn: list[str] = []
+    figures = evidence_of(load(path), undrawn)
+    return Evidence({name: Titled.panels_of(each) for name, each in figures}, undrawn)
+
+
+def plots_so_far(path: Path, plots: tuple[Plot, ...]) -> list[Titled]:
+    run = load(path)
+    return [Titled.of(each, run.simulated) for each in sketches_of(run, plots)]
+
+
+def zoomed_plot(path: Path, plot: Plot, span: Span) -> Titled:
+    run = load(path)
+    table = (plot_table if plot in run.plots else viewed_table)(run, plot.stream)
+    return Titled.of(sketch_of(table, plot, span), run.simulated)
+
+
+def _findings(run: Run) -> Findings:
+    kind = all_procedures().get(run.procedure)
+    settings = result_rows(run.parameters)
+    if kind:
+        texts = typed(kind, current_parameters(run))
+        settings = [(spoken(name), text) for name, text in texts.items()]
+    labels = {name: text for name, text in run.labels.texts().items() if name != "notes"}
+    about = {"status": run.status, "data": origin(run.simulated)} | labels
+    about |= {"started": run.start_time[:19].replace("T", " "), "bench": run.bench}
+    log = [("", line.partition(" ")[2]) for line in run.log.splitlines()[-_LOG_LINES:]]
+    key_results, is_whole = key_results_in(run.summary), run.status == "finished"
+    sections = [
+        Section("Notes", [("", line) for line in run.notes.splitlines()], True),
+        Section("All results", result_rows(run.summary), not key_results),
+        Section("Settings", settings),
+        Section("Run", [*about.items(), ("file", str(run.path)), *result_rows(run.cost)]),
+        Section("Log" if is_whole else "Log of the stop", log, not is_whole),
+    ]
+    place = f"{run.sample} {run.device}".strip()
+    heading = ", ".join(filter(None, (run.procedure, place, run.status * (not is_whole))))
+    return Findings(heading, key_results, sections)
