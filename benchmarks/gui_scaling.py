@@ -1,8 +1,8 @@
 """The modes `jobs` and `scaling` of gui_speed.py: each job through the window and headless.
 
-Times are the processor's, for the whole process, from the click until the result is drawn. `stall`
-is the most that the window's own thread spent between two turns of its event loop. `MB` is the rise
-in memory. Growth is the window's time at ten times the size over its time at the first.
+Times are the processor's, for the window and the two processes that work for it, from the click
+until the result is drawn. `stall` is the most processor time that the window's process spent
+between two turns of its event loop. Growth is the time at ten times the size over the first.
 """
 
 import shutil
@@ -20,7 +20,8 @@ import numpy as np
 import psutil
 import scaling_rows
 import workflow_scaling
-from PyQt6.QtCore import QEventLoop
+from PyQt6.QtCore import QEventLoop, QTimer
+from PyQt6.QtWidgets import QFileDialog
 from scaling import LEAST_SECONDS, TOO_FAST
 from scaling_rows import Made, Measure, measured
 
@@ -48,28 +49,37 @@ pulses = {{ voltage_limit = "20 V", unlimited_current = true }}
 class Work(NamedTuple):
     headless: Callable[[], object]
     click: Callable[[], object]
-    is_done: Callable[[], object]
 
 
 class Figures(NamedTuple):
     headless: float
     window: float
     stall: float
-    megabytes: float
 
 
-def wait(window, is_done, each_turn=lambda: None):
+def is_at_rest(window):
+    timers = (each for each in window.findChildren(QTimer) if each.isSingleShot())
+    is_busy = window.station.computing.busy or window.queue.having("checking", "waiting")
+    return window.station.idle and not is_busy and not any(each.isActive() for each in timers)
+
+
+def wait(window, each_turn=lambda: None):
     def turn():
         each_turn()
-        if window.notice.isVisible() or is_done():
+        if window.notice.isVisible() or is_at_rest(window):
             loop.quit()
 
-    loop, beat = QEventLoop(), timer(window, 20, turn)
+    loop, beat = QEventLoop(), timer(window, 2, turn)
     beat.start()
     loop.exec()
     beat.stop()
     if window.notice.isVisible():
         raise LabctlError(window.notice.message.text())
+
+
+def processor_time():
+    processes = psutil.Process(), *psutil.Process().children()
+    return sum(sum(each.cpu_times()[:2]) for each in processes)
 
 
 def stored(source: Measure | Made) -> Path:
@@ -79,100 +89,68 @@ def stored(source: Measure | Made) -> Path:
     return labctl.run(source.name, source.bench, seed=1, progress=False, **source.values).path
 
 
-def connected(window, bench):
+def connected(window, bench, tab):
     window.station.connect_to(bench)
-    wait(window, lambda: window.station.connection)
+    window.tabs.setCurrentWidget(tab)
+    wait(window)
+    return labctl.open_bench(bench, 1)
 
 
 def running(row, window, scale):
     job = row(scale)
-    bench = job.bench or find_procedure(job.name).default_bench
-    connected(window, bench)
-    window.tabs.setCurrentWidget(window.measure)
-    values = {name: str(value) for name, value in job.values.items()}
-    window.panel.choose(job.name, values)
-    wait(window, lambda: window.panel.verdict.text() != "Checking…")
-    window.panel.choose("iv", {"stop": "unreadable"})  # ends the rehearsal, which is not the job
-    opened, before = labctl.open_bench(bench, 1), window.live.runs
+    kind, values = find_procedure(job.name), {k: str(v) for k, v in job.values.items()}
+    opened = connected(window, job.bench or kind.default_bench, window.measure)
     return Work(
         lambda: labctl.run(job.name, opened, progress=False, **job.values),
-        partial(window.queue.run, [QueuedRun(find_procedure(job.name), values)]),
-        lambda: window.live.runs and window.live.runs is not before,
+        partial(window.queue.run, [QueuedRun(kind, values)]),
     )
 
 
-def browsing(window, paths):
-    browser = window.browser
-    window.tabs.setCurrentWidget(browser)
-    browser.list.browse(Path.cwd())
-    wait(window, lambda: all(path.resolve() in browser.list.rows for path in paths))
-
-
-def shown(window):
-    return [run.path for run in window.browser.view.runs]
-
-
-def selected(window, paths):
-    browsing(window, paths)
-    window.browser.list.selectAll()
-    wait(window, lambda: {path.resolve() for path in paths} & {*shown(window)})
+def browsing(window, select=True):
+    window.tabs.setCurrentWidget(browser := window.browser)
+    browser.open_folder(Path.cwd())
+    wait(window)
+    if select:
+        browser.list.selectAll()
+        wait(window)
+    return browser
 
 
 def analysing(name, source, window, scale):
-    selected(window, [path := stored(source(scale))])
-    results, run = window.browser.view.results, labctl.load(path)
-    results.analysis.setCurrentText(name)
-
-    def is_done():
-        page = results.text.toPlainText().strip()
-        return page.startswith(name) and "Working…" not in page
-
-    return Work(partial(labctl.analyse, run, name), results.analyse, is_done)
+    run = labctl.load(stored(source(scale)))
+    form = browsing(window).view.analysis
+    form.choice.setCurrentText(name)
+    form.choice.activated.emit(0)
+    return Work(partial(labctl.analyse, run, name), form.analyse)
 
 
 def importing(size, prepare, window, scale):
-    work = prepare(size * scale)
-    source = work.words[1]
-    paths = [source] if "--out" in work.words else sorted(source.iterdir())
-    browser = window.browser
-    window.tabs.setCurrentWidget(browser)
-    browser.list.browse(Path("imported"))
-
-    def is_done():
-        is_drawn = any(path.parent == browser.list.folder for path in shown(window))
-        return is_drawn and len(browser.list.rows) == len(paths)
-
-    def headless():
-        for path in paths:
-            labctl.import_file(path, "headless")
-
-    return Work(headless, partial(browser.import_files, paths), is_done)
-
-
-def written(window, paths, headless, button):
-    selected(window, paths)
-    window.progress.clearMessage()
+    words = prepare(size * scale).words
+    paths = [words[1]] if "--out" in words else sorted(words[1].iterdir())
     return Work(
-        lambda: headless([labctl.load(path) for path in paths]),
-        button.click,
-        lambda: window.progress.currentMessage().startswith("Wrote"),
+        lambda: [labctl.import_file(path, "headless") for path in paths],
+        partial(browsing(window).act.import_files, [path.resolve() for path in paths], {}),
     )
+
+
+def saving(window, choose, name):
+    """Opens the dialog, and gives the click that writes the file."""
+    choose()
+    (dialog,) = (each for each in window.findChildren(QFileDialog) if each.isVisible())
+    dialog.hide()
+    return partial(dialog.filesSelected.emit, [str(Path(name).resolve())])
 
 
 def reporting(size, prepare, window, scale):
     paths = [word for word in prepare(size * scale).words if isinstance(word, Path)]
-
-    def report(runs):
-        labctl.write_report(runs, "headless.html")
-
-    return written(window, paths, report, window.browser.report)
+    click = saving(window, browsing(window).act.report, "window.html")
+    return Work(partial(labctl.write_report, paths, "headless.html"), click)
 
 
 def exporting(source, window, scale):
-    def export(runs):
-        labctl.export_csv(runs[0], "headless")
-
-    return written(window, [stored(source(scale))], export, window.browser.export)
+    path = stored(source(scale))
+    click = saving(window, partial(browsing(window).act.export, "mat", {}), "window.mat")
+    return Work(partial(labctl.export, path, out="headless.mat"), click)
 
 
 def recorded(formula, size, plot):
@@ -184,47 +162,39 @@ def recorded(formula, size, plot):
     return run.path
 
 
-def opening(formula, size, plot, window, scale):
-    browsing(window, [path := recorded(formula, size * scale, plot)])
-
-    def read_all():
-        for stream in labctl.load(path).streams.values():
-            for column in stream:
-                stream[column]
-
+def opening(formula, size, plot, way, window, scale):
+    run = labctl.load(recorded(formula, size * scale, plot))
+    browser = browsing(window, select=False)
+    for name, each in browser.view.plots.ways.items():
+        if each.isChecked() != (name == way):
+            each.click()
     return Work(
-        read_all,
-        window.browser.list.selectAll,
-        lambda: path.resolve() in shown(window),
+        lambda: [stream[column] for stream in run.streams.values() for column in stream],
+        browser.list.selectAll,
     )
 
 
 def listing(window, scale):
     first = stored(Measure("iv", {"points": 5}))
-    paths = [Path(shutil.copy(first, f"{number}.h5")) for number in range(300 * scale)]
-    browser = window.browser
-    window.tabs.setCurrentWidget(browser)
-    return Work(
-        lambda: [labctl.load(path, streams=False) for path in paths],
-        partial(browser.reveal, paths[0].resolve()),
-        lambda: len(browser.list.rows) > len(paths) and paths[0].resolve() in shown(window),
-    )
+    for number in range(500 * scale):
+        shutil.copy(first, f"{number}.h5")
+    time.sleep(3)  # the index keeps only files that have settled
+    labctl.find(".")
+    return Work(partial(labctl.table, "."), partial(browsing, window, select=False))
+
+
+def comparing(window, scale):
+    for seed in range(10 * scale):
+        labctl.run("iv", "sim:b1500:rram", seed=seed, cycles=3, points=41, progress=False)
+    return Work(partial(labctl.plot, "runs"), browsing(window, select=False).list.selectAll)
 
 
 def mapping(window, scale):
     (bench := Path("array.toml").resolve()).write_text(ARRAY.format(200 * scale))
-    connected(window, str(bench))
-    window.tabs.setCurrentWidget(view := window.array)
-    opened = labctl.open_bench(bench, 1)
-
-    def read_all():
-        view.cells.setText(f"0-{opened.array.size - 1}")
-        view.cell_actions.go.click()
-
+    opened = connected(window, str(bench), window.array)
+    window.array.cells.setText(f"0-{opened.array.size - 1}")
     return Work(
-        lambda: labctl.run("array-map", opened, progress=False),
-        read_all,
-        lambda: view.events.topLevelItemCount() and window.live.runs,
+        lambda: labctl.run("array-map", opened, progress=False), window.array.cell_actions.go.click
     )
 
 
@@ -243,9 +213,11 @@ ROWS = {
         if "figures" not in name  # which the window does not offer
     },
     "large export": partial(exporting, scaling_rows.made(scaling_rows.loops, 1000)),
-    "large run": partial(opening, scaling_rows.gappy_trace, 1_000_000, TRACE),
-    "large cycles": partial(opening, scaling_rows.loops, 5000, LOOPS),
+    "large run": partial(opening, scaling_rows.gappy_trace, 1_000_000, TRACE, ""),
+    "large sheet": partial(opening, scaling_rows.gappy_trace, 1_000_000, TRACE, "Data"),
+    "large cycles": partial(opening, scaling_rows.loops, 5000, LOOPS, ""),
     "large folder": listing,
+    "large comparison": comparing,
     "large array": mapping,
 }
 
@@ -257,26 +229,18 @@ def timed(window, prepare, scale) -> Figures:
         work.headless()
         headless = time.process_time() - began
         window.station.folder = Path(folder, "runs")
-        process = psutil.Process()
-        began, turns, sizes = time.process_time(), [time.thread_time()], [process.memory_info().rss]
-
-        def note():
-            turns.append(time.thread_time())
-            sizes.append(process.memory_info().rss)
-
+        began, turns = processor_time(), [time.process_time()]
+        beat = timer(window, 2, lambda: turns.append(time.process_time()))
+        beat.start()
         work.click()
-        wait(window, work.is_done, note)
-        window.repaint()
-        note()
-        stall = max(later - earlier for earlier, later in pairwise(turns))
-        return Figures(headless, time.process_time() - began, stall, (max(sizes) - sizes[0]) / 1e6)
+        wait(window)
+        beat.stop()
+        stall = max(np.diff([*turns, time.process_time()]))
+        return Figures(headless, processor_time() - began, stall)
 
 
 def line(sizes: list[Figures]) -> str:
-    text = "".join(
-        f"{f.headless:8.2f} s{f.window:6.2f} s{1e3 * f.stall:5.0f} ms{f.megabytes:6.0f}"
-        for f in sizes
-    )
+    text = "".join(f"{f.headless:8.2f} s{f.window:6.2f} s{1e3 * f.stall:5.0f} ms" for f in sizes)
     for small, large in pairwise(sizes):
         growth = large.window / max(small.window, LEAST_SECONDS)
         text += f"  growth {growth:4.1f}" + "  TOO FAST" * (growth > TOO_FAST)
@@ -288,8 +252,8 @@ def compare(window, scales, starts):
         sys.exit(f"There is no row for: {', '.join(sorted(missing))}.")
     if not (names := [name for name in ROWS if name.startswith(tuple(starts or [""]))]):
         sys.exit(f"There is no such row. Choose from: {', '.join(ROWS)}.")
-    print(f"{'Simulated':36}" + "".join(f"{f'× {scale}':>32}" for scale in scales))
-    print(" " * 36 + f"{'headless':>10}{'window':>8}{'stall':>8}{'MB':>6}" * len(scales))
+    print(f"{'Simulated':36}" + "".join(f"{f'× {scale}':>26}" for scale in scales))
+    print(" " * 36 + f"{'headless':>10}{'window':>8}{'stall':>8}" * len(scales))
     for name in names:
         try:
             print(f"{name:36}" + line([timed(window, ROWS[name], scale) for scale in scales]))

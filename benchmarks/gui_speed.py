@@ -114,8 +114,8 @@ class Watch(QObject):
     def _turn(self):
         self.turns.append((time.perf_counter(), time.thread_time()))
         self._each_turn()
-        if self._watched is None and self._window.live.plots.shown:
-            self._watched = self._window.live.plots.shown[0][0].graph.viewport()
+        if self._watched is None and (shown := self._window.live.plots.grid.shown):
+            self._watched = next(iter(shown)).graph.viewport()
             self._watched.installEventFilter(self)
         if self._last.state != "running" and not self._window.queue.having("checking", "waiting"):
             self._loop.quit()
@@ -157,7 +157,7 @@ def streaming(window, watch):
             gaps = np.diff(watch.turns, axis=0)
             stalls.append(gaps.max(axis=0))
             shares.append(gaps[:, 1].sum() / gaps[:, 0].sum())
-            gui_scaling.wait(window, lambda: window.live.runs)
+            gui_scaling.wait(window)
             job.path.unlink()
         wall, processor = 1e3 * np.max(stalls, axis=0)
         print(
@@ -195,7 +195,8 @@ def main(mode="", *rows):
         window = Window(Memory(Path(folder) / "settings.ini"), BENCH)
         window.show()
         try:
-            gui_scaling.wait(window, lambda: window.panel.preview.readout.whole)
+            window.tabs.setCurrentWidget(window.measure)
+            gui_scaling.wait(window)
             if mode:
                 gui_scaling.compare(window, SCALES[mode], rows)
             else:

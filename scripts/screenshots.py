@@ -16,7 +16,7 @@ from labctl.gui.memory import Memory
 from labctl.gui.window import Window
 
 DOCS = Path(__file__).resolve().parents[1] / "docs" / "images"
-IN_THE_DOCS = {"hands-on-light", "measure-light", "array-light", "training-dark"}
+IN_THE_DOCS = {"hands-on-light", "measure-light", "array-light", "runs-light", "training-dark"}
 
 
 def settle(application, window, seconds=1.0):
@@ -25,7 +25,11 @@ def settle(application, window, seconds=1.0):
     while time.monotonic() < end:
         application.processEvents()
         time.sleep(0.01)
-        if not window.station.idle or window.queue.having("waiting", "checking"):
+        if (
+            not window.station.idle
+            or window.queue.having("waiting", "checking")
+            or window.station.computing.busy
+        ):
             end = time.monotonic() + seconds
 
 
@@ -83,10 +87,9 @@ def scenes(window, wait):
     yield "training-form"
     window.large.setChecked(True)
     yield "training"
-    bar = window.live.plots.verticalScrollBar()
-    for page in (1,):
-        bar.setValue(page * bar.pageStep())
-        yield f"training-{page + 1}"
+    window.live.plots.ways["All"].click()
+    yield "training-all"
+    window.live.plots.ways["All"].click()
     run("noise", "sim:b1500:fe-diode-pad", samples="1024")
     yield "noise"
     window.large.setChecked(False)

@@ -97,5 +97,5 @@ def _worded(name: str, entry: ResultEntry) -> KeyResult:
         return KeyResult(name, str(entry.stored), "", entry.key)
     unit = entry.unit if entry.unit == "share" else symbol_of(entry).removeprefix("1")
     has_error = isinstance(entry.error, float) and entry.error > 0
-    error = f"± {value_text(entry.error, unit, 2)}" if has_error else ""
+    error = f"± {value_text(float(f'{entry.error:.2g}'), unit)}" if has_error else ""
     return KeyResult(name, value_text(entry.number, unit, 3).replace("-", "−"), error, entry.key)

@@ -1,7 +1,6 @@
 """Runs the window as a program."""
 
 import gc
-import os
 import signal
 import sys
 from types import TracebackType
@@ -9,9 +8,9 @@ from types import TracebackType
 from PyQt6.QtCore import QTimer
 from PyQt6.QtWidgets import QApplication
 
-from labctl.gui.background import Background, explain
 from labctl.gui.memory import Memory
 from labctl.gui.window import Window
+from labctl.services.process import explain
 
 _ENDINGS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
 
@@ -51,8 +50,4 @@ def launch(bench: str, seed: int | None) -> int:
     finally:
         sys.excepthook = sys.__excepthook__
         window.release()
-    status = 1 if window.left_unsafe else 130 if signalled else 0
-    if any(thread.busy for thread in window.findChildren(Background)):
-        # The bench and the files are closed. Python would wait for a download or an analysis.
-        os._exit(status)
-    return status
+    return 1 if window.left_unsafe else 130 if signalled else 0

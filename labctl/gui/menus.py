@@ -23,7 +23,7 @@ def _file(window: "Window") -> QMenu:
 
     def import_files() -> None:
         window.tabs.setCurrentWidget(window.browser)
-        window.browser.choose_imports()
+        window.browser.act.choose_imports()
 
     menu = QMenu("&File", window)
     add_action(menu, "Connect to a bench file…", window.bench_bar.choose_file, "Ctrl+B")

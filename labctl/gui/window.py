@@ -11,7 +11,6 @@ from PyQt6.QtWidgets import QApplication, QMainWindow, QMenuBar, QTabWidget
 from instruments.core.errors import Refused
 from labctl.gui import theme
 from labctl.gui.array.array_view import ArrayView
-from labctl.gui.background import Background
 from labctl.gui.banners import Banner, BannerStack
 from labctl.gui.bench.bench_bar import BenchBar
 from labctl.gui.bench.station import Station
@@ -38,6 +37,7 @@ from labctl.running.migration import current_parameters
 from labctl.services.jobs import QueuedRun, typed
 from labctl.storage.reader import Run
 
+_BEFORE_THE_FIRST_RUN = "Press Run, and the curves appear here as they are measured."
 _MESSAGE_TIME = 15_000  # milliseconds
 
 
@@ -74,10 +74,10 @@ class Window(QMainWindow):
         self.panel = ProcedurePanel(station, memory, self.labels_bar.labels)
         bar = self.labels_bar
         self.hands_on = HandsOnTab(station, self.queue, memory, bar.labels, bar.place)
-        self.live = RunView("live", "Press Run, and the curves appear here as they are measured.")
+        self.live = RunView("live", _BEFORE_THE_FIRST_RUN, station.computing)
         self.queue_view = QueueView(self.queue, station)
         self.array = ArrayView(station, self.labels_bar.labels, self.panel.jobs)
-        self.browser = Browser()
+        self.browser = Browser(station)
         self.progress = ProgressLine(self.queue, station)
         form = split("form", (self.panel, 440), (self.panel.preview, 140), down=True)
         self.measure = boxed(
@@ -112,14 +112,14 @@ class Window(QMainWindow):
         station.started.connect(self.progress.clearMessage)
         station.ended.connect(self._ended)
         self.queue.held.connect(lambda: self.question and self.question.close())
-        for source in (self.panel, self.array):
+        for source in (self.panel, self.array, self.browser):
             source.run_asked.connect(self.notice.hide)
             source.run_asked.connect(self.queue.run)
         self.panel.queue_asked.connect(self.queue.add)
         self.queue_view.open_asked.connect(self._reveal)
         self.browser.again_asked.connect(self._set_up_again)
-        self.browser.told.connect(self.tell)
-        note.told.connect(self.tell)
+        for teller in (self.live, self.browser, self.array, note):
+            teller.told.connect(self.tell)
         self.labels_bar.changed.connect(self.panel.check_again)
         self.queue.changed.connect(self._show_probe_request)
         self.panel.migrated.connect(self.notice.say)
@@ -188,8 +188,6 @@ class Window(QMainWindow):
         self.panel.stop_rehearsing()
         self.saved_queue.save()
         self.station.end()
-        for thread in self.findChildren(Background):
-            thread.end()
 
     def _ask_to_close(self) -> None:
         def answer(yes: bool) -> None:

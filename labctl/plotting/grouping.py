@@ -1,6 +1,6 @@
 """The curves of a declared plot: how rows are grouped, flagged, named and coloured."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from instruments.core.roles import Floats, Status
 from instruments.core.units import value_text
 from labctl.plotting.axes import Axis, spoken
 from labctl.plotting.figures import Panel
-from labctl.plotting.marks import Mark, Role, Shape
+from labctl.plotting.marks import Mark, Role
 from labctl.plotting.sketches import Block, Sketch, Units
 from labctl.plotting.thinning import ThinnedCurve
 from procedures.framework.streams import Plot

@@ -78,7 +78,7 @@ def looks(marks: list[Mark], palette: Palette) -> list[Look]:
     count = sum(len(each.x) for each in readings)
     labels = list(dict.fromkeys(e.label for e in marks if e.role == "data" and e.colour is None))
     has_lines = any((each.shape, each.role) == ("line", "data") for each in marks)
-    numbered = [int(each.colour) for each in marks if isinstance(each.colour, Integral)]
+    numbered = [int(each.colour or 0) for each in marks if isinstance(each.colour, Integral)]
     if (last := max([len(labels) - 1, *numbered])) >= len(palette.data):  # none may repeat
         palette = palette._replace(data=tuple(palette.shade(n / last) for n in range(last + 1)))
     return [

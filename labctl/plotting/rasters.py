@@ -68,4 +68,6 @@ def colour_range(images: Sequence[Floats], scale: Axis) -> tuple[float, float] |
     if low > high:
         return None
     room = 0 if low < high else 0.1 * abs(low) or 0.5
-    return scale.limits or (float(low - room), float(high + room))
+    given = np.array(scale.limits or (np.nan, np.nan))  # NaN leaves an end open
+    low, high = np.where(np.isnan(given), (low - room, high + room), given).tolist()
+    return (low, high) if low < high else (min(low, high), low + (0.1 * abs(low) or 0.5))

@@ -34,7 +34,7 @@ def loop_figure(title: str, cycles: list[SweptCycle], result: Result) -> Figure 
         current = np.concatenate([np.r_[leg.current, np.nan] for _, leg in legs])
         limited = np.concatenate([np.r_[leg.limited, False] for _, leg in legs])
         is_away = np.abs(voltage) > _NEAR_ZERO * np.nanmax(np.abs(voltage))
-        panel.line(np.where(is_away, voltage, np.nan), current, label)
+        panel.line(voltage, np.where(is_away, current, np.nan), label)
         if limited.any() and side == 0:
             panel.points(voltage[limited], current[limited], "in compliance", "flagged")
     voltages = {label: result.number(f"{name}_V") for name, label in _MARKED.items()}
@@ -46,10 +46,10 @@ def loop_figure(title: str, cycles: list[SweptCycle], result: Result) -> Figure 
             panel.vertical(found, f"{label} {value_text(found, 'V', 3)}")
     read = result.number("read_voltage_V")
     for label, state in ("LRS", "on"), ("HRS", "off"):
-        if np.isfinite(current := read / (ohms := result.number(f"{state}_resistance_ohm"))):
-            panel.marker(read, current, f"{label} {value_text(ohms, 'ohm', 3)}")
-    if np.isfinite(current := result.number("read_current_A")):
-        panel.marker(read, current, f"read {value_text(current, 'A', 3)}")
+        if np.isfinite(ohms := result.number(f"{state}_resistance_ohm")):
+            panel.marker(read, read / ohms, f"{label} {value_text(ohms, 'ohm', 3)}")
+    if np.isfinite(amperes := result.number("read_current_A")):
+        panel.marker(read, amperes, f"read {value_text(amperes, 'A', 3)}")
     mode = result.get("switching_mode")
     return Figure(f"{title}: {mode.stored}" if mode else title, panel)
 

@@ -42,24 +42,22 @@ def viewable_tables(run: Run) -> list[str]:
 
 def viewed_table(run: Run, name: str) -> Table:
     """Its cycles count from 1, except in a fatigue test, where cycle 0 is the fresh device."""
-    table = plot_table(run, name)
-    formulas = _formulas(table, area_of(run))
+    table = stored = plot_table(run, name)
     counts_from_zero = "cycle" in table and table.read("cycle", slice(1)).tolist() == [0]
     if counts_from_zero and not any(each.x == "cycle" for each in run.plots):
-        formulas["cycle"] = lambda rows: table.read("cycle", rows) + 1, table.units["cycle"]
-    return table.having(
-        **{name: (_WorkedOut(each, table.rows), unit) for name, (each, unit) in formulas.items()}
-    )
+        from_one = _WorkedOut(lambda rows: stored.read("cycle", rows) + 1, table.rows)
+        table = table.having(cycle=(from_one, table.units["cycle"]))
+    return with_derived_columns(table, area_of(run))
 
 
-def voltage_and_current(units: dict[str, str]) -> tuple[str, str] | None:
-    """The names of the columns that give the device's resistance."""
-    return next((pair for pair in _PAIRS if tuple(map(units.get, pair)) == ("V", "A")), None)
+def with_derived_columns(table: Table, area: float | None) -> Table:
+    formulas = _formulas(table, area).items()
+    return table.having(**{name: (_WorkedOut(f, table.rows), unit) for name, (f, unit) in formulas})
 
 
 def _formulas(table: Table, area: float | None) -> dict[str, tuple[Formula, str]]:
     """In compliance the device has less than the voltage that was asked for, so R is not known."""
-    pair = voltage_and_current(table.units)
+    pair = next((each for each in _PAIRS if tuple(map(table.units.get, each)) == ("V", "A")), None)
 
     def conductance(rows: slice) -> NDArray[Any]:
         if pair is None or table.units.get("conductance") == "S":

@@ -15,30 +15,35 @@ from PyQt6.QtWidgets import (
 )
 
 from instruments.core.errors import Refused
+from instruments.core.roles import Floats
 from instruments.core.units import format_quantity
 from labctl.gui.array.array_map import ArrayPicture
 from labctl.gui.array.cell_actions import CellActions, cells_text
-from labctl.gui.array.cell_log import CellLog, readings_in
-from labctl.gui.background import Background, explain
 from labctl.gui.bench.station import Station
 from labctl.gui.plots.curve_plot import CurvePlot
+from labctl.gui.plots.requests import LatestRequest
+from labctl.gui.plots.saving import Saver
 from labctl.gui.widgets import as_table, boxed, button, column, label, restyle, row, split
 from labctl.plotting import Axis, Heatmap
-from labctl.plotting.figures import simulated_suffix
 from labctl.plotting.grouping import STORED, Curves
 from labctl.services.jobs import QueuedRun
 from labctl.services.measuring import Connection
+from labctl.services.viewing import cell_log
+from labctl.services.viewing.cell_log import Event, LabelledArray
+from labctl.services.viewing.titled import Titled
 from labctl.storage.labels import Labels
 from procedures.arrays.job import ArrayJob, Ranges, among
 from procedures.framework.streams import Plot
 
 _HISTORY = Plot("History", "", "reading", ("conductance",))
+_LANE = "cells"
 _LISTED = 200  # of a cell's latest readings
-_HOW = "Click or drag to choose cells; Ctrl adds. The wheel zooms, and the middle button pans."
+_HOW = "Click or drag to choose cells, and hold Ctrl to add more."
 
 
 class ArrayView(QWidget):
     run_asked = pyqtSignal(list)
+    told = pyqtSignal(str)
     problem = pyqtSignal(str)
 
     def __init__(
@@ -49,11 +54,15 @@ class ArrayView(QWidget):
     ) -> None:
         super().__init__()
         self._make_actions = partial(CellActions, station, labels, measurements)
-        self.log = CellLog((1, 1, 1))
+        self.history: list[Event] = []  # of the first chosen cell
+        self._array: LabelledArray | None = None  # that was measured last
+        self._contents: dict[object, Titled] = {}
         self._station = station
         self._connection: Connection | None = None
         self._chosen = np.zeros((1, 1, 1), bool)
-        self._files = Background("cells", self)
+        self._reads, self._events = (
+            LatestRequest(station.computing, _LANE, self.problem.emit) for _ in range(2)
+        )
         self._pages = QStackedLayout(self)
         self._pages.addWidget(self._empty_page())
         self._is_built = False
@@ -72,6 +81,11 @@ class ArrayView(QWidget):
         self._is_built = True
         self.map, self.trend, self.events = ArrayPicture(), CurvePlot(), QTreeWidget()
         self.map.picked.connect(self._picked)
+        saver = Saver(self._station.computing, self)
+        saver.told.connect(self.told)
+        saver.problem.connect(self.problem)
+        for canvas in (self.map, self.trend):
+            saver.serve(canvas, partial(self._contents.__getitem__, canvas))
         self.layer, self.cells, self.mistake = (
             QSpinBox(),
             QLineEdit(),
@@ -107,12 +121,16 @@ class ArrayView(QWidget):
     def _bench_changed(self) -> None:
         connection = self._station.connection
         if connection is not self._connection:
-            self._connection = connection
+            self._connection, self._array = connection, None
+            self._reads.withdraw()
+            self._events.withdraw()
             shape = (connection and connection.array_shape) or (1, 1, 1)
             if self._is_built:
                 self.layer.setValue(0)
                 self.cells.clear()
-            self.log, self._chosen = CellLog(shape), np.zeros(shape, bool)
+            self._chosen = np.zeros(shape, bool)
+            if connection and connection.array_shape:
+                self._array = LabelledArray(connection.identity, shape, "", "")
             self._present()
 
     def _present(self) -> None:
@@ -132,16 +150,23 @@ class ArrayView(QWidget):
         self._draw()
         self._cells_typed()
 
-    def _suffix(self) -> str:
-        return simulated_suffix(bool(self._connection and self._connection.simulated))
+    def _name(self, canvas: ArrayPicture | CurvePlot, title: str) -> None:
+        assert self._array and self._connection and canvas.panel
+        place = f"{self._array.sample} {self._array.device}".strip()
+        origin = "simulated" * self._connection.simulated
+        self._contents[canvas] = Titled(title + f", {place}" * bool(place), canvas.panel, origin)
+        canvas.name(self._contents[canvas].title)
 
     def _draw(self) -> None:
-        values = self.log.latest[self.layer.value()]
+        if self._array:
+            task = partial(cell_log.latest_reads, self._array, self.layer.value())
+            self._reads.submit(task, self._draw_map)
+
+    def _draw_map(self, values: Floats) -> None:
         places = Axis("column", whole=True), Axis("row", whole=True)
         self.map.present(Heatmap(*places, Axis("conductance", "S"), values), fresh=False)
         self.map.mark(self._chosen[self.layer.value()])
-        empty = ": nothing read yet" if np.isnan(values).all() else ""
-        self.map.name(f"Latest conductance{self._suffix()}{empty}")
+        self._name(self.map, "Nothing read yet" if np.isnan(values).all() else "Latest conductance")
         self.map.readout.say(_HOW)
 
     def _picked(self, rows: slice, columns: slice, adding: bool) -> None:
@@ -166,10 +191,13 @@ class ArrayView(QWidget):
         self.mistake.setVisible(bool(mistake))
         self.cell_actions.offer(chosen)
         self.map.mark(self._chosen[self.layer.value()])
-        self._show_history(int(chosen.argmax()))
+        if self._array:
+            cell = int(chosen.argmax())
+            task = partial(cell_log.history_of, self._array, cell)
+            self._events.submit(task, partial(self._show_history, cell))
 
-    def _show_history(self, cell: int) -> None:
-        events = self.log.history(cell)
+    def _show_history(self, cell: int, events: list[Event]) -> None:
+        self.history = events
         curve = Curves(_HISTORY, {"reading": "", "conductance": "S"}, STORED)
         curve.add(
             {
@@ -179,7 +207,7 @@ class ArrayView(QWidget):
             }
         )
         self.trend.present(curve.panel(), curve.rows)
-        self.trend.name(f"History of cell {cell}{self._suffix()}")
+        self._name(self.trend, f"Cell {cell}")
         self.events.clear()
         for started, procedure, conductance, status in events[::-1][:_LISTED]:
             value = format_quantity(conductance, "S") if np.isfinite(conductance) else "not read"
@@ -187,17 +215,13 @@ class ArrayView(QWidget):
             self.events.addTopLevelItem(QTreeWidgetItem((started, procedure, value)))
 
     def _ended(self, job: QueuedRun) -> None:
-        log, path = self.log, job.path
-
-        def read() -> None:
-            assert path
-            for readings in readings_in(path, log.latest.shape[2]):
-                log.add(readings)
-
         def done(_: None) -> None:
             if self.isVisible() and self._is_built:
                 self._draw()
                 self._cells_typed()
 
-        if path and ("array" in job.kind.roles or "cell" in job.values):
-            self._files.submit(read, done, lambda error: self.problem.emit(explain(error)))
+        is_on_cells = "array" in job.kind.roles or "cell" in job.values
+        if job.path and is_on_cells and self._array:
+            self._array = self._array._replace(sample=job.labels.sample, device=job.labels.device)
+            task = partial(cell_log.note_run, self._array, job.path)
+            self._station.computing.submit(task, done, lambda e: self.problem.emit(str(e)), _LANE)

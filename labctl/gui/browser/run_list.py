@@ -1,141 +1,200 @@
 """The runs of a folder as a table that fills while it is read, and can be searched."""
 
-import time
 from functools import partial
+from itertools import groupby
 from pathlib import Path
+from typing import Any
 
-from PyQt6.QtCore import Qt, pyqtSignal
-from PyQt6.QtWidgets import QTreeWidget, QTreeWidgetItem
+from PyQt6.QtCore import (
+    QAbstractTableModel,
+    QItemSelection,
+    QItemSelectionModel,
+    QModelIndex,
+    Qt,
+    pyqtSignal,
+)
+from PyQt6.QtGui import QFont
+from PyQt6.QtWidgets import QAbstractItemView
 
-from labctl.gui.background import Background, explain
-from labctl.gui.browser.run_index import RunEntry, entries_of, entries_under, matches
-from labctl.gui.widgets import as_table, tip
-from labctl.storage import file_names
+from instruments.core.units import value_text
+from labctl.gui.plots.tables import LongTable
+from labctl.gui.widgets import tip
+from labctl.gui.worker import Worker
+from labctl.services.viewing.listing import Listing, Query, listing_of
 
-_WIDTHS = (20, 15, 15, 11, 12, 13, 12, 45)  # characters
-_BATCH_TIME = 0.2  # seconds of reading between two additions to the table
-_LARGEST_BATCH = 500
-
-
-class _Row(QTreeWidgetItem):
-    entry: RunEntry
-
-    def fill(self, entry: RunEntry) -> None:
-        self.entry = entry
-        for place, text in enumerate(entry[:-1]):
-            self.setText(place, text)
-        self.setToolTip(0, tip(str(entry.path)))
+Role = Qt.ItemDataRole
+_ROOT = QModelIndex()
+_MEASURED_ROWS = 30  # for the width of a column
+_MEANINGS = {"setting": "A setting or label that differs between these runs", "result": "A result"}
 
 
-class RunList(QTreeWidget):
-    changed = pyqtSignal()  # which runs are listed or shown
-    problem = pyqtSignal(str)
-
+class _Runs(QAbstractTableModel):
     def __init__(self) -> None:
         super().__init__()
-        self.folder = file_names.RUNS_FOLDER.resolve()
-        self.rows: dict[Path, _Row] = {}
-        self.is_reading = False
-        self._search = ""
-        self._hidden: set[Path] = set()
-        self._readings = 0  # counts up, so that a late batch is known for one
-        self._index = Background("index", self)
-        as_table(self)
-        self.setHeaderLabels(name.capitalize() for name in RunEntry._fields[:-1])
-        self.setSortingEnabled(True)
-        self.sortByColumn(0, Qt.SortOrder.DescendingOrder)
-        for place, width in enumerate(_WIDTHS):
-            self.setColumnWidth(place, width * self.fontMetrics().horizontalAdvance("0"))
+        self.listing = Listing([], [], set())
 
-    def selected(self) -> list[Path]:
-        """The newest first."""
-        chosen = (row.entry for row in self.selectedItems() if isinstance(row, _Row))
-        return [entry.path for entry in sorted(chosen, reverse=True)]
+    def fill(self, listing: Listing) -> None:
+        self.beginResetModel()
+        self.listing = listing
+        self.endResetModel()
+
+    def rowCount(self, parent: QModelIndex = _ROOT) -> int:  # noqa: N802
+        return len(self.listing.files)
+
+    def columnCount(self, parent: QModelIndex = _ROOT) -> int:  # noqa: N802
+        return len(self.listing.columns)
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> Any:  # noqa: N802
+        if orientation != Qt.Orientation.Horizontal or section >= self.columnCount():
+            return None
+        heading, _, _, group = self.listing.columns[section]
+        if role == Role.FontRole and group == "result":
+            return QFont("", weight=QFont.Weight.Bold)
+        if role == Role.ToolTipRole:
+            return tip(_MEANINGS.get(group, ""))
+        return heading if role == Role.DisplayRole else None
+
+    def data(self, index: QModelIndex, role: int = 0) -> Any:
+        if role == Role.DisplayRole:
+            return self.text(index.row(), index.column())
+        if role == Role.ToolTipRole:
+            return tip(
+                f"{self.text(index.row(), index.column())}\n{self.listing.files[index.row()]}"
+            )
+        return None
+
+    def text(self, row: int, place: int) -> str:
+        column = self.listing.columns[place]
+        value = column.values[row]
+        return ", ".join(
+            value_text(each, column.unit, 3 if column.group == "result" else 4)
+            if type(each) in (int, float)
+            else " ".join(str(each).split())
+            for each in (value if isinstance(value, list) else [value])
+            if each is not None
+        )
+
+
+class RunList(LongTable):
+    """The computing process keeps the runs, and searches and sorts them."""
+
+    changed = pyqtSignal()  # which runs are listed
+    selection_changed = pyqtSignal()
+    problem = pyqtSignal(str)
+
+    def __init__(self, computing: Worker, folder: Path) -> None:
+        runs = _Runs()
+        super().__init__(runs)
+        self.runs, self.query = runs, Query(folder.resolve())
+        self.is_reading = False
+        self._computing = computing
+        self._is_asking = self._is_stale = self._afresh = self._is_filling = False
+        self._changed: list[Path] = []
+        self._to_select: list[str] = []
+        self.side.hide()
+        self.setShowGrid(False)
+        self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
+        self.top.setStretchLastSection(True)
+        self.top.setDefaultAlignment(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter)
+        self.top.setSortIndicatorShown(True)
+        self.top.sectionClicked.connect(self._sort)
+        self.chosen.selectionChanged.connect(self._announce_selection)
+
+    @property
+    def folder(self) -> Path:
+        return self.query.folder
+
+    @property
+    def listing(self) -> Listing:
+        return self.runs.listing
+
+    def selected(self) -> list[str]:
+        return [self.listing.files[row] for row in self.chosen_rows()]
 
     def count_text(self) -> str:
-        shown, so_far = len(self.rows) - len(self._hidden), " so far" * self.is_reading
-        return f"{shown:,} of {len(self.rows):,}{so_far} in {self.folder.name}"
+        shown, total, so_far = len(self.listing.files), self.listing.total, " so far"
+        return f"{shown:,} of {total:,}{so_far * self.is_reading} in {self.folder.name}"
 
     def search(self, text: str) -> None:
-        self._search = text
-        for row in self.rows.values():
-            self._filter(row)
-        self.changed.emit()
+        self._ask(self.query._replace(search=text))
 
-    def browse(self, folder: Path, select: Path | None = None) -> None:
-        """Reads the folder again, the run to select first."""
-        if (folder := folder.resolve()) != self.folder:
-            self.folder, self.rows, self._hidden = folder, {}, set()
-            self.clear()
-        self._readings += 1
-        self.is_reading = True
-        self.changed.emit()
+    def browse(self, folder: Path) -> None:
+        """Reads the folder again."""
+        self._afresh = self.is_reading = True
+        self._ask(self.query._replace(folder=folder.resolve()))
+
+    def note(self, *paths: Path, select: bool = False) -> None:
+        """Lists new or changed runs, without reading the whole folder."""
+        self._changed += paths
         if select:
-            self.note(select, select=True)
-        reading, before = self._readings, set(self.rows)
+            self._to_select = [str(path.resolve()) for path in paths]
+        self._ask(self.query)
 
-        def done(found: set[Path]) -> None:
-            if reading == self._readings:
-                self.is_reading = False
-                self._remove(before - found)
+    def _announce_selection(self) -> None:
+        if not self._is_filling:
+            self.selection_changed.emit()
 
-        self._index.submit(partial(self._read, folder, reading), done, self._failed)
+    def _sort(self, place: int) -> None:
+        heading = self.listing.columns[place].heading
+        descending = heading == self.query.order and not self.query.descending
+        self._ask(self.query._replace(order=heading, descending=descending))
 
-    def note(self, path: Path, select: bool = False) -> None:
-        """Lists a new or changed run, without reading the whole folder."""
+    def _ask(self, query: Query) -> None:
+        """One question at a time, so that fast typing does not queue up searches."""
+        self.query, self._is_stale = query, self._is_asking
+        if not self._is_asking:
+            task = partial(listing_of, query, self._afresh, self._changed)
+            self._is_asking, self._afresh, self._changed = True, False, []
+            self._computing.submit(task, self._present, self._failed, "listing")
 
-        def done(found: list[RunEntry]) -> None:
-            if (resolved := path.resolve()).is_relative_to(self.folder):
-                self._add(found)
-            if select and (row := self.rows.get(resolved)):
-                self.setCurrentItem(row)
-
-        self._index.submit(partial(entries_of, path), done, self._failed)
-
-    def _read(self, folder: Path, reading: int) -> set[Path]:
-        """On the index's thread."""
-
-        def add(batch: list[RunEntry]) -> None:
-            if reading == self._readings:
-                self._add(batch)
-
-        found, batch, due = set(), [], time.monotonic() + _BATCH_TIME
-        for entry in entries_under(folder):
-            if reading != self._readings or self._index.ended:
-                break
-            found.add(entry.path)
-            batch.append(entry)
-            if len(batch) == _LARGEST_BATCH or time.monotonic() > due:
-                self._index.post(partial(add, batch))
-                batch, due = [], time.monotonic() + _BATCH_TIME
-        self._index.post(partial(add, batch))
-        return found
-
-    def _add(self, found: list[RunEntry]) -> None:
-        new, changed = [], []
-        for entry in found:
-            if (row := self.rows.get(entry.path)) is None:
-                new.append(row := self.rows.setdefault(entry.path, _Row()))
-            elif row.entry == entry:
-                continue
-            row.fill(entry)
-            changed.append(row)
-        self.addTopLevelItems(new)
-        for row in changed:
-            self._filter(row)
+    def _present(self, listing: Listing) -> None:
+        self._is_asking = False
+        if not self._is_stale:
+            self.is_reading = listing.is_reading
+            self._fill(listing)
+        if self._is_stale or listing.is_reading:
+            self._ask(self.query)
         self.changed.emit()
 
-    def _remove(self, paths: set[Path]) -> None:
-        for path in paths:
-            self.takeTopLevelItem(self.indexOfTopLevelItem(self.rows.pop(path)))
-        self._hidden -= paths
-        self.changed.emit()
+    def _fill(self, listing: Listing) -> None:
+        before, current = self.selected(), self.currentIndex().row()
+        wanted, is_revealed = set(self._to_select or before), bool(self._to_select)
+        first = self._to_select or self.listing.files[current : current + 1]
+        headings = [each.heading for each in self.listing.columns] * bool(self.listing.files)
+        self._is_filling, self._to_select = True, []
+        self.runs.fill(listing)
+        self._select([row for row, file in enumerate(listing.files) if file in wanted])
+        if first and first[0] in listing.files:
+            index = self.runs.index(listing.files.index(first[0]), 0)
+            self.setAutoScroll(is_revealed)
+            self.chosen.setCurrentIndex(index, QItemSelectionModel.SelectionFlag.NoUpdate)
+            self.setAutoScroll(True)
+        self._is_filling = False
+        self._lay_out(resize=headings != [each.heading for each in listing.columns])
+        if is_revealed or set(before) != set(self.selected()):
+            self.selection_changed.emit()
 
-    def _filter(self, row: _Row) -> None:
-        hidden = not matches(row.entry, self._search)
-        if hidden != (row.entry.path in self._hidden):
-            self._hidden ^= {row.entry.path}
-            row.setHidden(hidden)
+    def _select(self, rows: list[int]) -> None:
+        selection, last = QItemSelection(), self.runs.columnCount() - 1
+        for _, pairs in groupby(enumerate(rows), lambda pair: pair[1] - pair[0]):
+            block = [row for _, row in pairs]
+            selection.select(self.runs.index(block[0], 0), self.runs.index(block[-1], last))
+        self.chosen.select(selection, QItemSelectionModel.SelectionFlag.ClearAndSelect)
+
+    def _lay_out(self, resize: bool) -> None:
+        order = (
+            Qt.SortOrder.DescendingOrder if self.query.descending else Qt.SortOrder.AscendingOrder
+        )
+        for place, column in enumerate(self.listing.columns):
+            is_sorted = column.heading == self.query.order
+            if is_sorted:
+                self.top.setSortIndicator(place, order)
+            if resize or place < 4:
+                filled = (row for row, value in enumerate(column.values) if value not in (None, ""))
+                rows = zip(filled, range(_MEASURED_ROWS), strict=False)
+                texts = [self.runs.text(row, place) for row, _ in rows]
+                self.fit_column(place, [f"{column.heading}  ", *texts])
 
     def _failed(self, error: BaseException) -> None:
-        self.problem.emit(explain(error))
+        self._is_asking = self.is_reading = False
+        self.problem.emit(str(error))

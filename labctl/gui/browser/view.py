@@ -1,156 +1,154 @@
-"""Stored runs: overlay, import, export, report and repeat them."""
+"""The Runs tab: find stored runs, look at one, compare several, and hand them over."""
 
 from collections.abc import Callable
-from functools import partial
-from itertools import takewhile
+from functools import cached_property, partial
 from pathlib import Path
 
 from PyQt6.QtCore import pyqtSignal
-from PyQt6.QtWidgets import QFileDialog, QLineEdit, QWidget
+from PyQt6.QtWidgets import QFileDialog, QLineEdit, QMenu, QStackedWidget, QWidget
 
-import labctl
-from instruments.core.errors import LabctlError, Refused
-from labctl.gui.background import Background, explain
+from labctl.gui.bench.station import Station
+from labctl.gui.browser.actions import EXPORTS, RunActions
+from labctl.gui.browser.comparison_view import ComparisonView
 from labctl.gui.browser.run_list import RunList
 from labctl.gui.plots.run_view import RunView
-from labctl.gui.widgets import boxed, button, choose_files, column, label, row, split, timer, tip
-from labctl.services.jobs import read_assignments
-from labctl.storage.file_names import unused
-from labctl.storage.reader import Run, load
+from labctl.gui.widgets import (
+    add_action,
+    boxed,
+    button,
+    choose_files,
+    column,
+    label,
+    restyle,
+    row,
+    split,
+    timer,
+    tip,
+)
+from labctl.storage.reader import Run
 
-_MOST_OVERLAID = 16
-_MOST_EXPLAINED = 3  # of the files that could not be imported
+_HINT = "Choose a run, or several to compare them."
 
 
 class Browser(QWidget):
     again_asked = pyqtSignal(Run)
+    run_asked = pyqtSignal(list)
     problem = pyqtSignal(str)
     told = pyqtSignal(str)
 
-    def __init__(self) -> None:
+    def __init__(self, station: Station) -> None:
         super().__init__()
-        self._files = Background("files", self, must_finish=True)
-        self._settings = Background("settings", self)
-        self._import_options = ""
-        self.search, self.list, self.count = QLineEdit(), RunList(), label("", "faint")
-        self.search.setPlaceholderText("Search sample, device, procedure, date, operator, notes")
+        self._station = station
+        self.search, self.count = QLineEdit(), label("", "faint")
+        self.list = RunList(station.computing, station.folder)
+        self.search.setPlaceholderText("Search: W3 iv, or set_voltage<-0.9 date=today")
         self.search.setClearButtonEnabled(True)
         self.search.textChanged.connect(self.list.search)
-        self.search.textChanged.connect(self._enable)
+        self.mistake = label("", "problem", wrap=True)
+        self.view = RunView("stored", _HINT, station.computing)
+        self.act = RunActions(station, self.list, self)
         self._selecting = timer(self, 60, self._show_selected, once=True)
-        self.list.itemSelectionChanged.connect(self._selecting.start)
-        self.list.changed.connect(self._count)
-        self.list.problem.connect(self.problem)
-        self.view = RunView("stored", "Choose a run, or several to overlay them.")
-        self.view.problem.connect(self.problem)
-        self.again = button("Run again", self._again, "Fill the form with this run's settings")
-        self.export = button("Export CSV", self._export, "Into a new folder beside each run")
-        self.report = button("Report", self._report, "One HTML page, beside the newest run")
-        tools = row(
-            self.search,
-            self.count,
-            button("Folder…", self.choose_folder, "Browse the runs in another folder"),
-            button("Import…", self.choose_imports, "Files from other programs"),
-            *(self.export, self.report, self.again),
-            grow=self.search,
-        )
-        self.finder = boxed(column(tools, self.list))
-        parts = split("browser", (self.finder, 190), (self.view, 400), down=True, grow=1)
+        self._pages = QStackedWidget()
+        self._pages.addWidget(self.view)
+        self.finder = boxed(column(self._tools(), self.mistake, self.list))
+        parts = split("runs", (self.finder, 185), (self._pages, 400), down=True, grow=1)
         self.setLayout(column(parts, margin=6))
-        self._enable()
+        self._wire()
+        self._listed()
+
+    def _tools(self) -> QWidget:
+        act, export, more = self.act, QMenu(self), QMenu(self)
+        for text, (to, options) in EXPORTS.items():
+            add_action(export, text, partial(act.export, to, options))
+        export.addSeparator()
+        add_action(export, "Report, as one web page…", act.report)
+        add_action(export, "Fit a twin…", act.fit_twin)
+        add_action(more, "The data folder", lambda: self.open_folder(self._station.folder))
+        add_action(more, "Another data folder…", partial(self._choose_folder, self._store_in))
+        add_action(
+            more, "A folder only to look at…", partial(self._choose_folder, self.open_folder)
+        )
+        more.addSeparator()
+        add_action(more, "Import files of other programs…", act.choose_imports)
+        self.export, self.open = button("Export", lambda: None), button("Open", lambda: None)
+        self.export.setMenu(export)
+        self.open.setMenu(more)
+        self.compare = button("Compare", self._show_selected, "Figures of one run's cycles too")
+        self.compare.setCheckable(True)
+        self.labels = button("Labels…", act.label, "Correct the labels, or add a note")
+        self.resume = button("Resume", act.resume, "Go on with a run that was cut off")
+        self.again = button("Run again", act.again, "Fill the form with this run's settings")
+        buttons = self.open, self.compare, self.labels, self.export, self.resume, self.again
+        return boxed(row(self.search, self.count, *buttons, grow=self.search))
+
+    def _wire(self) -> None:
+        self.list.selection_changed.connect(self._selecting.start)
+        self.list.selection_changed.connect(self._enable)
+        self.list.changed.connect(self._listed)
+        self._station.folder_changed.connect(self.open_folder)
+        self.act.imported.connect(self.search.clear)
+        self.act.relabelled.connect(self._selecting.start)
+        self.act.again_asked.connect(self.again_asked)
+        self.act.run_asked.connect(self.run_asked)
+        for source in (self.list, self.view, self.act):
+            source.problem.connect(self.problem)
+        for teller in (self.view, self.act):
+            teller.told.connect(self.told)
+
+    @cached_property
+    def comparison(self) -> ComparisonView:
+        view = ComparisonView(self._station.computing)
+        view.told.connect(self.told)
+        view.problem.connect(self.problem)
+        self._pages.addWidget(view)
+        return view
 
     def showEvent(self, event: object) -> None:  # noqa: N802
         self.list.browse(self.list.folder)
 
+    def open_folder(self, folder: Path) -> None:
+        """It is read only while the tab is on show."""
+        if self.isVisible():
+            self.list.browse(folder)
+        else:
+            self.list.query = self.list.query._replace(folder=folder.resolve())
+
     def reveal(self, path: Path) -> None:
         self.search.clear()
-        self.list.browse(path.parent, select=path)
+        if not path.resolve().is_relative_to(self.list.folder):
+            self.list.browse(path.parent)
+        self.list.note(path, select=True)
 
-    def choose_folder(self) -> None:
+    def _choose_folder(self, then: Callable[[Path], None]) -> None:
         mode = QFileDialog.FileMode.Directory
-        choose_files(self, "Browse a folder", lambda paths: self.list.browse(paths[0]), mode=mode)
+        choose_files(self, "Open a folder", lambda paths: then(paths[0]), mode=mode)
 
-    def choose_imports(self) -> None:
-        def chosen(paths: list[Path]) -> None:
-            self._import_options = options.text()
-            self.import_files(paths, self._import_options)
+    def _store_in(self, folder: Path) -> None:
+        self._station.store_in(folder)
+        self.open_folder(folder)  # also if it is read-only
 
-        options = QLineEdit(self._import_options)
-        options.setPlaceholderText("Optional, such as sample=W3 current=I2 compliance=1mA")
-        mode = QFileDialog.FileMode.ExistingFiles
-        choose_files(self, "Import", chosen, mode=mode, extra=("Options:", options))
-
-    def import_files(self, paths: list[Path], options: str = "") -> None:
-        """A file that is refused does not keep the others out."""
-        folder = self.list.folder
-
-        def write() -> str:
-            values, made, refusals = read_assignments(options), [], []
-            for path in takewhile(lambda _: not self._files.ended, paths):
-                try:
-                    made.append(labctl.import_file(path, folder, **values).path)
-                    self._files.post(partial(self.list.note, made[-1]))
-                except LabctlError as error:
-                    refusals.append(str(error))
-            if made:
-                self._files.post(self.search.clear)
-                self._files.post(partial(self.list.note, made[-1], select=True))
-            count = f"Imported {len(made):,} of {len(paths):,} files."
-            if refusals:
-                raise Refused(" ".join([count, *dict.fromkeys(refusals[:_MOST_EXPLAINED])]))
-            return count
-
-        self._write("Importing…", write)
-
-    def _export(self) -> None:
-        paths = self.list.selected()
-
-        def write() -> str:
-            for path in takewhile(lambda _: not self._files.ended, paths):
-                folder = unused(path.with_name(f"{path.stem}_csv"))
-                labctl.export_csv(load(path), folder)
-            others = f", and {len(paths) - 1} more beside it" if len(paths) > 1 else ""
-            return f"Wrote {folder}{others}"
-
-        self._write("Exporting…", write)
-
-    def _report(self) -> None:
-        paths = self.list.selected()
-
-        def write() -> str:
-            runs = [load(path) for path in paths]
-            return f"Wrote {labctl.write_report(runs, unused(paths[0].with_suffix('.html')))}"
-
-        self._write("Writing the report…", write)
-
-    def _write(self, activity: str, task: Callable[[], str]) -> None:
-        def failed(error: BaseException) -> None:
-            self.told.emit("")
-            self.problem.emit(explain(error))
-
-        self.told.emit(activity)
-        self._files.submit(task, self.told.emit, failed)
-
-    def _again(self) -> None:
-        for path in self.list.selected():
-            self._settings.submit(
-                partial(load, path, streams=False),
-                self.again_asked.emit,
-                lambda error: self.problem.emit(explain(error)),
-            )
-
-    def _count(self) -> None:
+    def _listed(self) -> None:
         self.count.setText(self.list.count_text())
         self.count.setToolTip(tip(str(self.list.folder)))
+        self.mistake.setText(mistake := self.list.listing.mistake)
+        self.mistake.setVisible(bool(mistake))
+        restyle(self.search, "wrong", bool(mistake))
+        self._enable()
 
     def _show_selected(self) -> None:
-        self._enable()
-        if len(paths := self.list.selected()) > _MOST_OVERLAID:
-            self.told.emit(f"Only the newest {_MOST_OVERLAID} of {len(paths):,} runs are drawn.")
-        self.view.open(paths[:_MOST_OVERLAID])
+        paths = list(map(Path, self.list.selected()))
+        if len(paths) > 1 or (paths and self.compare.isChecked()):
+            self.view.clear("")
+            self._pages.setCurrentWidget(self.comparison)
+            self.comparison.open(paths)
+            return
+        self._pages.setCurrentWidget(self.view)
+        self.view.open(paths[0]) if paths else self.view.clear(_HINT)
 
     def _enable(self) -> None:
-        count = len(self.list.selectedItems())
-        self.again.setEnabled(count == 1)
-        self.export.setEnabled(count > 0)
-        self.report.setEnabled(count > 0)
+        files = self.list.selected()
+        self.resume.setEnabled(len(files) == 1 and files[0] in self.list.listing.unfinished)
+        for each in (self.again, self.compare):
+            each.setEnabled(len(files) == 1)
+        for each in (self.export, self.labels):
+            each.setEnabled(bool(files))

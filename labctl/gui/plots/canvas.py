@@ -6,6 +6,7 @@ from typing import Any
 
 import pyqtgraph as pg
 from PyQt6.QtCore import QPointF, Qt
+from PyQt6.QtGui import QPixmap
 from PyQt6.QtWidgets import QApplication, QMenu, QSizePolicy, QToolButton, QWidget
 
 from instruments.core.errors import Refused
@@ -33,20 +34,21 @@ class Canvas(QWidget):
         self.box.disableAutoRange()
         for axis in axes.values():
             axis.setStyle(maxTickLevel=1)
-        self.title, self.readout, self.key = Line("title"), Line("faint"), label(wrap=True)
+        self.title, self.readout = label("", "title", wrap=True), Line("faint")
+        self.title.setMinimumWidth(1)
+        self.key = label(wrap=True)
         self.key.setTextFormat(Qt.TextFormat.RichText)
         self.key.setMinimumWidth(1)
         self.key.hide()
         self._key_entries: list[KeyEntry] = []
         self.tools = row(self.title, grow=self.title)
         self.tools.setSpacing(0)
-        self.tool(
-            "Fit", "Show everything. Drag to pan, and turn the wheel to zoom."
-        ).clicked.connect(lambda: self.fit())
+        hint = "Show everything. Drag to pan, and turn the wheel to zoom."
+        self.tool("Autoscale", hint).clicked.connect(lambda: self.autoscale())
         self._add_export()
-        layout = column(self.tools, self.graph, self.key, self.readout, grow=self.graph)
-        layout.setSpacing(1)
-        self.setLayout(layout)
+        self.parts = column(self.tools, self.graph, self.key, self.readout, grow=self.graph)
+        self.parts.setSpacing(1)
+        self.setLayout(self.parts)
         self.graph.scene().sigMouseMoved.connect(self._moved)
 
     def tool(self, text: str, hint: str) -> QToolButton:
@@ -58,11 +60,11 @@ class Canvas(QWidget):
         return made
 
     def name(self, title: str) -> None:
-        self.title.say(title)
-        self.title.setToolTip(tip(title))
+        self.title.setText(title)
 
-    def write_key(self, entries: list[KeyEntry]) -> None:
+    def write_key(self, entries: list[KeyEntry], title: str = "") -> None:
         """Under the axes, the key hides no data."""
+        entries = [("", "", f"{title}:")] * bool(title and entries) + entries
         if entries == self._key_entries:
             return
         self._key_entries = entries
@@ -74,6 +76,9 @@ class Canvas(QWidget):
             )
         )
         self.key.setVisible(bool(entries))
+
+    def autoscale(self) -> None:
+        self.fit()
 
     def fit(self) -> None:
         self.box.autoRange(padding=0.02)
@@ -88,26 +93,36 @@ class Canvas(QWidget):
             axis.setPen(colours.faint)
             axis.setTextPen(colours.text)
 
+    def picture(self) -> QPixmap:
+        """With its title and its key, and without the buttons."""
+        buttons = [each for each in self.findChildren(QToolButton) if not each.isHidden()]
+        for each in buttons:
+            each.hide()
+        picture = self.grab()
+        for each in buttons:
+            each.show()
+        return picture
+
     def save_image(self, path: Path) -> None:
-        if not self.grab().save(str(path)):
+        if not self.picture().save(str(path)):
             raise Refused(f"{path} cannot be written. Choose another folder, and end in .png.")
 
     def _add_export(self) -> None:
-        menu = QMenu(self)
-        add_action(menu, "Copy image", self._copy_image)
-        add_action(menu, "Save image…", self._choose_image)
-        export = self.tool("Save", "Copy or save this plot as an image")
+        self.menu = menu = QMenu(self)
+        add_action(menu, "Copy picture", self._copy_image)
+        add_action(menu, "Save picture…", self._choose_image)
+        export = self.tool("Copy ▾", "Copy or save this plot")
         export.setMenu(menu)
         export.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
         export.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextOnly)
 
     def _copy_image(self) -> None:
         if clipboard := QApplication.clipboard():
-            clipboard.setPixmap(self.grab())
+            clipboard.setPixmap(self.picture())
 
     def _choose_image(self) -> None:
         choose_files(
-            self, "Save image", lambda p: self.save_image(p[0]), "*.png", save_as="plot.png"
+            self, "Save picture", lambda p: self.save_image(p[0]), "*.png", save_as="plot.png"
         )
 
     def _moved(self, position: QPointF) -> None:

@@ -1,6 +1,5 @@
 """Curves and points, live or stored, with a cursor."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,8 +9,8 @@ from PyQt6.QtCore import pyqtSignal
 from instruments.core.roles import Floats
 from instruments.core.units import value_text
 from labctl.gui import theme
-from labctl.gui.plots.canvas import Canvas
 from labctl.gui.plots.mark_items import MarkItems, on_screen
+from labctl.gui.plots.panel_canvas import PanelCanvas, subject_of
 from labctl.gui.widgets import timer
 from labctl.plotting import Panel
 from labctl.plotting.looks import placed
@@ -20,7 +19,8 @@ from labctl.plotting.marks import Mark
 _HEADROOM = 0.3  # of a growing axis, which then need not be drawn anew in every frame
 
 
-class CurvePlot(Canvas):
+class CurvePlot(PanelCanvas):
+    adjustable = ("x", "y")
     zoomed = pyqtSignal(object)  # the span of x on show, or None for everything
 
     def __init__(self) -> None:
@@ -36,10 +36,6 @@ class CurvePlot(Canvas):
         for target in (self._cursor, self._pin):
             self.item.addItem(target, ignoreBounds=True)
             target.setZValue(10)
-        self.log = self.tool("Log", "Show the magnitude on a logarithmic axis")
-        self.tools.insertWidget(1, self.log)
-        self.log.setCheckable(True)
-        self.log.clicked.connect(self._rescale)
         self.item.showGrid(True, True, 0.15)
         self._note_due = timer(self, 250, self._write_note, once=True)  # not in every frame
         self._settled = timer(self, 300, self._announce_zoom, once=True)
@@ -55,18 +51,16 @@ class CurvePlot(Canvas):
     def present(self, panel: Panel, rows: int = 0, live: bool = False, fresh: bool = True) -> None:
         """`rows` is how many lie behind it. Unless `fresh`, a zoom stays."""
         before, self.panel, self._rows, self._live = self.panel, panel, rows, live
-        if other := not before or _subject(before) != _subject(panel):
-            self.log.setChecked(panel.y.log)
-        if fresh or other:
-            self._rescale()
+        if fresh or not before or subject_of(before) != subject_of(panel):
+            self.rescale()
         else:
             self.redraw()
 
     def redraw(self) -> None:
-        if (panel := self.panel) is None:
+        if self.panel is None:
             return
-        if self.log.isChecked() != panel.y.log:
-            panel = replace(panel, y=replace(panel.y, log=not panel.y.log, limits=None))
+        panel = self.as_chosen()
+        assert isinstance(panel, Panel)
         x_axis, y_axis, marks = placed(panel)
         if (x_axis.log, y_axis.log) != (self.x_axis.logMode, self.y_axis.logMode):
             self._fitted = False
@@ -74,7 +68,7 @@ class CurvePlot(Canvas):
         self.y_axis.describe(y_axis)
         self._marks = [on_screen(each, x_axis, y_axis) for each in marks]
         self._items.draw(self._marks, self._live)
-        self.write_key(self._items.key)
+        self.write_key(self._items.key, panel.key_title)
         if self._following:
             self._follow()
         if not self._live:
@@ -123,41 +117,46 @@ class CurvePlot(Canvas):
             target.setBrush(pg.mkBrush(None))
         self.redraw()
 
-    def _rescale(self) -> None:
+    def rescale(self) -> None:
         self._cursor.hide()
         self._pin.hide()
         self._following, self._fitted = True, False
         self.redraw()
+        if self._has_typed_span():  # its rows may have been thinned
+            self._settled.start()
 
     def _follow(self) -> None:
         if not self._marks:
             return
-        xs = [each.x for each in self._marks]
-        ys = [part for e in self._marks for part in (e.y, e.low, e.high) if part is not None]
+        xs, ys = [each.x for each in self._marks], list[Floats]()
+        for mark in self._marks:
+            drawn = slice(None) if mark.is_guide else np.isfinite(mark.x)
+            ys += [part[drawn] for part in (mark.y, mark.low, mark.high) if part is not None]
         for axis, (view, parts) in enumerate(((self.x_axis, xs), (self.y_axis, ys))):
-            if limits := view.axis.limits:
-                ends = np.log10(view.axis.shown(limits)) if view.logMode else np.array(limits)
-                if np.isfinite(ends).all():
-                    self.box.setRange(**{"yRange" if axis else "xRange": tuple(ends)}, padding=0)
-                    continue
+            ends = np.array(view.axis.limits or (np.nan, np.nan))  # NaN leaves an end open
+            ends = np.log10(view.axis.shown(ends)) if view.logMode else ends
             values = np.concatenate(parts)
             if not (values := values[np.isfinite(values)]).size:
                 return
             low, high = float(values.min()), float(values.max())
             shown_low, shown_high = self.box.viewRange()[axis]
-            if self._fitted and shown_low <= low and high <= shown_high:
+            is_open = np.isnan(ends)
+            if self._fitted and not (is_open & (low < shown_low, high > shown_high)).any():
                 continue
             span = high - low or abs(high) or 1.0
             growing = self._live and self._fitted
             below = _HEADROOM if growing and low < shown_low else 0.04
             above = _HEADROOM if growing and high > shown_high else 0.04
-            wanted = {"yRange" if axis else "xRange": (low - below * span, high + above * span)}
-            self.box.setRange(**wanted, padding=0)
+            ends = np.where(is_open, (low - below * span, high + above * span), ends)
+            self.box.setRange(**{"yRange" if axis else "xRange": tuple(ends)}, padding=0)
         self._fitted = sum(len(x) for x, _ in self.drawn) > 2
+
+    def _has_typed_span(self) -> bool:
+        return "x" in self.fields and any(self.fields["x"].choice()[:2])
 
     def _write_note(self) -> None:
         if self.panel and not self._cursor.isVisible():
-            notes = f"Rows: {self._rows:,}" * bool(self._rows), self.panel.note
+            notes = f"{self._rows:,} rows" * bool(self._rows), self.panel.note
             self.readout.say(", ".join(filter(None, notes)))
 
     def _value_at(self, target: Any) -> Floats:
@@ -171,7 +170,3 @@ class CurvePlot(Canvas):
     def _announce_zoom(self) -> None:
         span = np.array(self.box.viewRange()[0])
         self.zoomed.emit(tuple(10 ** span.clip(max=300) if self.x_axis.logMode else span))
-
-
-def _subject(panel: Panel) -> tuple[object, ...]:
-    return panel.x.quantity, panel.y.quantity, panel.y.log

@@ -11,7 +11,7 @@ from instruments.core.roles import Floats
 from instruments.core.units import value_text
 from labctl.gui import theme
 from labctl.gui.plots.axis import AxisView
-from labctl.gui.plots.canvas import Canvas
+from labctl.gui.plots.panel_canvas import PanelCanvas
 from labctl.gui.widgets import timer
 from labctl.plotting.axes import Axis
 from labctl.plotting.rasters import COLOUR_MAP, Gallery, Heatmap, colour_range
@@ -20,14 +20,16 @@ _MOST_ACROSS = 1024  # cells drawn; of more, an even sample is, as no screen sho
 _PITCH = (1.1, 1.35)  # of images whose side is 1
 
 
-class ImagePlot(Canvas):
+class ImagePlot(PanelCanvas):
+    adjustable = ("scale",)
+
     def __init__(self, view_box: Any = None) -> None:
         super().__init__(view_box)
         self.panel: Heatmap | Gallery | None = None
         self.values: Floats = np.empty((0, 0))  # of a map
         self._images: list[Any] = []
         self._texts: list[Any] = []
-        self._extent = QRectF()
+        self._extent, self._scale_shown = QRectF(), Axis("")
         self.box.invertY()
         self._settled = timer(self, 80, self._paint_map, once=True)
         self.box.sigRangeChanged.connect(self._view_moved)
@@ -52,10 +54,12 @@ class ImagePlot(Canvas):
         self.redraw()
 
     def redraw(self) -> None:
-        if isinstance(self.panel, Gallery):
-            self._draw_gallery(self.panel)
-        elif self.panel:
-            self._draw_map(self.panel)
+        if self.panel and isinstance(panel := self.as_chosen(), Gallery | Heatmap):
+            self._scale_shown = panel.scale
+            self._draw_gallery(panel) if isinstance(panel, Gallery) else self._draw_map(panel)
+
+    def rescale(self) -> None:
+        self.redraw()
 
     def _draw_map(self, panel: Heatmap) -> None:
         self.values = panel.values
@@ -77,6 +81,8 @@ class ImagePlot(Canvas):
         if isinstance(panel := self.panel, Heatmap) and 0 <= row < rows and 0 <= column < columns:
             value = self.values[row, column]
             text = value_text(value, panel.scale.unit) if math.isfinite(value) else "not read"
+            if panel.scale.names and math.isfinite(value):
+                text = panel.scale.names[int(value)]
             places = (panel.y, row), (panel.x, column)
             place = ", ".join(f"{a.quantity} {a.names[n] if a.names else n}" for a, n in places)
             self.readout.say(f"{place}: {panel.scale.quantity} {text}")
@@ -92,12 +98,11 @@ class ImagePlot(Canvas):
             self._settled.start()
 
     def _paint_map(self) -> None:
-        assert self.panel
         rows, columns = map(_drawn_part, self.values.shape, self.box.viewRange()[::-1])
         image = self.values[rows, columns]
         size = image.shape[1] * columns.step, image.shape[0] * rows.step
         self._paint(
-            [(image, QRectF(columns.start - 0.5, rows.start - 0.5, *size))], self.panel.scale
+            [(image, QRectF(columns.start - 0.5, rows.start - 0.5, *size))], self._scale_shown
         )
 
     def _cover(self, extent: QRectF) -> None:
@@ -127,7 +132,7 @@ class ImagePlot(Canvas):
         known, (low, high) = ends is not None, ends or (1, 10)
         if scale.log:
             placed, (low, high) = [(np.log10(i), area) for i, area in placed], np.log10([low, high])
-        colours = pg.colormap.get(COLOUR_MAP).getLookupTable(nPts=255)
+        colours = pg.colormap.get(COLOUR_MAP).getLookupTable(nPts=len(scale.names) or 255)
         while len(self._images) < len(placed):
             self._images.append(pg.ImageItem(axisOrder="row-major"))
             self.box.addItem(self._images[-1])

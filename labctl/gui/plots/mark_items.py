@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
-from PyQt6.QtCore import Qt
+from PyQt6.QtCore import QPointF, QRectF, Qt
 from PyQt6.QtGui import QColor
 from PyQt6.QtWidgets import QGraphicsPathItem
 
@@ -152,11 +152,21 @@ class MarkItems:
 
     def _place_labels(self) -> None:
         (left, right), (foot, top) = self._box.viewRange()
+        width, height, taken = self._box.width(), self._box.height(), list[QRectF]()
         for text, mark in self._labels:
             x, y = (*mark.x, right)[0], (*mark.y, top)[0]
-            before, below = label_side(mark, (x - left) / (right - left), (y - foot) / (top - foot))
-            beside = 1.06 if before else -0.06, -0.15 if below else 1.15
-            text.setAnchor((0.5, 0.5) if mark.shape == "text" else beside)
+            across, up = (x - left) / (right - left), (y - foot) / (top - foot)
+            size = text.textItem.boundingRect().size()
+            place = QPointF(across * width, (1 - up) * height)
+            areas = {
+                (a, b): QRectF(place - QPointF(a * size.width(), b * size.height()), size)
+                for a, b in _anchors(mark, across, up)
+            }
+            inside = [e for e, area in areas.items() if QRectF(0, 0, width, height).contains(area)]
+            free = (e for e in inside if not any(map(areas[e].intersects, taken)))
+            anchor = next(free, next(iter(areas)))
+            taken.append(areas[anchor])
+            text.setAnchor(anchor)
             text.setPos(x, y)
         for head, mark in self._heads:
             across = (mark.x[1] - mark.x[0]) / (right - left) * self._box.width()
@@ -173,6 +183,16 @@ class MarkItems:
         item.setZValue(depth)
         item.show()
         return item
+
+
+def _anchors(mark: Mark, across: float, up: float) -> list[tuple[float, float]]:
+    """Where a label may lie against its place, the best first. Later ones dodge other labels."""
+    if mark.shape == "text":
+        return [(0.5, 0.5)]
+    before, below = label_side(mark, across, up)
+    sides = (1.06, -0.06) if before else (-0.06, 1.06)
+    lines = (-0.15, 1.15) if below else (1.15, -0.15)
+    return [(side, line) for line in (*lines, -1.2, 2.2, -2.25, -3.3) for side in sides]
 
 
 def _upright_span() -> Any:

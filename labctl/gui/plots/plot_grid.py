@@ -1,8 +1,8 @@
-"""All the plots of a run, side by side."""
+"""One plot that fills the room, or several side by side."""
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from functools import partial
 
 from PyQt6.QtCore import Qt, pyqtSignal
 from PyQt6.QtGui import QResizeEvent
@@ -10,50 +10,35 @@ from PyQt6.QtWidgets import QFrame, QGridLayout, QScrollArea, QWidget
 
 from labctl.gui.plots.curve_plot import CurvePlot
 from labctl.gui.plots.image_plot import ImagePlot
+from labctl.gui.plots.panel_canvas import Choices
+from labctl.gui.plots.saving import Saver
 from labctl.gui.widgets import label, timer
-from labctl.plotting.figures import AnyPanel, Figure, Panel, simulated_suffix
-from labctl.plotting.sketches import Sketch
+from labctl.plotting.figures import Panel
+from labctl.services.viewing.titled import Titled
 
 _IMAGE_INTERVAL = 0.5  # seconds between two drawings of a growing map
 _LEAST_HEIGHT = 255
-_LEAST_WIDTH = 335
+_LEAST_WIDTH = 360
 
-
-@dataclass(eq=False)
-class Titled:
-    """A panel on show. The title of simulated data says so, as an exported image then does."""
-
-    title: str
-    panel: AnyPanel
-    sketch: Sketch | None = None  # that the panel was made from, which may grow
-    rows: int = 0  # that lie behind the panel
-
-    @classmethod
-    def of(cls, sketch: Sketch, suffix: str) -> "Titled":
-        return cls(sketch.plot.title + suffix, sketch.panel(), sketch, sketch.rows)
-
-    @classmethod
-    def panels_of(cls, figure: Figure) -> list["Titled"]:
-        suffix = simulated_suffix(figure.simulated)
-        return [
-            cls(": ".join(filter(None, (figure.title, each.title))) + suffix, each)
-            for each in figure.panels
-        ]
+AnyCanvas = CurvePlot | ImagePlot
 
 
 class PlotGrid(QScrollArea):
+    """It makes or draws one canvas at each turn of the event loop, as each takes a while."""
+
     zoomed = pyqtSignal(CurvePlot, object)
 
-    def __init__(self, hint: str) -> None:
+    def __init__(self, hint: str, saver: Saver) -> None:
         super().__init__()
-        self.shown: list[tuple[CurvePlot | ImagePlot, Sketch | None]] = []
-        self._contents: list[Titled] = []
+        self.shown: dict[AnyCanvas, Titled] = {}
+        self.choices: Choices = {}
+        self._saver = saver
+        self._drawn: dict[AnyCanvas, Titled] = {}
         self._images_due = 0.0
         self._across = 2
-        self._curve_plots: list[CurvePlot] = []
-        self._image_plots: list[ImagePlot] = []
+        self._canvases: dict[type[AnyCanvas], list[AnyCanvas]] = {CurvePlot: [], ImagePlot: []}
         self._waiting: Callable[[], object] = lambda: None
-        self._next_turn = timer(self, 1, lambda: self._waiting(), once=True)
+        self.next_turn = timer(self, 1, lambda: self._waiting(), once=True)
         self.hint = label(hint, "faint", wrap=True)
         self.hint.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._sheet = QWidget()
@@ -64,73 +49,73 @@ class PlotGrid(QScrollArea):
         self.setWidgetResizable(True)
         self.setFrameShape(QFrame.Shape.NoFrame)
 
-    def when_ready(self, contents: Sequence[Titled], then: Callable[[], object]) -> None:
-        """Makes the canvases that `present` needs, one at each turn, as each takes a while."""
-        curves = sum(isinstance(each.panel, Panel) for each in contents)
-        if len(self._curve_plots) < curves:
-            self._curve_plots.append(canvas := CurvePlot())
-            canvas.zoomed.connect(lambda span: self.zoomed.emit(canvas, span))
-        elif len(self._image_plots) < len(contents) - curves:
-            self._image_plots.append(ImagePlot())
-        else:
-            self._waiting = lambda: None
-            then()
-            return
-        self._waiting = lambda: self.when_ready(contents, then)
-        self._next_turn.start()
-
-    def present(self, contents: Sequence[Titled], live: bool = False, fresh: bool = True) -> None:
-        """What is on show already stays as it is, with its zoom."""
-        before, self.shown = [canvas for canvas, _ in self.shown], []
-        held, self._contents = dict(zip(before, self._contents, strict=True)), list(contents)
-        curve_plots, image_plots = iter(self._curve_plots), iter(self._image_plots)
+    def present(self, contents: Sequence[Titled], fresh: bool = True) -> None:
+        """What is on show already stays as it is. Unless `fresh`, so does a zoom."""
+        free, shown = {kind: iter(each) for kind, each in self._canvases.items()}, {}
+        self._waiting = partial(self.present, contents, fresh)
+        self.next_turn.start()
         for each in contents:
-            canvas = next(curve_plots) if isinstance(each.panel, Panel) else next(image_plots)
-            if held.get(canvas) is not each:
-                self._draw(canvas, each, live, fresh)
-                canvas.name(each.title)
-            self.shown.append((canvas, each.sketch))
-        self.hint.setVisible(not self.shown)
-        if before != [canvas for canvas, _ in self.shown]:
+            kind = CurvePlot if isinstance(each.panel, Panel) else ImagePlot
+            if (canvas := next(free[kind], None)) is None:
+                self._canvases[kind].append(self._new_canvas(kind))
+                return
+            shown[canvas] = each
+            if self._drawn.get(canvas) is not each:
+                self._draw(canvas, each, fresh)
+                if len(contents) > 1:
+                    return
+        self.next_turn.stop()
+        before, self.shown = list(self.shown), shown
+        self.hint.setVisible(not shown)
+        if before != list(shown):
             self._arrange(before)
 
     def refresh(self) -> None:
         """Draw what has grown."""
         images_due = time.monotonic() > self._images_due
-        for (canvas, sketch), content in zip(self.shown, self._contents, strict=True):
-            if sketch and sketch.rows != content.rows:
+        for canvas, content in () if self.next_turn.isActive() else self.shown.items():
+            if content.growing and content.growing.rows != content.rows:
                 if isinstance(canvas, ImagePlot):
                     if not images_due:
                         continue
                     self._images_due = time.monotonic() + _IMAGE_INTERVAL
-                content.panel, content.rows = sketch.panel(), sketch.rows
-                self._draw(canvas, content, live=True, fresh=False)
-
-    def _draw(
-        self, canvas: CurvePlot | ImagePlot, content: Titled, live: bool, fresh: bool
-    ) -> None:
-        if isinstance(canvas, CurvePlot) and isinstance(content.panel, Panel):
-            canvas.present(content.panel, content.rows, live, fresh)
-        elif isinstance(canvas, ImagePlot) and not isinstance(content.panel, Panel):
-            canvas.present(content.panel, fresh)
+                content.panel, content.rows = content.growing.panel(), content.growing.rows
+                self._draw(canvas, content, fresh=False)
 
     def resizeEvent(self, event: QResizeEvent | None) -> None:  # noqa: N802
         super().resizeEvent(event)
         if (across := max(self.width() // _LEAST_WIDTH, 2)) != self._across:
             self._across = across
-            self._arrange([canvas for canvas, _ in self.shown])
+            self._arrange(list(self.shown))
 
-    def _arrange(self, before: list[CurvePlot | ImagePlot]) -> None:
+    def _new_canvas(self, kind: type[AnyCanvas]) -> AnyCanvas:
+        canvas = kind()
+        canvas.setParent(self._sheet)
+        canvas.choices = self.choices
+        self._saver.serve(canvas, lambda: self._drawn[canvas])
+        if isinstance(canvas, CurvePlot):
+            canvas.zoomed.connect(partial(self.zoomed.emit, canvas))
+        return canvas
+
+    def _draw(self, canvas: AnyCanvas, content: Titled, fresh: bool) -> None:
+        self._drawn[canvas] = content
+        if isinstance(canvas, CurvePlot) and isinstance(content.panel, Panel):
+            canvas.present(content.panel, content.rows, content.growing is not None, fresh)
+        elif isinstance(canvas, ImagePlot) and not isinstance(content.panel, Panel):
+            canvas.present(content.panel, fresh)
+        canvas.name(content.title)
+
+    def _arrange(self, before: list[AnyCanvas]) -> None:
         for canvas in before:
             self._grid.removeWidget(canvas)
             canvas.hide()
         count = len(self.shown)
         across = 2 if count == 4 else max(min(count, self._across), 1)
-        for place, (canvas, _) in enumerate(self.shown):
+        for place, canvas in enumerate(self.shown):
             canvas.setMinimumHeight(_LEAST_HEIGHT if count > across else 0)
             self._grid.addWidget(canvas, *divmod(place, across))
             canvas.show()
         for line in range(self._grid.rowCount()):
-            self._grid.setRowStretch(line, int(across * line < count))
+            self._grid.setRowStretch(line, int(across * line < max(count, 1)))
         for line in range(self._grid.columnCount()):
             self._grid.setColumnStretch(line, int(line < across))

@@ -15,6 +15,7 @@ from labctl.services.viewing.titled import Titled
 from labctl.storage.reader import load
 from procedures.framework.parameters import OptionalQuantity
 
+_MOST_RUNS = 40
 _OF_EVERY_ANALYSIS = texts(
     {
         "time_span": "Only these times, such as 1s..5s",
@@ -47,16 +48,19 @@ def analyses() -> dict[str, Analysis]:
     return found
 
 
-def analyse_runs(paths: list[Path], name: str, options: Mapping[str, object], call: Call) -> Analysed:
+def analyse_runs(
+    paths: list[Path], name: str, options: Mapping[str, object], call: Call
+) -> Analysed:
     """A run that gives no result does not keep the others from theirs."""
     if len(paths) == 1:
         return _analysed(paths[0], name, options)
     sections = []
-    for path in (each for each in paths if not call.stop.is_set()):
+    for path in (each for each in paths[:_MOST_RUNS] if not call.stop.is_set()):
         found = _analysed(path, name, options, with_figure=False).findings
         rows = [(each.name, f"{each.text} {each.error}".strip()) for each in found.key_results]
         sections.append(Section(path.stem, rows or found.sections[0].rows, True))
-    return Analysed(Findings(f"Analysis: {name}", (), sections), [])
+    part = f", of the first {_MOST_RUNS} runs" * (len(paths) > _MOST_RUNS)
+    return Analysed(Findings(f"Analysis: {name}{part}", (), sections), [])
 
 
 def _analysed(
@@ -66,7 +70,9 @@ def _analysed(
     try:
         result = result_of(load(path), name, **options)
     except Exception as error:  # it may be a user's own
-        return Analysed(Findings(heading, (), [Section("No result", [("", explain(error))], True)]), [])
+        return Analysed(
+            Findings(heading, (), [Section("No result", [("", explain(error))], True)]), []
+        )
     sections, plots = [Section(f"All results of {name}", result_rows(result))], []
     try:
         if with_figure and result.figure:

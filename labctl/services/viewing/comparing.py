@@ -66,7 +66,9 @@ def compared(paths: Sequence[Path], request: Request) -> Compared:
         Section("Caption", [("", figure.caption)] if figure else []),
         Section("Shared settings", finding.settings),
     ]
-    return Compared(figure, problem, Findings(f"{finding.opening}", (), sections), _choices(members))
+    return Compared(
+        figure, problem, Findings(f"{finding.opening}", (), sections), _choices(members)
+    )
 
 
 @lru_cache(maxsize=1)
@@ -100,7 +102,12 @@ def _choices(members: "list[Member]") -> dict[str, dict[str, str]]:
     density = ["current_density"] * (members[0].test == "iv" and bool(members[0].listed.area))
     names = {
         "x": [*varied, "device", *columns, *results],
-        "y": [*(both for both, one in pairs.items() if one in results), *results, *density, *columns],
+        "y": [
+            *(both for both, one in pairs.items() if one in results),
+            *results,
+            *density,
+            *columns,
+        ],
         "by": [*varied, "device", "file"],
         "panels": [*varied, "device"],
         "pool": [each for each in varied if each != ORIGIN],

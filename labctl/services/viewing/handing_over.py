@@ -45,7 +45,9 @@ def import_options() -> Parameters:
     return fields_of(ImportOptions) | labels | columns
 
 
-def import_files(paths: list[Path], folder: Path, options: Mapping[str, str], call: Call) -> Written:
+def import_files(
+    paths: list[Path], folder: Path, options: Mapping[str, str], call: Call
+) -> Written:
     """A file that is refused does not keep the others out."""
     made, refusals = [], []
     for path in (each for each in paths if not call.window.gone.is_set()):
@@ -73,7 +75,9 @@ def correct_labels(paths: list[Path], changes: Mapping[str, str], note: str, kee
     for path in paths if note else ():
         add_note(path, note)
     runs = f"{len(paths):,} runs" if len(paths) > 1 else paths[0].name
-    return Written(f"Labelled {runs}." + " Results were worked out again." * bool(results), "", paths)
+    return Written(
+        f"Labelled {runs}." + " Results were worked out again." * bool(results), "", paths
+    )
 
 
 def twin_options() -> Parameters:
@@ -81,7 +85,7 @@ def twin_options() -> Parameters:
     from labctl.twins.options import FitOptions
 
     models = ["pulse-response", *preset_names()]
-    start = Choice("pulse-response, or the simulated device to start from", models, "rram")
+    start = Choice("pulse-response, or the simulated device to start from", models)
     return {"model": start} | fields_of(FitOptions)
 
 
@@ -90,7 +94,9 @@ def fit_twin(paths: list[Path], out: Path, options: Mapping[str, str]) -> tuple[
     from labctl.twins.fitting import fit
 
     others = {name: text for name, text in options.items() if name != "model"}
-    found = fit(options.get("model", "rram"), paths, out, **others)
+    if "model" not in options:
+        raise Refused("Choose the model: the simulated device that is most like yours.")
+    found = fit(options["model"], paths, out, **others)
     poor = ["The fit is poor. Try another model, or free other parameters."] * found["poor"]
     written = Written(f"Wrote {found['file']}", _explained([*poor, *found["doubts"]]))
     return written, Path(found["overlay"])

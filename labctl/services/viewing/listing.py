@@ -96,7 +96,8 @@ def listing_of(query: Query, afresh: bool, changed: Sequence[Path], call: Call) 
     except Refused as refusal:
         runs, mistake = [], str(refusal)
     runs.sort(key=lambda run: run.start_time, reverse=True)
-    columns = [*_facts(runs), *_differing(runs), *_results(runs), *_remarks(runs)]
+    columns = [*_facts(runs), *_differing(runs)]
+    columns += [*_results(runs, {each.heading for each in columns}), *_remarks(runs)]
     order = _order(next((each for each in columns if each.heading == query.order), None), query)
     order = order or list(range(len(runs)))
     return Listing(
@@ -162,8 +163,9 @@ def _differing(runs: list[ListedRun]) -> Iterator[Column]:
         heading = spoken(name).capitalize()
         yield Column(heading, values, units[name], "setting")
     for name in list(labels)[:_MOST_SETTINGS]:
-        found = variable(runs, name)
-        yield Column(spoken(name).capitalize(), found.values, found.unit, "setting")
+        label = variable(runs, name)
+        heading = f"Position {name.upper()}" if name in ("x", "y") else spoken(name).capitalize()
+        yield Column(heading, label.values, label.unit, "setting")
 
 
 def _varied(tables: Sequence[dict[str, Any]]) -> list[str]:
@@ -175,7 +177,7 @@ def _varied(tables: Sequence[dict[str, Any]]) -> list[str]:
     return list(varied)
 
 
-def _results(runs: list[ListedRun]) -> Iterator[Column]:
+def _results(runs: list[ListedRun], taken: set[str]) -> Iterator[Column]:
     headings: dict[str, str] = {}
     for alike in _by_procedure(runs):
         shapes = {tuple(run.results): run.results for run in alike}
@@ -185,7 +187,12 @@ def _results(runs: list[ListedRun]) -> Iterator[Column]:
     for key, heading in list(headings.items())[:_MOST_RESULTS]:
         unit = next((run.result_units[key] for run in runs if key in run.result_units), "")
         values = [run.results.get(key) for run in runs]
-        yield Column(f"→ {heading}", values, "" if unit == "cycles" else unit, "result")
+        yield Column(
+            heading + " (found)" * (heading in taken),
+            values,
+            "" if unit == "cycles" else unit,
+            "result",
+        )
 
 
 def _remarks(runs: list[ListedRun]) -> Iterator[Column]:

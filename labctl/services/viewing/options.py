@@ -24,7 +24,9 @@ def options_of(function: Callable[..., object]) -> Parameters:
     """All its arguments but the first, which is the run."""
     _, *declared = inspect.signature(function).parameters.values()
     hints = get_type_hints(function, include_extras=True)
-    return {each.name: _parameter(each.name, hints.get(each.name), each.default) for each in declared}
+    return {
+        each.name: _parameter(each.name, hints.get(each.name), each.default) for each in declared
+    }
 
 
 def fields_of(model: type[BaseModel]) -> Parameters:

@@ -23,6 +23,7 @@ _LOG_LINES = 20
 class RunPage(NamedTuple):
     plots: list[Titled]
     findings: Findings
+    plots_come_first: bool  # before the evidence, as a map or a training's curves do
 
 
 class Evidence(NamedTuple):
@@ -32,7 +33,9 @@ class Evidence(NamedTuple):
 
 def page_of(path: Path) -> RunPage:
     run = load(path)
-    return RunPage([Titled.of(each, run.simulated) for each in sketches_of(run)], _findings(run))
+    plots = [Titled.of(each, run.simulated) for each in sketches_of(run)]
+    come_first = any(each.kind == "map" or each.x == "epoch" for each in run.plots)
+    return RunPage(plots, _findings(run), come_first)
 
 
 def evidence_in(path: Path) -> Evidence:

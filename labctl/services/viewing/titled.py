@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from labctl.plotting.figures import AnyPanel, Figure, simulated_suffix
+from labctl.plotting.figures import AnyPanel, Figure, Panel, simulated_suffix
 from labctl.plotting.grouping import Curves
 from labctl.plotting.sketches import Sketch
 from procedures.framework.streams import Plot
@@ -46,6 +46,6 @@ class Titled:
 
 
 def _subject(panel: AnyPanel) -> str:
-    if not hasattr(panel, "marks"):
+    if not isinstance(panel, Panel):
         return panel.scale.quantity
     return panel.x.quantity if panel.y.unit == "share" else panel.y.quantity

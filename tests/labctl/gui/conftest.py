@@ -92,6 +92,12 @@ class User:
     def choose(self, text):
         next(action for action in self.panel.more.actions() if action.text() == text).trigger()
 
+    def pick(self, box, text):
+        """An entry of a drop-down list, once it is there."""
+        self.until(lambda: box.findText(text) >= 0)
+        box.setCurrentText(text)
+        box.activated.emit(box.currentIndex())
+
     def finish(self):
         self.until(lambda: not self.window.queue.having("checking", "waiting", "running"))
 

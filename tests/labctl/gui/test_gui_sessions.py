@@ -3,6 +3,7 @@
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QApplication, QFileDialog, QMenu
@@ -31,13 +32,13 @@ def test_the_first_curve_is_one_click_away(start):
     window = user.window
     assert window.bench_bar.badge.text() == "SIMULATED"
     user.panel.run.click()
-    user.until(lambda: window.live.runs)
-    (run,) = window.live.runs
-    canvas, _ = window.live.plots.shown[0]
+    user.until(lambda: window.live.path and len(window.live.plots.contents) == 3)
+    window.live.plots.tabs.setCurrentIndex(1)
+    run, (canvas,) = labctl.load(window.live.path), window.live.plots.grid.shown
     assert (run.procedure, run.status) == ("iv", "finished")
     assert canvas.drawn[0][1].tolist() == run.streams["iv"]["current"].tolist()
-    assert canvas.title.whole == "Current (simulated)"
-    assert "switching mode" in window.live.results.text.toPlainText()
+    assert canvas.title.text() == "Current (simulated)"
+    assert "On/off ratio" in window.live.results.toPlainText()
 
 
 def test_queue_three_runs_abort_one_and_reopen_the_files(start, hold):
@@ -52,8 +53,8 @@ def test_queue_three_runs_abort_one_and_reopen_the_files(start, hold):
     assert user.states() == ["paused"] * 3
     user.until(window.progress.resume.isEnabled)
     window.progress.resume.click()
-    user.until(lambda: user.states()[1] == "running" and window.live.plots.shown[:1])
-    user.until(lambda: [sketch.rows for _, sketch in window.live.plots.shown] == [3])
+    user.until(lambda: user.states()[1] == "running")
+    user.until(lambda: [each.rows for each in window.live.plots.grid.shown.values()] == [3])
     user.until(lambda: "holding" in (text := window.progress.activity.text()) and "left" in text)
     user.until(window.progress.abort.isEnabled)
     window.progress.abort.click()
@@ -67,13 +68,14 @@ def test_queue_three_runs_abort_one_and_reopen_the_files(start, hold):
 
     browser = window.browser
     window.tabs.setCurrentWidget(browser)
-    user.until(lambda: len(browser.list.rows) == 3)
     browser.search.setText(f"w3 IV {runs[0].start_time[:4]}")
+    user.until(lambda: browser.count.text() == "2 of 3 in runs")
     browser.list.selectAll()
-    user.until(lambda: len(browser.view.runs) == 2)
-    overlay, _ = browser.view.plots.shown[0]
-    assert sorted(x.max() for x, _ in overlay.drawn) == [0.5, 1.0]
-    assert "&lt;b&gt;W3" in overlay.key.text()
+    user.until(lambda: browser.comparison.grid.shown)
+    (overlay,) = browser.comparison.grid.shown
+    assert sorted(np.nanmax(x) for x, _ in overlay.drawn) == pytest.approx([0.5, 1.0])
+    assert "500&nbsp;mV" in overlay.key.text()
+    assert "<b>W3</b> & co" in browser.comparison.results.toPlainText()
 
 
 def test_the_queue_is_edited_while_it_runs(start, hold):
@@ -194,8 +196,8 @@ def test_closing_in_mid_sweep_leaves_outputs_off_and_data_saved(start, rigs):
     user = start()
     job = user.run("iv", start="0.5 V", stop="1 V", points="11", cycles="1e6")
     waiting = user.run("iv", stop="1 V")
-    user.until(lambda: any(sketch.rows for _, sketch in user.window.live.plots.shown))
-    seen = user.window.live.plots.shown[0][1].rows
+    user.until(lambda: any(each.rows for each in user.window.live.plots.contents))
+    seen = user.window.live.plots.contents[0].rows
     user.window.close()
     user.window.closing_question.defaultButton().click()
     assert user.states() == ["running", "waiting"]

@@ -1,13 +1,11 @@
-"""Forms, plots, the array view and the run browser."""
+"""Forms."""
 
 import shlex
 import sys
 from pathlib import Path
-from typing import ClassVar
 
 import numpy as np
 import pytest
-from PyQt6.QtCore import QPointF, Qt
 from PyQt6.QtWidgets import QApplication
 
 import labctl
@@ -101,89 +99,6 @@ def test_values_presets_layout_and_theme_are_remembered(start):
     assert second.panel.form.values() == {"points": "7"}
 
 
-def test_every_kind_of_plot_is_drawn_with_cursor_zoom_and_export(start):
-    class Kinds(labctl.Procedure):
-        name = "kinds"
-        streams: ClassVar = {
-            "trace": {"t": labctl.Column("s"), "i": labctl.Column("A")},
-            "grid": {name: labctl.Column(dtype="i8") for name in "abc"},
-            "pictures": {"n": labctl.Column(), "image": labctl.Column(shape=(2, 3))},
-        }
-        plots = (
-            labctl.Plot("Line", "trace", "t", ("i",)),
-            labctl.Plot("Counts", "grid", "a", ("b",), "counts"),
-            labctl.Plot("Map", "grid", "a", ("c",), "map", split="b"),
-            labctl.Plot("Images", "pictures", "n", ("image",), "images"),
-        )
-
-        def acquire(self):
-            self.record("trace", t=np.arange(100_000), i=1e-6 * np.sin(np.arange(100_000)))
-            self.record("grid", a=[0, 1, 1], b=[0, 0, 0], c=[5, 6, 7])
-            self.record("pictures", n=[0, 1], image=np.arange(12).reshape(2, 2, 3))
-
-    user = start()
-    user.run("kinds")
-    user.until(lambda: user.window.live.runs)
-    line, counts, mapped, images = (canvas for canvas, _ in user.window.live.plots.shown)
-    assert counts.values.tolist() == [[1, 2], [0, 0]]
-    mapped.hover(1.2, 0.1)
-    assert mapped.readout.whole == "b 0, a 1: c 7"
-    assert len(images.panel.images) == 2
-
-    assert "thinned" in line.readout.whole
-    line.box.setRange(xRange=(9.5, 20.5), padding=0)
-    line.box.sigRangeChangedManually.emit([True, True])
-    user.until(lambda: line.drawn[0][0].tolist() == list(range(10, 21)))
-    line.hover(11, -1e-6)
-    line.pin()
-    line.hover(14, 1e-6)
-    assert line.readout.whole == "14 s, 990.6 nA    Δ 3 s, 1.991 µA"
-    line.fit()
-    assert line.box.viewRange()[0][1] > 99_999
-    line.save_image(Path("plot.png"))
-    assert Path("plot.png").read_bytes().startswith(b"\x89PNG")
-
-
-def test_cells_are_chosen_on_the_map_then_read_pulsed_and_programmed(start):
-    user = start("sim:array-stack:fe-diode")
-    array = user.window.array
-    user.window.tabs.setCurrentWidget(array)
-    array.layer.setValue(1)
-    array.map.box.picked.emit(QPointF(4.2, 1.1), QPointF(1.8, -3), False)
-    assert array.cells.text() == "514-516,578-580"
-    array.map.box.picked.emit(QPointF(5, 0), QPointF(5, 0), True)
-    assert array.cells.text() == "514-517,578-580"
-    actions = array.cell_actions
-    actions.forms[2].fill({"target": "150 pS"})
-    for action in range(3):
-        actions.tabs.setCurrentIndex(action)
-        actions.go.click()
-    user.until(lambda: array.events.topLevelItemCount() == 4)
-    read, pulsed, programmed, _ = array.log.history(514)
-    assert read.conductance < pulsed.conductance
-    assert programmed.conductance == pytest.approx(150e-12, abs=7e-12)
-    assert np.isfinite(array.map.values).sum() == np.isfinite(array.log.latest).sum() == 7
-    assert labctl.load(user.window.queue.jobs[1].path).cost["pulses"] == 7
-
-    array.cells.setText("7680")
-    assert "0 to 7679" in array.mistake.text() and not actions.go.isEnabled()
-
-
-def test_a_measurement_is_swept_over_chosen_cells(start):
-    user = start("sim:b1500-crossbar:fe-diode")
-    array = user.window.array
-    user.panel.choose("iv", {"stop": "0.5 V", "points": "3"})
-    user.window.tabs.setCurrentWidget(array)
-    array.cells.setText("3, 9")
-    array.cell_actions.tabs.setCurrentIndex(3)
-    array.cell_actions.go.click()
-    user.until(lambda: array.log.history(9))
-    assert [labctl.load(job.path).parameters["cell"] for job in user.window.queue.jobs] == [
-        "3",
-        "9",
-    ]
-
-
 def test_own_procedures_are_loaded_from_a_file(start):
     Path("mine.py").write_text(
         "import labctl\n"
@@ -198,29 +113,3 @@ def test_own_procedures_are_loaded_from_a_file(start):
     user.until(lambda: "Rehearse" in user.panel.preview.readout.whole)
     user.choose("Copy as command")
     assert "mine.py" in QApplication.clipboard().text()
-
-
-def test_the_browser_imports_exports_reports_analyses_and_runs_again(start, qtbot):
-    stored = labctl.run("iv", "sim:b1500:resistor", stop="0.25 V", points=21)
-    Path("runs/other.h5").write_text("not a run")
-    user = start()
-    window, browser = user.window, user.window.browser
-    window.tabs.setCurrentWidget(browser)
-    browser.reveal(stored.path)
-    user.until(lambda: browser.view.runs)
-    results = browser.view.results
-    results.analysis.setCurrentText("resistance")
-    qtbot.keyClick(results.options, Qt.Key.Key_Return)
-    user.until(lambda: results.text.toPlainText().strip().startswith("resistance"))
-
-    browser.export.click()
-    browser.report.click()
-    user.until(lambda: window.progress.currentMessage().endswith(".html"))
-    assert "SIMULATED" in stored.path.with_suffix(".html").read_text("utf-8")
-    browser.again.click()
-    user.until(lambda: window.tabs.currentWidget() is window.measure)
-    assert user.panel.form.kind(None, **user.panel.form.values()).values() == stored.parameters
-
-    browser.import_files(list(Path("runs").rglob("*.csv")))
-    user.until(lambda: [run for run in browser.view.runs if run.path.name != stored.path.name])
-    assert browser.view.plots.shown[0][1].rows == 21 and len(browser.list.rows) == 2

@@ -71,7 +71,8 @@ def test_only_the_analyses_of_its_kind_answer_for_a_run(measure, procedure):
             answered.add(name)
     assert answered == set(expected.split())
     declared = all_procedures()[procedure](**run.parameters).declare_analyses()
-    assert dict(evidence_of(run, [])).keys() == answered & set(declared)
+    drawn = (answered & set(declared)) - {"resistance"}  # no straight line fits a loop
+    assert dict(evidence_of(run, [])).keys() == drawn
 
 
 def noise(count, size):

@@ -45,7 +45,8 @@ def test_each_case_gives_its_right_result(cli, name):
     assert found["switching_mode"] == "bipolar"
     assert {key: found.get(key) for key in RIGHT[name]} == RIGHT[name]
     marked = {mark.label: mark.x[0] for mark in result.figure.panels[0].marks}
-    assert marked.get("set") == found.get("set_voltage_V")
+    set_at = next((x for label, x in marked.items() if label.startswith("set ")), None)
+    assert set_at == found.get("set_voltage_V")
 
 
 def test_a_record_that_was_left_out_is_mentioned(cli):
