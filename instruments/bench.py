@@ -102,6 +102,7 @@ class Bench:
         # The hidden state of a simulated sample, for checkpoints. A real one keeps its own.
         self.snapshot: Callable[[], Mapping[str, ArrayLike]] = dict
         self.restore: Callable[[dict[str, NDArray[Any]]], None] = lambda snapshot: None
+        self.ageing_note = ""  # what a simulated sample's drift leaves out
         # Says which instrument would fill a role that this bench lacks.
         self.remedy: Callable[[str], str] = lambda role: "Choose another bench."
         self.transcript: deque[str] = deque()  # bus traffic not yet stored, if it is being kept

@@ -1,5 +1,5 @@
 """The PyTorch bridge. It needs the `torch` extra."""
 
-from labctl.learning.deep import PlacedModel, place
+from labctl.learning.deep import PlacedModel, deploy, place
 
-__all__ = ["PlacedModel", "place"]
+__all__ = ["PlacedModel", "deploy", "place"]

@@ -26,8 +26,9 @@ _SPELLINGS = {
     "F": ("F", "farad", "farads"),
     "degC": ("degC", "°C", "C", "celsius"),
 }
+_YEAR = 365.25 * 86400
 _MULTIPLES = {
-    "s": {"min": 60.0, "minutes": 60.0, "h": 3600.0, "hours": 3600.0, "d": 86400.0},
+    "s": {"min": 60.0, "minutes": 60.0, "h": 3600.0, "hours": 3600.0, "d": 86400.0, "y": _YEAR},
     "deg": {"°": 1.0, "degree": 1.0, "degrees": 1.0, "rad": 180 / math.pi},
     "": {"%": 0.01},
 }

@@ -121,6 +121,7 @@ def open_rig(spec: BenchSpec, rig: Rig, seed: int, transcript: bool = False) -> 
         spec, in_process_opener(rig), replace(rig.roles), rig.clock, rig.cost, seed, transcript
     )
     bench.snapshot, bench.restore = rig.snapshot, rig.restore
+    bench.ageing_note = rig.ageing_note
     return bench
 
 

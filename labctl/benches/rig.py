@@ -39,6 +39,8 @@ class Rig:
         self._seeds = np.random.SeedSequence([seed, 0])
         self._rngs: list[np.random.Generator] = []
         model = preset.build()
+        drifts = spec.file.bulk_array is None or spec.file.bulk_array.drift
+        self.ageing_note = model.ageing_note() if drifts else "The bench file turns drift off."
         if instruments := spec.instruments():
             self.circuit = self._wire(spec, model)
             self._emulate(spec, instruments, self.circuit, _nodes(spec, model))

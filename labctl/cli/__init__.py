@@ -17,6 +17,7 @@ COMMANDS = {
     "describe": ("describe", "show the parameters of a procedure, or a bench"),
     "run": ("running", "run a procedure"),
     "train": ("running", "train a network in situ"),
+    "deploy": ("deploy", "program trained weights, and follow their accuracy as the cells age"),
     "resume": ("resume", "continue a run that was cut off, from its last checkpoint"),
     "analyze": ("analyze", "run an analysis on a stored run"),
     "show": ("show", "show a stored run"),

@@ -8,7 +8,12 @@ from instruments.core.errors import unknown
 from labctl.plugins.discovery import import_modules_of
 from procedures.framework.procedure import PROCEDURES, Procedure
 
-NETWORKS = {"bayesnn": "bayesnn", "ann": "ann", "rc": "reservoir"}  # each one's package
+NETWORKS = {  # each one's module
+    "bayesnn": "bayesnn.training",
+    "ann": "ann.training",
+    "rc": "reservoir.training",
+    "deploy": "deployment.perceptron",
+}
 
 
 def all_procedures() -> dict[str, type[Procedure]]:
@@ -43,4 +48,4 @@ def _import_built_ins(wanted: str) -> None:
     """Networks are slow to import, so only the one that is wanted comes with the procedures."""
     import_modules_of(procedures)
     if wanted in NETWORKS:
-        importlib.import_module(f"labctl.learning.{NETWORKS[wanted]}.training")
+        importlib.import_module(f"labctl.learning.{NETWORKS[wanted]}")

@@ -25,6 +25,7 @@ from labctl.twins.options import FitOptions
 from labctl.twins.overlay import overlay_figure
 from labctl.twins.parameters import numbers_of
 from labctl.twins.profiles import profile_of
+from labctl.twins.retention import fit_retention
 from labctl.twins.twin import Comparison, Twin
 from simulated_backends.devices.pulse_response import PulseResponse
 
@@ -55,6 +56,9 @@ def fit(
     data = gather(chosen, conditions, base.model if base else model)
 
     twin = fit_built_in(base, data, settings) if base else fit_general(data, conditions)
+    if data.retention:
+        read_voltage = settings.read_voltage or (base and base.device.read.voltage)
+        fit_retention(twin, data.retention, read_voltage or 1.0)
     if not twin.fitted:
         raise Refused(f"{model} has no parameter that this noise shows. Add a sweep or pulses.")
     device = profile_of(twin, data, base.device if base else None, settings, out.stem)
@@ -86,7 +90,7 @@ def fit(
         "overlay": str(overlay),
         "model": twin.model.name,
         "simulated": simulated,
-        "poor": any(each.is_poor for each in twin.comparisons),
+        "poor": any(each and each.is_poor for each in (*twin.comparisons, twin.retention)),
         "doubts": data.doubts,
         "fitted": {name: values[name] for name in twin.fitted},
         "fits": list(map(_quality, twin.comparisons)),
@@ -127,7 +131,7 @@ def _rounded(value: Any) -> Any:
         return list(map(_rounded, value))
     if isinstance(value, int | str):
         return value
-    return {name: _rounded(each) for name, each in dict(value).items()}
+    return {name: _rounded(each) for name, each in dict(value).items() if each is not None}
 
 
 def _quality(comparison: Comparison) -> dict[str, Any]:

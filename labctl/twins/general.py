@@ -123,9 +123,11 @@ def fit_general(data: FitData, conditions: AssumedConditions) -> Twin:
     _adopt_noise_levels(twin, model, data)
     _adopt_device_spreads(twin, [fit for fit, _ in own.values() if fit])
     twin.notes.append(
-        "The twin is ohmic and does not forget. That a pulse acts in proportion to its width, and "
-        "to the square of its excess over the threshold, is assumed."
+        "The twin is ohmic. That a pulse acts in proportion to its width, and to the square of its "
+        "excess over the threshold, is assumed."
     )
+    if not data.retention:
+        twin.notes.append(model.ageing_note())
     if temperatures != [ROOM_CELSIUS]:
         twin.notes.append(
             f"At any temperature it acts as the device did at {temperatures[0]:g} °C."

@@ -14,7 +14,7 @@ def _between_commas(value: Any) -> Any:
 class FitOptions(Settings):
     """Conditions apply only to the files that do not record their own."""
 
-    data: Literal["iv", "pulses", "noise"] | None = None
+    data: Literal["iv", "pulses", "noise", "retention"] | None = None
     set_amplitude: Volts | None = None
     reset_amplitude: Volts | None = None
     set_width: Seconds | None = None

@@ -6,7 +6,7 @@ import numpy as np
 
 from labctl.plotting import Axis, Figure, Panel
 from labctl.twins.data.traces import NoiseLevel
-from labctl.twins.twin import Comparison, Twin
+from labctl.twins.twin import Comparison, RetentionFit, Twin
 from labctl.twins.variability import noise_terms
 
 _MOST_PANELS = 4
@@ -15,7 +15,9 @@ _MOST_REPEATS = 50
 
 def overlay_figure(twin: Twin, noise: Sequence[NoiseLevel], title: str) -> Figure:
     pairs = [_comparison(each) for each in twin.comparisons[:_MOST_PANELS]]
-    above, below = zip(*pairs, *([_noise(twin, noise)] if noise else []), strict=True)
+    pairs += [_noise(twin, noise)] if noise else []
+    pairs += [_retention(twin.retention)] if twin.retention else []
+    above, below = zip(*pairs, strict=True)
     return Figure(title, *above, *below, across=len(above))
 
 
@@ -46,6 +48,19 @@ def _comparison(comparison: Comparison) -> tuple[Panel, Panel]:
     above.line(x, curve, "twin (simulated)", "finding")
     misses = trace.compared(repeats) - trace.compared(curve)
     below.points(every, misses.ravel(), role="background").line(x, comparison.residuals)
+    return above, below
+
+
+def _retention(fit: RetentionFit) -> tuple[Panel, Panel]:
+    title = "poor fit: " * fit.is_poor + f"misfit {fit.misfit:.2g}, scatter {fit.scatter:.2g}"
+    above = Panel(Axis("time after programming", "s", log=True), Axis("conductance", "S"), title)
+    below = _residuals(above.x, "of the conductance")
+    temperatures = sorted({each.celsius for each in fit.curves})
+    for curve, fitted in zip(fit.curves, fit.fitted, strict=True):
+        colour = temperatures.index(curve.celsius)
+        above.points(curve.time, curve.conductance, f"data, {curve.celsius:g} °C", colour=colour)
+        above.line(curve.time, fitted, "twin (simulated)", "finding")
+        below.points(curve.time, 1 - fitted / curve.conductance, colour=colour)
     return above, below
 
 

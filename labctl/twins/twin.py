@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from instruments.core.roles import Floats
+from labctl.twins.data.retention_data import RetentionCurve
 from labctl.twins.data.traces import StimulusResponse, rms
 from labctl.twins.parameters import changed
 from simulated_backends.devices.base import DeviceModel
@@ -39,12 +40,26 @@ class Comparison(NamedTuple):
         return not np.isfinite(self.curve).all() or self.misfit > max(self.scatter, close)
 
 
+class RetentionFit(NamedTuple):
+    """Distances are RMS, as shares of the conductance."""
+
+    curves: list[RetentionCurve]
+    fitted: list[Floats]
+    misfit: float
+    scatter: float
+
+    @property
+    def is_poor(self) -> bool:
+        return not self.misfit <= max(2 * self.scatter, _CLOSE_SHARE)
+
+
 @dataclass
 class Twin:
     model: DeviceModel
     fitted: list[str] = field(default_factory=list)  # names of parameters
     comparisons: list[Comparison] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # sentences for the preset's basis
+    retention: RetentionFit | None = None
 
     def adopt(self, values: dict[str, Any]) -> None:
         self.model = changed(self.model, values)

@@ -95,6 +95,10 @@ class DeviceModel(BaseModel):
         """As `steady_for`, which must hold at any temperature, for this one."""
         return self.steady_for
 
+    def ageing_note(self) -> str:
+        """What a result over time and temperature leaves out, as the model does not know it."""
+        return ""
+
     def advance(self, cells: Cells, at: Stimulus, duration: Floats | float) -> Cells:
         """The state after a constant stimulus. It must hold for any duration, however long."""
         return {}

@@ -7,8 +7,10 @@ from pydantic import BaseModel, NonNegativeFloat, PositiveFloat, model_validator
 
 from instruments.core.roles import Floats
 from simulated_backends.devices.base import BOLTZMANN, Cells, DeviceModel, Noise, Stimulus, spread
+from simulated_backends.devices.forgetting import Forgetting
 from simulated_backends.devices.maths import (
     absolute,
+    all_of,
     any_of,
     clip,
     expm1,
@@ -20,6 +22,7 @@ from simulated_backends.devices.maths import (
 )
 
 _LARGEST_EXPONENT = 50.0
+_UNNOTICED = 1e-3  # a share of the state, less than the noise of one read
 _STRAIGHT = 1e-12  # a rate that keeps quotients finite
 
 
@@ -65,12 +68,12 @@ class PulseResponse(DeviceModel):
 
     `wander` is an offset that pulses stir up and later pulses erase. `dosed` counts the dose since
     the noise was last drawn, so that a pulse does the same however finely it is cut into steps.
+    With `forgetting`, a cell also has an `age`, which each pulse takes back to 0.
     """
 
     name: ClassVar[str] = "pulse-response"
     takes_floats: ClassVar[bool] = True
     adds_up_pulses: ClassVar[bool] = True
-    steady_for: ClassVar[float] = np.inf
 
     off_conductance: NonNegativeFloat
     on_conductance: PositiveFloat
@@ -88,6 +91,8 @@ class PulseResponse(DeviceModel):
     range_spread: NonNegativeFloat
     step_spread: NonNegativeFloat
 
+    forgetting: Forgetting | None = None
+
     @model_validator(mode="after")
     def _goes_both_ways(self) -> Self:
         if self.off_conductance >= self.on_conductance:
@@ -95,6 +100,27 @@ class PulseResponse(DeviceModel):
         if self.up.amplitude * self.down.amplitude > 0:
             raise ValueError("the amplitudes of up and down must have opposite signs")
         return self
+
+    @property
+    def steady_for(self) -> float:  # type: ignore[override]
+        return 1.0 if self.forgetting else np.inf
+
+    def steady_at(self, temperature: float) -> float:
+        if not (law := self.forgetting) or not law.rate:
+            return np.inf
+        ages = law.onset * np.geomspace(1, 1e30, 301)
+        unnoticed = ages[law.decay(ages) <= _UNNOTICED][-1]
+        return max(float(unnoticed) / law.speed(temperature), self.steady_for)
+
+    def ageing_note(self) -> str:
+        if not self.forgetting:
+            return "This twin was fitted without retention data, so it never forgets."
+        if self.forgetting.activation_energy:
+            return ""
+        return (
+            f"At any temperature this twin drifts as at {self.forgetting.temperature - 273.15:.0f} "
+            "°C. It takes retention data of two temperatures to change that."
+        )
 
     def create(self, level: Floats, rng: np.random.Generator) -> Cells:
         count = len(level)
@@ -106,6 +132,8 @@ class PulseResponse(DeviceModel):
             "size": spread(self.range_spread * among_others, count, rng),
             "speed": spread(self.step_spread * among_others, count, rng),
         }
+        if law := self.forgetting:
+            cells |= {"age": np.zeros(count), "pace": spread(law.spread * among_others, count, rng)}
         return cells | self.redraw(cells, rng)
 
     def redraw(self, cells: Cells, rng: np.random.Generator) -> Cells:
@@ -116,8 +144,22 @@ class PulseResponse(DeviceModel):
     def advance(self, cells: Cells, at: Stimulus, duration: Floats | float) -> Cells:
         up, down = self.up, self.down
         pulses = up.dose(at.voltage, duration) + down.dose(at.voltage, duration)
-        if not any_of(pulses):
-            return {}
+        switched = self._switched(cells, at, pulses) if any_of(pulses) else {}
+        if not self.forgetting:
+            return switched
+        if all_of(pulses > 0):
+            return switched | {"age": 0.0 * pulses}
+        age = cells["age"] + duration * self.forgetting.speed(at.temperature)
+        decay = cells["pace"] * (self.forgetting.decay(age) - self.forgetting.decay(cells["age"]))
+        away = (self._conductance(cells) - self.forgetting.resting_conductance) / self._span(cells)
+        drifted = cells["level"] + away * expm1(-decay)
+        return switched | {
+            "level": where(pulses > 0, switched.get("level", drifted), drifted),
+            "age": where(pulses > 0, 0.0, age),
+        }
+
+    def _switched(self, cells: Cells, at: Stimulus, pulses: Floats) -> Cells:
+        up, down = self.up, self.down
         rising, dosed = at.voltage * up.amplitude > 0, cells["dosed"]
         step = where(rising, up.step, down.step) * cells["speed"]
         rate = step * where(rising, up.bend, down.bend)

@@ -29,6 +29,10 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "values", nargs="*", metavar="NAME=VALUE", help="see `labctl describe NAME`"
     )
+    add_new_run_options(parser)
+
+
+def add_new_run_options(parser: ArgumentParser) -> None:
     add_run_options(parser)
     parser.add_argument("--seed", type=int, help="repeats a simulated run exactly")
     parser.add_argument(

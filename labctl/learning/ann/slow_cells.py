@@ -41,7 +41,7 @@ class SlowCells(CellBank):
     def read_pulsed(self) -> None:
         """Every update has ended with a read of all the cells."""
 
-    def reread(self) -> None:
+    def reread(self, reads: int = 1) -> None:
         self._fresh = None
         self.levels[:] = self._fresh_levels()
 

@@ -51,6 +51,7 @@ from labctl.storage.checkpoints import checkpoint_path
 from labctl.storage.labels import Labels
 from procedures.arrays.write_verify import NominalPulses
 from procedures.entropy_sources import entropy_requests
+from procedures.framework.streams import Sink
 
 _STARTS = "model", "random", "as_found"
 _KL_WEIGHT = 0.005
@@ -154,7 +155,7 @@ class PlacedModel:
             "summed_share": share_of(model, used),
         }
         if bypassed := [name for name in in_cells if name in uncalled]:
-            _tell(self._recording, bypass_text(model, bypassed, used))
+            tell(self._recording, bypass_text(model, bypassed, used))
 
 
 @contextmanager
@@ -195,7 +196,7 @@ def place(
     modules = placeable(model)
     if earlier and "bayesian" not in before:  # nor did it place Conv1d
         modules = {name: each for name, each in modules.items() if type(each[0]) is not nn.Conv1d}
-    _check_modules(modules)
+    check_modules(modules)
     shapes, values = shapes_of(modules), weights_of(modules)
     places = places_of(placement, len(shapes))
     if start == "as_found" and ARRAY not in places and not resume:
@@ -263,14 +264,14 @@ def place(
         placed = PlacedModel(bench, recording, bridge, source, kl_weight, saved)
         at = dict(zip(modules, places, strict=True))
         ending.callback(placed._finish, at)
-        _tell(recording, coverage_text(model, [name for name in at if at[name] != SOFTWARE]))
+        tell(recording, coverage_text(model, [name for name in at if at[name] != SOFTWARE]))
         yield placed
         weights.refresh()  # what is stored is what the cells hold now, as after a bake
         _check_finite(model)
     checkpoint_path(recording.path).unlink(missing_ok=True)
 
 
-def _tell(recording: Session, text: str) -> None:
+def tell(recording: Sink, text: str) -> None:
     recording.log(text)
     print(text, file=sys.stderr)
 
@@ -292,7 +293,7 @@ def _check_finite(model: nn.Module) -> None:
             raise Refused(f"{name} holds NaN, so this run has failed. Check the data and the loss.")
 
 
-def _check_modules(found: Modules) -> None:
+def check_modules(found: Modules) -> None:
     if not found:
         raise Refused(
             "The model has no Linear, Conv1d or Conv2d module to place. Subclasses of them stay "

@@ -132,7 +132,9 @@ class CellBank:
         response: MeasuredResponse | None = None,
         states: tuple[float, ...] | None = None,
         resolution: float = 1.0,
+        settle: float | None = None,
     ) -> None:
+        self._settle = settle  # the wait before each read of a write-verify
         self.bench = bench
         self.signed = signed
         self.weight_count = count
@@ -181,13 +183,15 @@ class CellBank:
             left = (targets[due] - self.read_back[due]) / self.step
             wanted[due] = np.where(np.abs(left) < 1, 0, left)
 
-    def program(self, shares: Singles) -> None:
+    def program(self, shares: Singles, first: int = 0) -> None:
+        """Write-verify the weights from number `first` on."""
+        weights = first + np.arange(len(shares))
         if not self.signed:
-            self._write(shares.astype(float), _FINE)
+            self._write(shares.astype(float), _FINE, weights)
             return
         # The cell that should be low goes first, and its partner makes up for where it landed.
         floor = 0.0 if self._states is not None else _LOWEST_TARGET
-        low = 2 * np.arange(len(shares)) + (shares >= 0)
+        low = 2 * weights + (shares >= 0)
         self._write(np.full(len(shares), floor), _FINE, low)
         self._write(np.minimum(self.levels[low] + np.abs(shares), 1).astype(float), _FINE, low ^ 1)
         # Where that partner is stuck too high, the low cell is raised to make up for it in turn.
@@ -238,8 +242,8 @@ class CellBank:
         self._writer = self._new_writer()  # what it has learned is in no checkpoint
         self.reread()
 
-    def reread(self) -> None:
-        self._read_again(np.arange(len(self._unread)))
+    def reread(self, reads: int = 1) -> None:
+        self._read_again(np.arange(len(self._unread)), reads)
 
     def read_pulsed(self) -> None:
         """Read the cells that a rule has pulsed and not read, for a product in the computer."""
@@ -283,8 +287,8 @@ class CellBank:
     def _sized(self, up: Indices, size: Floats | float) -> tuple[Floats, Floats, Indices]:
         return self._pulses.sized(up, size, self._array.shortest_width)
 
-    def _read_again(self, cells: Indices) -> None:
-        self._note(cells, self._array.read(cells))
+    def _read_again(self, cells: Indices, reads: int = 1) -> None:
+        self._note(cells, self._array.read(cells, reads))
         self._subtract_pairs()
         self._unread[:] = self.stale = False
 
@@ -292,7 +296,7 @@ class CellBank:
         low, high = self.response.low, self.response.high
         if self._states is not None:
             low, high = self.bench.profile.conductance or (low, high)
-        return WriteVerify(self._array, self._pulses, low, high)
+        return WriteVerify(self._array, self._pulses, low, high, self._settle)
 
     def _verify_state(self, cells: Indices, near: Floats, beyond: Indices | int) -> Conductances:
         assert self._states is not None

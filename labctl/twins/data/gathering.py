@@ -1,4 +1,4 @@
-"""Sorts the data in some runs into sweeps, pulse responses and noise levels."""
+"""Sorts the data in some runs into sweeps, pulse responses, noise levels and retention."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -21,6 +21,7 @@ from labctl.storage.reader import Run
 from labctl.twins.data.conditions import AssumedConditions
 from labctl.twins.data.doubts import pulse_doubts, sweep_doubts
 from labctl.twins.data.pulse_data import in_siemens, pulse_cycles, rising_sign
+from labctl.twins.data.retention_data import RetentionCurve, is_retention, retention_curves
 from labctl.twins.data.sweep_data import sweep_cycles, transfer_curves
 from labctl.twins.data.traces import NoiseLevel, StimulusResponse, pooled
 
@@ -29,6 +30,7 @@ from labctl.twins.data.traces import NoiseLevel, StimulusResponse, pooled
 class FitData:
     traces: list[StimulusResponse] = field(default_factory=list)
     noise: list[NoiseLevel] = field(default_factory=list)
+    retention: list[RetentionCurve] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)  # each names its file
     polarity: int = 0  # that sets; 0 if nothing switched
 
@@ -44,9 +46,13 @@ def gather(runs: Sequence[Run], conditions: AssumedConditions, model: str) -> Fi
         device = f"{run.sample}/{run.device}" if run.device else str(run.path)
         if not any(stream.rows for stream in run.streams.values()):
             raise Refused(f"{run.path} holds no data. Leave it out.")
-        kind = conditions.options.data or _kind_of(run)
+        is_own_retention = run.procedure == "retention"  # whatever the other files are said to be
+        kind = "retention" if is_own_retention else conditions.options.data or _kind_of(run)
         if kind == "noise":
             data.noise += _noise_levels(run, conditions)
+            continue
+        if kind == "retention":
+            data.retention += retention_curves(run, conditions)
             continue
         doubts: Iterable[str] = ()
         if kind == "pulses":
@@ -68,6 +74,8 @@ def gather(runs: Sequence[Run], conditions: AssumedConditions, model: str) -> Fi
         # A transistor's resistor is at its drain, whose voltage is known without it.
         ohms = 0.0 if found[0].kind == "transfer" else series_resistor_of(run)
         cycles += [replace(each, celsius=celsius, series_resistor=ohms) for each in found]
+    if data.retention and not (cycles or data.noise):
+        raise Refused("Retention alone does not make a twin. Add the device's pulses or sweeps.")
     data.traces, data.polarity = pooled(cycles), int(np.sign(votes))
     if data.pulsed:
         others = [each for each in data.traces if not each.is_pulsed]
@@ -86,6 +94,8 @@ def _kind_of(run: Run) -> str:
         table_with(run, "voltage", "current")["voltage"]
     ):
         return "iv"
+    if is_retention(run):
+        return "retention"
     if run.procedure == "import" and not holds(run, "time", "current"):
         raise Refused(
             f"It is not clear what {run.path} holds. Name its columns: voltage=COLUMN "
@@ -94,8 +104,8 @@ def _kind_of(run: Run) -> str:
         )
     if run.procedure != "import" and "records" not in run.streams:
         raise Refused(
-            f"{run.path} is a run of {run.procedure}. A fit takes sweeps, pulse responses and "
-            "noise, as from iv, transfer, pulse and noise."
+            f"{run.path} is a run of {run.procedure}. A fit takes sweeps, pulse responses, "
+            "noise and retention, as from iv, transfer, pulse, noise and retention."
         )
     return "noise"
 

@@ -1,0 +1,1 @@
+from .perceptron import Deploy as Deploy
