@@ -34,7 +34,8 @@ _OWN: dict[str, dict[str, object]] = {
 }
 _TUNED = "epochs", "learning_rate", "weight_scale", "kl_weight"
 _TUNINGS = {  # the perceptrons' were chosen on held-back training images
-    "mnist": (10, 0.4, 4.5, 0.005),
+    "mnist": (10, 0.4, 4.5, 0.05),
+    "mnist, other layers": (10, 0.4, 4.5, 0.005),  # smaller ones cannot bear as much noise
     "levels": (6, 0.4, 2.5, 0.005),
     "chip": (10, 0.8, 20, 0.001),
     "other data": (16, 0.6, 6, 0.002),  # on Fashion-MNIST
@@ -46,8 +47,11 @@ _MOST_WEIGHTS = 5 * 10**7
 _MOST_LAYERS, _MOST_NEURONS = 100, 200_000
 
 
-def defaults_of(network: str, dataset: str, levels: int) -> dict[str, object]:
-    dense = "levels" if levels else "mnist" if dataset == "mnist" else "other data"
+def defaults_of(
+    network: str, dataset: str, levels: int, hidden: tuple[float, ...] | None
+) -> dict[str, object]:
+    mnist = "mnist" if hidden in (None, _OWN["mlp"]["hidden"]) else "mnist, other layers"
+    dense = "levels" if levels else mnist if dataset == "mnist" else "other data"
     tuning = _TUNINGS[dense if network == "mlp" else network]
     return _USUAL | _OWN[network] | dict(zip(_TUNED, tuning, strict=True))
 

@@ -121,6 +121,7 @@ class BayesParameters(Procedure):
         maximum=1,
         automatic=_BY_NETWORK,
     )
+    weight_noise = Flag("Add the entropy source's noise. Without it, the run is a control", True)
     passes = Count(
         "Noisy passes averaged in a prediction", maximum=1000, automatic="10, or 3 for vgg11"
     )
@@ -161,7 +162,7 @@ class BayesParameters(Procedure):
             self.weights = _located(self.weights)
             hidden = tuple(len(layer.biases) for layer in self.imported[:-1]) or (0,)
             self._fill(hidden=hidden)
-        defaults = defaults_of(self.network, self.dataset, self.levels)
+        defaults = defaults_of(self.network, self.dataset, self.levels, self.hidden)
         resolution = defaults.pop("resolution")
         self._fill(**defaults)
         if not self.levels and set(self.places) != {SOFTWARE}:

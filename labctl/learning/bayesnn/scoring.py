@@ -1,5 +1,6 @@
 """The tests of a trained network. Each records what it finds, and returns its part of a summary."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -116,7 +117,8 @@ class Scoring:
         pooled: dict[str, list[Singles]] = {name: [] for name in predictors}
         summary: dict[str, float] = {}
         for stream, column, amounts, distort in kinds[not self._framing.is_image :]:
-            sets, errors = [self._framing(distort(inputs, amount)) for amount in amounts], {}
+            sets = [self._framing(distort(inputs, amount)) for amount in amounts]
+            errors = {f"{_DETERMINISTIC}error": [math.nan] * len(sets)}  # unless it was trained
             for name, predict in predictors.items():
                 found = [predict(each) for each in sets]
                 shares = [1 - share_right(each, labels) for each in found]

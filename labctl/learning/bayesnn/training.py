@@ -80,7 +80,8 @@ class BayesNN(BayesParameters):
         )
         self.progress(0, "programming the first weights")
         self._trainers: dict[str, Trainer] = {}
-        self._add(_IN_SITU, weights, source.entropy, first_rng, saved)
+        entropy = source.entropy if self.weight_noise else SoftwareEntropy(source.curve, None)
+        self._add(_IN_SITU, weights, entropy, first_rng, saved)
         self._log = TrainingLog(self.sink, self._trainers[_IN_SITU].network, source)
         ending.callback(self._record_network)
         if self.compare:
@@ -119,7 +120,9 @@ class BayesNN(BayesParameters):
         elif not saved:
             weights.randomise(rng, as_found=self.as_found)
         network = self._network(weights, self._source.noises(weights, entropy))
-        self._trainers[name] = Trainer(network, self._schedule)
+        # The deterministic network is an ordinary one, with no posterior and so no KL term.
+        kl_weight = 0 if name == _DETERMINISTIC else self.kl_weight
+        self._trainers[name] = Trainer(network, self._schedule._replace(kl_weight=kl_weight))
         if saved:
             self._trainers[name].restore(part_of(saved, name))
 
@@ -208,4 +211,6 @@ class BayesNN(BayesParameters):
             ]
         if self.compare:
             software = accuracy(networks[_SOFTWARE], scoring.test, self.passes)
-            self.summary |= {"software_accuracy": software} | scoring.shifted(self.rng)
+            self.summary["software_accuracy"] = software
+        if self.compare or not self.weight_noise:
+            self.summary |= scoring.shifted(self.rng)

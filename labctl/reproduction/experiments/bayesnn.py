@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from labctl.plugins.procedures import find_procedure
 from labctl.reproduction.experiments.fe_diode import ARRAY
 from labctl.reproduction.lab import Lab
@@ -17,10 +19,17 @@ from labctl.reproduction.rows import (
     at_most,
     within,
 )
+from procedures.arrays.write_verify import NominalPulses
 
 _ONE_EPOCH = {"epochs": 1, "test_images": 1000}
 SMALL_TRAINING = _ONE_EPOCH | {"hidden": 32, "train_images": 20000}
 _MAIN_FIGURES = "epochs", "maps", "predictions"
+_SHIFTED = {  # each score's name, and how much of the deterministic network's it should save
+    "error_share": ("Share of errors", 15),
+    "nll": ("Negative log-likelihood", 40),
+    "calibration_error": ("Calibration error", 50),
+}
+_MATRIX = "b1500-crossbar:fe-diode"
 
 
 def _accuracy(found: dict[str, Any] | NotRun, paper: float | str, target: Target) -> Row:
@@ -42,11 +51,35 @@ def _outlier_errors(found: dict[str, Any], paper: str) -> Iterator[Row]:
         yield Row(quantity, paper, without - error, "points", OUTCOME)
 
 
+def _beside_controls(found: dict[str, Any], noiseless: dict[str, Any]) -> Iterator[Row]:
+    for key, (name, saving) in _SHIFTED.items():
+        ours, ordinary = found[f"shifted_{key}"], found[f"deterministic_shifted_{key}"]
+        for which, value in {
+            "on rotated and noisy images": ours,
+            "there, with the entropy source off for the test": found[f"entropy_off_shifted_{key}"],
+            "there, with it off for the training too": noiseless[f"shifted_{key}"],
+            "there, of the deterministic network": ordinary,
+        }.items():
+            yield Row(f"{name} {which}", NOT_GIVEN, value, "", OUTCOME)
+        quantity, saved = f"{name} saved against that network", 100 * (1 - ours / ordinary)
+        yield Row(quantity, NOT_GIVEN, saved, "%", OUTCOME, at_least(saving))
+
+
+def _seconds_a_pulse_behind_a_matrix(lab: Lab) -> float:
+    """To select a cell, pulse it and read it, with an emulated B1500A."""
+    with lab.bench(_MATRIX) as bench:
+        cells = np.arange(0, bench.array.size, bench.array.shape[1] + 1)  # each on new lines
+        pulses = NominalPulses.of(bench.profile)
+        began = bench.clock.now()
+        bench.array.pulse_and_read(cells, pulses.amplitude[1], pulses.width[1])
+        return (bench.clock.now() - began) / len(cells)
+
+
 def mnist(lab: Lab) -> Iterator[Row]:
     """The 784-480-240-120-10 network on MNIST.
 
     The paper does not say what its outliers were, so its reduction in error stands beside ours on
-    both noisy and rotated images.
+    both noisy and rotated images. A second training, with no weight noise, is a control.
     """
     outliers = lab.data.fashion_mnist
     quick = _ONE_EPOCH | {"train_images": 30000}
@@ -61,6 +94,8 @@ def mnist(lab: Lab) -> Iterator[Row]:
     auroc = found["outlier_auroc"] if outliers else NO_FASHION_MNIST
     yield Row("AUROC for Fashion-MNIST as outliers", NOT_GIVEN, auroc, "", OUTCOME, at_least(0.93))
     yield from _outlier_errors(found, "5.38 %")
+    control = lab.measure("bayesnn", ARRAY, "no-noise", quick, weight_noise=False, compare=False)
+    yield from _beside_controls(found, control.summary)
     pulsed, least_sigma = 100 * found["pulsed_share"], min(found["sigma_over_rms"])
     yield Row("Cells pulsed in a step", NOT_GIVEN, pulsed, "%", OUTCOME, at_most(0.2))
     yield Row(
@@ -68,9 +103,13 @@ def mnist(lab: Lab) -> Iterator[Row]:
     )
     changed = 100 * found["stuck_entropy_changed_share"]
     yield Row("Predictions that a stuck entropy source changes", NOT_GIVEN, changed, "%", OUTCOME)
-    yield Row("Pulses", NOT_GIVEN, run.cost["pulses"], "", OUTCOME)
-    yield Row("Energy", NOT_GIVEN, run.cost["energy_J"], "J", OUTCOME)
-    yield Row("Bench time", NOT_GIVEN, run.cost["bench_s"], "s", OUTCOME)
+    tempering = "First layer's KL term over that of an untempered posterior"
+    yield Row(tempering, NOT_GIVEN, found["kl_tempering"][0], "", OUTCOME)
+    yield Row("Pulses", NOT_GIVEN, run.cost["pulses"], "", OUTCOME, at_most(6.7e6))
+    yield Row("Energy in the cells", NOT_GIVEN, run.cost["energy_J"], "J", OUTCOME)
+    yield Row("Time on an ideal chip", NOT_GIVEN, run.cost["bench_s"], "s", OUTCOME)
+    days = run.cost["pulses"] * _seconds_a_pulse_behind_a_matrix(lab) / 86400
+    yield Row("Time for the pulses alone behind a switch matrix", NOT_GIVEN, days, "days", OUTCOME)
 
 
 def four_levels(lab: Lab) -> Iterator[Row]:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from labctl.plotting import Axis
 from labctl.reproduction.experiments.bayesnn import SMALL_TRAINING
 from labctl.reproduction.experiments.fe_diode import ARRAY
@@ -44,7 +46,7 @@ def temperature(lab: Lab) -> Iterator[Row]:
 
     Each point is 5 Mbit and a training of 3 epochs, with the weights at that temperature too. The
     Fe-diodes' bits are the same at every temperature by construction, and the latch's constants
-    are assumed. The paper finds the latch worse in the cold; the last row is that comparison.
+    are assumed. The paper finds the latch worse in the cold; the last rows are that comparison.
     """
     across = Axis("temperature", "degC")
     entropies = lab.panel("Plain min-entropy", across, Axis("bits per bit"))
@@ -52,7 +54,7 @@ def temperature(lab: Lab) -> Iterator[Row]:
     temperatures = lab.size((-40, 25, 85, 125), (-40, 125), "two temperatures")
     coldest = {}
     for source, bench in _SOURCES.items():
-        entropy, accuracy = [], []
+        entropy, accuracy, calibration = [], [], []
         for celsius in temperatures:
             label, where = f"{source}_{celsius}C", f"{source} at {celsius} °C"
             bits = lab.measure(
@@ -69,6 +71,7 @@ def temperature(lab: Lab) -> Iterator[Row]:
             ).summary
             entropy.append(bits["plain_min_entropy"])
             accuracy.append(100 * training["test_accuracy"])
+            calibration.append(training["calibration_error"])
             paper = "steady" if source == "Fe-diode" else "falls as it cools"
             yield Row(f"{where}: plain min-entropy", paper, entropy[-1], "", BUILT_IN)
             standard = bits["sp800_90b_min_entropy"]
@@ -78,6 +81,7 @@ def temperature(lab: Lab) -> Iterator[Row]:
             yield Row(f"{where}: MNIST accuracy", "not printed", accuracy[-1], "%", OUTCOME)
         entropies.line(temperatures, entropy, source)
         accuracies.line(temperatures, accuracy, source)
-        coldest[source] = accuracy[0]
-    loss = coldest["Fe-diode"] - coldest["Latch"]
+        coldest[source] = accuracy[0], calibration[0]
+    loss, gain = np.subtract(coldest["Fe-diode"], coldest["Latch"]).tolist()
     yield Row("Accuracy that the latch loses at -40 °C", "a loss", loss, "points", OUTCOME)
+    yield Row("Calibration error that it adds there", NOT_GIVEN, -gain, "", OUTCOME)

@@ -35,8 +35,8 @@ def test_one_epoch_learns_in_situ(cli):
     assert (
         summary["test_accuracy"] == np.mean(predictions["predicted"] == predictions["label"]) > 0.9
     )
-    assert summary["pulsed_share"] < 0.002
-    assert min(summary["sigma_over_rms"]) > 0.05
+    assert summary["pulsed_share"] < 0.002 and run.cost["pulses"] < 1.6e6
+    assert min(summary["sigma_over_rms"]) > 0.4
     assert summary["stuck_entropy_changed_share"] > 0.003
 
 

@@ -62,6 +62,14 @@ def test_a_users_data_is_learned_compared_and_drawn(measure):
     summary, streams = run.summary, run.streams
     assert min(summary[f"{k}_accuracy"] for k in ("test", "software", "deterministic")) > 0.95
     assert summary["outlier_auroc"] > 0.8
+    assert summary["kl_tempering"] == pytest.approx(
+        run.parameters["kl_weight"] * 550 / np.r_[432, 36]
+    )
+    assert summary["timed_on"].startswith("an ideal chip")
+    for control in ("", "entropy_off_", "deterministic_"):
+        kinds = [summary[f"{control}{kind}_error_share"] for kind in ("rotated", "noisy")]
+        assert summary[f"{control}shifted_error_share"] == pytest.approx(np.mean(kinds))
+        assert summary[f"{control}shifted_nll"] > np.log(2) * np.mean(kinds)
     assert summary["temperature_degC"] == pytest.approx(85)
     assert summary["products"] == ["summed physically"] * 2
     assert streams["certain"]["entropy"].max() < streams["uncertain"]["entropy"].min()
@@ -69,6 +77,13 @@ def test_a_users_data_is_learned_compared_and_drawn(measure):
     assert streams["maps"]["conductance"].shape == (4, 12, 6)
     assert streams["cells"].rows == 2 * (36 * 12 + 12 * 3)
     assert all(draw(figure_of(run, plot)).axes for plot in run.plots)
+
+
+def test_without_weight_noise_every_pass_is_the_same(measure):
+    values = TOY | {"epochs": 1, "placement": "software", "compare": False}
+    summary = measure("bayesnn", "small.toml", **values, weight_noise=False).summary
+    assert summary["shifted_nll"] == pytest.approx(summary["entropy_off_shifted_nll"], rel=1e-4)
+    assert summary["disputed_share"] == 0
 
 
 def test_software_bears_a_step_size_that_cells_bear(measure):

@@ -3,15 +3,18 @@ import pytest
 from scipy import stats
 
 import labctl
-from labctl.analysis.networks.uncertainty import auroc, predictive_entropy
+from labctl.analysis.networks.uncertainty import auroc, negative_log_likelihood, predictive_entropy
 
 
-def test_entropy_and_auroc_agree_with_scipy():
+def test_entropy_likelihood_and_auroc_agree_with_scipy():
     rng = np.random.default_rng(0)
     probabilities = np.vstack([rng.dirichlet([0.3] * 4, 20), [1, 0, 0, 0]])
     assert predictive_entropy(probabilities) == pytest.approx(
         stats.entropy(probabilities.T, base=2)
     )
+    labels = rng.integers(4, size=20)
+    exact = -stats.multinomial.logpmf(np.eye(4)[labels], 1, probabilities[:20]).mean()
+    assert negative_log_likelihood(probabilities[:20], labels) == pytest.approx(exact)
     usual, unusual = rng.integers(10, size=50), rng.integers(3, 14, size=30)
     assert auroc(usual, unusual) == pytest.approx(stats.mannwhitneyu(unusual, usual)[0] / 1500)
 
