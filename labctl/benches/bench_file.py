@@ -173,12 +173,17 @@ def read_bench(name: str | Path) -> BenchSpec:
             f"There is no bench file '{name}'. Give the path of one, or a simulated bench "
             "such as sim:b1500:fe-diode."
         )
-    text = read_text(path)
+    return parse_bench(read_text(path), str(name))
+
+
+def parse_bench(text: str, name: str) -> BenchSpec:
+    """The bench of a file that has this text, whether or not it has been saved."""
+    path = Path(name).expanduser()
     file = validate(BenchFile, parse_toml(text, path), path)
     preset = None
     if file.simulated and file.simulation:
         preset = load_preset(file.simulation.device, path.parent)
-    return _checked(str(name), text, file, preset, path.parent)
+    return _checked(name, text, file, preset, path.parent)
 
 
 def simulated_counterpart(spec: BenchSpec, device: str | None = None) -> BenchSpec:

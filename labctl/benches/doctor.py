@@ -1,7 +1,7 @@
 """Checks a bench step by step, and names the likely cause of what fails."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing, nullcontext
 from functools import partial
 
@@ -9,16 +9,17 @@ import numpy as np
 import pyvisa
 
 from instruments.bench import Bench
-from instruments.core.clock import Clock, VirtualClock
+from instruments.core.clock import Clock, VirtualClock, never
 from instruments.core.errors import LabctlError, Refused
 from instruments.core.requests import Sweep
 from instruments.core.roles import Cost, Instrument
-from instruments.core.units import format_quantity
+from instruments.core.units import format_quantity, parse_quantity
 from instruments.transport.link import Link
 from labctl.benches.bench_file import BenchSpec
 from labctl.benches.connect import in_process_opener, open_spec, reach_over_visa
 from labctl.benches.driver_spec import Finding, NamedInstrument
 from labctl.benches.guardian.notes import read_note, remove_note
+from labctl.benches.operators import Operator
 from labctl.benches.rig import Rig
 from labctl.benches.visa import Opener
 
@@ -32,19 +33,26 @@ _UNREACHABLE_BECAUSE = {
 
 
 def examine(
-    spec: BenchSpec, resistor: float | None = None, cell: str | None = None
-) -> Iterator[Finding]:
+    spec: BenchSpec,
+    resistor: float | None = None,
+    cell: str | None = None,
+    should_stop: Callable[[], bool] = never,
+    operator: Operator | None = None,
+) -> Generator[Finding, None, None]:
     """Connecting turns each instrument's outputs off, and sends the heater to rest.
 
     Only the resistor check turns an output on. In an array the resistor is at `cell`, by default
     on the first row and the first column.
     """
     healthy = True
-    for finding in _examine_instruments(spec):
-        healthy &= finding.ok
-        yield finding
+    with closing(_examine_instruments(spec, operator)) as findings:
+        for finding in findings:
+            healthy &= finding.ok
+            yield finding
     if healthy and resistor is not None:
-        with open_spec(spec, None) as bench:
+        with open_spec(spec, None, operator=operator) as bench:
+            bench.clock.should_stop = should_stop
+            bench.clock.check_stop()
             alone = cell is None and spec.file.array is None
             with nullcontext() if alone else bench.selecting(cell or 0):
                 yield (finding := _examine_resistor(bench, resistor))
@@ -54,7 +62,26 @@ def examine(
                     yield from each.spec.examine_resistor(bench, ohms, voltage)
 
 
-def _examine_instruments(spec: BenchSpec) -> Iterator[Finding]:
+def parse_resistor(text: str) -> float:
+    if (ohms := parse_quantity(text, "ohm")) <= 0:
+        raise Refused("The resistor must be above 0 Ω.")
+    return ohms
+
+
+def resistor_question(spec: BenchSpec, ohms: float) -> str:
+    """What a person must agree to before real instruments measure the resistor."""
+    profile = spec.layout.profile
+    current = format_quantity(profile.limits_of(profile.drive).current, "A")
+    return (
+        f"A resistor of {format_quantity(ohms, 'ohm')}, NOT YOUR SAMPLE, must be connected between "
+        f"'{profile.drive}' and '{profile.reference}'.\n\nThe real instruments will apply up to "
+        f"{_TEST_VOLTAGE} V to it, with a compliance of {current}."
+    )
+
+
+def _examine_instruments(
+    spec: BenchSpec, operator: Operator | None
+) -> Generator[Finding, None, None]:
     with ExitStack() as held:
         if spec.preset:
             rig = Rig(spec, spec.preset, VirtualClock(), 0)
@@ -64,7 +91,7 @@ def _examine_instruments(spec: BenchSpec) -> Iterator[Finding]:
             yield (library := _examine_library(spec.file.visa_library))
             if not library.ok:
                 return
-            opener, clock = reach_over_visa(spec, held)
+            opener, clock = reach_over_visa(spec, held, operator)
         for each in spec.instruments():
             name, address = each.name, each.spec.address
             findings = list(_examine_instrument(each, opener, clock))

@@ -40,6 +40,7 @@ class Survey(NamedTuple):
     # By what they are for: further channels of the terminals "top" and "bottom".
     additions: Mapping[str, Mapping[str, Channels]] = {}
     model: str | None = None  # if it is set to behave as another
+    options: Mapping[str, Mapping[str, Any]] = {}  # of the instrument, that an addition needs
 
 
 class EmulatedSetup(NamedTuple):
@@ -77,6 +78,7 @@ class DriverSpec(Settings):
     pulses_from_smu: ClassVar[bool] = False  # and so under its compliance
     has_outputs: ClassVar[bool] = True  # if not, the guardian leaves it alone
     advice: ClassVar[str] = "Check the address, and that it is switched on."  # if it is silent
+    smu_numbering: ClassVar[str] = ""  # a sentence, where people count its SMUs in another way
     starter_options: ClassVar[str] = ""  # the TOML that `labctl init` writes in its table
     starter_terminals: ClassVar[str] = 'top = { smu = 1 }\nbottom = "ground"'
     simulation_keys: ClassVar[tuple[str, ...]] = ()  # that its emulator takes from [simulation]

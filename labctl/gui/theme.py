@@ -33,6 +33,7 @@ _STYLE = """
 #faint {{ color: {faint}; }}
 #title {{ font-weight: bold; }}
 QToolButton::menu-indicator {{ image: none; }}
+#good {{ color: {good}; }}
 #problem {{ color: {error}; }}
 QLineEdit[wrong="true"] {{ border: 2px solid {error}; border-radius: 2px; }}
 #primary {{ background: {accent}; color: white; font-weight: bold; border-radius: 3px;

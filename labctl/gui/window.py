@@ -30,6 +30,7 @@ from labctl.gui.queue.progress_line import ProgressLine
 from labctl.gui.queue.queue_view import QueueView
 from labctl.gui.queue.run_queue import RunQueue
 from labctl.gui.queue.saved_queue import SavedQueue
+from labctl.gui.setting_up.tab import SetUpTab
 from labctl.gui.widgets import boxed, button, column, row, split
 from labctl.plugins.loading import load_plugin
 from labctl.plugins.procedures import all_procedures
@@ -66,6 +67,7 @@ class Window(QMainWindow):
     def _build(self) -> None:
         station, memory = self.station, self.memory
         self.bench_bar = BenchBar(station, memory, self.outputs_off)
+        self.set_up = SetUpTab(station, memory, self.bench_bar)  # which knows the data folder
         self.labels_bar = LabelsBar(memory, NoteField(station, self.queue))
         self.alarm = Banner("alarm", "I have turned them off")
         self.notice = Banner("notice", "Dismiss")
@@ -95,16 +97,21 @@ class Window(QMainWindow):
         self.tabs.addTab(self.array, "Array")
         self.tabs.addTab(self.browser, "Runs")
         self.tabs.addTab(self.queue_view, "Queue")
+        self.tabs.addTab(self.set_up, "Set-up")
         page = boxed(column(self.bench_bar, self.labels_bar, self.tabs, grow=self.tabs, margin=5))
         BannerStack(page, self.notice, self.probe_request, self.unattended, self.alarm)
         self.setCentralWidget(page)
+        self.progress.insertPermanentWidget(0, self.set_up.data_folder)
         self.setStatusBar(self.progress)
+        self.notice.say(self.set_up.data_folder.warning)
 
     def _wire(self) -> None:
         station = self.station
         note = self.labels_bar.note
         for source in (station, self.queue, self.panel, self.live, self.array, self.browser, note):
             source.problem.connect(self.notice.say)
+        self.set_up.problem.connect(self.notice.say)
+        self.bench_bar.set_up_asked.connect(lambda: self.tabs.setCurrentWidget(self.set_up))
         station.changed.connect(self._retitle)
         station.unsafe.connect(self._sound_alarm)
         station.made_safe.connect(self._confirm_safe)

@@ -13,7 +13,7 @@ from instruments.core.roles import Cost
 from instruments.transport.link import Link
 from labctl.benches.driver_spec import DriverSpec, Survey
 from labctl.benches.instrument_tables import all_drivers
-from labctl.benches.locks import claimed
+from labctl.benches.locks import claimed, is_served
 
 
 class FoundInstrument(NamedTuple):
@@ -51,6 +51,8 @@ def model_of(identity: str) -> str | None:
 def identify(address: str, visa_library: str = "") -> FoundInstrument:
     """Ask an instrument what it is and holds. One that another labctl program uses is refused."""
     address, failure = address.strip(), None
+    if is_served(address):  # another VISA could read its port as something else
+        visa_library = "@py"
     with claimed([address]):
         for asker in _ways_to_ask(address):
             with closing(Link(address, partial(asker.open_session, visa_library), Cost())) as link:

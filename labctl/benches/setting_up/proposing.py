@@ -9,7 +9,7 @@ from typing import NamedTuple
 import jinja2
 
 from instruments.core.errors import Refused
-from labctl.benches.driver_spec import Channels, Survey
+from labctl.benches.driver_spec import Channels, DriverSpec, Survey
 from labctl.benches.instrument_tables import SHORT_NAMES, all_drivers, check_roles
 from labctl.benches.locks import digest_of
 from labctl.benches.operators import BY_HAND
@@ -24,16 +24,19 @@ class ProposedWiring(NamedTuple):
     alternatives: dict[str, dict[str, Channels | str]]  # by what each is for
 
 
+def name_for(kind: type[DriverSpec], taken: Mapping[str, type[DriverSpec] | None]) -> str:
+    """The key of one more instrument's table."""
+    short = [name for name, roles in SHORT_NAMES.items() if not roles.isdisjoint(kind.roles)]
+    numbered = (f"{kind.model}-{number}" for number in count(1 + (kind in taken.values())))
+    choices = chain([kind.model] if kind.pulses_from_smu else short, numbered)
+    return next(name for name in choices if name not in taken)
+
+
 def named(instruments: Sequence[FoundInstrument]) -> dict[str, FoundInstrument]:
     """By the key of each one's table. An analyser comes before a source meter."""
     names: dict[str, FoundInstrument] = {}
     for each in sorted(instruments, key=lambda each: each.kind.pulses_from_smu):
-        kind = each.kind
-        short = [name for name, roles in SHORT_NAMES.items() if not roles.isdisjoint(kind.roles)]
-        is_second = any(other.kind is kind for other in names.values())
-        numbered = (f"{kind.model}-{number}" for number in count(1 + is_second))
-        choices = chain([kind.model] if kind.pulses_from_smu else short, numbered)
-        names[next(name for name in choices if name not in names)] = each
+        names[name_for(each.kind, {name: other.kind for name, other in names.items()})] = each
     if not any(each.kind.is_source() for each in instruments):
         options = ", ".join(f"--{m}" for m, kind in all_drivers().items() if kind.is_source())
         raise Refused(
@@ -67,7 +70,9 @@ def propose_wiring(instruments: Sequence[FoundInstrument]) -> ProposedWiring | N
     has_return = len(surveys[main].smus) > 1 and not first.kind.pulses_from_smu
     terminals = {"top": smus.pop(0), "bottom": smus.pop(0) if has_return else "ground"}
     alternatives: dict[str, dict[str, Channels | str]] = {
-        purpose: {name: _with(terminals[name], more) for name, more in added.items()}
+        _with_options(purpose, surveys[main]): {
+            name: _with(terminals[name], more) for name, more in added.items()
+        }
         for purpose, added in surveys[main].additions.items()
     }
     if smus:
@@ -86,7 +91,7 @@ def bench_text(instruments: Sequence[FoundInstrument], wiring: ProposedWiring | 
                 "heading": name if name in SHORT_NAMES else f"instruments.{name}",
                 "kind": each.kind,
                 "address": each.address != BY_HAND and _value(each.address.strip()),
-                "notes": list(map(_comment, describe(each) if each.identity else [])),
+                "notes": list(map(comment, describe(each) if each.identity else [])),
             }
             for name, each in names.items()
         ],
@@ -117,6 +122,11 @@ def write_bench(path: Path, text: str) -> None:
         raise Refused(f"{path} cannot be written: {error.strerror}.") from None
 
 
+def _with_options(purpose: str, survey: Survey) -> str:
+    needed = survey.options.get(purpose, {}).items()
+    return purpose + "".join(f", and {key} = {_value(v)} in the table above" for key, v in needed)
+
+
 def _with(channels: Channels | str, more: Channels) -> Channels:
     return more if isinstance(channels, str) else {**channels, **more}
 
@@ -127,7 +137,7 @@ def _value(value: Mapping[str, int | str] | int | str) -> str:
     return json.dumps(value, ensure_ascii=False)  # JSON's strings are TOML's too
 
 
-def _comment(text: str) -> str:
+def comment(text: str) -> str:
     """An instrument's words cannot start a line of their own."""
     return "# " + "".join(each if each.isprintable() else " " for each in text)
 

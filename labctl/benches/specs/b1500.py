@@ -52,6 +52,7 @@ class B1500Spec(AnalyserSpec):
         "sequencer": "a WGFMU",
         "impedance": "an MFCMU",
     }
+    smu_numbering = "Each goes by its slot, which need not be EasyEXPERT's SMU number."
     starter_terminals = _STARTER_TERMINALS
 
     wgfmu: WgfmuTable | None = None
@@ -100,12 +101,15 @@ class B1500Spec(AnalyserSpec):
             elif module == CMU:
                 sides: dict[str, Channels] = {"top": {"cmu": "high"}, "bottom": {"cmu": "low"}}
                 additions["With the capacitance unit, through an SCUU"] = sides
+        options = {}
         if fast := [slot for slot, module in slots.items() if module == WGFMU]:
-            purpose = f"With the WGFMU's RSUs, and wgfmu = {{ slots = {fast} }} in the table above"
+            purpose = "With the WGFMU's RSUs"
+            options[purpose] = {"wgfmu": {"slots": fast}}
             first = 100 * fast[0] + 1
             additions[purpose] = {"top": {"pulser": first}, "bottom": {"pulser": first + 1}}
         smus = tuple(slot for slot, module in slots.items() if module in SMU_MODULES)
-        return Survey({f"slot {slot}": module for slot, module in slots.items()}, smus, additions)
+        modules = {f"slot {slot}": module for slot, module in slots.items()}
+        return Survey(modules, smus, additions, options=options)
 
     def emulate(self, setup: EmulatedSetup) -> Emulator:
         from simulated_backends.emulators.b1500 import B1500Emulator

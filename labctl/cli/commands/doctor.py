@@ -4,9 +4,8 @@ import os
 from argparse import ArgumentParser, Namespace
 
 from instruments.core.errors import Refused
-from instruments.core.units import parse_quantity
 from labctl.benches.bench_file import read_bench
-from labctl.benches.doctor import examine
+from labctl.benches.doctor import examine, parse_resistor
 from labctl.cli import DONE, FAILED
 
 
@@ -26,9 +25,7 @@ def main(arguments: Namespace) -> int:
     name = arguments.bench or os.environ.get("LABCTL_BENCH")
     if not name:
         raise Refused("Name the bench file to check with --bench. `labctl init` writes one.")
-    resistor = None if arguments.resistor is None else parse_quantity(arguments.resistor, "ohm")
-    if resistor is not None and resistor <= 0:
-        raise Refused("--resistor must be above 0 Ω.")
+    resistor = None if arguments.resistor is None else parse_resistor(arguments.resistor)
     if arguments.cell and resistor is None:
         raise Refused("--cell says where the resistor is. Give its value with --resistor.")
     spec = read_bench(name)

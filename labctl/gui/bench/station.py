@@ -4,11 +4,13 @@ import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from PyQt6.QtCore import QObject, pyqtSignal
 
-from instruments.core.errors import Aborted, InstrumentError, LabctlError, OutputsUnknown
+from instruments.core.errors import Aborted, InstrumentError, LabctlError, OutputsUnknown, Refused
+from labctl.benches.bench_file import BenchSpec
+from labctl.benches.driver_spec import Finding
 from labctl.gui.bench.operator_dialogs import OperatorDialogs
 from labctl.gui.plots.feed import Feed
 from labctl.gui.worker import Failed, ProcessEnded, Ticket, Worker
@@ -17,10 +19,12 @@ from labctl.services.jobs import QueuedRun
 from labctl.services.live_news import Progress, Rows, RunBegan
 from labctl.services.measuring import BenchWarning, Connection, Question, Reminder
 from labctl.services.messages import Farewell
-from labctl.services.process import Call
+from labctl.services.process import Call, without_call
 from labctl.storage import file_names
 
 T = TypeVar("T")
+
+_BUSY = "The bench is busy. Let it finish, or abort the run"
 
 
 class Station(QObject):
@@ -28,6 +32,7 @@ class Station(QObject):
     folder_changed = pyqtSignal(Path)
     started = pyqtSignal(Feed)
     ended = pyqtSignal(QueuedRun)
+    found = pyqtSignal(Finding)  # by `examine`
     made_safe = pyqtSignal(str)
     problem = pyqtSignal(str)
     unsafe = pyqtSignal(str)
@@ -36,6 +41,7 @@ class Station(QObject):
         super().__init__(parent)
         self.connection: Connection | None = None
         self.connecting = ""
+        self.examined: BenchSpec | None = None  # the bench that is being checked
         self.fault = ""  # the last instrument error, until the bench answers again
         self.unconfirmed: set[str] = set()  # benches whose outputs may still be on
         self.job: QueuedRun | None = None
@@ -49,17 +55,18 @@ class Station(QObject):
         self._turning_off = False
         self._may_be_heated = False  # a run has begun since the heater was sent to rest
         self._stoppable: Ticket | None = None
+        self._enquiry: Ticket | None = None
         self.measuring.news.connect(self._hear)
         self.measuring.lost.connect(self._lose_bench)
         self.share_plugins()
 
     @property
     def idle(self) -> bool:
-        return self.job is None and not self.connecting
+        return self.job is None and not (self.connecting or self.examined)
 
     def connect_to(self, name: str) -> None:
         if not self.idle:
-            self.problem.emit("The bench is busy. Let it finish, or abort the run, then connect.")
+            self.problem.emit(f"{_BUSY}, then connect.")
             return
         self.abort()
         self.connection, self.connecting, self.fault = None, name, ""
@@ -85,6 +92,41 @@ class Station(QObject):
         task = partial(measuring.measure, job, self.folder)
         self._stoppable = self.measuring.submit(task, self._end, self._fail)
 
+    def enquire(self, ask: Callable[[], T], done: Callable[[T], object], failed: Failed) -> None:
+        """Put questions to instruments, between runs. `ask` must turn nothing on."""
+        if self.idle:
+            self._enquiry = self.measuring.submit(partial(without_call, ask), done, failed)
+        else:
+            failed(Refused(f"{_BUSY}, then try again."))
+
+    def examine(
+        self,
+        spec: BenchSpec,
+        task: Callable[[Call], T],
+        done: Callable[[T], object],
+        failed: Failed,
+    ) -> None:
+        """Leave the connected bench, for a task that opens this one and closes it again."""
+
+        def finish(tell: Callable[[Any], object], outcome: object) -> None:
+            if isinstance(outcome, OutputsUnknown):
+                self._report(outcome)
+            self.examined = None
+            self.changed.emit()
+            tell(outcome)
+
+        if not self.idle:
+            failed(Refused(f"{_BUSY}, then try again."))
+            return
+        self.abort()
+        self.connection, self.examined, self.fault = None, spec, ""
+        self.changed.emit()
+        self._disconnect()
+        self._name = spec.layout.name
+        self._stoppable = self.measuring.submit(
+            task, partial(finish, done), partial(finish, failed)
+        )
+
     def check(
         self,
         task: Callable[[Connection, list[QueuedRun], Call], T],
@@ -105,14 +147,15 @@ class Station(QObject):
             worker.compute(tuple, _ignore, self._report)
 
     def abort(self) -> None:
-        if self._stoppable:
-            self._stoppable.stop()
+        for ticket in filter(None, (self._stoppable, self._enquiry)):
+            ticket.stop()
 
     def outputs_off(self) -> None:
         self.abort()
         if not self._turning_off:
             self._turning_off = True
-            self.measuring.submit(measuring.make_safe, self._turned_off, self._not_turned_off)
+            done = partial(self._turned_off, self.examined is not None)
+            self.measuring.submit(measuring.make_safe, done, self._not_turned_off)
 
     def rest_heater(self) -> None:
         if self._may_be_heated and self.connection:
@@ -163,6 +206,8 @@ class Station(QObject):
                 self.feed.accept(news)
             case Progress() if self.feed and self.job:
                 self.feed.progress, self.job.path = news, news.path
+            case Finding():
+                self.found.emit(news)
             case BenchWarning(text):
                 self.problem.emit(text)
             case Question(text, answers):
@@ -173,7 +218,7 @@ class Station(QObject):
     def _lose_bench(self, farewell: Farewell | None) -> None:
         """A process that dies leaves real instruments to their guardian, which cannot tell us."""
         was_emulated = self.connection is not None and self.connection.spec.emulated
-        was_open = self.connection is not None or bool(self.connecting)
+        was_open = self.connection is not None or bool(self.connecting or self.examined)
         self.connection = None
         self.operator.ask("", ())
         self.changed.emit()
@@ -198,12 +243,13 @@ class Station(QObject):
         self._connected(None)
         self._report(error)
 
-    def _turned_off(self, bench: str | None) -> None:
+    def _turned_off(self, was_examining: bool, bench: str | None) -> None:
+        """A check closes its bench itself, and says how that went."""
         self._turning_off = False
-        if bench is None:
-            self.problem.emit("No bench is connected, so nothing was turned off.")
-        else:
+        if bench:
             self._confirm_safe(bench)
+        elif not was_examining:
+            self.problem.emit("No bench is connected, so nothing was turned off.")
 
     def _not_turned_off(self, error: LabctlError) -> None:
         self._turning_off = False

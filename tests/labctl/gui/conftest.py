@@ -70,7 +70,7 @@ class User:
         self.until(window.isActiveWindow)
 
     def connect(self, name):
-        self.window.bench_bar.names.setCurrentText(name)
+        self.window.bench_bar.choose(name)
         self.window.bench_bar.connect_button.click()
         self.until(lambda: not self.window.station.connecting)
 

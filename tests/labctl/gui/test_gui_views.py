@@ -53,7 +53,7 @@ def test_the_preview_gives_the_waveform_and_the_duration(start):
 def test_passing_through_the_bench_list_keeps_the_device(start):
     window = start().window
     connection = window.station.connection
-    window.bench_bar.names.lineEdit().editingFinished.emit()
+    window.bench_bar.names.activated.emit(window.bench_bar.names.currentIndex())
     assert window.station.connection is connection
 
 

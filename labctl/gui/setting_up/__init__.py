@@ -1,0 +1,1 @@
+"""The Set-up tab: instruments, wiring, limits, their check, and the data folder."""
