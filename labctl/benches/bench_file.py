@@ -15,6 +15,7 @@ from instruments.core.wiring import (
     OTHER_ROWS,
     ArrayWiring,
     PulseProtection,
+    SelfPulsingTerminal,
     Terminal,
 )
 from labctl.benches.bulk import BulkArray
@@ -272,6 +273,9 @@ def _checked(
     if array and file.simulated and array.line_resistance is None:  # emulated lines have none
         array = array.model_copy(update={"line_resistance": 0.0})
     terminals = with_pulse_compliance(file.wiring(), file.units(), profile)
+    is_slow = isinstance(terminals.get(profile.pulse_terminal), SelfPulsingTerminal)
+    if preset and is_slow and not file.device:
+        profile = preset.on_source_meter()
     wiring = terminals, file.pulses, array, file.impedance.unlimited_current
     layout = Layout(name, text, file.simulated, profile, *wiring)
     return BenchSpec(file, layout, preset, folder)

@@ -3,9 +3,11 @@
 from pathlib import Path
 from typing import Any
 
+from pydantic import PositiveFloat
+
 from instruments.core.errors import Refused, unknown
 from instruments.core.profile import Profile
-from instruments.core.settings import Settings, validate
+from instruments.core.settings import Seconds, Settings, validate
 from labctl.benches.toml_files import merged, parse_toml, read_text
 from labctl.plugins.discovery import import_modules_of
 from labctl.storage.bundled_data import data_folder
@@ -15,12 +17,30 @@ from simulated_backends.devices.base import MODELS, DeviceModel
 _LONGEST_CHAIN = 32  # presets that extend each other
 
 
+class SlowPulses(Settings):
+    """What a source meter gives in place of pulses that are too short for it."""
+
+    width: Seconds = 2e-3
+    set_share: PositiveFloat = 1.0  # of the usual amplitude
+    reset_share: PositiveFloat = 1.0
+
+
 class Preset(Settings):
     description: str = ""
     basis: str = ""  # what it was fitted to, and how well
     model: str
     parameters: dict[str, Any]
     device: Profile
+    slow_pulses: SlowPulses | None = None
+
+    def on_source_meter(self) -> Profile:
+        slow, ways = self.slow_pulses, {}
+        for name in ("set", "reset"):
+            way = self.device.get(name)
+            if slow and way.amplitude and way.width and way.width < slow.width:
+                amplitude = round(way.amplitude * getattr(slow, f"{name}_share"), 3)
+                ways[name] = way.model_copy(update={"amplitude": amplitude, "width": slow.width})
+        return self.device.model_copy(update=ways)
 
     def build(self) -> DeviceModel:
         import_modules_of(devices)

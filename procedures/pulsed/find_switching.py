@@ -21,7 +21,9 @@ _READS = 9  # of a baseline, and to confirm a change
 _CLEAR, _RESOLVED = 6.0, 30.0  # standard deviations
 _QUIETEST = 1e-14  # amperes: the readings may all be alike
 _JUMP = 5.0  # of the conductance under stress, from one level to the next
-_NONE, _LASTING, _VOLATILE = range(3)
+_FADING = 5.0  # seconds that a change must last
+_WEAR_SHARE = 0.25  # of a change, which each polarity has made, and no single stress
+_NONE, _LASTING, _VOLATILE, _WEAR = range(4)
 
 
 class _State(NamedTuple):
@@ -41,7 +43,15 @@ class _Ramp:
     compliance: float
     level: float
     drawn: float = math.inf  # the conductance under the last stress
+    moved: float = 0.0  # the read current, by all its stresses together
     has_ended: bool = False
+
+
+def _is_wear(ramps: list[_Ramp], last_step: float) -> bool:
+    """Wear creeps, and goes the same way at either polarity. Switching does one or neither."""
+    whole = sum(each.moved for each in ramps)
+    shares = [each.moved / whole for each in ramps] if whole else []
+    return len(shares) > 1 and last_step / whole < _WEAR_SHARE < min(shares)
 
 
 class FindSwitching(Measurement):
@@ -74,7 +84,7 @@ class FindSwitching(Measurement):
             "conductance_before": SIEMENS,
             "conductance_after": SIEMENS,
             "noise": SIEMENS,
-            "changed": INDEX,  # 0 for no, 1 for good, and 2 only under the stress
+            "changed": INDEX,  # 0 for no, 1 for good, 2 only for a while, and 3 for wear
             "status": STATUS,
         }
     }
@@ -146,19 +156,30 @@ class FindSwitching(Measurement):
 
     def _search(self, ramps: list[_Ramp], before: _State) -> tuple[float, _State]:
         """Gives the stress that made a lasting change, or 0, and the state after it."""
-        while ramps := [each for each in ramps if not each.has_ended]:
-            ramp = min(ramps, key=lambda each: abs(each.level))
+        last = before
+        while going := [each for each in ramps if not each.has_ended]:
+            ramp = min(going, key=lambda each: abs(each.level))
             self.progress(ramp.level / ramp.limit, format_quantity(ramp.level, "V"))
             drawn, is_limited = self._apply(ramp)
             after = self._state(before.voltage, 1)
+            is_volatile = abs(drawn) > _JUMP * ramp.drawn * abs(ramp.level)
             if self._differs(before, after):  # and not just for a moment, as with telegraph noise
                 after = self._state(before.voltage, _READS)
-            has_jumped = abs(drawn) > _JUMP * ramp.drawn * abs(ramp.level)
-            changed = _LASTING if self._differs(before, after) else _VOLATILE * has_jumped
+            if self._differs(before, after):
+                self.bench.clock.sleep(_FADING)
+                after, is_volatile = self._state(before.voltage, _READS), True
+            changed = _LASTING if self._differs(before, after) else _VOLATILE * is_volatile
+            ramp.moved += (step := after.current - last.current)
+            if changed == _LASTING and _is_wear(ramps, step):
+                changed = _WEAR
             self._keep(ramp, drawn, before, after, changed)
             if changed:
                 return ramp.level * (changed == _LASTING), after
-            before = self._readable(before, ramp.level)
+            last = after
+            if (clearer := self._readable(before, ramp.level)) is not before:
+                before = last = clearer
+                for each in ramps:
+                    each.moved = 0.0
             ramp.drawn = max(abs(drawn), _RESOLVED * before.noise) / abs(ramp.level)
             self._raise(ramp, is_limited)
         return 0.0, before

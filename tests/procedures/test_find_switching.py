@@ -69,3 +69,20 @@ def test_pulses_propose_amplitudes(measure):
 def test_a_search_beyond_the_limits_is_refused(measure, values):
     with pytest.raises(Refused):
         measure("find-switching", unknown("rram"), **values)
+
+
+@pytest.mark.parametrize(
+    ("values", "outcome"),
+    [({}, "wear:"), ({"reverse": True}, "wear:"), ({"lowest": 0}, "changed little by little")],
+)
+def test_a_capacitors_wear_is_not_taken_for_switching(measure, values, outcome):
+    run = measure("find-switching", "sim:b1500:fe-capacitor", start=1.2, **values)
+    assert run.summary["outcome"].startswith(outcome) and "first_set_voltage_V" not in run.summary
+    assert np.flatnonzero(run.streams["steps"]["changed"]) == run.streams["steps"].rows - 1
+    with pytest.raises(Refused, match="no profile to save"):
+        labctl.analyse(run, "find-switching", save="device.toml")
+
+
+def test_a_change_that_fades_starts_no_search_for_the_way_back(measure):
+    found = measure("find-switching", "sim:b1500:transistor", start=0.3, reverse=True).summary
+    assert "did not last" in found["outcome"] and found["lowest_stress_V"] > -1

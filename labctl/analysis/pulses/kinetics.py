@@ -33,7 +33,7 @@ _FEWEST_WIDTHS, _FEWEST_VOLTAGES = 5, 3
 _PARTLY = (0.1, 0.9)  # the shares between which a point tells the shape of a curve
 _DECISIVE = 10.0  # twice the log of the ratio of two laws' likelihoods
 _WORST_SHARE, _WORST_DECADES = 0.1, 0.25  # the rms misfits beyond which a law does not hold
-_METHOD = "medians of the repeats, interpolated in log width; least squares for the laws"
+_METHOD = "mean log time of the repeats, interpolated in width; least squares for the laws"
 
 
 class KineticLaw(Verdict):
@@ -52,6 +52,11 @@ class SwitchingCurve(NamedTuple):
     time: float
     fits: dict[str, CurveFit]
     resolution: float = math.nan  # of ln time: a jump may lie anywhere between two widths
+    scatter: float = 0.0  # the standard error of ln time, from the repeats
+
+    @property
+    def error(self) -> float:
+        return math.hypot(self.resolution, self.scatter)
 
 
 @register_analysis("kinetics")
@@ -85,23 +90,37 @@ def kinetics(run: Run, share: Annotated[float, Field(gt=0, lt=1)] = 0.5) -> Resu
 
 
 def _curve(amplitude: float, table: Table, level: float) -> SwitchingCurve:
-    points = [(w, np.median(table["switched"][rows])) for (w,), rows in groups(table["width"])]
-    widths, shares = np.transpose(points)
+    tries = {width: table["switched"][rows] for (width,), rows in groups(table["width"])}
+    widths, shares = np.transpose([(width, np.median(each)) for width, each in tries.items()])
     below = np.flatnonzero(shares < level)
     if not len(below) or below[-1] + 1 == len(widths):
         return SwitchingCurve(amplitude, widths, shares, math.nan, {})
     rows, decades = slice(below[-1], below[-1] + 2), np.log10(widths)
-    log_time, fits = float(np.interp(level, shares[rows], decades[rows])), {}
+    repeats = max(map(len, tries.values()))
+    logs = _log_times(decades, np.array([np.resize(s, repeats) for s in tries.values()]), level)
+    log_time, fits = float(logs.mean()), {}
+    scatter = math.log(10) * float(logs.std(ddof=repeats > 1)) / math.sqrt(repeats)
     if len(widths) >= _FEWEST_WIDTHS and np.sum((shares > _PARTLY[0]) & (shares < _PARTLY[1])) > 1:
         fits = {law: fit for law in LAWS if (fit := fit_law(law, decades, shares, log_time))}
     resolution = float(np.ptp(np.log(widths[rows])) * min(np.ptp(shares[rows]), 1) / 12**0.5)
     fits = fits if len(fits) == len(LAWS) else {}
-    return SwitchingCurve(amplitude, widths, shares, 10**log_time, fits, resolution)
+    return SwitchingCurve(amplitude, widths, shares, 10**log_time, fits, resolution, scatter)
+
+
+def _log_times(decades: Floats, shares: Floats, level: float) -> Floats:
+    """For each column of `shares`, the first width plus the decades over which it is below `level`.
+
+    That is where a rising curve crosses the level. For a filament that switches by chance, it is
+    the Spearman-Kärber estimate, in which every pulse counts.
+    """
+    low, high = np.sort([shares[:-1], shares[1:]], axis=0)
+    below = np.clip((level - low) / np.maximum(high - low, 1e-12), 0, 1)
+    return np.asarray(decades[0] + np.diff(decades) @ below)
 
 
 def _of_curve(curve: SwitchingCurve) -> Iterator[ResultEntry]:
     yield Value("amplitude", curve.amplitude, "V")
-    yield Value("switching_time", curve.time, "s", curve.time * curve.resolution)
+    yield Value("switching_time", curve.time, "s", curve.time * curve.error)
     for law, fit in curve.fits.items():
         if _rms(fit.residuals) <= _WORST_SHARE:
             time, (_, shape, _), (decades, error, _) = 10 ** fit.values[0], fit.values, fit.errors
@@ -131,7 +150,7 @@ def _voltage_laws(
 ) -> dict[str, VoltageLaw]:
     if len(volts) < _FEWEST_VOLTAGES:
         return {}
-    resolution = _rms(np.array([each.resolution for each in curves if each.time > 0]))
+    resolution = _rms(np.array([each.error for each in curves if each.time > 0]))
     laws = fit_voltage_laws(volts, times, resolution)
     return laws if all(line.slope > 2 * line.slope_error for line, _ in laws.values()) else {}
 
@@ -141,7 +160,7 @@ def _of_voltage_laws(
 ) -> Iterator[ResultEntry]:
     if not laws:
         reason = "it takes three amplitudes that switch within the widths, the higher ones sooner"
-        yield Missing("voltage_law", reason)
+        yield Missing("voltage_law", f"{reason}. Give other amplitudes, or more repeats")
         return
     misfits = {name: np.log10(times / law.time(volts)) for name, law in laws.items()}
     fitted = 2 + (laws["nucleation_limited"].power != 1)

@@ -30,7 +30,8 @@ from labctl.storage.reader import Run
 Entries = dict[str, dict[str, float]]
 
 _COLUMNS = ("amplitude", "changed", "conductance_before", "conductance_after", "read_voltage")
-_LASTING, _VOLATILE = 1, 2
+_LASTING, _VOLATILE, _WEAR = 1, 2, 3
+_SUDDEN = 0.25  # of a change, which its last stress has made
 _FORMING = 1e6  # the factor by which the conductance rose
 _MARGIN = 1.2  # on the voltage, since no two cycles are alike
 _RESOLVED = 6.0  # standard deviations
@@ -42,7 +43,9 @@ class SearchOutcome(Verdict):
     BIPOLAR = "switches both ways"
     ONE_WAY = "changed once; reverse=true also looks for the way back"
     NO_WAY_BACK = "changed, and the other polarity did not undo it. That may be wear"
-    VOLATILE = "the current jumped under the stress, and the change did not last"
+    WEAR = "wear: both polarities moved it the same way. A capacitor needs pv-loop"
+    CREPT = "changed little by little, as wear also does. Only reverse=true tells the two apart"
+    VOLATILE = "the stress raised the current, but the change did not last"
     NO_CHANGE = "no change. A pristine cell needs forming, and a capacitor pv-loop"
     UNREADABLE = "no change, but the read current is lost in noise"
     CUT_SHORT = "no change before the run ended"
@@ -72,7 +75,7 @@ def find_switching(run: Run, save: Path | None = None) -> Result:
     )
     if table["changed"][-1] == _VOLATILE:
         result.add(Value("threshold_voltage", table["amplitude"][-1], "V"))
-    for way, step in found.items():
+    for way, step in found.items() if outcome != SearchOutcome.CREPT else ():
         result.add(Value(f"first_{way}_voltage", step["amplitude"], "V"))
         result.add(Value(f"conductance_before_{way}", step["conductance_before"], "S"))
         result.add(Value(f"conductance_after_{way}", step["conductance_after"], "S"))
@@ -95,15 +98,26 @@ def find_switching(run: Run, save: Path | None = None) -> Result:
 
 
 def _outcome(run: Run, table: Table, ways: int) -> SearchOutcome:
+    if not ways and table["changed"][-1] == _WEAR:
+        return SearchOutcome.WEAR
     if ways == 1:
-        has_searched = table["changed"][:-1].any() and run.status == "finished"
-        return SearchOutcome.NO_WAY_BACK if has_searched else SearchOutcome.ONE_WAY
+        if table["changed"][:-1].any() and run.status == "finished":
+            return SearchOutcome.NO_WAY_BACK
+        return SearchOutcome.CREPT if _has_crept(table) else SearchOutcome.ONE_WAY
     if ways or table["changed"].any():
         return SearchOutcome.BIPOLAR if ways else SearchOutcome.VOLATILE
     if run.status != "finished":
         return SearchOutcome.CUT_SHORT
     is_resolved = table["conductance_before"][-1] > _RESOLVED * table["noise"][-1]
     return SearchOutcome.NO_CHANGE if is_resolved else SearchOutcome.UNREADABLE
+
+
+def _has_crept(table: Table) -> bool:
+    row = int(np.argmax(table["changed"] == _LASTING))
+    before, after = table["conductance_before"], table["conductance_after"]
+    if not row or before[row - 1] != before[row]:  # the first stress at this read voltage
+        return False
+    return bool(abs(after[row] - after[row - 1]) < _SUDDEN * abs(after[row] - before[row]))
 
 
 def _proposed(run: Run, table: Table, found: Entries) -> Entries:

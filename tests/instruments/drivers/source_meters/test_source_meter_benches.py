@@ -143,8 +143,7 @@ def test_sampling_sees_the_johnson_noise_of_a_resistor(sim_bench):
 @pytest.mark.parametrize(
     ("procedure", "bench", "words"),
     [
-        ("pulse", "sim:k2450:rram", "at least 2 ms. .* HV-SPGU or the 4200's PMU"),
-        ("program", "sim:k2450:rram", "at least 2 ms .* HV-SPGU or the 4200's PMU"),
+        ("pulse", "sim:k2450:telegraph", "at least 2 ms. .* HV-SPGU or the 4200's PMU"),
         ("pund", "sim:k2450:fe-diode-pad", "B1500A with a WGFMU .* 4200 with a 4225-PMU"),
         ("pund", "sim:b1500:fe-diode-pad", "Its 'b1500' would do with a WGFMU"),
         ("scope-noise", "sim:k2600:rram", "InfiniiVision"),
@@ -154,3 +153,22 @@ def test_sampling_sees_the_johnson_noise_of_a_resistor(sim_bench):
 def test_a_bench_that_cannot_run_a_procedure_says_which_instrument_would(procedure, bench, words):
     with pytest.raises(Refused, match=words):
         labctl.run(procedure, bench)
+
+
+@pytest.mark.parametrize("device", ["rram", "fe-diode"])
+def test_a_presets_pulses_are_slow_and_low_on_a_source_meter(measure, device):
+    run = measure("pulse", f"sim:k2450:{device}", set_pulses=4, reset_pulses=4)
+    first, on, off = run.streams["pulse"]["conductance"][::4]
+    assert on > 5 * first and on > 1.3 * off
+    assert set(run.streams["pulse"]["width"][1:]) == {2e-3}
+
+
+def test_a_users_own_fast_pulses_are_refused_and_not_stretched(measure):
+    device = """
+        [device]
+        limits.top = { voltage = [-2, 2], current = "1 mA" }
+        read = { voltage = 0.2, compliance = "1 mA" }
+        set = { amplitude = -1.3, width = "1 us" }
+        reset = { amplitude = 1.85, width = "1 us" }"""
+    with pytest.raises(Refused, match="at least 2 ms"):
+        measure("pulse", bench_file(one_meter("k2450") + device, 'device = "rram"'))

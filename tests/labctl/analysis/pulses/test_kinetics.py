@@ -40,6 +40,21 @@ def test_a_lorentzian_spread_of_regions_with_merzs_law(run_of, power):
     assert found["activation_voltage_V"] == pytest.approx(activation, rel=0.04)
 
 
+def test_filaments_that_switch_by_chance_give_their_law_within_the_stated_errors(run_of):
+    grid = np.meshgrid(VOLTS, np.logspace(-8, 1, 19), range(3))
+    volts, widths, _ = (each.ravel() for each in grid)
+    times, misses, laws = 10 * np.exp(-VOLTS / 0.15), [], []
+    for rng in map(np.random.default_rng, range(12)):
+        switched = widths > 10 * np.exp(-volts / 0.15 + rng.normal(0, 1, len(volts)))
+        found = analyse(run_of(amplitude=volts, width=widths, switched=switched * 1.0), "kinetics")
+        each = found["each_amplitude"]
+        time, error = np.array([each["switching_time_s"], each["switching_time_error_s"]])
+        misses.extend(np.log(time / times) / (error / time))
+        laws.append(found.get("exponential_voltage_V", np.nan))
+    assert 0.6 < np.sqrt(np.mean(np.square(misses))) < 1.4
+    assert np.isfinite(laws).sum() >= 10 and np.nanmean(laws) == pytest.approx(0.15, rel=0.05)
+
+
 def test_widths_that_miss_the_switching_give_no_time_and_no_law(run_of):
     found = kinetics_of(run_of, lambda x: -np.expm1(-x), lambda v: 1e3 / v)
     assert found["each_amplitude"]["switching_time_s"] == [None] * 6
