@@ -13,6 +13,7 @@ from labctl.analysis.core.registry import result_of
 from labctl.analysis.core.results import Missing, Result, Value
 from labctl.analysis.tables.plot_tables import plot_table
 from labctl.analysis.tables.table import Table
+from labctl.analysis.usual import usual_result
 from labctl.analysis.wording import result_rows
 from labctl.plotting import Figure, Panel
 from labctl.plotting.declared import new_sketch, plots_to_show
@@ -72,13 +73,13 @@ def figure_of(run: Run, plot: Plot) -> Figure:
 
 
 def evidence_of(run: Run, undrawn: list[str]) -> Iterator[tuple[str, Figure]]:
-    """The figure of each analysis in the run's summary, with the analysis's name.
+    """The figure of each analysis in the run's summary, or an import's usual one, by name.
 
     A run stores no figures, so the analyses are done again. `undrawn` is told of any that fails.
     """
     if note := missing_plugin(run.procedure, run.summary):
         undrawn.append(note)
-    results = _summarised(run)
+    results = imported_results(run, undrawn) or _summarised(run)
     today: dict[str, Any] = {}
     for result in results.values():
         today |= result.summary()
@@ -97,6 +98,15 @@ def evidence_of(run: Run, undrawn: list[str]) -> Iterator[tuple[str, Figure]]:
             if changed & result.keys() and isinstance(first := figure.panels[0], Panel):
                 first.note = ", ".join(filter(None, (first.note, "differs from the summary")))
             yield name, figure
+
+
+def imported_results(run: Run, undrawn: list[str]) -> dict[str, Result]:
+    """An import stores no results, so it gets those of the analysis that suits its columns."""
+    try:
+        return dict([usual_result(run)]) if run.procedure == "import" else {}
+    except Refused as refusal:
+        undrawn.append(f"It is not analysed. {refusal}")
+        return {}
 
 
 def missing_plugin(procedure: str, summary: Mapping[str, Any]) -> str:

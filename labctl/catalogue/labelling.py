@@ -17,6 +17,7 @@ from labctl.catalogue.selecting import Runs, search
 from labctl.plugins.procedures import find_procedure, replacing_plugin
 from labctl.running.migration import current_parameters
 from labctl.storage.corrections import held_for_correction, require_changeable, store_correction
+from labctl.storage.csv_tables import correct_table
 from labctl.storage.labels import MEASURED_LABELS, TEXT_LABELS, Labels, checked_labels
 from labctl.storage.reader import Run, load, load_summary, with_stated_temperature
 
@@ -166,5 +167,10 @@ def _bring_campaigns_up_to_date(folder: Path) -> None:
             continue
         rows = campaign.summary.get("runs", []) if campaign.procedure == "plan" else []
         if (now := [as_corrected(row, folder) for row in rows]) != rows:
+            # The table goes first, so that the same command finishes after a crash.
+            changes = {
+                new["file"]: (old, new) for old, new in zip(rows, now, strict=True) if old != new
+            }
+            correct_table(path.with_suffix(".csv"), "file", changes)
             with held_for_correction(path) as held:
                 store_correction(held, held.labels, {"runs": now})

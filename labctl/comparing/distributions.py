@@ -30,12 +30,13 @@ _WHOLE = (-0.03, 1.03)
 
 def cdf(grouping: Grouping, names: Sequence[str]) -> Drawing:
     entries = entries_of(grouping, names)
+    has_bounds = any(each.series.censored.any() for each in entries)
     is_life = names[0] == LIFE
     share = Axis("devices failed" if is_life else "cumulative probability", SHARE, limits=_WHOLE)
     panel = Panel(axis_for([each.series for each in entries], is_life or None), share)
     panel.key_title = grouping.key_title
     for entry in entries:
-        if is_life:
+        if is_life or has_bounds:
             _add_failures(panel, entry)
             continue
         values = np.sort(entry.series.values)
@@ -45,18 +46,21 @@ def cdf(grouping: Grouping, names: Sequence[str]) -> Drawing:
         spread = entry.series.variation_text
         label = f"{entry.label} ({spread})" if entry.label and spread else entry.label or spread
         _add_points(panel, values[known], below[known], label, entry)
-    what = "Share of devices that have failed, by Kaplan-Meier"
-    what += "; triangles mark those still working" * any(e.series.censored.any() for e in entries)
-    if not is_life:
-        what = f"Cumulative distribution of {_results(entries)}"
+    what = f"Cumulative distribution of {_results(entries)}"
+    what = "Share of devices that have failed" if is_life else what
+    what += ", by Kaplan-Meier" * (is_life or has_bounds)
+    what += f"; triangles mark {'those still working' if is_life else 'lower bounds'}" * has_bounds
     return _drawing(panel, f"{what}.", grouping, entries)
 
 
 def _add_failures(panel: Panel, entry: Entry) -> None:
     cycles, censored = entry.series.values, entry.series.censored
+    if not (known := cycles[np.isfinite(cycles)]).size:
+        return
+    cycles = cycles.clip(known.min() / 4, known.max())  # those beyond reach keep their rank
     value, surviving = kaplan_meier(cycles, censored)
     failed = 1 - np.r_[1.0, surviving]
-    edges = np.r_[cycles.min() / 4, value, cycles.max()]
+    edges = np.r_[known.min() / 4, value, cycles.max()]
     panel.steps(edges, failed, entry.label, colour=entry.colour)
     heights = failed[np.searchsorted(value, cycles[censored], side="right")]
     panel.points(cycles[censored], heights, colour=entry.colour, symbol="triangle", hollow=True)
@@ -101,7 +105,7 @@ def _median_ranks(series: Series) -> tuple[Floats, Floats]:
 def box(grouping: Grouping, names: Sequence[str]) -> Drawing:
     entries = entries_of(grouping, names)
     if any(each.series.censored.any() for each in entries):
-        raise Refused("Some devices outlived the test, which a box cannot show. Use kind=cdf.")
+        raise Refused("Some values are lower bounds, which a box cannot show. Use kind=cdf.")
     groups = grouping.groups
     labels = tuple(each.label.replace(", ", "\n") or "all" for each in groups)
     across = Axis(listed([f.words for f in grouping.factors] or [""]), whole=True)

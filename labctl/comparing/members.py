@@ -9,7 +9,7 @@ from itertools import takewhile
 from pathlib import PurePosixPath, PureWindowsPath
 
 from instruments.core.errors import Refused
-from labctl.analysis.tables.columns import holds
+from labctl.analysis.usual import usual_analyses
 from labctl.catalogue.listed_runs import ListedRun
 from labctl.comparing.observations import Observed, observe
 from labctl.importers.devices import each_device
@@ -19,6 +19,7 @@ LeftOut = list[tuple[str, str]]
 """Names, each with the reason."""
 
 _COMPARED_ROWS = 10_000
+_LIKE_A_PROCEDURE = {"switching": "iv"} | {e: e for e in ("fatigue", "retention", "endurance")}
 
 
 @dataclass(eq=False)
@@ -85,18 +86,10 @@ def members_by_test(runs: Sequence[ListedRun], left_out: LeftOut) -> dict[str, l
 
 
 def _test_of(imported: Run) -> str:
-    plots = imported.plots
-    if any(plot.stream == "sweeps" for plot in plots):
-        return "iv"
-    title = plots[0].title.partition(",")[0].lower() if plots else ""
-    if holds(imported, "cycle", "polarisation") and not holds(imported, "voltage"):
-        return "fatigue"
-    if title == "both states":
-        return (
-            "retention" if holds(imported, "time") and not holds(imported, "cycle") else "endurance"
-        )
-    if title in ("conductance", "resistance") and holds(imported, "time"):
-        return "retention"
+    for analysis in usual_analyses(imported)[:1]:
+        if test := _LIKE_A_PROCEDURE.get(analysis):
+            return test
+    title = imported.plots[0].title.partition(",")[0].lower() if imported.plots else ""
     return f"imported {title}".strip()
 
 

@@ -1,18 +1,21 @@
 """The numbers that one device's run gives: one for each cycle where it has them, or else one."""
 
 import math
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from instruments.core.errors import Refused
 from instruments.core.roles import Floats
-from labctl.analysis.core.registry import result_of
+from labctl.analysis.core.registry import analyse, result_of
 from labctl.analysis.core.results import Result, Value
 from labctl.analysis.reliability.endurance import OUTLIVED_THE_TEST, Fate, states_by_cycle
 from labctl.analysis.switching.cycles import CYCLE_UNITS, SwitchingMode, cycles_of
 from labctl.analysis.switching.medians import beyond_reach, values_of
+from labctl.analysis.usual import usual_result
 from labctl.catalogue.variables import BY_AREA
 from labctl.storage.reader import Run
 
@@ -20,6 +23,8 @@ LIFE = "endurance"
 
 _CM2_IN_A_M2 = 1e4
 _CONDITIONS = ("temperature", "final_temperature", "read_voltage")
+_OF_RETENTION = re.compile("retention|extrapolat|stretch")
+_OUTLASTED = {"last_measured_after": ["fatigued_after", "broken_by"]}
 
 
 class Observation(NamedTuple):
@@ -29,7 +34,7 @@ class Observation(NamedTuple):
     unit: str
     values: Floats
     cycles: Floats | None = None  # the number of each value's cycle
-    censored: bool = False  # a lower bound: the device was still working
+    censored: bool = False  # a lower bound, as of a device that was still working
     is_tally: bool = False  # shown only on request, as a count of points or cycles is
     extrapolated: bool = False  # from a fitted law, beyond the last reading
 
@@ -53,13 +58,22 @@ def observe(run: Run, test: str, area: float | None) -> Observed:
         elif test == "iv":
             found, why = _of_sweeps(run)
         else:
-            is_bare = run.procedure == "import" and test in ("retention", "fatigue")
-            result = result_of(run, test) if is_bare else Result.from_summary(run.summary)
-            found, why = list(_singles(result)), ""
+            found, why = list(_singles(_result(run))), ""
     except Refused as refusal:
         found, why = [], str(refusal)
     found += _by_area(found, area)
     return Observed({each.name: each for each in found if not np.isnan(each.values).all()}, why)
+
+
+def _result(run: Run) -> Result:
+    if run.procedure == "import":
+        return usual_result(run)[1]
+    summary = run.summary
+    if run.procedure == "retention":  # an earlier release stored no bound for a state that lasted
+        with suppress(Refused):
+            others = {key: value for key, value in summary.items() if not _OF_RETENTION.match(key)}
+            summary = others | analyse(run, "retention")
+    return Result.from_summary(summary)
 
 
 def _by_area(found: list[Observation], area: float | None) -> list[Observation]:
@@ -81,9 +95,22 @@ def _singles(result: Result) -> Iterator[Observation]:
     for each in result.flat():
         if isinstance(each, Value) and each.is_single and math.isfinite(each.number):
             is_tally = isinstance(each.number, int) or each.name in _CONDITIONS
+            is_tally |= each.name.endswith("_at_least")
             is_later = each.name == "retention_time" and each.number > result.number("last_read_s")
             values = np.array([each.number], float)
             yield Observation(each.name, each.unit, values, None, False, is_tally, is_later)
+    yield from _bounds(result)
+
+
+def _bounds(result: Result) -> Iterator[Observation]:
+    """A device with only a bound still counts. Without it, a median would be that of the worst."""
+    numbers = {e.name: e for e in result.flat() if isinstance(e, Value) and e.is_single}
+    for name, each in numbers.items():
+        for bounded in _OUTLASTED.get(name, [name.removesuffix("_at_least")]):
+            if bounded not in numbers:
+                yield Observation(bounded, each.unit, np.array([each.number], float), censored=True)
+        if name.endswith("retention_time_at_most"):  # it was lost before the second read
+            yield Observation(name.removesuffix("_at_most"), "s", np.array([-np.inf]))
 
 
 def _of_sweeps(run: Run) -> tuple[list[Observation], str]:

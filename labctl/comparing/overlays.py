@@ -91,7 +91,8 @@ def retention(grouping: Grouping, left_out: LeftOut) -> Drawing:
         panel.points(
             reads.time, reads.level, label, colour=colour, symbol=group.symbol, hollow=state == "on"
         )
-        if len(every) <= _MOST_EXTRAPOLATED and reads.time[-1] < _TEN_YEARS and reads.follows_law:
+        is_extended = len(every) <= _MOST_EXTRAPOLATED and reads.time[-1] < _TEN_YEARS
+        if is_extended and reads.can_be_extended:
             later, law, low, high = to_ten_years(reads)
             panel.band(later, low, high, colour=colour).line(later, law, "", "fit", colour=colour)
             has_laws = True
@@ -104,7 +105,8 @@ def retention(grouping: Grouping, left_out: LeftOut) -> Drawing:
     what = "Retention. Symbols are reads."
     if has_laws:
         what += " Dashed lines extend a fitted law, and shading is its 95 % interval."
-        what += " A loss that had not begun by the last read cannot show in them."
+    if not all(reads.can_be_extended for _, _, reads in every):
+        what += " Reads that show no steady drift are not extended."
     return _drawing(panel.vertical(_TEN_YEARS, "10 years", "fit"), what, found)
 
 

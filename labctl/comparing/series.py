@@ -81,15 +81,14 @@ class Series:
     @cached_property
     def quartiles(self) -> tuple[float, float, float]:
         """The middle one is the median. NaN for one that lies beyond reach, or after the test."""
-        if self.name == LIFE:
-            value, surviving = kaplan_meier(self.values, self.censored)
-            found = [
-                np.r_[value[surviving <= left + 1e-12], np.nan][0] for left in (0.75, 0.5, 0.25)
-            ]
+        values, shares = self.values.clip(-_FAR, _FAR), np.array([0.25, 0.5, 0.75])
+        if self.name == LIFE or self.censored.any():
+            value, surviving = kaplan_meier(values, self.censored)
+            ranked = np.r_[value, np.nan][np.searchsorted(1 - surviving, shares - 1e-12)]
         else:
-            ranked = np.quantile(self.values.clip(-_FAR, _FAR), (0.25, 0.5, 0.75))
-            found = np.where(np.abs(ranked) < 1e-100 * _FAR, ranked, np.nan).tolist()
-        return float(found[0]), float(found[1]), float(found[2])
+            ranked = np.quantile(values, shares)
+        lower, median, upper = np.where(np.abs(ranked) < 1e-100 * _FAR, ranked, np.nan).tolist()
+        return lower, median, upper
 
     @property
     def median(self) -> float:
@@ -126,14 +125,17 @@ class Series:
             devices = f"{counted(count, 'cycle')} of {devices}"
         elif count > len({each.identity for each in self.members}):
             devices = f"{counted(count, 'run')} of {devices}"
-        bounds = {"still working": int(self.censored.sum()), "beyond reach": self.beyond_reach}
+        bounded = "still working" if self.name == LIFE else "with only a lower bound"
+        bounds = {bounded: int(self.censored.sum()), "beyond reach": self.beyond_reach}
         bounds["extrapolated"] = self.extrapolated
         return devices + "".join(f", {n:,} {why}" for why, n in bounds.items() if n)
 
     def text(self, value: float) -> str:
-        if math.isnan(value):
-            return "not reached" if self.name == LIFE else "beyond reach"
-        return value_text(value, self.unit, 3)
+        if not math.isnan(value):
+            return value_text(value, self.unit, 3)
+        if self.censored.any() and not self.beyond_reach:  # it lies after the longest test
+            return f"over {self.text(self.values.max())}"
+        return "beyond reach"
 
     def rows(self) -> Iterator[dict[str, Any]]:
         """Every value, for a table."""
@@ -141,7 +143,8 @@ class Series:
             about = {"sample": member.listed.sample, "device": member.device, "file": member.name}
             for place, value in enumerate(found.values.tolist()):
                 cycle = {} if found.cycles is None else {"cycle": int(found.cycles[place])}
-                bound = {"censored": found.censored} if self.name == LIFE else {}
+                has_bounds = self.name == LIFE or self.censored.any()
+                bound = {"censored": found.censored} if has_bounds else {}
                 number = {"quantity": found.key, "value": value}
                 yield about | cycle | number | bound | {"simulated": member.listed.simulated}
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -108,7 +108,9 @@ def correlation(grouping: Grouping, names: Sequence[str], other: str) -> Drawing
         for member, found in entry.series.parts:
             if not across and found.cycles is not None:
                 pairs.append(np.array([found.cycles, found.values]))
-            elif beside := member.observed.by_name.get(other):
+            elif (beside := member.observed.by_name.get(other)) and not (
+                found.censored or beside.censored
+            ):
                 x = beside.values
                 if found.cycles is not None and beside.cycles is not None:
                     by_cycle = dict(zip(beside.cycles.tolist(), x.tolist(), strict=True))
@@ -139,10 +141,14 @@ def _courses(grouping: Grouping, names: Sequence[str], factor: Factor) -> Iterat
 
 def _add_medians(panel: Panel, course: _Course, x: Floats, label: str) -> None:
     entry = course.entry
-    values = [each.values for each in course.series]
-    if max(map(len, values)) > 1:
-        places = np.repeat(x, list(map(len, values)))
-        panel.points(places, np.concatenate(values), role="background", colour=entry.colour)
+    counts = [len(each.values) for each in course.series]
+    places, values = np.repeat(x, counts), np.concatenate([e.values for e in course.series])
+    bounds = np.concatenate([each.censored for each in course.series])
+    if max(counts) > 1:
+        panel.points(places[~bounds], values[~bounds], role="background", colour=entry.colour)
+    if bounds.any():
+        look: Any = {"colour": entry.colour, "symbol": "triangle", "hollow": True}
+        panel.points(places[bounds], values[bounds], "lower bound", **look)
     lower, medians, upper = np.array([each.quartiles for each in course.series]).T
     panel.points(
         x,

@@ -41,7 +41,7 @@ def wafer_maps(grouping: Grouping, name: str, x: Factor, y: Factor) -> list[Draw
         if crossed:
             what += f" A cross marks a position that gave no value ({len(crossed)})."
         if survivors := sum(int(each.censored.sum()) for each in found):
-            what += f" {counted(survivors, 'device')} would have lasted longer than is shown."
+            what += f" {counted(survivors, 'device')} gave only a lower bound, which is shown."
         drawings.append(Drawing(panel, what.strip(), [(title, each) for each in found]))
     panels = [each.panel for each in drawings if isinstance(each.panel, Heatmap)]
     scale = _scale(every, [each.values for each in panels])

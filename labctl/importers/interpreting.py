@@ -24,7 +24,7 @@ def interpret(
             recognise(record)
     _apply_choices(records, choices)
     name_temperatures(records)
-    name_devices([each for each in records if each.is_sheet and each.source.quantities])
+    name_devices([each for each in records if each.sheet and each.source.quantities])
     for record in records if settings.shunt else ():
         add_shunt(record.source, settings.shunt or 0.0, record.numbers(), record.units)
     known = [each for each in records if each.source.quantities]

@@ -14,6 +14,7 @@ DRAIN = r"(?:ds?|drain)(?:source)?"
 _TERMINAL = (
     rf"(?:{GATE}|{DRAIN}|[a-cefs]|te|be|top|bot|bottom|source|src|sub|bulk|anode|cathode|hi|lo"
     r"|meas|measured|force|app|appl|applied|bias|read|set|reset|out|dut|dev|cell|sweep|list"
+    r"|cycle|loop|run|curve|device"
     r"|smu|port|pmu|fwd|forward|rev|reverse|back|pos|neg|up|down)?(?:ch)?\d*"
 )
 _UP, _DOWN = "set|up|pot|potentiation|ltp", "reset|down|dep|depression|ltd"
@@ -40,8 +41,9 @@ _PATTERNS = {
     "frequency": r"f|freq",
     "temperature": r"t|temp",
     "amplitude": r"pulse(?:amplitude|voltage|height|v)|vpulse",
-    "width": r"pulsewidth",
-    "polarisation": r"p\d?|(?:measured)?polari[sz]ation\d?",
+    "width": r"pw|pulse(?:width|duration|length)",
+    "capacitance": r"c[ps]?(?:ab)?|cap",
+    "polarisation": r"p\d?|pr|(?:measured|remanent)?polari[sz]ation\d?",
     "charge": r"q\d?",
     "field": r"e|electricfield",
 }
@@ -89,6 +91,7 @@ def meaning_of(heading: str, units: str = "") -> Meaning:
         if named and not has_terminal and quantity != "phase" and scale_to(base, units):
             # With no unit, it may be °C or K, and C/m² or µC/cm².
             is_unsure = quantity in ("temperature", "polarisation", "field") and not units
+            is_unsure |= word == "c" and not units
             return Meaning() if is_unsure else Meaning(quantity, is_second_best=word == "t")
     signed = re.sub("^abs|abs$", "", word)
     for quantity, pattern in _ELECTRICAL.items():

@@ -50,7 +50,8 @@ def recognise(record: FileRecord) -> None:
             if role in ("voltage", "current") and re.fullmatch(DRAIN, found[role][best].terminal):
                 chosen[f"drain_{role}"] = best
     record.source.quantities = chosen
-    if record.source.curves == 0 and not record.driven and record.layout != "EasyEXPERT":
+    is_one_test = record.layout == "EasyEXPERT" and "DataName" not in record.columns
+    if record.source.curves == 0 and not record.driven and not is_one_test:
         find_side_by_side(record, found, values)
     _settle_pairs(record, found, values)
     _read_held_terminal(record)
@@ -139,6 +140,9 @@ def flag(record: FileRecord) -> None:
     if "current" in record.limits:  # for whichever column that turned out to be
         record.limits[source.quantities.get("current", "")] = record.limits.pop("current")
     quantities = source.quantities
+    # A column that an analysis does not use must not spoil the row, as a 2400's resistance would.
+    is_swept = quantities.keys() >= {"voltage", "current"}
+    read = {name for role, name in quantities.items() if not (is_swept and role == "resistance")}
     flags = np.zeros((record.rows, source.width), np.uint8)
     if record.flags is not None:
         flags |= record.flags if record.flags.shape == flags.shape else record.flags.max(1)[:, None]
@@ -153,7 +157,7 @@ def flag(record: FileRecord) -> None:
         over = np.abs(values) >= (_ELECTRICAL_SENTINEL if is_electrical else _SENTINEL)
         values[over] = np.nan
         status = flags[:, curve]
-        if name in quantities.values() or not quantities:
+        if name in read:
             status[over] |= Status.OVERFLOW.value
         if name in record.limits:
             swept = quantities.get("voltage", "")

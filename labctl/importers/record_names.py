@@ -19,16 +19,17 @@ _STEP = re.compile(
 _DEVICE = re.compile(r"(?i)dev|cell|sample|memristor|die(?![a-z])|dut")
 
 
-def name_devices(sheets: Sequence[FileRecord]) -> None:
+def name_devices(records: Sequence[FileRecord]) -> None:
     """Sheets that the user named, and not after a step of a test, may each hold another device."""
     own = {
-        each.name
-        for each in sheets
-        if (_DEVICE.search(each.name) or not _STEP.search(each.name))
-        and not _TEMPERATURE.search(each.name)
+        sheet
+        for sheet in (each.sheet for each in records)
+        if (_DEVICE.search(sheet) or not _STEP.search(sheet)) and not _TEMPERATURE.search(sheet)
     }
-    for each in sheets if len(own) > 1 else ():
-        each.source.device = each.source.device or each.name
+    # Beside such a sheet, one with many curves of its own is another experiment.
+    own |= {each.sheet for each in records if own and each.source.beside}
+    for each in records if len(own) > 1 else ():
+        each.source.device = each.source.device or each.sheet
 
 
 def name_temperatures(records: Sequence[FileRecord]) -> None:

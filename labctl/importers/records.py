@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from instruments.core.settings import Amperes, Ohms, Settings, measured_in
+from labctl.analysis.tables.dimensions import Area, Thickness
 from labctl.storage.labels import Labels
 from labctl.storage.sources import Source
 from procedures.framework.streams import Plot
@@ -26,8 +27,8 @@ class ImportOptions(Settings):
     compliance: Amperes | None = None
     series_resistor: Annotated[float, Field(ge=0), measured_in("ohm")] | None = None
     shunt: Ohms | None = None
-    area: Annotated[float, Field(gt=0), measured_in("m2")] | None = None
-    thickness: Annotated[float, Field(gt=0), measured_in("m")] | None = None
+    area: Area | None = None
+    thickness: Thickness | None = None
     sample: str = ""
     device: str = ""
     operator: str = ""
@@ -62,7 +63,7 @@ class FileRecord:
     driven: tuple[str, ...] = ()  # the columns of the swept terminal, where the settings say
     family: str = ""  # shared by an application test and the tests that it ran
     is_parent: bool = False
-    is_sheet: bool = False  # the one table of a sheet, whose name it has
+    sheet: str = ""  # of a workbook
     is_described: bool = False  # its reader knows what each column holds
     warnings: list[str] = field(default_factory=list)
     origin: Origin = field(default_factory=Origin)

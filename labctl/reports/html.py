@@ -7,6 +7,7 @@ from pathlib import Path
 import jinja2
 
 from instruments.core.errors import Refused
+from labctl.analysis.figures import imported_results
 from labctl.analysis.wording import origin, result_rows
 from labctl.catalogue.selecting import Runs
 from labctl.plotting import Figure, PrintStyle
@@ -46,6 +47,7 @@ def write_page(contents: Contents, path: Path, title: str = _TITLE) -> Path:
         all_drawn=len(contents.runs) <= MOST_DRAWN,
         journal=PrintStyle(),
         run_exhibits=run_exhibits,
+        imported_results=imported_results,
         origin=origin,
         rows=result_rows,
         data_url=data_url,

@@ -99,10 +99,10 @@ def draft_of(path: Path, *, replace: bool = False) -> Iterator[Path]:
 
 
 @contextmanager
-def drafted(path: Path) -> Iterator[Path]:
+def drafted(path: Path, *, replace: bool = False) -> Iterator[Path]:
     """The same for a new file that a user asked for: trouble with the disk is a refusal."""
     try:
-        with draft_of(path) as draft:
+        with draft_of(path, replace=replace) as draft:
             yield draft
     except (OSError, RuntimeError) as error:  # h5py raises both
         raise unwritable(path, error) from None

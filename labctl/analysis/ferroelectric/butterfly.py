@@ -22,7 +22,7 @@ from labctl.analysis.core.results import (
     Verdict,
 )
 from labctl.analysis.curves import scatter, turning_points
-from labctl.analysis.tables.columns import table_with
+from labctl.analysis.tables.columns import measured_tables, table_with
 from labctl.analysis.tables.dimensions import area_of, thickness_of
 from labctl.plotting import Axis, Figure, Panel
 from labctl.storage.reader import Run
@@ -62,7 +62,8 @@ def cv(run: Run) -> Result:
     Only branches that cross the whole span count. The lowest capacitance has least of the domain
     walls in it, so it gives the permittivity, if the run has an area and a thickness.
     """
-    table = table_with(run, "bias", "capacitance", "cycle").unflagged()
+    counted = ("cycle",) if measured_tables(run) else ()  # other procedures record these two too
+    table = table_with(run, "bias", "capacitance", *counted).unflagged()
     table = table.where(np.isfinite(table["capacitance"]))
     branches = list(_branches(table["bias"], table["capacitance"])) if table.rows else []
     ways = {

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Annotated
 
 import numpy as np
-from pydantic import Field, PositiveFloat
+from pydantic import Field
 
 from instruments.core.errors import Refused
 from instruments.core.roles import Floats
@@ -23,7 +23,7 @@ from labctl.analysis.core.results import (
 from labctl.analysis.curves import scatter
 from labctl.analysis.ferroelectric.polarisation import MICROCOULOMBS_PER_CM2, NO_AREA
 from labctl.analysis.tables.columns import holds, table_with
-from labctl.analysis.tables.dimensions import area_of
+from labctl.analysis.tables.dimensions import Area, area_of
 from labctl.analysis.tables.table import Table
 from labctl.plotting import Axis, Figure, Panel
 from labctl.storage.reader import Run
@@ -46,13 +46,13 @@ class FilmFate(Verdict):
 @register_analysis("fatigue")
 def fatigue(
     run: Run,
-    area: PositiveFloat | None = None,
+    area: Area | None = None,
     remaining: Annotated[float, Field(gt=0, lt=1)] = 0.5,
 ) -> Result:
     """Wake-up, and the cycles to fatigue or breakdown, from polarisation against cycles.
 
     Wake-up is the gain from the first measurement to the highest. The film has fatigued when only
-    the share `remaining` of that highest value is left. `area` is in m², and by default the run's.
+    the share `remaining` of that highest value is left. `area` is by default the run's.
     """
     column = "switched_charge" if holds(run, "cycle", "switched_charge") else "polarisation"
     table = table_with(run, "cycle", column, optional=("leaked_charge", *_VOLTAGES))

@@ -6,7 +6,6 @@ from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
-from pydantic import PositiveFloat
 
 from instruments.core.errors import Refused
 from instruments.core.units import format_quantity
@@ -22,12 +21,12 @@ from labctl.analysis.ferroelectric.diode_leakage import (
 )
 from labctl.analysis.pulses.waveforms import CapturedPulse, captured_pulses
 from labctl.analysis.tables.columns import table_with
-from labctl.analysis.tables.dimensions import area_of
+from labctl.analysis.tables.dimensions import Area, area_of
 from labctl.plotting import Axis, Figure, Panel
 from labctl.storage.reader import Run
 
 MICROCOULOMBS_PER_CM2 = 100.0  # in 1 C/m²
-NO_AREA = "the area is not known. Pass it in m², as in area=1e-8"
+NO_AREA = "the area is not known. Pass it, as in area=400um2"
 
 _CLEAR = 5.0  # standard errors
 # The most that the second pulse may conduct, in switched charges: where the leakage is the same in
@@ -132,10 +131,10 @@ def _is_triangle(pulse: CapturedPulse) -> bool:
 
 
 @register_analysis("polarisation")
-def polarisation(run: Run, area: PositiveFloat | None = None) -> Result:
+def polarisation(run: Run, area: Area | None = None) -> Result:
     """Switched charge and remanent polarisation, from the pairs of pulses in a PUND waveform.
 
-    `area` is in m², and by default the run's own. A polarity is left out if its second pulse
+    `area` is by default the run's own. A polarity is left out if its second pulse
     conducts over three times the switched charge. Leakage that depends on the state does not cancel
     between the pulses, so where a polarity shows it, as in a diode, one height gives only upper
     bounds. Three give the charge itself. Triangles also give the voltages at which it switches.

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Annotated, NamedTuple
 
 import numpy as np
-from pydantic import Field, PositiveFloat
+from pydantic import Field
 
 from instruments.core.errors import Refused
 from instruments.core.roles import Floats, Status
@@ -34,7 +34,7 @@ from labctl.analysis.ferroelectric.hysteresis import (
 from labctl.analysis.ferroelectric.leakage import without_leakage
 from labctl.analysis.ferroelectric.polarisation import MICROCOULOMBS_PER_CM2, NO_AREA
 from labctl.analysis.tables.columns import holds, table_with
-from labctl.analysis.tables.dimensions import area_of
+from labctl.analysis.tables.dimensions import Area, area_of
 from labctl.analysis.tables.table import Table
 from labctl.plotting import Axis, Figure, Panel
 from labctl.storage.reader import Run
@@ -73,14 +73,14 @@ class LoopAxes(NamedTuple):
 @register_analysis("pv-loop")
 def pv_loop(
     run: Run,
-    area: PositiveFloat | None = None,
+    area: Area | None = None,
     frequency: LoopFrequency | None = None,
     compensate: bool = True,
 ) -> Result:
     """Remanent polarisations, coercive voltages and imprint, where a loop crosses the axes.
 
     It takes polarisation or charge against voltage or field, or integrates a current. A charge or a
-    current needs `area` in m², by default the run's own. A current also needs times, or else the
+    current needs `area`, by default the run's own. A current also needs times, or else the
     loop's `frequency`. Imprint is the mean of the coercive voltages. Loops that agree give their
     median. Of records that differ, as in a series of amplitudes, the first sound one is given and
     all are listed. A run of `pv-loop` has its leakage taken off, unless `compensate` is false.

@@ -36,7 +36,7 @@ def extent(pieces: Iterable[Floats]) -> Extent:
             ends += [good[:tenth].mean(), good[-tenth:].mean()]
             step = step or _resolution(good[:20_000])
     if not parts:
-        return Extent(0, 0, math.nan, 0.0, math.nan, math.nan, 0.0, math.nan)
+        return Extent(0, 0, math.nan, math.nan, math.nan, math.nan, 0.0, math.nan)
     counts, lengths, means, variances, lows, highs = np.array(parts).T
     mean = np.average(means, weights=counts)
     deviation = math.sqrt(np.average(variances + (means - mean) ** 2, weights=counts))

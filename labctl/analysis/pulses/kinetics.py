@@ -8,6 +8,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from pydantic import Field
 
+from instruments.core.errors import Refused
 from instruments.core.roles import Floats
 from instruments.core.units import format_quantity
 from labctl.analysis.core.fitting import CurveFit
@@ -24,13 +25,14 @@ from labctl.analysis.core.results import (
     Verdict,
 )
 from labctl.analysis.pulses.switching_laws import LAWS, VoltageLaw, fit_law, fit_voltage_laws
-from labctl.analysis.tables.columns import table_with
+from labctl.analysis.tables.columns import holds, table_with
 from labctl.analysis.tables.table import Table, groups
 from labctl.plotting import Axis, Figure, Heatmap, Panel
 from labctl.storage.reader import Run
 
 _FEWEST_WIDTHS, _FEWEST_VOLTAGES = 5, 3
 _PARTLY = (0.1, 0.9)  # the shares between which a point tells the shape of a curve
+_LEVEL = 0.03  # of the whole change, from one width to the next
 _DECISIVE = 10.0  # twice the log of the ratio of two laws' likelihoods
 _WORST_SHARE, _WORST_DECADES = 0.1, 0.25  # the rms misfits beyond which a law does not hold
 _METHOD = "mean log time of the repeats, interpolated in width; least squares for the laws"
@@ -66,8 +68,7 @@ def kinetics(run: Run, share: Annotated[float, Field(gt=0, lt=1)] = 0.5) -> Resu
     Against width, it fits nucleation-limited switching and the exponential (KAI) law. Against
     voltage, it fits the nucleation-limited τ₀·exp((Vₐ/V)ⁿ) and the exponential τ₀·exp(−V/V₀).
     """
-    table = table_with(run, "amplitude", "width", "switched").unflagged()
-    table = table.where(np.isfinite(table["switched"]))
+    table = _shares(run)
     result = Result(Method("kinetics_method", _METHOD), Value("pulses", table.rows))
     if not table.rows:
         return result.add(Missing("switching_time", "every reading is flagged"))
@@ -87,6 +88,22 @@ def kinetics(run: Run, share: Annotated[float, Field(gt=0, lt=1)] = 0.5) -> Resu
     result.add(*_of_voltage_laws(laws, volts, times))
     result.figure = partial(_figure, curves, laws, volts, times)
     return result
+
+
+def _shares(run: Run) -> Table:
+    """Other programs save the polarisation, whose two plateaus are then 0 and 1."""
+    if holds(run, "switched") or not holds(run, "polarisation"):
+        table = table_with(run, "amplitude", "width", "switched").unflagged()
+        return table.where(np.isfinite(table["switched"]))
+    table = table_with(run, "amplitude", "width", "polarisation").unflagged()
+    values = table["polarisation"][np.lexsort((table["width"], np.abs(table["amplitude"])))]
+    span = np.diff(values[[0, -1]]).item() if table.rows >= _FEWEST_WIDTHS else 0.0
+    if not span or max(np.ptp(values[:2]), np.ptp(values[-2:])) > _LEVEL * abs(span):
+        raise Refused(
+            f"The polarisation in {run.path} does not level off at both the weakest and the "
+            "strongest pulses, so the share that switched is not known. Pass switched=COLUMN."
+        )
+    return table.having(switched=((table["polarisation"] - values[0]) / span, ""))
 
 
 def _curve(amplitude: float, table: Table, level: float) -> SwitchingCurve:

@@ -68,8 +68,12 @@ def fit_drift(time: Floats, log: Floats) -> Drift:
     if gain > 2 * fdtri(2, freedom, 1 - _CLEAR_DRIFT):
         return drift
     age = np.array([0.0 if time[0] > 0 else step])
-    drift, gain, freedom = _bounded(reads, np.array([_NEARLY_ZERO]), age, 2)
-    return drift._replace(is_clear=bool(gain > fdtri(1, freedom, 1 - _CLEAR_DRIFT)))
+    power, gain, freedom = _bounded(reads, np.array([_NEARLY_ZERO]), age, 2)
+    if gain <= fdtri(1, freedom, 1 - _CLEAR_DRIFT):
+        return power._replace(is_clear=False)
+    # A faint drift does not show its shape, so the other laws are still allowed.
+    both = map(np.concatenate, zip(power.allowed[:4], drift.allowed[:4], strict=True))
+    return power._replace(allowed=DriftLaws._make([*both, *power.allowed[4:]]))
 
 
 class _Binned(NamedTuple):

@@ -40,7 +40,8 @@ Instant = Annotated[float, Field(allow_inf_nan=False), measured_in("s")]
 
 _TEN_YEARS = 10 * 365.25 * 86400
 _LONGEST_LIFE = 100 * _TEN_YEARS
-_WIDEST_CHANGE = math.log(1e3)  # no law is followed further
+_BEYOND_THE_READS = 5.0  # times the change that they show
+_FURTHEST_CHANGE = math.log(2), math.log(1e3)  # that is extrapolated: always, and at most
 _FEWEST_READS = 5
 _MOST_REVERSED = 0.2  # of the reads
 _CLEAR = 6.0  # standard deviations of a read
@@ -89,6 +90,17 @@ class StateReads:
         change = abs(self.drift.best.change.item())
         return strays(residuals) <= max(_WORST_STRAY * change, scatter(residuals), 1e-3)
 
+    @property
+    def can_be_extended(self) -> bool:
+        """Level reads cannot: a loss that begins after the last of them would look the same."""
+        return self.follows_law and self.drift.is_clear
+
+    @property
+    def reach(self) -> float:
+        """How far in ln G the law is followed. A loss of 3 % does not show where it will end."""
+        seen = abs(self.drift.best.change.item())
+        return float(np.clip(_BEYOND_THE_READS * seen, *_FURTHEST_CHANGE))
+
 
 @register_analysis("retention")
 def retention(run: Run, loss: Share = 0.1, programmed_at: Instant | None = None) -> Result:
@@ -96,15 +108,16 @@ def retention(run: Run, loss: Share = 0.1, programmed_at: Instant | None = None)
 
     It fits a law that covers stretched exponentials, power laws and drifts that level off. What
     lies beyond the last read is marked as extrapolated, and its interval does not cover a different
-    law at later times. Clock times count from the first read, or from `programmed_at` on the same
-    clock. A file with several states gets a result for each.
+    law at later times. Reads that show no drift give only a lower bound on the time. Clock times
+    count from the first read, or from `programmed_at` on the same clock. A file with several states
+    gets a result for each.
     """
     states, counted_from = reads_by_state(run, programmed_at)
     found = {name: _of_state(reads, loss) for name, reads in states.items()}
     return Result(
-        Method("retention_method", _METHOD),
-        Remark("time_counted_from", counted_from),
         *(found[""].values() if "" in found else (Part(*each) for each in found.items())),
+        Remark("time_counted_from", counted_from),
+        Method("retention_method", _METHOD),
         figure=partial(_figure, states, found, loss),
     )
 
@@ -179,25 +192,46 @@ def _of_state(reads: StateReads, loss: float) -> Result:
     decades, share = np.log10(time[time > 0]), level[time > 0] / level[0]
     line = fit_line(decades, share)
     error = line.slope_error * widening(share - line.intercept - line.slope * decades)
-    result = Result(
-        Value("reads", count),
-        Value("reads_left_out", reads.left_out),
+    return Result(
+        *_verdict(reads, loss),
         Value(f"first_{reads.quantity}", level[0], reads.unit, count=1),
         Value(f"last_{reads.quantity}", level[-1], reads.unit, count=1),
         Value("last_read", time[-1], "s"),
         Value("drift_per_decade", line.slope, SHARE, error, count),
+        *_in_ten_years(reads),
+        Value("reads", count),
+        Value("reads_left_out", reads.left_out),
     )
-    if _is_undecided(reads, loss):
-        name = f"extrapolated_ten_year_{reads.quantity}"
-        return result.add(_said(StateLoss.UNDECIDED, loss), Missing(name, "take more reads"))
-    verdict = _by_law(_early(reads, loss), loss) if reads.follows_law else _by_reads(reads, loss)
-    return result.add(*verdict, *_in_ten_years(reads))
 
 
-def _is_undecided(reads: StateReads, loss: float) -> bool:
-    """The best law has moved by more than the loss, but noise could have done as much."""
-    best, _, is_clear = reads.drift
-    return reads.follows_law and not is_clear and abs(math.expm1(best.change.item())) > loss
+def _verdict(reads: StateReads, loss: float) -> Iterator[ResultEntry]:
+    if not reads.follows_law:
+        return _by_reads(reads, loss)
+    if not reads.drift.is_clear:
+        return _without_drift(reads, loss)
+    early = _early(reads, loss)
+    return _by_reads(reads, loss) if _is_mistimed(early, loss) else _by_law(early, loss)
+
+
+def _without_drift(reads: StateReads, loss: float) -> Iterator[ResultEntry]:
+    """The state is known to have lasted only for as long as it was read."""
+    best, allowed, _ = reads.drift
+    if abs(math.expm1(best.change.item())) > loss:  # though noise could have done as much
+        yield _said(StateLoss.UNDECIDED, loss)
+        return
+    yield Conclusion("retention", StateLoss.NONE)
+    lasted = min(allowed.time_to(loss).min(), reads.time[-1])
+    yield Value("retention_time_at_least", lasted, "s", count=len(reads.time))
+
+
+def _is_mistimed(reads: StateReads, loss: float) -> bool:
+    """Whether clean reads pass the loss at another time than the law does, which misses them."""
+    curve, law = monotonic(reads.log), reads.drift.best
+    misfit = np.std(reads.log - law.at(reads.time)[:, 0])
+    if misfit <= max(_WORST_STRAY * loss, _CLEAR_OF_WANDER * np.std(reads.log - curve)):
+        return False
+    kept = np.count_nonzero(np.abs(np.expm1(curve - curve[0])) < loss)
+    return bool(np.searchsorted(reads.time, law.time_to(loss).item()) != kept)
 
 
 def _said(verdict: StateLoss, loss: float) -> Conclusion:
@@ -219,10 +253,7 @@ def _early(reads: StateReads, loss: float) -> StateReads:
 
 
 def _by_law(reads: StateReads, loss: float) -> Iterator[ResultEntry]:
-    best, allowed, is_clear = reads.drift
-    if not is_clear:
-        yield Conclusion("retention", StateLoss.NONE)
-        return
+    best, allowed, _ = reads.drift
     count, rises = len(reads.time), best.change.item() > 0
     lifetime, lifetimes = best.time_to(loss).item(), allowed.time_to(loss)
     soonest, latest = lifetimes.min(), lifetimes.max()
@@ -233,8 +264,7 @@ def _by_law(reads: StateReads, loss: float) -> Iterator[ResultEntry]:
     else:
         yield _said(StateLoss.WILL_STAY if soonest > _TEN_YEARS else StateLoss.STAYED, loss)
     if lifetime < reads.time[1]:
-        yield Missing("retention_time", "shorter than the wait for the second read; read sooner")
-        yield Value("retention_time_at_most", reads.time[1], "s", count=2)
+        yield from _before_second_read(reads)
     elif lifetime <= _LONGEST_LIFE and latest <= _LONGEST_LIFE:
         error = lifetime * math.log(latest / max(soonest, reads.time[1] / 2)) / 4
         yield Value("retention_time", lifetime, "s", error, count)
@@ -245,26 +275,35 @@ def _by_law(reads: StateReads, loss: float) -> Iterator[ResultEntry]:
         yield Value("stretch", best.stretch.item(), "", spread, count)
 
 
+def _before_second_read(reads: StateReads) -> Iterator[ResultEntry]:
+    yield Missing("retention_time", "shorter than the wait for the second read; read sooner")
+    yield Value("retention_time_at_most", reads.time[1], "s", count=2)
+
+
 def _by_reads(reads: StateReads, loss: float) -> Iterator[ResultEntry]:
     """When the reads left their starting level for good, if they did."""
     curve = monotonic(reads.log)
     wander = float(np.std(reads.log - curve))
-    yield Value("wander", wander, SHARE, count=len(curve))
     # A wandering trace may happen to begin or end at an extreme, so the ends must have lasted.
     lasting = max(2, len(curve) // 20)
     start, end = np.median(reads.log[:lasting]), np.median(reads.log[-lasting:])
-    if abs(end - start) <= _CLEAR_OF_WANDER * wander:
-        yield Conclusion("retention", StateLoss.WANDERS)
-        return
-    start = curve[0] if abs(curve[0] - start) > _CLEAR_OF_WANDER * wander else start
-    moved = np.expm1(curve - start) * np.sign(end - start)
+    has_moved = abs(end - start) > _CLEAR_OF_WANDER * wander
+    start = curve[0] if has_moved and abs(curve[0] - start) > _CLEAR_OF_WANDER * wander else start
     if abs(np.expm1(end - start)) <= loss:
-        yield _said(StateLoss.STAYED, loss)
-        return
-    yield _said(StateLoss.RISES if end > start else StateLoss.FALLS, loss)
-    before, after = np.searchsorted(np.maximum.accumulate(moved), [loss - wander, loss + wander])
-    early, late = reads.time[np.clip([before - 1, after], 0, len(curve) - 1)]
-    yield Value("retention_time", (early + late) / 2, "s", (late - early) / 2, len(curve))
+        yield _said(StateLoss.STAYED if has_moved else StateLoss.WANDERS, loss)
+        yield Value("retention_time_at_least", reads.time[-1], "s", count=len(curve))
+    elif not has_moved:
+        yield _said(StateLoss.WANDERS, loss)
+    else:
+        yield _said(StateLoss.RISES if end > start else StateLoss.FALLS, loss)
+        moved = np.maximum.accumulate(np.expm1(curve - start) * np.sign(end - start))
+        before, after = np.searchsorted(moved, [loss - wander, loss + wander])
+        early, late = reads.time[np.clip([before - 1, after], 0, len(curve) - 1)]
+        if after <= 1:
+            yield from _before_second_read(reads)
+        else:
+            yield Value("retention_time", (early + late) / 2, "s", (late - early) / 2, len(curve))
+    yield Value("wander", wander, SHARE, count=len(curve))
 
 
 def _in_ten_years(reads: StateReads) -> Iterator[ResultEntry]:
@@ -273,21 +312,24 @@ def _in_ten_years(reads: StateReads) -> Iterator[ResultEntry]:
         yield Missing(name, "the reads jump or wander, and follow no law that could be extended")
         return
     best, allowed, is_clear = reads.drift
+    if not is_clear:
+        yield Missing(name, "the reads show no drift to extend. Read for longer, or bake it")
+        return
     log, logs = best.at(_TEN_YEARS).item(), allowed.at(_TEN_YEARS)
-    if abs(log - reads.log[0]) > _WIDEST_CHANGE:
+    if abs(log - reads.log[0]) > reads.reach:
         way = "rises" if log > reads.log[0] else "falls"
-        yield Missing(name, f"the fitted law {way} over a thousandfold before then")
+        yield Missing(
+            name, f"the fitted law {way} over {int(math.exp(reads.reach) + 1e-6)}-fold before then"
+        )
         return
     low, high = np.array([logs.min(), logs.max()]) - reads.log[0]
     interval = [
-        reads.level[0] * math.exp(low) if low > -_WIDEST_CHANGE else 0.0,
-        reads.level[0] * math.exp(high) if high < _WIDEST_CHANGE else None,
+        reads.level[0] * math.exp(low) if low > -reads.reach else 0.0,
+        reads.level[0] * math.exp(high) if high < reads.reach else None,
     ]
     yield Value(name, math.exp(log), reads.unit, count=len(reads.time))
     yield Value("extrapolated_ten_year_interval", interval, reads.unit, count=len(reads.time))
     yield Value("extrapolated", math.log10(_TEN_YEARS / reads.time[-1]), "decades")
-    if not is_clear:
-        yield Method("extrapolation_method", "a power law, since the reads show no drift")
 
 
 def _figure(states: dict[str, StateReads], found: dict[str, Result], loss: float) -> Figure:
@@ -299,7 +341,7 @@ def _figure(states: dict[str, StateReads], found: dict[str, Result], loss: float
             panel.points(reads.time, reads.level, name or "reads", colour=colour)
         if (lifetime := found[name].number("retention_time_s")) <= reads.time[-1]:
             run.vertical(lifetime, f"{name} changed by {100 * loss:g} %".strip())
-        if not reads.follows_law or _is_undecided(reads, loss):
+        if not reads.can_be_extended:
             continue
         best = reads.drift.best
         during = np.union1d(reads.time[:50], np.linspace(reads.time[0], reads.time[-1], 200))
@@ -315,6 +357,7 @@ def to_ten_years(reads: StateReads) -> tuple[Floats, Floats, Floats, Floats]:
     best, allowed, _ = reads.drift
     later = np.geomspace(reads.time[-1], _TEN_YEARS, 100)
     law, laws = best.at(later)[:, 0], allowed.at(later)
-    reach = reads.log[0] - _WIDEST_CHANGE, reads.log[0] + _WIDEST_CHANGE
-    low, high = np.exp(np.clip([laws.min(axis=1), laws.max(axis=1)], *reach))
-    return later, np.exp(np.where((law >= reach[0]) & (law <= reach[1]), law, np.nan)), low, high
+    ends = np.clip([laws.min(axis=1), laws.max(axis=1)], *reads.log[0] + np.r_[-1, 1] * reads.reach)
+    kept = np.abs(law - reads.log[0]) <= reads.reach
+    low, high = np.exp(ends[:, kept])
+    return later[kept], np.exp(law[kept]), low, high

@@ -17,12 +17,13 @@ from labctl.analysis.core.registry import register_analysis
 from labctl.analysis.core.results import (
     Method,
     Missing,
+    Remark,
     Result,
     Value,
 )
 from labctl.analysis.curves import varies
-from labctl.analysis.switching.cycles import switching_cycles
-from labctl.analysis.switching.medians import median_of
+from labctl.analysis.switching.cycles import SwitchingMode, switching_cycles
+from labctl.analysis.switching.medians import read_current_of
 from labctl.analysis.tables.columns import holds, table_with
 from labctl.analysis.tables.table import Table, groups
 from labctl.analysis.tables.temperature import nominal_temperatures, temperature_of
@@ -30,7 +31,7 @@ from labctl.plotting import Axis, Figure, Panel
 from labctl.storage.reader import Run, load
 
 _DECAY_TIME, _READ_CURRENT = "decay_time_s", "read_current_A"
-_NO_SWEEP = "it switches, or has no sweep of unflagged readings"
+_NO_SWEEP = "it has no sweep of unflagged readings"
 _GOOD_FIT, _WORST_STRAY = 0.9, 0.3  # R², and in the logarithm
 
 
@@ -73,8 +74,7 @@ def arrhenius(
     value = value or (_DECAY_TIME if is_timed else _READ_CURRENT)
     result = Result(Method("arrhenius_method", f"least squares of ln {value} against 1/kT"))
     if value == _READ_CURRENT and is_swept:
-        celsius, values, read_at = np.array(list(_read_currents(runs, read_voltage))).T
-        result.add(Value("read_voltage", float(read_at[0]), "V"))
+        celsius, values = _read_currents(runs, read_voltage, result)
     elif others:
         celsius, values = np.array([_summarised(each, value) for each in runs]).T
     elif value == _DECAY_TIME and not holds(run, "temperature", value):
@@ -109,19 +109,36 @@ def _strays(fit: Arrhenius, celsius: Floats, values: Floats) -> float:
     return float(np.sqrt(max(excess, 0.0)))
 
 
-def _read_currents(runs: list[Run], voltage: float | None) -> Iterator[tuple[float, float, float]]:
-    """The temperature, the current and the read voltage, which the first sweep settles for all."""
-    for run in runs:
+def _read_currents(runs: list[Run], voltage: float | None, result: Result) -> Floats:
+    """The temperatures and their currents. The coldest sweep settles the read voltage for all.
+
+    A device that has switched or broken down is another one, so hotter sweeps are left out.
+    """
+    found, broken = [], ""
+    sweeps = [(*each, run) for run in runs for each in _at_each_temperature(run)]
+    for celsius, table, run in sorted(sweeps, key=lambda each: each[0]):
         voltage = voltage or run.profile.get("read", {}).get("voltage")
-        for celsius, table in _at_each_temperature(run):
-            columns = table["voltage"], table["current"], table["status"]
-            cycles = switching_cycles(*columns, table.get("cycle"), voltage, applied=table.applied)
-            found = median_of(cycles, "read_current", "A")
-            if not isinstance(found, Value) or cycles[0].read_voltage * (voltage or 0) < 0:
-                why = found.stored if isinstance(found, Missing) else _NO_SWEEP
-                raise Refused(f"{run.path} has no read current at {celsius:g} °C: {why}.")
-            voltage = cycles[0].read_voltage
-            yield celsius, found.number, voltage
+        columns = table["voltage"], table["current"], table["status"]
+        cycles = switching_cycles(*columns, table.get("cycle"), voltage, applied=table.applied)
+        if any(each.mode != SwitchingMode.NONE for each in cycles):
+            broken = f"the device switches or breaks down in its sweep at {celsius:g} °C"
+            result.add(Remark("temperatures_note", f"{broken}. Only colder sweeps are used"))
+            break
+        current = read_current_of(cycles) or Missing("read_current", _NO_SWEEP)
+        if cycles and cycles[0].read_voltage * (voltage or 0) < 0:
+            current = Missing("read_current", f"it cannot be read at {voltage:g} V")
+        voltage = voltage or (cycles[0].read_voltage if cycles else None)
+        found.append((celsius, current, run))
+    if broken and len(found) < 2:
+        raise Refused(f"In {runs[0].path}, {broken}, and there are not two colder ones to fit.")
+    currents = []
+    for celsius, current, run in found:
+        if isinstance(current, Missing):
+            why = f"{current.stored}." + f" Also, {broken}." * bool(broken)
+            raise Refused(f"{run.path} has no read current at {celsius:g} °C: {why}")
+        currents.append((celsius, current.number))
+    result.add(Value("read_voltage", voltage or np.nan, "V"))
+    return np.reshape(currents, (-1, 2)).T
 
 
 def _at_each_temperature(run: Run) -> Iterator[tuple[float, Table]]:

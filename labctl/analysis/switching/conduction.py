@@ -2,14 +2,14 @@
 
 import math
 from functools import partial
-from typing import Annotated, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
-from pydantic import Field, NonNegativeInt
+from pydantic import NonNegativeInt
 
 from instruments.core.errors import Refused
 from instruments.core.roles import Floats
-from instruments.core.settings import Celsius, PositiveVolts, measured_in
+from instruments.core.settings import Celsius, PositiveVolts
 from instruments.core.units import ZERO_CELSIUS
 from labctl.analysis.core.constants import BOLTZMANN, CHARGE, VACUUM_PERMITTIVITY
 from labctl.analysis.core.fitting import LineFit, fit_line
@@ -29,13 +29,11 @@ from labctl.analysis.core.stimulus import sweep_table
 from labctl.analysis.switching.branches import Branch
 from labctl.analysis.switching.excursions import cycles_in
 from labctl.analysis.switching.transitions import judge
-from labctl.analysis.tables.dimensions import thickness_of
+from labctl.analysis.tables.dimensions import Thickness, thickness_of
 from labctl.analysis.tables.temperature import ROOM_CELSIUS, temperature_of
 from labctl.plotting import Axis, Figure, Panel
 from labctl.plotting.axes import spoken
 from labctl.storage.reader import Run
-
-Metres = Annotated[float, Field(gt=0), measured_in("m")]
 
 _FEWEST_POINTS = 5
 _GOOD_FIT, _NOISY_FIT = 0.98, 0.8  # of the variance; the second where only noise is left over
@@ -219,7 +217,7 @@ def conduction(
     low: PositiveVolts | None = None,
     high: PositiveVolts | None = None,
     temperature: Celsius | None = None,
-    thickness: Metres | None = None,
+    thickness: Thickness | None = None,
 ) -> Result:
     """Trap-assisted tunnelling, Schottky, Poole-Frenkel and SCLC fits to one branch, ranked.
 

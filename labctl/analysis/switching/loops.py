@@ -30,12 +30,19 @@ from labctl.analysis.switching.cycles import (
     cycles_of,
 )
 from labctl.analysis.switching.loop_figures import loop_figure, statistics_figure
-from labctl.analysis.switching.medians import beyond_reach, median_of, values_of
+from labctl.analysis.switching.medians import (
+    beyond_reach,
+    holds_several_states,
+    median_of,
+    read_current_of,
+    values_of,
+)
 from labctl.storage.reader import Run
 
 _LIKE_A_SET = 0.9  # of the first jump's voltage
 _MOST_BEYOND_REACH = 0.1  # of the cycles, for a Weibull fit to the rest
 _MOST_NAMED = 5
+_RESPONSES = ("current", "current_density")
 _RISE = "first point after the largest rise in current"
 _METHOD = (
     f"set: {_RISE}; reset peak: largest current; reset drop: first point after the largest fall; "
@@ -106,7 +113,7 @@ def _left_out(run: Run) -> Iterator[Remark]:
         if each.source
         and each.rows
         and not each.source.repeats
-        and not each.source.quantities.keys() >= {"voltage", "current"}
+        and not any(each.source.quantities.keys() >= {"voltage", y} for y in _RESPONSES)
     ]
     if names:
         listed = ", ".join(names[:_MOST_NAMED]) + ", …" * (len(names) > _MOST_NAMED)
@@ -116,7 +123,9 @@ def _left_out(run: Run) -> Iterator[Remark]:
 def _unswitched(cycles: list[SweptCycle]) -> Iterator[ResultEntry]:
     yield Conclusion("reset", WithoutVoltage.NO_RESET)
     no_sweep = Missing("read_current", "no sweep leads away from 0 V")
-    yield median_of(cycles, "read_current", "A") or no_sweep
+    yield read_current_of(cycles) or no_sweep
+    if holds_several_states(cycles):
+        yield Value("read_current_of_each_sweep", values_of(cycles, "read_current").tolist(), "A")
 
 
 def _switched(cycles: list[SweptCycle]) -> Iterator[ResultEntry]:
@@ -205,6 +214,8 @@ def cycle_statistics(
             result.add(Part(name, _statistics(cycles, median)))
         elif median:
             result.add(Missing(f"{name}_note", median.content))
+    if cycles:
+        result.add(Value("read_voltage", cycles[0].read_voltage, "V"))
     result.figure = partial(statistics_figure, cycles, result)
     return result.add(Method("cycle_statistics_method", f"{_METHOD}; Weibull: maximum likelihood"))
 

@@ -8,7 +8,7 @@ import numpy as np
 from instruments.core.roles import Floats
 from labctl.analysis.core.distributions import spread_of
 from labctl.analysis.core.results import Missing, Value
-from labctl.analysis.switching.cycles import SweptCycle, SwitchingMode
+from labctl.analysis.switching.cycles import USUAL_RATIO, SweptCycle, SwitchingMode
 from labctl.analysis.switching.reads import BranchRead, Unread
 
 _CHANCES = {
@@ -18,6 +18,8 @@ _CHANCES = {
     "reset_drop_voltage": lambda cycle: cycle.has_reset,
 }
 _OUT_OF_REACH = {Unread.IN_NOISE, Unread.IN_COMPLIANCE}
+_MOST_SWEEPS = (0.1, 0.9)
+_CLEAR = 6.0  # standard errors of a read
 _READS = {"on_off_ratio": ("on_resistance", "off_resistance")}
 
 
@@ -71,6 +73,23 @@ def median_of(cycles: list[SweptCycle], name: str, unit: str) -> Value | Missing
         reads_in_one = len(_READS.get(name, [name]))
         least = abs(median) * float(np.median(shares)) * math.sqrt(reads_in_one / spread.size)
     return Value(name, median, unit, float(np.fmax(spread.median_error, least)), spread.size)
+
+
+def read_current_of(cycles: list[SweptCycle]) -> Value | Missing | None:
+    """Of sweeps that do not switch. A median over several states would describe none of them."""
+    if holds_several_states(cycles):
+        return Missing("read_current", "the sweeps are of different states or devices")
+    return median_of(cycles, "read_current", "A")
+
+
+def holds_several_states(cycles: list[SweptCycle]) -> bool:
+    """Whether the read currents differ by as much as a switch would make them, beyond noise."""
+    read = [each for each in cycles if math.isfinite(each.read_current) and each.read_current]
+    if len(read) < 2:
+        return False
+    low, high = np.quantile([math.log(abs(each.read_current)) for each in read], _MOST_SWEEPS)
+    noise = np.median([each.reads["read_current"].error for each in read])
+    return bool(high - low > max(math.log(USUAL_RATIO), _CLEAR * noise))
 
 
 def _reads_behind(cycle: SweptCycle, name: str) -> list[BranchRead]:

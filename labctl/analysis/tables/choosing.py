@@ -75,7 +75,8 @@ def find_choice(
         every.update(names := column_names(columns, source))
         # Where the import knew the headings and found no curves, they are those of terminals.
         most = None if source.beside or not source.quantities else 1
-        found.append(_one(quantity, choice, names)[:most] or _several(choice, names))
+        chosen = _one(choice, names)[:most] or _several(choice, names)
+        found.append(chosen or _constants(quantity, choice))
     if not any(found):
         raise unknown("column", choice, every)
     return found
@@ -118,8 +119,8 @@ def add_shunt(
     source.quantities = source.quantities | {"voltage": large, "current": small}
 
 
-def _one(quantity: str, choice: str, names: list[str]) -> list[str]:
-    """A column by name or number, perhaps with its units in brackets, or a constant value.
+def _one(choice: str, names: list[str]) -> list[str]:
+    """A column by name or number, perhaps with its units in brackets.
 
     A heading that comes again, further right, stands for all its columns.
     """
@@ -133,8 +134,14 @@ def _one(quantity: str, choice: str, names: list[str]) -> list[str]:
         found = wanted if wanted in names else alike[0] if len(alike) == 1 else numbered.get(wanted)
         if found:
             return [each + ending for each in repeats_of(found, names)]
-    if QUANTITIES[quantity] and re.fullmatch(r"[-+.\d][-+.\deE]*\s*[^\W\d]+", choice):
-        return [f"{parse_quantity(choice, QUANTITIES[quantity])!r} {QUANTITIES[quantity]}"]
+    return []
+
+
+def _constants(quantity: str, choice: str) -> list[str]:
+    """A value with its unit, or one for each of the curves that stand side by side."""
+    unit, values = QUANTITIES[quantity], [each.strip() for each in choice.split(",")]
+    if unit and all(re.fullmatch(r"[-+.\d][-+.\deE]*\s*[^\W\d]+", each) for each in values):
+        return [f"{parse_quantity(each, unit)!r} {unit}" for each in values]
     return []
 
 
@@ -162,7 +169,8 @@ def _several(choice: str, names: list[str]) -> list[str]:
 
 
 def _chosen_streams(run: Run, choice: str) -> dict[str, Stream]:
-    if choice in run.streams:
+    devices = {each.source.device for each in run.streams.values() if each.source}
+    if choice in run.streams and choice not in devices:
         return {choice: run.streams[choice]}
     chosen: dict[str, Stream] = {}
     for word in map(str.strip, choice.split(",")):

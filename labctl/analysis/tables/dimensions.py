@@ -3,14 +3,20 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field
 
 from instruments.core.errors import Refused
+from instruments.core.settings import measured_in
 from instruments.core.units import parse_quantity
 from labctl.analysis.tables.quantities import bare, split_heading
 from labctl.storage.labels import amount_of
 from labctl.storage.reader import Run
 from labctl.storage.sources import Source
+
+Area = Annotated[float, Field(gt=0), measured_in("m2")]
+Thickness = Annotated[float, Field(gt=0), measured_in("m")]
 
 DIMENSIONS = {"area": "m2", "thickness": "m"}
 _OF_THE_SAMPLE = "(?:sample|device|electrode|pad|capacitor|film)?"

@@ -21,6 +21,8 @@ def add_implied(table: Columns, area: float | None = None) -> None:
                 table[name] = table[stand_in]
         if "frequency" in table:
             _add_impedance(table)
+        if "capacitance" in table and "voltage" in table:
+            table.setdefault("bias", table["voltage"])
         _add_conductances(table)
 
 
@@ -43,6 +45,9 @@ def _add_impedance(table: Columns) -> None:
     if table.keys() >= {"impedance", "phase"} and not table.keys() >= {"resistance", "reactance"}:
         whole = table["impedance"] * np.exp(1j * np.radians(table["phase"]))
         table["resistance"], table["reactance"] = whole.real, whole.imag
+    if "reactance" in table and not varies(table["frequency"]):
+        admittance = 1 / (table.get("resistance", 0.0) + 1j * table["reactance"])
+        table.setdefault("capacitance", admittance.imag / (2 * np.pi * table["frequency"]))
 
 
 def _add_conductances(table: Columns) -> None:

@@ -21,6 +21,7 @@ from labctl.storage.reader import Run, Stream
 from labctl.storage.sources import Source
 
 _MOST_LISTED = 20
+_ONE_SIDED = 0.1  # of the highest voltage
 _CALENDAR = 3e8  # seconds: no measurement starts ten years after its own zero
 
 
@@ -47,7 +48,8 @@ def column_names(stored: Iterable[str], source: Source) -> list[str]:
 
 def imported_columns(run: Run, names: tuple[str, ...]) -> Columns:
     """Every quantity of the records that hold these, with `status` and `curve`. Raises Refused."""
-    table = _joined(list(_records_with(run, *names).values()), names)
+    tables = list(_records_with(run, *names).values())
+    table = _joined(_with_halves_paired(tables) if names[0] == "voltage" else tables, names)
     if "time" in table:
         table["time"] = _elapsed(table["time"])
     return table
@@ -145,10 +147,7 @@ class _StoredRecord:
 
 def _are_cycles(curves: list[Columns]) -> bool:
     """Whether each is a whole loop. Otherwise a set and its reset may stand side by side."""
-    voltages = [np.nan_to_num(each.get("voltage", 0.0)) for each in curves]
-    return all(
-        min(v.max(initial=0), -v.min(initial=0)) > 0.1 * np.abs(v).max(initial=0) for v in voltages
-    )
+    return all(np.any(each.get("voltage", 0.0)) and not _polarity(each) for each in curves)
 
 
 def _in_time_order(table: Columns) -> Columns:
@@ -180,7 +179,7 @@ def clock_fault(table: Table) -> str:
     return (
         f"the time runs backwards at reading {known[row + 1] + 1}, from {time[row]:g} s to "
         f"{time[row + 1]:g} s. Pass time=COLUMN if another column is the clock, or choose one "
-        "curve with record=NAME or cycle_span=NUMBER."
+        "curve with record=NAME or cycle_span=NUMBER. If the rows are only out of order, sort them."
     )
 
 
@@ -215,6 +214,28 @@ def _records_with(run: Run, *names: str) -> dict[str, Columns]:
 
 def _is_swept(table: Columns, name: str) -> bool:
     return varies(table[name][table["curve"] == table["curve"][0]])
+
+
+def _with_halves_paired(tables: list[Columns]) -> list[Columns]:
+    """One record may hold the sets side by side, and the next their resets, in the same order."""
+    paired: list[Columns] = []
+    for table in tables:
+        first = paired[-1] if paired else table
+        is_as_wide = 0 < first["curve"].max(initial=0) == table["curve"].max(initial=0)
+        if is_as_wide and _polarity(first) * _polarity(table) < 0:
+            both = {name: np.r_[first[name], table[name]] for name in first.keys() & table.keys()}
+            order = np.argsort(both["curve"], kind="stable")
+            paired[-1] = {name: each[order] for name, each in both.items()}
+        else:
+            paired.append(table)
+    return paired
+
+
+def _polarity(table: Columns) -> int:
+    """0 for sweeps that go both ways."""
+    voltage = np.nan_to_num(table.get("voltage", 0.0))
+    far = _ONE_SIDED * np.abs(voltage).max(initial=0)
+    return int((voltage > far).any()) - int((voltage < -far).any())
 
 
 def _joined(tables: list[Columns], names: tuple[str, ...]) -> Columns:

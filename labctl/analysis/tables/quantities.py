@@ -18,10 +18,11 @@ _BY_UNIT = {
     "degC": "temperature",
     "C/m2": "polarisation",
     "C": "charge",
+    "F": "capacitance",
     "A/m2": "current_density",
     "deg": "phase",
     "V/m": "field",
-    "": "cycle pulse change facilitation",
+    "": "cycle pulse change facilitation switched",
 }
 QUANTITIES = {name: unit for unit, names in _BY_UNIT.items() for name in names.split()}
 

@@ -19,6 +19,9 @@ from labctl.analysis.tables.table import Table
 from labctl.plotting import Axis, Figure, Panel
 from labctl.storage.reader import Run
 
+Regime = Literal["linear", "saturation"]
+
+_PINCHED_OFF = 1.5  # times the gate voltage beyond the tangent's foot; 2 in an ideal transistor
 _WINDOW = 5  # the fewest points in a local line
 _SLOPE_ERROR = 0.03  # a tangent is widened until its slope is this well known
 _TURN = 0.05  # of the gate's range
@@ -79,15 +82,14 @@ def _crossing(line: LineFit, level: float) -> Crossing:
 
 
 @register_analysis("transfer")
-def transfer(
-    run: Run, regime: Literal["linear", "saturation"] = "linear", level: Amperes | None = None
-) -> Result:
+def transfer(run: Run, regime: Regime | None = None, level: Amperes | None = None) -> Result:
     """Threshold, hysteresis and on/off ratio of the last transfer curve.
 
     The threshold is where the steepest tangent to the current meets zero; in saturation, to its
-    square root. The hysteresis is the gate voltage at which the rising sweep passes `level`, less
-    that of the falling sweep, so it is positive for an anticlockwise n-type loop. The default
-    level is a tenth of the largest current. Of an ambipolar curve, the stronger side is used.
+    square root. By default the drain voltage tells which regime it is. The hysteresis is the gate
+    voltage at which the rising sweep passes `level`, less that of the falling sweep, so it is
+    positive for an anticlockwise n-type loop. The default level is a tenth of the largest current.
+    Of an ambipolar curve, the stronger side is used.
     """
     optional = ("time", "gate_current", "cycle", "drain_voltage")
     table = table_with(run, "gate_voltage", "drain_current", optional=optional).unflagged()
@@ -104,6 +106,7 @@ def transfer(
     if len(gate) < _WINDOW or not (branches := _branches(gate)):
         raise NoFit(f"A transfer curve needs {_WINDOW} unflagged points. Measure more of them.")
     used = table.where(np.unique(np.concatenate(list(branches.values()))))
+    regime = regime or _regime_of(table.where(max(branches.values(), key=len)))
     drive = np.sqrt(current) if regime == "saturation" else current
     tangents: dict[str, Tangent] = {}
     result = Result(
@@ -134,6 +137,16 @@ def transfer(
         passed = [voltage_at(gate[rows], current[rows], level) for rows in sides.values()]
         result.add(Value("hysteresis_level", level, "A"), _hysteresis(passed, used.rows))
     return result
+
+
+def _regime_of(sweep: Table) -> Regime:
+    """A tangent to a saturated current meets zero half way from the threshold to its own place."""
+    if "drain_voltage" not in sweep or not np.ptp(current := np.abs(sweep["drain_current"])):
+        return "linear"
+    line, gate = steepest_tangent(sweep["gate_voltage"], current)
+    overdrive = abs(gate.mean() + line.intercept / line.slope) if line.slope else np.inf
+    is_pinched_off = np.median(np.abs(sweep["drain_voltage"])) > _PINCHED_OFF * overdrive
+    return "saturation" if is_pinched_off else "linear"
 
 
 def _starts_unsettled(current: Floats) -> bool:

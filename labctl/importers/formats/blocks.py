@@ -97,7 +97,9 @@ def _is_setting(lines: TextLines, start: int, end: int, following: int) -> bool:
     if any(map(is_number, names)) or (above and len(above[0]) > 1 and is_quantity(above[0][0])):
         return False
     numbers = [[cell for cell in row if is_number(cell)] for row in lines[start:end].rows()]
-    return above != [names] and all(len(row) < 2 or "".join(row).isdigit() for row in numbers)
+    counts = [len(row) < 2 or "".join(row).isdigit() for row in numbers]
+    is_a_list = counts[0] and len(numbers[0]) != len(numbers[-1])  # how many steps, and then each
+    return above != [names] and (all(counts) or is_a_list)
 
 
 def _refuse_broken_row(

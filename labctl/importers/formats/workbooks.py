@@ -51,7 +51,7 @@ def read_workbook(
             continue
         for record in found:
             record.name = name if record.name == "data" else record.name
-            record.is_sheet = len(found) == 1
+            record.sheet = name
             record.layout = "workbook" if record.layout == "delimited text" else record.layout
         records += found
     if not records:

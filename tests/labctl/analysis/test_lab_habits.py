@@ -50,7 +50,7 @@ def noisy(values, share=0.01):
     ],
 )
 def test_sheets_are_devices_unless_they_are_named_after_steps(names, are_devices):
-    name_devices(sheets := [FileRecord(name) for name in names])
+    name_devices(sheets := [FileRecord(sheet=name) for name in names])
     assert [each.source.device for each in sheets] == [name * are_devices for name in names]
 
 
@@ -333,3 +333,99 @@ def test_a_burst_in_a_one_way_sweep_is_no_reset(imported):
     current = noisy(1e-6 * np.sinh(voltage) * np.where(abs(voltage - 1) < 0.02, 2.5, 1))
     found = labctl.analyse(imported(text_of("V,I", voltage, current)), "switching")
     assert found["switching_mode"] == "did not switch"
+
+
+def test_a_block_of_resets_pairs_with_the_block_of_sets_above_it(imported):
+    ons, places = (1e3, 2e3, 4e3), np.arange(len(HALF))
+    sets = [each for on in ons for each in (HALF, HALF / np.where(places < 20, 1e6, on))]
+    resets = [each for on in ons for each in (-HALF, HALF / np.where(places < 24, on, 1e6))]
+    text = text_of("V,I,V,I,V,I", *sets) + text_of("Bias 2,--,--,--,--,--", *resets)
+    found = labctl.analyse(imported(text), "cycle-statistics")
+    assert found["modes"] == {"bipolar": 3}
+    assert found["on_resistance"]["each_cycle_ohm"] == approx(ons)
+
+
+@pytest.mark.parametrize("headings", ["", "Voltage,Current,Resistance"])
+def test_over_range_in_an_unused_column_spoils_no_reading(imported, headings):
+    run = imported(text_of(headings, UP, UP / 2e3, np.where(UP < 1.4, 9.91e37, 2e3)))
+    found = labctl.analyse(run, "resistance", voltage=1, current=2)
+    assert (found["resistance_ohm"], found["points_flagged"]) == (approx(2e3), 0)
+    run = imported(text_of(headings, UP, np.where(UP < 1.4, UP / 2e3, 9.91e37), UP))
+    assert labctl.analyse(run, "resistance", voltage=1, current=2)["points_flagged"] == 3
+
+
+def test_easyexpert_records_that_were_pasted_side_by_side_are_cycles(imported):
+    rows = [f"DataValue,{v},{v / 1e3},,DataValue,{v},{v / 1.2e3}" for v in HALF]
+    run = imported("\n".join(["DataName,VF,IF,,DataName,VF,IF", *rows]))
+    assert labctl.analyse(run, "switching")["read_current_A"] == approx(0.1 / 1e3 + 0.1 / 1.2e3)
+
+
+def test_sweeps_of_several_states_get_no_common_read_current(imported):
+    ohms = np.array([1e3, 1e4, 1e5])
+    run = imported(text_of("V,I cycle 1,I cycle 2,I cycle 3", HALF, *(HALF / ohms[:, None])))
+    found = labctl.analyse(run, "switching")
+    assert "read_current_A" not in found and "different states" in found["read_current"]
+    assert found["read_current_of_each_sweep_A"] == approx(0.2 / ohms)
+
+
+@pytest.mark.parametrize("breaks_at", [325, 375])
+def test_arrhenius_stops_where_the_film_breaks_down(imported, breaks_at):
+    kelvin = np.repeat([300, 325, 350, 375, 400], len(HALF))
+    voltage, current = np.tile(HALF, 5), np.tile(HALF, 5) * np.exp(-0.4 / (8.617333e-5 * kelvin))
+    current[np.argmax(kelvin == breaks_at) + 20 :] *= 1e3
+    run = imported(text_of("V,I,T (K)", voltage, current, kelvin))
+    reason = f"breaks down in its sweep at {breaks_at - 273.1:g} °C"
+    if breaks_at == 325:
+        with pytest.raises(labctl.Refused, match=reason):
+            labctl.analyse(run, "arrhenius")
+    else:
+        found = labctl.analyse(run, "arrhenius")
+        assert found["activation_energy_eV"] == approx(-0.4, rel=1e-3)
+        assert reason in found["temperatures_note"]
+
+
+@pytest.mark.parametrize(("drain", "regime"), [(0.1, "linear"), (15, "saturation")])
+def test_a_threshold_is_taken_in_the_regime_of_its_drain_voltage(imported, drain, regime):
+    gate = np.linspace(-5, 20, 101)
+    overdrive = np.maximum(gate - 3, 0)
+    channel = np.minimum(overdrive, drain)
+    current = 1e-12 + 1e-7 * (overdrive - channel / 2) * channel
+    text = f"Sample: A1\n101 2\n0 {drain} 0\nData:\n" + text_of("", gate, 0 * gate, current)
+    named = {"gate_voltage": 1, "drain_current": "2-3", "drain_voltage": f"0V,{drain}V"}
+    found = labctl.analyse(imported(text.replace(",", " ")), "transfer", **named)
+    assert found["rising_threshold_V"] == approx(3, abs=0.1)
+    assert regime in found["transfer_method"]
+
+
+@pytest.mark.parametrize("is_impedance", [False, True])
+def test_a_butterfly_is_read_from_a_capacitance_or_a_reactance(imported, is_impedance):
+    bias = np.r_[np.linspace(-3, 3, 61), np.linspace(3, -3, 61)]
+    farads = 1e-11 * (1 + np.exp(-((bias - np.repeat([1.2, -0.8], 61)) ** 2)))
+    run = imported(text_of("V,Cp (pF)", bias, farads * 1e12))
+    if is_impedance:
+        text = text_of("V,X", bias, -1 / (2 * np.pi * 1e5 * farads))
+        run = imported(text, reactance="X", frequency="100kHz")
+    found = labctl.analyse(run, "cv")
+    assert (found["imprint_V"], found["peak_capacitance_F"] * 1e11) == approx((0.2, 2), rel=0.01)
+
+
+def test_kinetics_take_a_polarisation_that_levels_off(imported):
+    width, volts = (each.ravel() for each in np.meshgrid(np.geomspace(1e-9, 1e-3, 37), [1, 2, 3]))
+    polarisation = 20 - 40 * np.exp(-width / (1e-7 * np.exp(6 / volts)))
+    headings = "pw,Vpulse,Pr (uC/cm2)"
+    found = labctl.analyse(imported(text_of(headings, width, volts, polarisation)), "kinetics")
+    halves = np.log(2) * 1e-7 * np.exp([6, 3, 2])
+    assert found["each_amplitude"]["switching_time_s"] == approx(halves, rel=0.03)
+    cut_short = (each[width < 1e-6] for each in (width, volts, polarisation))
+    with pytest.raises(labctl.Refused, match="does not level off"):
+        labctl.analyse(imported(text_of(headings, *cut_short)), "kinetics")
+
+
+def test_an_analysis_takes_an_area_with_its_unit(imported):
+    phase = np.linspace(0, 2 * np.pi, 400)
+    voltage = 3 * np.sin(phase)
+    run = imported(
+        text_of("V,Q (C)", voltage, 2e-11 * np.tanh(3 * voltage - 3 * np.sign(np.cos(phase))))
+    )
+    found = labctl.analyse(run, "pv-loop", area="100 um2")
+    assert found["positive_remanent_polarisation_uC_per_cm2"] == approx(20, rel=0.02)

@@ -88,7 +88,7 @@ def test_retention_of_a_stretched_exponential(foreign, rng, saved):
     assert found["retention_time_error_s"] < 0.15 * truth
 
 
-@pytest.mark.parametrize("exponent", [-0.05, 0.0, 0.02])
+@pytest.mark.parametrize("exponent", [-0.05, 0.02])
 def test_the_ten_year_interval_holds_the_truth(foreign, rng, exponent):
     time, held = np.geomspace(1, 1e4, 41), 0
     for _ in range(8):

@@ -1,3 +1,4 @@
+import csv
 import gzip
 import itertools
 import os
@@ -46,11 +47,17 @@ def test_a_correction_is_what_every_reader_sees_and_keeps_the_earlier_values(cli
 def test_results_follow_the_area_also_in_the_campaigns_table(cli):
     Path("p.toml").write_text('[[step]]\nprocedure = "pund"\nparameters = { samples = 1000 }')
     (row,) = labctl.run_plan("p.toml", out="night", seed=1).summary["runs"]
+    table = Path("night/plan.csv")
+    headings, cells = table.read_text("utf-8-sig").splitlines()
+    table.write_text(f"{headings},mine,offset\n{cells},'=1,-0.5\n", "utf-8-sig")
     labctl.label("night", area=4 * row["summary"]["area_m2"], device="C1")
     (now,) = labctl.load("night/plan.h5").summary["runs"]
     run = labctl.load(Path("night", row["file"]))
     assert run.summary[POLARISATION] == pytest.approx(row["summary"][POLARISATION] / 4)
     assert (now["summary"], now["device"]) == (run.summary, "C1")
+    (line,) = csv.DictReader(table.read_text("utf-8-sig").splitlines())
+    assert (float(line[POLARISATION]), line["device"]) == (run.summary[POLARISATION], "C1")
+    assert (line["mine"], line["offset"], line["file"]) == ("'=1", "-0.5", row["file"])
     assert labctl.analyse(run, "polarisation")[POLARISATION] == run.summary[POLARISATION]
 
 

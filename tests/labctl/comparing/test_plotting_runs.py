@@ -142,3 +142,18 @@ def test_retention_times_follow_their_law_also_where_the_state_is_lost_altogethe
     (points,) = marks.values()
     assert points.y[-1] == pytest.approx(-tau * np.log(0.9), rel=0.05)
     assert "1 extrapolated" in figure.caption
+
+
+def test_devices_with_only_a_bound_on_their_retention_time_keep_their_rank():
+    time = np.geomspace(1, 1e4, 25)
+    lives = {"mixed": [0.01, 100, 1000, np.inf, np.inf], "good": [100, np.inf, np.inf]}
+    for sample, each in lives.items():
+        for number, life in enumerate(each):
+            reads = (1 + number) * 1e-5 * 0.9 ** np.sqrt(time / life)
+            imported(f"{sample}{number}", "t,G", zip(time, reads, strict=True), sample=sample)
+    figure, series, _ = comparison_of("wafer", kind="cdf", y="retention_time")
+    good, mixed = (each for _, each in series)
+    assert mixed.median == pytest.approx(1000, rel=0.1)
+    assert good.text(good.median) == "over 2.78 h"
+    assert "2 with only a lower bound" in figure.caption and "Kaplan-Meier" in figure.caption
+    assert "not extended" in labctl.plot("wafer", "sample=good", kind="overlay").caption

@@ -182,3 +182,16 @@ def test_a_plot_that_does_not_suit_its_columns_costs_only_itself():
     plots = (good._replace(x="c"), good._replace(kind="map"), good._replace(kind="images"), good)
     page = labctl.write_report([replace(run, plots=plots)], "a.html").read_text(encoding="utf-8")
     assert (page.count("is not drawn"), page.count("<img")) == (3, 1)
+
+
+def test_an_import_gets_the_results_and_the_evidence_of_the_analysis_that_suits_it():
+    time = np.geomspace(1, 1e4, 30)
+    np.savetxt(
+        "kept.csv", np.c_[time, 0.9 ** (time / 500)], delimiter=",", header="t,G", comments=""
+    )
+    np.savetxt("unnamed.csv", np.c_[time, time, time])
+    runs = [labctl.import_file(name, "wafer") for name in ("kept.csv", "unnamed.csv")]
+    page = labctl.write_report("wafer", "page.html").read_text("utf-8")
+    assert "Analysis: retention" in page and "falls by 10 % within the run" in page
+    assert 'alt="retention analysis"' in page and "It is not analysed" in page
+    assert any("retention-analysis" in each.name for each in labctl.write_figures(runs[0], "out"))

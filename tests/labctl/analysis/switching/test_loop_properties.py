@@ -225,7 +225,7 @@ def test_gradual_loops_get_no_weibull_fit_of_voltages(run_of):
     rng = np.random.default_rng(0)
     columns, _ = recorded(gradual(rng), "noise", rng)
     found = analyse(run_of(**columns), "cycle-statistics")
-    assert not [key for key in found if "voltage" in key]
+    assert [key for key in found if "voltage" in key] == ["read_voltage_V"]
     assert found["on_resistance"]["cycles"] == CYCLES
 
 
