@@ -109,4 +109,5 @@ from .storage import Labels as Labels
 from .storage import Run as Run
 from .storage import Stream as Stream
 from .storage import load as load
+from .tolerances import sensitivity as sensitivity
 from .twins import fit as fit

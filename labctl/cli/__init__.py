@@ -28,6 +28,7 @@ COMMANDS = {
     "export": ("export", "write runs as CSV, as a workbook or for MATLAB"),
     "import": ("importing", "turn files from other programs into runs"),
     "fit": ("fit", "fit a device model to your data, and write a preset"),
+    "sensitivity": ("sensitivity", "find what limits a device's accuracy, and the spec to reach"),
     "randomness": ("randomness", "run the NIST tests on a run's bits, or on a file of bits"),
     "plan": ("plan", "run a campaign from a TOML file"),
     "gui": ("gui", "open the measurement window"),

@@ -1,0 +1,62 @@
+"""`labctl sensitivity`."""
+
+import os
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+
+from labctl.cli.output import print_table
+from labctl.running.assignments import parse_assignments
+from labctl.storage.layout import to_json
+from labctl.tolerances.evidence import HEADINGS
+from labctl.tolerances.options import StudyOptions
+from labctl.tolerances.study import USUAL_BENCH, checked_options, run_study
+
+_SCORES = {
+    "software": "in software",
+    "perfect": "with every imperfection taken away",
+    "your": "your device",
+    "improved": "with all that must improve as needed, on new seeds",
+}
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "values", nargs="*", metavar="NAME=VALUE", help=", ".join(StudyOptions.model_fields)
+    )
+    parser.add_argument("--bench", help="sim:array:PRESET, or a bench file with a [bulk_array]")
+    parser.add_argument(
+        "--out", type=Path, metavar="FIGURE.png", help="or .svg or .pdf; default: sensitivity.png"
+    )
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def main(arguments: Namespace) -> None:
+    bench = arguments.bench or os.environ.get("LABCTL_BENCH") or USUAL_BENCH
+    options = checked_options(parse_assignments(arguments.values))
+    with Console(stderr=True).status("sensitivity (simulated)", spinner="line") as status:
+        found = run_study(
+            bench, options, arguments.out, lambda doing: status.update(f"simulating {doing}")
+        )
+    if arguments.json:
+        print(to_json(found))
+    else:
+        _print(found)
+
+
+def _print(found: dict[str, Any]) -> None:
+    print(f"sensitivity of {found['bench']} (SIMULATED)\n{found['task']}\n{found['figure']}")
+    rows = [
+        (text, f"{100 * mean:.2f} ± {100 * found[f'{key}_accuracy_error']:.2f} %")
+        for key, text in _SCORES.items()
+        if (mean := found[f"{key}_accuracy"]) is not None
+    ]
+    title = f"Accuracy, as the mean of {found['seeds']} seeds ± its standard error"
+    print_table([*rows, ("wanted", f"{100 * found['wanted_accuracy']:.2f} %")], title)
+    print_table([HEADINGS, *found["table"]], "Imperfections, the costliest first")
+    if not found["within_reach"]:
+        print("\nEven with every imperfection taken away, it misses. Choose a lower accuracy.")
+    if found["simulated_ageing"]:
+        print(f"\n{found['simulated_ageing']}")

@@ -1,0 +1,80 @@
+"""The figure and the table of a study."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from labctl.plotting import Axis, Figure, Panel
+from labctl.tolerances.imperfections import NEGLIGIBLE
+from labctl.tolerances.search import Finding, Need
+
+_DEEPEST = 12.0  # points below the accuracy to keep, beyond which a panel is cut off
+
+HEADINGS = "imperfection", "cost (points)", "yours", "needed", "verdict", "level"
+
+
+def table_row(finding: Finding) -> list[str]:
+    each, cost = finding.imperfection, finding.cost
+    said = f"{100 * cost.gain:.2f} ± {100 * cost.margin:.2f}"
+    said += "" if cost.is_clear else ", within the seeds' spread"
+    bound = "≥" if each.in_bits else "≤"
+    needed = f"{bound} {_level_text(finding, finding.needed)}"
+    if finding.need == Need.ANY:
+        needed = f"still met at {_level_text(finding, finding.needed)}"
+    needed = "none found" if finding.need == Need.UNKNOWN else needed
+    return [
+        each.name,
+        said,
+        _level_text(finding, finding.yours),
+        needed,
+        finding.need,
+        each.meaning,
+    ]
+
+
+def _level_text(finding: Finding, level: float) -> str:
+    each = finding.imperfection
+    level *= level > NEGLIGIBLE
+    return f"{float(f'{each.shown(level):.2g}'):g} {each.unit}"
+
+
+def study_figure(title: str, findings: Sequence[Finding]) -> Figure:
+    searched = [_tolerance(each) for each in findings if each.tried]
+    return Figure(title, _ranking(findings), *searched, simulated=True, across=3 if searched else 1)
+
+
+def _ranking(findings: Sequence[Finding]) -> Panel:
+    rising = findings[::-1]
+    names = tuple(each.imperfection.name for each in rising)
+    panel = Panel(
+        Axis("points gained without it, ± 95 %"),
+        Axis("", names=names, limits=(-0.6, len(names) - 0.4)),
+        "What each costs (hollow: within the seeds' spread)",
+    ).vertical(0, role="background")
+    for place, each in enumerate(rising):
+        gain, margin = 100 * np.array(each.cost)
+        panel.steps([gain - margin, gain + margin], [place], colour=0)
+        panel.points(gain, place, colour=0, hollow=not each.cost.is_clear)
+    return panel
+
+
+def _tolerance(finding: Finding) -> Panel:
+    each = finding.imperfection
+    levels = sorted(level for level in finding.tried if level > NEGLIGIBLE)
+    x, scores = list(map(each.shown, levels)), 100 * np.array([finding.tried[v] for v in levels])
+    across = Axis(f"{each.name} ({each.unit})", log=not each.in_bits, whole=each.in_bits)
+    kept = 100 * finding.kept_accuracy
+    limits = (
+        (kept - _DEEPEST, max(scores.max(), kept) + 1) if scores.min() < kept - _DEEPEST else None
+    )
+    panel = Panel(across, Axis("accuracy (%)", limits=limits), f"{each.name}: {finding.need}")
+    panel.horizontal(kept, role="background")
+    means = scores.mean(axis=1)
+    panel.line(x, means, colour=0)
+    panel.points(x, means, colour=0, between=(scores.min(axis=1), scores.max(axis=1)))
+    marks = {finding.needed: "needed"} if finding.need != Need.ANY else {}
+    marks[finding.yours] = "yours = needed" if finding.yours in marks else "yours"
+    for level, label in marks.items():
+        if level > NEGLIGIBLE:
+            panel.marker(each.shown(level), 100 * finding.tried[level].mean(), label)
+    return panel
