@@ -4,6 +4,7 @@ With a folder as its argument, it saves every view there, in both themes.
 """
 
 import os
+import shutil
 import sys
 import tempfile
 import time
@@ -16,7 +17,14 @@ from labctl.gui.memory import Memory
 from labctl.gui.window import Window
 
 DOCS = Path(__file__).resolve().parents[1] / "docs" / "images"
-IN_THE_DOCS = {"hands-on-light", "measure-light", "array-light", "runs-light", "training-dark"}
+IN_THE_DOCS = {
+    "hands-on-light",
+    "measure-light",
+    "array-light",
+    "runs-light",
+    "wiring-light",
+    "training-dark",
+}
 
 
 def settle(application, window, seconds=1.0):
@@ -67,6 +75,13 @@ def scenes(window, wait):
     wait(1)
     window.browser.list.selectAll()
     yield "runs"
+
+    window.tabs.setCurrentWidget(window.set_up)
+    guide = window.set_up.guide
+    guide.editor.open(Path(shutil.copy(DOCS.parents[1] / "examples/benches/1t1r.toml", ".")))
+    for page in (guide.start, guide.instruments, guide.wiring, guide.device, guide.check):
+        guide.go_to(page)
+        yield page.title.lower()
 
     window.queue.remove(window.queue.jobs)
     window.tabs.setCurrentWidget(window.array)

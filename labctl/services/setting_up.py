@@ -1,12 +1,21 @@
-"""The measuring process's check of a bench that is not connected."""
+"""The measuring process's tasks on instruments that are not connected: finding and checking."""
 
 from contextlib import closing
 
 from instruments.core.errors import Aborted
 from labctl.benches.bench_file import BenchSpec
 from labctl.benches.doctor import examine
+from labctl.benches.setting_up import identifying
 from labctl.services.measuring import OpenBench
 from labctl.services.process import Call
+
+
+def identify(address: str, visa_library: str, call: Call) -> identifying.FoundInstrument:
+    return identifying.identify(address, visa_library, call.stop.is_set)
+
+
+def list_addresses(visa_library: str, call: Call) -> tuple[str, ...]:
+    return identifying.list_addresses(visa_library)
 
 
 def check_bench(spec: BenchSpec, resistor: float | None, cell: str | None, call: Call) -> bool:

@@ -17,6 +17,7 @@ from labctl.benches.driver_spec import DriverSpec, Survey
 from labctl.benches.instrument_tables import SHORT_NAMES, all_drivers, check_roles
 from labctl.benches.locks import digest_of, is_served
 from labctl.benches.operators import BY_HAND
+from labctl.benches.presets import preset_names
 from labctl.benches.setting_up.identifying import FoundInstrument
 from labctl.benches.setting_up.proposing import comment, describe, name_for, propose_wiring
 from labctl.benches.setting_up.toml_edits import Place, value_at, with_section, with_value
@@ -202,6 +203,7 @@ class BenchDraft:
                 self.put(("device", "pulsed"), None)
             for place in (("device", "limits", gate), ("terminals", gate), ("device", "gate")):
                 self.put(place, None)
+            self._rehearse_on(None)  # a preset with a gate would no longer fit
 
     def start_from(self, preset: str, profile: Profile) -> None:
         """Take a preset's ways to read, set and reset. Its limits, of which the forming voltage
@@ -218,8 +220,7 @@ class BenchDraft:
         conductance = [format_quantity(each, "S") for each in profile.conductance or ()]
         self.put(("device", "conductance"), conductance or None)
         self.put(("device", "name"), profile.name)
-        if not self.get("simulated"):  # there it would put other emulators in place of the served
-            self.put(("simulation", "device"), preset)
+        self._rehearse_on(preset)
 
     def label_emulators(self) -> None:
         """A bench on the addresses of `labctl serve` must say that it is simulated."""
@@ -229,6 +230,13 @@ class BenchDraft:
                 raise _mixture(served[0], others[0])
             self.put(("simulated",), True)
             self.put(("simulation",), None)
+
+    def _rehearse_on(self, preset: str | None) -> None:
+        """Name the stand-in for dry runs. A simulated bench keeps its device, and so does one
+        that has a fitted twin."""
+        now = self.get("simulation", "device")
+        if not self.get("simulated") and now in (None, *preset_names()):
+            self.put(("simulation", "device") if preset else ("simulation",), preset)
 
     def _admit(self, address: str, others: list[str]) -> None:
         if digest_of(address) in map(digest_of, others):

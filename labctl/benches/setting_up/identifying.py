@@ -1,14 +1,15 @@
 """Finds out what is at an address, and which modules it holds."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
 from typing import NamedTuple
 
 import pyvisa
 
-from instruments.core.errors import InstrumentError, Refused, unknown
+from instruments.core.clock import never
+from instruments.core.errors import Aborted, InstrumentError, Refused, unknown
 from instruments.core.roles import Cost
 from instruments.transport.link import Link
 from labctl.benches.driver_spec import DriverSpec, Survey
@@ -48,13 +49,17 @@ def model_of(identity: str) -> str | None:
     return next(matches, None)
 
 
-def identify(address: str, visa_library: str = "") -> FoundInstrument:
+def identify(
+    address: str, visa_library: str = "", should_stop: Callable[[], bool] = never
+) -> FoundInstrument:
     """Ask an instrument what it is and holds. One that another labctl program uses is refused."""
     address, failure = address.strip(), None
     if is_served(address):  # another VISA could read its port as something else
         visa_library = "@py"
     with claimed([address]):
         for asker in _ways_to_ask(address):
+            if should_stop():
+                raise Aborted(f"Asking {address} was stopped.")
             with closing(Link(address, partial(asker.open_session, visa_library), Cost())) as link:
                 try:
                     identity = asker.ask_identity(link).strip()

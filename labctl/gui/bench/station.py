@@ -19,7 +19,7 @@ from labctl.services.jobs import QueuedRun
 from labctl.services.live_news import Progress, Rows, RunBegan
 from labctl.services.measuring import BenchWarning, Connection, Question, Reminder
 from labctl.services.messages import Farewell
-from labctl.services.process import Call, without_call
+from labctl.services.process import Call
 from labctl.storage import file_names
 
 T = TypeVar("T")
@@ -92,10 +92,12 @@ class Station(QObject):
         task = partial(measuring.measure, job, self.folder)
         self._stoppable = self.measuring.submit(task, self._end, self._fail)
 
-    def enquire(self, ask: Callable[[], T], done: Callable[[T], object], failed: Failed) -> None:
+    def enquire(
+        self, ask: Callable[[Call], T], done: Callable[[T], object], failed: Failed
+    ) -> None:
         """Put questions to instruments, between runs. `ask` must turn nothing on."""
         if self.idle:
-            self._enquiry = self.measuring.submit(partial(without_call, ask), done, failed)
+            self._enquiry = self.measuring.submit(ask, done, failed)
         else:
             failed(Refused(f"{_BUSY}, then try again."))
 

@@ -31,7 +31,7 @@ from labctl.gui.widgets import (
     tip,
 )
 
-_SIDE, _STEP = 270, 32  # pixels
+_SIDE, _WIDEST, _STEP = 270, 1100, 32  # pixels
 
 
 class Guide(QWidget):
@@ -58,8 +58,10 @@ class Guide(QWidget):
         self.back = button("Back", lambda: self.steps.setCurrentRow(self.steps.currentRow() - 1))
         self.next = button("Next", lambda: self.steps.setCurrentRow(self.steps.currentRow() + 1))
         top = row(self._purpose, self.back, self.next, grow=self._purpose)
-        work = column(top, self._stack, grow=self._stack)
+        work = boxed(column(top, self._stack, grow=self._stack))
+        work.setMaximumWidth(_WIDEST)
         self.setLayout(layout := row(self._side(), work, grow=work))
+        layout.addStretch(0)
         layout.setSpacing(14)
         self.steps.currentRowChanged.connect(self._turn)
         self.start.chosen.connect(lambda: self.go_to(self.instruments))

@@ -7,13 +7,13 @@ from PyQt6.QtWidgets import QComboBox, QFrame, QLayout, QMenu, QPushButton, QWid
 from instruments.core.errors import Aborted, LabctlError, Refused
 from labctl.benches.instrument_tables import all_drivers
 from labctl.benches.operators import BY_HAND
-from labctl.benches.setting_up import identifying
 from labctl.benches.setting_up.draft import ListedInstrument
 from labctl.benches.setting_up.entries import VISA_LIBRARY, option_entries
 from labctl.benches.setting_up.identifying import FoundInstrument
 from labctl.gui.setting_up.editor import Editor
 from labctl.gui.setting_up.page import Page, heading, hint
 from labctl.gui.widgets import add_action, boxed, button, column, label, restyle, row, tip
+from labctl.services.setting_up import identify, list_addresses
 
 _ADDRESS_WIDTH = 330
 
@@ -41,6 +41,7 @@ class InstrumentsPage(Page):
         self.news = label(wrap=True)
         tools = row(label("Address"), self.address, self.add, self.search, self.unasked, None)
         self._finder = boxed(column(tools, self.news))
+        self.news.hide()
 
     def showEvent(self, event: object) -> None:  # noqa: N802
         super().showEvent(event)
@@ -111,12 +112,12 @@ class InstrumentsPage(Page):
             )
             return
         self._say(f"Asking {address}…", is_busy=True)
-        ask = partial(identifying.identify, address, self._library())
+        ask = partial(identify, address, self._library())
         self.editor.station.enquire(ask, self._add, self._fail)
 
     def _search(self) -> None:
         self._say("Searching…", is_busy=True)
-        ask = partial(identifying.list_addresses, self._library())
+        ask = partial(list_addresses, self._library())
         self.editor.station.enquire(ask, self._offer, self._fail)
 
     def _library(self) -> str:
@@ -140,6 +141,7 @@ class InstrumentsPage(Page):
         what = found.identity or found.kind.title or found.model
         self._say(f"Added {what}.{emulated} Add another, or go on to the wiring.")
         self.address.setCurrentText("")
+        self.address.setFocus()
 
     def _fail(self, error: LabctlError) -> None:
         text = str(error)
@@ -150,5 +152,6 @@ class InstrumentsPage(Page):
     def _say(self, text: str, is_problem: bool = False, is_busy: bool = False) -> None:
         self.news.setText(text)
         restyle(self.news, "objectName", "problem" if is_problem else "")
+        self.news.setVisible(bool(text))
         for each in (self.add, self.search):
             each.setEnabled(not is_busy)

@@ -4,6 +4,7 @@ from functools import partial
 
 from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import (
+    QApplication,
     QComboBox,
     QFrame,
     QGridLayout,
@@ -61,6 +62,8 @@ class Page(QScrollArea):
             return
         self.fields, position = {}, self.verticalScrollBar()
         place = position.value() if position else 0
+        if self.isAncestorOf(QApplication.focusWidget()):
+            self.setFocus()  # or the keyboard would pass to the list of benches
         if self.needs_toml and not self.editor.draft.is_toml:
             content: QLayout = column(label("Mend this file under File text first."), None)
         else:

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import tomli_w
 
-from instruments.core.errors import Refused
+from instruments.core.errors import Aborted, Refused
 from instruments.core.wiring import Terminal
 from labctl.benches.bench_file import read_bench
 from labctl.benches.driver_spec import Survey
@@ -17,7 +17,7 @@ from labctl.benches.operators import BY_HAND
 from labctl.benches.presets import load_preset, preset_names
 from labctl.benches.setting_up.draft import BenchDraft
 from labctl.benches.setting_up.entries import all_entries, limit_entries, limited_terminals
-from labctl.benches.setting_up.identifying import FoundInstrument
+from labctl.benches.setting_up.identifying import FoundInstrument, identify
 from labctl.benches.setting_up.proposing import bench_text
 from labctl.benches.setting_up.saving import review, save
 
@@ -107,6 +107,16 @@ def test_a_preset_gives_conditions_but_never_a_limit(draft, preset):
     assert bool(taken.select_gate) == bool(profile.select_gate)
 
 
+def test_the_stand_in_for_dry_runs_fits_the_device_and_never_replaces_a_twin(draft):
+    draft.start_from("1t1r", load_preset("1t1r").device)
+    assert draft.get("simulation", "device") == "1t1r"
+    draft.set_gate(False)
+    assert "gate" not in draft.text and not draft.get("simulation")
+    draft.put(("simulation", "device"), "twin.toml")
+    draft.start_from("rram", load_preset("rram").device)
+    assert draft.get("simulation", "device") == "twin.toml"
+
+
 @pytest.mark.parametrize("model", all_drivers())
 def test_every_model_can_be_added_with_the_options_that_it_needs(draft, model):
     draft.add_instrument(
@@ -153,6 +163,12 @@ def test_served_addresses_make_a_bench_simulated_and_do_not_mix_with_others(draf
         save(draft.path, draft.text, None)
     spec = read_bench(draft.path)
     assert spec.layout.simulated and not spec.emulated
+
+
+def test_a_stopped_enquiry_opens_nothing(monkeypatch):
+    monkeypatch.setattr("labctl.benches.setting_up.identifying.Link", None)
+    with pytest.raises(Aborted):
+        identify("never opened", should_stop=lambda: True)
 
 
 def test_saving_keeps_line_ends_and_another_programs_changes(draft, monkeypatch):

@@ -67,12 +67,6 @@ def retype(user, field, text):
     user.qtbot.keyClicks(field, text)
 
 
-def pick(options, text):
-    options.setCurrentIndex(options.findText(text))
-    assert options.currentText() == text
-    options.activated.emit(options.currentIndex())
-
-
 def verdict(user, guide):
     user.until(lambda: guide.verdict.text() != "Checking…")
     return guide.verdict.text()
@@ -97,7 +91,7 @@ def test_from_a_served_address_to_a_checked_resistor_and_a_run(start):
         assert "SIMULATED" in guide.instruments.news.text()
 
         guide.go_to(guide.device)
-        pick(guide.device.presets, "Oxide RRAM")
+        user.pick(guide.device.presets, "Oxide RRAM")
         user.until(lambda: guide.device.fields["device.set.voltage"].text() == "-1.5 V")
         assert verdict(user, guide).startswith("State the lowest voltage")
         assert not guide.save.isEnabled()
@@ -232,12 +226,12 @@ def test_the_bench_bar_speaks_plainly_and_a_slip_leaves_a_live_bench_alone(start
         "Simulated B1500A",
         "Oxide RRAM",
     )
-    pick(bar.names, "Simulated B1500A with WGFMU")
+    user.pick(bar.names, "Simulated B1500A with WGFMU")
     user.until(lambda: station.connection)
     assert station.connection.name == "sim:b1500-wgfmu:rram"
     user.connect(str(live_file))
     assert not bar.devices.isVisible()
-    pick(bar.names, "Simulated 4200A")
+    user.pick(bar.names, "Simulated 4200A")
     assert bar.badge.text() == "LIVE" and "Still on rig.toml" in bar.instruments.whole
 
 
@@ -254,6 +248,8 @@ def test_the_data_folder_is_used_shown_and_remembered(start, tmp_path):
     job = user.run("iv", stop="0.1 V", points="3")
     user.finish()
     assert job.path.parent == folder
+    user.window.tabs.setCurrentWidget(user.window.browser)
+    assert user.window.browser.list.folder == folder
     user.window.release()
     folder.rename(tmp_path / "unplugged")
     assert "is not there" in start().window.notice.message.text()
