@@ -28,7 +28,7 @@ from scaling_rows import Made, Measure, measured
 import labctl
 from instruments.core.errors import LabctlError
 from labctl.gui.widgets import timer
-from labctl.plugins.procedures import all_procedures, find_procedure
+from labctl.plugins.procedures import find_procedure
 from labctl.running.sessions import session
 from labctl.services.jobs import QueuedRun
 
@@ -248,8 +248,6 @@ def line(sizes: list[Figures]) -> str:
 
 
 def compare(window, scales, starts):
-    if missing := all_procedures().keys() - RUNS.keys() - {"stream", "sums"}:
-        sys.exit(f"There is no row for: {', '.join(sorted(missing))}.")
     if not (names := [name for name in ROWS if name.startswith(tuple(starts or [""]))]):
         sys.exit(f"There is no such row. Choose from: {', '.join(ROWS)}.")
     print(f"{'Simulated':36}" + "".join(f"{f'× {scale}':>26}" for scale in scales))

@@ -2,7 +2,7 @@
 
     python benchmarks/gui_speed.py [jobs|scaling [THE START OF A ROW'S NAME ...]]
 
-With no mode it takes under two minutes. `jobs` times every procedure, analysis, import and report
+With no mode it takes under two minutes. `jobs` times procedures, analyses, imports and reports
 through the window and headless. `scaling` also does so at ten times the size, which takes about a
 quarter of an hour for all. Rows start with run, analyze, import, report or large.
 

@@ -15,7 +15,7 @@ _BY_KEY = {  # in the order in which they are shown
     "switching_mode": "Switching",
     "outcome": "Outcome",
     "forming_voltage_V": "Forming voltage",
-    "endurance": "Verdict",
+    "endurance": "Cycling",
     "endurance_cycles": "Endurance (cycles)",
     "off_resistance_ohm": "HRS",
     "on_resistance_ohm": "LRS",
@@ -26,7 +26,7 @@ _BY_KEY = {  # in the order in which they are shown
     "reset_peak_voltage_V": "Reset voltage",
     "hold_voltage_V": "Hold voltage",
     "read_current_A": "Read current",
-    "retention": "Verdict",
+    "retention": "Retention",
     "retention_time_s": "Retention time",
     "drift_per_decade_share": "Drift per decade",
     "first_conductance_S": "First read",
@@ -56,6 +56,9 @@ _BY_KEY = {  # in the order in which they are shown
     "first_peak_A": "First peak",
     "last_peak_A": "Last peak",
     "decay_time_s": "Decay time",
+    "noise_type": "Noise",
+    "fano": "Fano factor",
+    "white_A2_per_Hz": "White noise",
     "yield": "Yield",
     "median_conductance_S": "Median conductance",
     "open_cells": "Open cells",
@@ -73,7 +76,8 @@ class KeyResult(NamedTuple):
 
 def key_results_in(results: Result | Mapping[str, Any]) -> list[KeyResult]:
     """Of an analysis that is not known here, such as a user's own, they are the first numbers."""
-    result = results if isinstance(results, Result) else Result.from_summary(results)
+    summary = results.summary() if isinstance(results, Result) else results
+    result = Result.from_summary({key: _unwrapped(each) for key, each in summary.items()})
     shown = {each.key: each for each in result.flat() if _is_shown(each)}
     if known := [_worded(name, shown[key]) for key, name in _BY_KEY.items() if key in shown]:
         return known[:_MOST]
@@ -84,6 +88,11 @@ def key_results_in(results: Result | Mapping[str, Any]) -> list[KeyResult]:
         _worded(label_of(each)[:1].upper() + label_of(each)[1:], each)
         for each in (measures or words or entries)[:_MOST_GUESSED]
     ]
+
+
+def _unwrapped(value: Any) -> Any:
+    """A list with a value for each condition may have only one."""
+    return value[0] if isinstance(value, list) and len(value) == 1 else value
 
 
 def _is_shown(entry: ResultEntry) -> bool:

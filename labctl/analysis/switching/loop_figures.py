@@ -23,7 +23,7 @@ def loop_figure(title: str, cycles: list[SweptCycle], result: Result) -> Figure 
     if not cycles:
         return None
     shown = cycles[:: 1 + (len(cycles) - 1) // _MOST_CYCLES]
-    panel = Panel(Axis("voltage", "V"), Axis("current", "A", log=True))
+    panel = Panel(Axis("voltage", "V"), Axis("|current|", "A", log=True))
     panel.note = f"{len(shown)} of {len(cycles):,} cycles" * (len(shown) < len(cycles))
     sweeps = [each.excursion for cycle in shown for each in cycle.sweeps]
     for side, label in enumerate(("away from 0 V", "back to 0 V")):

@@ -40,7 +40,7 @@ class ComparisonView(QWidget):
         self.found = _NOTHING
         self.request = LatestRequest(computing, "comparing", self._refused)
         self._saver = Saver(computing, self)
-        self.boxes = {part: ChoiceBox(text, self._ask, 6) for part, text in _CAPTIONS.items()}
+        self.boxes = {part: ChoiceBox(text, self._ask, 3) for part, text in _CAPTIONS.items()}
         self.boxes["kind"].offer(_KINDS, "")
         self.save = button("Save figure…", self._save, "As PDF, SVG or PNG, at a journal's size")
         self.grid, self.results = PlotGrid("", self._saver), Results()
@@ -49,10 +49,10 @@ class ComparisonView(QWidget):
         self._saver.told.connect(self.told)
         for source in (self._saver, self.analysis):
             source.problem.connect(self.problem)
-        tools = row()
+        self._tools = tools = row()
         for part, box in self.boxes.items():
             tools.addWidget(label(_CAPTIONS[part]))
-            tools.addWidget(box, 3 if part in "xy" else 2)
+            tools.addWidget(box, 1)
         tools.addWidget(self.save)
         figure = boxed(column(tools, self.grid, grow=self.grid))
         side = boxed(column(self.results, self.analysis, grow=self.results))
@@ -67,6 +67,8 @@ class ComparisonView(QWidget):
         return Request(**{part: box.value for part, box in self.boxes.items()})
 
     def _ask(self) -> None:
+        for box in self.boxes.values():  # a long choice gets the room that it needs
+            self._tools.setStretchFactor(box, len(box.currentText()) + 4)
         self.save.setEnabled(False)
         self.results.present(Findings("Comparing…"))
         self.request.compute(partial(compared, self.paths, self._request()), self._present)

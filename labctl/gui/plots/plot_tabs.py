@@ -35,6 +35,7 @@ class PlotTabs(QWidget):
         self._computing, self._saver = computing, saver
         self._path: Path | None = None
         self._preferred = self._way = ""
+        self._names: list[str] = []
         self._is_filling = False
         self.grid, self.tabs = self._watched(PlotGrid(hint, saver)), QTabBar()
         self.tabs.setExpanding(False)
@@ -56,7 +57,7 @@ class PlotTabs(QWidget):
     def present(self, contents: Sequence[Titled], fresh: bool = True, first: bool = False) -> None:
         """With `first`, the first plot comes up whatever the user chose before."""
         self.contents, self._is_filling = contents, True
-        names = [each.name for each in contents]
+        names = self._names = _numbered([each.name for each in contents])
         if first and names:
             self._preferred, self._way = names[0], "All" * (self._way == "All")
         texts = [name.replace("&", "&&") for name in names]
@@ -81,7 +82,7 @@ class PlotTabs(QWidget):
 
     def _choose_tab(self, place: int) -> None:
         if place >= 0 and not self._is_filling:
-            self._preferred, self._way = self.contents[place].name, ""
+            self._preferred, self._way = self._names[place], ""
             self._show(True, place)
 
     def _choose_way(self, name: str, is_on: bool) -> None:
@@ -107,3 +108,9 @@ class PlotTabs(QWidget):
     def _watched(self, grid: PlotGrid) -> PlotGrid:
         grid.zoomed.connect(partial(self.zoomed.emit, grid))
         return grid
+
+
+def _numbered(names: list[str]) -> list[str]:
+    """The second of a name gets a 2."""
+    earlier = [names[:place].count(name) for place, name in enumerate(names)]
+    return [name + f" {n + 1}" * bool(n) for name, n in zip(names, earlier, strict=True)]

@@ -60,7 +60,7 @@ class RunView(QWidget):
         for source in (self._saver, self.analysis):
             source.problem.connect(self.problem)
         side = boxed(column(self.results, self.analysis, grow=self.results))
-        self.setLayout(row(split(name, (self.plots, 750), (side, 235))))
+        self.setLayout(row(split(name, (self.plots, 730), (side, 265))))
         self._switch = timer(self, _FIRST_ROWS, self._go_live, once=True)
         self._patience = timer(self, _WAIT_FOR_EVIDENCE, self._present_stored, once=True)
         self._timers = timer(self, _FRAME, self._frame), timer(self, 200, self._update_numbers)

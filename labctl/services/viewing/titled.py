@@ -35,7 +35,9 @@ class Titled:
         def name(panel: AnyPanel) -> str:
             if len(figure.panels) == 1:
                 return figure.title.partition(":")[0]
-            return panel.title or f"{figure.title.partition(',')[0]}: {_subject(panel)}"
+            if own := panel.title.partition(":")[0]:  # what follows are values
+                return own[0].upper() + own[1:]
+            return f"{figure.title.partition(',')[0]}: {_subject(panel)}"
 
         return [
             cls(
