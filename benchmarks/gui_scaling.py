@@ -137,8 +137,13 @@ def saving(window, choose, name):
     """Opens the dialog, and gives the click that writes the file."""
     choose()
     (dialog,) = (each for each in window.findChildren(QFileDialog) if each.isVisible())
-    dialog.hide()
-    return partial(dialog.filesSelected.emit, [str(Path(name).resolve())])
+    wait(window)
+
+    def click():
+        dialog.filesSelected.emit([str(Path(name).resolve())])
+        dialog.close()
+
+    return click
 
 
 def reporting(size, prepare, window, scale):
