@@ -5,6 +5,7 @@ until the result is drawn. `stall` is the most processor time that the window's 
 between two turns of its event loop. Growth is the time at ten times the size over the first.
 """
 
+import gc
 import shutil
 import sys
 import tempfile
@@ -234,6 +235,7 @@ def timed(window, prepare, scale) -> Figures:
         work.headless()
         headless = time.process_time() - began
         window.station.folder = Path(folder, "runs")
+        gc.freeze()  # the headless run's libraries and data are not in a real window's process
         began, turns = processor_time(), [time.process_time()]
         beat = timer(window, 2, lambda: turns.append(time.process_time()))
         beat.start()

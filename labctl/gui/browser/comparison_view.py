@@ -61,6 +61,8 @@ class ComparisonView(QWidget):
     def open(self, paths: list[Path]) -> None:
         self.paths, self._saver.folder = paths, paths[0].parent
         self.analysis.turn_to(paths)
+        self.grid.hint.setText("Comparing…")
+        self.grid.present([])  # a figure of other runs must not stand under this choice
         self._ask()
 
     def _request(self) -> Request:
@@ -71,7 +73,7 @@ class ComparisonView(QWidget):
             self._tools.setStretchFactor(box, len(box.currentText()) + 4)
         self.save.setEnabled(False)
         self.results.present(Findings("Comparing…"))
-        self.request.compute(partial(compared, self.paths, self._request()), self._present)
+        self.request.submit(partial(compared, self.paths, self._request()), self._present)
 
     def _present(self, found: Compared) -> None:
         asked = self._request()

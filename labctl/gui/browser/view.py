@@ -142,6 +142,8 @@ class Browser(QWidget):
             self._pages.setCurrentWidget(self.comparison)
             self.comparison.open(paths)
             return
+        if self._pages.currentWidget() is not self.view:
+            self.comparison.request.withdraw()
         self._pages.setCurrentWidget(self.view)
         self.view.open(paths[0]) if paths else self.view.clear(_HINT)
 

@@ -1,12 +1,14 @@
 """The figure that compares the chosen runs, and what else could be drawn of them."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from contextlib import suppress
 from pathlib import Path
+from threading import Event
 from typing import TYPE_CHECKING, NamedTuple
 
-from instruments.core.errors import Refused
+from instruments.core.errors import Aborted, Refused
 from labctl.plotting import Figure
+from labctl.services.process import Call, WindowLink
 from labctl.services.viewing.findings import Findings, Section
 
 if TYPE_CHECKING:  # the window needs only this module's names, and these are slow to import
@@ -34,12 +36,12 @@ class Compared(NamedTuple):
     choices: dict[str, dict[str, str]]  # for each part of a request: words, by name
 
 
-def compared(paths: Sequence[Path], request: Request) -> Compared:
+def compared(paths: Sequence[Path], request: Request, call: Call) -> Compared:
     """Of runs of several procedures, it takes the commonest."""
     from labctl.comparing.comparisons import FigureRequest, compare_members
     from labctl.reports.findings import Finding
 
-    members, absent = _members(tuple((path, path.stat().st_mtime_ns) for path in paths))
+    members, absent = call.keeper(_LatestMembers).of(paths, call.stop)
     finding, left_out = Finding(members), list(absent)
     is_one_device = len({each.identity for each in members}) == 1
     if is_one_device and not finding.grouping.factors and 1 < len(members) <= _MOST_NAMED:
@@ -71,19 +73,37 @@ def compared(paths: Sequence[Path], request: Request) -> Compared:
     )
 
 
-@lru_cache(maxsize=1)
-def _members(files: tuple[tuple[Path, int], ...]) -> "tuple[list[Member], LeftOut]":
+class _LatestMembers:
     """Kept, so that another figure of the same runs analyses none of them again."""
+
+    def __init__(self, window: WindowLink) -> None:
+        self._kept: dict[object, tuple[list[Member], LeftOut]] = {}
+
+    def of(self, paths: Sequence[Path], stop: Event) -> "tuple[list[Member], LeftOut]":
+        files = tuple((path, path.exists() and path.stat().st_mtime_ns) for path in paths)
+        self._kept = {files: self._kept.get(files) or _members(paths, stop)}
+        return self._kept[files]
+
+    def close(self) -> None:
+        self._kept = {}
+
+
+def _members(paths: Sequence[Path], stop: Event) -> "tuple[list[Member], LeftOut]":
     from labctl.catalogue.selecting import find
     from labctl.comparing.members import distinct, members_by_test
     from labctl.comparing.series import counted
 
-    runs = find([path for path, _ in files]).required("compare").in_time_order()
+    runs = find(paths).required("compare").in_time_order()
     left_out = list(runs.left_out)
     by_test = members_by_test(runs, left_out)
     test, *others = sorted(by_test, key=lambda each: -len(by_test[each]))
     for other in others:
         left_out.append((f"{counted(len(by_test[other]), 'run')} of {other}", f"not of {test}"))
+    for member in by_test[test]:  # thousands take a minute, and other runs may be chosen meanwhile
+        if stop.is_set():
+            raise Aborted("The comparison is no longer wanted.")
+        with suppress(Refused):
+            _ = member.observed
     if not (members := distinct(by_test[test], left_out)):
         raise Refused(f"There are no runs to compare. {left_out[-1][1]}")
     return members, left_out
