@@ -23,6 +23,7 @@ IN_THE_DOCS = {
     "array-light",
     "runs-light",
     "wiring-light",
+    "recipes-light",
     "training-dark",
 }
 
@@ -82,6 +83,23 @@ def scenes(window, wait):
     for page in (guide.start, guide.instruments, guide.wiring, guide.device, guide.check):
         guide.go_to(page)
         yield page.title.lower()
+
+    window.station.connect_to("sim:b1500:rram-pristine")
+    wait(0.5)
+    recipes = window.recipes
+    window.tabs.setCurrentWidget(recipes)
+    recipes.open(DOCS.parents[1] / "examples" / "campaign.toml")
+    recipes.pages.devices.present(recipes.recipe)
+    recipes.pages.devices.rows.setValue(3)
+    recipes.pages.devices.grid.click()
+    recipes.pages.steps.list.clearSelection()
+    recipes.pages.steps.list.setCurrentRow(1)
+    wait(0.5)
+    recipes.run_bar.all.click()
+    wait(1)
+    yield "recipes"
+    window.tabs.setCurrentWidget(window.queue_view)
+    yield "queue"
 
     window.queue.remove(window.queue.jobs)
     window.tabs.setCurrentWidget(window.array)

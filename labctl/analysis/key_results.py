@@ -84,10 +84,13 @@ def key_results_in(results: Result | Mapping[str, Any]) -> list[KeyResult]:
     entries = [each for each in shown.values() if each.name not in _CONDITIONS]
     measures = [each for each in entries if isinstance(each.stored, float)]
     words = [each for each in entries if isinstance(each.stored, str)]
-    return [
-        _worded(label_of(each)[:1].upper() + label_of(each)[1:], each)
-        for each in (measures or words or entries)[:_MOST_GUESSED]
-    ]
+    return [_worded(name_of(each), each) for each in (measures or words or entries)[:_MOST_GUESSED]]
+
+
+def name_of(entry: ResultEntry) -> str:
+    """The field's own name for it, if it has one."""
+    words = label_of(entry)
+    return _BY_KEY.get(entry.key) or words[:1].upper() + words[1:]
 
 
 def _unwrapped(value: Any) -> Any:

@@ -71,12 +71,25 @@ class Campaign:
         return [item for item in job.items if not journal.is_settled(item.number)]
 
 
+class Supervision(NamedTuple):
+    """How a program that keeps its bench open, as the window does, follows a campaign.
+
+    Any of its calls may raise Aborted. The campaign then stops, and can be resumed.
+    """
+
+    bench: Bench | None = None
+    on_start: Callable[[Campaign, list[Job]], None] = lambda campaign, jobs: None
+    before_step: Callable[[Item], None] = lambda item: None  # and before its probes are moved
+    carry_out: Callable[[RunSpec, RunHooks], Run] = carry_out
+
+
 class JobHooks(NamedTuple):
     """How a caller follows a job, and stops it."""
 
     tell: Callable[[Row], None]
     stop: Event | None = None
     on_begin: Callable[[int], None] = lambda run: None  # before that run applies anything
+    supervision: Supervision = Supervision()
 
 
 def run_simulated(
@@ -84,6 +97,7 @@ def run_simulated(
     job: Job,
     oversight: Oversight | None = None,
     tell: Callable[[Row], None] = lambda row: None,
+    supervision: Supervision = Supervision(),  # noqa: B008 - it is immutable
 ) -> None:
     """On a device of its own, whose seed follows from the job's place in the plan alone."""
     for plugin in campaign.plugins:
@@ -101,7 +115,7 @@ def run_simulated(
     snapshot = load_checkpoint(saved)["bench"] if checkpoint_path(saved).exists() else None
     seed = int(np.random.SeedSequence([campaign.seed, job.number]).generate_state(1)[0])
     with open_spec(campaign.bench_for(job), seed, snapshot) as bench:
-        hooks = JobHooks(tell, stop=oversight.stop if oversight else None)
+        hooks = JobHooks(tell, stop=oversight.stop if oversight else None, supervision=supervision)
         _run_items(campaign, job, waiting, bench, hooks, landed=True)
 
 
@@ -115,6 +129,7 @@ def run_with_operator(
         if not (waiting := [item for item in items if not journal.is_settled(item.number)]):
             continue
         first, landed = waiting[0], True
+        hooks.supervision.before_step(first)
         if (
             job.device
             and plan.outer_loop == "temperature"
@@ -139,6 +154,7 @@ def _run_items(
     rows = ((item, journal.rows.get(item.number, {})) for item in job.items)
     dead = {item.cell_on(bench) for item, row in rows if _ends_the_cell(row)}
     for item in waiting:
+        hooks.supervision.before_step(item)
         earlier, cell = last_attempt(_first_path(campaign, job, item)), item.cell_on(bench)
         noted = journal.rows.get(item.number)
         # A simulated sample has gone back to before a run that the journal does not know.
@@ -229,7 +245,7 @@ def _perform(
 
     try:
         run_hooks = RunHooks(lambda bench, what, exposure: allowed.append(what), begin, hooks.stop)
-        return _outcome(carry_out(spec, run_hooks))
+        return _outcome(hooks.supervision.carry_out(spec, run_hooks))
     except OutputsUnknown:
         raise
     except (Refused, InstrumentError) as error:

@@ -9,7 +9,7 @@ from typing import Any
 
 Row = dict[str, Any]
 
-_WORTH_ANOTHER_TRY = ("failed", "refused")
+WORTH_ANOTHER_TRY = ("failed", "refused")
 
 
 class Journal:
@@ -33,7 +33,7 @@ class Journal:
         return self.stem.with_suffix(".jsonl")
 
     def is_settled(self, run: int) -> bool:
-        return run in self.rows and self.rows[run]["status"] not in _WORTH_ANOTHER_TRY
+        return run in self.rows and self.rows[run]["status"] not in WORTH_ANOTHER_TRY
 
     def note(self, row: Row) -> None:
         self.rows[row["run"]] = row

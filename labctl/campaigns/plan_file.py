@@ -168,11 +168,14 @@ def plan_text(plan: PlanFile) -> str:
 
 def save_plan(plan: PlanFile, path: str | Path, *, replace: bool = False) -> None:
     """Write a plan file, whole or not at all. Only with `replace` may one of that name exist."""
-    text = plan_text(plan).encode(errors="replace")
+    write_plan_text(plan_text(plan), Path(path), replace=replace)
+
+
+def write_plan_text(text: str, path: Path, *, replace: bool) -> None:
     try:
-        with draft_of(Path(path), replace=replace) as draft, draft.open("wb") as file:
-            file.write(text)
+        with draft_of(path, replace=replace) as draft, draft.open("wb") as file:
+            file.write(text.encode(errors="replace"))
             file.flush()
             os.fsync(file.fileno())
     except OSError as error:
-        raise unwritable(Path(path), error) from None
+        raise unwritable(path, error) from None

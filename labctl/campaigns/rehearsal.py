@@ -1,11 +1,14 @@
 """A plan's dry run: the stress and the duration of the whole campaign. Nothing real is opened."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from instruments.bench import Bench
+from instruments.core.clock import never
 from instruments.safety.exposure import Exposure
+from labctl.benches.bench_file import BenchSpec
 from labctl.benches.connect import open_spec
 from labctl.campaigns.checking import check_every_run, one_of_each, position_of
 from labctl.campaigns.jobs import Campaign
@@ -15,6 +18,7 @@ from labctl.campaigns.schedule import Job, visits_of
 from labctl.plugins.procedures import find_procedure
 from labctl.running.dry_run import rehearse_on, stand_in_for, stress_summary
 from labctl.running.spec import RunSpec
+from labctl.storage.reader import Run
 
 
 @dataclass
@@ -40,17 +44,35 @@ def rehearse_plan(
     and stands for the others. The time that a person takes to move the probes is not counted.
     """
     campaign, _ = campaign_of(plan, bench, seed)
-    steps = campaign.plan.steps
-    stand_in = stand_in_for(campaign.bench, find_procedure(steps[0].procedure))
-    with open_spec(stand_in, campaign.seed) as opened:
-        jobs = jobs_for(campaign, opened, None, (options or PlanOptions()).notify)
-        checked = check_every_run(campaign, jobs, opened)
+    return rehearse_campaign(campaign, (options or PlanOptions()).notify)
+
+
+def check_on_stand_in(
+    campaign: Campaign, notify: Callable[[str], None], stored: Run | None = None
+) -> tuple[list[Job], Exposure]:
+    """Its jobs and their worst stress. `stored` is its first file, if it is to be resumed."""
+    with open_spec(_stand_in(campaign), campaign.seed) as opened:
+        jobs = jobs_for(campaign, opened, stored, notify)
+        return jobs, check_every_run(campaign, jobs, opened)
+
+
+def _stand_in(campaign: Campaign) -> BenchSpec:
+    return stand_in_for(campaign.bench, find_procedure(campaign.plan.steps[0].procedure))
+
+
+def rehearse_campaign(
+    campaign: Campaign, notify: Callable[[str], None], should_stop: Callable[[], bool] = never
+) -> dict[str, Any]:
+    """Raises Aborted once `should_stop` holds."""
+    steps, stand_in = campaign.plan.steps, _stand_in(campaign)
+    jobs, checked = check_on_stand_in(campaign, notify)
     totals, heating, most_pulses, names = [_StepTotal() for _ in steps], [0.0], 0, []
     is_shared = campaign.plan.outer_loop == "temperature"
     for job, count in one_of_each(jobs, lambda job: job.preset * campaign.bench.emulated):
         own = campaign.bench_for(job) if campaign.bench.emulated else stand_in
         assert own.preset
         with open_spec(own, campaign.seed) as opened:
+            opened.clock.should_stop = should_stop
             pulses, seconds = _go_through(campaign, job, count, opened, totals)
         heating.append(seconds * (1 if is_shared else count))
         most_pulses = max(most_pulses, pulses)
@@ -87,6 +109,7 @@ def _go_through(
             bench.thermal.settle(reached := item.varied["temperature"])
         kind = find_procedure(item.step.procedure)
         done = rehearse_on(bench, RunSpec(kind, item.values, labels=job.labels))
+        bench.clock.check_stop()
         total = totals[position_of(item, campaign) - 1]
         total.runs += count
         total.stress += replace(done.stress, pulses=count * done.stress.pulses)

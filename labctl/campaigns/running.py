@@ -4,7 +4,7 @@ import logging
 import os
 from collections import Counter
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
@@ -16,7 +16,14 @@ from labctl.benches.connect import checked_seed, open_spec
 from labctl.benches.signals import exiting_on_signals
 from labctl.benches.toml_files import read_text
 from labctl.campaigns.checking import check_every_run
-from labctl.campaigns.jobs import Campaign, JobHooks, run_with_operator, stopping_if_unwritten
+from labctl.campaigns.device_lists import DeviceRow
+from labctl.campaigns.jobs import (
+    Campaign,
+    JobHooks,
+    Supervision,
+    run_with_operator,
+    stopping_if_unwritten,
+)
 from labctl.campaigns.journal import Row
 from labctl.campaigns.plan_file import PlanFile, parse_plan, plan_text
 from labctl.campaigns.plan_migration import current_jobs
@@ -53,6 +60,7 @@ class PlanOptions:
     confirm: Confirm = lambda bench, what, exposure: None
     tell: Callable[[Row], None] = lambda row: None
     notify: Callable[[str], None] = logging.getLogger("labctl").warning
+    supervision: Supervision = Supervision()  # noqa: RUF009 - it is immutable
 
 
 def run_plan(
@@ -69,11 +77,18 @@ def run_plan(
     """
     campaign, text = campaign_of(path, bench, seed)
     name = PLAN if isinstance(path, PlanFile) else Path(path).stem.replace(".", "-")
-    stem = f"{datetime.now():%Y%m%d-%H%M%S}_{name}"
-    folder = Path(out) if out else unused(file_names.RUNS_FOLDER / stem)
+    folder = Path(out) if out else new_folder(file_names.RUNS_FOLDER, name)
+    return start_campaign(campaign, text, folder, options or PlanOptions())
+
+
+def new_folder(within: Path, name: str) -> Path:
+    return unused(within / f"{datetime.now():%Y%m%d-%H%M%S}_{name}")
+
+
+def start_campaign(campaign: Campaign, text: str, folder: Path, options: PlanOptions) -> Run:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise Refused(f"{folder} is not empty. Choose another folder, or resume its plan.h5.")
-    return _carry_out(replace(campaign, locate=folder.resolve), text, options or PlanOptions())
+    return _carry_out(replace(campaign, locate=folder.resolve), text, options)
 
 
 def campaign_of(
@@ -83,13 +98,29 @@ def campaign_of(
     is_file = not isinstance(given, PlanFile)
     path = Path(str(given) if is_file else "the plan")
     text = plan_text(given) if isinstance(given, PlanFile) else read_text(path)
-    plan = parse_plan(text, path, path.parent)
+    plan = plan_in(text, path, path.parent)
+    return campaign_on(_choose_bench(plan, bench, path.parent), plan, seed), text
+
+
+def campaign_on(bench: BenchSpec, plan: PlanFile, seed: int | None = None) -> Campaign:
+    seed = checked_seed(plan.seed if seed is None else seed)
+    return Campaign(plan, bench, seed, Path, tuple(LOADED))
+
+
+def plan_in(text: str, source: object, folder: Path) -> PlanFile:
+    """With its list of devices, and their presets, found from `folder`."""
+    plan = parse_plan(text, source, folder)
     for device in plan.devices:
         if device.get("preset", "").lower().endswith(".toml"):
-            device["preset"] = _counted_from(path.parent, device["preset"])
-    chosen = _choose_bench(plan, bench, path.parent)
-    seed = checked_seed(plan.seed if seed is None else seed)
-    return Campaign(plan, chosen, seed, Path, tuple(LOADED)), text
+            device["preset"] = counted_from(folder, device["preset"])
+    return plan
+
+
+def stored_plan(text: str, devices: list[DeviceRow], source: object) -> PlanFile:
+    """`devices` are those that `plan_in` once found, so no file is read again."""
+    plan = parse_plan(text, source, devices)
+    plan.devices[:] = devices or plan.devices
+    return plan
 
 
 def jobs_for(
@@ -113,8 +144,7 @@ def resume_plan(parent: Run, bench: str | Path | None, options: PlanOptions | No
         if earlier.status == "running" or (earlier.status == "finished" and not left_undone):
             raise Refused(f"{other} is {earlier.status}, so there is nothing to resume.")
     chosen = bench_to_resume_on(parent, bench)
-    plan = parse_plan(text, parent.path, devices := parent.parameters.get("devices", []))
-    plan.devices[:] = devices or plan.devices  # with the paths of their presets as they were found
+    plan = stored_plan(text, parent.parameters.get("devices", []), parent.path)
     campaign = Campaign(plan, chosen, parent.seed, folder.resolve, tuple(LOADED), begun)
     return _carry_out(campaign, text, options or PlanOptions(), str(parent.path.resolve()))
 
@@ -123,7 +153,7 @@ def _choose_bench(plan: PlanFile, named: str | Path | None, folder: Path) -> Ben
     if named or not plan.bench:
         default = find_procedure(plan.steps[0].procedure).default_bench
         return read_bench(named or os.environ.get("LABCTL_BENCH") or default)
-    chosen = read_bench(_counted_from(folder, plan.bench))
+    chosen = read_bench(counted_from(folder, plan.bench))
     if not chosen.layout.simulated:
         raise Refused(
             f"A plan cannot choose real instruments by itself. Pass --bench {chosen.layout.name}."
@@ -131,7 +161,7 @@ def _choose_bench(plan: PlanFile, named: str | Path | None, folder: Path) -> Ben
     return chosen
 
 
-def _counted_from(folder: Path, bench: str) -> str:
+def counted_from(folder: Path, bench: str) -> str:
     """A file that a plan names, of the bench or of a preset, is found from the plan's folder."""
     *built_in, file = bench.split(":", 2) if bench.startswith("sim:") else [bench]
     if built_in and not file.lower().endswith(".toml"):
@@ -143,12 +173,18 @@ def _carry_out(campaign: Campaign, text: str, options: PlanOptions, parent: str 
     in_process = campaign.bench.emulated
     if options.scheduler and not in_process:
         raise Refused("--scheduler spreads runs on simulated benches only.")
-    with open_spec(campaign.bench, campaign.seed) as bench, exiting_on_signals():
+    supervision = options.supervision
+    with (
+        nullcontext(supervision.bench)
+        if supervision.bench
+        else open_spec(campaign.bench, campaign.seed) as bench,
+        exiting_on_signals(),
+    ):
         jobs = jobs_for(campaign, bench, _first_of(parent) if parent else None, options.notify)
         options.confirm(bench, _title(campaign.plan, jobs), check_every_run(campaign, jobs, bench))
         with closing(_start(campaign, text, parent)) as recorder:
             campaign, status = replace(campaign, locate=lambda: recorder.path.parent), "failed"
-            progress = {"begun": campaign.begun}
+            progress = {"begun": campaign.begun, "planned": sum(len(job.items) for job in jobs)}
 
             def note_begun(run: int) -> None:
                 """In the campaign's own file, which is rescued if its folder is deleted."""
@@ -157,10 +193,13 @@ def _carry_out(campaign: Campaign, text: str, options: PlanOptions, parent: str 
                 recorder.sync()
 
             try:
+                note_begun(0)
+                supervision.on_start(campaign, jobs)
                 if in_process:
-                    spread(campaign, jobs, options.processes, options.scheduler, options.tell)
+                    processes, scheduler = options.processes, options.scheduler
+                    spread(campaign, jobs, processes, scheduler, options.tell, supervision)
                 else:
-                    hooks = JobHooks(options.tell, on_begin=note_begun)
+                    hooks = JobHooks(options.tell, on_begin=note_begun, supervision=supervision)
                     run_with_operator(campaign, jobs, bench, hooks, options.ask)
                 status = "finished"
             except (Aborted, KeyboardInterrupt, SystemExit):

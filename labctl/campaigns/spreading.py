@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from instruments.core.errors import LabctlError, Refused
-from labctl.campaigns.jobs import Campaign, run_simulated
+from labctl.campaigns.jobs import Campaign, Supervision, run_simulated
 from labctl.campaigns.journal import Row
 from labctl.campaigns.schedule import Job
 from labctl.running.workers import WorkerDied, WorkerPool
@@ -19,11 +19,13 @@ def spread(
     processes: int,
     scheduler: str | None,
     tell: Callable[[Row], None],
+    supervision: Supervision,
 ) -> None:
+    """`supervision` reaches only the jobs that are run in this process."""
     waiting = [job for job in jobs if campaign.waiting(job)]
     if not scheduler and min(processes, len(waiting)) <= 1:
         for job in waiting:
-            run_simulated(campaign, job, tell=tell)
+            run_simulated(campaign, job, tell=tell, supervision=supervision)
         return
 
     def report(job: Job) -> None:

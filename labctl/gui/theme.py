@@ -34,6 +34,7 @@ _STYLE = """
 #title {{ font-weight: bold; }}
 QToolButton::menu-indicator {{ image: none; }}
 #good {{ color: {good}; }}
+#roomy::item {{ padding: 2px 10px 2px 2px; }}
 #problem {{ color: {error}; }}
 QLineEdit[wrong="true"] {{ border: 2px solid {error}; border-radius: 2px; }}
 #primary {{ background: {accent}; color: white; font-weight: bold; border-radius: 3px;

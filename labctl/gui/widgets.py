@@ -159,9 +159,10 @@ def choose_files(
     mode: QFileDialog.FileMode = QFileDialog.FileMode.ExistingFile,
     save_as: str = "",
     extra: tuple[str, QWidget] | None = None,
+    folder: Path | None = None,
 ) -> None:
     """Neither modal nor the system's own, either of which would keep OUTPUTS OFF from working."""
-    dialog = QFileDialog(parent, title, "", pattern)
+    dialog = QFileDialog(parent, title, str(folder or ""), pattern)
     dialog.setOption(QFileDialog.Option.DontUseNativeDialog)
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     dialog.setFileMode(QFileDialog.FileMode.AnyFile if save_as else mode)

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import cast
 
@@ -30,8 +31,9 @@ from labctl.gui.queue.progress_line import ProgressLine
 from labctl.gui.queue.queue_view import QueueView
 from labctl.gui.queue.run_queue import RunQueue
 from labctl.gui.queue.saved_queue import SavedQueue
+from labctl.gui.recipes.recipes_tab import RecipesTab
 from labctl.gui.setting_up.tab import SetUpTab
-from labctl.gui.widgets import boxed, button, column, row, split
+from labctl.gui.widgets import add_action, boxed, button, column, row, split
 from labctl.plugins.loading import load_plugin
 from labctl.plugins.procedures import all_procedures
 from labctl.running.migration import current_parameters
@@ -56,6 +58,7 @@ class Window(QMainWindow):
         self.queue = RunQueue(self.station, self._ask)
         self._build()
         self._wire()
+        self._wire_recipes()
         for menu in menus_of(self):
             cast(QMenuBar, self.menuBar()).addMenu(menu)
         self.resize(1360, 700)
@@ -77,6 +80,7 @@ class Window(QMainWindow):
         bar = self.labels_bar
         self.hands_on = HandsOnTab(station, self.queue, memory, bar.labels, bar.place)
         self.live = RunView("live", _BEFORE_THE_FIRST_RUN, station.computing)
+        self.recipes = RecipesTab(station, self.queue, memory, bar.labels)
         self.queue_view = QueueView(self.queue, station)
         self.array = ArrayView(station, self.labels_bar.labels, self.panel.jobs)
         self.browser = Browser(station)
@@ -94,6 +98,7 @@ class Window(QMainWindow):
         self.tabs.setCornerWidget(self.large)
         self.tabs.addTab(self.hands_on, "Hands-on")
         self.tabs.setCurrentIndex(self.tabs.addTab(self.measure, "Measure and train"))
+        self.tabs.addTab(self.recipes, "Recipes")
         self.tabs.addTab(self.array, "Array")
         self.tabs.addTab(self.browser, "Runs")
         self.tabs.addTab(self.queue_view, "Queue")
@@ -135,6 +140,21 @@ class Window(QMainWindow):
         self.labels_bar.changed.connect(self.hands_on.check_device)
         for field in self.labels_bar.fields.values():
             field.returnPressed.connect(self.hands_on.take_keys)
+
+    def _wire_recipes(self) -> None:
+        recipes, tabs, listed = self.recipes, self.tabs, self.queue_view
+        save = partial(recipes.save_as_recipe, self.hands_on.jobs)
+        self.hands_on.add_button(button("Save as a recipe…", save, "To run on other devices"))
+        add_action(self.panel.more, "Add to recipe", partial(recipes.add_steps, self.panel.jobs))
+        listed.steps_offered.connect(lambda jobs: recipes.add_steps(lambda: jobs))
+        listed.recipe_asked.connect(recipes.show_results)
+        listed.retitled.connect(lambda title: tabs.setTabText(tabs.indexOf(listed), title))
+        recipes.wants_showing.connect(lambda: tabs.setCurrentWidget(recipes))
+        recipes.open_asked.connect(self._reveal)
+        recipes.problem.connect(self.notice.say)
+        recipes.told.connect(self.tell)
+        self.labels_bar.changed.connect(recipes.check_again)
+        self.queue.recipes.measuring_on.connect(self.labels_bar.turn_to)
 
     def tell(self, text: str) -> None:
         self.progress.showMessage(text, _MESSAGE_TIME)
@@ -181,7 +201,7 @@ class Window(QMainWindow):
             self.release()
             return
         event.ignore()
-        if self.station.job and not self._may_close:
+        if (self.station.recipe or self.station.job) and not self._may_close:
             self._ask_to_close()
         elif not self._closing:
             self._closing, self.left_unsafe = True, False
@@ -202,9 +222,9 @@ class Window(QMainWindow):
             if yes:
                 self.close()
 
-        if self.station.job and not self.closing_question:
+        if (job := self.station.recipe or self.station.job) and not self.closing_question:
             text = (
-                f"{self.station.job.kind.name} is still running. Closing stops it, and keeps the "
+                f"{job.title} is still running. Closing stops it, and keeps the "
                 "readings so far. Runs that are waiting stay in the queue for next time."
             )
             self.closing_question = Question(

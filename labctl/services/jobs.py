@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -17,12 +18,14 @@ from procedures.framework.parameters import (
     Count,
     Flag,
     OptionalQuantity,
+    Parameter,
     Quantities,
     Quantity,
 )
 from procedures.framework.procedure import Procedure
 
 LONGEST_SWEEP = 10_000
+_MOST_IN_WORDS = 12
 
 State = Literal["paused", "checking", "waiting", "running", "finished", "aborted", "failed"]
 
@@ -65,6 +68,10 @@ class QueuedRun:
         vars(self).update(state, kind=find_procedure(state["kind"]))
 
     @property
+    def title(self) -> str:
+        return self.kind.presented().title
+
+    @property
     def place(self) -> str:
         return f"{self.labels.sample} {self.labels.device}".strip()
 
@@ -99,6 +106,11 @@ def swept(job: QueuedRun, name: str, text: str) -> list[QueuedRun]:
     parameter = job.kind.declared()[name]
     if not text.strip():
         raise Refused(f"Give the values of {name} to sweep over, or choose no sweep.")
+    return [job.given(name, value) for value in listed_values(parameter, text)]
+
+
+def listed_values(parameter: Parameter[Any], text: str) -> list[str]:
+    """From a list, or from FIRST:LAST:COUNT. Values that are lists or text have ; between them."""
     if isinstance(parameter, Quantity | OptionalQuantity | Count):
         numbers = Quantities("", parameter.units).parse(text)
         values = [parameter.text(parameter.convert(number)) for number in numbers]
@@ -109,7 +121,13 @@ def swept(job: QueuedRun, name: str, text: str) -> list[QueuedRun]:
             parameter.convert(value)
     if not 1 <= len(values) <= LONGEST_SWEEP:
         raise Refused(f"A sweep holds 1 to {LONGEST_SWEEP:,} runs, not {len(values):,}.")
-    return [job.given(name, value) for value in values]
+    return values
+
+
+def list_text(parameter: Parameter[Any] | None, values: list[str]) -> str:
+    """As `listed_values` reads it."""
+    is_one_word = isinstance(parameter, Quantity | OptionalQuantity | Count | Choice | Flag)
+    return (", " if is_one_word else "; ").join(values)
 
 
 def typed(kind: type[Procedure], values: Mapping[str, Any]) -> dict[str, str]:
@@ -121,8 +139,32 @@ def typed(kind: type[Procedure], values: Mapping[str, Any]) -> dict[str, str]:
     }
 
 
-def next_device(name: str) -> str:
-    """Adds one to the last number, and keeps its leading zeros."""
-    if (match := re.search(r"(\d+)(\D*)$", name)) is None:
-        return f"{name}1"
-    return f"{name[: match.start()]}{int(match[1]) + 1:0{len(match[1])}d}{match[2]}"
+def as_typed(parameter: Parameter[Any] | None, value: object) -> str:
+    """A value of a plan file as a user would type it, even if it is wrong."""
+    if parameter and (isinstance(parameter, Choice | Flag) or not isinstance(value, str)):
+        with suppress(Refused):
+            if (converted := parameter.convert(value)) is not None:
+                return parameter.text(converted)
+    return "" if value is None else str(value)
+
+
+def settings_in_words(
+    kind: type[Procedure], values: Mapping[str, Any], lists: Mapping[str, Any] | None = None
+) -> str:
+    """Such as `Stop 2 V · Compliance 100 µA`. `lists` holds settings that have several values."""
+    declared, caption = kind.declared(), kind.presented().caption
+    every = dict(lists or {}) | {name: [value] for name, value in values.items()}
+    parts = []
+    for name, given in every.items():
+        parameter, listed = declared.get(name), given if isinstance(given, list) else [given]
+        texts = [_as_printed(parameter, value) for value in listed[:_MOST_IN_WORDS]]
+        more = ["…"] * (len(listed) > _MOST_IN_WORDS)
+        parts.append(f"{caption(name)} {list_text(parameter, texts + more)}")
+    return " · ".join(parts)
+
+
+def _as_printed(parameter: Parameter[Any] | None, value: object) -> str:
+    if isinstance(parameter, Quantity | OptionalQuantity):
+        with suppress(Refused):
+            value = parameter.convert(value) or value
+    return as_typed(parameter, value)

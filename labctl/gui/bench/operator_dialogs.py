@@ -24,7 +24,7 @@ class OperatorDialogs:
         box = self.question = _box("labctl is waiting for you", text, self._window)
         roles = QMessageBox.ButtonRole
         buttons = [
-            box.addButton(each.capitalize(), roles.AcceptRole if place else roles.RejectRole)
+            box.addButton(f"&{each.capitalize()}", roles.AcceptRole if place else roles.RejectRole)
             for place, each in enumerate(answers)
         ]
         box.setDefaultButton(buttons[0])

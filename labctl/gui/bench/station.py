@@ -20,6 +20,7 @@ from labctl.services.live_news import Progress, Rows, RunBegan
 from labctl.services.measuring import BenchWarning, Connection, Question, Reminder
 from labctl.services.messages import Farewell
 from labctl.services.process import Call
+from labctl.services.queued_recipe import QueuedRecipe, StepBegan, StepEnded
 from labctl.storage import file_names
 
 T = TypeVar("T")
@@ -33,6 +34,7 @@ class Station(QObject):
     started = pyqtSignal(Feed)
     ended = pyqtSignal(QueuedRun)
     found = pyqtSignal(Finding)  # by `examine`
+    step_began = pyqtSignal(QueuedRun)  # a run of a recipe, which `ended` tells of in turn
     made_safe = pyqtSignal(str)
     problem = pyqtSignal(str)
     unsafe = pyqtSignal(str)
@@ -45,6 +47,7 @@ class Station(QObject):
         self.fault = ""  # the last instrument error, until the bench answers again
         self.unconfirmed: set[str] = set()  # benches whose outputs may still be on
         self.job: QueuedRun | None = None
+        self.recipe: QueuedRecipe | None = None  # it has the bench, also between its runs
         self.feed: Feed | None = None
         self.folder: Path = file_names.RUNS_FOLDER  # where the next run is stored
         self.measuring = Worker("measuring", self)
@@ -62,7 +65,7 @@ class Station(QObject):
 
     @property
     def idle(self) -> bool:
-        return self.job is None and not (self.connecting or self.examined)
+        return not (self.job or self.recipe or self.connecting or self.examined)
 
     def connect_to(self, name: str) -> None:
         if not self.idle:
@@ -128,6 +131,30 @@ class Station(QObject):
         self._stoppable = self.measuring.submit(
             task, partial(finish, done), partial(finish, failed)
         )
+
+    def run_recipe(
+        self,
+        recipe: QueuedRecipe,
+        task: Callable[[Call], T],
+        done: Callable[[T], object],
+        stopped: Failed,
+    ) -> None:
+        def finished(outcome: T) -> None:
+            self.recipe = None
+            done(outcome)
+
+        def failed(error: LabctlError) -> None:
+            if self.job:  # its process has died
+                self.job.state, self.job.problem = "failed", str(error)
+                self._release()
+            if not isinstance(error, Aborted):
+                self._report(error)
+            self.recipe = None
+            stopped(error)
+
+        self.abort()
+        self.recipe, self._may_be_heated = recipe, True
+        self._stoppable = self.measuring.submit(task, finished, failed)
 
     def check(
         self,
@@ -210,6 +237,14 @@ class Station(QObject):
                 self.feed.progress, self.job.path = news, news.path
             case Finding():
                 self.found.emit(news)
+            case StepBegan(job):
+                self.job = job
+                self.step_began.emit(job)
+            case StepEnded(state, problem) if self.job:
+                self.job.state, self.job.problem = state, problem
+                self._release()
+                if problem:
+                    self.problem.emit(problem)
             case BenchWarning(text):
                 self.problem.emit(text)
             case Question(text, answers):

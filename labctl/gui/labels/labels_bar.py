@@ -5,10 +5,10 @@ from functools import partial
 from PyQt6.QtCore import pyqtSignal
 from PyQt6.QtWidgets import QLineEdit, QWidget
 
+from labctl.campaigns.device_names import next_device
 from labctl.gui.labels.note_field import NoteField
 from labctl.gui.memory import Memory
 from labctl.gui.widgets import button, label, row
-from labctl.services.jobs import next_device
 from labctl.storage.labels import Labels
 
 _REMEMBERED = ("sample", "device", "area", "operator")
@@ -45,6 +45,11 @@ class LabelsBar(QWidget):
     def place(self) -> tuple[str, str]:
         """The sample and the device."""
         return self.fields["sample"].text().strip(), self.fields["device"].text().strip()
+
+    def turn_to(self, labels: Labels) -> None:
+        """Name the device that a recipe has reached, as that is where the probes now are."""
+        for name in ("sample", "device", "area"):
+            self.fields[name].setText(labels.texts().get(name, ""))
 
     def step(self) -> None:
         self.fields["device"].setText(next_device(self.fields["device"].text()))

@@ -1,16 +1,28 @@
 """What the user is asked before a live run, and what they have agreed to already."""
 
+from collections.abc import Sequence
+
 from instruments.safety.exposure import Exposure
-from labctl.plugins.procedures import title_of
+from labctl.plugins.procedures import find_procedure, title_of
 from labctl.services.jobs import QueuedRun
 from labctl.services.measuring import Connection
+from labctl.services.queued_recipe import Queued, QueuedRecipe
 
 
-def question_for(jobs: list[QueuedRun], connection: Connection, exposure: Exposure) -> str:
-    names = ", ".join(map(title_of, dict.fromkeys(job.kind for job in jobs)))
-    runs = f"{len(jobs)} runs of {names}" if len(jobs) > 1 else names
+def question_for(jobs: Sequence[Queued], connection: Connection, exposure: Exposure) -> str:
+    kinds = [job.kind for job in jobs if isinstance(job, QueuedRun)]
+    names = ", ".join(map(title_of, dict.fromkeys(kinds)))
+    parts = [_recipe_in_words(job) for job in jobs if isinstance(job, QueuedRecipe)]
+    parts += [f"{len(kinds)} runs of {names}" if len(kinds) > 1 else names]
+    runs = " and ".join(filter(None, parts))
     on = ", ".join(filter(None, dict.fromkeys(job.place for job in jobs))) or "the device"
     return f"LIVE: {runs} on {connection.name}\n\nThis applies {exposure} to {on}."
+
+
+def _recipe_in_words(recipe: QueuedRecipe) -> str:
+    kinds = dict.fromkeys(find_procedure(step.procedure) for step in recipe.plan().steps)
+    rest = "the rest of " * bool(recipe.resumes)
+    return f"{rest}the recipe “{recipe.name}” ({', '.join(map(title_of, kinds))})"
 
 
 class AgreedStress:

@@ -25,7 +25,12 @@ class ProgressLine(QStatusBar):
 
     def _update(self) -> None:
         job, feed = self._station.job, self._station.feed
-        words = [job.kind.name if job else "Idle", feed.progress.activity if feed else ""]
+        words = [job.title if job else "Idle", feed.progress.activity if feed else ""]
+        share = feed.progress.fraction_done if feed else 0.0
+        if recipe := self._station.recipe:
+            between = "waiting for you" if self._station.operator.question else ""
+            words = [recipe.title, recipe.progress, *(words if job else [between])]
+            share = (recipe.runs_done + share) / max(recipe.runs_planned, 1)
         waiting, paused = self._queue.having("waiting", "checking"), self._queue.having("paused")
         for state, jobs in (("waiting", waiting), ("paused", paused)):
             if jobs:
@@ -33,8 +38,8 @@ class ProgressLine(QStatusBar):
         if (left := self._queue.time_left()) is not None:
             words.append(f"about {time_text(max(round(left), 1))} left")
         self.activity.setText("  ·  ".join(filter(None, words)) + " ")
-        self.bar.setVisible(job is not None)
-        self.bar.setValue(round(100 * feed.progress.fraction_done) if feed else 0)
+        self.bar.setVisible(bool(job or recipe))
+        self.bar.setValue(round(100 * share))
         self.resume.setEnabled(bool(paused))
-        self.pause.setEnabled(bool(waiting))
-        self.abort.setEnabled(job is not None)
+        self.pause.setEnabled(bool(waiting or recipe))
+        self.abort.setEnabled(bool(job or recipe))

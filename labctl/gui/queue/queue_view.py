@@ -4,26 +4,43 @@ from pathlib import Path
 from typing import Any
 
 from PyQt6.QtCore import QAbstractTableModel, QModelIndex, Qt, pyqtSignal
-from PyQt6.QtGui import QColor, QShortcut
+from PyQt6.QtGui import QColor, QFont, QShortcut
 from PyQt6.QtWidgets import QHeaderView, QLineEdit, QStyledItemDelegate, QTreeView, QWidget
 
 from instruments.core.errors import Refused
 from labctl.gui import theme
 from labctl.gui.bench.station import Station
 from labctl.gui.queue.run_queue import RunQueue
-from labctl.gui.widgets import as_table, button, column, label, row, timer, tip
-from labctl.services.jobs import QueuedRun, read_assignments
+from labctl.gui.widgets import as_table, button, column, label, row, scrolled, timer, tip
+from labctl.services.jobs import QueuedRun, read_assignments, settings_in_words
+from labctl.services.queued_recipe import Queued
 
-_HEADINGS = ("State", "Procedure", "Sample", "Device", "Settings")
+_HEADINGS = ("State", "Measurement", "Sample", "Device", "Settings")
 _SETTINGS = 4
+_WIDEST = 45  # letters in a column
 _ROOT = QModelIndex()
 Role = Qt.ItemDataRole
+
+
+def _settings(job: Queued) -> str:
+    if isinstance(job, QueuedRun):
+        return settings_in_words(job.kind, job.values) or "Defaults"
+    return job.progress or ("Goes on from where it stopped" if job.resumes else "Not begun")
+
+
+def _file(job: Queued) -> Path | None:
+    return job.path if isinstance(job, QueuedRun) else job.resumes
+
+
+def _in_full(job: Queued) -> str:
+    heading = " on ".join(filter(None, (job.title, job.place)))
+    return "\n".join(filter(None, (heading, job.problem, _settings(job), str(_file(job) or ""))))
 
 
 class QueueTable(QAbstractTableModel):
     def __init__(self, queue: RunQueue) -> None:
         super().__init__(queue)
-        self.jobs: list[QueuedRun] = []
+        self.jobs: list[Queued] = []
         self._queue = queue
 
     def catch_up(self) -> None:
@@ -51,21 +68,25 @@ class QueueTable(QAbstractTableModel):
         return _HEADINGS[section] if role == Role.DisplayRole else None
 
     def flags(self, index: QModelIndex) -> Qt.ItemFlag:
-        editable = index.column() == _SETTINGS and self.jobs[index.row()].pending
+        job = self.jobs[index.row()]
+        editable = index.column() == _SETTINGS and job.pending and isinstance(job, QueuedRun)
         return super().flags(index) | (Qt.ItemFlag.ItemIsEditable if editable else Qt.ItemFlag(0))
 
     def data(self, index: QModelIndex, role: int = 0) -> Any:
         job = self.jobs[index.row()]
         if role == Role.DisplayRole:
             if index.column() == _SETTINGS:
-                return job.settings_text()[:300] or "defaults"
-            return (job.state, job.kind.name, job.labels.sample, job.labels.device)[index.column()]
-        if role == Role.EditRole:
+                return (job.problem or _settings(job))[:300]
+            texts = job.state.capitalize(), job.title, job.labels.sample, job.labels.device
+            return texts[index.column()]
+        if role == Role.EditRole and isinstance(job, QueuedRun):
             return job.settings_text()
         if role == Role.ToolTipRole:
-            return tip(
-                "\n".join(filter(None, (job.settings_text(), job.problem, str(job.path or ""))))
-            )
+            return tip(_in_full(job)[:2000])
+        if role == Role.FontRole and job.state == "running":
+            font = QFont()
+            font.setBold(True)
+            return font
         if role == Role.ForegroundRole and index.column() == 0:
             colours = theme.current()
             named = {
@@ -78,6 +99,7 @@ class QueueTable(QAbstractTableModel):
 
     def setData(self, index: QModelIndex, value: Any, role: int = 2) -> bool:  # noqa: N802
         job = self.jobs[index.row()]
+        assert isinstance(job, QueuedRun)
         try:
             values = read_assignments(value)
             job.kind(None, **values)
@@ -98,18 +120,27 @@ class _LongEditor(QStyledItemDelegate):
 
 class QueueView(QWidget):
     open_asked = pyqtSignal(Path)
+    recipe_asked = pyqtSignal(Path)  # to show the results of one
+    steps_offered = pyqtSignal(list)  # runs, to be added to the recipe
+    retitled = pyqtSignal(str)
 
     def __init__(self, queue: RunQueue, station: Station) -> None:
         super().__init__()
         self._queue, self._station = queue, station
         self.table, self.view = QueueTable(queue), QTreeView()
         as_table(self.view)
+        self.view.setObjectName("roomy")
         self.view.setModel(self.table)
         self.view.setItemDelegate(_LongEditor(self))
         self.view.doubleClicked.connect(self._open)
         if header := self.view.header():
             header.setSectionResizeMode(QHeaderView.ResizeMode.Interactive)
-            header.setDefaultSectionSize(20 * self.fontMetrics().averageCharWidth())
+        self.view.setAlternatingRowColors(True)
+        self.details = label(wrap=True)
+        self.details.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.details.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        details = scrolled(self.details)
+        details.setFixedHeight(5 * self.fontMetrics().lineSpacing())
         delete = QShortcut("Del", self.view)
         delete.setContext(Qt.ShortcutContext.WidgetShortcut)
         delete.activated.connect(self._remove)
@@ -117,19 +148,22 @@ class QueueView(QWidget):
             button("Up", lambda: self._move(-1)),
             button("Down", lambda: self._move(1)),
             button("Remove", self._remove, "Take off the list. No file is deleted."),
+            button("Add to recipe", self._offer_as_steps, "Make a step of each chosen run"),
         )
         hint = label(
             "Double-click a run's settings to edit them, or a stored run to open it.", "faint"
         )
-        self.setLayout(column(row(hint, None, *self._for_selection), self.view, margin=6))
+        clear = button("Clear finished", lambda: queue.remove(queue.having("finished", "aborted")))
+        tools = row(hint, None, *self._for_selection, clear)
+        self.setLayout(column(tools, self.view, details, grow=self.view, margin=6))
         self._soon = timer(self, 50, self._catch_up, once=True)
-        self._shown_running: QueuedRun | None = None
+        self._shown_running: Queued | None = None
         queue.changed.connect(lambda: self._soon.isActive() or self._soon.start())
         if selection := self.view.selectionModel():
             selection.selectionChanged.connect(self._enable)
         self._enable()
 
-    def selected(self) -> list[QueuedRun]:
+    def selected(self) -> list[Queued]:
         selection = self.view.selectionModel()
         rows = sorted(index.row() for index in selection.selectedRows()) if selection else []
         return [self.table.jobs[place] for place in rows]
@@ -140,16 +174,36 @@ class QueueView(QWidget):
 
     def _catch_up(self) -> None:
         self.table.catch_up()
-        running = self._station.job
+        to_do = sum(job.pending or job.state == "running" for job in self.table.jobs)
+        to_do -= bool(self._station.job and self._station.recipe)
+        self.retitled.emit(f"Queue ({to_do:,})" if to_do else "Queue")
+        if not self.isVisible():
+            return
+        self._widen_columns()
+        running = self._station.job or self._station.recipe
         is_editing = self.view.state() == QTreeView.State.EditingState
         if running and running is not self._shown_running and not is_editing:
-            self.view.scrollTo(self.table.index(self.table.jobs.index(running), 0))
+            index = self.table.index(self.table.jobs.index(running), 0)
+            self.view.scrollTo(index, QTreeView.ScrollHint.PositionAtCenter)
         self._shown_running = running
         self._enable()
 
+    def _widen_columns(self) -> None:
+        """They never shrink, so that rows stay still as their states change."""
+        letter = self.fontMetrics().averageCharWidth()
+        for place in range(_SETTINGS):
+            wanted = min(self.view.sizeHintForColumn(place) + 3 * letter, _WIDEST * letter)
+            self.view.setColumnWidth(place, max(wanted, self.view.columnWidth(place)))
+
     def _enable(self) -> None:
+        chosen = self.selected()
         for each in self._for_selection:
-            each.setEnabled(bool(self.selected()))
+            each.setEnabled(bool(chosen))
+        subject = chosen[0] if chosen else self._shown_running
+        self.details.setText(_in_full(subject)[:10_000] if subject else "")
+
+    def _offer_as_steps(self) -> None:
+        self.steps_offered.emit([job for job in self.selected() if isinstance(job, QueuedRun)])
 
     def _move(self, step: int) -> None:
         for job in self.selected()[::-step]:
@@ -160,5 +214,8 @@ class QueueView(QWidget):
 
     def _open(self, index: QModelIndex) -> None:
         job = self.table.jobs[index.row()]
-        if job.path and job.state != "running":
+        if not isinstance(job, QueuedRun):
+            if job.resumes:
+                self.recipe_asked.emit(job.resumes)
+        elif job.path and job.state != "running":
             self.open_asked.emit(job.path)

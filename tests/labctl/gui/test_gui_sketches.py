@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 
 from instruments.core.errors import Refused
+from labctl.campaigns.device_names import next_device
 from labctl.gui.measure.copying import quoted_for_windows
 from labctl.plotting.declared import plots_to_show
 from labctl.plotting.grouping import LIVE, Curves
 from labctl.plotting.sketches import Images
 from labctl.plotting.thinning import ThinnedCurve
-from labctl.services.jobs import QueuedRun, next_device, swept
+from labctl.services.jobs import QueuedRun, swept
 from procedures.dc.iv import Iv
 from procedures.framework.streams import Plot
 

@@ -1,0 +1,1 @@
+"""Recipes: plan files that are built, run and mapped in the window."""
