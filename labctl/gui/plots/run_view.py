@@ -22,6 +22,7 @@ from labctl.gui.worker import Worker
 from labctl.plotting import Panel
 from labctl.services.viewing import run_pages
 from labctl.services.viewing.analysing import Analysed
+from labctl.services.viewing.findings import Findings
 from labctl.services.viewing.run_pages import Evidence, RunPage
 from labctl.services.viewing.titled import Titled
 
@@ -30,6 +31,7 @@ _FIRST_ROWS = 250
 _WAIT_FOR_EVIDENCE = 400  # so that a quick figure need not replace a plot that has just come up
 _REREAD_AFTER = 1.0  # seconds, and at least this many times what the last reading took:
 _REREAD_SHARE = 10
+_NO_EVIDENCE = Evidence({}, Findings())
 
 
 class RunView(QWidget):
@@ -48,7 +50,7 @@ class RunView(QWidget):
         self._live: dict[str, Titled] = {}
         self._reread_began = self._reread_at = self._opened_at = 0.0
         self._page: tuple[Path, RunPage] | None = None
-        self._summarised: dict[str, list[Titled]] = {}  # the figures of the run's own analyses
+        self._summarised = _NO_EVIDENCE  # of the run's own analyses
         self._chosen: dict[str, Analysed] = {}  # the one that the user chose
         self._zoomed: set[CurvePlot] = set()
         self._saver = Saver(computing, self)
@@ -85,10 +87,8 @@ class RunView(QWidget):
             self._patience.start() if self._evidence.busy else self._present_stored()
 
         def evident(evidence: Evidence) -> None:
-            self._summarised = evidence.by_analysis
+            self._summarised = evidence
             self._present_stored()
-            if evidence.undrawn:
-                self.problem.emit(" ".join(evidence.undrawn))
 
         self._leave()
         self._reading.compute(partial(run_pages.page_of, path), read)
@@ -104,7 +104,7 @@ class RunView(QWidget):
 
     def _leave(self) -> None:
         self._feed = self._page = self.path = None
-        self._summarised, self._chosen, self._live = {}, {}, {}
+        self._summarised, self._chosen, self._live = _NO_EVIDENCE, {}, {}
         self._zoomed.clear()
         self.analysis.turn_to([])
         for request in (self._reading, self._zooming, self._evidence):
@@ -123,11 +123,12 @@ class RunView(QWidget):
             self.analysis.turn_to([path])
             self.plots.follow(path)
         chosen = self._chosen.values()
-        others = [each for name, each in self._summarised.items() if name not in self._chosen]
+        figures, found = self._summarised
+        others = [each for name, each in figures.items() if name not in self._chosen]
         rest = [page.plots, *others] if page.plots_come_first else [*others, page.plots]
         self.plots.grid.hint.setText("There is nothing to draw.")
         self.plots.present(list(chain(*(each.plots for each in chosen), *rest)), first=first)
-        self.results.present(*(each.findings for each in chosen), page.findings)
+        self.results.present(*(each.findings for each in chosen), found, page.findings)
 
     def _present_chosen(self, name: str, found: Analysed) -> None:
         self._chosen = {name: found}

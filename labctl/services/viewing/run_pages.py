@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from labctl.analysis.figures import Span, evidence_of, sketch_of, sketches_of
+from labctl.analysis.figures import Span, evidence_of, imported_results, sketch_of, sketches_of
 from labctl.analysis.key_results import key_results_in
 from labctl.analysis.tables.derived_columns import viewed_table
 from labctl.analysis.tables.plot_tables import plot_table
@@ -28,7 +28,7 @@ class RunPage(NamedTuple):
 
 class Evidence(NamedTuple):
     by_analysis: dict[str, list[Titled]]
-    undrawn: list[str]
+    findings: Findings  # of an import, which stores none, and why a figure is missing
 
 
 def page_of(path: Path) -> RunPage:
@@ -40,8 +40,13 @@ def page_of(path: Path) -> RunPage:
 
 def evidence_in(path: Path) -> Evidence:
     undrawn: list[str] = []
-    figures = evidence_of(load(path), undrawn)
-    return Evidence({name: Titled.panels_of(each) for name, each in figures}, undrawn)
+    run = load(path)
+    figures = {name: Titled.panels_of(each) for name, each in evidence_of(run, undrawn)}
+    sections = [Section("Not drawn", [("", reason) for reason in undrawn], True)]
+    for name, result in imported_results(run, []).items():
+        sections.append(Section(f"All results of {name}", result_rows(result)))
+        return Evidence(figures, Findings(f"Analysis: {name}", key_results_in(result), sections))
+    return Evidence(figures, Findings("", (), sections))
 
 
 def plots_so_far(path: Path, plots: tuple[Plot, ...]) -> list[Titled]:

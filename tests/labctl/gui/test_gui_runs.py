@@ -152,7 +152,7 @@ def test_imports_take_options_and_go_on_past_a_refused_file(start):
     user.until(lambda: browser.act.dialog)
     browser.act.dialog.fields.fill({"sample": r"W3\a"})
     browser.act.dialog.go.click()
-    user.until(lambda: browser.view.path)
+    user.until(lambda: "It is not analysed" in browser.view.results.toPlainText())
     assert labctl.load(browser.view.path).sample == r"W3\a"
     assert user.window.notice.message.text().startswith("Imported 1 of 2 files. ")
 
