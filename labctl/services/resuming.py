@@ -29,7 +29,7 @@ def continuing_spec(job: QueuedRun, bench_name: str, bench: Bench, folder: Path)
 def _resumed(path: Path, bench_name: str, folder: Path | None = None) -> RunSpec:
     parent = load(path, streams=False)
     if parent.procedure == "plan":
-        raise Refused("This is a campaign's own file. Resume the run in it that was cut off.")
+        raise Refused("This is a campaign's own file. Resume it under Recipes, Earlier results.")
     spec = resumed_spec(parent, bench_name, folder)
     if (bench := spec.bench_to_open()).emulated and bench.layout.name != parent.bench:
         raise Refused(f"{path.name} ran on {parent.bench}. Connect to that bench to resume it.")

@@ -13,6 +13,7 @@ class ProgressLine(QStatusBar):
         super().__init__()
         self._queue, self._station = queue, station
         self.activity, self.bar = label(), QProgressBar()
+        self.activity.setMinimumWidth(1)  # long words must not widen the window
         self.bar.setFixedSize(140, self.fontMetrics().height() + 2)
         self.resume = button("Start queue", queue.resume, "Start the paused runs (F5)")
         self.pause = button("Pause", queue.pause, "Start no more runs after this one (F6)")

@@ -36,7 +36,7 @@ _SETTINGS: dict[str, Parameter[Any]] = {
         positive=True,
     ),
 }
-_CAPTIONS = {"probe_hot": "Probe while hot", "outer_loop": "Finish first each"}
+_CAPTIONS = {"probe_hot": "Probe while hot", "outer_loop": "Outer loop"}
 _CAPTIONS |= {"pristine_resistance": "Pristine above", "open_resistance": "No contact above"}
 _LISTS = ("temperatures", "cells")
 

@@ -11,6 +11,7 @@ from PyQt6.QtWidgets import QFileDialog, QPushButton
 import labctl
 from labctl.benches.serving import serve
 from labctl.services.messages import Dismissal
+from labctl.services.recipe_checks import stored_campaign
 from labctl.storage.bundled_data import data_folder
 
 LIMITS = """
@@ -211,6 +212,33 @@ def test_a_live_recipe_asks_first_and_has_probes_moved_only_at_rest(live, rigs):
     assert not tab.results.outcomes.left_to_do
 
 
+def test_a_window_that_dies_at_a_question_leaves_the_next_device_alone(live):
+    tab = opened(live, TWO + SWEEP)
+    verdict(live)
+    tab.run_bar.all.click()
+    confirm(live)
+    press(asked(live, "to A1."), "Check the contact")
+    asked(live, "to A2.")
+    live.window.station.measuring._send(Dismissal())
+    live.until(lambda: live.window.station.connection is None)
+    (first,) = Path("runs").glob("*/plan.h5")
+    assert stored() == [("A1", "iv", "finished")] and labctl.load(first).status == "aborted"
+
+
+def test_nobody_is_sent_to_the_probes_while_outputs_may_be_on(live, rigs, hold):
+    window, tab = live.window, opened(live, TWO + HOLD)
+    verdict(live)
+    tab.run_bar.all.click()
+    confirm(live)
+    press(asked(live, "to A1."), "Check the contact")
+    live.until(lambda: window.station.feed)
+    rigs[0].analyser.inject("unplugged")
+    hold.set()
+    live.finish()
+    assert live.states() == ["failed", "failed"] and window.alarm.isVisible()
+    assert window.station.operator.question is None and not window.queue.probe_request
+
+
 def test_this_device_the_next_and_a_run_behind_them(live):
     window, tab = live.window, opened(live, SWEEP)
     window.labels_bar.fields["device"].setText("d09")
@@ -272,6 +300,17 @@ def test_earlier_results_open_with_their_places(start):
     first, second = results.map.areas()
     assert first.top() > second.top() and second.left() - first.right() > first.width()
     assert not results.resume.isEnabled()
+
+
+def test_each_cell_of_an_array_has_a_tile(start):
+    user = start("sim:b1500-9x3:transistor")
+    tab = opened(user, 'cells = "all"\n[[step]]\nprocedure = "transfer"\nparameters.points = 3\n')
+    assert verdict(user).startswith("27 runs")
+    tab.run_bar.this.click()
+    user.finish()
+    _, outcomes = stored_campaign(tab.results.outcomes.folder / "plan.h5")
+    assert [site.name for site in outcomes.sites] == [f"cell {n}" for n in range(27)]
+    assert not outcomes.left_to_do
 
 
 def test_the_queue_counts_its_runs_in_plain_words_and_hands_a_sweep_to_the_recipe(start):
