@@ -269,6 +269,17 @@ class Array(Protocol):
         """
 
 
+@runtime_checkable
+class ParallelArray(Protocol):
+    """An array in which each cell may have a source and a meter of its own."""
+
+    @property
+    def drives_in_parallel(self) -> bool: ...
+
+    def drive(self, cells: Indices, amplitude: Floats, width: float) -> Conductances:
+        """Pulse the cells at one moment, rest for as long, and read them at one moment."""
+
+
 class Entropy(Protocol):
     """Noise sources numbered from 0, whose strength follows their read voltage."""
 

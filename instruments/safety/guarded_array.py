@@ -2,6 +2,7 @@
 
 import math
 from contextlib import AbstractContextManager, nullcontext
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +18,7 @@ from instruments.core.roles import (
     ConverterRanges,
     Floats,
     Indices,
+    ParallelArray,
     Singles,
     Tile,
 )
@@ -121,6 +123,19 @@ class GuardedArray:
             self._array.pulse(*pulses)
             self._guard.clock.sleep(settle or 0.0)
         return self.read(cells, reads)
+
+    @property
+    def drives_in_parallel(self) -> bool:
+        """Whether each cell has a source and a meter of its own."""
+        return isinstance(self._array, ParallelArray) and self._array.drives_in_parallel
+
+    def drive(self, cells: ArrayLike, amplitude: ArrayLike, width: float) -> Conductances:
+        """Pulse the cells at one moment, rest for as long, and read them at one moment."""
+        if not self.drives_in_parallel:
+            raise Refused("The cells of this bench share a source. Use sim:array-reservoir:DEVICE.")
+        if not (pulses := self._admitted(cells, amplitude, width, 1)):
+            return self.read(cells)
+        return cast(ParallelArray, self._array).drive(*pulses[:2], width)
 
     def multiply(
         self,

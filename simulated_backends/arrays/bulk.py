@@ -39,6 +39,7 @@ class SimulatedArray:
     """Isolated cells, pulsed and read one after another. A product takes one read time."""
 
     shortest_width = 50e-9
+    drives_in_parallel = True
 
     def __init__(
         self,
@@ -83,6 +84,18 @@ class SimulatedArray:
         else:  # a cell has decayed further each time that it is named
             each = map(self.read, np.split(cells, len(cells)))
             return Conductances(*map(np.concatenate, zip(*each, strict=True)))
+        return self._metered(cells, len(cells))
+
+    def drive(self, cells: Indices, amplitude: Floats, width: float) -> Conductances:
+        self._age(cells)
+        self._expose(cells, amplitude, np.full(len(cells), width), np.ones_like(cells))
+        self._cost.pulses += len(cells)
+        self._clock.wait(2 * width)
+        self._aged[cells] += 2 * width * self._volatile
+        self._age(cells, np.full(len(cells), self._read_time * self._volatile))
+        return self._metered(cells, 1)
+
+    def _metered(self, cells: Indices, read_times: int) -> Conductances:
         mean = self._sensed(cells)
         _, white, flicker = self._seen.take(cells, axis=0).T
         spread = np.hypot(white, flicker)
@@ -90,7 +103,7 @@ class SimulatedArray:
         # One cell is read as by a meter that finds its own binary range.
         fraction, exponent = np.frexp(noisy)
         half = self._levels / 2
-        self._spend(len(cells), float(mean.sum()), len(cells))
+        self._spend(len(cells), float(mean.sum()), read_times)
         return Conductances(
             np.ldexp(np.rint(fraction * half) / half, exponent), np.zeros(len(cells), np.uint8)
         )

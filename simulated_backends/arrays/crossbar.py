@@ -32,6 +32,8 @@ class CrossbarLines(NamedTuple):
 class SimulatedCrossbar(SimulatedArray):
     """Rows are top electrodes and are driven. Columns are bottom electrodes and are sensed."""
 
+    drives_in_parallel = False  # cells share their lines
+
     def __init__(self, lines: CrossbarLines, *arguments: Any) -> None:
         """The other arguments are those of SimulatedArray."""
         self._lines = lines
