@@ -78,6 +78,7 @@ PAPERS = (
             Experiment(cbram.stream_memory, "Fig. 5", long=True),
             Experiment(rc.rc, "Fig. 7", "simulated", trains=True, long=True),
             Experiment(rc.trade_off, "Table I, Fig. 6", "simulated", trains=True, long=True),
+            Experiment(rc.series, "not in the paper", "simulated", trains=True, long=True),
         ),
     ),
 )

@@ -5,7 +5,7 @@ import numpy as np
 from labctl.learning.data.datasets import Examples
 
 BITMAPS = np.array([[bit == "1" for bit in x] for x in ("110010011", "101101010", "010101101")])
-_VOLTAGE_STEPS = 10
+VOLTAGE_STEPS = 10
 
 
 def letters(count: int, noise: float, rng: np.random.Generator) -> Examples:
@@ -14,5 +14,5 @@ def letters(count: int, noise: float, rng: np.random.Generator) -> Examples:
     labels = (np.arange(count) % len(BITMAPS)).astype(np.uint8)
     black = BITMAPS[labels]
     grey = np.abs(black - noise * rng.random(black.shape))
-    volts = np.maximum(np.ceil(grey * _VOLTAGE_STEPS), 1) / _VOLTAGE_STEPS
+    volts = np.maximum(np.ceil(grey * VOLTAGE_STEPS), 1) / VOLTAGE_STEPS
     return Examples(volts.astype(np.float32), labels)

@@ -10,6 +10,7 @@ import numpy as np
 from instruments.core.errors import Refused
 from instruments.core.requests import ArrayPulses, Request
 from instruments.core.roles import Singles
+from labctl.learning.ann.drains import drain_currents, drain_sweep, summed_currents
 from labctl.learning.ann.letters import BITMAPS, letters
 from labctl.learning.ann.slow_cells import NOMINAL_STEP, SlowCells, read_all
 from labctl.learning.checkpoint_parts import State, as_part, part_of
@@ -20,7 +21,7 @@ from labctl.learning.weights.banks import SoftwareBank
 from labctl.learning.weights.matrix import WeightMatrix
 from labctl.learning.weights.placement import cells_per_weight
 from procedures.arrays.write_verify import NominalPulses
-from procedures.framework.parameters import Count, Flag, Quantities, Quantity
+from procedures.framework.parameters import Choice, Count, Flag, Quantities, Quantity
 from procedures.framework.presentation import Presentation
 from procedures.framework.procedure import Procedure
 from procedures.framework.streams import INDEX, NUMBER, TIME, Column, Plot
@@ -30,6 +31,7 @@ _CELLS = math.prod(_SHAPE)
 _TRAIN_IMAGES, _TEST_IMAGES = 9999, 999
 _SCALE = 0.3  # the largest weight; a steeper softmax overreacts to the spread of single pulses
 _FINAL_NOISES = np.linspace(0, 1, 11)
+_READ_BACK, _DRAINS = "read-back", "drains"
 _MAP_PLOT = Plot("Character map", "characters", "letter", ("pixels",), "images", log_y=True)
 
 
@@ -37,7 +39,8 @@ class Ann(Procedure):
     """A 9 × 3 network of synaptic transistors, trained in situ to tell z, v and n apart.
 
     A weight is one cell. An epoch gives each cell at most one of the profile's pulses, waits, and
-    reads the array once. Images are drain voltages, and are scored on the read-back conductances.
+    reads the array once. Images are drain voltages. They are scored on the read-back conductances,
+    or with images=drains on the currents that those voltages really drive.
     """
 
     name: ClassVar[str] = "ann"
@@ -94,6 +97,7 @@ class Ann(Procedure):
         maximum=100,
     )
     rule = rule_parameter()
+    images = Choice("What test images are applied to", (_READ_BACK, _DRAINS), _READ_BACK)
     wait = Quantity("Time from an epoch's last pulse to its read", "s", "10 s", minimum=0)
     settle = Quantity(
         "Time before the read that is scored at the end, and before the character map's",
@@ -118,6 +122,12 @@ class Ann(Procedure):
             )
         profile.need("conductance")
         yield from NominalPulses.of(profile).requests(profile)
+        if self.images == _DRAINS:
+            if not bench.has("smu"):
+                raise Refused(
+                    f"images=drains needs SMUs. Use a bench such as {self.default_bench}."
+                )
+            yield drain_sweep(bench)
         if self.character_map:
             pulses = self.map_amplitude, self.map_width, self.map_pulses
             yield ArrayPulses(profile.pulse_terminal, *pulses)
@@ -145,7 +155,8 @@ class Ann(Procedure):
             WeightMatrix(bank, 0, _SHAPE, _SCALE, None) for bank in (self._cells, self._numbers)
         )
         self._epoch, self._seconds = int(saved.get("epoch", 0)), float(saved.get("seconds", 0))
-        self._settled = saved.get("settled")
+        self._ending = {name: saved[name] for name in ("settled", "currents") if name in saved}
+        self._untrained = saved.get("untrained", np.full(2, np.nan))  # labctl 0.2 did not keep it
         if saved:
             self.start_time -= float(saved["elapsed"])
             self._cells.restore(part_of(saved, "cells"))
@@ -174,14 +185,20 @@ class Ann(Procedure):
         steepest = max(float(np.abs(slope).max()), 1e-30)
         return slope * np.float32(-self.learning_rate * NOMINAL_STEP * _SCALE / steepest)
 
-    def _scores(self, conductances: Singles, noises: Iterable[float]) -> dict[str, list[float]]:
-        weights = {"accuracy": conductances, "software_accuracy": self._software.values()}
-        scores: dict[str, list[float]] = {name: [] for name in weights}
+    def _responses(self, conductances: Singles) -> Singles:
+        """What images are scored on: these conductances, or the drains' currents now."""
+        return drain_currents(self.bench, _SHAPE) if self.images == _DRAINS else conductances
+
+    def _outputs(self, volts: Singles, responses: Singles) -> Singles:
+        return summed_currents(volts, responses) if self.images == _DRAINS else volts @ responses
+
+    def _scores(self, responses: Singles, noises: Iterable[float]) -> dict[str, list[float]]:
+        in_cells, in_software = [], []
         for noise in noises:  # one set of images at a time, however long the list
             test = letters(_TEST_IMAGES, noise, np.random.default_rng(self._test_seed))
-            for name, each in weights.items():
-                scores[name].append(share_right(test.inputs @ each, test.labels))
-        return scores
+            in_cells.append(share_right(self._outputs(test.inputs, responses), test.labels))
+            in_software.append(share_right(test.inputs @ self._software.values(), test.labels))
+        return {"accuracy": in_cells, "software_accuracy": in_software}
 
     def _conductance_ratio(self, conductances: Singles) -> float:
         """The paper's ΔG: the mean of the potentiated cells over that of the others."""
@@ -192,16 +209,20 @@ class Ann(Procedure):
 
     def _record_epoch(self) -> None:
         epoch, cells = self._epoch, self._in_situ.conductances()
+        responses = self._responses(cells)
+        if not epoch:  # cells as they are made can tell three letters apart by luck
+            self._untrained = np.array(self._scores(responses, (self.noise, 0))["accuracy"])
         self.record(
             "epochs",
             epoch=epoch,
             time=self.elapsed(),
             noise=self.test_noises,
             conductance_ratio=self._conductance_ratio(cells),
-            **self._scores(cells, self.test_noises),
+            **self._scores(responses, self.test_noises),
         )
         self.record("maps", epoch=epoch, pulsed=self._pulsed, map=cells)
-        self.record("outputs", epoch=epoch, z_current=letters(1, 0, self.rng).inputs @ cells)
+        clean_z = letters(1, 0, self.rng).inputs
+        self.record("outputs", epoch=epoch, z_current=self._outputs(clean_z, responses))
         self._checkpoint()
 
     def _checkpoint(self, **more: Singles) -> None:
@@ -214,6 +235,7 @@ class Ann(Procedure):
             **as_part("numbers", self._numbers.state()),
             **more,
             given=self._cells.given,
+            untrained=self._untrained,
             epoch=self._epoch,
             seconds=self._seconds,
             elapsed=self.elapsed(),
@@ -225,18 +247,23 @@ class Ann(Procedure):
 
     def _test(self) -> None:
         self.progress(1, "testing")
-        cells = self._settled_read() if self._settled is None else self._settled
-        self._checkpoint(settled=cells)  # the character map overwrites the cells
+        cells = self._ending["settled"] if self._ending else self._settled_read()
+        responses = self._ending.get("currents", cells) if self._ending else self._responses(cells)
+        self._checkpoint(settled=cells, currents=responses)  # the character map overwrites them
         self.record("settled", weights=cells)
-        self.record("noisy", noise=_FINAL_NOISES, **self._scores(cells, _FINAL_NOISES))
-        scores = self._scores(cells, (self.noise, 0))
+        self.record("noisy", noise=_FINAL_NOISES, **self._scores(responses, _FINAL_NOISES))
+        scores = self._scores(responses, (self.noise, 0))
         self.summary |= {
             "test_accuracy": scores["accuracy"][0],
             "clean_accuracy": scores["accuracy"][1],
             "software_accuracy": scores["software_accuracy"][0],
+            "untrained_accuracy": float(self._untrained[0]),
+            "untrained_clean_accuracy": float(self._untrained[1]),
             "conductance_ratio": self._conductance_ratio(cells),
             "highest_conductance_S": float(cells.max()),
-            "products": self._in_situ.products,
+            "products": "summed from drain currents"
+            if self.images == _DRAINS
+            else self._in_situ.products,
         }
         if self._epoch:
             self.summary["train_samples_per_s"] = self._epoch * self.batch / self._seconds

@@ -20,6 +20,11 @@ def patterns_of(images: Singles, bits: int) -> NDArray[np.uint8]:
     return patterns
 
 
+def mean_pixels(patterns: NDArray[np.uint8], bits: int) -> Singles:
+    """The control: the share of each stream's pixels that are black, with no cell and no order."""
+    return np.bitwise_count(patterns).astype(np.float32) / np.float32(bits)
+
+
 class Readout(NamedTuple):
     matrix: WeightMatrix
     bias: Singles  # digital

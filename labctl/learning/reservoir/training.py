@@ -12,13 +12,16 @@ from instruments.core.roles import Singles
 from labctl.analysis.networks.trade_off import optimum_bits
 from labctl.learning.checkpoint_parts import State, as_part, part_of
 from labctl.learning.data.datasets import load_mnist
+from labctl.learning.reservoir.forecasting import forecast
 from labctl.learning.reservoir.parameters import RcParameters
 from labctl.learning.reservoir.pool import ResponsePool
-from labctl.learning.reservoir.readout import PIXELS, Readout, patterns_of
+from labctl.learning.reservoir.readout import PIXELS, Readout, mean_pixels, patterns_of
 from labctl.learning.reservoir.reservoirs import StreamResponse
 from labctl.learning.schedule import Schedule
 from labctl.learning.softmax import share_right
 from labctl.learning.weights.array_weights import ArrayWeights
+from labctl.learning.weights.banks import SoftwareBank
+from labctl.learning.weights.matrix import WeightMatrix
 from labctl.learning.weights.placement import SOFTWARE
 from procedures.framework.presentation import Presentation
 
@@ -43,15 +46,22 @@ class Rc(RcParameters):
 
     The cells' responses to every pattern are measured first, and the images draw on that pool. The
     readout is pairs of non-volatile cells on a simulated array, and changes only through pulses.
+
+    With `series`, it predicts a time series in place of that, with the cells driven in parallel.
     """
 
     name: ClassVar[str] = "rc"
     presentation = Presentation(
-        "Reservoir computing", "Training", common=("bits", "epochs", "readout", "train_images")
+        "Reservoir computing",
+        "Training",
+        common=("bits", "epochs", "readout", "train_images", "series"),
     )
     resumes_after_pulses = True
 
     def acquire(self) -> None:
+        if self.series:
+            self.summary |= forecast(self, self.drive, self.steps)
+            return
         saved = self.resumption.state if self.resumption else {}
         self.progress(0, "calibrating the readout")
         rng = self.bench.new_rng()
@@ -207,6 +217,22 @@ class Rc(RcParameters):
             "dead_reservoir_cells": pool.dead_cells,
         }
 
+    def _control(self, network: _Network, test_patterns: NDArray[np.uint8]) -> float:
+        """A software readout of the same size and schedule, on the mean of each stream's pixels."""
+        bits, shape = network.bits, network.software.matrix.shape
+        matrix = WeightMatrix(
+            SoftwareBank(math.prod(shape), True), 0, shape, self.weight_scale, None
+        )
+        readout, step = Readout(matrix, np.zeros(_CLASSES, np.float32), 0.0), 0
+        for epoch in range(self.epochs):
+            order = np.random.default_rng([self.bench.seed, epoch]).permutation(self._taught)
+            for images in np.split(order, range(self.batch, self._taught, self.batch)):
+                self.bench.clock.check_stop()
+                step += 1
+                pixels = mean_pixels(network.patterns[images], bits)
+                readout.learn(pixels, self._labels[images], self._schedule.rate(step))
+        return share_right(readout.sums(mean_pixels(test_patterns, bits)), self._test_set.labels)
+
     def _score(self, network: _Network) -> tuple[dict[str, Any], NDArray[np.intp]]:
         patterns, labels = patterns_of(self._test_set.inputs, network.bits), self._test_set.labels
         beside = self._weights.companion
@@ -219,6 +245,7 @@ class Rc(RcParameters):
             "bits": network.bits,
             "test_accuracy": share_right(in_situ, labels),
             "software_accuracy": share_right(software, labels),
+            "no_reservoir_accuracy": self._control(network, patterns),
             "validation_accuracy": self._validated(network)[0],
             "power": reservoir + readout,
             "reservoir_power": reservoir,

@@ -73,6 +73,8 @@ def test_an_epoch_is_one_read_a_wait_and_at_most_one_pulse_a_cell(rigged):
     assert 1e-6 < trained.T[BLACK].min() < trained.max() < 5.5e-6
     assert accuracy(run, 0, 0.4) < 0.9 < 0.99 <= accuracy(run, 10, 0.4)
     assert run.summary["test_accuracy"] == run.summary["software_accuracy"] == 1
+    assert run.summary["untrained_accuracy"] == accuracy(run, 0, 0.4)
+    assert run.summary["untrained_clean_accuracy"] == accuracy(run, 0, 0)
     ratio = trained.T[BLACK].mean() / trained.T[~BLACK].mean()
     assert run.summary["conductance_ratio"] == pytest.approx(ratio)
     assert run.streams["characters"].rows == 0
@@ -106,6 +108,15 @@ def test_on_emulators_a_resumed_run_differs_only_by_read_noise(measure, monkeypa
     assert ends[0] == pytest.approx(ends[1], rel=0.01)
 
 
+def test_images_on_the_drains_give_the_currents_of_a_saturating_channel(measure):
+    run = measure("ann", epochs=1, images="drains")
+    ohmic = np.where(Z, 1, 0.1) @ run.streams["maps"]["map"]
+    as_made, pulsed = run.streams["outputs"]["z_current"] / ohmic
+    assert as_made == pytest.approx(1, abs=0.05)  # only the film conducts
+    assert 0.4 < pulsed.min() < 0.9
+    assert run.summary["products"] == "summed from drain currents"
+
+
 def test_a_flagged_read_ends_the_run(rigged):
     bench, rig = rigged(BULK)
     read = rig.array.read
@@ -118,6 +129,7 @@ def test_a_flagged_read_ends_the_run(rigged):
     ("bench", "values", "cause"),
     [
         ("sim:b1500:transistor", {}, "needs 27 cells"),
+        (BULK, {"images": "drains"}, "needs SMUs"),
         (BULK, {"character_map": True, "map_amplitude": 12}, "outside the device's limits"),
     ],
 )

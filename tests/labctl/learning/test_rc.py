@@ -10,7 +10,7 @@ from labctl.analysis.networks.trade_off import optimum_bits
 from labctl.learning.data import datasets
 from labctl.learning.reservoir import training as rc
 from labctl.learning.reservoir.pool import ResponsePool
-from labctl.learning.reservoir.readout import patterns_of
+from labctl.learning.reservoir.readout import mean_pixels, patterns_of
 from labctl.learning.reservoir.reservoirs import StreamResponse
 from labctl.plotting.printing import draw
 
@@ -33,6 +33,7 @@ def test_pixels_become_streams_row_by_row():
     image[3, 4:9] = 0.2, 0.49, 0.5, 1, 1
     image[23, 23] = 1
     assert patterns_of(image.reshape(1, -1), 5).tolist() == [[0b00111] + [0] * 82 + [1]]
+    assert mean_pixels(np.array([0b000, 0b101, 0b111], np.uint8), 3) == pytest.approx([0, 2 / 3, 1])
 
 
 def test_a_pool_keeps_each_cell_apart_and_leaves_out_dead_cells_and_flagged_reads():
@@ -54,6 +55,7 @@ def test_the_readout_learns_in_situ_and_resumes_exactly(measure, monkeypatch):
     whole = measure("rc", epochs=3, **SMALL)
     summary, cells = whole.summary, whole.streams["cells"]["conductance"]
     assert summary["test_accuracy"] > max(0.72, summary["software_accuracy"] - 0.06)
+    assert summary["software_accuracy"] < summary["no_reservoir_accuracy"] < 0.92
     assert cells.size == 2 * 140 * 10
     assert not np.any((cells > 1e-8) & (cells < 6e-6))
     assert np.mean(cells < 1e-8) < 0.012  # those stuck off
@@ -77,7 +79,7 @@ def test_the_readout_learns_in_situ_and_resumes_exactly(measure, monkeypatch):
     resumed = labctl.resume(broken.path)
     assert (resumed.streams["epochs"]["epoch"].tolist(), resumed.cost["pulses"]) == ([3], 0)
     assert np.array_equal(resumed.streams["cells"]["conductance"], cells)
-    for key in ("test_accuracy", "software_accuracy", "validation_accuracy", "power_W"):
+    for key in ("test_accuracy", "software_accuracy", "no_reservoir_accuracy", "power_W"):
         assert resumed.summary[key] == pytest.approx(summary[key], rel=1e-9), key
 
 
