@@ -70,6 +70,9 @@ class Layout:
     unlimited_bias: bool = False  # the file accepts that a capacitance unit has no compliance
 
 
+_MOST_REMEMBERED = 256  # requests of a plan
+
+
 class Bench:
     """The instruments and the sample, connected and kept within the device's limits.
 
@@ -295,13 +298,20 @@ class Bench:
         """Refuse a plan that the device or an instrument cannot take. Nothing is sent."""
         total, held = Exposure(), dict(self._guard.held)
         running, self.context = self.context, RunContext(may_form=may_form)
+        checked: dict[int, tuple[Request, Exposure]] = {}  # a plan may repeat one request often
         try:
             for request in plan:
-                total += self.limiter.admit(request, held)
+                is_new = id(request) not in checked
+                if is_new:
+                    checked[id(request)] = request, self.limiter.admit(request, held)
+                total += checked[id(request)][1]
                 self.limiter.check_budget(total.pulses)
-                self._check_instrument(request)
+                if is_new:
+                    self._check_instrument(request)
                 if isinstance(request, Bias):
                     held[request.terminal] = request
+                if isinstance(request, Bias) or len(checked) > _MOST_REMEMBERED:
+                    checked.clear()
         finally:
             self.context = running
         return total

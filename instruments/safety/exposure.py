@@ -28,6 +28,17 @@ class Exposure:
             wider.between,
         )
 
+    def covers(self, other: "Exposure") -> bool:
+        """Whether it is at least as bad in every way. One that declares nothing covers nothing."""
+        return (
+            self != Exposure()
+            and self.lowest <= other.lowest
+            and self.highest >= other.highest
+            and abs(self.across) >= abs(other.across)
+            and self.current >= other.current
+            and self.pulses >= other.pulses
+        )
+
     @property
     def peak(self) -> float:
         """The largest voltage between any two terminals, with its sign."""

@@ -16,9 +16,11 @@ from labctl.campaigns.plan_file import PlanFile
 from labctl.campaigns.running import PlanOptions, campaign_of, jobs_for
 from labctl.campaigns.schedule import Job, visits_of
 from labctl.plugins.procedures import find_procedure
-from labctl.running.dry_run import rehearse_on, stand_in_for, stress_summary
+from labctl.running.dry_run import RehearsedRun, rehearse_on, stand_in_for, stress_summary
 from labctl.running.spec import RunSpec
 from labctl.storage.reader import Run
+
+_REPEATS_REHEARSED = 2  # the first may start from another state than the rest
 
 
 @dataclass
@@ -28,6 +30,7 @@ class _StepTotal:
     runs: int = 0
     stress: Exposure = Exposure()  # noqa: RUF009 - it is frozen
     seconds: float = 0.0
+    is_extrapolated: bool = False
     ended_early: str = ""
 
 
@@ -92,6 +95,7 @@ def rehearse_campaign(
         "steps": [
             {"step": number, "procedure": step.procedure, "runs": total.runs}
             | stress_summary(total.stress, total.seconds)
+            | ({"extrapolated": True} if total.is_extrapolated else {})
             | ({"ended_early": total.ended_early} if total.ended_early else {})
             for number, (step, total) in enumerate(zip(steps, totals, strict=True), 1)
         ],
@@ -102,20 +106,26 @@ def _go_through(
     campaign: Campaign, job: Job, count: int, bench: Bench, totals: list[_StepTotal]
 ) -> tuple[int, float]:
     """Adds `count` such devices to the totals. Returns one's pulses, and its heating time."""
-    plan, pulses, began, measuring = campaign.plan, 0, bench.clock.now(), 0.0
-    reached = None
+    plan, pulses, heating, reached = campaign.plan, 0, 0.0, None
+    rehearsed: dict[str, list[RehearsedRun]] = {}
     for item in job.items:
         if plan.temperatures and item.varied["temperature"] != reached:
+            began = bench.clock.now()
             bench.thermal.settle(reached := item.varied["temperature"])
-        kind = find_procedure(item.step.procedure)
-        done = rehearse_on(bench, RunSpec(kind, item.values, labels=job.labels))
+            heating += bench.clock.now() - began
+        earlier = rehearsed.setdefault(repr((item.step.procedure, item.values)), [])
+        if len(earlier) < _REPEATS_REHEARSED:
+            kind = find_procedure(item.step.procedure)
+            earlier.append(rehearse_on(bench, RunSpec(kind, item.values, labels=job.labels)))
         bench.clock.check_stop()
-        total = totals[position_of(item, campaign) - 1]
+        done, total = earlier[-1], totals[position_of(item, campaign) - 1]
         total.runs += count
         total.stress += replace(done.stress, pulses=count * done.stress.pulses)
-        total.seconds += count * done.seconds
+        total.seconds += count * done.spent.bench_time
+        total.is_extrapolated |= done.is_extrapolated
         total.ended_early = total.ended_early or done.ended_early
-        pulses, measuring = pulses + done.stress.pulses, measuring + done.seconds
+        pulses += done.stress.pulses
+    began = bench.clock.now()
     if job.device and bench.has("thermal") and not plan.probe_hot:
         bench.thermal.come_to_rest()
-    return pulses, max(bench.clock.now() - began - measuring, 0.0)
+    return pulses, heating + bench.clock.now() - began

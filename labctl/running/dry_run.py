@@ -1,19 +1,24 @@
 """Dry runs: a procedure on the simulated counterpart of a bench. Nothing real is opened."""
 
+import math
 import tempfile
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from instruments.bench import Bench
+from instruments.core.clock import never
 from instruments.core.errors import LabctlError
 from instruments.safety.context import RunContext
 from instruments.safety.exposure import Exposure
 from labctl.benches.bench_file import BenchSpec, simulated_counterpart
 from labctl.benches.connect import open_spec
+from labctl.running.pace import Pace, Spent
 from labctl.running.runner import RunHooks, carry_out
+from labctl.running.sessions import Session
 from labctl.running.spec import RunSpec
-from procedures.framework.procedure import Procedure
+from procedures.framework.procedure import PROCEDURES, Procedure
 
 
 def stand_in_for(bench: BenchSpec, kind: type[Procedure]) -> BenchSpec:
@@ -25,7 +30,8 @@ def stand_in_for(bench: BenchSpec, kind: type[Procedure]) -> BenchSpec:
 
 class RehearsedRun(NamedTuple):
     stress: Exposure
-    seconds: float
+    spent: Spent
+    is_extrapolated: bool
     ended_early: str  # the reason, if it did
 
 
@@ -35,22 +41,35 @@ def rehearse(spec: RunSpec) -> dict[str, Any]:
     assert stand_in.preset
     with open_spec(stand_in, spec.seed) as bench:
         done = rehearse_on(bench, spec)
-        relays = {"relay_operations": bench.cost.relay_operations} if bench.layout.array else {}
-    ending = {"ended_early": done.ended_early} if done.ended_early else {}
-    device = {"stand_in_device": stand_in.preset.device.name}
-    return stress_summary(done.stress, done.seconds) | relays | device | ending
+    summary = stress_summary(done.stress, done.spent.bench_time)
+    if done.is_extrapolated:
+        summary["extrapolated"] = True
+    if stand_in.layout.array:
+        summary["relay_operations"] = round(done.spent.relay_operations)
+    summary["stand_in_device"] = stand_in.preset.device.name
+    return summary | ({"ended_early": done.ended_early} if done.ended_early else {})
 
 
-def rehearse_on(bench: Bench, spec: RunSpec) -> RehearsedRun:
-    """A stand-in device may switch or give up sooner than the real one, so voltages, current and
-    pulses are the worse of what the procedure plans and what it did."""
+def rehearse_on(bench: Bench, spec: RunSpec, unwanted: Callable[[], bool] = never) -> RehearsedRun:
+    """Rehearse a run, or the start of a long one whose plan has proved to cover its stress.
+
+    A stand-in device may switch or give up sooner than the real one, so voltages, current and
+    pulses are the worse of what the procedure plans and what it did.
+    """
     planned: list[Exposure] = []
     contexts: list[RunContext] = []
-    hooks = RunHooks(
-        confirm=lambda bench, what, exposure: planned.append(exposure),
-        on_start=lambda procedure, _: contexts.append(procedure.bench.context),
-    )
-    start, earlier, ending = bench.clock.now(), bench.cost.pulses, ""
+
+    def keeps_to_its_plan() -> bool:
+        is_built_in = spec.kind in PROCEDURES.built_in.values()
+        return is_built_in or planned[0].covers(replace(contexts[0].applied, pulses=0))
+
+    def follow(procedure: Procedure, session: Session) -> None:
+        session.summarise = dict  # nobody reads the results
+        contexts.append(bench.context)
+        pace.follow(procedure)
+
+    pace, ending = Pace(keeps_to_its_plan, unwanted), ""
+    hooks = RunHooks(lambda bench, what, exposure: planned.append(exposure), follow, pace, False)
     with tempfile.TemporaryDirectory() as folder:
         try:
             carry_out(replace(spec, bench=bench, seed=None, out=Path(folder, "dry.h5")), hooks)
@@ -58,9 +77,10 @@ def rehearse_on(bench: Bench, spec: RunSpec) -> RehearsedRun:
             if not contexts:  # the real run would be refused too
                 raise
             ending = str(error)
-    pulses = max(planned[0].pulses, bench.cost.pulses - earlier)
+    spent = pace.whole_run()
+    pulses = max(planned[0].pulses, round(spent.pulses))
     worst = replace(planned[0] + contexts[0].applied, pulses=pulses)
-    return RehearsedRun(worst, bench.clock.now() - start, ending)
+    return RehearsedRun(worst, spent, pace.was_cut_short, ending)
 
 
 def stress_summary(stress: Exposure, seconds: float) -> dict[str, Any]:
@@ -70,5 +90,5 @@ def stress_summary(stress: Exposure, seconds: float) -> dict[str, Any]:
         "highest_voltage_V": stress.highest,
         "worst_case_current_A": stress.current,
         "pulses": stress.pulses,
-        "expected_duration_s": seconds,
+        "expected_duration_s": None if math.isnan(seconds) else seconds,
     }

@@ -1,5 +1,6 @@
 """Checks and times runs on a bench's simulated counterpart, so that a running one is left alone."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -19,15 +20,14 @@ from instruments.safety.context import RunContext
 from instruments.safety.exposure import Exposure
 from labctl.benches.bench_file import BenchSpec
 from labctl.benches.connect import open_spec
-from labctl.running.dry_run import stand_in_for
+from labctl.running.dry_run import rehearse_on, stand_in_for
+from labctl.running.spec import RunSpec
 from labctl.services.jobs import QueuedRun, typed
 from labctl.services.measuring import Connection
 from labctl.services.outlines import WIDEST, Outline, outline, width_of
 from labctl.services.process import Call, WindowLink
 from procedures.framework.procedure import Procedure
 
-_REHEARSAL_TIME = 1.0  # seconds
-_LONGEST_REHEARSAL = 6.0  # while there is too little progress to go by
 _TRACING_TIME = 0.7  # seconds of this thread's work
 _MOST_OUTLINED = 200  # requests
 
@@ -128,28 +128,14 @@ class Inspector:
         return sum(each, Exposure())
 
     def duration(self, job: QueuedRun, unwanted: Callable[[], bool]) -> Duration | None:
-        """Rehearses for about a second, and extrapolates from the progress made by then."""
-        with self._open(job.kind) as bench, _bound(job, bench) as procedure:
-            procedure.sink = _Discard()
-            began, start = time.perf_counter(), bench.clock.now()
-            marks: dict[float, tuple[float, float]] = {}  # both clocks, by the share done
-
-            def mark(share: float) -> None:
-                marks.setdefault(share, (bench.clock.now() - start, time.perf_counter() - began))
-
-            def should_stop() -> bool:
-                mark(procedure.fraction_done)
-                allowed = _REHEARSAL_TIME if len(marks) > 2 else _LONGEST_REHEARSAL
-                return unwanted() or time.perf_counter() > began + allowed
-
-            try:
-                with bench.running(RunContext(should_stop, procedure.may_form)):
-                    procedure.perform()
-            except Aborted:
-                return None if unwanted() else self._duration(marks, extrapolated=True)
-            marks = {0.0: (0.0, 0.0)}
-            mark(1.0)
-            return self._duration(marks, extrapolated=False)
+        """None if it is no longer wanted, or the run gives nothing to go by."""
+        with self._open(job.kind) as bench:
+            done = rehearse_on(bench, RunSpec(job.kind, job.values, labels=job.labels), unwanted)
+        if done.ended_early or unwanted() or math.isnan(done.spent.bench_time):
+            return None
+        hardware, simulation = done.spent.bench_time, done.spent.processor_time
+        here = simulation if self._is_simulated_here else hardware
+        return Duration(hardware, here, done.is_extrapolated)
 
     def trace(self, job: QueuedRun, unwanted: Callable[[], bool] = never) -> Outline:
         """The requests that the run really makes, from its start until the preview is full."""
@@ -172,18 +158,6 @@ class Inspector:
             except Aborted:
                 return outline(requests)._replace(goes_on=True)
         return outline(requests)
-
-    def _duration(
-        self, marks: dict[float, tuple[float, float]], extrapolated: bool
-    ) -> Duration | None:
-        """The pace is taken after the first progress, which may include a long set-up."""
-        shares = sorted(marks)
-        if len(shares) < 2:
-            return None
-        first, last = shares[len(shares) > 2], shares[-1]
-        pace = np.subtract(marks[last], marks[first]) / (last - first)
-        hardware, simulation = map(float, marks[last] + (1 - last) * pace)
-        return Duration(hardware, simulation if self._is_simulated_here else hardware, extrapolated)
 
     def _better_bench(self, jobs: list[QueuedRun]) -> str:
         """The one that the values ask for, or the usual one if even the defaults are refused."""

@@ -84,7 +84,7 @@ class Impedance(ProbedCapacitance):
     voltages = Quantities("The bias of each spectrum", "V", 0)
     rms = Quantity("Size of the signal", "V", "30 mV", positive=True)
     hold = Quantity("Wait at each bias before measuring", "s", "5 s", minimum=0)
-    periods = Count("Periods of the stepped sine to fit", 2)
+    periods = Count("Periods of the stepped sine to fit", 2, maximum=1000)
     compliance = Quantity(
         "Most direct current that may flow",
         "A",

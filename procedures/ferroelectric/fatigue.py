@@ -10,7 +10,7 @@ from instruments.core.sequences import PulseStep, Sequence
 from instruments.core.units import format_quantity
 from procedures.ferroelectric.films import FilmMeasurement
 from procedures.ferroelectric.pund import PUND
-from procedures.framework.log_counts import log_counts
+from procedures.framework.log_counts import log_counts, share_of_time
 from procedures.framework.parameters import Count, Quantity
 from procedures.framework.presentation import Presentation
 from procedures.framework.streams import INDEX, STATUS, TIME, VOLTS, Column, Plot
@@ -94,7 +94,8 @@ class Fatigue(FilmMeasurement):
             self.summary["most_uncounted_cycles"] = doubtful
         self.checkpoint(done=done, doubtful=doubtful, highest=highest, scale=scale)
         for count in (each for each in self._counts() if each > done):
-            self.progress(done / self.cycles, f"cycling to {count:,}")
+            share = share_of_time(self._counts(), done, 1 / self.frequency, self.elapsed())
+            self.progress(share, f"cycling to {count:,}")
             if between := count - done - 1:
                 list(self.bench.play(self._cycling(between)))
             charge, peak = self._measure(count - doubtful, scale)

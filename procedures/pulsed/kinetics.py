@@ -137,10 +137,13 @@ class Kinetics(SwitchingGates, ReadsAfterPulses, SequenceMeasurement):
     def measure_device(self) -> None:
         preset, full = self._window()
         for number, amplitude in enumerate(self.amplitudes):
-            for width in sorted(self.widths):
+            for place, width in enumerate(sorted(self.widths)):
                 activity = f"{format_quantity(amplitude, 'V')} for {format_quantity(width, 's')}"
-                self.progress(number / len(self.amplitudes), activity)
-                shares = [self._try(amplitude, width, n, preset, full) for n in range(self.repeats)]
+                shares = []
+                for repeat in range(self.repeats):
+                    done = number + (place + repeat / self.repeats) / len(self.widths)
+                    self.progress(done / len(self.amplitudes), activity)
+                    shares.append(self._try(amplitude, width, repeat, preset, full))
                 if np.median(shares) >= self.enough:
                     break
         self.play_all([self._nominal(_OTHER_WAY[self.way])])

@@ -14,6 +14,8 @@ from procedures.framework.settling import ReadsAfterPulses
 from procedures.framework.streams import INDEX, TIME, VOLTS, Plot, Streams
 from procedures.framework.switching_gates import SwitchingGates
 
+_MOST_READS = 1_000_000  # the steps of a cycle are held in memory
+
 
 class _Train(NamedTuple):
     way: str
@@ -86,6 +88,11 @@ class Pulse(SwitchingGates, ReadsAfterPulses, SequenceMeasurement):
         if any(train.amplitude * (train.last_amplitude or 0.0) < 0 for train in self._trains()):
             raise Refused(
                 "A train cannot step through 0 V. Give its first and last amplitude one sign."
+            )
+        if any(self._reads(train) > _MOST_READS for train in self._trains()):
+            raise Refused(
+                f"A train has at most {_MOST_READS:,} reads. Raise pulses_per_read, or give fewer "
+                "pulses and more cycles."
             )
         # The steps lie between the first burst and the last, so those two are the worst.
         steps: list[Step] = []

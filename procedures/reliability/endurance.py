@@ -11,6 +11,7 @@ from instruments.core.errors import LabctlError, Refused
 from instruments.core.requests import Acquisition, Request, Sweep
 from instruments.core.sequences import PulseStep, Sequence, Step, WaitStep
 from procedures.dc.loops import PULSES, WAYS
+from procedures.framework.log_counts import log_counts, share_of_time
 from procedures.framework.parameters import (
     Choice,
     Count,
@@ -256,7 +257,7 @@ class Endurance(SwitchingGates, ReadsAfterPulses, SequenceMeasurement, RefusesId
         counted, rounds = bench.cost.pulses, self._rounds(counts)
         try:
             while counts.spent < self.cycles and not counts.has_failed:
-                self.progress(counts.spent / self.cycles, f"cycle {counts.cycles + 1:,}")
+                self.progress(self._share_done(counts.spent), f"cycle {counts.cycles + 1:,}")
                 if not bench.rewinds or bench.clock.now() - saved >= _CHECKPOINT_INTERVAL:
                     self.checkpoint(**asdict(counts))
                     saved = bench.clock.now()
@@ -312,9 +313,13 @@ class Endurance(SwitchingGates, ReadsAfterPulses, SequenceMeasurement, RefusesId
         return math.ceil(pulses / 2)
 
     def _log_spaced(self) -> list[int]:
-        steps = np.arange(math.ceil(math.log10(self.cycles) * self.reads_per_decade))
-        spaced = np.rint(10 ** (steps / self.reads_per_decade)).astype(np.int64)
-        return sorted({*spaced.tolist(), self.cycles})
+        return log_counts(self.cycles, self.reads_per_decade)
+
+    def _share_done(self, cycles: int) -> float:
+        if self.reads != "log" or self.mode == "dc":
+            return cycles / self.cycles
+        each = sum(pulse.period or 2 * pulse.width for pulse in self._unread_cycle())
+        return share_of_time(self._log_spaced(), cycles, each, self.elapsed())
 
     def _pulse(self, way: str) -> PulseStep:
         width = getattr(self, f"{way}_width")

@@ -9,7 +9,7 @@ from instruments.core.roles import Floats
 from instruments.core.sequences import PulseStep, Sequence, Step, WaitStep
 from instruments.core.units import format_quantity
 from procedures.dc.switching_sweep import switching_sweep
-from procedures.framework.log_counts import log_counts
+from procedures.framework.log_counts import log_counts, share_of_time
 from procedures.framework.parameters import Choice, Count, Quantities, Quantity
 from procedures.framework.presentation import Presentation
 from procedures.framework.sequenced import SequenceMeasurement
@@ -110,12 +110,14 @@ class ReadDisturb(ReadsAfterPulses, SequenceMeasurement):
             before = self._look(volts, 0, 0.0, _READS_BEFORE)
             start, noise = abs(before.mean()), _CLEAR * before.std()
             lowest, highest = start / self.stop_ratio - noise, start * self.stop_ratio + noise
-            seconds = 0.0
-            for count in log_counts(self.reads, self.points_per_decade):
+            seconds, first = 0.0, self.elapsed()
+            for count in (counts := log_counts(self.reads, self.points_per_decade)):
                 # An SMU holds a bias for longer than asked, so it may be ahead already.
                 if (due := count * self.width - seconds) < self.width / 2:
                     continue
-                share = (number + seconds / self.width / self.reads) / len(self.voltages)
+                done, spent = round(seconds / self.width), self.elapsed() - first
+                share = number + share_of_time(counts, done, self.width, spent)
+                share /= len(self.voltages)
                 self.progress(share, f"{format_quantity(volts, 'V')}, to {count:,} reads")
                 began, held = self.elapsed(), self._stress(volts, due)
                 self.record("stresses", time=began, amplitude=volts, duration=held)

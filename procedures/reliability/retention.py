@@ -156,7 +156,7 @@ class Retention(SwitchingGates, ReadsAfterPulses, SequenceMeasurement):
                 self.checkpoint(
                     done=point, elapsed=clock.now() - origin, gaps=gaps, celsius=celsius, **rows
                 )
-            self._wait_until(times[point], origin)
+            self._wait_until(times[point], origin, point / self.points)
             row = self.play_all([self.read_step()])
             since = row["time"] + (self.start_time - origin)
             self._keep({**row, "time": since, "gap": [0.0 if count else gap]})
@@ -167,12 +167,14 @@ class Retention(SwitchingGates, ReadsAfterPulses, SequenceMeasurement):
             return np.geomspace(self.first, self.duration, self.points)
         return np.linspace(self.first, self.duration, self.points)
 
-    def _wait_until(self, due: float, origin: float) -> None:
+    def _wait_until(self, due: float, origin: float, share_read: float) -> None:
         """In pieces, so that progress moves during the long waits at the end."""
-        clock = self.bench.clock
-        while (left := due - (clock.now() - origin)) > 1e-6:
-            activity = f"next read at {format_quantity(due, 's', 3)}"
-            self.progress((due - left) / self.duration, activity)
+        clock, activity = self.bench.clock, f"next read at {format_quantity(due, 's', 3)}"
+        while True:
+            left = due - (clock.now() - origin)
+            self.progress(min((due - left) / self.duration, share_read), activity)
+            if left <= 1e-6:
+                return
             clock.sleep(min(left, self.duration / 200))
 
     def _keep(self, block: dict[str, ArrayLike]) -> None:

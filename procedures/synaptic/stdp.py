@@ -47,7 +47,9 @@ class Stdp(SwitchingGates, ReadsAfterPulses, SequenceMeasurement):
     slot = Quantity(
         "Length of a slot", "s", positive=True, automatic="twice the pulse width, plus 50 ms"
     )
-    priming = Count("Set pulses given first, to leave room for depression", 8, minimum=0)
+    priming = Count(
+        "Set pulses given first, to leave room for depression", 8, minimum=0, maximum=10_000
+    )
     cycles = Count("Times to repeat the window", 2, maximum=10_000)
 
     def complete(self) -> None:

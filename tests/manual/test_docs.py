@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from labctl.learning.rules.base import RULES
+
 CHECKOUT = Path(__file__).parents[2]
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^( *)```(console|python)\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
@@ -43,6 +45,7 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_the_reference_page_is_current():
+def test_the_reference_page_is_current(monkeypatch):
+    monkeypatch.setattr(RULES, "plugged_in", {})
     script = runpy.run_path(str(CHECKOUT / "scripts" / "write_reference.py"))
     assert script["PAGE"].read_text("utf-8") == script["page"](), "run scripts/write_reference.py"

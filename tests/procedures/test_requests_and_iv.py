@@ -69,7 +69,6 @@ def test_no_sweep_that_can_set_gets_the_reset_compliance(rigged, values, sweeps)
     [
         (["shape=double", "reset_voltage=-1V"], "shape=bipolar"),
         (["bias=bottom=1V,bottom=0V"], "named twice"),
-        (["--out", "."], "already exists"),
     ],
 )
 def test_words_that_cannot_be_followed_are_refused(cli, words, sentence):

@@ -54,7 +54,12 @@ def add_new_run_options(parser: ArgumentParser) -> None:
 
 def add_run_options(parser: ArgumentParser) -> None:
     parser.add_argument("--bench", help="a bench file, or sim:INSTRUMENT:DEVICE")
-    parser.add_argument("--out", type=Path, metavar="FILE.h5", help="default: a new name in runs/")
+    parser.add_argument(
+        "--out",
+        type=Path,
+        metavar="FILE.h5",
+        help="a new file, or a folder (default: runs/)",
+    )
     parser.add_argument("--json", action="store_true", help="print the outcome as one JSON object")
     parser.add_argument("--yes", action="store_true", help="start a live run without asking")
 

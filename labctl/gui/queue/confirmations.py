@@ -44,20 +44,10 @@ class AgreedStress:
 
     def covers(self, job: QueuedRun, exposure: Exposure) -> bool:
         self._turn_to(job)
-        return any(_is_within(exposure, level) for level in self._levels)
+        is_declared = exposure != Exposure()  # a procedure that declares nothing may do anything
+        return is_declared and any(level.covers(exposure) for level in self._levels)
 
     def _turn_to(self, job: QueuedRun) -> None:
         device = job.labels.sample, job.labels.device, job.values.get("cell")
         if device != self._device:
             self._device, self._levels = device, []
-
-
-def _is_within(exposure: Exposure, level: Exposure) -> bool:
-    return (
-        exposure != Exposure()  # a procedure that declares nothing may do anything
-        and level.lowest <= exposure.lowest
-        and exposure.highest <= level.highest
-        and abs(exposure.across) <= abs(level.across)
-        and exposure.current <= level.current
-        and exposure.pulses <= level.pulses
-    )

@@ -1,0 +1,70 @@
+"""A dry run answers whatever its counts, and never understates the stress."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import labctl
+
+
+@pytest.fixture(autouse=True)
+def cut_short_at_once(monkeypatch):
+    monkeypatch.setattr("labctl.running.pace._ALLOWANCE", 0.05)
+
+
+def dry_run(cli, *words):
+    outcome = cli("run", *words, "--dry-run", "--json", "--seed", "1")
+    assert outcome.code == 0, outcome.err
+    return json.loads(outcome.out)["summary"]
+
+
+def test_a_billion_cycles_take_a_billion_times_one(cli):
+    settings = {"stop": "1V", "points": 5}
+    bench = "sim:b1500:resistor"
+    times = [labctl.run("iv", bench, cycles=n, **settings).cost["bench_s"] for n in (10, 20)]
+    found = dry_run(cli, "iv", "stop=1V", "points=5", "cycles=1e9", "--bench", bench)
+    assert found["extrapolated"] and found["peak_voltage_V"] in (-1, 1)
+    assert found["expected_duration_s"] == pytest.approx(1e8 * (times[1] - times[0]), rel=0.2)
+
+
+@pytest.mark.parametrize("plan", ["()", '[labctl.Spot("top", 0.01, 1e-3)]'])
+def test_a_procedure_that_goes_beyond_its_plan_is_rehearsed_to_its_end(cli, monkeypatch, plan):
+    monkeypatch.setattr("labctl.running.pace._ALLOWANCE", 0)
+    Path("ramp.py").write_text(
+        f"""
+import labctl
+class Ramp(labctl.Procedure):
+    name = "slow-ramp"
+    roles = ("smu",)
+    def plan(self):
+        return {plan}
+    def acquire(self):
+        for step in range(1, 11):
+            self.bench.smu.spot(labctl.Spot("top", step / 10, 1e-3))
+            self.progress(step / 10)
+"""
+    )
+    found = dry_run(cli, "slow-ramp", "--plugin", "ramp.py", "--bench", "sim:b1500:resistor")
+    assert found["peak_voltage_V"] == 1 and "extrapolated" not in found
+
+
+def test_a_repeated_request_is_checked_again_under_a_new_bias():
+    with labctl.open_bench("sim:b1500:transistor") as bench:
+        low, high = bench.profile.limits["gate"].voltage
+        drain = labctl.Spot("drain", bench.profile.limits["drain"].voltage[0], 1e-6)
+        bench.check([drain, drain])
+        with pytest.raises(labctl.Refused):
+            bench.check([drain, labctl.Bias("gate", max(low, high), 1e-9), drain])
+
+
+def test_out_may_be_a_folder(cli):
+    Path("data").mkdir()
+    assert cli("run", "iv", "points=3", "--out", "data").code == 0
+    (path,) = Path("data").iterdir()
+    assert path.name.endswith("_iv_simulated.h5")
+
+
+def test_looks_on_a_log_scale_are_not_taken_for_the_pace_of_the_cycles(cli):
+    found = dry_run(cli, "fatigue", "cycles=1e9", "frequency=100kHz")
+    assert found["expected_duration_s"] == pytest.approx(1e9 / 100e3, rel=0.05)
