@@ -1,4 +1,4 @@
-"""Rewrites docs/reference.md from the procedures' and analyses' own declarations."""
+"""Rewrites docs/reference/procedures.md from the procedures' and analyses' own declarations."""
 
 import inspect
 from pathlib import Path
@@ -7,7 +7,7 @@ from labctl.analysis.core.registry import all_analyses
 from labctl.plugins.procedures import NETWORKS, all_procedures
 from labctl.running.descriptions import needs_of, option_rows, parameter_rows
 
-PAGE = Path(__file__).resolve().parents[1] / "docs" / "reference.md"
+PAGE = Path(__file__).resolve().parents[1] / "docs" / "reference" / "procedures.md"
 
 
 def table(headings, rows):
@@ -37,7 +37,7 @@ def page():
         "same.\n\nValues take SI prefixes, as in `100ns`. A list is `1V,2V,3V`, "
         "`FIRST:LAST:COUNT` or "
         "`FIRST:LAST:COUNT:log`. A default such as device.set.voltage comes from the "
-        "[device profile](benches.md#the-device-profile).",
+        "[device profile](../how-to/describe-a-bench.md#the-device-profile).",
         "## Procedures",
     ]
     for name, kind in all_procedures().items():

@@ -1,4 +1,4 @@
-"""All that labctl knows of one model of instrument. See docs/instruments/own.md."""
+"""All that labctl knows of one model of instrument. See docs/how-to/add-an-instrument.md."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack

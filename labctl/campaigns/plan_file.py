@@ -1,4 +1,7 @@
-"""What a plan file may say, and how it is read and saved. docs/campaigns.md describes it."""
+"""What a plan file may say, and how it is read and saved.
+
+docs/how-to/run-a-campaign.md describes it.
+"""
 
 import os
 from collections import Counter

@@ -1,4 +1,4 @@
-"""One HDF5 file a run. docs/file-format.md describes it."""
+"""One HDF5 file a run. docs/reference/file-format.md describes it."""
 
 import lazy_loader
 

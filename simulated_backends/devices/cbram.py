@@ -1,4 +1,4 @@
-"""A silver conductive-bridge cell. docs/devices/cbram.md gives the equations."""
+"""A silver conductive-bridge cell. docs/explanations/devices/cbram.md gives the equations."""
 
 import math
 from typing import ClassVar, NamedTuple

@@ -1,4 +1,7 @@
-"""A polycrystalline ferroelectric capacitor. docs/devices/fe-capacitor.md gives the equations."""
+"""A polycrystalline ferroelectric capacitor.
+
+docs/explanations/devices/fe-capacitor.md gives the equations.
+"""
 
 import math
 from functools import cached_property

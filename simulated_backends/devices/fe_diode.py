@@ -1,4 +1,7 @@
-"""A hafnium-zirconium oxide ferroelectric diode. docs/devices/fe-diode.md gives the equations."""
+"""A hafnium-zirconium oxide ferroelectric diode.
+
+docs/explanations/devices/fe-diode.md gives the equations.
+"""
 
 import math
 from typing import ClassVar

@@ -1,4 +1,4 @@
-"""How a cell that is left alone drifts. docs/fitting.md gives the equation."""
+"""How a cell that is left alone drifts. docs/how-to/fit-a-twin.md gives the equation."""
 
 import math
 

@@ -1,4 +1,7 @@
-"""An RRAM in series with its select transistor. docs/devices/1t1r.md gives the equations."""
+"""An RRAM in series with its select transistor.
+
+docs/explanations/devices/1t1r.md gives the equations.
+"""
 
 from typing import Any, ClassVar
 

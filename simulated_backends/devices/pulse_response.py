@@ -1,4 +1,7 @@
-"""Any analogue cell, described by its response to pulses. docs/fitting.md gives the equations."""
+"""Any analogue cell, described by its response to pulses.
+
+docs/how-to/fit-a-twin.md gives the equations.
+"""
 
 from typing import ClassVar, Self
 

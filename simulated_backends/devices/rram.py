@@ -1,4 +1,4 @@
-"""A bipolar oxide RRAM with one filament. docs/devices/rram.md gives the equations."""
+"""A bipolar oxide RRAM with one filament. docs/explanations/devices/rram.md gives the equations."""
 
 import math
 from typing import ClassVar, Literal

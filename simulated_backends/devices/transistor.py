@@ -1,4 +1,7 @@
-"""An oxide transistor gated through a proton conductor. See docs/devices/transistor.md."""
+"""An oxide transistor gated through a proton conductor.
+
+See docs/explanations/devices/transistor.md.
+"""
 
 import math
 from typing import ClassVar
