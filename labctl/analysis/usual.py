@@ -1,13 +1,17 @@
 """The analysis that suits an imported run, which declares none."""
 
+from contextlib import suppress
+
 from instruments.core.errors import Refused
 from labctl.analysis.core.registry import result_of
 from labctl.analysis.core.results import Result
+from labctl.analysis.core.stimulus import is_charging
 from labctl.analysis.tables.columns import holds
+from labctl.analysis.tables.plot_tables import plot_table
 from labctl.storage.reader import Run
 
 _BY_PLOTTED_TABLE = {
-    "sweeps": ("switching", "pv-loop"),
+    "sweeps": ("switching",),
     "transfer curves": ("transfer",),
     "output curves": ("output",),
     "polarisation loops": ("pv-loop",),
@@ -28,12 +32,19 @@ def usual_analyses(imported: Run) -> tuple[str, ...]:
         return ("cv",)
     for plot in imported.plots:
         if names := _BY_PLOTTED_TABLE.get(plot.stream):
-            return names
+            return ("pv-loop",) if plot.stream == "sweeps" and _is_capacitor(imported) else names
     title = imported.plots[0].title.partition(",")[0] if imported.plots else ""
     if title == "Both states":
         is_timed = holds(imported, "time") and not holds(imported, "cycle")
         return ("retention" if is_timed else "endurance",)
     return ("retention",) * (title in ("Conductance", "Resistance") and holds(imported, "time"))
+
+
+def _is_capacitor(imported: Run) -> bool:
+    with suppress(Refused):
+        table = plot_table(imported, "sweeps").unflagged()
+        return is_charging(table["voltage"], table["current"])
+    return False
 
 
 def usual_result(imported: Run) -> tuple[str, Result]:

@@ -68,7 +68,8 @@ def loops(grouping: Grouping, left_out: LeftOut, density: bool = False) -> Drawi
 def _loops_of(group: Group, left_out: LeftOut, density: bool) -> tuple[list[_Loop], str]:
     """Of many cycles, evenly spaced ones. The text says how many they are."""
     cycles: list[_Loop] = []
-    used, chosen = [], _evenly(group.members, _MOST_CYCLES)
+    used: list[Member] = []
+    chosen, total = _evenly(group.members, _MOST_CYCLES), 0
     for member in chosen:
         try:
             own = list(_loops_in(member, density))
@@ -77,7 +78,9 @@ def _loops_of(group: Group, left_out: LeftOut, density: bool) -> tuple[list[_Loo
             continue
         cycles += _evenly(own, _MOST_CYCLES // len(chosen))
         used += [member] * bool(own)
-    return cycles, f"{counted(len(cycles), 'cycle')} of {devices_of(used)}"
+        total += len(own)
+    among = f" (evenly chosen from {total:,})" * (total > len(cycles))
+    return cycles, f"{counted(len(cycles), 'cycle')} of {devices_of(used)}{among}"
 
 
 def _loops_in(member: Member, density: bool) -> Iterator[_Loop]:

@@ -19,7 +19,7 @@ LeftOut = list[tuple[str, str]]
 """Names, each with the reason."""
 
 _COMPARED_ROWS = 10_000
-_LIKE_A_PROCEDURE = {"switching": "iv"} | {e: e for e in ("fatigue", "retention", "endurance")}
+_LIKE_A_PROCEDURE = ("switching", "fatigue", "retention", "endurance", "pv-loop")
 
 
 @dataclass(eq=False)
@@ -87,8 +87,8 @@ def members_by_test(runs: Sequence[ListedRun], left_out: LeftOut) -> dict[str, l
 
 def _test_of(imported: Run) -> str:
     for analysis in usual_analyses(imported)[:1]:
-        if test := _LIKE_A_PROCEDURE.get(analysis):
-            return test
+        if analysis in _LIKE_A_PROCEDURE:
+            return "iv" if analysis == "switching" else analysis
     title = imported.plots[0].title.partition(",")[0].lower() if imported.plots else ""
     return f"imported {title}".strip()
 

@@ -51,7 +51,13 @@ def _is_swept(record: FileRecord, quantity: str) -> bool:
 
 
 def _by_quantity(record: FileRecord) -> list[Plot]:
-    has = record.source.quantities.keys()
+    has = set(record.source.quantities)
+    has |= {name.removeprefix("drain_") for name in has if "gate_voltage" in has}
+    if has >= {"amplitude", "width", "polarisation"}:
+        kinetics = _own_columns(record, "Polarisation", ("width",), ("polarisation",))
+        return [each._replace(log_x=True) for each in kinetics]
+    if "capacitance" in has and has & {"bias", "voltage"}:
+        return _own_columns(record, "Capacitance", ("bias", "voltage"), ("capacitance",))
     if has >= {"polarisation"} and has & {"voltage", "field"} and not _is_waveform(record):
         x = "voltage" if "voltage" in has else "field"
         return [Plot("Polarisation", "polarisation loops", x, ("polarisation",), split="curve")]
@@ -75,7 +81,8 @@ def _by_quantity(record: FileRecord) -> list[Plot]:
         ]
     if has >= {"gate_voltage", "current"} and _is_swept(record, "gate_voltage"):
         return _linear_and_log("Transfer curve", "transfer curves", "gate_voltage", "drain_current")
-    if has >= {"voltage", "current"} and _is_swept(record, "voltage"):
+    is_driven = _is_swept(record, "voltage") or _is_swept(record, "drain_voltage")
+    if has >= {"voltage", "current"} and is_driven:
         if "gate_voltage" in has:
             axes = "drain_voltage", ("drain_current",)
             return [Plot("Output curves", "output curves", *axes, split="gate_voltage")]

@@ -40,10 +40,10 @@ def sweep_table(run: Run) -> Table:
             f"{run.path} holds the waveform of pulses, and this analysis needs a sweep. Measure "
             "one with iv or pulse-iv, or analyse the waveform with pulse-energy or polarisation."
         )
-    if _is_charging(good.applied, good["current"]):
+    if is_charging(good.applied, good["current"]):
         raise Refused(
             f"Much of the current in {run.path} runs against the voltage, as a capacitor's does, "
-            "so it does not show conduction. Sweep more slowly, or analyse PUND with polarisation."
+            "so it does not show conduction. Sweep more slowly, or use pv-loop or polarisation."
         )
     return table
 
@@ -129,7 +129,7 @@ def _staying(there: NDArray[np.bool_]) -> NDArray[np.bool_]:
     return staying
 
 
-def _is_charging(voltage: Floats, current: Floats) -> bool:
+def is_charging(voltage: Floats, current: Floats) -> bool:
     """The current may be a magnitude, or that of the grounded terminal."""
     if len(current) < _FEWEST_TO_JUDGE:
         return False
@@ -141,8 +141,7 @@ def _is_charging(voltage: Floats, current: Floats) -> bool:
     # A ferroelectric keeps most of its charge, but gives some back all the way from both tips.
     against = (voltage * current < 0) == (along > 0.5)
     returning = (np.gradient(np.abs(voltage)) < 0) & (np.abs(voltage) > _DRIVEN * np.ptp(voltage))
-    gives_back = all(
-        (clear & against)[returning & side].sum() > _MOSTLY * (returning & side).sum()
-        for side in (voltage > 0, voltage < 0)
-    )
+    ways_back = returning & (voltage > 0), returning & (voltage < 0)
+    shares = [(clear & against)[way].sum() / max(way.sum(), 1) for way in ways_back]
+    gives_back = np.mean(shares) > _MOSTLY  # leakage may hide that near one tip
     return bool(gives_back or _CHARGING_SHARE < along < 1 - _CHARGING_SHARE)

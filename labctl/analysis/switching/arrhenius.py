@@ -146,7 +146,7 @@ def _at_each_temperature(run: Run) -> Iterator[tuple[float, Table]]:
     if (celsius := temperature_of(run)) is not None:
         yield celsius, table
     elif "temperature" not in table:
-        raise Refused(f"{run.path} has no temperature. Import it with one, as in temperature=25.")
+        raise Refused(f"{run.path} has no temperature. Label it with one, as in temperature=25C.")
     else:
         table = table.where(np.isfinite(table["temperature"]))
         nominal = nominal_temperatures(readings := table["temperature"].tolist())

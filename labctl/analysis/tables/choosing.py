@@ -78,6 +78,11 @@ def find_choice(
         chosen = _one(choice, names)[:most] or _several(choice, names)
         found.append(chosen or _constants(quantity, choice))
     if not any(found):
+        if re.fullmatch(r"[-+]?[\d.]+(?:[eE][-+]?\d+)?", choice) and (unit := QUANTITIES[quantity]):
+            raise Refused(
+                f"There is no column '{choice}'. If that is the {quantity} itself, add its unit, "
+                f"as in {quantity}={choice}{unit}."
+            )
         raise unknown("column", choice, every)
     return found
 
@@ -87,6 +92,11 @@ def assign(source: Source, quantity: str, columns: list[str]) -> None:
     displaced = {f"drain_{quantity}"}
     if quantity in ("potentiation", "depression", "resistance"):
         displaced = {"conductance"}
+    displaced |= {  # a column is not both a charge and a polarisation
+        name
+        for name, column in source.quantities.items()
+        if column in columns and QUANTITIES.get(name) != QUANTITIES[quantity] and not source.shunt
+    }
     kept = {q: c for q, c in source.quantities.items() if q not in displaced}
     beside = {q: c for q, c in source.beside.items() if q not in (quantity, *displaced)}
     before = source.beside.get(quantity, [])

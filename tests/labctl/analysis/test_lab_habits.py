@@ -8,6 +8,7 @@ import scipy.io
 from pytest import approx
 
 import labctl
+from labctl.analysis.usual import usual_result
 from labctl.importers.record_names import name_devices
 from labctl.importers.records import FileRecord
 
@@ -429,3 +430,26 @@ def test_an_analysis_takes_an_area_with_its_unit(imported):
     )
     found = labctl.analyse(run, "pv-loop", area="100 um2")
     assert found["positive_remanent_polarisation_uC_per_cm2"] == approx(20, rel=0.02)
+
+
+def test_a_film_that_leaks_at_one_tip_is_no_resistive_cell(imported):
+    time = np.linspace(0, 4e-3, 801)
+    voltage = 6 / np.pi * np.arcsin(np.sin(np.pi * 1e3 * time))
+    way = np.sign(np.gradient(voltage))
+    current = way * (0.4 + 8 * np.exp(-(((voltage - way) / 0.3) ** 2))) - np.exp(-3 * voltage - 7.5)
+    run = imported(text_of("t,V,I (uA)", time, voltage, noisy(current)), area="2000um2")
+    with pytest.raises(labctl.Refused, match="pv-loop"):
+        labctl.analyse(run, "switching")
+    assert "polarisation" in labctl.plot(run).axes[0].get_ylabel().lower()
+
+
+def test_columns_that_are_named_at_the_import_decide_its_plot_and_its_analysis(imported):
+    text = text_of("", UP, np.tanh(UP) * 1e-6, np.tanh(UP) * 2e-6)
+    run = imported(text, drain_voltage=1, drain_current="2-3", gate_voltage="1V,2V")
+    assert (run.plots[0].title, usual_result(run)[0]) == ("Output curves", "output")
+    run = imported(text, gate_voltage=1, drain_current=2)
+    assert (run.plots[0].title, usual_result(run)[0]) == ("Transfer curve", "transfer")
+    with pytest.raises(labctl.Refused, match="temperature=85degC"):
+        imported(text, temperature=85)
+    run = imported(text_of("V,Q", UP, UP * 1e-6), polarisation="Q (C/cm2)")
+    assert labctl.table_with(run, "polarisation")["polarisation"] == approx(UP * 1e-2)
