@@ -1,13 +1,16 @@
-"""Bench time of three pulsed jobs, with fast and with SMU reads, beside the instrument's own limit.
+"""Bench time of DC and pulsed jobs, beside the instrument's own limit.
 
 python benchmarks/bench_time.py [CYCLES]
 
 All of it is simulated. The limit is the time for which the pulses, waits and reads themselves last.
+DC jobs stand beside pymeasure or QCoDeS, and pulsed ones are run with fast and with SMU reads.
 """
 
 import sys
 import tempfile
 from pathlib import Path
+
+from dc_jobs import ASKED, PEERS, Labctl, bench_time
 
 import labctl
 
@@ -24,7 +27,20 @@ def own_limit(run):
     return cost["pulses"] * width + bursts * values["settle"] + reads
 
 
-def main(cycles=10_000):
+def dc_table():
+    print(f"{'job':<7}{'bench':<7}{'labctl':>10}{'limit':>10}{'ratio':>7}{'peer':>11}")
+    for job, limit in ASKED.items():
+        for model, (name, peer) in PEERS.items():
+            with tempfile.TemporaryDirectory() as folder:
+                ours, theirs = (bench_time(c, model, job, Path(folder)) for c in (Labctl, peer))
+            print(
+                f"{job:<7}{model:<7}{ours:>8.3f} s{limit:>8.3f} s{ours / limit:>7.2f}"
+                f"{theirs:>9.3f} s  {name}",
+                flush=True,
+            )
+
+
+def pulsed_table(cycles=10_000):
     print(f"{'job':<34}{'bench':<26}{'reads':<7}{'bench time':>11}{'limit':>9}{'messages':>10}")
     with tempfile.TemporaryDirectory() as folder:
         for number, (job, name, bench, values) in enumerate(jobs(cycles)):
@@ -57,4 +73,5 @@ def remark(run):
 
 
 if __name__ == "__main__":
-    main(*(int(float(word)) for word in sys.argv[1:]))
+    dc_table()
+    pulsed_table(*(int(float(word)) for word in sys.argv[1:]))

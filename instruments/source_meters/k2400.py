@@ -133,7 +133,9 @@ class Keithley2400(ScpiSourceMeter):
     def _limit(self, channel: int, compliance: float) -> dict[str, str]:
         return {"compliance": f":SENS:CURR:PROT {number(compliance)}"}
 
-    def _integration(self, channel: int, line_cycles: float, auto_zero: bool) -> dict[str, str]:
+    def _integration(
+        self, channel: int, cycles: float, auto_zero: bool, paced: bool
+    ) -> dict[str, str]:
         zero = ":SYST:AZER ON" if auto_zero else ":SYST:AZER OFF;:SYST:AZER ONCE"
         # Its display slows the steps, and makes them uneven.
-        return {"integration": f":SENS:CURR:NPLC {line_cycles:g};{zero};:DISP:ENAB {auto_zero:d}"}
+        return {"integration": f":SENS:CURR:NPLC {cycles:g};{zero};:DISP:ENAB {not paced:d}"}

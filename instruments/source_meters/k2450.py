@@ -106,6 +106,8 @@ class Keithley2450(ScpiSourceMeter):
     def _limit(self, channel: int, compliance: float) -> dict[str, str]:
         return {"compliance": f":SOUR:VOLT:ILIM {number(compliance)}"}
 
-    def _integration(self, channel: int, line_cycles: float, auto_zero: bool) -> dict[str, str]:
+    def _integration(
+        self, channel: int, cycles: float, auto_zero: bool, paced: bool
+    ) -> dict[str, str]:
         zero = ":SENS:CURR:AZER ON" if auto_zero else ":SENS:CURR:AZER OFF;:SENS:AZER:ONCE"
-        return {"integration": f":SENS:CURR:NPLC {line_cycles:g};{zero}"}
+        return {"integration": f":SENS:CURR:NPLC {cycles:g};{zero}"}

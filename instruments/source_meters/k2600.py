@@ -81,7 +81,7 @@ class Keithley2600(SourceMeter):
     def play(self, staircase: Staircase) -> Iterator[Points]:
         channel, metering = staircase.channel, staircase.metering
         self.force(channel, 0.0, staircase.compliance)
-        self._set_metering(metering, paced=staircase.period is not None)
+        self._set_metering(metering, staircase)
         delay = staircase.delay
         if staircase.period:
             reading = self.reading_time(metering) / 3 + _PER_READING * len(metering.channels)
@@ -208,11 +208,13 @@ class Keithley2600(SourceMeter):
         setting = f"rangei = {full_scale:g}" if full_scale else "autorangei = 1"
         return {"range": f"{_SMUS[channel]}.measure.{setting}"}
 
-    def _integration(self, channel: int, line_cycles: float, auto_zero: bool) -> dict[str, str]:
+    def _integration(
+        self, channel: int, cycles: float, auto_zero: bool, paced: bool
+    ) -> dict[str, str]:
         measure = f"{_SMUS[channel]}.measure"
-        zero, delay = (2, -1) if auto_zero else (1, 0)  # automatic; or once, and none
+        zero, delay = 2 if auto_zero else 1, 0 if paced else -1  # 1 is once, and -1 automatic
         return {
-            "integration": f"{measure}.nplc = {line_cycles:g} {measure}.autozero = {zero} "
+            "integration": f"{measure}.nplc = {cycles:g} {measure}.autozero = {zero} "
             f"{measure}.delay = {delay}"
         }
 

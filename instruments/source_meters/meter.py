@@ -15,6 +15,7 @@ from instruments.transport.scpi import ScpiInstrument, finite
 
 _OVERFLOW = 9.9e37
 _CLAMPED_BELOW = 0.9  # of the compliance
+_ZERO_KEEPS = 60.0  # seconds. To take the zero with every reading would treble its time.
 
 
 class Cabling(NamedTuple):
@@ -99,6 +100,7 @@ class SourceMeter(ScpiInstrument):
         self.ratings = self._recognise()
         self._in_force: dict[tuple[int, str], str] = {}
         self._compliance: dict[int, float] = {}  # of each channel that is on, in their order
+        self._zeroed: dict[int, float] = {}  # when, at the latest
         self.make_safe()
         self._reset()
         self.line_frequency = self.query(self.line_frequency_query, _mains)
@@ -111,6 +113,10 @@ class SourceMeter(ScpiInstrument):
         Between readings the range is the compliance's, since a lower one may clamp the source.
         """
         level, before = self._level(channel, voltage), self._compliance.get(channel)
+        held = self._range(channel, current_range or self.ratings.range_for(compliance))
+        if voltage == 0 and compliance == before:
+            self._set(channel, level | held | self._switch_on(channel))
+            return
         if before is None:
             self._set(channel, self._base_settings(channel) | self._level(channel, 0.0))
         elif voltage == 0 or compliance > before:
@@ -119,13 +125,12 @@ class SourceMeter(ScpiInstrument):
             # A fixed range and a compliance restrict each other.
             self._set(channel, self._range(channel, None) | self._limit(channel, compliance))
         self._compliance[channel] = compliance
-        held = current_range or self.ratings.range_for(compliance)
-        self._set(channel, self._range(channel, held) | self._switch_on(channel))
+        self._set(channel, held | self._switch_on(channel))
         self._set(channel, level)
 
     def read_now(self, metering: Metering) -> Points:
         """One reading at the levels that are held."""
-        self._set_metering(metering, paced=False)
+        self._set_metering(metering)
         with self.link.allowing(self.reading_time(metering)):
             return self._read(metering)
 
@@ -171,11 +176,21 @@ class SourceMeter(ScpiInstrument):
         for name in names:
             self._in_force.pop((channel, name), None)
 
-    def _set_metering(self, metering: Metering, paced: bool) -> None:
+    def _set_metering(self, metering: Metering, listed: Staircase | None = None) -> None:
+        """The zero is taken once, unless a list would outlast it. Steps of a set length, and so
+        noise records too, have no time for it."""
+        paced, lasts = False, 0.0
+        if listed:
+            paced = listed.period is not None
+            lasts = listed.steps * (listed.delay + self.reading_time(metering) / 3)
         for channel in metering.channels:
+            if self.clock.now() + lasts > self._zeroed.get(channel, -np.inf) + _ZERO_KEEPS:
+                self._forget(channel, "integration")
+                self._zeroed[channel] = self.clock.now()
             highest = self.ratings.range_for(self._compliance[channel])
             fixed = metering.current_range and min(metering.current_range, highest)
-            timing = self._integration(channel, metering.line_cycles, auto_zero=not paced)
+            auto_zero = lasts > _ZERO_KEEPS and not paced
+            timing = self._integration(channel, metering.line_cycles, auto_zero, paced)
             self._set(channel, timing | self._range(channel, fixed))
 
     # What a model supplies.
@@ -203,7 +218,9 @@ class SourceMeter(ScpiInstrument):
     def _range(self, channel: int, full_scale: float | None) -> dict[str, str]:
         raise NotImplementedError
 
-    def _integration(self, channel: int, line_cycles: float, auto_zero: bool) -> dict[str, str]:
+    def _integration(
+        self, channel: int, cycles: float, auto_zero: bool, paced: bool
+    ) -> dict[str, str]:
         raise NotImplementedError
 
     def _switch_on(self, channel: int) -> dict[str, str]:

@@ -37,7 +37,7 @@ class ScpiSourceMeter(SourceMeter):
         if len(staircase.levels) == 1:
             self.force(1, staircase.levels[0], staircase.compliance)
             self.clock.sleep(staircase.hold)
-        self._set_metering(staircase.metering, paced=period is not None)
+        self._set_metering(staircase.metering, staircase)
         yield from self._step_through(staircase)
 
     @cached_property
@@ -49,7 +49,7 @@ class ScpiSourceMeter(SourceMeter):
         metering = staircase.metering._replace(current_range=fixed)
         if metering not in self._reading_times:
             steps = int(np.clip(_TRIAL_TIME / self.reading_time(metering), *_TRIAL_STEPS))
-            self._set_metering(metering, paced=True)
+            self._set_metering(metering, staircase)
             trial = self._step_through(Staircase((0.0,) * steps, staircase.compliance, metering))
             time = np.concatenate([points.time for points in trial])
             self._reading_times[metering] = float(time[-1] - time[0]) / (steps - 1)

@@ -172,3 +172,22 @@ def test_a_users_own_fast_pulses_are_refused_and_not_stretched(measure):
         reset = { amplitude = 1.85, width = "1 us" }"""
     with pytest.raises(Refused, match="at least 2 ms"):
         measure("pulse", bench_file(one_meter("k2450") + device, 'device = "rram"'))
+
+
+@each_model
+def test_a_sweep_takes_little_longer_than_its_waits_and_integration(sim_bench, model):
+    bench = sim_bench(f"sim:{model}:resistor")
+    start, reading = bench.clock.now(), labctl.Acquisition(integration=0.02)
+    list(bench.smu.sweep(labctl.Sweep("top", 0.2, 0.8, 101, 1e-3, delay=0.01, acquisition=reading)))
+    assert 1 < (bench.clock.now() - start) / (101 * 0.03) < 1.2
+
+
+@pytest.mark.parametrize(("model", "once"), [("k2450", "AZER:ONCE"), ("k2600", "autozero = 1")])
+def test_a_zero_that_is_a_minute_old_is_taken_again(model, once):
+    with labctl.open_bench(f"sim:{model}:resistor", transcript=True) as bench:
+        counts = []
+        for wait in (0, 10, 55):
+            bench.clock.sleep(wait)
+            list(bench.smu.sample(labctl.Sampling("top", 0.5, 1e-3, 0.01, 5)))
+            counts.append(sum(once in line for line in bench.transcript))
+    assert counts == [1, 1, 2]
