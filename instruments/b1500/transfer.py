@@ -63,7 +63,7 @@ def fetch_points(
 
 
 def _read_text(link: Link, size: int, last: bool) -> tuple[bytes, bool]:
-    data = link.read_bytes(size, break_on_termchar=True)
+    data = link.read_bytes(size + last, break_on_termchar=True)
     if data.endswith(b"\r"):
         data += link.read_bytes(1)
     return data.removesuffix(b"\n"), data.endswith(b"\r\n")

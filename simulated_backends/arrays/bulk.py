@@ -215,28 +215,50 @@ class SimulatedArray:
         model, state = self._model, self._gather(cells)
         gated = len(model.terminals) > 2
         at_rest = Stimulus(0.0, 0.0, self.temperature)
-        at = at_rest._replace(gate=amplitude) if gated else at_rest._replace(voltage=amplitude)
+
+        def pulsed(volts: Floats) -> Stimulus:
+            return at_rest._replace(gate=volts) if gated else at_rest._replace(voltage=volts)
+
+        at = pulsed(amplitude)
         current, charge = (
             (model.gate_current, model.gate_charge) if gated else (model.current, model.charge)
         )
         # A volatile cell's current is far from linear in time, so each pulse is taken in steps.
         steps = _STEPS_IF_VOLATILE if self._volatile else 1
-        before, flowed = current(state, at), -charge(state, at)
+        before, flowed = np.asarray(current(state, at)), np.zeros(len(cells)) - charge(state, at)
         changed: set[str] = set()
+
+        def one_pulse(
+            state: Cells, at: Stimulus, width: Floats, before: Floats
+        ) -> tuple[Cells, Floats, Floats]:
+            """What changed, the current after it, and the charge that flowed."""
+            update, flowed = Cells(), np.zeros(len(width))
+            for _ in range(steps):
+                update |= model.evolve(state | update, at, width / steps)
+                after = np.asarray(current(state | update, at))
+                flowed += (before + after) * (width / (2 * steps))
+                before = after
+            if self._volatile:  # the gap after a pulse is as long as the pulse
+                flowed += charge(state | update, at)
+                update |= model.evolve(state | update, at_rest, width)
+                before = np.asarray(current(state | update, at))
+                flowed -= charge(state | update, at)
+            return update, before, flowed
+
         for done in range(count.max()):
             state |= model.redraw(state, rng)
-            duration = width * (count > done) if done else width
-            for _ in range(steps):
-                update = model.evolve(state, at, duration / steps)
-                state |= update
-                after = current(state, at)
-                flowed += (before + after) * (duration / (2 * steps))
-                before = after
+            if done < max(count.min(), 1):
+                update, before, more = one_pulse(state, at, width, before)
+                state, flowed = state | update, flowed + more
+            else:  # most bursts are far shorter than the longest
+                rows = np.flatnonzero(count > done)
+                part = {name: values[rows] for name, values in state.items()}
+                on_part = pulsed(amplitude[rows])
+                update, before[rows], more = one_pulse(part, on_part, width[rows], before[rows])
+                flowed[rows] += more
+                for name, values in update.items():
+                    state[name][rows] = values
             changed |= update.keys()
-            if self._volatile:  # the gap after a pulse is as long as the pulse
-                flowed += charge(state, at)
-                state |= model.evolve(state, at_rest, duration)
-                before, flowed = current(state, at), flowed - charge(state, at)
         self._store(cells, state, changed)
         return float(amplitude @ (flowed + charge(state, at)))
 

@@ -31,21 +31,19 @@ def repeat(circuit: Circuit, period: Sequence[Segment], count: int) -> None:
     if not (others := count - 1):
         return
 
-    redrawn = circuit.model.redraw(circuit.cells, np.random.default_rng(0))
-    cycling, growth = False, {}
-    for name in circuit.cells.keys() - redrawn.keys():
-        path = np.array([cells[name] for cells in history])
-        travel, net = np.abs(np.diff(path, axis=0)).sum(axis=0), path[-1] - path[0]
-        moved = travel > _ROUNDING * np.abs(path).max(axis=0)
-        cycling |= bool(np.any(moved & (travel > 2 * np.abs(net))))
+    redrawn = circuit.model.redraw(history[-1], np.random.default_rng(0))
+    names = [name for name in history[0] if name not in redrawn]
+    path = np.array([[cells[name] for name in names] for cells in history])
+    travel, net = np.abs(np.diff(path, axis=0)).sum(axis=0), path[-1] - path[0]
+    moved = travel > _ROUNDING * np.abs(path).max(axis=0)
+    if np.any(moved & (travel > 2 * np.abs(net))):
         # What has been changing all along changes by a small share in one more period.
         steady = (np.abs(net) > 0.999 * travel) & (np.abs(net) < np.abs(path[0]))
         share = np.divide(net, path[0], out=np.zeros_like(net), where=steady)
         # A decay goes on geometrically, so that it cannot cross zero.
         decay = path[-1] * ((1 + np.minimum(share, 0)) ** others - 1)
-        growth[name] = np.where(share > 0, others * net, decay)
-    if cycling:
-        circuit.cells |= {name: circuit.cells[name] + more for name, more in growth.items()}
+        grown = path[-1] + np.where(share > 0, others * net, decay)
+        circuit.cells |= dict(zip(names, grown, strict=True))
         circuit.cost.energy += others * (circuit.cost.energy - energy)
         circuit.time += others * sum(segment.duration for segment in period)
     else:

@@ -10,7 +10,7 @@ from instruments.core.roles import Cost, Indices
 from simulated_backends.circuit.nodes import CellsOnNodes
 from simulated_backends.circuit.operating_point import OperatingPoint, Sources
 from simulated_backends.devices.base import Cells, DeviceModel, Stimulus
-from simulated_backends.devices.maths import Values, absolute, all_of, any_of, sign, total, where
+from simulated_backends.devices.maths import Values, absolute, any_of, sign, total, where
 
 AT_REST = 1e-3  # volts across a cell that count as no bias
 _SHORTEST_STEP = 1e-13
@@ -105,14 +105,17 @@ class CellsInTime(CellsOnNodes):
             cells | self.model.evolve(cells, each.at, ramp.duration) for each in (weak, strong)
         )
         changing = [name for name in cells if most[name] is not cells[name]]
-        minor = {name: _MINOR / steps * abs(most[name] - cells[name]) for name in changing}
-        allowed = {name: minor[name] + _ROUNDING * abs(cells[name]) + 1e-24 for name in changing}
+        if not changing:
+            return 0.0, 1.0, weak.power + strong.power
+        pick = operator.itemgetter(*changing)
+        start, at_least, at_most = (np.array(pick(each)) for each in (cells, least, most))
+        allowed = _MINOR / steps * abs(at_most - start) + _ROUNDING * abs(start) + 1e-24
         point, reached = strong, most
         for share in (1.0, *_QUIET_SHARES):
             if share < 1:
                 point = self._solve(ramp.sources_at(1 - share if falls else share))
                 reached = cells | self.model.evolve(cells, point.at, ramp.duration)
-            if all(all_of(abs(reached[name] - least[name]) <= allowed[name]) for name in changing):
+            if (abs(np.array(pick(reached)) - at_least) <= allowed).all():
                 return *((1 - share, 1.0) if falls else (0.0, share)), weak.power + point.power
         return 0.0, 0.0, 0.0
 
@@ -129,7 +132,8 @@ class CellsInTime(CellsOnNodes):
             at = begin.at
             self._redraw_on_new_bias(at)
             cells, end = self._cells, begin
-            if changed := model.evolve(cells, at, step):
+            changed = model.evolve(cells, at, step)
+            if any(values is not cells[name] for name, values in changed.items()):
                 self._cells = cells | changed
                 end = self._solve(sources)
             strain = _furthest(end.voltage, begin.voltage) / allowed

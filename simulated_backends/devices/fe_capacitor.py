@@ -122,7 +122,7 @@ class FeCapacitor(DeviceModel):
 
     def advance(self, cells: Cells, at: Stimulus, duration: Floats | float) -> Cells:
         imprint = -self.imprint_voltage * np.arcsinh(cells["stored"] / self.imprint_time)
-        pinching = np.multiply.outer(self.pinching_voltage * self._asleep(cells), _PULLED)
+        pinching = _for_each_class(self.pinching_voltage * self._asleep(cells)) * _PULLED
         field = _for_each_class(at.voltage - self.built_in_voltage - imprint) + pinching
         softer = math.exp(-self.softening * (at.temperature - ROOM_TEMPERATURE))
         before = np.minimum(np.array(_of_grains(cells)).T, 1.0)
@@ -133,10 +133,12 @@ class FeCapacitor(DeviceModel):
         turned = np.maximum(waiting - np.exp(-(dose**power)), 0.0)
         after = before + np.copysign(turned, field)
 
-        up, cycles = after @ _SHARES, turned @ _SHARES / 2
+        up, cycles, grains = after @ _SHARES, turned @ _SHARES / 2, after.T
+        if after.ndim == 1:  # a lone cell, for which NumPy's own floats are slow
+            up, cycles, grains = float(up), float(cycles), after.tolist()
         warmer = 1 / ROOM_TEMPERATURE - 1 / at.temperature
         ageing = math.exp(self.imprint_energy * CHARGE / BOLTZMANN * warmer) * duration
-        return dict(zip(_GRAINS, after.T, strict=True)) | {
+        return dict(zip(_GRAINS, grains, strict=True)) | {
             "up": up,
             "cycles": cells["cycles"] + cycles,
             "stored": cells["stored"] * exp(-cycles / _FORGETTING_CYCLES) + (2 * up - 1) * ageing,
@@ -167,9 +169,13 @@ class FeCapacitor(DeviceModel):
     def _capacitance_density(self) -> float:
         return VACUUM_PERMITTIVITY * self.permittivity / self.thickness
 
+    @cached_property
+    def _hardness(self) -> Floats:
+        return np.exp(self.grain_spread * _HARDNESS)
+
     def _rates(self, median: float, voltage: Floats) -> Floats:
         """The classes of grains are the last axis."""
-        activation = median * np.exp(self.grain_spread * _HARDNESS)
+        activation = median * self._hardness
         barrier = (activation / (np.abs(voltage) + _TINY_VOLTAGE)) ** self.field_exponent
         rates: Floats = np.exp(-barrier) / self.attempt_time
         return rates

@@ -37,6 +37,7 @@ _LOG_ATTEMPTS = math.log(1e13)  # lattice vibrations in a second
 _LARGEST_EXPONENT = 50.0
 _DEEPEST = 0.03  # of the off conductance: no reset undoes forming
 _NEGLIGIBLE = 1e-3
+_INERT = 18.0  # slopes below a threshold, where the filament changes by a part in 10⁸
 _TINY = 1e-200  # keeps logarithms and quotients finite
 
 
@@ -121,6 +122,8 @@ class Rram(DeviceModel):
         # Time and heat act as extra voltage: `drive` does in 1 s at 25 °C what this stimulus does.
         heat = self.slope * (warmth - 1) * _LOG_ATTEMPTS
         drive = magnitude + heat + slope * log(maximum(duration, _TINY))
+        if self._is_inert(cells, drive + _INERT * slope):  # as in most reads
+            return {name: cells[name] for name in ("filament", "gap", "wear")}
         drift = duration * cells["speed"] * cells["luck"]
         setting = at.voltage * self.set_polarity > 0
         if all_of(setting):
@@ -158,6 +161,18 @@ class Rram(DeviceModel):
         inner = filament * (1 + (sinh(bias) / bias - 1) * _QUANTUM / (_QUANTUM + filament))
         conductance: Floats = cells["size"] * inner / (1 + series * inner)
         return conductance
+
+    def _is_inert(self, cells: Cells, drive: Floats) -> bool:
+        """Whether this drive is below every threshold of every cell."""
+        filament = cells["filament"]
+        if not all_of(drive < self.thinning_voltage) or np.shape(drive) != np.shape(filament):
+            return False
+        thinness = log(self.off_conductance / filament)
+        bridging = self.set_voltage + self.set_feedback * thinness + cells["set_shift"]
+        widening = self.growth_voltage * (1 + self.series_resistance * filament)
+        rupture = self.rupture_voltage + self.rupture_feedback * thinness + cells["rupture_shift"]
+        growth = maximum(bridging, widening + cells["growth_shift"])
+        return all_of((drive < minimum(growth, rupture)) & (cells["wear"] < 1))
 
     def _grow(self, cells: Cells, drive: Floats, slope: float, drift: Floats) -> Floats:
         """The gap closes ever faster, then the filament widens until too little voltage is left."""
@@ -206,7 +221,8 @@ def _with_drift(hopping: Floats, drifting: Floats) -> Floats:
 
     Their shares of the time add up to 1, which Newton's method solves on their logarithm.
     """
-    slowed = hopping >= _NEGLIGIBLE * drifting  # in an array, few cells are near a threshold
+    # In an array, few cells are near a threshold. Those that are stuck do not drift.
+    slowed = (hopping >= _NEGLIGIBLE * drifting) & (drifting > 0)
     rises: Floats = only_where(slowed, _shared_rise, minimum(hopping, drifting), hopping, drifting)
     return rises
 

@@ -150,3 +150,14 @@ def test_a_repeated_period_wears_the_cell_as_the_single_periods_do():
         wear.append(circuit.cells["wear"].item())
         assert circuit.cells["gap"] < 5
     assert wear[1] == approx(wear[0], rel=0.25)
+
+
+def test_a_read_that_is_skipped_as_inert_would_have_changed_nothing(monkeypatch):
+    model, rng = load_preset("rram").build(), np.random.default_rng(1)
+    cells = model.create(rng.random(320), rng)
+    for volts in (-0.2, 0.2):
+        assert model.advance(cells, Stimulus(volts), np.full(320, 1e-4))["gap"] is cells["gap"]
+    monkeypatch.setattr(type(model), "_is_inert", lambda *_: False)
+    for volts in (-0.2, 0.2):
+        after = model.advance(cells, Stimulus(volts), np.full(320, 1e-4))["filament"]
+        assert after == pytest.approx(cells["filament"], rel=1e-7)
