@@ -134,6 +134,8 @@ class FindSwitching(Measurement):
     def requests(self) -> Iterable[Request]:
         if self.read_voltage == 0 or not (ramps := self._ramps()):
             raise Refused("read_voltage must not be 0 V, and highest or lowest must exceed start.")
+        if self.reverse and len(ramps) < 2:
+            raise Refused("reverse needs both polarities. Give highest and lowest beyond start.")
         if self.compliance > self.most_current:
             raise Refused("compliance is over most_current. Lower the one, or raise the other.")
         yield self._read(self._first_read_voltage())

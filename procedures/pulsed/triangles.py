@@ -12,6 +12,7 @@ from procedures.pulsed.captures import Capture
 
 LARGEST_RANGE = 10e-3
 _MOST_SWITCHED = 0.6  # C/m², which few films exceed
+_PARTS, _MEDIAN_TO_RMS = 50, 1.48
 _PEAKED = 5  # the highest switching current, over its mean along the ramp
 
 
@@ -29,6 +30,7 @@ class SwitchedCharge(NamedTuple):
     leaked: float  # by the second
     voltage: float  # at which half of the charge had switched
     status: int
+    error: float = np.nan  # of the charge, from the meter's noise
 
 
 class Triangles(NamedTuple):
@@ -70,4 +72,8 @@ class Triangles(NamedTuple):
         moved = sign * np.cumsum((of("current", first) - second) * steps)
         offset = second[within < self.gap / 2].mean()
         leaked = sign * (second - offset) @ steps
-        return SwitchedCharge(moved[-1], leaked, voltage[np.argmax(moved >= moved[-1] / 2)], 0)
+        # Noise moves some charge in every part of the pulse, and switching in only a few.
+        parts = np.diff(moved[:: max(len(moved) // _PARTS, 1)])
+        error = float(_MEDIAN_TO_RMS * np.median(np.abs(parts)) * np.sqrt(len(parts)))
+        halfway = voltage[np.argmax(moved >= moved[-1] / 2)]
+        return SwitchedCharge(moved[-1], leaked, halfway, 0, error)

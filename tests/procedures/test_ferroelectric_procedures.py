@@ -90,3 +90,17 @@ def test_what_cannot_be_done_is_refused_before_anything_is_applied(name, values,
         with pytest.raises(Refused, match=reason):
             labctl.run(name, bench, **values)
         assert (bench.cost.pulses, bench.cost.reads) == (0, 0)
+
+
+@pytest.mark.parametrize(("ohms", "seed"), [(1e4, 7), *((1e13, seed) for seed in range(3))])
+def test_neither_a_resistor_nor_a_lifted_probe_gives_a_loop(measure, tmp_path, ohms, seed):
+    (tmp_path / "r.toml").write_text(f'extends = "resistor"\nparameters.resistance = {ohms}')
+    run = measure("pv-loop", "sim:b1500-wgfmu:r.toml", seed, amplitude=1, area=1e-9)
+    with pytest.raises(Refused, match="conduction or noise"):
+        labctl.analyse(run, "pv-loop")
+
+
+def test_a_lifted_probe_does_not_wake_up(measure, tmp_path):
+    (tmp_path / "r.toml").write_text('extends = "resistor"\nparameters.resistance = 1e13')
+    values = {"amplitude": 1, "area": 1e-9, "cycles": 100, "points_per_decade": 1}
+    assert measure("fatigue", "sim:k4200:r.toml", **values).summary["outcome"] == "did not switch"

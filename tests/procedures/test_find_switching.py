@@ -65,6 +65,11 @@ def test_pulses_propose_amplitudes(measure):
     assert 1 < proposed["proposed"]["reset_amplitude_V"] <= 2
 
 
+def test_the_way_back_needs_both_polarities(measure):
+    with pytest.raises(Refused, match="both polarities"):
+        measure("find-switching", lowest=0, reverse=True)
+
+
 @pytest.mark.parametrize("values", [{"highest": 2.1}, {"most_current": "6 mA"}, {"start": 3}])
 def test_a_search_beyond_the_limits_is_refused(measure, values):
     with pytest.raises(Refused):

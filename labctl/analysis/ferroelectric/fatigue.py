@@ -55,7 +55,7 @@ def fatigue(
     the share `remaining` of that highest value is left. `area` is by default the run's.
     """
     column = "switched_charge" if holds(run, "cycle", "switched_charge") else "polarisation"
-    table = table_with(run, "cycle", column, optional=("leaked_charge", *_VOLTAGES))
+    table = table_with(run, "cycle", column, optional=("leaked_charge", "charge_error", *_VOLTAGES))
     if (np.diff(table["cycle"]) <= 0).any() or table.rows < _FEWEST:
         raise Refused(
             f"{run.path} does not have one value for each of {_FEWEST} or more rising counts of "
@@ -75,7 +75,8 @@ def fatigue(
     result = Result(Method("fatigue_method", _METHOD), Value("measurements", table.rows))
     cycles, values = table["cycle"][sound].astype(float), size[sound] * scale
     noise = scatter(values) if len(values) >= _FEWEST_FOR_NOISE else 0.0
-    if not len(values) or np.median(values) <= _CLEAR * noise * (values.min() <= 0):
+    is_lost = "charge_error" in table and not (size > _CLEAR * table["charge_error"]).any()
+    if is_lost or not len(values) or np.median(values) <= _CLEAR * noise * (values.min() <= 0):
         return result.add(Conclusion("outcome", FilmFate.NO_SWITCHING))
     name = height.quantity.replace(" ", "_")
     if height.unit == "C":

@@ -12,6 +12,7 @@ from labctl.storage.reader import Run
 _MOST_FLAGGED = 0.1
 _MOST_OPEN = 0.1  # the charge left over after a period, as a share of the loop's height
 _MOST_BACKWARDS = 0.005  # of that height: noise, as no leakage flows against the voltage
+_LEAST_LEFT = 0.02  # of the leaked charge: a smaller loop may be only the meter's error
 _METHOD = "from two frequencies, on the way back from each tip, where nothing switches"
 
 
@@ -38,6 +39,8 @@ def without_leakage(run: Run, loops: Table) -> tuple[Table, list[ResultEntry]]:
     if leaked < -_MOST_BACKWARDS * np.ptp(charge):
         reason = "none, as the film still switches after the tips. Use a higher or slower loop"
         return loops, [Missing("leakage_compensation", reason)]
+    if np.ptp(charge) < _LEAST_LEFT * leaked:
+        return loops, [Missing("leakage_compensation", "none, as nearly all the current leaks")]
     if abs(charge[-1]) > _MOST_OPEN * np.ptp(charge):
         reason = "the leakage is not the same on the way out and back, so it was left in"
         return loops, [Missing("leakage_compensation", reason)]

@@ -23,7 +23,7 @@ from labctl.analysis.core.results import (
     Value,
 )
 from labctl.analysis.core.stimulus import holds_levels
-from labctl.analysis.curves import turning_points
+from labctl.analysis.curves import scatter, turning_points
 from labctl.analysis.ferroelectric.hysteresis import (
     HysteresisLoop,
     LoopShape,
@@ -45,6 +45,7 @@ _RESPONSES = ("polarisation", "current", "charge")
 _ALIKE = 0.03  # of a loop's half width or half height
 _MOST_FLAGGED = 0.05  # of a loop's readings
 _NEAR_ZERO = 0.25  # of the amplitude
+_CLEAR = 5.0  # standard deviations
 _MOST_DRAWN = 20
 _METHOD = "crossings of the axes, with the loop centred between its tips"
 _NOT_CROSSED = "the loop starts from a relaxed film, or does not cross. Measure two periods"
@@ -103,10 +104,10 @@ def pv_loop(
             f"{run.path} has no whole loop of unflagged readings that reaches both polarities. "
             "Analyse PUND pulses with polarisation."
         )
-    if response == "current" and _only_conducts(table[drive], table["current"]):
+    if response == "current" and _only_conducts(table[drive], table["current"], len(loops)):
         raise Refused(
             f"The current in {run.path} shows conduction or noise, and no charging. "
-            "Sweep faster, or analyse a sweep with switching."
+            "Check the probes, sweep faster, or analyse a sweep with switching."
         )
     result = Result(Method("pv_loop_method", _METHOD), Value("loops", len(loops)), *about_leakage)
     if left_out := sum(not each for each in by_record):
@@ -168,12 +169,16 @@ def _is_pulsed(table: Table) -> bool:
     return holds_levels(voltage) or (not table.imported and bool((np.abs(turns) < least).any()))
 
 
-def _only_conducts(voltage: Floats, current: Floats) -> bool:
+def _only_conducts(voltage: Floats, current: Floats, loops: int) -> bool:
     """A capacitor gives back charge as the voltage returns to zero. A conductor never does."""
     voltage, current = np.nan_to_num(voltage), np.nan_to_num(current)
     size = np.abs(voltage)
     returning = (np.gradient(size) < 0) & (size < _NEAR_ZERO * size.max())
-    return bool(np.sign(voltage[returning]) @ current[returning] * (voltage @ current) >= 0)
+    charging = abs(np.sign(np.gradient(voltage)) @ (current - current.mean()))
+    # Taking the leakage off puts the same noise on every loop, so more loops do not lessen it.
+    is_noise = charging <= _CLEAR * scatter(current) * np.sqrt(len(current) * loops)
+    given_back = -np.sign(voltage[returning]) @ current[returning] * (voltage @ current)
+    return bool(is_noise or given_back <= 0)
 
 
 def _may_bridge(period: Table) -> bool:
