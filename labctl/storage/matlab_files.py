@@ -19,8 +19,8 @@ _LONGEST_NAME = 58  # MATLAB allows 63, and a number may be added
 def write_matlab(path: Path, variables: Mapping[str, Any]) -> None:
     """A dict becomes a struct, and a list of dicts with the same keys an array of structs."""
     converted = _struct(variables)
-    with drafted(path) as draft, draft.open("wb") as file:
-        savemat(file, converted, long_field_names=True, oned_as="column")
+    with drafted(path) as draft:
+        savemat(draft, converted, appendmat=False, long_field_names=True, oned_as="column")
 
 
 def field_names(names: Iterable[str]) -> list[str]:

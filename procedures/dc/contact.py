@@ -68,8 +68,14 @@ class Contact(Measurement):
         reading = self.bench.smu.spot(request)
         time, current = reading.time - self.start_time, reading.current[request.terminal]
         if request.voltage:
-            read = {"voltage": reading.voltage, "current": current, "status": reading.status}
-            self.record("reads", time=time, conductance=current / request.voltage, **read)
+            self.record(
+                "reads",
+                time=time,
+                conductance=current / request.voltage,
+                voltage=reading.voltage,
+                current=current,
+                status=reading.status,
+            )
         else:
             self.record("zero", time=time, offset=current)
         return reading

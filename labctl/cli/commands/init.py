@@ -39,14 +39,13 @@ def configure(parser: ArgumentParser) -> None:
         default=[],
         help="ask this instrument what it is and which modules it has",
     )
-    named = {"dest": "instrument", "default": []}
     for model, kind in all_drivers().items():
+        add = partial(parser.add_argument, f"--{model}", help=kind.title, dest="instrument")
         if kind.model_fields["address"].default == BY_HAND:
-            options = {"action": "append_const", "const": (model, BY_HAND)}
+            add(action="append_const", const=(model, BY_HAND), default=[])
         else:
             with_model = partial(lambda model, address: (model, address), model)
-            options = {"action": "append", "metavar": "ADDRESS", "type": with_model}
-        parser.add_argument(f"--{model}", help=kind.title, **named, **options)
+            add(action="append", metavar="ADDRESS", type=with_model, default=[])
     parser.add_argument(
         "--instrument",
         nargs=2,

@@ -32,7 +32,7 @@ def number_attribute(file: h5py.File, name: str) -> int:
 def single_text(file: h5py.File, name: str, *, is_fixed: bool = False) -> str:
     """A dataset that holds one string."""
     dataset = h5d.open(file.id, name.encode())
-    return str(_whole(dataset, (), _PIECE if is_fixed else _TEXT)[()].decode())
+    return str(_whole(dataset, (), _PIECE if is_fixed else _TEXT).item().decode())
 
 
 def text_lines(file: h5py.File, name: str, *, only_check: bool = False) -> str:
