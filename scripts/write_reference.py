@@ -37,7 +37,7 @@ def page():
         "same.\n\nValues take SI prefixes, as in `100ns`. A list is `1V,2V,3V`, "
         "`FIRST:LAST:COUNT` or "
         "`FIRST:LAST:COUNT:log`. A default such as device.set.voltage comes from the "
-        "[device profile](../how-to/describe-a-bench.md#the-device-profile).",
+        "[device profile](../reference/bench-file.md#the-device-profile).",
         "## Procedures",
     ]
     for name, kind in all_procedures().items():

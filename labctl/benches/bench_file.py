@@ -1,4 +1,4 @@
-"""What a bench file may say. docs/how-to/describe-a-bench.md describes each table."""
+"""What a bench file may say. docs/reference/bench-file.md describes each table."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
