@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from instruments.core.units import value_text
 from labctl.analysis.core.results import Method, Result, ResultEntry, Value
-from labctl.analysis.wording import label_of, symbol_of
+from labctl.analysis.wording import error_text, label_of, symbol_of
 
 _MOST, _MOST_GUESSED = 6, 4
 _CONDITIONS = ("temperature", "final_temperature", "read_voltage", "stopped_for")
@@ -108,6 +108,6 @@ def _worded(name: str, entry: ResultEntry) -> KeyResult:
     if not isinstance(entry, Value):
         return KeyResult(name, str(entry.stored), "", entry.key)
     unit = entry.unit if entry.unit == "share" else symbol_of(entry).removeprefix("1")
-    has_error = isinstance(entry.error, float) and entry.error > 0
-    error = f"± {value_text(float(f'{entry.error:.2g}'), unit)}" if has_error else ""
+    spread = entry.error if isinstance(entry.error, float) else 0.0
+    error = f"± {error_text(spread, unit)}" if spread > 0 else ""
     return KeyResult(name, value_text(entry.number, unit, 3).replace("-", "−"), error, entry.key)

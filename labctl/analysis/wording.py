@@ -23,7 +23,7 @@ def result_rows(results: Result | Mapping[str, Any]) -> list[tuple[str, str]]:
         elif isinstance(entry, Value) and isinstance(entry.error, list | tuple):
             rows += [(name, _entry_text(entry)), (f"{name} error", _text(entry.error, entry.unit))]
         elif isinstance(entry, Value) and entry.error is not None and not math.isnan(entry.error):
-            rows.append((name, f"{_entry_text(entry)} ± {_text(entry.error, entry.unit)}"))
+            rows.append((name, f"{_entry_text(entry)} ± {error_text(entry.error, entry.unit)}"))
         else:
             rows.append((name, _entry_text(entry)))
     return rows
@@ -50,6 +50,11 @@ def symbol_of(value: Value) -> str:
     return "" if value.unit in COUNTED_IN else value.unit
 
 
+def error_text(error: float, unit: str) -> str:
+    """To two figures, as no error is known better than that."""
+    return _text(float(f"{error:.2g}"), unit)
+
+
 def origin(simulated: bool) -> str:
     return "SIMULATED" if simulated else "measured"
 
@@ -66,7 +71,9 @@ def _text(value: Any, unit: str) -> str:
         return ", ".join(re.sub(r"(?<=\d),(?=\d{3})", "", item) for item in items) + more
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return "none"
-    if isinstance(value, bool) or not isinstance(value, int | float):
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if not isinstance(value, int | float):
         return str(value)
     is_a_count = unit in COUNTED_IN and unit != SHARE
     return value_text(value, "" if is_a_count else unit.removeprefix("1"))

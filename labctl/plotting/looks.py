@@ -115,7 +115,8 @@ def _look(mark: Mark, colour: str, palette: Palette, count: int, has_lines: bool
 
 def label_side(mark: Mark, across: float, up: float) -> tuple[bool, bool]:
     """Whether a label goes to the left, and below, of a place that far across and up the panel."""
-    return across > 0.6 and len(mark.x) < 2, up > 0.9
+    is_span = len(mark.x) > 1  # its label belongs inside it, while there is room
+    return across > (0.75 if is_span else 0.6), up > 0.9
 
 
 def _colour(mark: Mark, labels: list[str], palette: Palette) -> str:

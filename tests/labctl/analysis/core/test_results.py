@@ -70,6 +70,12 @@ def test_no_summary_loses_anything_on_the_way():
         assert Result.from_summary(summary).summary() == summary
 
 
+def test_an_error_is_given_to_two_figures_and_a_truth_in_words():
+    rows = dict(result_rows(Result(Value("off", 63251.0, "ohm", error=9572.0))))
+    assert rows["off"] == "63.25 kΩ ± 9.6 kΩ"
+    assert result_rows({"extrapolated": True}) == [("extrapolated", "yes")]
+
+
 def test_fresh_and_stored_results_read_alike():
     rows = dict(result_rows(STORED))
     assert rows == dict(result_rows(TYPED))
