@@ -36,7 +36,6 @@ class GuardedArray:
     def __init__(self, array: Array, guard: Guard) -> None:
         self._array = array
         self._guard = guard
-        self.vectors_multiplied = self.vectors_clipped = 0
 
     @property
     def size(self) -> int:
@@ -174,8 +173,6 @@ class GuardedArray:
         sums, clipped = self._array.multiply(
             tile, vectors, ConverterRanges(spans, output_range), backward
         )
-        self.vectors_multiplied += len(vectors)
-        self.vectors_clipped += len(clipped)
         while repeat_clipped and clipped.size:
             output_range *= 2
             wider = ConverterRanges(spans[clipped], output_range)

@@ -11,7 +11,9 @@ from instruments.core.roles import Indices, Singles, Tile
 from labctl.learning.weights.banks import Bank, CellBank
 
 # The output converter's range, over the RMS sum of random weights with every input at its largest.
-_HEADROOM = 2.0
+# Trained weights follow their inputs, so an image's largest sum is 2 to 4 of those.
+_HEADROOM = 5.0
+_RANGE_SAMPLE = 1024  # weights that the range is set from
 _LEAST_RMS = 0.02  # of the cells' range
 
 
@@ -98,7 +100,9 @@ class WeightMatrix:
     def _product(self, tile: Tile, inputs: Singles, backward: bool = False) -> Singles:
         assert isinstance(self.bank, CellBank)
         span = self.bank.response.high - self.bank.response.low
-        usual = max(self.rms() / self.scale, _LEAST_RMS) * span * math.sqrt(inputs.shape[-1])
+        sample = self.read_back.ravel()[:: self.read_back.size // _RANGE_SAMPLE | 1]
+        rms = max(math.sqrt(float(sample @ sample) / len(sample)), _LEAST_RMS)
+        usual = rms * span * math.sqrt(inputs.shape[-1])
         sums = self.bank.bench.array.multiply(
             tile, inputs, output_range=_HEADROOM * usual, backward=backward
         )

@@ -70,6 +70,18 @@ def test_converters_clip_beyond_their_range_and_a_repeat_is_paid_for(ramp):
         bench.array.multiply(tile, ones, output_range=0)
 
 
+def test_weights_that_follow_their_inputs_are_read_only_once():
+    rng = np.random.default_rng(1)
+    inputs = (rng.random((16, 64)) < 0.2).astype(np.float32)
+    trained = (inputs - inputs.mean(axis=0)).T / 2  # each neuron has learned one input
+    with labctl.open_bench("sim:array:fe-diode", seed=1) as bench:
+        weights = labctl.ArrayWeights(bench, [(64, 16)], [1], rng)
+        weights.program([trained])
+        (layer,), reads = weights.matrices, bench.cost.reads
+        assert layer.multiply(inputs) == pytest.approx(inputs @ layer.values(), abs=0.2)
+        assert bench.cost.reads - reads == 16 * 16
+
+
 def test_gaussian_samples_are_normal_and_independent():
     samples = gaussian(np.random.default_rng(0), 1001, 333).ravel()
     assert stats.kstest(samples, "norm").pvalue > 0.01
