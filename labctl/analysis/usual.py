@@ -34,10 +34,14 @@ def usual_analyses(imported: Run) -> tuple[str, ...]:
         if names := _BY_PLOTTED_TABLE.get(plot.stream):
             return ("pv-loop",) if plot.stream == "sweeps" and _is_capacitor(imported) else names
     title = imported.plots[0].title.partition(",")[0] if imported.plots else ""
-    if title == "Both states":
-        is_timed = holds(imported, "time") and not holds(imported, "cycle")
-        return ("retention" if is_timed else "endurance",)
-    return ("retention",) * (title in ("Conductance", "Resistance") and holds(imported, "time"))
+    named = {q for each in imported.streams.values() if each.source for q in each.source.quantities}
+    if title == "Pulse response":
+        return ("nonlinearity",)
+    if title not in ("Conductance", "Resistance", "One state", "Both states"):
+        return ()
+    if "time" in named and ("cycle" not in named or "state" not in title):
+        return ("retention", "endurance")
+    return ("endurance",) * ("cycle" in named or "state" in title)
 
 
 def _is_capacitor(imported: Run) -> bool:

@@ -10,8 +10,9 @@ import numpy as np
 from instruments.core.errors import Refused, unknown
 from labctl.analysis.core.registry import result_of
 from labctl.analysis.figures import sketch_of
-from labctl.analysis.reliability.endurance import states_by_cycle
-from labctl.analysis.reliability.retention import reads_by_state, to_ten_years
+from labctl.analysis.reliability.both_states import states_by_cycle
+from labctl.analysis.reliability.retention import StateReads, reads_by_state, to_ten_years
+from labctl.analysis.tables.imported_records import SeveralClocks
 from labctl.analysis.tables.plot_tables import plot_table
 from labctl.comparing.drawings import Drawing, resting_on
 from labctl.comparing.groups import Group, Grouping
@@ -76,8 +77,22 @@ def _name_states(panel: Panel, states: dict[str, list[float]], cycle: float) -> 
     panel.y = replace(panel.y, limits=(np.nanmin(shown) / room, np.nanmax(shown) * room))
 
 
+def _retention_reads(run: Run) -> dict[str, StateReads]:
+    """An import may keep each state in a record of its own."""
+    try:
+        return reads_by_state(run)[0]
+    except SeveralClocks as several:
+        return {
+            f"{name} {state}".strip(): reads
+            for name in several.records
+            for state, reads in reads_by_state(replace(run, streams={name: run.streams[name]}))[
+                0
+            ].items()
+        }
+
+
 def retention(grouping: Grouping, left_out: LeftOut) -> Drawing:
-    found = _read(grouping, left_out, lambda run: reads_by_state(run)[0])
+    found = _read(grouping, left_out, _retention_reads)
     every = [(group, *state) for group, _, states in found for state in states.items()]
     first = every[0][2]
     every = [each for each in every if each[2].unit == first.unit]

@@ -14,6 +14,8 @@ from labctl.importers.folders import files_under
 from labctl.importers.interpreting import interpret
 from labctl.importers.plots import axes_of, plots_of
 from labctl.importers.reading import read_records
+from labctl.importers.rearranging import rearranged
+from labctl.importers.record_names import state_of
 from labctl.importers.records import FileRecord, ImportOptions, unique_name
 from labctl.storage import file_names
 from labctl.storage.file_names import RUN_SUFFIXES, unused
@@ -30,8 +32,8 @@ def import_file(path: str | Path, out: str | Path | None = None, **options: obje
     """Turn another program's file into a run, with one stream for each of its records.
 
     `out` is a new .h5 file or a folder, by default `runs`. Options name columns, as in
-    `current="I2"`, or give `compliance`, `delimiter`, `decimal`, `encoding`, `sample`, `device`,
-    `operator` or `notes`. All the files in a folder become one run.
+    `current="I2"`, or give `compliance`, `delimiter`, `decimal`, `encoding`, `sort_by`,
+    `each_row`, `sample`, `device`, `operator` or `notes`. A folder's files become one run.
     """
     path = Path(path)
     files = files_in(path) if path.is_dir() else [path]
@@ -70,6 +72,7 @@ def store(
     files: Mapping[Path, list[FileRecord]], target: Path, options: Mapping[str, object]
 ) -> Path:
     settings, choices = parse_options(options)
+    files = {path: rearranged(records, settings) for path, records in files.items()}
     names = [record.name for records in files.values() for record in records]
     records = _named(files)
     # The streams of one of labctl's own runs come back as they were.
@@ -82,6 +85,8 @@ def store(
     first = records[0].origin
     devices = {each.source.device or each.origin.labels.device for each in records} - {""}
     labels = first.labels.having({"device": devices.pop() if len(devices) == 1 else ""})
+    if not is_own and (state := state_of(records)):  # so that no report pools it with the other
+        labels = labels.having({"state": state})
     stated = {name: dimension_in([r.source for r in records], name) for name in DIMENSIONS}
     numbers = {name: value for name, value in stated.items() if value}
     numbers |= settings.model_dump(include={"series_resistor", *DIMENSIONS}, exclude_none=True)

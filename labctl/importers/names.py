@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from instruments.core.units import base_of, scale_to
-from labctl.analysis.tables.quantities import QUANTITIES, bare, split_heading
+from labctl.analysis.tables.quantities import QUANTITIES, bare, split_heading, state_named
 
 GATE = r"(?:b|t|back|top)?(?:gs?|gate)(?:source)?"
 DRAIN = r"(?:ds?|drain)(?:source)?"
@@ -25,19 +25,14 @@ _NUMBERED = r"\(\d+\)$|(?:\[\d+\])+$"  # as in "DrainI(2)" and "Smu1.V[1][1]"
 _DENSITY = r"(?:abs)?(?:j|i|(?:leakage)?current(?:density)?)(?:abs)?"
 _PATTERNS = {
     "time": r"t|xaxis|sec(?:ond)?s?|(?:drain|gate|source)t"
-    r"|(?:elapsed|rel|relative|meas|smu\d)?time(?:stamp|output|list)?s?\d*",
-    "cycle": r"(?:cycle|loop|sweep|iteration|repeat)s?(?:no|nr|num|number|index|count)?",
+    r"|(?:elapsed|retention|rel|relative|meas|smu\d)?time(?:stamp|output|list)?s?\d*",
+    "cycle": r"(?:n|no|noof|numberof|endurance|switching)?(?:cycle|loop|sweep|iteration|repeat)s?"
+    r"(?:no|nr|num|number|index|count)?",
     "pulse": rf"(?:n|no|number|numberof)?pulses?(?:no|nr|num|number|index|count)?|p(?:{_UP})",
     "potentiation": rf"(?:g|conductance)(?:{_UP})|(?:{_UP})(?:g|conductance)|up|potentiation|ltp",
     "depression": rf"(?:g|conductance)(?:{_DOWN})|(?:{_DOWN})(?:g|conductance)|down|depression|ltd",
     "conductance": r"g(?:prog|program|write|erase)?|(?:read)?conductance",
-    "on_current": r"ilrs|lrscurrent",
-    "off_current": r"ihrs|hrscurrent",
     "resistance": r"(?:smu\d)?r|res|(?:read|smu\d)?resistance\d*",
-    "on_resistance": r"(?:r?lrs|ron|lrsresistance)\d*",
-    "off_resistance": r"(?:r?hrs|roff|hrsresistance)\d*",
-    "on_conductance": r"glrs|gon",
-    "off_conductance": r"ghrs|goff",
     "frequency": r"f|freq",
     "temperature": r"t|temp",
     "amplitude": r"pulse(?:amplitude|voltage|height|v)|vpulse",
@@ -55,6 +50,23 @@ _IMPEDANCES = {
     "negative_reactance": f"[-−]{_IMAGINARY}",
     "impedance": r"\|z\||z_?(?:mod|mag|abs)",
     "phase": r"(?:phase|theta)(?:\(z\))?(?:_deg)?|z_?(?:phz|phase)",
+}
+_SIZES = {"resistance": "r|res|resistance", "current": "i|current", "conductance": "g|conductance"}
+_SIZE = rf"(?:read)?({'|'.join(_SIZES.values())})?"
+_STATE = re.compile(
+    rf"{_SIZE}(?:after|at|in)?(lrs|hrs|on|off|low|high|set|reset)(?:state)?{_SIZE}(?:state)?\d*"
+)
+_IN_ENGLISH = {
+    word: english
+    for english, words in {
+        "time": "zeit temps tiempo tempo время 时间 時間 시간",
+        "voltage": "spannung tension voltaje tensione tensão напряжение 电压 電壓 電圧 전압",
+        "current": "strom courant corriente corrente ток 电流 電流 전류",
+        "resistance": "widerstand résistance resistencia сопротивление 电阻 電阻 抵抗 저항",
+        "conductance": "leitwert conductancia 电导 電導",
+        "cycle": "zyklus ciclo ciclos цикл 循环 循环次数",
+    }.items()
+    for word in words.split()
 }
 _ELECTRICAL = {
     "voltage": rf"[vu]({_TERMINAL})|({_TERMINAL})(?:wfm)?v"
@@ -74,7 +86,7 @@ class Meaning(NamedTuple):
 def meaning_of(heading: str, units: str = "") -> Meaning:
     """`units` are those given apart from the heading, if any."""
     label, own = split_heading(re.sub(_NUMBERED, "", heading))
-    units, word = units or own, bare(label)
+    units, word = units or own, _IN_ENGLISH.get(bare(label), bare(label))
     if units and re.fullmatch(_DENSITY, word) and scale_to("A/m2", units):
         return Meaning("current_density", is_second_best="abs" in word)
     if units and word in ("q", "charge", "d") and scale_to("C/m2", units):
@@ -85,6 +97,8 @@ def meaning_of(heading: str, units: str = "") -> Meaning:
         is_named = re.fullmatch(pattern, label.lower().replace(" ", ""))
         if is_named and scale_to(QUANTITIES[quantity], units):
             return Meaning(quantity)
+    if (state := state_in(heading, units)) and "set" not in word:
+        return Meaning(state)
     for quantity, base in QUANTITIES.items():
         named = word == bare(quantity) or re.fullmatch(_PATTERNS.get(quantity, "(?!)"), word)
         has_terminal = re.fullmatch("(?:gate_|drain_)?(?:voltage|current)|bias", quantity)
@@ -102,6 +116,25 @@ def meaning_of(heading: str, units: str = "") -> Meaning:
     if word in ("reading", "xvalue"):  # a meter's or LabVIEW's name for any quantity
         by_units |= {"ohm": "resistance", "Hz": "frequency"}
     return Meaning(by_units.get(base_of(units), ""), word or "?")
+
+
+def state_in(heading: str, units: str = "") -> str:
+    """The quantity of a heading such as `R_on`, `LRS (A)` or `Current after reset`. Else empty."""
+    label, own = split_heading(heading)
+    if not (match := _STATE.fullmatch(bare(label))):
+        return ""
+    letter, state, units = match[1] or match[3], match[2], units or own
+    fitting = [
+        size
+        for size, words in _SIZES.items()
+        if (not letter or re.fullmatch(words, letter)) and scale_to(QUANTITIES[size], units)
+    ]
+    if not fitting or not (letter or units or state in ("lrs", "hrs")):
+        return ""
+    if state in ("low", "high"):  # I_low and I_high may be those of any two terminals
+        is_named = fitting[0] == "resistance"
+        return f"{'on' if state == 'low' else 'off'}_resistance" * is_named
+    return f"{state_named(state)}_{fitting[0]}"
 
 
 def twinned_meanings(headings: Collection[str]) -> dict[str, Meaning]:

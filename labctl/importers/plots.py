@@ -69,6 +69,9 @@ def _by_quantity(record: FileRecord) -> list[Plot]:
         states = f"on_{kind}", f"off_{kind}"
         if has >= set(states) and not (has >= {"current"} and _is_swept(record, "voltage")):
             return _own_columns(record, "Both states", ("cycle", "time"), states, log_y=True)
+        if has & set(states) and has <= {"cycle", "time", *states}:
+            state = tuple(has & set(states))
+            return _own_columns(record, "One state", ("cycle", "time"), state, log_y=True)
     if record.layout.endswith("scope") and not record.source.shunt:
         return []
     if _is_waveform(record):
@@ -91,6 +94,8 @@ def _by_quantity(record: FileRecord) -> list[Plot]:
     is_read = has & {"conductance", "resistance"}
     if is_pair or has & {"potentiation", "depression"} or (is_read and has & {"pulse"}):
         return [Plot("Pulse response", "reads", "read", ("conductance",), "points")]
+    if has >= {"pulse", "current"} and "time" not in has:
+        return _own_columns(record, "Pulse response", ("pulse",), ("current",))
     plots = []
     for name in sorted(is_read):
         axes_tried = ("time", "cycle", "amplitude", "voltage", "temperature", "frequency")

@@ -10,16 +10,19 @@ import numpy as np
 from instruments.core.errors import Refused
 from instruments.core.roles import Floats, Status
 from instruments.core.units import base_of, parse_quantity, scale_to
+from labctl.analysis.curves import varies
 from labctl.analysis.tables.imported_records import curve_names
 from labctl.analysis.tables.quantities import QUANTITIES, bare, is_beyond_amperes, split_heading
 from labctl.importers.clocks import add_elapsed_time
-from labctl.importers.names import DRAIN, GATE, Meaning, meaning_of, twinned_meanings
+from labctl.importers.names import DRAIN, GATE, Meaning, meaning_of, state_in, twinned_meanings
 from labctl.importers.records import FileRecord
-from labctl.importers.side_by_side import find_side_by_side
+from labctl.importers.side_by_side import find_side_by_side, numbered_currents
 
 _SENTINEL = 9.89e37  # SCPI instruments write 9.9e37 for over range, and the B1500 199.999e99
 _ELECTRICAL_SENTINEL = 0.99e22  # the 4200 writes 1e22 and 7e22
 _AT_LIMIT = 0.995
+_LEAST_OHMS = 10.0
+_OPENING, _APART = 5, 1.2  # the first reads of two states, and their least ratio
 _GROUNDED = 0.02  # of the largest voltage
 
 
@@ -42,6 +45,9 @@ def recognise(record: FileRecord) -> None:
             found[role][name] = meaning
             if role == "voltage" and (scale := scale_to("V", units)) and scale.factor != 1:
                 values[name] = readings * scale.factor  # channels are compared by their size
+    if found.keys() <= {"voltage", "time"} and len(found.get("voltage", ())) == 1:
+        currents = numbered_currents(record, *found["voltage"])
+        found |= {"current": dict.fromkeys(currents, Meaning("current"))} if currents else {}
     chosen: dict[str, str] = {}
     for role in sorted(found, key=lambda role: role != "voltage"):
         paired = found["voltage"][chosen["voltage"]].terminal if "voltage" in chosen else None
@@ -54,6 +60,7 @@ def recognise(record: FileRecord) -> None:
     if record.source.curves == 0 and not record.driven and not is_one_test:
         find_side_by_side(record, found, values)
     _settle_pairs(record, found, values)
+    _settle_states(record, values)
     _read_held_terminal(record)
     if bare(chosen.get("time", "")) in ("", "seconds"):  # whole seconds may have a fraction apart
         add_elapsed_time(record)
@@ -78,6 +85,38 @@ def _settle_pairs(
         chosen |= {role: names[0] for role, names in states.items()}
         pairs = ", ".join(map(" and ".join, zip(*states.values(), strict=False)))
         record.warnings.append(f"Each cycle was read more than once: {pairs}. The first is used.")
+
+
+def _settle_states(record: FileRecord, values: dict[str, Floats]) -> None:
+    """`R_set` and `R_reset` are the two states only if the readings bear that out.
+
+    Such names are also given to the branches of a sweep, and to the trains of a pulse response.
+    """
+    chosen = record.source.quantities
+    if any(varies(each) for n, each in values.items() if meaning_of(n).quantity == "voltage"):
+        return
+    named = {}
+    for name, readings in values.items():
+        is_in_ohms = readings.size and np.median(readings) > _LEAST_OHMS
+        units = record.units.get(name) or "ohm" * bool(is_in_ohms)
+        named[state_in(name, record.units.get(name, "")) or state_in(name, units)] = name
+    for size in ("resistance", "current", "conductance"):
+        pair = f"on_{size}", f"off_{size}"
+        if named.keys() >= set(pair) and chosen.keys().isdisjoint(pair):
+            on, off = (np.abs(values[named[each]][:_OPENING]) for each in pair)
+            high, low = (off, on) if size == "resistance" else (on, off)
+            if on.size and off.size and high.min() > _APART * low.max():
+                columns = {each: named[each] for each in pair}
+                for role in [role for role, name in chosen.items() if name in columns.values()]:
+                    del chosen[role]
+                chosen |= columns
+    if any(each.startswith("on_") for each in chosen) and chosen.keys().isdisjoint(
+        ("cycle", "time")
+    ):
+        first = next(iter(values))
+        is_a_count = bare(first) in ("n", "no", "number") or chosen.get("pulse") == first
+        if is_a_count and (np.diff(values[first]) > 0).all():
+            chosen["cycle"] = first
 
 
 def _read_held_terminal(record: FileRecord) -> None:

@@ -1,9 +1,13 @@
-"""What the names and settings of records tell of their devices and their temperatures."""
+"""What the names and settings of records tell of their devices, states and temperatures."""
 
 import re
 from collections.abc import Sequence
 
+import numpy as np
+
 from instruments.core.units import ZERO_CELSIUS
+from labctl.analysis.curves import varies
+from labctl.analysis.tables.quantities import state_named
 from labctl.importers.records import FileRecord
 
 _TEMPERATURE = re.compile(
@@ -48,6 +52,26 @@ def name_temperatures(records: Sequence[FileRecord]) -> None:
     if None not in found and len(set(found)) > 1:
         for record, celsius in zip(swept, found, strict=True):
             record.source.quantities["temperature"] = f"{celsius:g} degC"
+
+
+def state_of(records: Sequence[FileRecord]) -> str:
+    """`LRS` or `HRS`, if these are reads over time of the one state that a name gives."""
+    states = set()
+    for record in records:
+        held = record.source.quantities.keys()
+        if "time" not in held or (
+            "voltage" in held
+            and varies(record.numbers().get(record.source.quantities["voltage"], np.empty(0)))
+        ):
+            return ""
+        named = {each.partition("_")[0] for each in held} & {"on", "off"}
+        states |= named or {state_named(record.name) or _state_of_file(record.source.file)}
+    return {"on": "LRS", "off": "HRS"}.get(states.pop(), "") if len(states) == 1 else ""
+
+
+def _state_of_file(name: str) -> str:
+    """In a file's name, `on` and `set` may be plain English."""
+    return state_named(" ".join(re.findall(r"(?i)[hl]rs", name)))
 
 
 def _stated_temperature(record: FileRecord) -> float | None:

@@ -24,6 +24,8 @@ class ImportOptions(Settings):
     encoding: str | None = None
     delimiter: Literal[",", ";", "|", "tab", "space"] | None = None
     decimal: Literal[".", ","] | None = None
+    each_row: Literal["device"] | None = None
+    sort_by: Annotated[str, Field(coerce_numbers_to_str=True)] = ""
     compliance: Amperes | None = None
     series_resistor: Annotated[float, Field(ge=0), measured_in("ohm")] | None = None
     shunt: Ohms | None = None

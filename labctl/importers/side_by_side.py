@@ -11,7 +11,7 @@ from instruments.core.roles import Floats
 from instruments.core.units import parse_quantity
 from labctl.analysis.curves import varies
 from labctl.analysis.tables.choosing import repeats_of
-from labctl.analysis.tables.quantities import CONDITION
+from labctl.analysis.tables.quantities import CONDITION, is_beyond_amperes
 from labctl.importers.names import GATE, Meaning, meaning_of
 from labctl.importers.records import FileRecord
 
@@ -21,10 +21,15 @@ _RESPONSES = (
     "conductance",
     "polarisation",
     "on_resistance",
+    "on_conductance",
     "current_density",
     "charge",
 )
 _COUNTED = re.compile(r"(?i)cycle|sweep|loop|run|dev|cell|sample|trace|curve|[#=@]")
+_NUMBERED = re.compile(
+    r"(?i)(?:cycle|sweep|loop|run|dev(?:ice)?|cell|curve)[ _#]*\d+|\d+(?:st|nd|rd|th)(?: cycle)?"
+)
+_NEAR_ZERO = 0.02  # of the highest voltage
 _CHANNEL = re.compile(r"(?i)(?:smu|pmu|ch|port)\W?\d")
 _BRANCH = re.compile(
     r"(?i)(?:re)?set|form(?:ing)?|[hl]rs|fwd|for?ward|rev(?:erse)?|back(?:ward)?|up|down"
@@ -52,6 +57,7 @@ def find_side_by_side(
     if len(voltages) not in (0, 1, len(columns)):
         return
     is_counted = len(columns) > _MOST_TERMINALS or bool(_COUNTED.search(columns[0]))
+    is_counted |= bool(_NUMBERED.fullmatch(columns[0]))
     if (
         response == "current"
         and not is_counted
@@ -63,6 +69,22 @@ def find_side_by_side(
     record.source.beside = beside
     record.source.quantities |= {role: names[0] for role, names in beside.items()}
     _read_condition(record, columns)
+
+
+def numbered_currents(record: FileRecord, voltage: str) -> list[str]:
+    """Beside a swept voltage, `Cycle 1` or `2nd` holds a current if it is nearly 0 at 0 V."""
+    numbers = record.numbers()
+    if voltage not in numbers or not varies(numbers[voltage]):
+        return []
+    size = np.abs(numbers[voltage])
+    at_rest = size <= _NEAR_ZERO * np.nanmax(size)
+    named = [name for name in numbers if _NUMBERED.fullmatch(name) and not record.units[name]]
+    readings = [np.nan_to_num(np.abs(numbers[name])) for name in named]
+    are_pinched = at_rest.any() and all(
+        each[at_rest].max() < _ALIKE * each.max() and not is_beyond_amperes(each)
+        for each in readings
+    )
+    return named if are_pinched else []
 
 
 def _are_branches(record: FileRecord) -> bool:
@@ -115,5 +137,7 @@ def _alike(names: list[str], record: FileRecord, role: str) -> list[str]:
     first = record.source.quantities.get(role, names[0])
     if len(repeated := repeats_of(first, names)) > 1:
         return repeated
-    stems = {name: re.sub(r"[\W_]*\d+", "", CONDITION.sub("", name)) for name in names}
+    stems = {
+        name: re.sub(r"[\W_]*\d+(?:st|nd|rd|th)?", "", CONDITION.sub("", name)) for name in names
+    }
     return [name for name in names if stems[name] == stems[first]]

@@ -19,7 +19,7 @@ def check_forwards(run: Run, values: Floats, name: str = "time") -> None:
             f"The {name} in {run.path} runs backwards at row {after + 1}, from "
             f"{values[before]:.12g} to {values[after]:.12g}. If that is the wrong column, pass "
             f"{name}=COLUMN. If the file holds several tests, choose one with record=NAME or "
-            "cycle_span=NUMBER."
+            "cycle_span=NUMBER. If its rows are only out of order, import it with sort_by=COLUMN."
         )
 
 

@@ -39,6 +39,7 @@ class CvShape(Verdict):
     BUTTERFLY = "butterfly"
     CLOCKWISE = "the peaks come before the bias has crossed over, as with charge trapping"
     ONE_PEAK = "both branches peak together: a tunable dielectric"
+    ONE_WAY = "swept only one way, which cannot show a butterfly"
     NO_PEAK = "no peak on both branches"
 
 
@@ -70,6 +71,8 @@ def cv(run: Run) -> Result:
         name: [each for each in branches if each.rises == rises]
         for name, rises in (("rising", True), ("falling", False))
     }
+    if table.imported and branches and not all(ways.values()):
+        return _one_way(branches)
     if not all(ways.values()):
         raise Refused(
             f"{run.path} has no sweep of unflagged readings that goes down and up again. "
@@ -84,6 +87,19 @@ def cv(run: Run) -> Result:
         result.add(Missing("permittivity", "label the run with its area and thickness"))
     result.figure = partial(_figure, branches)
     return result
+
+
+def _one_way(branches: list[CvBranch]) -> Result:
+    """A butterfly needs both ways. The lowest capacitance may be that of a depleted substrate."""
+    first = branches[0]
+    peak = [Value("peak_voltage", first.peak_bias, "V")] if np.isfinite(first.peak_bias) else []
+    return Result(
+        Conclusion("shape", CvShape.ONE_WAY),
+        *peak,
+        Value("lowest_capacitance", _lowest(first.capacitance), "F"),
+        Value("highest_capacitance", -_lowest(-first.capacitance), "F"),
+        figure=partial(_figure, branches),
+    )
 
 
 def _branches(bias: Floats, capacitance: Floats) -> Iterator[CvBranch]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from instruments.core.errors import Refused
 from instruments.core.roles import Floats
+from labctl.analysis.core.constants import CHARGE
 from labctl.analysis.core.registry import register_analysis
 from labctl.analysis.core.results import (
     Method,
@@ -23,6 +24,7 @@ from labctl.plotting import Axis, Figure, Panel
 from labctl.storage.reader import Run
 
 _TOO_FEW = 0.05  # of the pulses, to stand for them
+_FEWEST_ELECTRONS = 100  # in a sample, at the largest current
 _CLEAR = 3.0  # standard errors
 
 
@@ -32,6 +34,18 @@ def _integrated(table: Table) -> Floats:
     if table.imported:  # its current may be a magnitude, or that of the grounded terminal
         found[1, found[1] < -_CLEAR * found[2]] *= -1
     return found
+
+
+def _check_units(run: Run, table: Table) -> None:
+    """A sheet may keep the units of its plot above values that are in seconds and amperes."""
+    if not table.imported or table.rows < 2:
+        return
+    charge = np.fmax.reduce(np.abs(table["current"])) * np.median(np.abs(np.diff(table["time"])))
+    if 0 < charge < _FEWEST_ELECTRONS * CHARGE:
+        raise Refused(
+            f"With the units that {run.path} states, under {_FEWEST_ELECTRONS} electrons flow "
+            'between two samples. State the true units, as in time="1 (s)" current="3 (A)".'
+        )
 
 
 def _rectangular(table: Table) -> Floats:
@@ -68,6 +82,7 @@ def pulse_energy(run: Run) -> Result:
             )
         if captured[0].keys().isdisjoint(RECORD_LABELS):  # each record may have its own clock
             check_forwards(run, captured[0]["time"])
+        _check_units(run, captured[0])
         method, pulses = "integral of V × I", _integrated(captured[0])
     elif spots := [each for each in during if "width" in each]:
         method, pulses = "V × I at the pulse's end × width", _rectangular(spots[0])

@@ -3,36 +3,27 @@
 import math
 from collections.abc import Iterator, Mapping
 from functools import partial
-from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, PositiveInt
 
-from instruments.core.errors import Refused
 from instruments.core.roles import Floats
 from labctl.analysis.core.distributions import spread_of
 from labctl.analysis.core.registry import register_analysis
 from labctl.analysis.core.results import Conclusion, Method, Remark, Result, Value, Verdict
 from labctl.analysis.core.series import check_forwards
-from labctl.analysis.curves import scatter
-from labctl.analysis.tables.columns import holds, measured_tables, table_with
-from labctl.analysis.tables.quantities import QUANTITIES
-from labctl.analysis.tables.table import Table
+from labctl.analysis.reliability.both_states import ROWS, states_by_cycle, window
 from labctl.plotting import Axis, Figure, Panel
-from labctl.storage.reader import Run, load
+from labctl.storage.reader import Run
 from procedures.dc.forming import FormingOutcome
 
 Ratio = Annotated[float, Field(gt=1, allow_inf_nan=False)]
 Mask = NDArray[np.bool_]
 
-_CONDUCTANCES, _CURRENTS = ("on_conductance", "off_conductance"), ("on_current", "off_current")
-_ROWS = "rows"  # the unit of a count that stands in for the cycle
 _USUAL_RATIO = 2.0
 _USUAL_FAILURES = 5
-_CLEAR_WINDOW = 3.0  # standard deviations of the ratio
-_LEAST_WINDOW = math.log(1.05)
 _AT_TIMES = 0.2  # of the reads after a failure
 
 
@@ -95,16 +86,16 @@ def endurance(
         "current" if table.units["on"] == "A" else "conductance", table.units["on"], log=True
     )
     result = Result(Value("cycles_read", table.rows))
-    if table.units["cycle"] == _ROWS:
+    if table.units["cycle"] == ROWS:
         result.add(Remark("cycle_note", "No column gives the cycle, so each row counts as one."))
     if min_ratio is None and "failed" in table:
         failed, criterion = table["failed"] > 0, "fail the run's own criteria"
     else:
         on = np.abs(on)
-        if not _window(on, off) and _window(off, on):
+        if not window(on, off) and window(off, on):
             on, off = off, on
             result.add(Remark("note", "The columns are swapped: the on state conducts less."))
-        min_ratio = min_ratio or min(math.exp(_window(on, off) / 2 or math.inf), _USUAL_RATIO)
+        min_ratio = min_ratio or min(math.exp(window(on, off) / 2 or math.inf), _USUAL_RATIO)
         failed = ~(on >= min_ratio * off) | (table["status"] > 0)
         criterion = f"are flagged or have an on/off ratio below {min_ratio:.3g}"
     failures = failures or run.parameters.get("failures", _USUAL_FAILURES)
@@ -128,19 +119,6 @@ def endurance(
         *_median("overall_on_off_ratio", "", _ratio(on, off)[: life.end]),
         Method("endurance_method", f"{method}; medians of the good reads"),
     )
-
-
-def _window(on: Floats, off: Floats) -> float:
-    """ln(on/off) in the best tenth of the test, or 0 if that does not stand clear of its noise."""
-    known = (on > 0) & (off > 0)
-    log = np.log(on[known] / off[known])
-    if len(log) < _USUAL_FAILURES:
-        return 0.0
-    parts = np.array_split(log, min(10, len(log) // _USUAL_FAILURES))
-    best = max(parts, key=np.median)
-    window = float(np.median(best))
-    noise = max(scatter(best), scatter(log))
-    return window if window > max(_CLEAR_WINDOW * noise, _LEAST_WINDOW) else 0.0
 
 
 def _fate(on: Floats, off: Floats, failed: Mask, life: Lifetime) -> Fate:
@@ -189,35 +167,3 @@ def _figure(
     if life.end < len(cycle):
         panel.vertical(cycle[life.end], "failed")
     return Figure("Endurance", panel)
-
-
-def _states(run: Run) -> Table:
-    """`cycle`, `on` and `off`. Other programs may save currents, no cycle, and blank rows."""
-    on, off = _CONDUCTANCES
-    if not holds(run, *_CONDUCTANCES) and holds(run, *_CURRENTS):
-        on, off = _CURRENTS
-    if measured_tables(run) or holds(run, "cycle", on, off):
-        table = table_with(run, "cycle", on, off, optional=("failed",))
-    else:
-        table = table_with(run, on, off)
-        table = table.having(cycle=(np.arange(1, table.rows + 1), _ROWS))
-    table = table.having(on=(table[on], QUANTITIES[on]), off=(table[off], QUANTITIES[off]))
-    if table.imported:
-        table = table.where(~np.isnan(table["cycle"] + table[on] + table[off]))
-    if not table.rows:
-        raise Refused(f"No row of {run.path} has a cycle and both states. Check the columns.")
-    return table
-
-
-def states_by_cycle(run: Run) -> Table:
-    """`cycle`, `on` and `off`, with the reads of the runs that this one continues."""
-    table, seen = _states(run), {run.path.resolve()}
-    while run.parent and (path := Path(run.parent)) not in seen and path.is_file():
-        run = load(path)
-        seen.add(path)
-        if any(stream.rows for stream in run.streams.values()):
-            earlier = _states(run)
-            kept = earlier["cycle"] < table["cycle"][0]  # later ones were done again
-            joined = {name: np.concatenate([earlier[name][kept], table[name]]) for name in table}
-            table = Table(**{name: (joined[name], units) for name, units in table.units.items()})
-    return table

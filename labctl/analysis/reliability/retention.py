@@ -29,8 +29,10 @@ from labctl.analysis.core.results import (
 from labctl.analysis.core.series import check_forwards, monotonic, strays, widening
 from labctl.analysis.core.stimulus import check_left_alone
 from labctl.analysis.curves import scatter
+from labctl.analysis.reliability.both_states import take_turns
 from labctl.analysis.reliability.drift import Drift, fit_drift
 from labctl.analysis.tables.columns import holds, measured_tables, table_with
+from labctl.analysis.tables.imported_records import SeveralClocks
 from labctl.analysis.tables.table import Table, groups
 from labctl.plotting import Axis, Figure, Panel
 from labctl.storage.reader import Run
@@ -48,6 +50,7 @@ _CLEAR = 6.0  # standard deviations of a read
 _LEAST_GLITCH = 0.02
 _CLEAR_OF_WANDER = 4.0  # standard deviations
 _WORST_STRAY = 0.1  # of the change
+_OPENING = 50  # reads
 _WELL_PAST = 5.0  # times the loss
 _LONGEST_WAIT = 10  # intervals between reads, from 0 s to the first
 _METHOD = "least squares, ln G against a power of time; 95 % profile-likelihood intervals"
@@ -133,6 +136,11 @@ def reads_by_state(
     states = {}
     for number, curve in enumerate(map(table.where, curves), 1):
         check_forwards(run, curve["time"])
+        if table.imported and any(take_turns(curve[each]) for each in columns.values()):
+            raise Refused(
+                f"The reads of {run.path} take turns between two levels, so they are not those of "
+                "one state. Use endurance, or name each row's state in a column called State."
+            )
         origin, counted_from = _origin(curve, programmed_at)
         for state, column in columns.items():
             name = f"curve {number} {state}".strip() if len(curves) > 1 else state
@@ -146,9 +154,11 @@ def _columns(run: Run) -> dict[str, str]:
         for size in ("conductance", "current"):
             if holds(run, f"on_{size}", f"off_{size}"):
                 return {"on": f"on_{size}", "off": f"off_{size}"}
-            for column in (size, f"on_{size}", f"off_{size}"):
-                if holds(run, column):
-                    return {"": column}
+            held = [each for each in (size, f"on_{size}", f"off_{size}") if holds(run, each)]
+            if len(held) > 1 and len(run.streams) > 1:
+                raise SeveralClocks(run, list(run.streams))
+            if held:
+                return {"": held[0]}
     return {"": "conductance"}
 
 
@@ -210,6 +220,8 @@ def _verdict(reads: StateReads, loss: float) -> Iterator[ResultEntry]:
     if not reads.drift.is_clear:
         return _without_drift(reads, loss)
     early = _early(reads, loss)
+    if _misses_the_start(early, loss):
+        return _by_reads(early, loss)
     return _by_reads(reads, loss) if _is_mistimed(early, loss) else _by_law(early, loss)
 
 
@@ -232,6 +244,14 @@ def _is_mistimed(reads: StateReads, loss: float) -> bool:
         return False
     kept = np.count_nonzero(np.abs(np.expm1(curve - curve[0])) < loss)
     return bool(np.searchsorted(reads.time, law.time_to(loss).item()) != kept)
+
+
+def _misses_the_start(reads: StateReads, loss: float) -> bool:
+    """A quick first drop, in a few reads among hundreds, hardly moves the fitted law."""
+    law, opening = reads.drift.best, slice(_OPENING)
+    beyond = (law.at(reads.time[opening])[:, 0] - reads.log[opening]) * np.sign(law.change.item())
+    noise = scatter(reads.log[opening])
+    return bool(beyond[0] > max(_CLEAR * noise, loss / 2) and beyond[1] > 2 * noise)
 
 
 def _said(verdict: StateLoss, loss: float) -> Conclusion:

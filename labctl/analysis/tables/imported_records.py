@@ -179,7 +179,8 @@ def clock_fault(table: Table) -> str:
     return (
         f"the time runs backwards at reading {known[row + 1] + 1}, from {time[row]:g} s to "
         f"{time[row + 1]:g} s. Pass time=COLUMN if another column is the clock, or choose one "
-        "curve with record=NAME or cycle_span=NUMBER. If the rows are only out of order, sort them."
+        "curve with record=NAME or cycle_span=NUMBER. If the rows are only out of order, import "
+        "the file again with sort_by=COLUMN."
     )
 
 

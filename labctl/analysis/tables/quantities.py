@@ -36,6 +36,10 @@ CONDITION = re.compile(
     r"(?:[ _,(\[]*@ ?(?:([A-Za-z_]+) ?= ?)?|[ _,(\[]+([A-Za-z]+(?:_[a-zA-Z]{1,2})?) ?= ?)"
     r"([-+]?[\d.]+ ?[^\W\d_]*)[)\]]?"
 )
+_STATES = {
+    "on": re.compile(r"(?i)lrs|(?<![a-z])[rig]?(?:on|set)(?![a-z])"),
+    "off": re.compile(r"(?i)hrs|(?<![a-z])[rig]?(?:off|reset)(?![a-z])"),
+}
 _SPELT_OUT = ("time", "voltage", "current", "conductance")
 _LONGEST_HEADING = 200
 _MOST_AMPERES = 10.0
@@ -66,6 +70,12 @@ def heading_of(name: str, units: str) -> str:
 def bare(label: str) -> str:
     """Letters and digits only, in lower case."""
     return re.sub(r"[\W_]", "", label.lower())
+
+
+def state_named(name: str) -> str:
+    """`on` for a name such as `R_LRS` or `after set`, and `off` for its opposite. Else empty."""
+    found = [state for state, words in _STATES.items() if words.search(name)]
+    return found[0] if len(found) == 1 else ""
 
 
 def is_beyond_amperes(current: Floats) -> bool:

@@ -19,7 +19,7 @@ from labctl.analysis.core.results import (
     Value,
 )
 from labctl.analysis.core.series import check_forwards
-from labctl.analysis.core.stimulus import check_left_alone
+from labctl.analysis.core.stimulus import check_left_alone, holds_levels
 from labctl.analysis.curves import scatter
 from labctl.analysis.tables.columns import table_with
 from labctl.analysis.tables.table import Table
@@ -39,6 +39,7 @@ Instant = Annotated[float, measured_in("s")]
 
 _CLEAR_PEAK, _ON_TOP = 6.0, 3.0  # standard deviations
 _LEAST_PEAK = 0.3  # of the largest departure from the final level
+_SETTLED = 0.1  # of the step in voltage
 _FEWEST_POINTS = 4
 
 
@@ -47,7 +48,8 @@ def decay(run: Run, start: Instant | None = None, duration: Seconds | None = Non
     """One exponential, I = I1 exp(-t/τ) + I0, fitted to the current after a stimulus.
 
     The fit begins after `start`: by default the end of the last gate pulse, or without a gate
-    voltage the end of the peak or dip. It lasts for `duration`, or to the end of the record.
+    voltage the last step in an import's bias, or else the end of the peak or dip. It lasts for
+    `duration`, or to the end of the record.
     """
     optional = ("gate_voltage", "pulse", "voltage", "amplitude")
     table = table_with(run, "time", "current", optional=optional)
@@ -60,6 +62,8 @@ def decay(run: Run, start: Instant | None = None, duration: Seconds | None = Non
         ends = time[:0]
         if "gate_voltage" in table:
             ends = time[table["gate_voltage"] != 0] if table.imported else find_spikes(table).end
+        elif table.imported and "voltage" in table:
+            ends = _before_last_bias(table)
         start = ends[-1] if len(ends) else _end_of_peak(time[good], current[good])
     good &= (time > start) & (time <= start + (duration or np.inf))
     # A record of another kind may end near its largest current, and leave too little to judge.
@@ -78,6 +82,14 @@ def decay(run: Run, start: Instant | None = None, duration: Seconds | None = Non
         if fit.r_squared > 0.5:
             result.add(Remark("decay_note", "The current changes, but not as one exponential."))
     return result.add(Missing("decay", "no decay found"))
+
+
+def _before_last_bias(table: Table) -> Floats:
+    """The times before the voltage settled for the last time. A cell may be read after a stress."""
+    voltage = table.applied
+    if not holds_levels(voltage):
+        return table["time"][:0]
+    return np.asarray(table["time"][np.abs(voltage - voltage[-1]) > _SETTLED * np.ptp(voltage)])
 
 
 def _end_of_peak(time: Floats, current: Floats) -> float:

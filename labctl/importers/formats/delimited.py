@@ -93,6 +93,8 @@ def take_headings(above: list[Row], block: Block, width: int) -> tuple[Row, Row]
         above.pop()
     if not above:
         return [], []
+    if origins := _origin_headings(above, width):
+        return origins
     last = _headings(above[-1], block.above.delimiter, width)
     before = _headings(above[-2], block.above.delimiter, width) if len(above) > 1 else []
     is_remark = len(last) == 1 and not re.search(r"\d", last[0])  # such as "End Comments"
@@ -128,6 +130,32 @@ def take_headings(above: list[Row], block: Block, width: int) -> tuple[Row, Row]
         return [], []
     above.pop()
     return last, []
+
+
+def _origin_headings(above: list[Row], width: int) -> tuple[Row, Row] | None:
+    """Origin writes names, units and perhaps comments, and leaves cells of each row empty."""
+    for height in (2, 3):
+        if len(above) < height or any(len(row) > width for row in above[-height:]):
+            continue
+        rows = [[*map(_without_escapes, r), *[""] * (width - len(r))] for r in above[-height:]]
+        if rows[0][:1] == ["Long Name"]:
+            rows = [["", *row[1:]] for row in rows]
+        names, units, *comments = rows
+        has_units = sum(bool(base_of(each)) for each in units) > 1 or rows[1] != above[1 - height]
+        if not (has_units and are_units(units) and sum(map(is_quantity, names)) > 1):
+            continue
+        if comments:  # they tell apart the columns that have one name
+            pairs = zip(names, comments[0], strict=True)
+            names = [f"{a} {b}".strip() if names.count(a) > 1 else a for a, b in pairs]
+        del above[-height : -1 if comments else None]
+        return names, units
+    return None
+
+
+def _without_escapes(cell: str) -> str:
+    """Origin writes µ as `\\g(m)`, Ω as `\\g(W)`, and the 2 of cm² as `\\+(2)`."""
+    cell = cell.replace(r"\g(m)", "µ").replace(r"\g(W)", "Ω")
+    return re.sub(r"\\[-+ib]\(([^()]*)\)", r"\1", cell)
 
 
 def _headings(row: Row, delimiter: str, width: int) -> Row:
