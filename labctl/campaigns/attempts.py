@@ -4,6 +4,7 @@ import itertools
 from pathlib import Path
 
 from instruments.bench import Bench
+from instruments.core.roles import Status
 from labctl.campaigns.schedule import Item
 from labctl.plugins.procedures import find_procedure
 from labctl.running.continuation import Continuation, continuation_of, last_of_chain
@@ -35,3 +36,11 @@ def sent_pulses(earlier: Run, item: Item, bench: Bench) -> bool:
         return False
     # labctl 0.2 noted no bursts, so a run of its that was killed may have sent any that it planned.
     return find_procedure(item.step.procedure)(bench, **item.values).check().pulses > 0
+
+
+def formed_the_cell(earlier: Run) -> bool:
+    """Whether its forming sweep reached the compliance. A volatile cell reads as pristine again."""
+    if earlier.procedure != "forming":
+        return False
+    sweep = load(earlier.path).streams.get("forming")
+    return sweep is not None and bool((sweep["status"] & Status.COMPLIANCE.value).any())

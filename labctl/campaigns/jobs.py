@@ -14,7 +14,7 @@ from instruments.core.errors import InstrumentError, OutputsUnknown, Refused
 from labctl.analysis.reliability.endurance import cell_is_dead
 from labctl.benches.bench_file import BenchSpec, read_bench
 from labctl.benches.connect import open_spec
-from labctl.campaigns.attempts import last_attempt, sent_pulses, way_on
+from labctl.campaigns.attempts import formed_the_cell, last_attempt, sent_pulses, way_on
 from labctl.campaigns.journal import Journal, Row
 from labctl.campaigns.plan_file import PlanFile
 from labctl.campaigns.probing import Ask, change_temperature, land_probes, resistance_of
@@ -174,6 +174,9 @@ def _run_items(
         # Also where an earlier attempt was cut off, as that may have formed the cell.
         elif reason := _reason_to_skip(campaign.plan, item, bench, cell in dead):
             outcome = {"status": "skipped", "reason": reason}
+        elif earlier and happened and formed_the_cell(earlier):
+            reason = "it had reached the compliance, and no cell is formed twice"
+            outcome = {"status": "interrupted", "reason": reason, "file": earlier.path.name}
         else:
             outcome = _perform(campaign, job, item, bench, hooks)
             if max(journal.rows, default=0) > item.number:

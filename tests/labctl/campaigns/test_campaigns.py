@@ -163,8 +163,14 @@ def test_manual_probing_asks_with_outputs_off_and_checks_contact(cli, monkeypatc
     assert outcome.err.count("as if open") == 2
 
 
-def test_a_forming_that_was_cut_off_is_not_repeated_on_the_formed_cell(monkeypatch):
-    text = """step = [{ procedure = "forming", when = "pristine", parameters = { points = 31 } }]"""
+@pytest.mark.parametrize(
+    ("when", "ohms", "status"),
+    [("pristine", 1e7, "skipped"), ("always", 1e7, "interrupted"), ("always", 1, "interrupted")],
+)
+def test_a_forming_that_was_cut_off_is_not_repeated(monkeypatch, when, ohms, status):
+    """With 1 Ω, the formed cell still reads as pristine, as a volatile one would."""
+    values = f"{{ points = 31, pristine_resistance = {ohms} }}"
+    text = f'step = [{{ procedure = "forming", when = "{when}", parameters = {values} }}]'
     forming = find_procedure("forming")
     acquire = forming.acquire
 
@@ -178,7 +184,7 @@ def test_a_forming_that_was_cut_off_is_not_repeated_on_the_formed_cell(monkeypat
             patched.setattr(forming, "acquire", form_and_stop)
             run_plan(plan(text), "served.toml", out="night")
         (row,) = resume_plan(labctl.load("night/plan.h5"), None).summary["runs"]
-    assert (row["status"], row["reason"]) == ("skipped", "not pristine")
+    assert (row["status"], len(list(Path("night").glob("*forming*.h5")))) == (status, 1)
 
 
 def test_a_full_disk_stops_the_campaign_so_that_it_can_be_resumed(monkeypatch):
