@@ -14,7 +14,7 @@ from instruments.core.roles import Cost, Indices
 from instruments.core.units import format_quantity
 from instruments.core.wiring import ArrayWiring
 
-_UNWATCHED = 0.1  # of that time, so that a short job reads no other cell
+_UNSEEN = 0.25  # of the drift tolerance, so that a short job reads no other cell
 _LARGEST_STEP = 0.05  # of the range: what a disturb limit allows in that time
 _LEAST_SPAN = 1e-3  # of the most that a read can show, for a profile with no conductance range
 
@@ -23,6 +23,7 @@ class NeighbourWatch:
     def __init__(self, wiring: ArrayWiring, profile: Profile, cost: Cost) -> None:
         self._shape = len(wiring.rows), len(wiring.columns)
         self._tolerance = wiring.drift_tolerance
+        self._unwatched = min(_UNSEEN * self._tolerance / _LARGEST_STEP, 1.0)  # of that time
         self._profile = profile
         self._cost = cost
         self._dose = np.zeros(self._shape).ravel()  # since each cell was last looked at
@@ -48,7 +49,7 @@ class NeighbourWatch:
         chosen = (rows == row) & (columns == column)
         feeling = ((rows == row) | (columns == column) | on_all) & ~chosen
         self._first[chosen], self._dose[chosen] = np.nan, 0.0
-        most = np.where(np.isnan(self._first), _UNWATCHED, 1.0)
+        most = np.where(np.isnan(self._first), self._unwatched, 1.0)
         if (due := np.flatnonzero(feeling & (self._dose + dose > most))).size:
             self._look(due, read)
         self._dose[feeling] += dose

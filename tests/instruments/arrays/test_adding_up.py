@@ -67,6 +67,16 @@ def test_a_short_job_reads_no_other_cell(crossbar, measure):
     assert run.cost["relay_operations"] == 2 * (3 + 4)
 
 
+@pytest.mark.parametrize(("tolerance", "reads"), [(0.05, False), (0.02, True)])
+def test_neighbours_are_read_before_a_quarter_of_the_tolerance_can_go_unseen(
+    conducting, tolerance, reads
+):
+    bench, _ = conducting(drift_tolerance=tolerance)
+    with bench:
+        bench.array.pulse(0, 1.85, 0.02)  # a fifth of the time in which a cell may move by 5 %
+        assert (bench.cost.relay_operations > 12) is reads
+
+
 def test_another_sample_between_two_runs_is_not_taken_for_drift(conducting):
     bench, rig = conducting()
     with bench:
