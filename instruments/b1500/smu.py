@@ -176,7 +176,8 @@ class B1500Smu:
         b1500.write("XE")
         steady = interval < _FAST_SAMPLING_BELOW or _on_quick_range(request)
         per_block = len(_measured(request)) + 1
-        pace = Pace(hold, interval, steady, overhead=0.0)
+        fixed = request.acquisition.current_range is not None
+        pace = Pace(hold, interval, steady, overhead=0.0, even=fixed)
         last = 0.0
         size = per_block * (BINARY_ELEMENT_BYTES if self._binary else ELEMENT_BYTES)
         for data in fetch_points(b1500, request.count, size, pace, self._binary):

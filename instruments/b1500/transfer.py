@@ -19,6 +19,7 @@ class Pace(NamedTuple):
     per_point: float
     steady: bool  # False when ranging can make any point far slower
     overhead: float = _POINT_OVERHEAD  # what a steady point may take beyond `per_point`
+    even: bool = False  # not steady, but every point takes as long as the first ones did
 
 
 def fetch_points(
@@ -32,7 +33,8 @@ def fetch_points(
     read = _read_binary if binary else _read_text
     per_read = max(1, int(_BLOCK_TIME / (pace.per_point + pace.overhead))) if pace.steady else 1
     delivered = clock.now()
-    due = delivered + pace.lead
+    due = began = delivered + pace.lead
+    planned = points
     waiting, ended = bytearray(), False
     try:
         while not ended:
@@ -48,6 +50,9 @@ def fetch_points(
                 ended or (points and len(data) == count * point_bytes)
             ):
                 raise link.garbled(data[-60:])
+            if pace.even and not pace.steady:
+                so_far = max((clock.now() - began) / (planned - points), pace.per_point)
+                per_read = max(1, min(2 * per_read, int(_BLOCK_TIME / so_far)))
             waiting += data
             if waiting and (
                 ended or clock.now() + per_read * pace.per_point - delivered >= _BLOCK_TIME

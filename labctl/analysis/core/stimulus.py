@@ -92,7 +92,10 @@ def _events_during(run: Run, time: Floats) -> list[Columns]:
             events.append({"amplitude": stream["amplitude"][during]})
         if "start" in stream and "voltage" in stream:
             first, last = np.searchsorted(stream["start"], time[[0, -1]], "right")
-            events.append({"voltage": stream["voltage"][max(first - 1, 0) : last]})
+            records = slice(max(first - 1, 0), last)
+            if "reference" in stream and stream["reference"][records].all():
+                records = slice(last)  # a reference at 0 V only follows the step from the bias
+            events.append({"voltage": stream["voltage"][records]})
     return events
 
 

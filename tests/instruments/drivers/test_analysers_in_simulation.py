@@ -222,3 +222,10 @@ def test_the_4200_does_not_hold_an_idle_terminal_above_its_current_limit(rigged)
     with pytest.raises(labctl.Refused, match="compliance on 'gate'"):
         bench.smu.spot(labctl.Spot("drain", 0.1, 1e-4))
     assert not rig.emulators["k4200"].outputs_on
+
+
+def test_a_b1500_fetches_samples_on_a_low_fixed_range_in_blocks(sim_bench):
+    bench, low = sim_bench("sim:b1500:fe-diode"), labctl.Acquisition(current_range=1e-9)
+    blocks = list(bench.smu.sample(labctl.Sampling("top", 1.0, 1e-6, 0.05, 200, acquisition=low)))
+    assert sum(map(len, blocks)) == 200 and bench.cost.bus_messages < 200
+    assert max(block.time[-1] - block.time[0] for block in blocks) < 0.5
