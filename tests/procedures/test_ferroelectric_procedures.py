@@ -59,7 +59,7 @@ def test_fatigue_ends_at_breakdown(measure):
 
 def test_a_resumed_fatigue_run_counts_on(stopped):
     with labctl.open_bench(FILM, seed=1) as bench:
-        first = stopped("fatigue", bench, lambda done: done > 0.05, cycles=100, points_per_decade=1)
+        first = stopped("fatigue", bench, lambda done: done > 0.5, cycles=100, points_per_decade=1)
     cycles = labctl.resume(first.path).streams["fatigue"]["cycle"]
     assert first.streams["fatigue"]["cycle"].tolist() == [1, 10] and cycles[-1] == 100
 
@@ -98,6 +98,14 @@ def test_neither_a_resistor_nor_a_lifted_probe_gives_a_loop(measure, tmp_path, o
     run = measure("pv-loop", "sim:b1500-wgfmu:r.toml", seed, amplitude=1, area=1e-9)
     with pytest.raises(Refused, match="conduction or noise"):
         labctl.analyse(run, "pv-loop")
+
+
+def test_one_measurement_a_decade_shows_the_wake_up(measure):
+    run = measure(
+        "fatigue", "sim:b1500-wgfmu:fe-capacitor-pristine", cycles=1e4, points_per_decade=1
+    )
+    charge = run.streams["fatigue"]["switched_charge"]
+    assert run.summary["wake_up_gain_share"] == pytest.approx(charge[-1] / charge[0] - 1)
 
 
 def test_a_lifted_probe_does_not_wake_up(measure, tmp_path):

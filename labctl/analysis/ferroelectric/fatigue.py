@@ -29,6 +29,7 @@ from labctl.plotting import Axis, Figure, Panel
 from labctl.storage.reader import Run
 
 _FEWEST, _FEWEST_FOR_NOISE = 2, 4
+_FEWEST_IN_A_DECADE = 1.5  # with fewer, the bend of the wake-up itself passes for scatter
 _CLEAR = 5.0  # standard deviations
 _LEAST_CHANGE = 0.02
 _LEAKY = 3.0  # the leaked charge over the switched one, as in `polarisation`
@@ -83,6 +84,9 @@ def fatigue(
         result.add(Missing("remanent_polarisation", NO_AREA))
     for when, row in (("first", 0), ("highest", values.argmax()), ("last", -1)):
         result.add(Value(f"{when}_{name}", values[row], height.unit))
+    if len(cycles) - 1 < _FEWEST_IN_A_DECADE * np.ptp(np.log10(np.maximum(cycles, 1))):
+        stated = table["charge_error"][sound].max() * scale if "charge_error" in table else 0.0
+        noise = min(noise, stated)
     result.add(*_wake_up(cycles, values, noise), *_ending(table, cycles, values, remaining))
     if _VOLTAGES[0] in table:
         imprint = np.mean([table[each][sound] for each in _VOLTAGES], axis=0)
@@ -100,7 +104,7 @@ def _crossing(cycles: Floats, values: Floats, level: float) -> float:
 def _wake_up(cycles: Floats, values: Floats, noise: float) -> Iterator[ResultEntry]:
     gain = values.max() - values[0]
     if gain <= max(_LEAST_CHANGE * values.max(), _CLEAR * noise) or values[0] <= 0:
-        yield Missing("wake_up", "the polarisation did not rise")
+        yield Missing("wake_up", "the polarisation did not rise beyond its scatter")
         return
     after = int(np.argmax(values >= (level := values[0] + gain / 2)))
     rows = slice(after - 1, after + 1)
