@@ -177,6 +177,12 @@ class Program(ArrayJob, RefusesIdleValues):
         )
         table = self.work_through(self._job(self.rng), self.largest_pulsed_block(), writer)
         self.summary["reads_averaged"] = writer.reads
+        is_coarse = self.bench.array.shortest_verified_width >= self.bench.profile.need("set.width")
+        if is_coarse and self.method != "ispp" and (table["outcome"] == WriteOutcome.MISSED).any():
+            self.summary["note"] = (
+                "This instrument cannot shorten its pulses to land on a target. Try a slow ramp: "
+                "method=ispp ispp_start=0.7 ispp_step=0.005."
+            )
         # Pulses to later cells, and time, may have moved the earlier ones.
         final = writer.read(table["cell"])
         self.record("final", **{name: table[name] for name in PLACE}, **final._asdict())
