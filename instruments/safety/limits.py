@@ -185,9 +185,11 @@ class Limiter:
             return
         low, high = (format_quantity(each, "V") for each in self.limits(terminal).voltage)
         where = f"between '{terminal}' and '{counted_from}'" if counted_from else f"on '{terminal}'"
+        is_forming = terminal == self.profile.drive and self._may_form()
+        entry = "forming.voltage" if is_forming else f"limits.{terminal}"
         raise Refused(
             f"{format_quantity(voltage, 'V')} {where} is outside the device's limits of {low} to "
-            f"{high}. Use a smaller voltage, or change device.limits.{terminal} in the bench file."
+            f"{high}. Use a smaller voltage, or change device.{entry} in the bench file."
         )
 
     def _worst_smu_current(self, levels: TerminalLevels) -> float:

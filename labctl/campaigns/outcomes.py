@@ -5,6 +5,7 @@ import statistics
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,7 +19,7 @@ from labctl.plotting.colours import ON_WHITE
 from labctl.storage.labels import Labels, amount_of
 
 _YES_OR_NO = "yes or no"  # the unit of a result whose number is 1 or 0
-_WHOLE_GRADIENT = ON_WHITE._replace(shades=(0.0, 1.0))
+_shade = cache(ON_WHITE._replace(shades=(0.0, 1.0)).shade)
 _MOST_ACROSS = 500
 
 
@@ -37,7 +38,7 @@ class Scale(NamedTuple):
 
     def colour(self, value: float) -> str:
         low, at, high = map(math.log if self.is_log else float, (self.low, value, self.high))
-        return _WHOLE_GRADIENT.shade((at - low) / (high - low) if high > low else 0.5)
+        return _shade(round((at - low) / (high - low), 2) if high > low else 0.5)
 
 
 class Finding(NamedTuple):
@@ -109,6 +110,10 @@ class Outcomes:
     def key_result(self, stages: list[Stage]) -> tuple[Stage, Finding] | None:
         """What a researcher would look at first, in the last stage that has given anything."""
         return next(((s, each) for s in reversed(stages) for each in self.findings[s]), None)
+
+    def files_of(self, stage: Stage) -> list[Path]:
+        rows = (row for run, row in self.rows.items() if self.site_of[run].runs[run] == stage)
+        return [self.folder / row["file"] for row in rows if row.get("file")]
 
     def value(self, site: Site, stage: Stage, finding: Finding) -> float:
         """The median over the rounds that gave one, or NaN."""

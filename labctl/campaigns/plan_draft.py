@@ -1,10 +1,12 @@
 """A plan file that is being edited. It may be faulty, and keeps its comments and its spelling."""
 
+import copy
+import json
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any, Self
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 import tomlkit
 
@@ -16,6 +18,26 @@ _OPENS_A_STEP = re.compile(rf"\s*\[\[\s*{_STEP}\s*(\.\s*{_STEP}\s*)?\]\](.*)\n")
 _PART_OF_A_STEP = re.compile(rf"(\s*\[+)\s*(?:{_STEP}\s*\.\s*)+")
 _LAST_COMMENTS = re.compile(r"(?:^[ \t]*(?:#.*)?\n)*\Z", re.MULTILINE)
 _TABLES = ("parameters", "grid", "each_round")
+_MANY = 100  # devices
+_LONG_LIST = re.compile(rf"^devices = \[\n(?:    [^\n]*,\n){{{_MANY},}}\]", re.MULTILINE)
+_ITS_PLACE = re.compile(r"""^([ \t]*["']?devices["']?[ \t]*=[ \t]*)\[\]""", re.MULTILINE)
+
+
+class _LongList(NamedTuple):
+    """Devices that are kept from tomlkit, which would take a second over a wafer at each edit."""
+
+    rows: list[Any]
+    text: str
+
+    @classmethod
+    def of(cls, rows: list[Any]) -> Self:
+        def written(value: Any) -> str:
+            if not isinstance(value, Mapping):
+                return json.dumps(value, ensure_ascii=False, default=str)
+            keys = (key if key.isascii() and key.isalpha() else written(key) for key in value)
+            return "{" + ", ".join(map("{} = {}".format, keys, map(written, value.values()))) + "}"
+
+        return cls(rows, "[\n" + "".join(f"    {written(row)},\n" for row in rows) + "]")
 
 
 @dataclass(eq=False)
@@ -26,6 +48,7 @@ class Block:
     steps: list["Block"] = field(default_factory=list)
     above: str = ""  # comment lines, which move with the step
     beside: str = ""  # a comment on its [[step]] line
+    long_list: _LongList | None = None  # `keys` then holds an empty list in its place
 
     @classmethod
     def of(cls, table: Mapping[str, Any]) -> Self:
@@ -36,12 +59,17 @@ class Block:
         return block
 
     def get(self, key: str, default: Any = None) -> Any:
+        if key == "devices" and self.long_list:
+            return self.long_list.rows
         return self.keys.unwrap().get(key, default)
 
     def set(self, key: str, value: Any) -> None:
         """None removes the key."""
         if value == self.get(key):
             return
+        if key == "devices":
+            is_long = isinstance(value, list) and len(value) >= _MANY
+            self.long_list, value = (_LongList.of(value), []) if is_long else (None, value)
         if value is None or isinstance(self.keys.get(key), dict | tomlkit.items.AoT):
             del self.keys[key]
         if value is not None:
@@ -65,13 +93,15 @@ class Block:
 
     def copy(self) -> "Block":
         steps = [each.copy() for each in self.steps]
-        return Block(tomlkit.parse(self.keys.as_string()), steps, self.above, self.beside)
+        return replace(self, keys=tomlkit.parse(self.keys.as_string()), steps=steps)
 
     def text(self, path: str = "") -> str:
         """`path` is `step`, or `step.step` inside a loop."""
         prefix, text = path and f"{path}.", path and f"\n{self.above}[[{path}]]{self.beside}\n"
         own, *tables = _sections(self.keys.as_string())
         own += "".join(re.sub(r"\[+", rf"\g<0>{prefix}", each, count=1) for each in tables)
+        if listed := self.long_list:
+            own = _ITS_PLACE.sub(lambda place: place[1] + listed.text, own, count=1)
         text += own.rstrip() + "\n" * bool(own.strip())
         return text + "".join(each.text(f"{prefix}step") for each in self.steps)
 
@@ -83,13 +113,28 @@ class Block:
 class PlanDraft:
     def __init__(self, text: str = "", source: object = "The recipe") -> None:
         """Refuses only text that is no TOML, or whose steps are no tables."""
-        _check_shape(parse_toml(text, source), source)
-        self.top = _blocks_of(text.replace("\xa0", " ").replace("\r\n", "\n"))
+        _check_shape(table := parse_toml(text, source), source)
+        plain = text.replace("\xa0", " ").replace("\r\n", "\n")
+        found = _LONG_LIST.search(plain)
+        if (
+            found
+            and (short := _blocks_of(plain.replace(found[0], "devices = []", 1))).get("devices")
+            == []
+        ):
+            self.top = short
+            short.long_list = _LongList(table["devices"], found[0].removeprefix("devices = "))
+        else:
+            self.top = _blocks_of(plain)
         self._as_read, self._as_first_written = text, self.top.text()
 
     def text(self) -> str:
         written = self.top.text()
         return self._as_read if written == self._as_first_written else written.lstrip("\n")
+
+    def copy(self) -> Self:
+        other = copy.copy(self)
+        other.top = self.top.copy()
+        return other
 
     def procedure_steps(self) -> list[Block]:
         """With loops opened, as messages count them."""

@@ -7,7 +7,7 @@ from PyQt6.QtWidgets import QFrame, QWidget
 
 from labctl.gui.widgets import button, column, label, row
 
-_CLEAR_OF_FORMS = 350  # pixels at the left, where the buttons that start a run are
+_CLEAR_OF_FORMS = 404  # pixels at the left, where the buttons that start a run are
 _MARGIN = 6
 
 

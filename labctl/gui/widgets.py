@@ -33,6 +33,12 @@ def tip(text: str) -> str:
     return f"<p style='white-space:pre-wrap'>{html.escape(text)}</p>" if text else ""
 
 
+def shown_path(path: Path) -> str:
+    """In full, with ~ for the home folder."""
+    whole, home = path.absolute(), Path.home()
+    return str("~" / whole.relative_to(home) if whole.is_relative_to(home) else whole)
+
+
 def label(text: str = "", style: str = "", *, wrap: bool = False) -> QLabel:
     made = QLabel()
     made.setTextFormat(Qt.TextFormat.PlainText)

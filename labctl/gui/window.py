@@ -103,6 +103,7 @@ class Window(QMainWindow):
         self.tabs.addTab(self.browser, "Runs")
         self.tabs.addTab(self.queue_view, "Queue")
         self.tabs.addTab(self.set_up, "Set-up")
+        self.tabs.currentChanged.connect(self._offer_large_plots)
         page = boxed(column(self.bench_bar, self.labels_bar, self.tabs, grow=self.tabs, margin=5))
         BannerStack(page, self.notice, self.probe_request, self.unattended, self.alarm)
         self.setCentralWidget(page)
@@ -151,6 +152,7 @@ class Window(QMainWindow):
         listed.retitled.connect(lambda title: tabs.setTabText(tabs.indexOf(listed), title))
         recipes.wants_showing.connect(lambda: tabs.setCurrentWidget(recipes))
         recipes.open_asked.connect(self._reveal)
+        recipes.comparison_asked.connect(lambda paths: self._reveal(*paths))
         recipes.problem.connect(self.notice.say)
         recipes.told.connect(self.tell)
         self.labels_bar.changed.connect(recipes.check_again)
@@ -279,6 +281,9 @@ class Window(QMainWindow):
             self.alarm.hide()
         self.tell(f"All outputs of {bench} are off.")
 
+    def _offer_large_plots(self) -> None:
+        self.large.setVisible(self.tabs.currentWidget() in (self.measure, self.browser))
+
     def _enlarge_plots(self, large: bool) -> None:
         for part in self._beside_plots:
             part.setVisible(not large)
@@ -291,13 +296,13 @@ class Window(QMainWindow):
     def _ended(self, job: QueuedRun) -> None:
         if job.path and not self._closing:
             self.live.finish(job.path, more_to_come=not self.station.idle)
-            self.tell(f"{job.state.capitalize()}: {job.path}")
+            self.tell(f"{job.state.capitalize()}: {job.path.name}")
             if self.browser.isVisible():
                 self.browser.list.note(job.path)
 
-    def _reveal(self, path: Path) -> None:
+    def _reveal(self, *paths: Path) -> None:
         self.tabs.setCurrentWidget(self.browser)
-        self.browser.reveal(path)
+        self.browser.reveal(*paths)
 
     def _set_up_again(self, run: Run) -> None:
         if (kind := all_procedures().get(run.procedure)) is None:

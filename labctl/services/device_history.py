@@ -34,7 +34,8 @@ class Step(NamedTuple):
     outcome: str = ""  # of a forming or a contact check
 
 
-def step_of(path: Path, profile: Profile) -> Step:
+def step_of(path: Path, profile: Profile, action: str = "") -> Step:
+    """`action` is the button that made the run, if that is known."""
     run = load_outline(path)
     if run.procedure == "contact":
         ohms, volts = run.summary.get("resistance_ohm"), profile.read.voltage
@@ -44,7 +45,8 @@ def step_of(path: Path, profile: Profile) -> Step:
         return Step(path, "other")
     run = load(path)
     reading = _reading(run) if run.status == "finished" else None
-    return Step(path, _change(run, profile), reading, _curve(run), run.summary.get("outcome", ""))
+    change = action if action in ("set", "reset") else _change(run, profile)
+    return Step(path, change, reading, _curve(run), run.summary.get("outcome", ""))
 
 
 def stored_steps(
@@ -86,7 +88,9 @@ def _way_of_sweep(volts: float, profile: Profile) -> str:
     sets, resets = profile.set.voltage or 0.0, profile.reset.voltage or 0.0
     if sets * resets > 0:
         return "set" if abs(volts - sets) < abs(volts - resets) else "reset"
-    return profile.way_of(volts)
+    if not (polarity := sets or -resets):
+        return "other"
+    return "set" if volts * polarity > 0 else "reset"
 
 
 def _reading(run: Run) -> Reading | None:

@@ -1,6 +1,7 @@
 """What is done to a device by hand, and the run that each action stands for."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from instruments.core.errors import Refused
@@ -13,6 +14,7 @@ from labctl.storage.labels import Labels
 from procedures.framework.parameters import Count, Parameter, Quantity
 
 _SWEEP_POINTS = 51
+_RECIPE_CYCLES = 5
 _READS = 4  # their scatter tells a current from the meter's noise
 
 
@@ -81,7 +83,27 @@ class HandValues(NamedTuple):
 
     def job(self, action: str, labels: Labels) -> QueuedRun:
         """Raises Refused if one of its values is missing or wrong."""
-        procedure, values = self._settings(action)
+        return self._job(*self._settings(action), labels)
+
+    def loops(self, labels: Labels, first: str) -> QueuedRun:
+        """Set and Reset as one run of several cycles, which gives all the switching figures."""
+        values = {"first": first, "points": str(_SWEEP_POINTS), "cycles": str(_RECIPE_CYCLES)}
+        halves = {}
+        for way in ("set", "reset"):
+            _, sweep = self._settings(way)
+            halves |= {f"{way}_voltage": sweep["stop"], f"{way}_compliance": sweep["compliance"]}
+        return self._job("iv", halves | values, labels)
+
+    def profile_as_typed(self) -> Profile:
+        """With the voltages beside Set and Reset, which tell the two apart in stored sweeps."""
+        changes = {}
+        for way in ("set", "reset"):
+            with suppress(Refused):
+                volts = self._number(way, "voltage")
+                changes[way] = getattr(self.profile, way).model_copy(update={"voltage": volts})
+        return self.profile.model_copy(update=changes)
+
+    def _job(self, procedure: str, values: dict[str, str], labels: Labels) -> QueuedRun:
         cell = {"cell": self.cell} if self.cell else {}
         return QueuedRun(find_procedure(procedure), values | cell, labels)
 
@@ -94,8 +116,9 @@ class HandValues(NamedTuple):
                 "do not reach. Use Set pulse and Reset pulse."
             )
         own = {name: self._text(action, name) for name in ACTIONS[action].values}
+        if action == "reset":
+            self._refuse_setting_unprotected()
         if action in ("set", "reset"):
-            self._refuse_setting_unprotected(action)
             sweep = {"stop": own["voltage"], "compliance": own["compliance"]}
             return "iv", sweep | {"shape": "double", "points": str(_SWEEP_POINTS)}
         read = {"read_voltage": self._text("read", "voltage")}
@@ -117,21 +140,29 @@ class HandValues(NamedTuple):
         text = self.typed.get(action, {}).get(name) or default_text(parameter, self.profile)
         if reason := mistake_in(parameter, text):
             raise Refused(f"{title}, {name}: {reason}")
-        if parameter.convert(text) is None:
-            raise Refused(f"Type the {name} for {title}, as the device's profile gives none.")
-        return text
+        if (value := parameter.convert(text)) is None:
+            raise Refused(f"Type the {name} for {title} first.")
+        return parameter.text(value)
 
-    def _refuse_setting_unprotected(self, action: str) -> None:
+    def _number(self, action: str, name: str) -> float:
+        return float(ACTIONS[action].values[name].parse(self._text(action, name)))
+
+    def _refuse_setting_unprotected(self) -> None:
         """A slip of the sign would set the cell under the high compliance of its reset."""
-        volts, limit = (p.parse(self._text(action, n)) for n, p in ACTIONS[action].values.items())
-        sets, resets = self.profile.set, self.profile.reset
-        is_bipolar = (sets.voltage or 0.0) * (resets.voltage or 0.0) < 0
-        would_set = action == "reset" and is_bipolar and self.profile.way_of(volts) == "set"
-        if would_set and sets.compliance and limit > sets.compliance:
+        volts, limit = self._number("reset", "voltage"), self._number("reset", "compliance")
+        sets, safe = self.profile.set.voltage, self.profile.set.compliance
+        if (sets or 0.0) * (self.profile.reset.voltage or 0.0) > 0:  # a unipolar cell
+            return
+        with suppress(Refused):
+            sets = sets or self._number("set", "voltage")
+        with suppress(Refused):
+            safe = safe or self._number("set", "compliance")
+        if sets and safe and volts * sets > 0 and limit > safe:
             raise Refused(
                 f"{format_quantity(volts, 'V')} would set this device, and under the reset's "
                 f"{format_quantity(limit, 'A')}. Change the sign, or lower the compliance to "
-                f"{format_quantity(sets.compliance, 'A')}."
+                f"{format_quantity(safe, 'A')}. For a unipolar cell, give both voltages in the "
+                "Set-up tab, under Device."
             )
 
 

@@ -1,8 +1,7 @@
 """One run as the user typed it, and sweeps of such runs."""
 
 import re
-import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,7 +10,7 @@ from uuid import uuid4
 
 from instruments.core.errors import Refused
 from labctl.plugins.procedures import find_procedure
-from labctl.running.assignments import parse_assignments
+from labctl.running.plain_words import in_plain_words
 from labctl.storage.labels import Labels
 from procedures.framework.parameters import (
     Choice,
@@ -87,25 +86,20 @@ class QueuedRun:
     def given(self, name: str, value: str) -> Self:
         return replace(self, values=self.values | {name: value})
 
-    def settings_text(self) -> str:
-        return " ".join(f"{name}={shlex.quote(value)}" for name, value in self.values.items())
+    def reworded(self, text: str) -> str:
+        """A message about this run, with each setting called what the form calls it."""
+        return in_plain_words(text, captions_of([self.kind]))
 
 
-def read_assignments(text: str) -> dict[str, str]:
-    """NAME=VALUE words, quoted as in a shell. A backslash stays, as it does in a Windows path."""
-    words = shlex.shlex(text, posix=True)
-    words.whitespace_split, words.commenters, words.escape = True, "", ""
-    try:
-        return parse_assignments(list(words))
-    except ValueError as error:
-        raise Refused(str(error).rstrip(".") + ".") from None
+def captions_of(kinds: Iterable[type[Procedure]]) -> dict[str, str]:
+    return {name: kind.presented().caption(name) for kind in kinds for name in kind.declared()}
 
 
 def swept(job: QueuedRun, name: str, text: str) -> list[QueuedRun]:
     """One job for each value of a parameter."""
     parameter = job.kind.declared()[name]
     if not text.strip():
-        raise Refused(f"Give the values of {name} to sweep over, or choose no sweep.")
+        raise Refused("Type the values to step through beside Vary, or vary nothing.")
     return [job.given(name, value) for value in listed_values(parameter, text)]
 
 

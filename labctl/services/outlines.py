@@ -34,7 +34,7 @@ Line = tuple[Floats, Floats]  # times and voltages
 class Stretch(NamedTuple):
     """One request, or one step of a sequence."""
 
-    kind: str  # "pulses", "reads", or "waves" for sweeps and all else
+    kind: str  # "pulses", "reads", "waves", or "sweeps" for all that a meter paces
     middle: float  # where it is drawn
     duration: float  # of one of its pulses, if it is a burst
     pulses: int = 1
@@ -60,9 +60,8 @@ def outline(requests: Iterable[Request]) -> Outline:
     for request, held in steps:
         room, lines = width_of(request), _lines(request)
         length = max(times[-1] for times, _ in lines.values()) or 1.0
-        stretch = Stretch(
-            "reads" if isinstance(request, Spot) else "waves", start + room / 2, length
-        )
+        kind = {Spot: "reads", Waveform: "waves"}.get(type(request), "sweeps")
+        stretch = Stretch(kind, start + room / 2, length)
         if isinstance(request, PulseTrain | ArrayPulses):
             lines, length = {request.terminal: _burst(request, widths)}, room
             stretch = Stretch("pulses", stretch.middle, request.width, int(request.count))

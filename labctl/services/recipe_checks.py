@@ -11,9 +11,11 @@ from labctl.campaigns.rehearsal import check_on_stand_in, rehearse_campaign
 from labctl.campaigns.running import PLAN, campaign_on
 from labctl.campaigns.schedule import jobs_of
 from labctl.comparing.series import counted
+from labctl.plugins.procedures import all_procedures
+from labctl.running.plain_words import in_plain_words
 from labctl.services.campaigning import first_file
 from labctl.services.inspection import exposure_of
-from labctl.services.jobs import QueuedRun
+from labctl.services.jobs import QueuedRun, captions_of
 from labctl.services.measuring import Connection
 from labctl.services.process import Call
 from labctl.services.queued_recipe import Queued, QueuedRecipe
@@ -46,7 +48,9 @@ def verdict_on(
     try:
         found = _check(connection, recipe.for_its_devices(labels))
     except Refused as refusal:
-        raise Refused(" ".join([str(refusal), *other])) from None
+        kinds = filter(None, (all_procedures().get(step.procedure) for step in plan.steps))
+        reason = in_plain_words(str(refusal), captions_of(kinds))
+        raise Refused(" ".join([reason, *other])) from None
     count = len(plan.devices)
     runs = counted(found.runs, "run") + f" on {counted(count, 'device')}" * bool(count)
     return Verdict(" ".join([f"{runs}: {found.exposure}.", *found.changes, *other]), count)

@@ -52,7 +52,7 @@ class RecipeFile:
 
     def save(self, path: Path) -> None:
         """Only a plan that `labctl plan` can read is saved. It finds its files from anywhere."""
-        plan, path, draft = self.plan(), path.resolve(), PlanDraft(self.draft.text())
+        plan, path, draft = self.plan(), path.resolve(), self.draft.copy()
         if path == self.path and path.exists() and read_text(path) != self.saved_text:
             raise Refused(
                 f"{path.name} was changed by another program. Open it again, or save this under "
@@ -86,7 +86,7 @@ class RecipeFile:
 
     def for_its_devices(self, typed: Labels) -> QueuedRecipe:
         """`typed` are the window's labels. They fill in what the recipe leaves open."""
-        plan, draft = self.plan(), PlanDraft(self.draft.text())
+        plan, draft = self.plan(), self.draft.copy()
         if not plan.devices:
             return self.for_one_device(typed)
         for name in ("sample", "operator"):
@@ -99,7 +99,7 @@ class RecipeFile:
 
     def for_one_device(self, typed: Labels) -> QueuedRecipe:
         """The one that the window names. If the recipe lists it, it has its labels from there."""
-        plan, draft = self.plan(), PlanDraft(self.draft.text())
+        plan, draft = self.plan(), self.draft.copy()
         for name in ("sample", "operator"):
             draft.top.set(name, getattr(typed, name) or getattr(plan, name) or None)
         if "area" in typed.fields:

@@ -28,7 +28,7 @@ class BenchBar(QWidget):
         self._saved: BenchSpec | None = None  # since the bench was connected
         self.badge, self.instruments = label("", "badge"), Line()
         self.names = self._list(25, "The instruments: your own bench, or simulated ones")
-        self.devices = self._list(18, "The device under the simulated probes")
+        self.devices = self._list(22, "The device under the simulated probes")
         for name, title in device_titles().items():
             self.devices.addItem(title, name)
         self.devices.addItem("From a preset file…", _ANOTHER_FILE)

@@ -241,6 +241,7 @@ class Station(QObject):
                 self.job = job
                 self.step_began.emit(job)
             case StepEnded(state, problem) if self.job:
+                problem = self.job.reworded(problem)
                 self.job.state, self.job.problem = state, problem
                 self._release()
                 if problem:
@@ -254,7 +255,8 @@ class Station(QObject):
 
     def _lose_bench(self, farewell: Farewell | None) -> None:
         """A process that dies leaves real instruments to their guardian, which cannot tell us."""
-        was_emulated = self.connection is not None and self.connection.spec.emulated
+        spec = self.connection.spec if self.connection else self.examined
+        was_emulated = spec.emulated if spec else self._name.startswith("sim:")
         was_open = self.connection is not None or bool(self.connecting or self.examined)
         self.connection = None
         self.operator.ask("", ())
@@ -308,6 +310,8 @@ class Station(QObject):
         if isinstance(error, Aborted):
             self.job.state = "aborted"
         else:
+            if type(error) is Refused:
+                error = Refused(self.job.reworded(str(error)))
             self.job.state, self.job.problem = "failed", str(error)
             self._report(error)
         self._release()

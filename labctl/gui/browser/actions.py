@@ -9,9 +9,10 @@ from PyQt6.QtWidgets import QFileDialog, QWidget
 
 from instruments.core.errors import LabctlError
 from labctl.gui.bench.station import Station
-from labctl.gui.browser.dialogs import FieldsDialog, LabelsDialog, show_picture
+from labctl.gui.browser.dialogs import LabelsDialog, show_picture
 from labctl.gui.browser.run_list import RunList
 from labctl.gui.fields import Fields
+from labctl.gui.fields_dialog import FieldsDialog
 from labctl.gui.widgets import choose_files
 from labctl.services.resuming import resuming_job
 from labctl.services.viewing import handing_over

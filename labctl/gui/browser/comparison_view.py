@@ -25,6 +25,7 @@ _KINDS = {"": "automatic", "overlay": "overlay", "trend": "trend", "cdf": "CDF"}
 _KINDS |= {"weibull": "Weibull", "box": "box plot", "map": "wafer map", "arrhenius": "Arrhenius"}
 _CAPTIONS = {"kind": "Figure", "y": "of", "x": "against", "by": "Colours"}
 _CAPTIONS |= {"panels": "Panels", "pool": "Pool"}
+_USUAL_LETTERS = 9
 _NOTHING = Compared(None, "", Findings(), {})
 
 
@@ -58,8 +59,9 @@ class ComparisonView(QWidget):
         side = boxed(column(self.results, self.analysis, grow=self.results))
         self.setLayout(row(split("compared", (figure, 1080), (side, 260))))
 
-    def open(self, paths: list[Path]) -> None:
-        self.paths, self._saver.folder = paths, paths[0].parent
+    def open(self, paths: list[Path], folder: Path) -> None:
+        """`folder` is offered for figures."""
+        self.paths, self._saver.folder = paths, folder
         self.analysis.turn_to(paths)
         self.grid.hint.setText("Comparing…")
         self.grid.present([])  # a figure of other runs must not stand under this choice
@@ -70,7 +72,7 @@ class ComparisonView(QWidget):
 
     def _ask(self) -> None:
         for box in self.boxes.values():  # a long choice gets the room that it needs
-            self._tools.setStretchFactor(box, len(box.currentText()) + 4)
+            self._tools.setStretchFactor(box, max(len(box.currentText()), _USUAL_LETTERS) + 4)
         self.save.setEnabled(False)
         self.results.present(Findings("Comparing…"))
         self.request.submit(partial(compared, self.paths, self._request()), self._present)

@@ -8,7 +8,8 @@ from PyQt6.QtGui import QPixmap
 from PyQt6.QtWidgets import QDialog, QWidget
 
 from labctl.gui.fields import Fields
-from labctl.gui.widgets import boxed, button, column, label, row, scrolled
+from labctl.gui.fields_dialog import FieldsDialog
+from labctl.gui.widgets import column, label
 from labctl.services.viewing.options import Parameters, texts
 from procedures.framework.parameters import Flag
 from procedures.framework.presentation import Presentation
@@ -27,29 +28,6 @@ _LABELS = {
 _NOTE, _NEW_NAME, _NEW_VALUE, _KEEP = "+note", "+name", "+value", "+keep"  # no label has a plus
 _CAPTIONS = {_NOTE: "Add a note", _NEW_NAME: "New label", _NEW_VALUE: "Its value"}
 _CAPTIONS |= {_KEEP: "Keep the results", "x": "Position X", "y": "Position Y"}
-
-
-class FieldsDialog(QDialog):
-    """It stays open until `accept`, so that what was typed is still there after a refusal."""
-
-    def __init__(
-        self,
-        parent: QWidget,
-        title: str,
-        text: str,
-        fields: Fields,
-        action: tuple[str, Callable[[], object]],
-    ) -> None:
-        super().__init__(parent)
-        self.fields, self.mistake = fields, label("", "problem", wrap=True)
-        self.setWindowTitle(title)
-        self.go = button(action[0], lambda: fields.first_mistake() or action[1](), style="primary")
-        self.go.setDefault(True)
-        page = scrolled(boxed(column(fields, None)))
-        buttons = row(None, button("Cancel", self.reject), self.go)
-        self.setLayout(column(label(text, wrap=True), page, self.mistake, buttons, margin=10))
-        self.resize(430, min(fields.sizeHint().height() + 150, 560))
-        self.show()
 
 
 class LabelsDialog(FieldsDialog):

@@ -49,7 +49,9 @@ class _Runs(QAbstractTableModel):
             return None
         heading, _, _, group = self.listing.columns[section]
         if role == Role.FontRole and group == "result":
-            return QFont("", weight=QFont.Weight.Bold)
+            font = QFont()
+            font.setBold(True)
+            return font
         if role == Role.ToolTipRole:
             return tip(_MEANINGS.get(group, ""))
         return heading if role == Role.DisplayRole else None

@@ -113,11 +113,12 @@ class Browser(QWidget):
         else:
             self.list.query = self.list.query._replace(folder=folder.resolve())
 
-    def reveal(self, path: Path) -> None:
+    def reveal(self, *paths: Path) -> None:
+        """Choose these runs, which lie in one folder."""
         self.search.clear()
-        if not path.resolve().is_relative_to(self.list.folder):
-            self.list.browse(path.parent)
-        self.list.note(path, select=True)
+        if not paths[0].resolve().is_relative_to(self.list.folder):
+            self.list.browse(paths[0].parent)
+        self.list.note(*paths, select=True)
 
     def _choose_folder(self, then: Callable[[Path], None]) -> None:
         mode = QFileDialog.FileMode.Directory
@@ -140,7 +141,7 @@ class Browser(QWidget):
         if len(paths) > 1 or (paths and self.compare.isChecked()):
             self.view.clear("")
             self._pages.setCurrentWidget(self.comparison)
-            self.comparison.open(paths)
+            self.comparison.open(paths, self.list.folder)
             return
         if self._pages.currentWidget() is not self.view:
             self.comparison.request.withdraw()

@@ -35,9 +35,10 @@ class ActionRows(QWidget):
             self.buttons[name] = made
             values = row()
             for key, parameter in action.values.items():
-                captioned = column(
-                    label(str(parameter.description), "faint"), self._field(name, key)
+                caption = str(parameter.description) + f" ({parameter.units})" * bool(
+                    parameter.units
                 )
+                captioned = column(label(caption, "faint"), self._field(name, key))
                 captioned.setSpacing(0)
                 values.addLayout(captioned, 2 if key == "pulses" else 3)
             grid.addWidget(made, 2 * place, 0, Qt.AlignmentFlag.AlignBottom)

@@ -4,17 +4,17 @@ import math
 from dataclasses import replace
 
 from PyQt6.QtCore import Qt
-from PyQt6.QtWidgets import QWidget
+from PyQt6.QtWidgets import QLabel, QWidget
 
 from instruments.core.roles import Floats
 from instruments.core.units import format_quantity
 from labctl.gui.plots.curve_plot import CurvePlot
-from labctl.gui.widgets import Line, column, label, restyle, row
+from labctl.gui.widgets import column, label, restyle, row
 from labctl.plotting import Axis, Panel
 from labctl.services.device_history import Reading, Step
 
 _CURVES_KEPT = 12
-_FADING = 0.72  # of its strength, which a curve keeps as the next comes
+_FADING = 0.6  # of its strength, which a curve keeps as the next of its kind comes
 _COLOURS = {"set": 0, "reset": 1, "form": 2, "other": 5, "": 7}  # places in the palette
 _NAMES = {"set": "set", "reset": "reset", "form": "forming", "other": "another run"}
 _OUTCOMES = {
@@ -24,30 +24,34 @@ _OUTCOMES = {
     "formed": "The cell has formed.",
     "did not form": "The cell did not form.",
 }
+_FIGURES = ("LRS", "HRS", "On/off ratio")
 _GOOD = ("in contact", "formed")
 
 
 class DeviceView(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.resistance, self.origin, self.outcome = label(), Line("faint"), label(wrap=True)
-        self.ratio = Line()
-        font = self.resistance.font()
-        font.setPointSizeF(4 * font.pointSizeF())
-        font.setBold(True)
-        self.resistance.setFont(font)
-        self.resistance.setMinimumWidth(
-            self.resistance.fontMetrics().horizontalAdvance("< 888 MΩ ")
+        self.resistance, self.origin, self.outcome = (
+            label(),
+            label("", "faint", wrap=True),
+            label(wrap=True),
         )
+        self.figures = {name: label() for name in _FIGURES}
+        _enlarge(self.resistance, 4, "< 888 MΩ ")
+        figures = row()
+        for name, figure in self.figures.items():
+            _enlarge(figure, 1.8, "8.88 MΩ   ")
+            figures.addLayout(own := column(None, label(name, "faint"), figure, None))
+            own.setSpacing(0)
         self.curves, self.history = CurvePlot(), CurvePlot()
         for plot in (self.curves, self.history):
             plot.graph.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # a click there leaves the keys on
-        words = column(None, self.origin, self.ratio, self.outcome, None)
+        words = column(None, self.origin, self.outcome, None)
         words.setSpacing(1)
         plots = row()
         plots.addWidget(self.curves, 1)
         plots.addWidget(self.history, 1)
-        self.setLayout(column(row(self.resistance, words, grow=words), plots, grow=plots))
+        self.setLayout(column(row(self.resistance, words, figures, grow=words), plots, grow=plots))
         self._steps: list[Step] = []
         self._suffix = ""
 
@@ -62,12 +66,14 @@ class DeviceView(QWidget):
         """`growing` is the sweep under way."""
         curves = [(step.change, step.curve) for step in self._steps if step.curve]
         curves = (curves + ([(change, growing)] if growing else []))[-_CURVES_KEPT:]
+        if any(way != "form" for way, _ in curves[2:]):  # its leakage would squeeze the loops
+            curves = [each for each in curves if each[0] != "form"]
         panel = Panel(Axis("voltage", "V"), Axis("current", "A", log=True))
         newest = {way: place for place, (way, _) in enumerate(curves)}
         for place, (way, curve) in enumerate(curves):
             is_newest = newest[way] == place
             panel.line(*curve, _NAMES.get(way, "") if is_newest else "", colour=_COLOURS[way])
-            strength = _FADING ** (len(curves) - 1 - place)
+            strength = _FADING ** sum(later == way for later, _ in curves[place + 1 :])
             panel.marks[-1] = replace(panel.marks[-1], shape="steps", strength=max(strength, 0.15))
         self.curves.name(f"Sweeps{self._suffix}")
         self.curves.present(panel, live=bool(growing), fresh=not growing)
@@ -80,15 +86,18 @@ class DeviceView(QWidget):
         for step in self._steps:
             since = "" if step.reading else step.change or since
         restyle(self.resistance, "objectName", "faint" if since or not reads else "")
-        self.ratio.say(_window_text(reads))
+        for figure, text in zip(self.figures.values(), _window(reads), strict=True):
+            figure.setText(text)
         if not reads:
             self.resistance.setText("– Ω")
-            self.origin.say("Not read yet. Press R to read.")
+            self.origin.setText("Not read yet. Press R to read.")
             return
         after, reading = reads[-1]
         self.resistance.setText(_resistance_text(reading))
         if since:
-            self.origin.say(f"Read before the last {_NAMES[since].split()[-1]}. Press R to read.")
+            self.origin.setText(
+                f"Read before the last {_NAMES[since].split()[-1]}. Press R to read."
+            )
             return
         parts = [f"Read at {format_quantity(reading.voltage, 'V')}"]
         parts += [f"after {_NAMES[after]}"] if after else []
@@ -98,7 +107,7 @@ class DeviceView(QWidget):
             parts.append("with the current lost in the noise")
         else:
             parts.append(format_quantity(1 / reading.resistance, "S", 3))
-        self.origin.say(", ".join(parts) + self._suffix)
+        self.origin.setText(", ".join(parts) + self._suffix)
 
     def _draw_history(self, reads: list[tuple[str, Reading]]) -> None:
         panel = Panel(Axis("read", whole=True), Axis("resistance", "ohm", log=True))
@@ -121,6 +130,14 @@ class DeviceView(QWidget):
         self.history.present(panel)
 
 
+def _enlarge(text: QLabel, times: float, widest: str) -> None:
+    font = text.font()
+    font.setPointSizeF(times * font.pointSizeF())
+    font.setBold(True)
+    text.setFont(font)
+    text.setMinimumWidth(text.fontMetrics().horizontalAdvance(widest))
+
+
 def _reads(steps: list[Step]) -> list[tuple[str, Reading]]:
     """Each reading, with the last change that came before it."""
     reads, after = [], ""
@@ -141,13 +158,10 @@ def _resistance_text(reading: Reading) -> str:
     return f"{reading.bound} {format_quantity(reading.resistance, 'ohm', 3)}".strip()
 
 
-def _window_text(reads: list[tuple[str, Reading]]) -> str:
-    latest = dict(reads)
-    pair = [latest[way] for way in ("set", "reset") if way in latest]
-    if len(pair) < 2 or not all(map(_is_exact, pair)):
-        return ""
-    low, high = pair
-    if low.voltage != high.voltage:
-        return ""
-    ratio = float(f"{high.resistance / low.resistance:.3g}")
-    return f"LRS {_resistance_text(low)}    HRS {_resistance_text(high)}    On/off ratio {ratio:,g}"
+def _window(reads: list[tuple[str, Reading]]) -> tuple[str, str, str]:
+    """The last read after a set, the last after a reset, and their ratio."""
+    low, high = (dict(reads).get(way) for way in ("set", "reset"))
+    ratio = "–"
+    if low and high and _is_exact(low) and _is_exact(high) and low.voltage == high.voltage:
+        ratio = f"{float(f'{high.resistance / low.resistance:.3g}'):,g}"
+    return _resistance_text(low) if low else "–", _resistance_text(high) if high else "–", ratio

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from functools import partial
+from weakref import WeakKeyDictionary
 
 from PyQt6.QtCore import QEvent, Qt, pyqtSignal
 from PyQt6.QtGui import QKeyEvent
@@ -55,6 +56,7 @@ class HandsOnTab(QWidget):
         self._connected_at = 0.0
         self._device: object = None  # whose steps those are
         self._used: set[str] = set()  # actions, on this device
+        self._action_of = WeakKeyDictionary[QueuedRun, str]()
         self._is_built = False
         self._held = HeldKeys()
         self._recall_soon = timer(self, _TYPING_PAUSE, self._recall, once=True)
@@ -68,24 +70,26 @@ class HandsOnTab(QWidget):
         self.tools.addWidget(button)
 
     def jobs(self) -> list[QueuedRun]:
-        """The present values as runs: set, read, reset, read. Forming comes before them and pulses
-        after them, if they were used on this device. Raises Refused if a value is wrong."""
-        sweeps = ["set", "read", "reset", "read"]
+        """The present values as runs: cycles of Set and Reset. Forming comes before them and
+        pulses after them, if they were used on this device. Raises Refused if a value is wrong."""
+        values, labels = self._values(), self._labels()
+        forms = "form" in self._used
         pulses = [name for name in ("set pulse", "reset pulse") if name in self._used]
-        if self._connection and not is_switched_by_sweeps(self._connection.spec.layout.profile):
-            sweeps, pulses = [], pulses or ["set pulse", "reset pulse"]
-        elif pulses and self._used.isdisjoint(("set", "reset")):
-            sweeps = []
-        actions = ["form"] * ("form" in self._used) + sweeps + pulses
-        return [self._job(action) for action in actions]
+        jobs = [values.job("form", labels)] if forms else []
+        if not is_switched_by_sweeps(values.profile):
+            pulses = pulses or ["set pulse", "reset pulse"]
+        elif not pulses or self._used & {"set", "reset"}:
+            jobs.append(values.loops(labels, first="reset" if forms else "set"))
+        return jobs + [values.job(action, labels) for action in pulses]
 
     def act(self, action: str) -> None:
         try:
-            job = self._job(action)
+            job = self._values().job(action, self._labels())
         except Refused as error:
             self.rows.explain(action, str(error))
             return
         self.rows.explain(action, "")
+        self._action_of[job] = action
         self.acted.emit()
         try:
             self.line.add(action, job)
@@ -149,12 +153,12 @@ class HandsOnTab(QWidget):
         if self._station.job is None:
             self._station.measuring.compute(warm_up, lambda _: None, lambda _: None)
 
-    def _job(self, action: str) -> QueuedRun:
+    def _values(self) -> HandValues:
         self._build()
         if self._connection is None:
             raise Refused("No bench is connected. Choose one and press Connect.")
         profile, cell = self._connection.spec.layout.profile, self.rows.cell.text().strip()
-        return HandValues(self.rows.typed(), profile, cell).job(action, self._labels())
+        return HandValues(self.rows.typed(), profile, cell)
 
     def _bench_changed(self) -> None:
         if self._station.connection is not self._connection:
@@ -179,12 +183,12 @@ class HandsOnTab(QWidget):
 
         def done(stored: list[Step]) -> None:
             if device == self._device:
-                known = {step.path.resolve() for step in stored}
-                self.steps = stored + [s for s in self.steps if s.path.resolve() not in known]
+                latest = {step.path.resolve(): step for step in stored + self.steps}
+                self.steps = list(latest.values())
                 self._present()
 
         since = 0.0 if place[1] and not connection.spec.emulated else self._connected_at
-        profile, folder = connection.spec.layout.profile, self._station.folder
+        profile, folder = self._values().profile_as_typed(), self._station.folder
         task = partial(stored_steps, folder, place, profile, connection.simulated, since)
         self._station.computing.compute(task, done, self._report, "stored history")
 
@@ -202,7 +206,8 @@ class HandsOnTab(QWidget):
                 self.steps.append(step)
                 self._present()
 
-        task = partial(step_of, job.path, self._connection.spec.layout.profile)
+        action = self._action_of.get(job, "")
+        task = partial(step_of, job.path, self._values().profile_as_typed(), action)
         self._station.computing.compute(task, done, self._report, _LANE)
 
     def _report(self, error: Exception) -> None:

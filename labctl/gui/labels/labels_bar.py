@@ -31,7 +31,7 @@ class LabelsBar(QWidget):
             if name == "device":
                 layout.addWidget(button("Next device", self.step, "Count the name up (Ctrl+N)"))
             layout.addSpacing(6)
-        self.fields["area"].setPlaceholderText("25 um2")
+        self.fields["area"].setPlaceholderText("Such as 25 um2")
         for name in ("sample", "device"):
             self.fields[name].textChanged.connect(note.leave_device)
         layout.addWidget(note, 5)

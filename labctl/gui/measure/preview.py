@@ -48,7 +48,7 @@ class Preview(Canvas):
             return
         about = "roughly" if duration.extrapolated else "about"
         each = f", first of {runs} runs" if runs > 1 else ""
-        self.readout.say(f"Estimated bench time: {about} {time_text(duration.on_hardware)}{each}.")
+        self.readout.say(f"On instruments: {about} {time_text(duration.on_hardware)}{each}.")
 
     def recolour(self) -> None:
         super().recolour()
@@ -66,13 +66,12 @@ def _title(outline: Outline | None) -> str:
 
 
 def _timings(stretches: list[Stretch]) -> list[str]:
-    """The true lengths, as the drawing is not to scale."""
+    """The true lengths, as the drawing is not to scale. A sweep's depends on its ranging."""
     texts = []
     for kind, noun in (("pulses", "Pulse"), ("reads", "Read"), ("waves", "Waveform")):
         if own := [each for each in stretches if each.kind == kind]:
             lengths = sorted(each.duration for each in own)
             span = " to ".join(dict.fromkeys(map(time_text, (lengths[0], lengths[-1]))))
             most = max(each.pulses for each in own)
-            name = "Each part" if kind == "waves" and len(own) > 1 else noun
-            texts.append(f"{name} {span}" + (f", up to {most:,} in a burst" if most > 1 else ""))
+            texts.append(f"{noun} {span}" + (f", up to {most:,} in a burst" if most > 1 else ""))
     return texts

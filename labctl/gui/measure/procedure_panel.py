@@ -53,7 +53,7 @@ class ProcedurePanel(QWidget):
         self._pause = timer(self, _TYPING_PAUSE, self._inspect, once=True)
         self._slow = timer(self, _SLOW_CHECK, self._explain_delay, once=True)
         self._rehearsal: Ticket | None = None
-        self._rehearsed = False
+        self._rehearsed = self._is_unchecked = False
         self._is_sound = False  # the values have passed their check
         self._better_bench = ""
         self._old: Saved | None = None  # in the form, and not edited since
@@ -208,7 +208,16 @@ class ProcedurePanel(QWidget):
         self._judge(self.form.first_mistake(), "Checking…")
         self._pause.start()
 
+    def showEvent(self, event: object) -> None:  # noqa: N802
+        if self._is_unchecked:
+            self._pause.start()
+        else:
+            self._rehearse_if_harmless()
+
     def _inspect(self) -> None:
+        self._is_unchecked = not self.isVisible()
+        if self._is_unchecked:  # a rehearsal out of sight would only slow the work in hand
+            return
         connection, edits = self._station.connection, self._edits
         try:
             jobs = self.jobs()
@@ -271,7 +280,7 @@ class ProcedurePanel(QWidget):
         return is_built_in and math.prod(shape or ()) <= _MOST_CELLS_REHEARSED
 
     def _rehearse_if_harmless(self) -> None:
-        if self._rehearsed or not self._is_sound:
+        if self._rehearsed or not (self._is_sound and self.isVisible()):
             return
         if self._is_harmless():
             self._rehearse()

@@ -6,8 +6,11 @@ from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
+from PyQt6.QtGui import QFont, QFontMetricsF
 
 from labctl.plotting.axes import Axis
+
+_SMALLEST_TYPE = 0.7  # of the usual size
 
 
 class AxisView(pg.AxisItem):  # type: ignore[misc]
@@ -27,8 +30,19 @@ class AxisView(pg.AxisItem):  # type: ignore[misc]
             self.labelText = text
             self.label.setVisible(bool(text))
             self._updateLabel()
+            self.resizeEvent()
         self.picture = None
         self.update()
+
+    def resizeEvent(self, event: object = None) -> None:  # noqa: N802
+        """A name that is longer than its axis gets smaller type."""
+        if self.label is not None and self.orientation == "left":
+            font = QFont()
+            length = QFontMetricsF(font).horizontalAdvance(html.unescape(self.labelText)) or 1.0
+            share = np.clip(self.size().height() / length, _SMALLEST_TYPE, 1.0)
+            font.setPointSizeF(font.pointSizeF() * float(share))
+            self.label.setFont(font)
+        super().resizeEvent(event)
 
     def _wording(self) -> tuple[str, Callable[[float], str]]:
         ends = 10.0 ** np.clip(self.range, -300, 300) if self.logMode else self.range
@@ -57,7 +71,7 @@ def _log_ticks(low: float, high: float, most: int) -> list[float]:
         steps = 10 ** np.floor(np.log10(span / most)) * np.array([1, 2, 5, 10])
         step = steps[np.argmax(span / steps <= most)]
         ticks = np.log10(step * (np.ceil(10**low / step) + np.arange(most + 1)))
-    elif 3 * (high - low) <= most:
+    elif high - low < 2 and 3 * (high - low) <= most:
         ticks = np.add.outer(decades, np.log10([1, 2, 5])).ravel()
     else:
         ticks = decades[decades % np.ceil((high - low) / most) == 0]

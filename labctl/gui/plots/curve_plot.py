@@ -68,6 +68,7 @@ class CurvePlot(PanelCanvas):
         self.y_axis.describe(y_axis)
         self._marks = [on_screen(each, x_axis, y_axis) for each in marks]
         self._items.draw(self._marks, self._live)
+        self.item.setVisible(bool(self._marks))  # empty axes would show a made-up range
         self.write_key(self._items.key, panel.key_title)
         if self._following:
             self._follow()

@@ -47,6 +47,7 @@ class RunView(QWidget):
         )
         self._feed: Feed | None = None
         self._coming: Feed | None = None
+        self._unseen: Path | None = None  # of a run that ended while this was hidden
         self._live: dict[str, Titled] = {}
         self._reread_began = self._reread_at = self._opened_at = 0.0
         self._page: tuple[Path, RunPage] | None = None
@@ -74,10 +75,13 @@ class RunView(QWidget):
         self._switch.start()
 
     def finish(self, path: Path, more_to_come: bool) -> None:
-        """Of a quick succession of runs, only one a second is drawn."""
+        """Of a quick succession of runs, only one a second is drawn, and none out of sight."""
         self._switch.stop()
         self._coming = None
-        if self._feed or not more_to_come or time.monotonic() > self._opened_at + 1:
+        if not self.isVisible():
+            self._leave()
+            self._unseen = path
+        elif self._feed or not more_to_come or time.monotonic() > self._opened_at + 1:
             self._opened_at = time.monotonic()
             self.open(path, with_evidence=not more_to_come)
 
@@ -102,8 +106,13 @@ class RunView(QWidget):
         self.plots.follow(None)
         self.results.present()
 
+    def showEvent(self, event: object) -> None:  # noqa: N802
+        if path := self._unseen:
+            self.clear("")  # an earlier run must not pass for this one
+            self.open(path)
+
     def _leave(self) -> None:
-        self._feed = self._page = self.path = None
+        self._feed = self._page = self.path = self._unseen = None
         self._summarised, self._chosen, self._live = _NO_EVIDENCE, {}, {}
         self._zoomed.clear()
         self.analysis.turn_to([])

@@ -15,6 +15,7 @@ from labctl.plotting import Figure, PrintStyle
 from labctl.services.viewing.copying import panel_text
 from labctl.services.viewing.handing_over import save_figure
 from labctl.services.viewing.titled import Titled
+from labctl.storage.file_names import unused
 
 _KINDS = "PDF (*.pdf);;SVG (*.svg);;PNG (*.png)"
 _WIDTHS = {
@@ -67,7 +68,7 @@ class Saver(QObject):
 
         width = QComboBox()
         width.addItems(_WIDTHS)
-        name, title = str(self.folder / "figure.pdf"), "Save for a journal"
+        name, title = str(unused(self.folder / "figure.pdf")), "Save for a journal"
         choose_files(self._parent, title, save, _KINDS, save_as=name, extra=("Width:", width))
 
     def _failed(self, error: LabctlError) -> None:

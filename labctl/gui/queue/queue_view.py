@@ -5,14 +5,26 @@ from typing import Any
 
 from PyQt6.QtCore import QAbstractTableModel, QModelIndex, Qt, pyqtSignal
 from PyQt6.QtGui import QColor, QFont, QShortcut
-from PyQt6.QtWidgets import QHeaderView, QLineEdit, QStyledItemDelegate, QTreeView, QWidget
+from PyQt6.QtWidgets import QHeaderView, QTreeView, QWidget
 
 from instruments.core.errors import Refused
 from labctl.gui import theme
 from labctl.gui.bench.station import Station
+from labctl.gui.fields_dialog import FieldsDialog
+from labctl.gui.measure.form import Form
 from labctl.gui.queue.run_queue import RunQueue
-from labctl.gui.widgets import as_table, button, column, label, row, scrolled, timer, tip
-from labctl.services.jobs import QueuedRun, read_assignments, settings_in_words
+from labctl.gui.widgets import (
+    as_table,
+    button,
+    column,
+    label,
+    row,
+    scrolled,
+    shown_path,
+    timer,
+    tip,
+)
+from labctl.services.jobs import QueuedRun, settings_in_words
 from labctl.services.queued_recipe import Queued
 
 _HEADINGS = ("State", "Measurement", "Sample", "Device", "Settings")
@@ -32,9 +44,13 @@ def _file(job: Queued) -> Path | None:
     return job.path if isinstance(job, QueuedRun) else job.resumes
 
 
+def _heading(job: Queued) -> str:
+    return " on ".join(filter(None, (job.title, job.place)))
+
+
 def _in_full(job: Queued) -> str:
-    heading = " on ".join(filter(None, (job.title, job.place)))
-    return "\n".join(filter(None, (heading, job.problem, _settings(job), str(_file(job) or ""))))
+    file = shown_path(path) if (path := _file(job)) else ""
+    return "\n".join(filter(None, (_heading(job), job.problem, _settings(job), file)))
 
 
 class QueueTable(QAbstractTableModel):
@@ -44,7 +60,7 @@ class QueueTable(QAbstractTableModel):
         self._queue = queue
 
     def catch_up(self) -> None:
-        """Selections and an open editor follow their jobs, wherever those now stand."""
+        """Selections follow their jobs, wherever those now stand."""
         jobs, count = list(self._queue.jobs), len(self.jobs)
         if len(jobs) > count:
             self.beginInsertRows(_ROOT, count, len(jobs) - 1)
@@ -67,11 +83,6 @@ class QueueTable(QAbstractTableModel):
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> Any:  # noqa: N802
         return _HEADINGS[section] if role == Role.DisplayRole else None
 
-    def flags(self, index: QModelIndex) -> Qt.ItemFlag:
-        job = self.jobs[index.row()]
-        editable = index.column() == _SETTINGS and job.pending and isinstance(job, QueuedRun)
-        return super().flags(index) | (Qt.ItemFlag.ItemIsEditable if editable else Qt.ItemFlag(0))
-
     def data(self, index: QModelIndex, role: int = 0) -> Any:
         job = self.jobs[index.row()]
         if role == Role.DisplayRole:
@@ -79,8 +90,6 @@ class QueueTable(QAbstractTableModel):
                 return (job.problem or _settings(job))[:300]
             texts = job.state.capitalize(), job.title, job.labels.sample, job.labels.device
             return texts[index.column()]
-        if role == Role.EditRole and isinstance(job, QueuedRun):
-            return job.settings_text()
         if role == Role.ToolTipRole:
             return tip(_in_full(job)[:2000])
         if role == Role.FontRole and job.state == "running":
@@ -97,26 +106,6 @@ class QueueTable(QAbstractTableModel):
             return QColor(named.get(job.state, colours.text))
         return None
 
-    def setData(self, index: QModelIndex, value: Any, role: int = 2) -> bool:  # noqa: N802
-        job = self.jobs[index.row()]
-        assert isinstance(job, QueuedRun)
-        try:
-            values = read_assignments(value)
-            job.kind(None, **values)
-        except Refused as error:
-            self._queue.problem.emit(f"{error} The run was not changed.")
-            return False
-        if values != job.values:
-            self._queue.edit(job, values)
-        return True
-
-
-class _LongEditor(QStyledItemDelegate):
-    def setEditorData(self, editor: QWidget | None, index: QModelIndex) -> None:  # noqa: N802
-        if isinstance(editor, QLineEdit) and not editor.isModified():
-            editor.setMaxLength(2**31 - 1)
-            editor.setText(index.data(Role.EditRole))
-
 
 class QueueView(QWidget):
     open_asked = pyqtSignal(Path)
@@ -126,13 +115,13 @@ class QueueView(QWidget):
 
     def __init__(self, queue: RunQueue, station: Station) -> None:
         super().__init__()
+        self.dialog: FieldsDialog | None = None
         self._queue, self._station = queue, station
         self.table, self.view = QueueTable(queue), QTreeView()
         as_table(self.view)
         self.view.setObjectName("roomy")
         self.view.setModel(self.table)
-        self.view.setItemDelegate(_LongEditor(self))
-        self.view.doubleClicked.connect(self._open)
+        self.view.activated.connect(self._open)
         if header := self.view.header():
             header.setSectionResizeMode(QHeaderView.ResizeMode.Interactive)
         self.view.setAlternatingRowColors(True)
@@ -151,7 +140,7 @@ class QueueView(QWidget):
             button("Add to recipe", self._offer_as_steps, "Make a step of each chosen run"),
         )
         hint = label(
-            "Double-click a run's settings to edit them, or a stored run to open it.", "faint"
+            "Double-click a waiting run to edit it, or a finished one to open it.", "faint"
         )
         clear = button("Clear finished", lambda: queue.remove(queue.having("finished", "aborted")))
         tools = row(hint, None, *self._for_selection, clear)
@@ -171,6 +160,10 @@ class QueueView(QWidget):
     def showEvent(self, event: object) -> None:  # noqa: N802
         self._shown_running = None
         self._catch_up()
+        if not (self._shown_running or self.selected()):
+            jobs = self.table.jobs
+            place = next((n for n, job in enumerate(jobs) if job.pending), len(jobs) - 1)
+            self.view.scrollTo(self.table.index(place, 0), QTreeView.ScrollHint.PositionAtCenter)
 
     def _catch_up(self) -> None:
         self.table.catch_up()
@@ -181,8 +174,7 @@ class QueueView(QWidget):
             return
         self._widen_columns()
         running = self._station.job or self._station.recipe
-        is_editing = self.view.state() == QTreeView.State.EditingState
-        if running and running is not self._shown_running and not is_editing:
+        if running and running is not self._shown_running:
             index = self.table.index(self.table.jobs.index(running), 0)
             self.view.scrollTo(index, QTreeView.ScrollHint.PositionAtCenter)
         self._shown_running = running
@@ -217,5 +209,27 @@ class QueueView(QWidget):
         if not isinstance(job, QueuedRun):
             if job.resumes:
                 self.recipe_asked.emit(job.resumes)
+        elif job.pending:
+            self._edit(job)
         elif job.path and job.state != "running":
             self.open_asked.emit(job.path)
+
+    def _edit(self, job: QueuedRun) -> None:
+        def change() -> None:
+            try:
+                job.kind(None, **form.values())
+            except Refused as error:
+                dialog.mistake.setText(form.reworded(str(error)))
+                return
+            dialog.accept()
+            if form.values() != job.values:
+                self._queue.edit(job, form.values())
+
+        form = Form(job.kind)
+        form.fill(job.values)
+        if connection := self._station.connection:
+            form.suit(connection.spec)
+        if self.dialog:
+            self.dialog.close()
+        text = f"{_heading(job)}. An empty field takes its default."
+        self.dialog = dialog = FieldsDialog(self, "Edit a run", text, form, ("Change", change))

@@ -10,8 +10,9 @@ from instruments.safety.exposure import Exposure
 from labctl.gui.bench.station import Station
 from labctl.gui.queue.confirmations import AgreedStress, question_for
 from labctl.gui.queue.recipe_runner import RecipeRunner
+from labctl.running.plain_words import in_plain_words
 from labctl.services.inspection import exposure_of
-from labctl.services.jobs import QueuedRun
+from labctl.services.jobs import QueuedRun, captions_of
 from labctl.services.measuring import Connection
 from labctl.services.queued_recipe import Queued, QueuedRecipe
 from labctl.services.recipe_checks import exposure_of_all
@@ -162,7 +163,7 @@ class RunQueue(QObject):
                 self._ask(question_for(jobs, connection, exposure), confirmed)
 
         def refused(error: BaseException) -> None:
-            self.problem.emit(str(error))
+            self.problem.emit(in_plain_words(str(error), captions_of({job.kind for job in runs})))
             answered(False)
 
         for job in jobs:

@@ -16,7 +16,7 @@ from labctl.gui.recipes.dry_run_view import DryRunView
 from labctl.gui.recipes.pages import RecipePages
 from labctl.gui.recipes.results_view import ResultsView
 from labctl.gui.recipes.run_bar import RunBar
-from labctl.gui.widgets import Line, boxed, button, choose_files, column, row, split
+from labctl.gui.widgets import Line, boxed, button, choose_files, column, row, shown_path, split
 from labctl.services.jobs import QueuedRun
 from labctl.services.queued_recipe import QueuedRecipe
 from labctl.services.recipe_file import RecipeFile, new_step, steps_from
@@ -32,6 +32,7 @@ class RecipesTab(QWidget):
     problem = pyqtSignal(str)
     told = pyqtSignal(str)
     open_asked = pyqtSignal(Path)  # a run
+    comparison_asked = pyqtSignal(list)  # of runs
     wants_showing = pyqtSignal()
 
     def __init__(
@@ -96,7 +97,7 @@ class RecipesTab(QWidget):
         if self.recipe.draft is not draft:
             self.pages.present(self.recipe)
         self._keep()
-        self.told.emit(f"Saved {path}")
+        self.told.emit(f"Saved {shown_path(path)}")
 
     def choose_where_to_save(self) -> None:
         name = (self.recipe.path or Path("recipe.toml")).name
@@ -134,6 +135,7 @@ class RecipesTab(QWidget):
         for source in (self.pages.steps, self.run_bar, self.results):
             source.problem.connect(self.problem)
         self.results.open_asked.connect(self.open_asked)
+        self.results.comparison_asked.connect(self.comparison_asked)
         self.pages.edited.connect(self._edited)
         self.run_bar.run_asked.connect(self._run)
         self.run_bar.dry_run_asked.connect(self._rehearse)

@@ -49,6 +49,7 @@ def _stage_in_words(stage: Stage) -> str:
 
 class ResultsView(QWidget):
     open_asked = pyqtSignal(Path)
+    comparison_asked = pyqtSignal(list)
     problem = pyqtSignal(str)
 
     def __init__(self, station: Station, queue: RunQueue) -> None:
@@ -76,7 +77,9 @@ class ResultsView(QWidget):
             box.setMaxVisibleItems(25)
             box.activated.connect(self._choose_colours)
         self.resume = button("Resume", self._resume, "Go on from where it stopped")
-        self.resume.setEnabled(False)
+        self.compare = button("Compare", self._compare, "Compare this step's runs in the Runs tab")
+        for each in (self.resume, self.compare):
+            each.setEnabled(False)
         earlier = button("Earlier results…", self._choose_earlier, "Choose a recipe's plan.h5")
         self.map.chosen.connect(self._choose_site)
         as_table(self.runs)
@@ -89,6 +92,7 @@ class ResultsView(QWidget):
         colours.addWidget(self.finding, 2)
         colours.addWidget(label("of step"))
         colours.addWidget(self.stage, 3)
+        colours.addWidget(self.compare)
         parts = split("recipe results", (self.map, 300), (self.runs, 140), down=True)
         heading = row(self.heading, self.resume, earlier, grow=self.heading)
         self.setLayout(column(heading, colours, parts, grow=parts, margin=6))
@@ -136,6 +140,7 @@ class ResultsView(QWidget):
         self.map.probed = outcomes.sites.index(probed) if probed else -1
         self._offer_findings(outcomes)
         self._colour(outcomes)
+        self.compare.setEnabled(bool(outcomes.findings[self._chosen_stage()]))
         self._list_runs(
             outcomes, outcomes.sites[self.map.selected] if self.map.selected >= 0 else probed
         )
@@ -145,7 +150,7 @@ class ResultsView(QWidget):
         if not self._is_users_choice and (best := outcomes.key_result(self._stages)):
             self.stage.setCurrentIndex(self._stages.index(best[0]))
             wanted = best[1]
-        findings = list(outcomes.findings[self._stages[self.stage.currentIndex()]])
+        findings = list(outcomes.findings[self._chosen_stage()])
         findings += [wanted] if wanted and not findings else []  # until that step has run
         with QSignalBlocker(self.finding):
             if findings != self._findings or not self.finding.count():
@@ -159,7 +164,7 @@ class ResultsView(QWidget):
             tiles = [_progress_tile(outcomes, site) for site in outcomes.sites]
             self.map.present(tiles, self._places, None)
             return
-        stage, finding = self._stages[self.stage.currentIndex()], self._findings[place - 1]
+        stage, finding = self._chosen_stage(), self._findings[place - 1]
         values = [outcomes.value(site, stage, finding) for site in outcomes.sites]
         scale, tiles = finding.scale_for(values), []
         for site, value in zip(outcomes.sites, values, strict=True):
@@ -211,6 +216,13 @@ class ResultsView(QWidget):
     def _open_run(self, item: QTreeWidgetItem) -> None:
         if self.outcomes and (name := item.data(0, _FILE)):
             self.open_asked.emit(self.outcomes.folder / name)
+
+    def _compare(self) -> None:
+        if self.outcomes and (files := self.outcomes.files_of(self._chosen_stage())):
+            self.comparison_asked.emit(files)
+
+    def _chosen_stage(self) -> Stage:
+        return self._stages[self.stage.currentIndex()]
 
     def _choose_earlier(self) -> None:
         pattern, title = "A recipe's results (plan*.h5)", "Open a recipe's results"

@@ -7,7 +7,7 @@ from PyQt6.QtWidgets import QFileDialog, QPushButton
 
 from labctl.gui.bench.station import Station
 from labctl.gui.memory import Memory
-from labctl.gui.widgets import choose_files, tip
+from labctl.gui.widgets import choose_files, shown_path, tip
 
 _KEY = "data folder"
 _WIDEST = 300  # pixels
@@ -45,6 +45,8 @@ class DataFolder(QPushButton):
 
     def _show(self) -> None:
         whole = str(self._station.folder.absolute())
-        short = self.fontMetrics().elidedText(whole, Qt.TextElideMode.ElideLeft, _WIDEST)
+        short = self.fontMetrics().elidedText(
+            shown_path(self._station.folder), Qt.TextElideMode.ElideLeft, _WIDEST
+        )
         self.setText(f"Data folder: {short.replace('&', '&&')}")
         self.setToolTip(tip(f"New runs are stored in {whole}. Click to choose another folder."))

@@ -10,7 +10,7 @@ from labctl.gui.memory import Memory
 from labctl.gui.setting_up.data_folder import DataFolder
 from labctl.gui.setting_up.editor import Editor
 from labctl.gui.setting_up.page import Page, grid, heading, hint
-from labctl.gui.widgets import button, choose_files, column, label, row
+from labctl.gui.widgets import button, choose_files, column, label, row, shown_path
 
 
 class StartPage(Page):
@@ -28,8 +28,10 @@ class StartPage(Page):
         self.new = button("Set up a new bench", self._begin, style="primary")
         self.choose_folder = button("Choose…", self._data_folder.choose)
         files = [Path(each) for each in self._memory.get("bench files", [])]
-        recent = grid([[button("Edit", partial(self._open, path)), str(path)] for path in files])
-        folder = label(str(self.editor.station.folder.absolute()), wrap=True)
+        recent = grid(
+            [[button("Edit", partial(self._open, path)), shown_path(path)] for path in files]
+        )
+        folder = label(shown_path(self.editor.station.folder), wrap=True)
         return column(
             heading("Your instruments"),
             hint(

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from instruments.core.errors import Aborted, Refused
 from labctl.plotting import Figure
 from labctl.services.process import Call, WindowLink
-from labctl.services.viewing.findings import Findings, Section
+from labctl.services.viewing.findings import Findings, Section, by_reason
 
 if TYPE_CHECKING:  # the window needs only this module's names, and these are slow to import
     from labctl.comparing.members import LeftOut, Member
@@ -55,7 +55,6 @@ def compared(paths: Sequence[Path], request: Request, call: Call) -> Compared:
     except Refused as refusal:
         problem = str(refusal).replace("`labctl label`", "The Labels button")
     sections = [
-        Section("Left out", list(dict.fromkeys(left_out))[:_MOST_LISTED], True),
         *(
             Section(
                 f"Medians{f': {row.label}' * bool(row.label)}",
@@ -65,12 +64,12 @@ def compared(paths: Sequence[Path], request: Request, call: Call) -> Compared:
             for place, row in enumerate(finding.key_rows[:_MOST_LISTED])
             if row.results
         ),
+        Section("Left out", by_reason(left_out)[:_MOST_LISTED], True),
         Section("Caption", [("", figure.caption)] if figure else []),
         Section("Shared settings", finding.settings),
     ]
-    return Compared(
-        figure, problem, Findings(f"{finding.opening}", (), sections), _choices(members)
-    )
+    opening = finding.opening + " Some are left out: see below." * bool(left_out)
+    return Compared(figure, problem, Findings(opening, (), sections), _choices(members))
 
 
 class _LatestMembers:
@@ -98,7 +97,9 @@ def _members(paths: Sequence[Path], stop: Event) -> "tuple[list[Member], LeftOut
     by_test = members_by_test(runs, left_out)
     test, *others = sorted(by_test, key=lambda each: -len(by_test[each]))
     for other in others:
-        left_out.append((f"{counted(len(by_test[other]), 'run')} of {other}", f"not of {test}"))
+        left_out.append(
+            (f"{counted(len(by_test[other]), 'run')} of {other}", f"only {test} is drawn")
+        )
     for member in by_test[test]:  # thousands take a minute, and other runs may be chosen meanwhile
         if stop.is_set():
             raise Aborted("The comparison is no longer wanted.")

@@ -9,6 +9,7 @@ from instruments.core.errors import LabctlError, Refused
 from labctl.plotting import Figure, PrintStyle
 from labctl.services.notes import add_note
 from labctl.services.process import Call
+from labctl.services.viewing.findings import by_reason
 from labctl.services.viewing.options import Parameters, fields_of, texts
 from labctl.storage.reader import load
 from procedures.framework.parameters import Choice
@@ -29,7 +30,9 @@ def save_figure(figure: Figure, path: Path, style: PrintStyle) -> Written:
 def export_runs(paths: list[Path], out: Path, to: str, options: Mapping[str, bool]) -> Written:
     files, left_out = labctl.export(paths, to=to, out=out, **options)  # type: ignore[arg-type]
     told = f"Wrote {len(files):,} files in {out}" if to == "csv" else f"Wrote {next(iter(files))}"
-    return Written(told, _explained([f"Left out {name}: {why}" for name, why in left_out]))
+    return Written(
+        told, _explained([f"Left out {name}: {why}" for name, why in by_reason(left_out)])
+    )
 
 
 def report_runs(paths: list[Path], out: Path) -> Written:
@@ -103,4 +106,6 @@ def fit_twin(paths: list[Path], out: Path, options: Mapping[str, str]) -> tuple[
 
 
 def _explained(reasons: list[str]) -> str:
-    return " ".join(list(dict.fromkeys(reasons))[:_MOST_EXPLAINED])
+    return " ".join(
+        f"{each.rstrip('.')}." for each in list(dict.fromkeys(reasons))[:_MOST_EXPLAINED]
+    )

@@ -20,6 +20,7 @@ from labctl.services.process import Call, WindowLink
 
 _READING_TIME = 1.0  # seconds between two listings of a folder that is being read
 _MOST_SETTINGS = _MOST_RESULTS = 8
+_BEFORE_RESULTS = 3  # settings; more would push the results off the screen
 
 
 class Query(NamedTuple):
@@ -96,8 +97,10 @@ def listing_of(query: Query, afresh: bool, changed: Sequence[Path], call: Call) 
     except Refused as refusal:
         runs, mistake = [], str(refusal)
     runs.sort(key=lambda run: run.start_time, reverse=True)
-    columns = [*_facts(runs), *_differing(runs)]
-    columns += [*_results(runs, {each.heading for each in columns}), *_remarks(runs)]
+    facts, settings = list(_facts(runs)), list(_differing(runs))
+    results = _results(runs, {each.heading for each in facts + settings})
+    first, further = settings[:_BEFORE_RESULTS], settings[_BEFORE_RESULTS:]
+    columns = [*facts, *first, *results, *further, *_remarks(runs)]
     order = _order(next((each for each in columns if each.heading == query.order), None), query)
     order = order or list(range(len(runs)))
     return Listing(
@@ -178,13 +181,17 @@ def _varied(tables: Sequence[dict[str, Any]]) -> list[str]:
 
 
 def _results(runs: list[ListedRun], taken: set[str]) -> Iterator[Column]:
+    """The first result of each procedure is among them, however many the commonest has."""
     headings: dict[str, str] = {}
+    firsts: list[str] = []
     for alike in _by_procedure(runs):
         shapes = {tuple(run.results): run.results for run in alike}
-        counts = Counter(tuple(run.results) for run in alike)
-        for shape, _ in counts.most_common(_MOST_RESULTS):
-            headings |= {each.key: each.name for each in key_results_in(shapes[shape])}
-    for key, heading in list(headings.items())[:_MOST_RESULTS]:
+        counts = Counter(tuple(run.results) for run in alike).most_common(_MOST_RESULTS)
+        own = {each.key: each.name for shape, _ in counts for each in key_results_in(shapes[shape])}
+        headings |= own
+        firsts += list(own)[:1]
+    kept = list(dict.fromkeys([*firsts[: _MOST_RESULTS // 2], *headings]))[:_MOST_RESULTS]
+    for key, heading in (each for each in headings.items() if each[0] in kept):
         unit = next((run.result_units[key] for run in runs if key in run.result_units), "")
         values = [run.results.get(key) for run in runs]
         yield Column(

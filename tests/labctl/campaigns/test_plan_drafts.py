@@ -139,3 +139,16 @@ def test_names_and_places():
     assert [site.name for site in sites] == ["r1c1", "r1c2", "r2c1", "r2c2"]
     assert places_of(sites) == [(0, 0), (1, 0), (0, 1), (1, 1)]
     assert places_of([*sites, Site("A", Labels())]) is None
+
+
+def test_a_wafer_of_devices_is_written_read_and_shortened_like_a_few():
+    rows = [{"device": f'r"{n}\\é', "x": str(n), "top metal": "Pt"} for n in range(150)]
+    draft = PlanDraft('devices = ["A1"]  # as probed\n\n[[step]]\nprocedure = "iv"\n')
+    draft.top.set("devices", rows)
+    again = PlanDraft(draft.text().replace("},\n", "},  # chipped\n", 1)).copy()
+    again.top.set("sample", "W3")
+    for each in (draft, again, PlanDraft(draft.text()).copy()):
+        assert tomllib.loads(each.text())["devices"] == each.top.get("devices") == rows
+    assert "# chipped" in again.text()
+    draft.top.set("devices", ["B1"])
+    assert tomllib.loads(draft.text()) == {"devices": ["B1"], "step": [{"procedure": "iv"}]}

@@ -54,7 +54,7 @@ def test_a_cell_is_formed_and_its_window_found_with_single_keys(start):
     view = hands.tab.view
     assert parse_quantity(hands.press("f"), "ohm") < 1e5 and "has formed" in view.outcome.text()
     hands.press("e")
-    assert "before the last reset" in view.origin.whole
+    assert "before the last reset" in view.origin.text()
     hands.tab.rows.fields["set"]["compliance"].setText("200 ua")
     shown = parse_quantity(hands.press("srer"), "ohm")
 
@@ -64,15 +64,17 @@ def test_a_cell_is_formed_and_its_window_found_with_single_keys(start):
     assert sweeps == [(-1.5, 200e-6), (1.5, 2e-3)]
     low, high = (0.2 / run.streams["reads"]["current"].mean() for run in stored[3::2])
     assert shown == pytest.approx(high, rel=0.01) and high > 3 * low
-    assert float(view.ratio.whole.split()[-1]) == pytest.approx(high / low, rel=0.01)
+    assert float(view.figures["On/off ratio"].text()) == pytest.approx(high / low, rel=0.01)
     strengths = [mark.strength for mark in view.curves.panel.marks]
-    assert len(strengths) == 4 and strengths == sorted(set(strengths)) and strengths[-1] == 1
+    assert len(strengths) == 3 and strengths[0] < strengths[1] == strengths[2] == 1
 
     hands.tab.rows.fields["set pulse"]["pulses"].setText("3")
     hands.press("p")
     assert runs()[-1].cost["pulses"] == 3
-    names = [job.kind.name for job in hands.tab.jobs()]
-    assert names == ["forming", "iv", "read", "iv", "read", "pulse"]
+    assert [job.kind.name for job in hands.tab.jobs()] == ["forming", "iv", "pulse"]
+    assert hands.window.live.path is None  # the tab that is out of sight has drawn nothing
+    hands.window.tabs.setCurrentWidget(hands.window.measure)
+    hands.user.until(lambda: hands.window.live.path == hands.window.queue.jobs[-1].path)
 
 
 def test_typing_in_a_field_or_holding_a_key_fires_nothing(start, qtbot):

@@ -133,3 +133,10 @@ def test_a_measuring_process_that_dies_raises_the_alarm_until_the_bench_is_seen_
     user.finish()
     resistance = labctl.load(window.queue.jobs[1].path).summary["resistance_ohm"]
     assert resistance == pytest.approx(1e4, rel=0.01)
+
+
+def test_a_process_that_dies_while_it_opens_a_simulator_raises_no_alarm(start):
+    window = start().window
+    window.station.connect_to("sim:b1500:rram")
+    window.station.measuring.lost.emit(None)
+    assert not window.alarm.isVisible() and "has ended" in window.notice.message.text()

@@ -149,9 +149,9 @@ def test_work_by_hand_runs_on_five_devices_as_the_command_would(start, qtbot):
     assert labctl.read_plan("window.toml").steps[0].when == "pristine"
     tab.pages.setCurrentWidget(tab.pages.devices)
     tab.pages.devices.count_up.click()
-    assert verdict(user).startswith("25 runs on 5 devices")
+    assert verdict(user).startswith("10 runs on 5 devices")
     tab.recipe.draft.top.set("seed", 5)
-    del tab.recipe.draft.top.steps[2:]  # sweeps take a while to simulate
+    tab.recipe.draft.top.steps[1].set_within("parameters", "cycles", 1)  # quicker to simulate
     for _ in range(2):
         tab.run_bar.all.click()
     user.finish()

@@ -88,9 +88,15 @@ def test_the_queue_is_edited_while_it_runs(start, hold):
     user.panel.add.click()
     user.until(lambda: user.states() == ["running"] + ["waiting"] * 3 and len(view.table.jobs) == 4)
 
-    assert not view.table.setData(view.table.index(1, 4), "stop=1,5V")
-    assert "comma" in user.window.notice.message.text()
-    assert view.table.setData(view.table.index(1, 4), "points=3 stop='0.7 V'")
+    view.view.activated.emit(view.table.index(1, 0))
+    form = view.dialog.fields
+    assert form.values() == {"stop": "100 mV", "points": "3"}
+    for text in ("1,5V", "0.7 V"):
+        assert view.dialog.isVisible()
+        form.fields["stop"].setText(text)
+        assert ("comma" in form.reasons["stop"].text()) == ("," in text)
+        view.dialog.go.click()
+    assert not view.dialog.isVisible()
     view.view.setCurrentIndex(view.table.index(3, 0))
     queue.move(view.selected()[0], -1)
     queue.remove([queue.jobs[3]])

@@ -46,8 +46,8 @@ def test_the_preview_gives_the_waveform_and_the_duration(start):
     user.until(lambda: user.panel.preview.outline)
     _, volts = user.panel.preview.outline.lines["top"]
     assert np.unique(volts) == pytest.approx(np.linspace(0, 1, 10))
-    user.until(lambda: "Estimated bench time" in user.panel.preview.readout.whole)
-    assert float(user.panel.preview.readout.whole.split()[4]) == pytest.approx(30, rel=0.03)
+    user.until(lambda: "On instruments: about" in user.panel.preview.readout.whole)
+    assert float(user.panel.preview.readout.whole.split()[3]) == pytest.approx(30, rel=0.03)
 
 
 def test_passing_through_the_bench_list_keeps_the_device(start):
