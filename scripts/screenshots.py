@@ -1,6 +1,7 @@
 """Remakes the pictures in docs/images. On Linux with no desktop, run it under xvfb-run.
 
-With a folder as its argument, it saves every view there, in both themes.
+With a folder as its argument, it saves every view there, in both themes. A width and a height
+may follow.
 """
 
 import os
@@ -17,6 +18,7 @@ from labctl.gui.memory import Memory
 from labctl.gui.window import Window
 
 DOCS = Path(__file__).resolve().parents[1] / "docs" / "images"
+LAPTOP = 1366, 700  # what a title bar and a task bar leave of 1366 × 768
 IN_THE_DOCS = {
     "hands-on-light",
     "measure-light",
@@ -44,6 +46,7 @@ def settle(application, window, seconds=1.0):
 
 def scenes(window, wait):
     def run(name, bench=None, **values):
+        window.tabs.setCurrentWidget(window.measure)
         if bench:
             window.station.connect_to(bench)
             wait(0.2)
@@ -55,27 +58,34 @@ def scenes(window, wait):
     labels = window.labels_bar
     labels.fields["sample"].setText("W3")
     labels.fields["device"].setText("r2c7")
+    labels.fields["area"].setText("25 µm²")
     yield "first"
-    for _ in range(2):
-        run("iv")
-        labels.step()
-    run("iv", cycles="5")
-    window.panel.choose("pulse", {"set_pulses": "16"})
-    window.panel.add.click()
-    window.panel.choose("iv", {"cycles": "5"})
+    for compliance in ("100 µA", "200 µA", "400 µA"):
+        run("iv", cycles="5", set_compliance=compliance)
     yield "measure"
-
-    window.tabs.setCurrentWidget(window.hands_on)
-    labels.step()
-    for action in ("set", "read", "reset", "read") * 5:
-        window.hands_on.act(action)
-        wait(0.1)
-    yield "hands-on"
+    for way in ("X–Y", "Data"):
+        window.live.plots.ways[way].click()
+        yield f"measure-{way}"
+    window.live.plots.ways["Data"].click()
 
     window.tabs.setCurrentWidget(window.browser)
     wait(1)
+    window.browser.list.selectRow(0)
+    yield "one-run"
     window.browser.list.selectAll()
+    wait(0.5)
+    kinds = window.browser.comparison.boxes["kind"]
+    kinds.setCurrentText("CDF")
+    kinds.activated.emit(kinds.currentIndex())
     yield "runs"
+
+    window.tabs.setCurrentWidget(window.hands_on)
+    labels.step()
+    yield "hands-on-empty"
+    for action in ("set", "read", "reset", "read") * 10:
+        window.hands_on.act(action)
+        wait(0.1)
+    yield "hands-on"
 
     window.tabs.setCurrentWidget(window.set_up)
     guide = window.set_up.guide
@@ -98,6 +108,10 @@ def scenes(window, wait):
     recipes.run_bar.all.click()
     wait(1)
     yield "recipes"
+    recipes.run_bar.dry.click()
+    for page in (recipes.pages.devices, recipes.pages.settings, recipes.pages.text):
+        recipes.pages.setCurrentWidget(page)
+        yield f"recipe-{recipes.pages.tabText(recipes.pages.currentIndex()).lower()}"
     window.tabs.setCurrentWidget(window.queue_view)
     yield "queue"
 
@@ -115,7 +129,6 @@ def scenes(window, wait):
     yield "array"
 
     window.queue.remove(window.queue.jobs)
-    window.tabs.setCurrentWidget(window.measure)
     run("bayesnn", "sim:array:fe-diode", network="chip", epochs="4", train_images="12000")
     yield "training-form"
     window.large.setChecked(True)
@@ -126,6 +139,9 @@ def scenes(window, wait):
     run("noise", "sim:b1500:fe-diode-pad", samples="1024")
     yield "noise"
     window.large.setChecked(False)
+    window.panel.choose("endurance")
+    window.panel.form.fold.click()
+    yield "long-form"
     window.panel.choose("transfer", {"stop": "1,5 V"})
     window.alarm.say("OUTPUTS MAY STILL BE ON. Turn them off at the instrument.")
     window.notice.say("An example of a message.")
@@ -137,8 +153,9 @@ def main():
     application = prepare()
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
+        os.environ["HOME"] = os.environ["USERPROFILE"] = str(Path.cwd())  # paths then start with ~
         window = Window(Memory("settings.ini"), "sim:b1500:rram", seed=1)
-        window.resize(1366, 700)  # what a title bar and a task bar leave of 1366 × 768
+        window.resize(*(map(int, sys.argv[2:]) if sys.argv[2:] else LAPTOP))
         window.show()
         for scene in scenes(window, lambda seconds: settle(application, window, seconds)):
             for theme in ("light", "dark"):

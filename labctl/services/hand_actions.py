@@ -88,7 +88,7 @@ class HandValues(NamedTuple):
     def loops(self, labels: Labels, first: str) -> QueuedRun:
         """Set and Reset as one run of several cycles, which gives all the switching figures."""
         values = {"first": first, "points": str(_SWEEP_POINTS), "cycles": str(_RECIPE_CYCLES)}
-        halves = {}
+        halves: dict[str, str] = {}
         for way in ("set", "reset"):
             _, sweep = self._settings(way)
             halves |= {f"{way}_voltage": sweep["stop"], f"{way}_compliance": sweep["compliance"]}

@@ -7,11 +7,12 @@ from labctl.plugins.procedures import find_procedure, title_of
 from labctl.services.jobs import QueuedRun
 from labctl.services.measuring import Connection
 from labctl.services.queued_recipe import Queued, QueuedRecipe
+from procedures.framework.procedure import Procedure
 
 
 def question_for(jobs: Sequence[Queued], connection: Connection, exposure: Exposure) -> str:
     kinds = [job.kind for job in jobs if isinstance(job, QueuedRun)]
-    names = ", ".join(map(title_of, dict.fromkeys(kinds)))
+    names = ", ".join(map(_in_words, dict.fromkeys(kinds)))
     parts = [_recipe_in_words(job) for job in jobs if isinstance(job, QueuedRecipe)]
     parts += [f"{len(kinds)} runs of {names}" if len(kinds) > 1 else names]
     runs = " and ".join(filter(None, parts))
@@ -19,10 +20,15 @@ def question_for(jobs: Sequence[Queued], connection: Connection, exposure: Expos
     return f"LIVE: {runs} on {connection.name}\n\nThis applies {exposure} to {on}."
 
 
+def _in_words(kind: type[Procedure]) -> str:
+    """Its title, and any warning that a plug-in has taken its name."""
+    return kind.presented().title + title_of(kind).removeprefix(kind.name)
+
+
 def _recipe_in_words(recipe: QueuedRecipe) -> str:
     kinds = dict.fromkeys(find_procedure(step.procedure) for step in recipe.plan().steps)
     rest = "the rest of " * bool(recipe.resumes)
-    return f"{rest}the recipe “{recipe.name}” ({', '.join(map(title_of, kinds))})"
+    return f"{rest}the recipe “{recipe.name}” ({', '.join(map(_in_words, kinds))})"
 
 
 class AgreedStress:
