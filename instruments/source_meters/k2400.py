@@ -42,7 +42,7 @@ class Keithley2400(ScpiSourceMeter):
         for step, level in enumerate(levels, 1):
             self._set(1, self._level(1, level))
             self.clock.sleep(due - self.clock.now() if staircase.period else staircase.delay)
-            points = self.read_now(staircase.metering)
+            points = self.read_after(0.0, staircase.metering)
             due = max(due + (staircase.period or 0.0), self.clock.now())
             if step == len(levels) or (staircase.stop_on_compliance and points.status[0]):
                 break

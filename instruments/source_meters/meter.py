@@ -15,6 +15,7 @@ from instruments.transport.scpi import ScpiInstrument, finite
 
 _OVERFLOW = 9.9e37
 _CLAMPED_BELOW = 0.9  # of the compliance
+_SETTING_UP = 0.01  # seconds; until then, the range that cannot clamp the source stays
 _ZERO_KEEPS = 60.0  # seconds. To take the zero with every reading would treble its time.
 
 
@@ -128,9 +129,12 @@ class SourceMeter(ScpiInstrument):
         self._set(channel, held | self._switch_on(channel))
         self._set(channel, level)
 
-    def read_now(self, metering: Metering) -> Points:
-        """One reading at the levels that are held."""
+    def read_after(self, delay: float, metering: Metering) -> Points:
+        """One reading at the levels that are held. The meter is set up during the delay."""
+        due = self.clock.now() + delay
+        self.clock.sleep(max(delay - _SETTING_UP, 0.0))
         self._set_metering(metering)
+        self.clock.sleep(max(due - self.clock.now(), 0.0))
         with self.link.allowing(self.reading_time(metering)):
             return self._read(metering)
 

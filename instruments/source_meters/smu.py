@@ -71,8 +71,7 @@ class SourceMeterSmu:
         meter, metering = self._meter, self._metering(request)
         channel = metering.channels[0]
         meter.force(channel, request.voltage, request.compliance, metering.current_range)
-        meter.clock.sleep(request.delay)
-        points = meter.read_now(metering)
+        points = meter.read_after(request.delay, metering)
         meter.force(channel, 0.0, request.compliance)
         meter.stop_metering(metering)
         return _readings(request, points, np.array([request.voltage]))
@@ -80,7 +79,7 @@ class SourceMeterSmu:
     def read_held(self, request: Spot) -> Readings:
         held = self._meter.compliance_of(source_channel(self._terminals, request.terminal))
         metering = self._metering(request, held)
-        points = self._meter.read_now(metering)
+        points = self._meter.read_after(0.0, metering)
         self._meter.stop_metering(metering)
         return _readings(request, points, np.array([request.voltage]))
 

@@ -191,3 +191,12 @@ def test_a_zero_that_is_a_minute_old_is_taken_again(model, once):
             list(bench.smu.sample(labctl.Sampling("top", 0.5, 1e-3, 0.01, 5)))
             counts.append(sum(once in line for line in bench.transcript))
     assert counts == [1, 1, 2]
+
+
+@each_model
+def test_a_spot_read_takes_little_longer_than_its_wait_and_integration(sim_bench, model):
+    bench, reading = sim_bench(f"sim:{model}:resistor"), labctl.Acquisition(integration=0.02)
+    for _ in range(2):
+        start = bench.clock.now()
+        bench.smu.spot(labctl.Spot("top", 0.5, 1e-3, 0.01, acquisition=reading))
+    assert 1 < (bench.clock.now() - start) / 0.03 < 1.2
