@@ -11,7 +11,7 @@ from instruments.core.errors import LabctlError, Refused, Terminated, unknown
 from labctl.terminal import printable_output
 
 COMMANDS = {
-    "demo": ("demo", "measure, program and train on a simulated bench, and write a report"),
+    "demo": ("demo", "measure a simulated cell, fit its twin, train on it, and write a report"),
     "reproduce": ("reproduce", "rerun three papers on simulated benches, and write a report"),
     "list": ("listing", "list procedures, networks and simulated benches"),
     "describe": ("describe", "show the parameters of a procedure, or a bench"),

@@ -1,0 +1,1 @@
+from .tour import run_demo as run_demo
