@@ -4,23 +4,47 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from instruments.core.roles import Floats
+from labctl.comparing.drawings import listed
 from labctl.plotting import Axis, Figure, Panel
 from labctl.tolerances.imperfections import NEGLIGIBLE
 from labctl.tolerances.search import Finding, Need
 
+_CLOSE = 2.0  # standard errors
 _DEEPEST = 12.0  # points below the accuracy to keep, beyond which a panel is cut off
 
-HEADINGS = "imperfection", "cost (points)", "yours", "needed", "verdict", "level"
+HEADINGS = "imperfection", "cost (points)", "yours", "needed", "verdict", "what the level is"
+FOOTNOTE = "* This cost is within the seeds' spread, so its place in the order means nothing."
+
+
+def conclusion(findings: Sequence[Finding], yours: Floats, wanted: float) -> str:
+    """The answer, in two or three sentences."""
+    mean, error = yours.mean(), yours.std(ddof=1) / np.sqrt(len(yours))
+    verdict = "good enough" if mean >= wanted else "not good enough"
+    is_close = abs(mean - wanted) < _CLOSE * error
+    said = f"This device is {verdict}{', but it is close' * bool(is_close)}: it reaches "
+    said += f"{100 * mean:.1f} %, and {100 * wanted:g} % is wanted."
+    if any(each.need == Need.UNKNOWN for each in findings):
+        said += " It misses even with every imperfection taken away. Choose a lower accuracy."
+    elif lower := [each for each in findings if each.need == Need.LOWER]:
+        steps = (
+            f"{e.imperfection.name} from {_level_text(e, e.yours)} to {_level_text(e, e.needed)}"
+            for e in lower
+        )
+        said += f" To get there, take {listed(list(steps))}."
+    elif findings and (worst := findings[0]).cost.is_clear and worst.cost.gain > 0:
+        said += f" It loses most to {worst.imperfection.name}: {100 * worst.cost.gain:.1f} points."
+    return said
 
 
 def table_row(finding: Finding) -> list[str]:
     each, cost = finding.imperfection, finding.cost
     said = f"{100 * cost.gain:.2f} ± {100 * cost.margin:.2f}"
-    said += "" if cost.is_clear else ", within the seeds' spread"
+    said += "" if cost.is_clear else " *"
     bound = "≥" if each.in_bits else "≤"
     needed = f"{bound} {_level_text(finding, finding.needed)}"
     if finding.need == Need.ANY:
-        needed = f"still met at {_level_text(finding, finding.needed)}"
+        needed = f"met even at {_level_text(finding, finding.needed)}"
     needed = "none found" if finding.need == Need.UNKNOWN else needed
     return [
         each.name,
@@ -39,17 +63,18 @@ def _level_text(finding: Finding, level: float) -> str:
 
 
 def study_figure(title: str, findings: Sequence[Finding]) -> Figure:
-    searched = [_tolerance(each) for each in findings if each.tried]
-    return Figure(title, _ranking(findings), *searched, simulated=True, across=3 if searched else 1)
+    """The ranking, and a panel for each imperfection that has a limit."""
+    searched = [_tolerance(each) for each in findings if each.need in (Need.LOWER, Need.ENOUGH)]
+    return Figure(title, _ranking(findings), *searched, simulated=True)
 
 
 def _ranking(findings: Sequence[Finding]) -> Panel:
     rising = findings[::-1]
     names = tuple(each.imperfection.name for each in rising)
     panel = Panel(
-        Axis("points gained without it, ± 95 %"),
+        Axis("points gained without it (95 % interval)"),
         Axis("", names=names, limits=(-0.6, len(names) - 0.4)),
-        "What each costs (hollow: within the seeds' spread)",
+        "Costs (hollow: not clear of 0)",
     ).vertical(0, role="background")
     for place, each in enumerate(rising):
         gain, margin = 100 * np.array(each.cost)
@@ -72,7 +97,7 @@ def _tolerance(finding: Finding) -> Panel:
     means = scores.mean(axis=1)
     panel.line(x, means, colour=0)
     panel.points(x, means, colour=0, between=(scores.min(axis=1), scores.max(axis=1)))
-    marks = {finding.needed: "needed"} if finding.need != Need.ANY else {}
+    marks = {finding.needed: "needed"}
     marks[finding.yours] = "yours = needed" if finding.yours in marks else "yours"
     for level, label in marks.items():
         if level > NEGLIGIBLE:

@@ -32,16 +32,22 @@ class Cost(NamedTuple):
     gain: float
     margin: float
 
-    @classmethod
-    def between(cls, yours: Floats, without: Floats) -> "Cost":
-        error = math.sqrt((yours.var(ddof=1) + without.var(ddof=1)) / len(yours))
-        return cls(
-            float(without.mean() - yours.mean()), float(stdtrit(2 * len(yours) - 2, 0.975)) * error
-        )
-
     @property
     def is_clear(self) -> bool:
         return bool(abs(self.gain) > self.margin)
+
+
+def costs_of(yours: Floats, without: list[Floats]) -> list[Cost]:
+    """From each seed's accuracy with the device, and with each imperfection taken away.
+
+    A seed draws the same cells for every variant, so its luck is no part of a difference. What is
+    left after taking out each seed's mean and each variant's is the error, as in a two-way ANOVA.
+    """
+    scores = np.array([yours, *without])
+    errors = scores - scores.mean(axis=0) - scores.mean(axis=1, keepdims=True) + scores.mean()
+    freedom = max(len(without) * (len(yours) - 1), 1)
+    margin = stdtrit(freedom, 0.975) * math.sqrt(2 * np.sum(errors**2) / freedom / len(yours))
+    return [Cost(float(each.mean() - yours.mean()), float(margin)) for each in without]
 
 
 class Finding(NamedTuple):
@@ -84,10 +90,12 @@ class Search:
 
     def findings(self, target: float) -> tuple[list[Finding], Factors | None]:
         """The costliest first, and the factors of those that must improve, if any will do."""
-        yours, found = self.scores({}, "your device"), {}
-        for each in self._imperfections:
-            cost = Cost.between(yours, self.scores({each.name: 0}, f"no {each.name}"))
-            found[each.name] = Finding(each, each.level(self._device), cost)
+        yours = self.scores({}, "your device")
+        without = [self.scores({each.name: 0}, f"no {each.name}") for each in self._imperfections]
+        found = {
+            each.name: Finding(each, each.level(self._device), cost)
+            for each, cost in zip(self._imperfections, costs_of(yours, without), strict=True)
+        }
         ranked = sorted(found, key=lambda name: -found[name].cost.gain)
         if (removed := self._fewest_removed(ranked, target)) is None:
             return [found[name] for name in ranked], None

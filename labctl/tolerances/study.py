@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas
 from threadpoolctl import threadpool_limits
 
 from instruments.core.errors import InstrumentError, Refused, unknown
@@ -15,7 +16,7 @@ from instruments.core.settings import validate
 from instruments.core.units import value_text
 from labctl.benches.bench_file import read_bench
 from labctl.storage.file_names import unused
-from labctl.tolerances.evidence import study_figure, table_row
+from labctl.tolerances.evidence import conclusion, study_figure, table_row
 from labctl.tolerances.imperfections import imperfections_of
 from labctl.tolerances.options import StudyOptions
 from labctl.tolerances.search import Finding, Search
@@ -32,7 +33,8 @@ def sensitivity(
     bench: str | Path = USUAL_BENCH, *, out: str | Path | None = None, **options: object
 ) -> dict[str, Any]:
     """Rank what a simulated device's imperfections cost a network, and find the level of each that
-    keeps an accuracy. The figure is written to `out`, by default `sensitivity.png`.
+    keeps an accuracy. The figure is written to `out`, by default `sensitivity.png`, and the
+    table beside it as CSV.
 
     The options and the result are those of `labctl sensitivity --json`.
     """
@@ -80,9 +82,13 @@ def run_study(
             spec = search.variant(factors)
             improved = np.array([accuracy(spec, chosen.seeds + n) for n in chosen.each_seed])
     task = _task_text(chosen, trials.network)
-    title = f"{device.spec.layout.profile.name}: what keeps {100 * target:g} %"
+    title = f"{device.spec.layout.profile.name}: what it takes to keep {100 * target:g} % accuracy"
+    entries, table = list(map(_entry, findings)), unused(figure.with_suffix(".csv"))
     try:
         study_figure(title, findings).save(figure)
+        pandas.DataFrame(entries).assign(task=task, simulated=True).to_csv(
+            table, index=False, encoding="utf-8-sig"
+        )
     except OSError as error:
         raise Refused(f"{figure} cannot be written: {error.strerror}.") from None
     scores = {"software": software, "your": yours, "perfect": perfect, "improved": improved}
@@ -90,13 +96,15 @@ def run_study(
         "bench": str(bench),
         "simulated": True,
         "figure": str(figure),
+        "table_file": str(table),
         "task": task,
+        "conclusion": conclusion(findings, yours, target),
         "seeds": chosen.seeds,
         "wanted_accuracy": target,
         **{key: v for name, each in scores.items() for key, v in _mean(name, each).items()},
         "within_reach": factors is not None,
         "simulated_ageing": device.model.ageing_note(),
-        "imperfections": list(map(_entry, findings)),
+        "imperfections": entries,
         "table": list(map(table_row, findings)),
     }
 

@@ -10,7 +10,7 @@ from rich.console import Console
 from labctl.cli.output import print_table
 from labctl.running.assignments import parse_assignments
 from labctl.storage.layout import to_json
-from labctl.tolerances.evidence import HEADINGS
+from labctl.tolerances.evidence import FOOTNOTE, HEADINGS
 from labctl.tolerances.options import StudyOptions
 from labctl.tolerances.study import USUAL_BENCH, checked_options, run_study
 
@@ -18,7 +18,7 @@ _SCORES = {
     "software": "in software",
     "perfect": "with every imperfection taken away",
     "your": "your device",
-    "improved": "with all that must improve as needed, on new seeds",
+    "improved": "improved as needed, tried on new seeds",
 }
 
 
@@ -47,7 +47,7 @@ def main(arguments: Namespace) -> None:
 
 
 def _print(found: dict[str, Any]) -> None:
-    print(f"sensitivity of {found['bench']} (SIMULATED)\n{found['task']}\n{found['figure']}")
+    print(f"sensitivity of {found['bench']} (SIMULATED)\n{found['task']}")
     rows = [
         (text, f"{100 * mean:.2f} ± {100 * found[f'{key}_accuracy_error']:.2f} %")
         for key, text in _SCORES.items()
@@ -56,7 +56,8 @@ def _print(found: dict[str, Any]) -> None:
     title = f"Accuracy, as the mean of {found['seeds']} seeds ± its standard error"
     print_table([*rows, ("wanted", f"{100 * found['wanted_accuracy']:.2f} %")], title)
     print_table([HEADINGS, *found["table"]], "Imperfections, the costliest first")
-    if not found["within_reach"]:
-        print("\nEven with every imperfection taken away, it misses. Choose a lower accuracy.")
+    if any(each["within_spread"] for each in found["imperfections"]):
+        print(f"  {FOOTNOTE}")
     if found["simulated_ageing"]:
         print(f"\n{found['simulated_ageing']}")
+    print(f"\n{found['conclusion']}\nWrote {found['figure']} and {found['table_file']}.")

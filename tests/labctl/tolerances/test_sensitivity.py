@@ -4,12 +4,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tomli_w
-from scipy.stats import ttest_ind
+from scipy.stats import ttest_rel
 
 import labctl
 from labctl.benches.bench_file import read_bench
 from labctl.tolerances.imperfections import imperfections_of
-from labctl.tolerances.search import Cost, Need, Search
+from labctl.tolerances.search import Need, Search, costs_of
 from labctl.tolerances.variant import Variant
 
 WAY = {"width": 1e-6, "threshold": 0.5, "bend": 0.5, "step_noise": 0.012}
@@ -91,7 +91,15 @@ def test_the_opened_array_has_the_read_noise_that_is_stated(preset):
 
 def test_a_cost_is_clear_where_a_t_test_says_so():
     for yours, without in np.random.default_rng(0).normal([[0], [1.5]], 1, (40, 2, 3)):
-        assert Cost.between(yours, without).is_clear == (ttest_ind(yours, without).pvalue < 0.05)
+        assert costs_of(yours, [without])[0].is_clear == (ttest_rel(yours, without).pvalue < 0.05)
+
+
+def test_one_cost_in_twenty_is_clear_by_chance_however_lucky_the_seeds():
+    rng, clear = np.random.default_rng(0), []
+    for _ in range(1000):
+        yours, *without = rng.normal(0, 1, (8, 3)) + rng.normal(0, 10, 3)
+        clear += [each.is_clear for each in costs_of(yours, without)]
+    assert np.mean(clear) == pytest.approx(0.05, abs=0.015)
 
 
 def test_the_search_finds_the_limits_of_a_known_law(device):
@@ -106,7 +114,7 @@ def test_the_search_finds_the_limits_of_a_known_law(device):
     findings, factors = search.findings(0.979)
     stuck, read, spread, *rest = findings
     assert [each.imperfection.name for each in findings[:2]] == ["stuck cells", "read noise"]
-    assert [each.cost.is_clear for each in findings] == [True, True, False, False, False]
+    assert [each.cost.is_clear for each in findings] == [True, True, True, False, False]
     assert (stuck.need, read.need, spread.need) == (Need.LOWER, Need.LOWER, Need.ANY)
     assert read.needed <= 0.01 / 3 < read.failing  # half of the 2 points to spare
     assert search.scores(factors).mean() >= 0.979
@@ -141,6 +149,9 @@ def test_the_command_names_the_fault_that_a_device_was_given(cli, device, cluste
     assert worst["needed"] < worst["yours"]
     assert found["your_accuracy"] < 0.75 < found["improved_accuracy"]
     assert found["simulated"]
+    assert "not good enough" in found["conclusion"]
+    assert "take drift from" in found["conclusion"]
+    assert Path(found["table_file"]).read_text("utf-8-sig").splitlines()[1].startswith("drift,")
     assert Path(found["figure"]).stat().st_size > 10000
 
 
