@@ -190,7 +190,8 @@ def prefixed(unit: str, typical: float) -> tuple[str, float]:
 def value_text(value: float, unit: str, digits: int = 4) -> str:
     """A value as a paper prints it, in any unit: `1.5 µA`, `25 µm²`, `12 %` or `10,000 cycles`."""
     if unit == "s" and value >= 1000:
-        value, unit = value / 3600, "h"
+        unit = "y" if value >= 0.999 * _YEAR else "d" if value >= 2 * 86400 else "h"
+        value /= {"y": _YEAR, "d": 86400, "h": 3600}[unit]
     if unit in SI_UNITS:
         return format_quantity(value, unit, digits)
     symbol, size = prefixed("m2" if unit == "m²" else unit, abs(value))

@@ -12,6 +12,7 @@ from instruments.core.errors import Refused
 from instruments.core.requests import Request
 from instruments.core.roles import Singles
 from instruments.core.units import value_text
+from labctl.analysis.core.results import SHARE
 from labctl.learning.checkpoint_parts import as_part, part_of
 from labctl.learning.deployment.deployed_weights import (
     COMPENSATIONS,
@@ -29,8 +30,9 @@ from procedures.framework.streams import NUMBER, TIME, Column, Plot
 _COLUMNS = {
     "time": TIME,
     "temperature": Column("degC"),
-    **dict.fromkeys(("accuracy", "uncompensated_accuracy", "software_accuracy"), NUMBER),
-    **dict.fromkeys(("sum_error", "gain"), NUMBER),
+    **dict.fromkeys(("accuracy", "uncompensated_accuracy", "software_accuracy"), Column(SHARE)),
+    "sum_error": Column(SHARE),
+    "gain": NUMBER,
 }
 _MOST_TIMES = 1000
 _PIECES = 100  # of a wait, so that progress moves

@@ -63,7 +63,7 @@ class Deploy(Deployment):
         applies={"thermal": ("bake",)},
     )
 
-    weights = Text("NPZ file of weights_1, biases_1, weights_2 and so on, as inputs × outputs")
+    weights = Text("NPZ file of a PyTorch state dict, or of weights_1, biases_1 and so on")
     dataset = Text(f"{', '.join(NAMES)}, or the path of your own", "mnist")
     crop = Count("Pixels cut from each edge of an image", 0, minimum=0)
     side = Count("Side of the square that the rest is averaged to; 0 keeps it", 0, minimum=0)

@@ -125,15 +125,36 @@ def test_a_bench_that_cannot_drift_says_so(measure):
         ({"bake": True}, "no effect"),
         ({"times": "0s"}, "above 0"),
         ({"weights": "turned.npz"}, "takes 5 inputs, and an example has 24"),
+        ({"weights": "model.pt"}, "numpy.savez"),
+        ({"weights": "normed.npz"}, "1.weight is not part of a Linear"),
         ({"weights": "none.npz"}, "cannot be read"),
         ({"weights": None}, "needs a value for weights"),
     ],
 )
 def test_refusals(measure, values, cause):
     np.savez("turned.npz", weights_1=np.ones((5, 24)))
+    np.savez("normed.npz", **{"0.weight": np.ones((5, 24)), "1.weight": np.ones(5)})
     with pytest.raises(labctl.Refused, match=cause):
         measure("deploy", bench_file(), **OURS | values)
     assert not list(Path().rglob("*.h5"))
+
+
+def test_a_state_dict_scores_as_its_model_does(measure, nearest_centre):
+    torch = pytest.importorskip("torch")
+    inputs, labels = (torch.tensor(each) for each in nearest_centre[:2])
+    torch.manual_seed(0)
+    layers = torch.nn.Linear(24, 24, bias=False), torch.nn.ReLU(), torch.nn.Linear(24, 5)
+    model = torch.nn.Sequential(*layers).double()
+    optimiser = torch.optim.SGD(model.parameters(), 0.5)
+    for _ in range(60):
+        optimiser.zero_grad()
+        torch.nn.functional.cross_entropy(model(inputs), labels).backward()
+        optimiser.step()
+    np.savez("state.npz", **model.state_dict())
+    run = measure("deploy", bench_file(), times=1, **OURS | {"weights": "state.npz"})
+    own = (model(inputs).argmax(1) == labels).double().mean().item()
+    assert run.summary["software_accuracy"] == pytest.approx(own, abs=0.003)
+    assert own > 0.6
 
 
 def test_a_pytorch_model_ages_as_the_same_weights_from_a_file_do(measure, nearest_centre):
