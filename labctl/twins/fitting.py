@@ -1,7 +1,9 @@
 """From stored runs to a preset and its overlay."""
 
 import os
+import tempfile
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ from labctl.analysis.tables.series_resistor import series_resistor_of
 from labctl.analysis.wording import origin
 from labctl.benches.presets import Preset, load_preset, preset_names
 from labctl.importers.folders import files_under
+from labctl.importers.importing import SUFFIXES, import_file
 from labctl.plotting.figures import simulated_suffix
 from labctl.storage.file_names import RUN_SUFFIXES, unused
 from labctl.storage.reader import Run, load
@@ -39,18 +42,23 @@ def fit(
 ) -> dict[str, Any]:
     """Fit a twin to runs, or folders of them. Write its preset at `out`, and an overlay beside it.
 
-    `model` is `pulse-response`, or the name or path of the preset to start from. The result says
-    what was fitted, how well, and what was assumed.
+    Another program's file is imported for the fit. `model` is `pulse-response`, or the name or path
+    of the preset to start from. The result says what was fitted, how well, and what was assumed.
     """
-    out, base = _new_preset(Path(out)), _base(model)
+    with tempfile.TemporaryDirectory() as imports:
+        return _fit(model, _loaded(runs, Path(imports)), _new_preset(Path(out)), options)
+
+
+def _fit(model: str, runs: Iterator[Run], out: Path, options: dict[str, object]) -> dict[str, Any]:
+    base = _base(model)
     for name in options.keys() - {*CHOICES, *FitOptions.model_fields}:
         raise unknown("fit option", name, [*FitOptions.model_fields, *CHOICES])
     choices = {name: options.pop(name) for name in options.keys() - FitOptions.model_fields.keys()}
     settings = validate(FitOptions, options, "the options of the fit")
     if settings.free and not base:
         raise Refused("pulse-response fits all that the data show. Leave out free.")
-    if not (loaded := list({run.path.resolve(): run for run in _loaded(runs)}.values())):
-        raise Refused("Name the runs to fit. `labctl import` makes them from other files.")
+    if not (loaded := list({run.path.resolve(): run for run in runs}.values())):
+        raise Refused("Name the runs or files to fit.")
     conditions = AssumedConditions(settings, base.device if base else None)
     chosen = [choose(run, **choices) for run in loaded]
     data = gather(chosen, conditions, base.model if base else model)
@@ -99,12 +107,15 @@ def fit(
     }
 
 
-def _loaded(runs: Sequence[Run | str | Path]) -> Iterator[Run]:
+def _loaded(runs: Sequence[Run | str | Path], imports: Path) -> Iterator[Run]:
     for each in [runs] if isinstance(runs, Run | str | Path) else runs:
         if isinstance(each, Run):
             yield each
-        else:
-            yield from map(load, files_under(Path(each), RUN_SUFFIXES) or [Path(each)])
+            continue
+        path = Path(each)  # A folder's other files are often what its runs were imported from.
+        for file in files_under(path, RUN_SUFFIXES) or files_under(path, SUFFIXES) or [path]:
+            is_foreign = file.suffix.lower() in SUFFIXES
+            yield replace(import_file(file, imports), path=file) if is_foreign else load(file)
 
 
 def _new_preset(out: Path) -> Path:

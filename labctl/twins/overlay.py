@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from instruments.core.units import value_text
+from labctl.analysis.core.results import SHARE
 from labctl.plotting import Axis, Figure, Panel
 from labctl.twins.data.traces import NoiseLevel
 from labctl.twins.twin import Comparison, RetentionFit, Twin
@@ -25,11 +27,16 @@ def _residuals(x: Axis, units: str) -> Panel:
     return Panel(x, Axis("data − twin", units), height=0.55).horizontal(0)
 
 
+def _title(fit: Comparison | RetentionFit, units: str) -> str:
+    title = "poor fit: " * fit.is_poor + f"misfit {value_text(fit.misfit, units, 2)}"
+    return title + f", scatter {value_text(fit.scatter, units, 2)}" * bool(fit.scatter)
+
+
 def _comparison(comparison: Comparison) -> tuple[Panel, Panel]:
     trace, curve = comparison
     x, across, units = trace.voltage, Axis("voltage", "V"), "decades"
     if trace.is_pulsed:
-        x, across, units = trace.pulses.cumsum(), Axis("pulse", whole=True), "of the range"
+        x, across, units = trace.pulses.cumsum(), Axis("pulse", whole=True), SHARE
         up = Axis("conductance", "S")
     else:
         if trace.kind == "transfer":
@@ -38,8 +45,7 @@ def _comparison(comparison: Comparison) -> tuple[Panel, Panel]:
             across = Axis("drain voltage" if is_output else "gate voltage", "V")
         largest = float(np.nanmax(np.abs(trace.readings)))
         up = Axis("current", "A", log=True, limits=(trace.scale / 10, 3 * largest))
-    title = "poor fit: " * comparison.is_poor + f"misfit {comparison.misfit:.2g} {units}"
-    title += f", scatter {comparison.scatter:.2g}" if comparison.scatter else ""
+    title = _title(comparison, units)
     repeats = trace.readings[:: 1 + len(trace.readings) // (_MOST_REPEATS + 1)]
     every, middle = np.tile(x, len(repeats)), "mean" if trace.is_pulsed else "median"
     above, below = Panel(across, up, title), _residuals(across, units)
@@ -52,9 +58,9 @@ def _comparison(comparison: Comparison) -> tuple[Panel, Panel]:
 
 
 def _retention(fit: RetentionFit) -> tuple[Panel, Panel]:
-    title = "poor fit: " * fit.is_poor + f"misfit {fit.misfit:.2g}, scatter {fit.scatter:.2g}"
+    title = _title(fit, SHARE)
     above = Panel(Axis("time after programming", "s", log=True), Axis("conductance", "S"), title)
-    below = _residuals(above.x, "of the conductance")
+    below = _residuals(above.x, SHARE)
     temperatures = sorted({each.celsius for each in fit.curves})
     for curve, fitted in zip(fit.curves, fit.fitted, strict=True):
         colour = temperatures.index(curve.celsius)

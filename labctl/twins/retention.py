@@ -45,12 +45,13 @@ def fit_retention(twin: Twin, curves: Curves, read_voltage: float) -> None:
     misfit = rms(_misses(curves, fitted))
     noise = rms(np.array([scatter(np.log(each.conductance)) for each in curves]))
     twin.retention = RetentionFit(list(curves), fitted, misfit, noise)
+    temperatures = " and ".join(f"{each:g}" for each in sorted(set(nominal.values())))
     longest = value_text(max(each.time[-1] for each in curves), "s", 3)
     twin.notes.append(
         "THE FIT IS POOR. "
         * twin.retention.is_poor
-        + f"The twin is {misfit:.1%} (RMS) from the retention reads (curves: {len(curves)}). "
-        f"Its drift beyond {longest} is extrapolated."
+        + f"The twin is {misfit:.1%} (RMS) from the retention reads (curves: {len(curves)}, at "
+        f"{temperatures} °C). Its drift beyond {longest} is extrapolated."
     )
 
 
@@ -73,6 +74,15 @@ def _best(misses: Callable[..., Floats], free: Bounded) -> dict[str, float]:
 
 def _has_several_temperatures(curves: Curves) -> bool:
     return len({each.celsius for each in curves}) > 1 and any(each.drifts for each in curves)
+
+
+def _has_two_states(curves: Curves) -> bool:
+    """At one temperature, as a single state may read differently when it is hot."""
+    starts = [
+        [each.conductance[0] for each in curves if each.celsius == celsius]
+        for celsius in {each.celsius for each in curves}
+    ]
+    return any(np.ptp(each) > _DISTINCT * max(each) for each in starts)
 
 
 def _fit_lifetime(twin: Twin, curves: Curves, read_voltage: float) -> list[Floats]:
@@ -138,7 +148,8 @@ def _fit_forgetting(twin: Twin, model: PulseResponse, curves: Curves) -> list[Fl
         free["stretch"] = 0.2, -1, 1.5
     if _has_several_temperatures(curves):
         free["energy"] = 0.5, 0, _HIGHEST_ENERGY
-    if drifts and np.ptp(starts) > _DISTINCT * highest:
+    # Hot reads far above the twin's range would put the end of the drift out there too.
+    if drifts and _has_two_states(curves) and highest < _FAR_OUTSIDE * model.on_conductance:
         free["rest"] = end + 0.1, 0, 2 * max(end, 1)
     best = law(**_best(misses, free))
 
@@ -179,7 +190,7 @@ def _assumptions(
     if "rest" not in free:
         notes.append(
             f"That every state drifts towards {value_text(law.resting_conductance, 'S', 3)} is "
-            "assumed. It takes retention data of two states to fit that."
+            "assumed. It takes two states, read within the twin's range, to fit that."
         )
     if not has_spread:
         notes.append(

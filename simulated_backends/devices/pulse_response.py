@@ -122,7 +122,7 @@ class PulseResponse(DeviceModel):
             return ""
         return (
             f"At any temperature this twin drifts as at {self.forgetting.temperature - 273.15:.0f} "
-            "°C. It takes retention data of two temperatures to change that."
+            "°C. It takes a drift that shows at two temperatures to change that."
         )
 
     def create(self, level: Floats, rng: np.random.Generator) -> Cells:

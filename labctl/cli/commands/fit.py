@@ -23,8 +23,8 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "inputs",
         nargs="+",
-        metavar="FILE.h5",
-        help=f"or folders; also NAME=VALUE for a column, or for {options}",
+        metavar="FILE",
+        help=f"runs, other files or folders; also NAME=VALUE for a column, or for {options}",
     )
     parser.add_argument(
         "--out", type=Path, required=True, metavar="PRESET.toml", help="the new preset"

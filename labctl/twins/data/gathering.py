@@ -1,9 +1,9 @@
 """Sorts the data in some runs into sweeps, pulse responses, noise levels and retention."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from labctl.analysis.tables.columns import holds, table_with
 from labctl.analysis.tables.series_resistor import series_resistor_of
 from labctl.analysis.tables.temperature import temperature_of
 from labctl.importers.devices import each_device
-from labctl.storage.reader import Run
+from labctl.storage.reader import Run, Stream
 from labctl.twins.data.conditions import AssumedConditions
 from labctl.twins.data.doubts import pulse_doubts, sweep_doubts
 from labctl.twins.data.pulse_data import in_siemens, pulse_cycles, rising_sign
@@ -42,7 +42,7 @@ class FitData:
 def gather(runs: Sequence[Run], conditions: AssumedConditions, model: str) -> FitData:
     """Files with one device label are one device. Each file without a label is another."""
     data, cycles, votes = FitData(), [], 0
-    for run in chain.from_iterable(map(each_device, runs)):
+    for run in _parts(runs):
         device = f"{run.sample}/{run.device}" if run.device else str(run.path)
         if not any(stream.rows for stream in run.streams.values()):
             raise Refused(f"{run.path} holds no data. Leave it out.")
@@ -81,6 +81,19 @@ def gather(runs: Sequence[Run], conditions: AssumedConditions, model: str) -> Fi
         others = [each for each in data.traces if not each.is_pulsed]
         data.traces = in_siemens(data.pulsed, conditions) + others
     return data
+
+
+def _parts(runs: Sequence[Run]) -> Iterator[Run]:
+    """An import may hold the records of several devices, and of several temperatures."""
+    for run in (device for each in runs for device in each_device(each)):
+        records: dict[str, dict[str, Stream]] = defaultdict(dict)
+        for name, stream in run.streams.items():
+            stated = stream.source.quantities.get("temperature", "") if stream.source else ""
+            records[stated * stated.endswith(" degC")][name] = stream
+        if len(stated_ones := [each for stated, each in records.items() if stated]) < 2:
+            yield run
+        else:
+            yield from (replace(run, streams=each) for each in stated_ones)
 
 
 def _kind_of(run: Run) -> str:

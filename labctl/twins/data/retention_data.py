@@ -1,5 +1,6 @@
 """Reads of states that were left alone."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -14,6 +15,10 @@ from labctl.storage.reader import Run
 from labctl.twins.data.conditions import AssumedConditions
 
 _SLOW_READS = 0.5  # seconds apart on average; a noise trace is read faster
+# As in "bake_85C.csv". Not kelvin, since "LRS_10K" is more often a resistance.
+_NAMED_CELSIUS = re.compile(
+    r"(?<![A-Za-z\d.])T?=?((?:(?<![^_ =T])-)?\d{2,3}) ?(?:°|deg)?C(?![^\W_])"
+)
 _MOST_READS = 60  # of a curve, spread evenly over the logarithm of time
 
 
@@ -40,8 +45,15 @@ def is_retention(run: Run) -> bool:
     return False
 
 
+def _stated_celsius(run: Run) -> float | None:
+    """An imported file often has its temperature in its name alone."""
+    if (celsius := temperature_of(run)) is None and run.procedure == "import":
+        return next(map(float, _NAMED_CELSIUS.findall(run.path.stem)), None)
+    return celsius
+
+
 def retention_curves(run: Run, conditions: AssumedConditions) -> Iterator[RetentionCurve]:
-    celsius = conditions.temperature(temperature_of(run))
+    celsius = conditions.temperature(_stated_celsius(run))
     stated = float(run.parameters.get("read_voltage") or np.nan)
     for reads in reads_by_state(run)[0].values():
         volts = abs(conditions.get("read_voltage")) if reads.unit == "A" else 1.0

@@ -80,6 +80,27 @@ def test_two_states_and_two_temperatures_give_the_end_state_and_the_activation_e
     )
 
 
+@pytest.mark.parametrize("as_one_run", [False, True])
+def test_a_labs_own_files_give_their_states_and_temperatures(pulses, as_one_run):
+    Path("bakes").mkdir()
+    for celsius in (25, 85):
+        age = TIMES * np.exp(0.6 / 8.617e-5 * (1 / 298.15 - 1 / (celsius + 273.15)))
+        kept = np.exp(-np.sqrt(age / 1e6))
+        table, heading = np.c_[TIMES, 15 + 75 * kept, 15 + 15 * kept], "Time (s),LRS (uS),HRS (uS)"
+        np.savetxt(f"bakes/W3-{celsius}C.csv", table, delimiter=",", header=heading, comments="")
+    bakes = labctl.import_file("bakes", "bakes.h5") if as_one_run else "bakes"
+    found = labctl.fit("pulse-response", ["pulses.csv", bakes], "twin.toml")
+    assert "curves: 4, at 25 and 85 °C" in found["basis"]
+    assert found["fitted"]["forgetting.activation_energy"] == pytest.approx(0.6, abs=0.02)
+    assert found["fitted"]["forgetting.resting_conductance"] == pytest.approx(15e-6, rel=0.05)
+
+
+def test_one_state_that_reads_higher_when_hot_is_not_two_states(pulses):
+    files = [retention(f"r{c}", start * TIMES**-0.02, c) for c, start in ((25, 9e-5), (85, 15e-5))]
+    fitted = labctl.fit("pulse-response", [pulses, *files], "twin.toml")["fitted"]
+    assert "forgetting.resting_conductance" not in fitted
+
+
 def test_the_twin_on_the_wire_gives_its_data_back(pulses, measure):
     labctl.fit("pulse-response", [pulses, retention("r", 9e-5 * TIMES**-0.05)], "twin.toml")
     run = measure("retention", "sim:b1500:twin.toml", state="set", pulses=30, duration="1e4 s")
