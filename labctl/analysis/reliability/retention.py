@@ -50,6 +50,7 @@ _CLEAR = 6.0  # standard deviations of a read
 _LEAST_GLITCH = 0.02
 _CLEAR_OF_WANDER = 4.0  # standard deviations
 _WORST_STRAY = 0.1  # of the change
+_PLAIN_CHANGE, _IN_LINE = math.log(3), 15.0  # in ln G, and in standard deviations
 _OPENING = 50  # reads
 _WELL_PAST = 5.0  # times the loss
 _LONGEST_WAIT = 10  # intervals between reads, from 0 s to the first
@@ -92,6 +93,12 @@ class StateReads:
         residuals = self.log - self.drift.best.at(self.time)[:, 0]
         change = abs(self.drift.best.change.item())
         return strays(residuals) <= max(_WORST_STRAY * change, scatter(residuals), 1e-3)
+
+    @property
+    def moves_plainly(self) -> bool:
+        """Five reads cannot settle a law, but noise does not line them up over a wide range."""
+        curve = monotonic(self.log)
+        return bool(np.ptp(curve) > max(_PLAIN_CHANGE, _IN_LINE * np.std(self.log - curve)))
 
     @property
     def can_be_extended(self) -> bool:
@@ -218,7 +225,7 @@ def _verdict(reads: StateReads, loss: float) -> Iterator[ResultEntry]:
     if not reads.follows_law:
         return _by_reads(reads, loss)
     if not reads.drift.is_clear:
-        return _without_drift(reads, loss)
+        return (_by_reads if reads.moves_plainly else _without_drift)(reads, loss)
     early = _early(reads, loss)
     if _misses_the_start(early, loss):
         return _by_reads(early, loss)
@@ -332,6 +339,9 @@ def _in_ten_years(reads: StateReads) -> Iterator[ResultEntry]:
         yield Missing(name, "the reads jump or wander, and follow no law that could be extended")
         return
     best, allowed, is_clear = reads.drift
+    if not is_clear and reads.moves_plainly:
+        yield Missing(name, "the reads are too few to settle a law that could be extended")
+        return
     if not is_clear:
         yield Missing(name, "the reads show no drift to extend. Read for longer, or bake it")
         return

@@ -129,7 +129,23 @@ def _cycles(
     if later and abs(cycles[0].set_voltage) > _FORMING_EXCESS * later.highest:
         cycles[0] = cycles[0]._replace(forming_voltage=cycles[0].set_voltage, set_voltage=math.nan)
     read_voltage = _read_voltage(cycles, read_voltage)
-    return [_with_reads(each, read_voltage) for each in cycles]
+    cycles = [_with_reads(each, read_voltage) for each in cycles]
+    return cycles if _has_window(cycles) else list(map(_without_states, cycles))
+
+
+def _has_window(cycles: list[SweptCycle]) -> bool:
+    """A loop that is open at high voltages may be closed, or even crossed, at the read voltage."""
+    ratio = spread_of([each.on_off_ratio for each in cycles])
+    return ratio is None or ratio.median > 1
+
+
+def _without_states(cycle: SweptCycle) -> SweptCycle:
+    if cycle.mode == SwitchingMode.NONE:
+        return cycle
+    reads = dict.fromkeys(cycle.reads, BranchRead(reason=Unread.NO_WINDOW))
+    return cycle._replace(
+        reads=reads, on_resistance=math.nan, off_resistance=math.nan, on_off_ratio=math.nan
+    )
 
 
 def _large_enough(part: Sweeps, min_ratio: float | None) -> Sweeps:
@@ -255,7 +271,8 @@ def _read_voltage(cycles: list[SweptCycle], wanted: float | None) -> float:
         larger = [sign * each for each in _LARGER_READS if each <= 1.01 * most for sign in (1, -1)]
 
     def readable(voltage: float) -> int:
-        return sum(not read.reason for cycle in trial for read in _reads(cycle, voltage).values())
+        count = sum(not read.reason for cycle in trial for read in _reads(cycle, voltage).values())
+        return count * _has_window([_with_reads(each, voltage) for each in trial])
 
     best = max((wanted, -wanted), key=readable)
     reasons = [read.reason for cycle in trial for read in _reads(cycle, best).values()]

@@ -23,6 +23,7 @@ class Unread(StrEnum):
     IN_NOISE = "the current is lost in the noise or the offset. Pass a larger read_voltage"
     SWITCHED = "the cell switches below the read voltage. Pass a smaller read_voltage"
     FELL_OFF = "the cell is off again at the read voltage"
+    NO_WINDOW = "the set does not raise the current at the read voltage. Pass another read_voltage"
     UNFORMED = "the cell was not yet formed"
 
 

@@ -95,17 +95,30 @@ def _transition(excursion: Excursion, noise: ReadingNoise) -> Transition | None:
     if not jump:
         return None
     # Compliance hides how much further the current would have gone.
-    ratio = max(jump.factor, _ABRUPT * out.limited[jump.after])
-    return _set(excursion, noise, ratio, least_rise)
+    least = _ABRUPT * out.limited[jump.after]
+    found = _set(excursion, noise, max(jump.factor, least), least_rise)
+    return found._replace(ratio=max(min(found.ratio, _lasting_rise(out, jump.after)), least))
+
+
+def _lasting_rise(out: Branch, after: int) -> float:
+    """The usual conductance beyond a jump over that before it. A few spikes raise neither."""
+    width = abrupt_width(out)
+    before = slice(max(after - 2 * width, 0), max(after - width, 0) + 1)
+    beyond = slice(after, after + 3 * width)
+    if out.voltage[before.start : beyond.stop].min() <= 0:
+        return math.inf
+    low, high = (median(out.current[rows] / out.voltage[rows]) for rows in (before, beyond))
+    return high / low if low > 0 else math.inf
 
 
 def _ends_a_burst(out: Branch, fall: Fall) -> bool:
     """Whether the fall only undoes a rise just before it, as in telegraph noise."""
     before = fall.peak - 2 * abrupt_width(out)
-    if before < 1 or not fall.after or out.voltage[before:].min() <= 0:
+    if before < 1 or out.voltage[before:].min() <= 0:
         return False
     conductance = despiked(out.current[before:] / out.voltage[before:])
-    after, peak = conductance[fall.after - before :], conductance[fall.peak - before]
+    after = conductance[(fall.after or fall.peak) - before :]
+    peak = conductance[fall.peak - before]
     return bool(peak > _BURST * conductance[0] and after.min() > conductance[0] / _BURST)
 
 

@@ -453,3 +453,29 @@ def test_columns_that_are_named_at_the_import_decide_its_plot_and_its_analysis(i
         imported(text, temperature=85)
     run = imported(text_of("V,Q", UP, UP * 1e-6), polarisation="Q (C/cm2)")
     assert labctl.table_with(run, "polarisation")["polarisation"] == approx(UP * 1e-2)
+
+
+def test_spikes_at_the_end_of_a_sweep_are_no_set(imported):
+    voltage = np.linspace(0, 5, 101)
+    current = noisy(1e-9 * np.exp(voltage), 0.02)
+    current[[-5, -3]] *= 3
+    current[-9:-5] *= 0.7
+    found = labctl.analyse(imported(text_of("V,I", voltage, current)), "switching")
+    assert found["switching_mode"] == "did not switch"
+
+
+def test_a_loop_is_read_where_its_on_state_conducts_more(imported):
+    crossed = 1 + 2 * np.tanh((UP - 0.35) / 0.1).clip(-0.1)  # the ways cross at 0.35 V
+    current = np.r_[UP, (UP * crossed)[::-1], -3 * UP, -UP[::-1]] * 1e-6
+    run = imported(text_of("V,I", np.r_[HALF, -HALF], noisy(current)))
+    found = labctl.analyse(run, "switching")
+    assert (found["read_voltage_V"], found["on_off_ratio"]) == (-0.2, approx(3, rel=0.05))
+    found = labctl.analyse(run, "switching", read_voltage=0.2)
+    assert "does not raise the current" in found["on_off_ratio"]
+
+
+def test_five_reads_that_fall_by_decades_have_lost_their_state(imported):
+    text = text_of("t,R", [1, 2e3, 6e3, 5e4, 7e4], [4e3, 2e4, 1.5e5, 1.5e6, 2e6])
+    found = labctl.analyse(imported(text), "retention")
+    assert found["retention"] == "falls by 10 % within the run"
+    assert found["retention_time_at_most_s"] == 2e3
