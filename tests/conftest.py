@@ -20,6 +20,9 @@ from labctl.running.spec import RunSpec
 def pytest_addoption(parser):
     parser.addoption("--exhaustive", action="store_true", help="every fault at every message")
     parser.addoption(
+        "--effort", type=int, default=1, help="only the property tests, on N times the examples"
+    )
+    parser.addoption(
         "--hardware", metavar="BENCH.toml", help="run the contract tests on this bench"
     )
 
@@ -32,6 +35,17 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize(
             "bench_name", [str(Path(hardware).resolve())] if hardware else simulated
         )
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--effort") > 1:
+        items[:] = [item for item in items if "effort" in item.fixturenames]
+
+
+@pytest.fixture
+def effort(pytestconfig):
+    """The factor on a property test's examples. Using it is what marks a test as one."""
+    return pytestconfig.getoption("--effort")
 
 
 @pytest.fixture(autouse=True)

@@ -24,6 +24,7 @@ Regime = Literal["linear", "saturation"]
 _PINCHED_OFF = 1.5  # times the gate voltage beyond the tangent's foot; 2 in an ideal transistor
 _WINDOW = 5  # the fewest points in a local line
 _SLOPE_ERROR = 0.03  # a tangent is widened until its slope is this well known
+_BY_CHANCE = 4.0  # standard errors, by which the steepest of many lines may be too steep
 _TURN = 0.05  # of the gate's range
 _LEAST_ON_OFF = 3.0
 _CLEAR = 8.0  # standard deviations
@@ -45,22 +46,32 @@ class Tangent(NamedTuple):
 
 
 def steepest_tangent(gate: Floats, drive: Floats) -> Tangent:
-    """To the current, or to its root. In noise, the steepest short line is too steep."""
+    """To the current, or to its root.
+
+    In noise, the steepest of many short lines is too steep. So the line is widened for as long as
+    noise can explain the slope that it loses.
+    """
     window = max(_WINDOW, len(gate) // 10)
     x, y = gate - gate.mean(), drive - drive.mean()
     running = np.pad(np.cumsum([x, y, x * x, x * y], axis=1), ((0, 0), (1, 0)))
     conducting = drive[drive > (drive.min() + drive.max()) / 2]
-    noise = noise_on_curve(conducting)
+    noise, chosen, least_slope = noise_on_curve(conducting), slice(None), 0.0
     while True:
         x, y, xx, xy = running[:, window:] - running[:, :-window]  # the sums over each window
         spread = window * xx - x * x
         # Where the gate is held, rounding is all that is left of the spread.
         slopes = (window * xy - x * y) / np.where(spread > 1e-9 * spread.max(), spread, np.inf)
-        steepest = slice(first := np.abs(slopes).argmax(), first + window)
-        error = noise * np.sqrt(window / spread[first])
-        if error <= _SLOPE_ERROR * abs(slopes[first]) or 2 * window >= len(gate):
-            return Tangent(fit_line(gate[steepest], drive[steepest]), gate[steepest])
+        first = np.abs(slopes).argmax()
+        slope, error = abs(slopes[first]), noise * np.sqrt(window / spread[first])
+        if slope < least_slope:
+            break
+        chosen = slice(first, first + window)
+        if 2 * window >= len(gate):
+            break
+        if error <= _SLOPE_ERROR * slope:
+            least_slope = max(least_slope, slope - _BY_CHANCE * error)
         window += 1 + window // 5
+    return Tangent(fit_line(gate[chosen], drive[chosen]), gate[chosen])
 
 
 def voltage_at(gate: Floats, current: Floats, level: float) -> Crossing | None:
@@ -193,11 +204,13 @@ def _extremes(table: Table) -> Iterator[ResultEntry]:
     # In a loop the current goes on rising after the turn, so "on" is at the end of the sweep.
     on = max(gate.argmax(), gate.argmin(), key=lambda row: current[row])
     width = max(3, round(_OFF_SHARE * table.rows)) | 1
-    off = float(median_filter(current, width, mode="nearest").min())
+    smoothed = median_filter(current, width, mode="nearest")
+    off, valley = float(smoothed.min()), smoothed.argmin()
     yield Value("on_voltage", gate[on], "V")
     yield Value("on_current", current[on], "A", count=1)
     yield Value("off_current", off, "A", count=table.rows)
-    low = table["drain_current"][np.sort(np.argsort(current)[: max(2 * width, _WINDOW)])]
+    # Neighbours, since the lowest readings of all are more alike than the noise is.
+    low = table["drain_current"][max(valley - width, 0) :][: 2 * width + 1]
     if abs(np.sign(low).sum()) == len(low) and noise_on_curve(np.log(np.abs(low))) < _ROUGH:
         yield Value("on_off_ratio", current[on] / off, count=table.rows)
     else:

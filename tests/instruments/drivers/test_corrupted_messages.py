@@ -1,6 +1,6 @@
 """Real conversations with one message changed, so that every parser is reached in its context.
 
-`--exhaustive` tries 50 times as many.
+`--effort` tries more.
 """
 
 import re
@@ -153,10 +153,10 @@ def converse(plan, work, *change, expected=LabctlError):
 
 @pytest.mark.parametrize("direction", ["reply", "command"])
 @pytest.mark.parametrize("case", CASES)
-def test_any_changed_message_gives_a_result_or_a_clear_error(case, direction, request):
+def test_any_changed_message_gives_a_result_or_a_clear_error(case, direction, effort):
     plan, work = plan_of(*CASES[case]), CASES[case][1]
     messages = converse(plan, work, direction, expected=()).counts[direction]
-    examples = 400 if request.config.getoption("--exhaustive") else 8
+    examples = 8 * effort
 
     @settings(derandomize=True, max_examples=examples, deadline=None, database=None)
     @given(st.integers(0, messages - 1), st.integers(0, 60), JUNK)

@@ -205,8 +205,8 @@ def random_work(rng, bench, terminals):
     return bench.check([*held, request]), carry_out
 
 
-def test_whatever_is_accepted_stays_within_the_announcement_and_the_limits(rigged, pytestconfig):
-    wanted = 3000 if pytestconfig.getoption("--exhaustive") else 60
+def test_whatever_is_accepted_stays_within_the_announcement_and_the_limits(rigged, effort):
+    wanted = 60 * effort
     seeds, accepted = itertools.count(), 0
     while accepted < wanted:
         seed = next(seeds)

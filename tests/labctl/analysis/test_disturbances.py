@@ -1,6 +1,6 @@
 """One file for each analysis, made from a formula, keeps its result under each disturbance.
 
-Loops have their own such test. `--exhaustive` tries many more seeds.
+Loops have their own such test. `--effort 50` tries many more seeds.
 """
 
 from dataclasses import replace
@@ -157,9 +157,9 @@ CASES = [
 
 
 @pytest.mark.parametrize(("analysis", "disturbance"), CASES)
-def test_the_result_is_kept(run_of, pytestconfig, analysis, disturbance):
+def test_the_result_is_kept(run_of, effort, analysis, disturbance):
     made, truth, _ = FILES[analysis]
-    for seed in range(20 if pytestconfig.getoption("--exhaustive") else 1):
+    for seed in range(effort):
         rng = np.random.default_rng(seed)
         columns = currents(made(), lambda each, rng=rng: each * rng.normal(1, 0.005, len(each)))
         columns = DISTURBANCES[disturbance](columns, rng)

@@ -1,6 +1,6 @@
 """Analyses of traces against the formula that made the data, however a lab may have saved it.
 
-`--exhaustive` tries many more seeds.
+`--effort 50` tries many more seeds.
 """
 
 from dataclasses import replace
@@ -23,12 +23,12 @@ TEN_YEARS = 3.15576e8
 
 def pytest_generate_tests(metafunc):
     if "rng" in metafunc.fixturenames:
-        seeds = 40 if metafunc.config.getoption("--exhaustive") else 1
+        seeds = metafunc.config.getoption("--effort")
         metafunc.parametrize("rng", range(seeds), indirect=True)
 
 
 @pytest.fixture
-def rng(request):
+def rng(request, effort):
     return np.random.default_rng(request.param)
 
 

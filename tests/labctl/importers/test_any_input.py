@@ -1,6 +1,6 @@
 """Whatever a file holds, it becomes a run that can be used, or is refused in a sentence.
 
-`pytest --exhaustive` tries many more.
+`pytest --effort 50` tries many more.
 """
 
 import json
@@ -119,9 +119,9 @@ def use(path, options):
 
 
 @pytest.fixture
-def holds(request):
+def holds(effort):
     """`holds(contents, write)` tries the files that `write` makes of them."""
-    examples = 1000 if request.config.getoption("--exhaustive") else 10
+    examples = 10 * effort
 
     def write_text(content):
         Path("file").write_bytes(content.encode() if isinstance(content, str) else content)

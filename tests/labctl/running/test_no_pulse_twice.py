@@ -42,11 +42,10 @@ def start_plan(text=PLAN):
 
 def pytest_generate_tests(metafunc):
     if "seed" in metafunc.fixturenames:
-        metafunc.parametrize(
-            "seed", range(600 if metafunc.config.getoption("--exhaustive") else 16)
-        )
+        metafunc.parametrize("seed", range(16 * metafunc.config.getoption("--effort")))
 
 
+@pytest.mark.usefixtures("effort")
 def test_no_chain_of_stops_kills_and_resumes_gives_more_pulses_than_planned(lab, seed):
     rng = random.Random(seed)
     cycles = rng.randint(3, 40)

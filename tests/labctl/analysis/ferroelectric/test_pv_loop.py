@@ -1,4 +1,4 @@
-"""Hysteresis loops made from a formula. `pytest --exhaustive` tries many more seeds."""
+"""Hysteresis loops made from a formula. `pytest --effort 50` tries many more seeds."""
 
 import numpy as np
 import pytest
@@ -36,9 +36,9 @@ def film(remanent=0.2, coercive=1.2, imprint=0.15, periods=1, siemens=0.0, start
 @pytest.mark.parametrize(
     "change", ["none", "noise", "offset", "clock", "grounded", "half", "periods", "tip", "downward"]
 )
-def test_a_loop_gives_its_crossings(run_of, pytestconfig, measured, change):
+def test_a_loop_gives_its_crossings(run_of, effort, measured, change):
     wrong = []
-    for seed in range(100 if pytestconfig.getoption("--exhaustive") else 2):
+    for seed in range(2 * effort):
         rng = np.random.default_rng(seed)
         shape = {"periods": 3 if change == "periods" else 1}
         shape["start"] = {"tip": 0.25, "downward": 0.5}.get(change, 0.0)
@@ -77,8 +77,8 @@ def test_imprint_is_the_mean_of_the_coercive_voltages_and_needs_no_area(run_of):
 
 
 @pytest.mark.parametrize("siemens", [1e-8, 1e-7, 1e-6])
-def test_a_lossy_capacitor_has_no_polarisation(run_of, pytestconfig, siemens):
-    for seed in range(100 if pytestconfig.getoption("--exhaustive") else 2):
+def test_a_lossy_capacitor_has_no_polarisation(run_of, effort, siemens):
+    for seed in range(2 * effort):
         columns, _ = film(remanent=0, siemens=siemens)
         columns["current"] *= np.random.default_rng(seed).normal(1, 0.05, 401)
         found = from_current(run_of, columns, "time", area=AREA)

@@ -69,8 +69,8 @@ def test_a_fit_that_needs_an_impossible_permittivity_is_rejected(run_of):
 
 
 @pytest.mark.parametrize("name", LAWS)
-def test_noise_may_add_rivals_but_never_removes_the_true_law(run_of, pytestconfig, name):
-    for seed in range(100 if pytestconfig.getoption("--exhaustive") else 2):
+def test_noise_may_add_rivals_but_never_removes_the_true_law(run_of, effort, name):
+    for seed in range(2 * effort):
         current = LAWS[name](VOLTS) * np.random.default_rng(seed).normal(1, 0.05, 100)
         run = run_of(voltage=VOLTS, current=current)
         assert name in analyse(run, "conduction", thickness="8 nm", temperature=25)["mechanism"]

@@ -1,6 +1,6 @@
 """Loops made from formulas keep their verdicts and values, however a lab has recorded them.
 
-`pytest --exhaustive` tries many more seeds.
+`pytest --effort 50` tries many more seeds.
 """
 
 from dataclasses import replace
@@ -191,8 +191,8 @@ def faults(found, truth, sign):
 
 
 @pytest.fixture
-def seeds(pytestconfig):
-    return range(100 if pytestconfig.getoption("--exhaustive") else 2)
+def seeds(effort):
+    return range(2 * effort)
 
 
 @pytest.mark.parametrize("change", CHANGES)
