@@ -33,6 +33,7 @@ class CurveFit(NamedTuple):
     r_squared: float
     covariance: Floats
     residuals: Floats  # in units of `sigma`
+    local_errors: Floats  # from the scatter where each value is decided, for noise that is uneven
 
 
 def fit_line(x: ArrayLike, y: ArrayLike) -> LineFit:
@@ -94,9 +95,9 @@ def fit_curve(
     variance = _variance(found.fun, len(start))
     covariance = _covariance(np.asarray(found.jac), variance) * np.outer(scale, scale)
     errors = np.sqrt(np.diag(covariance))
-    return CurveFit(
-        found.x * scale, errors, _r_squared(y, residuals, weights), covariance, residuals
-    )
+    local = np.linalg.norm(np.linalg.pinv(np.asarray(found.jac)) * found.fun, axis=1) * scale
+    explained = _r_squared(y, residuals, weights)
+    return CurveFit(found.x * scale, errors, explained, covariance, residuals, local)
 
 
 def _covariance(jacobian: Floats, variance: float) -> Floats:

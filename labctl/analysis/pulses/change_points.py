@@ -32,13 +32,16 @@ def find_cuts(reads: Floats) -> list[int]:
             plateau = side * (reads[both] - smooth[cuts[n]]) >= -_PLATEAU * noise
             misfit = _misfit_of_each_cut(reads[both])
             ends[n] = both.start + 1 + int(np.where(plateau, misfit, np.inf)[1:-1].argmin())
-    if len(reads) % (trains := len(ends) - 1) > 1:
+    trains = len(ends) - 1
+    lengths = {len(reads) // trains} if len(reads) % trains <= 1 else set()
+    if trains > 2:  # the file may stop within its last train
+        lengths.add(round(ends[-2] / (trains - 1)))
+    even = [each for n in lengths if len(each := even_cuts(len(reads), n)) == len(ends)]
+    if not even or ends in even:
         return ends
-    equal = even_cuts(len(reads), len(reads) // trains)
-    if equal == ends or len(equal) != len(ends):
-        return ends
-    free = _misfit(reads, ends)
-    return equal if _misfit(reads, equal) <= free * (1 + _CHANCE * trains / len(reads)) else ends
+    best = min(even, key=lambda each: _misfit(reads, each))
+    allowed = _misfit(reads, ends) * (1 + _CHANCE * trains / len(reads))
+    return best if _misfit(reads, best) <= allowed else ends
 
 
 def even_cuts(reads: int, length: int) -> list[int]:

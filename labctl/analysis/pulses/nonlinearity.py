@@ -55,7 +55,8 @@ def fit_nonlinearity(pulse: Floats, conductance: Floats) -> Nonlinearity:
     bounds = (-np.inf, -np.inf, -_STEEPEST), (np.inf, np.inf, _STEEPEST)
     curve = fit_curve(_saturating, pulse / pulse.max(), level, (level[0], level[-1], 1.0), bounds)
     fitted = conductance - curve.residuals * np.ptp(conductance)
-    return Nonlinearity(float(curve.values[2]), float(curve.errors[2]), curve.r_squared, fitted)
+    error = max(curve.errors[2], curve.local_errors[2])  # noise often grows with the conductance
+    return Nonlinearity(float(curve.values[2]), float(error), curve.r_squared, fitted)
 
 
 def _judged(train: TrainResponse) -> Nonlinearity | str:

@@ -41,7 +41,7 @@ def states_by_cycle(run: Run) -> Table:
 
 def window(on: Floats, off: Floats) -> float:
     """ln(on/off) in the best tenth of the test, or 0 if that does not stand clear of its noise."""
-    known = (on > 0) & (off > 0)
+    known = (on > 0) & (off > 0) & np.isfinite(on + off)
     log = np.log(on[known] / off[known])
     if len(log) < _FEWEST:
         return 0.0

@@ -211,7 +211,7 @@ def _extremes(table: Table) -> Iterator[ResultEntry]:
     yield Value("off_current", off, "A", count=table.rows)
     # Neighbours, since the lowest readings of all are more alike than the noise is.
     low = table["drain_current"][max(valley - width, 0) :][: 2 * width + 1]
-    if abs(np.sign(low).sum()) == len(low) and noise_on_curve(np.log(np.abs(low))) < _ROUGH:
+    if abs(np.sign(low).sum()) == len(low) and _roughness(np.abs(low)) < _ROUGH:
         yield Value("on_off_ratio", current[on] / off, count=table.rows)
     else:
         yield Missing("on_off", "the off current is lost in the noise")
@@ -234,6 +234,11 @@ def _extremes(table: Table) -> Iterator[ResultEntry]:
             yield Value("sweep_rate", steps.sum() / waits.sum(), "V/s", count=table.rows)
         else:
             yield Missing("sweep_rate", "the time stands still or runs backwards")
+
+
+def _roughness(current: Floats) -> float:
+    """The scatter of ln I. It is an RMS value, since a median of so few points is often too low."""
+    return float(np.sqrt(np.mean(np.diff(np.log(current), 3) ** 2) / 20))
 
 
 def _figure(
