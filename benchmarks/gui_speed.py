@@ -43,8 +43,9 @@ SCALES = {"jobs": (1,), "scaling": (1, 10)}
 
 START_UP = """
 import time
-from labctl.gui.app import Memory, Window, prepare
+from labctl.gui.app import prepare
 application = prepare()
+from labctl.gui.window import Memory, Window
 window = Window(Memory("start.ini"))
 window.show()
 application.processEvents()

@@ -8,23 +8,31 @@ from types import TracebackType
 from PyQt6.QtCore import QTimer
 from PyQt6.QtWidgets import QApplication
 
-from labctl.gui.memory import Memory
-from labctl.gui.window import Window
-from labctl.services.process import explain
-
 _ENDINGS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
 
 
 def prepare() -> QApplication:
+    """Import all that the window needs. Collecting garbage meanwhile would slow the start, and a
+    later collection that walked the libraries would stall the window."""
+    gc.disable()
+    import labctl.gui.window  # noqa: F401
+    from labctl.plugins.procedures import all_procedures
+
+    all_procedures()
+    gc.freeze()
+    gc.enable()
     application = QApplication(["labctl"])
     application.setStyle("Fusion")
-    gc.freeze()  # a collection that walks the imported libraries stalls the window
     return application
 
 
 def launch(bench: str, seed: int | None) -> int:
     """Returns the exit status."""
     application = prepare()
+    from labctl.gui.memory import Memory
+    from labctl.gui.window import Window
+    from labctl.services.process import explain
+
     window = Window(Memory(), bench, seed)
     signalled = False
 

@@ -119,6 +119,7 @@ class HandValues(NamedTuple):
         if action == "reset":
             self._refuse_setting_unprotected()
         if action in ("set", "reset"):
+            self._refuse_the_wrong_gate(action)
             sweep = {"stop": own["voltage"], "compliance": own["compliance"]}
             return "iv", sweep | {"shape": "double", "points": str(_SWEEP_POINTS)}
         read = {"read_voltage": self._text("read", "voltage")}
@@ -146,6 +147,16 @@ class HandValues(NamedTuple):
 
     def _number(self, action: str, name: str) -> float:
         return float(ACTIONS[action].values[name].parse(self._text(action, name)))
+
+    def _refuse_the_wrong_gate(self, action: str) -> None:
+        """A sweep's sign chooses the gate voltage, which is what limits a 1T1R cell's current."""
+        volts = self._number(action, "voltage")
+        if self.profile.select_gate and (way := self.profile.way_of(volts)) != action:
+            raise Refused(
+                f"On this bench, {format_quantity(volts, 'V')} gets the gate voltage of a {way}. "
+                "Change the sign, or give the set and reset voltages in the Set-up tab, under "
+                "Device."
+            )
 
     def _refuse_setting_unprotected(self) -> None:
         """A slip of the sign would set the cell under the high compliance of its reset."""

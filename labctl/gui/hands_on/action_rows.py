@@ -25,13 +25,13 @@ class ActionRows(QWidget):
         self._memory, self._kept_as = memory, ""
         grid = QGridLayout(self)
         grid.setContentsMargins(0, 0, 4, 0)
-        grid.setVerticalSpacing(9)
+        grid.setVerticalSpacing(16)
         grid.setColumnStretch(1, 1)
         for place, (name, action) in enumerate(ACTIONS.items()):
             made = button(f"{action.title}  ({action.key})", partial(self.pressed.emit, name))
             made.setToolTip(action.hint)
             made.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # or Space would press it
-            made.setMinimumHeight(38)
+            made.setMinimumHeight(44)
             self.buttons[name] = made
             values = row()
             for key, parameter in action.values.items():

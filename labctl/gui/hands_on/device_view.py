@@ -77,6 +77,8 @@ class DeviceView(QWidget):
             panel.marks[-1] = replace(panel.marks[-1], shape="steps", strength=max(strength, 0.15))
         self.curves.name(f"Sweeps{self._suffix}")
         self.curves.present(panel, live=bool(growing), fresh=not growing)
+        if not curves:
+            self.curves.readout.say("Form, Set and Reset draw their sweeps here.")
 
     def _write(self, reads: list[tuple[str, Reading]]) -> None:
         last = self._steps[-1].outcome if self._steps else ""
@@ -107,7 +109,7 @@ class DeviceView(QWidget):
             parts.append("with the current lost in the noise")
         else:
             parts.append(format_quantity(1 / reading.resistance, "S", 3))
-        self.origin.setText(", ".join(parts) + self._suffix)
+        self.origin.setText(", ".join(parts[:-1]) + f"\n{parts[-1]}{self._suffix}")
 
     def _draw_history(self, reads: list[tuple[str, Reading]]) -> None:
         panel = Panel(Axis("read", whole=True), Axis("resistance", "ohm", log=True))
@@ -128,6 +130,8 @@ class DeviceView(QWidget):
                 panel.points(numbers, ohms, name, colour=_COLOURS[after])
         self.history.name(f"Resistance history{self._suffix}")
         self.history.present(panel)
+        if not points:
+            self.history.readout.say("Each read adds a point here.")
 
 
 def _enlarge(text: QLabel, times: float, widest: str) -> None:

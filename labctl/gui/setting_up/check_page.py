@@ -38,7 +38,7 @@ class CheckPage(Page):
         where = [label("at cell"), self.cell] if self.editor.draft.get("array") else []
         return column(
             hint(
-                "Both checks save the file and leave the connected bench. The first only turns "
+                "Both checks save the file and disconnect the present bench. The first only turns "
                 "every output off. The second also applies up to 0.1 V, so put a resistor in the "
                 "sample's place."
             ),

@@ -109,7 +109,7 @@ class Guide(QWidget):
         is_this = connection is not None and Path(connection.name).resolve() == draft.path
         is_current = is_this and connection and connection.spec.layout.text == draft.text
         self._name.say(draft.path.name + ("" if draft.is_saved else "  (not saved)"))
-        self._folder.say(f"in {shown_path(draft.path.parent)}")
+        self._folder.say(shown_path(draft.path))
         self._folder.setToolTip(tip(str(draft.path)))
         advice = list(review.advice) if review else []
         if is_this and not is_current:

@@ -115,6 +115,15 @@ def test_a_reset_with_the_sign_of_a_set_is_refused(start):
     assert hands.window.queue.jobs == []
 
 
+def test_a_set_that_would_get_the_gate_of_a_reset_is_refused(start):
+    hands = Hands(start("sim:k4200:1t1r"))
+    field = hands.tab.rows.fields["set"]["voltage"]
+    field.setText(str(-parse_quantity(field.placeholderText(), "V")))
+    hands.type("s")
+    assert "gate voltage of a reset" in hands.tab.rows.reasons["set"].text()
+    assert hands.window.queue.jobs == []
+
+
 def test_a_device_written_on_its_gate_takes_pulses_and_no_sweeps(start):
     hands = Hands(start("sim:b1500:transistor"))
     hands.type("s")
