@@ -45,7 +45,7 @@ class Measurement(AtTemperature):
         yield from super().plan()
         yield from self.biases()
         for request in self.requests():
-            for stress in request.stress():
+            for stress in request.stress() if self.biased else ():
                 if stress.terminal in self.biased:
                     raise Refused(
                         f"{self.name} drives '{stress.terminal}', so bias cannot hold it too."

@@ -5,6 +5,7 @@ from typing import ClassVar
 import numpy as np
 
 from instruments.core.errors import Refused
+from instruments.core.roles import Floats
 from instruments.core.sequences import PulseStep, Sequence, Step, WaitStep
 from procedures.dc.loops import PULSES
 from procedures.framework.parameters import Count, Quantity
@@ -82,9 +83,9 @@ class Stdp(SwitchingGates, ReadsAfterPulses, SequenceMeasurement):
         steps: list[Step] = [WaitStep(self.settle), self.read_step()]
         if self.priming:
             steps.append(replace(self._pulse(1.0), count=self.priming))
-        for offset in self._offsets():
-            for pulse in (self._pulse(0.0), *self._pair(offset)):
-                steps.append(replace(pulse, count=self.cycles))
+        in_slots = np.concatenate([np.r_[0.0, self._shares(each)] for each in self._offsets()])
+        for share, count in zip(*np.unique(in_slots, return_counts=True), strict=True):
+            steps.append(replace(self._pulse(float(share)), count=int(count) * self.cycles))
         return [Sequence(tuple(steps))]
 
     def measure_device(self) -> None:
@@ -111,12 +112,11 @@ class Stdp(SwitchingGates, ReadsAfterPulses, SequenceMeasurement):
         """Signs alternate, so that the device stays near one state."""
         return [sign * slots for slots in range(self.slots, 0, -1) for sign in (1, -1)]
 
-    def _pair(self, offset: int) -> list[PulseStep]:
-        """The pulse in each slot, counted from the earlier spike's head."""
+    def _shares(self, offset: int) -> Floats:
+        """The share of the full amplitude in each slot, counted from the earlier spike's head."""
         spike = np.r_[-_HEAD, (1 - _HEAD) * (1 - np.arange(self.slots) / self.slots)]
         gap = np.zeros(abs(offset))
-        shares = np.sign(offset) * (np.r_[spike, gap] - np.r_[gap, spike])
-        return [self._pulse(float(share)) for share in shares]
+        return np.asarray(np.sign(offset) * (np.r_[spike, gap] - np.r_[gap, spike]))
 
     def _pulse(self, share: float) -> PulseStep:
         if share > 0:
@@ -125,7 +125,8 @@ class Stdp(SwitchingGates, ReadsAfterPulses, SequenceMeasurement):
 
     def _play_pair(self, offset: int) -> float:
         """The delay from the presynaptic head to the postsynaptic one."""
-        clock, starts, pulses = self.bench.clock, [], self._pair(offset)
+        clock, starts = self.bench.clock, []
+        pulses = [self._pulse(float(share)) for share in self._shares(offset)]
         if self.read_mode == "fast" and self.slots <= _MOST_TIMED_SLOTS:
             self._fire([replace(pulse, period=self.slot) for pulse in pulses])
             return offset * self.slot

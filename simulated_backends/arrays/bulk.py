@@ -1,7 +1,7 @@
 """A million cells at once, on the same device equations as the circuit."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -23,6 +23,7 @@ _CHUNK = 16384  # cells handled together, few enough to stay in the processor's 
 _VECTORS = 128, 2048  # the fewest and most that are multiplied together
 _SAMPLE = 512  # cells that stand for a tile's mean conductance and noise
 _SLOWEST_NOISE = 1e-3  # hertz
+_LONG_BURST = 256  # pulses; far into a longer one, each turn adds a 256th of those so far
 _STEPS_IF_VOLATILE = 2
 _VOLATILE_BELOW = 1.0  # seconds of steadiness, below which the time within one call matters
 
@@ -203,6 +204,16 @@ class SimulatedArray:
         self._cost.energy += sum(in_blocks(expose_block, len(cells), sizes, self._rng))
         self._changed(cells)
 
+    def _turns(self, pulses: int) -> Iterator[tuple[int, int]]:
+        """The pulses done, and how many are taken next as one. A volatile cell needs its gaps."""
+        done = 0
+        while done < pulses:
+            together = 1 if self._volatile else max(1, done // _LONG_BURST)
+            yield done, together
+            done += together
+            if done > _LONG_BURST:
+                self._clock.check_stop()
+
     def _pulse_chunk(
         self,
         cells: Indices,
@@ -245,16 +256,17 @@ class SimulatedArray:
                 flowed -= charge(state | update, at)
             return update, before, flowed
 
-        for done in range(count.max()):
+        for done, together in self._turns(int(count.max())):
             state |= model.redraw(state, rng)
+            lasting = width if together == 1 else width * np.minimum(together, count - done)
             if done < max(count.min(), 1):
-                update, before, more = one_pulse(state, at, width, before)
+                update, before, more = one_pulse(state, at, lasting, before)
                 state, flowed = state | update, flowed + more
             else:  # most bursts are far shorter than the longest
                 rows = np.flatnonzero(count > done)
                 part = {name: values[rows] for name, values in state.items()}
                 on_part = pulsed(amplitude[rows])
-                update, before[rows], more = one_pulse(part, on_part, width[rows], before[rows])
+                update, before[rows], more = one_pulse(part, on_part, lasting[rows], before[rows])
                 flowed[rows] += more
                 for name, values in update.items():
                     state[name][rows] = values

@@ -68,3 +68,15 @@ def test_out_may_be_a_folder(cli):
 def test_looks_on_a_log_scale_are_not_taken_for_the_pace_of_the_cycles(cli):
     found = dry_run(cli, "fatigue", "cycles=1e9", "frequency=100kHz")
     assert found["expected_duration_s"] == pytest.approx(1e9 / 100e3, rel=0.05)
+
+
+def test_a_long_burst_on_a_simulated_array_acts_as_its_pulses_do_one_by_one():
+    reached = []
+    for bursts in ([20_000], [200] * 100):
+        with labctl.open_bench("sim:array:fe-diode", seed=1) as bench:
+            for count in bursts:
+                bench.array.pulse(range(50), 2.6, 1e-7, count)
+            reached.append(bench.array.read(range(50), 16).conductance.mean())
+            bench.array.pulse(range(50), 3.5, 1e-7, 10**9)
+            assert bench.array.read(range(50), 16).conductance.mean() > 1.5 * reached[-1]
+    assert reached[0] == pytest.approx(reached[1], rel=0.02)
