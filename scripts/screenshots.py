@@ -169,7 +169,7 @@ def main():
                     if not everything:
                         Image.open(path).convert("RGB").quantize(256, 2).save(path, optimize=True)
         window.release()
-        os.chdir(DOCS)
+        os.chdir(Path(folder).parent)
 
 
 if __name__ == "__main__":

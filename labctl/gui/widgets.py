@@ -137,15 +137,19 @@ def scrolled(widget: QWidget) -> QScrollArea:
     return area
 
 
-def split(name: str, *parts: tuple[QWidget, int], down: bool = False, grow: int = 0) -> QSplitter:
-    """Each part comes with its first size. The window remembers the sizes under `name`."""
+def split(
+    name: str, *parts: tuple[QWidget, int], down: bool = False, grow: int | None = 0
+) -> QSplitter:
+    """Each part comes with its first size. The window remembers the sizes under `name`. More room
+    goes to the part at `grow`, or with None to all."""
     splitter = QSplitter(Qt.Orientation.Vertical if down else Qt.Orientation.Horizontal)
     splitter.setObjectName(name)
     splitter.setChildrenCollapsible(False)
     splitter.setHandleWidth(7)
     for widget, _ in parts:
         splitter.addWidget(widget)
-    splitter.setStretchFactor(grow, 1)
+    for place in range(len(parts)) if grow is None else [grow]:
+        splitter.setStretchFactor(place, 1)
     splitter.setSizes([size for _, size in parts])
     return splitter
 

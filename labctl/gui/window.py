@@ -85,7 +85,7 @@ class Window(QMainWindow):
         self.array = ArrayView(station, self.labels_bar.labels, self.panel.jobs)
         self.browser = Browser(station)
         self.progress = ProgressLine(self.queue, station)
-        form = split("form", (self.panel, 440), (self.panel.preview, 140), down=True)
+        form = split("form", (self.panel, 440), (self.panel.preview, 140), down=True, grow=None)
         self.measure = boxed(
             row(split("bench work", (form, 330), (self.live, 1000), grow=1), margin=6)
         )

@@ -26,7 +26,7 @@ class PulseCells(ArrayJob):
     repeatable = False
 
     amplitude = Quantity("Amplitude of the pulses", "V", profile="set.amplitude")
-    width = Quantity("Their width", "s", positive=True, profile="set.width")
+    width = Quantity("Width of each pulse", "s", positive=True, profile="set.width")
     pulses = Count("Pulses for each cell", 1)
 
     def plan(self) -> Iterable[Request]:

@@ -12,4 +12,6 @@ class SwitchingGates(Measurement):
     set_gate = OptionalQuantity(
         "Gate voltage of a select transistor while setting", "V", automatic="device.set.gate"
     )
-    reset_gate = OptionalQuantity("The same while resetting", "V", automatic="device.reset.gate")
+    reset_gate = OptionalQuantity(
+        "Gate voltage while resetting", "V", automatic="device.reset.gate"
+    )

@@ -53,20 +53,22 @@ class Pulse(SwitchingGates, ReadsAfterPulses, SequenceMeasurement):
     plots = (Plot("Pulse response", "pulse", "pulse", ("conductance",)),)
 
     set_pulses = Count("Potentiating pulses in a cycle", 32, minimum=0)
-    set_amplitude = Quantity("Their amplitude", "V", profile="set.amplitude")
-    set_width = Quantity("Their width", "s", positive=True, profile="set.width")
-    set_last_amplitude = OptionalQuantity("Amplitude that they step to", "V", automatic="no steps")
+    set_amplitude = Quantity("Amplitude of the set pulses", "V", profile="set.amplitude")
+    set_width = Quantity("Width of the set pulses", "s", positive=True, profile="set.width")
+    set_last_amplitude = OptionalQuantity(
+        "Amplitude of the last set pulse, reached in steps", "V", automatic="no steps"
+    )
     set_last_width = OptionalQuantity(
-        "Width that they step to", "s", positive=True, automatic="no steps"
+        "Width of the last set pulse, reached in steps", "s", positive=True, automatic="no steps"
     )
     reset_pulses = Count("Depressing pulses in a cycle", 32, minimum=0)
-    reset_amplitude = Quantity("Their amplitude", "V", profile="reset.amplitude")
-    reset_width = Quantity("Their width", "s", positive=True, profile="reset.width")
+    reset_amplitude = Quantity("Amplitude of the reset pulses", "V", profile="reset.amplitude")
+    reset_width = Quantity("Width of the reset pulses", "s", positive=True, profile="reset.width")
     reset_last_amplitude = OptionalQuantity(
-        "Amplitude that they step to", "V", automatic="no steps"
+        "Amplitude of the last reset pulse, reached in steps", "V", automatic="no steps"
     )
     reset_last_width = OptionalQuantity(
-        "Width that they step to", "s", positive=True, automatic="no steps"
+        "Width of the last reset pulse, reached in steps", "s", positive=True, automatic="no steps"
     )
     cycles = Count("Times to repeat both trains", 1)
     pulses_per_read = Count("Pulses in the burst between two reads", 1)

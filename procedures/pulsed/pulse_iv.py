@@ -100,10 +100,16 @@ class PulseIv(SwitchingGates, ReadsAfterPulses, SequenceMeasurement):
         automatic="the device's compliance for that polarity, or the terminal's limit if less",
     )
     set_current_range = OptionalQuantity(
-        "The same for a loop's set pulses alone", "A", positive=True, automatic="as current_range"
+        "Largest current to expect in a loop's set pulses",
+        "A",
+        positive=True,
+        automatic="as current_range",
     )
     reset_current_range = OptionalQuantity(
-        "The same for a loop's reset pulses alone", "A", positive=True, automatic="as current_range"
+        "Largest current to expect in a loop's reset pulses",
+        "A",
+        positive=True,
+        automatic="as current_range",
     )
 
     def __init__(self, bench: Bench | None = None, /, **values: object) -> None:

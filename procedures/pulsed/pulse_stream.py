@@ -70,7 +70,7 @@ class PulseStream(PulseThenRead):
     bits = Count("Slots in a stream", maximum=_MOST_BITS, automatic="those of patterns, else 3")
     patterns = BitPatterns("Streams to play, such as 001,110", automatic="all of that length")
     amplitude = Quantity("Height of a pulse", "V", profile="set.amplitude")
-    width = Quantity("Its width at half height", "s", positive=True, profile="set.width")
+    width = Quantity("Width of each pulse, at half height", "s", positive=True, profile="set.width")
     gap = Quantity("Time between neighbouring pulses", "s", positive=True, automatic="the width")
 
     def complete(self) -> None:

@@ -40,7 +40,9 @@ class Relaxation(PulseThenRead):
     )
 
     amplitudes = Quantities("Heights of the pulse", "V", profile="set.amplitude")
-    widths = Quantities("Its widths at half height", "s", positive=True, profile="set.width")
+    widths = Quantities(
+        "Widths of the pulse, at half height", "s", positive=True, profile="set.width"
+    )
     read_time = Quantity(
         "Length of the read before and after the pulse", "s", "2 us", positive=True
     )

@@ -128,24 +128,27 @@ class Endurance(SwitchingGates, ReadsAfterPulses, SequenceMeasurement, RefusesId
 
     set_amplitude = OptionalQuantity("Set pulse", "V", automatic="device.set.amplitude")
     set_width = OptionalQuantity(
-        "Its width", "s", positive=True, automatic=f"device.set.width, {_FULL_WIDTH}"
+        "Width of the set pulse", "s", positive=True, automatic=f"device.set.width, {_FULL_WIDTH}"
     )
     reset_amplitude = OptionalQuantity("Reset pulse", "V", automatic="device.reset.amplitude")
     reset_width = OptionalQuantity(
-        "Its width", "s", positive=True, automatic=f"device.reset.width, {_FULL_WIDTH}"
+        "Width of the reset pulse",
+        "s",
+        positive=True,
+        automatic=f"device.reset.width, {_FULL_WIDTH}",
     )
     edge = Quantity("Rise and fall time", "s", "20 ns", positive=True)
     gap = Quantity("Time at 0 V after each pulse of a burst", "s", "1 us", positive=True)
 
     set_voltage = OptionalQuantity("Where the set sweep turns", "V", automatic="device.set.voltage")
     set_compliance = OptionalQuantity(
-        "Its current limit", "A", positive=True, automatic="device.set.compliance"
+        "Current limit of the set sweep", "A", positive=True, automatic="device.set.compliance"
     )
     reset_voltage = OptionalQuantity(
         "Where the reset sweep turns", "V", automatic="device.reset.voltage"
     )
     reset_compliance = OptionalQuantity(
-        "Its current limit", "A", positive=True, automatic="device.reset.compliance"
+        "Current limit of the reset sweep", "A", positive=True, automatic="device.reset.compliance"
     )
     points = Count("Points from 0 V to the turn of a sweep", 21, minimum=2)
 

@@ -29,7 +29,7 @@ class Ppf(Spiking):
     )
 
     amplitude = Quantity("Amplitude of the gate pulses", "V", profile="disturb_limit")
-    width = Quantity("Their width", "s", "10 ms", positive=True)
+    width = Quantity("Width of each pulse", "s", "10 ms", positive=True)
     current_range = OptionalQuantity(
         "Fixed range for the drain current", "A", positive=True, automatic="from a trial, pair 0"
     )

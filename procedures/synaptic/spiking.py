@@ -58,7 +58,7 @@ class Spiking(GatedMeasurement):
     """
 
     amplitude = Quantity("Amplitude of the gate pulses", "V", profile="set.amplitude")
-    width = Quantity("Their width", "s", positive=True, profile="set.width")
+    width = Quantity("Width of each spike", "s", positive=True, profile="set.width")
     drain_voltage = Quantity("Drain bias", "V", profile="read.voltage")
     compliance = Quantity(
         "Limit of the drain current", "A", positive=True, profile="read.compliance"

@@ -51,7 +51,7 @@ class Browser(QWidget):
         self._pages = QStackedWidget()
         self._pages.addWidget(self.view)
         self.finder = boxed(column(self._tools(), self.mistake, self.list))
-        parts = split("runs", (self.finder, 185), (self._pages, 400), down=True, grow=1)
+        parts = split("runs", (self.finder, 185), (self._pages, 400), down=True, grow=None)
         self.setLayout(column(parts, margin=6))
         self._wire()
         self._listed()

@@ -24,6 +24,7 @@ from labctl.gui.widgets import (
     timer,
     tip,
 )
+from labctl.services.inspection import inspect_jobs
 from labctl.services.jobs import QueuedRun, settings_in_words
 from labctl.services.queued_recipe import Queued
 
@@ -229,6 +230,9 @@ class QueueView(QWidget):
         form.fill(job.values)
         if connection := self._station.connection:
             form.suit(connection.spec)
+            self._station.check(
+                inspect_jobs, [job], lambda found: form.show_defaults(found.values), lambda _: None
+            )
         if self.dialog:
             self.dialog.close()
         text = f"{_heading(job)}. An empty field takes its default."

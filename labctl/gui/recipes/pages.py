@@ -34,7 +34,9 @@ class RecipePages(QTabWidget):
         self.text.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
         self.text.setAccessibleName("The recipe's file")
         self.text.textChanged.connect(self._read_text)
-        self.addTab(split("steps", (self.steps, 270), (boxed(self._holder), 350), grow=1), "Steps")
+        self.addTab(
+            split("steps", (self.steps, 270), (boxed(self._holder), 350), grow=None), "Steps"
+        )
         self.addTab(self.devices, "Devices")
         self.addTab(self.settings, "Settings")
         self.addTab(self.text, "Text")

@@ -131,7 +131,7 @@ class RecipesTab(QWidget):
             grow=self.title,
         )
         left = boxed(column(files, self.pages, self.run_bar, grow=self.pages))
-        self.setLayout(row(split("recipes", (left, 650), (self.views, 700), grow=1), margin=6))
+        self.setLayout(row(split("recipes", (left, 650), (self.views, 700), grow=None), margin=6))
         for source in (self.pages.steps, self.run_bar, self.results):
             source.problem.connect(self.problem)
         self.results.open_asked.connect(self.open_asked)

@@ -107,7 +107,7 @@ class Ann(Procedure):
     )
     character_map = Flag("At the end, write the letters over the trained weights", False)
     map_amplitude = Quantity("Height of the character map's pulses", "V", "10 V")
-    map_width = Quantity("Their width", "s", "50 ms", positive=True)
+    map_width = Quantity("Width of the character map's pulses", "s", "50 ms", positive=True)
     map_pulses = Count("How many each black pixel gets", 3, maximum=1000)
 
     def declare_plots(self) -> tuple[Plot, ...]:

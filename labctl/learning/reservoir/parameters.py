@@ -115,7 +115,7 @@ class RcParameters(Procedure):
     amplitude = Quantity(
         "Height of a stream's pulses, or of a series' probes", "V", profile="set.amplitude"
     )
-    width = Quantity("Their width", "s", "50 ns", positive=True)
+    width = Quantity("Width of each pulse", "s", "50 ns", positive=True)
     gap = Quantity("Time between neighbouring pulses", "s", positive=True, automatic="the width")
     shots = Count(
         "Streams played into each cell, shared among the patterns; each gets at least two",
@@ -149,7 +149,7 @@ class RcParameters(Procedure):
         f"A time series in place of MNIST: {', '.join(TASKS)} or a file", automatic="none"
     )
     column = OptionalText("The file's column of inputs", automatic="its only signal")
-    target = OptionalText("Its column to predict", automatic="the inputs")
+    target = OptionalText("Column of the series to predict", automatic="the inputs")
     horizon = OptionalCount("Steps ahead to predict", minimum=0, automatic="1, or 0 with a target")
     samples = OptionalCount(
         "Steps of the series",
@@ -160,7 +160,7 @@ class RcParameters(Procedure):
     input_amplitudes = Quantities(
         "Heights of the pulses for the lowest and highest input", "V", "30 mV, 80 mV"
     )
-    input_width = Quantity("Their width", "s", "400 ns", positive=True)
+    input_width = Quantity("Width of each input pulse", "s", "400 ns", positive=True)
     rest = Quantity("Time at 0 V between steps, in which the cells forget", "s", "7 us", minimum=0)
 
     def complete(self) -> None:
