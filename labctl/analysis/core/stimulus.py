@@ -34,6 +34,8 @@ def sweep_table(run: Run) -> Table:
     """The voltage and current of a sweep, with flagged rows still in them."""
     table = table_with(run, "voltage", "current", optional=("cycle",))
     good = table.unflagged()
+    if table.rows < 2:
+        raise Refused(f"{run.path} holds no sweep, only one reading or none. Measure one with iv.")
     check_varied(run, table.applied)
     if holds_levels(good.applied):
         raise Refused(

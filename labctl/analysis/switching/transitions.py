@@ -88,6 +88,8 @@ def _transition(excursion: Excursion, noise: ReadingNoise) -> Transition | None:
         is_plain = jump and jump.factor > PLAIN_JUMP and len(out.voltage) >= _FINE
         return _set(excursion, noise, jump.factor, least_rise) if jump and is_plain else None
     if (fall := find_fall(out, noise)) and _ends_a_burst(out, fall):
+        if earlier := _reset_before(excursion, noise, fall.peak - abrupt_width(out)):
+            return earlier
         is_its_start = jump and 0 <= fall.peak - jump.after <= 2 * abrupt_width(out)
         fall, jump = None, None if is_its_start else jump
     if fall and not (jump and jump.after > fall.peak and jump.factor > fall.factor):
@@ -98,6 +100,18 @@ def _transition(excursion: Excursion, noise: ReadingNoise) -> Transition | None:
     least = _ABRUPT * out.limited[jump.after]
     found = _set(excursion, noise, max(jump.factor, least), least_rise)
     return found._replace(ratio=max(min(found.ratio, _lasting_rise(out, jump.after)), least))
+
+
+def _reset_before(excursion: Excursion, noise: ReadingNoise, burst: int) -> Transition | None:
+    """A cell that has reset may come on again for a moment, and then fall even further."""
+    out = Branch._make(each[:burst] for each in excursion.out)
+    if len(out.voltage) < _FINE or not (fall := find_fall(out, noise)) or _ends_a_burst(out, fall):
+        return None
+    return (
+        _reset(excursion._replace(out=out), noise, fall.factor)
+        if fall.factor > PLAIN_JUMP
+        else None
+    )
 
 
 def _lasting_rise(out: Branch, after: int) -> float:

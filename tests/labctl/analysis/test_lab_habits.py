@@ -479,3 +479,17 @@ def test_five_reads_that_fall_by_decades_have_lost_their_state(imported):
     found = labctl.analyse(imported(text), "retention")
     assert found["retention"] == "falls by 10 % within the run"
     assert found["retention_time_at_most_s"] == 2e3
+
+
+def test_a_later_burst_does_not_hide_a_reset(imported):
+    voltage = np.linspace(0, -3, 121)
+    is_on = (voltage > -1.49) | (np.abs(voltage + 2.125) < 0.04)
+    current = noisy(voltage / np.where(is_on, 400, 2e7))
+    found = labctl.analyse(imported(text_of("V,I", voltage, current)), "switching")
+    assert found["reset_drop_voltage_V"] == approx(-1.5)
+
+
+@pytest.mark.parametrize("name", ["switching", "forming", "cycle-statistics", "conduction"])
+def test_one_reading_is_no_sweep(run_of, name):
+    with pytest.raises(labctl.Refused, match="holds no sweep"):
+        labctl.analyse(run_of(voltage=[0.1], current=[1e-6]), name)
