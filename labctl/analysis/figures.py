@@ -118,7 +118,7 @@ def missing_plugin(procedure: str, summary: Mapping[str, Any]) -> str:
             f"figures of its analyses are missing. {advice}"
         )
     has_results = any("temperature" not in key for key in summary)
-    if kind or procedure in ("import", "plan") or not has_results:
+    if kind or procedure in ("import", "plan", "torch", "torch-deploy") or not has_results:
         return ""
     return (  # a script's own session looks the same
         f"No procedure named '{procedure}' is loaded. If a plug-in made its runs, the figures of "

@@ -36,13 +36,15 @@ def states(run: Run) -> Answer:
 
 def retention(on: Run, off: Run) -> Answer:
     found = on.summary
-    first, last = (
-        found[key] / off.summary[key] for key in ("first_conductance_S", "last_conductance_S")
-    )
+    changes = [
+        abs(each["last_conductance_S"] / each["first_conductance_S"] - 1)
+        for each in (found, off.summary)
+    ]
     return Answer(
-        f"On/off ratio of {last:.0f} after {_text(found['last_read_s'], 's')}",
-        f"Each state was written by a sweep and kept at {found['temperature_degC']:.0f} °C. The "
-        f"ratio was {first:.0f} at the first read.",
+        f"{_percent(max(changes))} change in {_text(found['last_read_s'], 's')}",
+        f"Kept at {found['temperature_degC']:.0f} °C, the set state changed by "
+        f"{_percent(changes[0])} from its first read to its last, and the reset state by "
+        f"{_percent(changes[1])}.",
     )
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from scipy.optimize import least_squares
@@ -23,7 +24,8 @@ from simulated_backends.devices.pulse_response import PulseResponse
 _USUAL_SPREAD = 0.3  # of the rate between cells, as the reference conditions have for a step
 _DISTINCT = 0.2  # of the highest conductance: states so far apart show where they are heading
 _LEAST_DECAY, _MOST_DECAY = 1e-7, 30.0  # e-foldings within the data
-_HIGHEST_ENERGY = 3.0  # electronvolts
+_HIGHEST_ENERGY, _LOOSE_ENERGY = 3.0, 0.3  # electronvolts
+_CLEAR = 3.0  # standard errors
 _FAR_OUTSIDE = 2.0  # times the twin's range
 
 Curves = Sequence[RetentionCurve]
@@ -70,6 +72,16 @@ def _best(misses: Callable[..., Floats], free: Bounded) -> dict[str, float]:
         return misses(**named(values))
 
     return named(least_squares(residuals, guess, bounds=(least, most)).x)
+
+
+def _fits_as_well(
+    misses: Callable[..., Floats], free: Bounded, best: dict[str, float], **fixed: float
+) -> bool:
+    """Whether the data cannot tell the best fit from one with some values fixed."""
+    others = {name: each for name, each in free.items() if name not in fixed}
+    least = np.square(misses(**best))
+    refitted = np.square(misses(**fixed, **_best(partial(misses, **fixed), others)))
+    return bool(refitted.sum() - least.sum() <= _CLEAR**2 * least.mean())
 
 
 def _has_several_temperatures(curves: Curves) -> bool:
@@ -151,7 +163,18 @@ def _fit_forgetting(twin: Twin, model: PulseResponse, curves: Curves) -> list[Fl
     # Hot reads far above the twin's range would put the end of the drift out there too.
     if drifts and _has_two_states(curves) and highest < _FAR_OUTSIDE * model.on_conductance:
         free["rest"] = end + 0.1, 0, 2 * max(end, 1)
-    best = law(**_best(misses, free))
+    values = _best(misses, free)
+    if "energy" in free:
+        # One power law, for example, has the same slope however fast the cell ages.
+        if _fits_as_well(misses, free, values, energy=0):
+            del free["energy"]
+            values = _best(misses, free)
+        elif _fits_as_well(misses, free, values, energy=values["energy"] + _LOOSE_ENERGY):
+            twin.notes.append(
+                "The data allow a much higher activation energy, so the drift at any other "
+                "temperature than theirs is a guess. Add a temperature at which the cell drifts."
+            )
+    best = law(**values)
 
     paces = [_own_pace(best, each) for each in curves]
     shown = [pace for pace, each in zip(paces, curves, strict=True) if each.drifts]

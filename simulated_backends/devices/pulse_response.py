@@ -122,7 +122,7 @@ class PulseResponse(DeviceModel):
             return ""
         return (
             f"At any temperature this twin drifts as at {self.forgetting.temperature - 273.15:.0f} "
-            "°C. It takes a drift that shows at two temperatures to change that."
+            "°C. To change that, fit data whose drift differs between two temperatures."
         )
 
     def create(self, level: Floats, rng: np.random.Generator) -> Cells:

@@ -26,7 +26,7 @@ SERIES_STREAMS: Streams = {
 }
 SERIES_PLOTS = (
     Plot("Test predictions, and those without cells", "forecast", "target", _READOUTS, "points"),
-    Plot("The test series", "forecast", "step", ("target", "predicted")),
+    Plot("Start of the test series", "forecast-start", "step", ("target", "predicted")),
 )
 
 

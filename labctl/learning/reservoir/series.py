@@ -9,6 +9,7 @@ import numpy as np
 
 from instruments.core.errors import Refused, unknown
 from instruments.core.roles import Floats
+from labctl.analysis.tables.quantities import split_heading
 from labctl.importers import import_file
 from labctl.storage.file_names import RUN_SUFFIXES
 from labctl.storage.reader import load
@@ -86,7 +87,9 @@ def _columns(path: Path) -> dict[str, Floats]:
 
 
 def _named(name: str, columns: dict[str, Floats]) -> str:
-    alike = [each for each in columns if each.lower() == name.strip().lower()]
+    """Its case and its unit may be left out."""
+    wanted = name.strip().lower()
+    alike = [each for each in columns if wanted in (each.lower(), split_heading(each)[0].lower())]
     if name not in columns and len(alike) != 1:
         raise unknown("column", name, columns)
     return name if name in columns else alike[0]

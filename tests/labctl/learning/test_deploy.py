@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import labctl
-from labctl.analysis.figures import figure_of
+from labctl.analysis.figures import figure_of, missing_plugin
 from labctl.learning.deployment.ageing import Deployment
 from labctl.plotting.printing import draw
 
@@ -180,4 +180,5 @@ def test_a_pytorch_model_ages_as_the_same_weights_from_a_file_do(measure, neares
     for key in ("software_accuracy", "accuracy", "uncompensated_accuracy"):
         assert run.summary[key] == pytest.approx(same.summary[key], abs=0.02)
     assert run.summary["summed_share"] == 1
+    assert not missing_plugin(run.procedure, run.summary)
     assert torch.equal(model[0].weight, before)

@@ -47,6 +47,11 @@ def test_a_file_as_users_save_it_gives_its_one_signal(heading, row):
     assert (inputs.tolist(), targets.tolist()) == (WAVE[:-2].tolist(), WAVE[2:].tolist())
 
 
+def test_a_column_is_named_without_its_unit():
+    np.savetxt("two.csv", np.c_[-WAVE, WAVE], delimiter=",", header="Valve,Load (kW)", comments="")
+    assert read_series(Path("two.csv"), "load", None, 1).inputs.tolist() == WAVE[:-1].tolist()
+
+
 @pytest.mark.parametrize(
     ("bench", "values", "cause"),
     [

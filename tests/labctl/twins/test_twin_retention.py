@@ -101,6 +101,18 @@ def test_one_state_that_reads_higher_when_hot_is_not_two_states(pulses):
     assert "forgetting.resting_conductance" not in fitted
 
 
+def test_no_activation_energy_is_claimed_that_the_data_do_not_show(pulses):
+    cool, hot = (retention(f"at-{c}" * (c // 25), 9e-5 * TIMES**-0.02, c) for c in (25, 85))
+    found = labctl.fit("pulse-response", [pulses, cool, hot], "alike.toml")
+    assert "forgetting.activation_energy" not in found["fitted"]
+    assert "drifts as at 25 °C" in found["basis"]
+
+    steady = retention("steady", np.full(30, 9e-5), 25)
+    falling = retention("falling", 9e-5 * np.exp(-TIMES / 2e4), 125)
+    found = labctl.fit("pulse-response", [pulses, steady, falling], "bound.toml")
+    assert "allow a much higher activation energy" in found["basis"]
+
+
 def test_the_twin_on_the_wire_gives_its_data_back(pulses, measure):
     labctl.fit("pulse-response", [pulses, retention("r", 9e-5 * TIMES**-0.05)], "twin.toml")
     run = measure("retention", "sim:b1500:twin.toml", state="set", pulses=30, duration="1e4 s")
