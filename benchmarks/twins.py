@@ -27,6 +27,8 @@ from labctl.twins.fitting import fit
 from labctl.twins.options import FitOptions
 from labctl.twins.parameters import numbers_of
 
+GENERAL = "pulse-response"
+
 # A preset, a procedure with its parameters, and the factor on each changed parameter.
 CASES = {
     "rram-iv": (
@@ -102,8 +104,8 @@ def recovery(folder: Path, *names: str) -> None:
 def pulses(folder: Path, file: str, *words: str) -> None:
     options = parse_assignments(words)
     run, preset = labctl.import_file(file, folder), folder / f"{Path(file).stem}.toml"
-    print(fit("pulse-response", [run], preset, **options)["fits"])
-    (data,) = gather([run], AssumedConditions(FitOptions(**options), None)).traces
+    print(fit(GENERAL, [run], preset, **options)["fits"])
+    (data,) = gather([run], AssumedConditions(FitOptions(**options), None), GENERAL).traces
     model, (up, down) = load_preset(str(preset)).build(), data.trains
     again = labctl.run(
         "pulse",
@@ -116,7 +118,7 @@ def pulses(folder: Path, file: str, *words: str) -> None:
         set_width=model.up.width,
         reset_width=model.down.width,
     )
-    (twin,) = gather([again], AssumedConditions(FitOptions(), None)).traces
+    (twin,) = gather([again], AssumedConditions(FitOptions(), None), GENERAL).traces
     print(f"mean curves differ by {rms(twin.mean_curve - data.mean_curve) / data.scale:.1%}")
     for name, trace in (("data", data), ("twin", twin)):
         apart = (trace.readings - trace.mean_curve) / data.scale

@@ -67,12 +67,11 @@ def programming(run: Run) -> Answer:
     )
 
 
-def learning(run: Run) -> Answer:
-    found = run.summary
+def learning(run: Run, control: Run) -> Answer:
     return Answer(
-        f"{_percent(found['test_accuracy'])} on MNIST digits",
+        f"{_percent(run.summary['test_accuracy'])} on MNIST digits",
         "Each weight is a pair of twins, and changes only through pulses. The same network in "
-        f"software reaches {_percent(found['software_accuracy'])}.",
+        f"software reaches {_percent(control.summary['test_accuracy'])}.",
     )
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import jinja2
 
 from labctl.analysis.core.registry import result_of
+from labctl.analysis.core.results import SHARE
 from labctl.analysis.figures import figure_of
 from labctl.demo import answers
 from labctl.plotting import Axis, Figure, Panel
@@ -22,8 +23,8 @@ from labctl.twins.fitting import fit
 _CELL = "sim:b1500:rram"
 _STATES, _BAKE = ("set", "reset"), "temperature=85 duration=1d points=21"
 # A network that trains in seconds. Its settings were chosen on held-back training images.
-_NETWORK = "crop=3 side=14 hidden=256 batch=128 passes=2"
-_TRAINING = "learning_rate=1.5 weight_scale=12 kl_weight=0.0002"
+_NETWORK = "crop=3 side=14 hidden=256,96 passes=2"
+_TRAINING = "batch=128 learning_rate=1 weight_scale=8 kl_weight=0.0002 compare=false"
 
 
 class Step(NamedTuple):
@@ -91,20 +92,30 @@ def run_demo(folder: Path, seed: int, epochs: int, announce: Callable[[str], Non
 
     tour.ask("Can an array be programmed?")
     written = tour.run("run program cells=8192", "program", twin)
-    tour.answer(answers.programming(written), *_plots(written, "cells"))
+    tour.answer(answers.programming(written), _plot(written, "cells"))
 
     tour.ask("Can a network learn in it?")
-    trained = tour.run(f"train bayesnn epochs={epochs} {_NETWORK} {_TRAINING}", "bayesnn", twin)
-    tour.answer(answers.learning(trained), *_plots(trained, "epochs", "predictions"))
+    training = f"train bayesnn epochs={epochs} {_NETWORK} {_TRAINING}"
+    trained = tour.run(training, "bayesnn", twin)
+    control = tour.run(f"{training} placement=software", "bayesnn-in-software", twin)
+    evidence = _learning_figure(trained, control), _plot(trained, "predictions")
+    tour.answer(answers.learning(trained, control), *evidence)
 
     pages = jinja2.Environment(loader=jinja2.PackageLoader("labctl.demo", ""), autoescape=True)
     page = pages.get_template("report.html").render(steps=tour.steps, twin=twin.name)
     return Demo(tour.steps, write_text(unused(folder / "report.html"), page))
 
 
-def _plots(done: Run, *streams: str) -> list[Figure]:
-    """The run's first plot of each stream."""
-    return [figure_of(done, next(p for p in done.plots if p.stream == each)) for each in streams]
+def _plot(done: Run, stream: str) -> Figure:
+    return figure_of(done, next(each for each in done.plots if each.stream == stream))
+
+
+def _learning_figure(trained: Run, control: Run) -> Figure:
+    panel = Panel(Axis("epoch", whole=True), Axis("accuracy on held-back images", SHARE))
+    for colour, (label, each) in enumerate((("in the cells", trained), ("in software", control))):
+        x, y = (each.streams["epochs"][name] for name in ("epoch", "validation_accuracy"))
+        panel.line(x, y, colour=colour).points(x, y, label, colour=colour)
+    return Figure("Learning", panel, simulated=True)
 
 
 def _retention_figure(on: Run, off: Run) -> Figure:
