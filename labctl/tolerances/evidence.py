@@ -18,12 +18,13 @@ FOOTNOTE = "* This cost is within the seeds' spread, so its place in the order m
 
 
 def conclusion(findings: Sequence[Finding], yours: Floats, wanted: float) -> str:
-    """The answer, in two or three sentences."""
+    """The answer, in a few sentences."""
     mean, error = yours.mean(), yours.std(ddof=1) / np.sqrt(len(yours))
     verdict = "good enough" if mean >= wanted else "not good enough"
-    is_close = abs(mean - wanted) < _CLOSE * error
-    said = f"This device is {verdict}{', but it is close' * bool(is_close)}: it reaches "
-    said += f"{100 * mean:.1f} %, and {100 * wanted:g} % is wanted."
+    said = f"This device is {verdict}: it reaches {100 * mean:.1f} %, "
+    said += f"and {100 * wanted:g} % is wanted."
+    if abs(mean - wanted) < _CLOSE * error:
+        said += " That gap is within the seeds' spread. To be surer, give more seeds."
     if any(each.need == Need.UNKNOWN for each in findings):
         said += " It misses even with every imperfection taken away. Choose a lower accuracy."
     elif lower := [each for each in findings if each.need == Need.LOWER]:
@@ -31,7 +32,7 @@ def conclusion(findings: Sequence[Finding], yours: Floats, wanted: float) -> str
             f"{e.imperfection.name} from {_level_text(e, e.yours)} to {_level_text(e, e.needed)}"
             for e in lower
         )
-        said += f" To get there, take {listed(list(steps))}."
+        said += f" To reach the accuracy, take {listed(list(steps))}."
     elif findings and (worst := findings[0]).cost.is_clear and worst.cost.gain > 0:
         said += f" It loses most to {worst.imperfection.name}: {100 * worst.cost.gain:.1f} points."
     return said

@@ -60,4 +60,5 @@ def _print(found: dict[str, Any]) -> None:
         print(f"  {FOOTNOTE}")
     if found["simulated_ageing"]:
         print(f"\n{found['simulated_ageing']}")
-    print(f"\n{found['conclusion']}\nWrote {found['figure']} and {found['table_file']}.")
+    print_table([[found["conclusion"]]], "The answer")
+    print(f"\nWrote {found['figure']} and {found['table_file']}.")
