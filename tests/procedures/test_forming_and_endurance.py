@@ -84,7 +84,8 @@ def test_conditions_that_do_not_go_together_are_refused(measure, values, reason)
 
 def test_a_stopped_run_resumes_with_its_counts_and_records_the_gap(stopped):
     with labctl.open_bench("sim:b1500:rram", seed=1) as bench:
-        first = stopped("endurance", bench, lambda share: share >= 0.25, cycles=20, reads="log")
+        # The reads take the time, and the third of five is at cycle 5.
+        first = stopped("endurance", bench, lambda share: share >= 0.5, cycles=20, reads="log")
     assert (first.status, first.summary["cycles"]) == ("aborted", 5)
     second = labctl.resume(first.path, stopped_for=60)
     rows = second.streams["endurance"]
