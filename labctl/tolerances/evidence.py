@@ -65,7 +65,9 @@ def _level_text(finding: Finding, level: float) -> str:
 
 def study_figure(title: str, findings: Sequence[Finding]) -> Figure:
     """The ranking, and a panel for each imperfection that has a limit."""
-    searched = [_tolerance(each) for each in findings if each.need in (Need.LOWER, Need.ENOUGH)]
+    improves = any(each.need == Need.LOWER for each in findings)
+    limited = [each for each in findings if each.need in (Need.LOWER, Need.ENOUGH)]
+    searched = [_tolerance(each, improves) for each in limited]
     return Figure(title, _ranking(findings), *searched, simulated=True)
 
 
@@ -84,7 +86,7 @@ def _ranking(findings: Sequence[Finding]) -> Panel:
     return panel
 
 
-def _tolerance(finding: Finding) -> Panel:
+def _tolerance(finding: Finding, device_improves: bool) -> Panel:
     each = finding.imperfection
     levels = sorted(level for level in finding.tried if level > NEGLIGIBLE)
     x, scores = list(map(each.shown, levels)), 100 * np.array([finding.tried[v] for v in levels])
@@ -93,7 +95,9 @@ def _tolerance(finding: Finding) -> Panel:
     limits = (
         (kept - _DEEPEST, max(scores.max(), kept) + 1) if scores.min() < kept - _DEEPEST else None
     )
-    panel = Panel(across, Axis("accuracy (%)", limits=limits), f"{each.name}: {finding.need}")
+    title = f"{each.name}: {finding.need}"
+    title += "\n(in the improved device)" * (device_improves and finding.need == Need.ENOUGH)
+    panel = Panel(across, Axis("accuracy (%)", limits=limits), title)
     panel.horizontal(kept, role="background")
     means = scores.mean(axis=1)
     panel.line(x, means, colour=0)

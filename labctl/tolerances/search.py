@@ -106,7 +106,7 @@ class Search:
             found[name], improved[name] = self._tolerance(found[name], improved, float(least))
         for name in ranked:
             if name not in removed:
-                found[name], _ = self._tolerance(found[name], removed, target)
+                found[name], _ = self._tolerance(found[name], improved, target)
         return [found[name] for name in ranked], improved
 
     def _fewest_removed(self, ranked: list[str], target: float) -> dict[str, float] | None:

@@ -115,9 +115,10 @@ def test_the_search_finds_the_limits_of_a_known_law(device):
     stuck, read, spread, *rest = findings
     assert [each.imperfection.name for each in findings[:2]] == ["stuck cells", "read noise"]
     assert [each.cost.is_clear for each in findings] == [True, True, True, False, False]
-    assert (stuck.need, read.need, spread.need) == (Need.LOWER, Need.LOWER, Need.ANY)
+    assert (stuck.need, read.need, spread.need) == (Need.LOWER, Need.LOWER, Need.ENOUGH)
     assert read.needed <= 0.01 / 3 < read.failing  # half of the 2 points to spare
     assert search.scores(factors).mean() >= 0.979
+    assert search.scores({**factors, "step spread": spread.needed / 0.1}).mean() >= 0.979
     assert stuck.failing == pytest.approx(stuck.needed * 2**0.5)
 
     findings, factors = search.findings(0.85)
