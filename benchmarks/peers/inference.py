@@ -13,6 +13,7 @@ from mlp import SHAPES, batches, save_mnist, with_relus
 
 IMAGES = 9984
 EIGHT_BITS = 254
+EQUAL_WITHIN = 0.01  # of the accuracy with exact weights and no noise
 
 Predictor = Callable[[np.ndarray], np.ndarray]
 
@@ -39,31 +40,38 @@ def trained_weights(folder: Path) -> list[np.ndarray]:
         return list(saved.values())
 
 
+def forward(layers: list[Predictor], values: np.ndarray) -> np.ndarray:
+    for layer in layers[:-1]:
+        values = np.maximum(layer(values), 0)
+    return layers[-1](values)
+
+
 def infer(build: Callable[[Path], Predictor], folder: Path) -> Turn:
     predict, test = build(folder), batches(folder, "test", IMAGES)
     with Stopwatch() as watch:
         outputs = [predict(inputs) for inputs, _ in test]
-    labels = np.concatenate([labels for _, labels in test])
+    images, labels = map(np.concatenate, zip(*test, strict=True))
+    exact = forward([matrix.__rmatmul__ for matrix in trained_weights(folder)], images)
+    software = np.mean(exact.argmax(axis=1) == labels)
     accuracy = np.mean(np.concatenate(outputs).argmax(axis=1) == labels)
-    assert accuracy > 0.8, f"Only {accuracy:.0%} are right."
+    assert accuracy > software - EQUAL_WITHIN, f"{accuracy:.1%} are right, not {software:.1%}."
     assert not np.array_equal(outputs[0], predict(test[0][0])), "There is no noise."
-    return Turn(watch.seconds, f"{accuracy:.1%} right, and two passes differ")
+    return Turn(
+        watch.seconds, f"{accuracy:.1%} right ({software:.1%} exactly), and two passes differ"
+    )
 
 
 @cache
 def ours(folder: Path) -> Predictor:
+    """The noise is that of reading the cells. As in the peers, there is no Bayesian noise."""
     import labctl
-    from labctl.learning.bayesnn.perceptron import BayesianMlp
-    from labctl.learning.posterior.weight_noise import WeightNoise
-    from procedures.arrays.calibration import measure_noise_curve
+    from labctl.learning.softmax import softmax
+    from labctl.learning.weights.trained_layers import fitting_scale
 
     bench, values = labctl.open_bench("sim:array:fe-diode", seed=1), trained_weights(folder)
-    scales = [float(np.abs(matrix).max()) for matrix in values]
-    weights = labctl.ArrayWeights(bench, SHAPES, scales, bench.new_rng())
+    weights = labctl.ArrayWeights(bench, SHAPES, list(map(fitting_scale, values)), bench.new_rng())
     weights.program(values)
-    curve = measure_noise_curve(bench.entropy)
-    network = BayesianMlp(weights, [WeightNoise(bench.entropy, curve, s) for s in scales])
-    return lambda inputs: network.predict(inputs, 1)[0]
+    return lambda inputs: softmax(forward([layer.multiply for layer in weights.matrices], inputs))
 
 
 def torch_predictor(folder: Path, convert: Callable) -> Predictor:
@@ -118,7 +126,7 @@ ROWS = {
             "aihwkit, torch tile": Peer(
                 partial(infer, partial(aihwkit, tile="TorchInferenceRPUConfig")), 2
             ),
-            "aihwkit-lightning": Peer(partial(infer, aihwkit_lightning)),
+            "aihwkit-lightning": Peer(partial(infer, aihwkit_lightning), 2),
         },
         prepare,
         (IMAGES, "samples"),
