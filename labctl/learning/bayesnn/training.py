@@ -44,6 +44,7 @@ class BayesNN(BayesParameters):
         captions={"kl_weight": "KL weight"},
     )
     resumes_after_pulses = True
+    keeps_its_pace = False  # the pulses follow the step size, which starts from 0
 
     def acquire(self) -> None:
         if self.temperature is not None:

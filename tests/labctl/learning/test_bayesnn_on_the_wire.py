@@ -68,7 +68,8 @@ def test_a_wired_run_goes_on_from_the_middle_of_an_epoch(monkeypatch):
     assert resumed.cost["reads"] == resumed.cost["pulses"] + 3 * 8  # on resuming, and each epoch
 
 
-def test_a_dry_run_foretells_the_time_and_the_relay_operations(cli):
+def test_a_dry_run_foretells_the_time_and_the_relay_operations(cli, monkeypatch):
+    monkeypatch.setattr("labctl.running.pace._ALLOWANCE", 0)  # as for a long training
     text = (BENCHES / "last-layer.toml").read_text(encoding="utf-8")
     lines = "rows = [1, 2]\ncolumns = [3, 4, 5, 6]"
     Path("two-rows.toml").write_text(re.sub("rows = .*\n.*", lines, text), encoding="utf-8")
@@ -78,6 +79,7 @@ def test_a_dry_run_foretells_the_time_and_the_relay_operations(cli):
         cli(*command, "--dry-run").json["summary"],
         labctl.load(cli(*command).json["file"]),
     )
+    assert "extrapolated" not in foretold
     assert foretold["relay_operations"] == pytest.approx(run.cost["relay_operations"], rel=0.1)
     assert foretold["expected_duration_s"] == pytest.approx(run.cost["bench_s"], rel=0.1)
     assert run.cost["relay_operations"] > 16 and "instruments" in run.summary["timed_on"]
