@@ -34,7 +34,7 @@ def rc(lab: Lab) -> Iterator[Row]:
 
 
 def series(lab: Lab) -> Iterator[Row]:
-    """The next value of the Hénon map, with the cells driven in parallel. It is not in the paper.
+    """The next value of the Hénon map, with the cells driven in parallel.
 
     Errors are RMS, over the standard deviation of the series. Unlike MNIST, this needs memory.
     """
