@@ -6,7 +6,7 @@ import numpy as np
 
 from instruments.b1500.mainframe import B1500, TO_SMU, number
 from instruments.b1500.replies import ELEMENT_BYTES, parse_elements
-from instruments.b1500.transfer import Pace, fetch_points
+from instruments.b1500.transfer import LeastTime, fetch_points
 from instruments.core.checks import check_range
 from instruments.core.errors import Refused
 from instruments.core.requests import ImpedanceSweep
@@ -67,7 +67,7 @@ class B1500ImpedanceMeter:
         b1500 = self._b1500
         time = b1500.clock.now()
         b1500.write(f"TC {self._slot},0")
-        (data,) = fetch_points(b1500, 1, 2 * ELEMENT_BYTES, Pace(0.0, 0.0, steady=True))
+        (data,) = fetch_points(b1500, 1, 2 * ELEMENT_BYTES, LeastTime(0.0, 0.0, steady=True))
         try:
             elements = parse_elements(data, 2)
             flagged = elements.status(0) | elements.status(1)

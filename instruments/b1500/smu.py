@@ -22,7 +22,7 @@ from instruments.b1500.replies import (
     parse_binary_samples,
     parse_elements,
 )
-from instruments.b1500.transfer import Pace, fetch_points
+from instruments.b1500.transfer import LeastTime, fetch_points
 from instruments.core.checks import channel_of, check_range
 from instruments.core.errors import InstrumentError, Refused
 from instruments.core.requests import Bias, Sampling, SmuRequest, Spot, Sweep
@@ -99,7 +99,7 @@ class B1500Smu:
         b1500, measured = self._b1500, _measured(request)
         start = b1500.clock.now()
         b1500.write(";".join([*first, "XE"]))
-        pace = Pace(0.0, adc.time * len(measured), steady=True)
+        pace = LeastTime(0.0, adc.time * len(measured), steady=True)
         (data,) = fetch_points(b1500, 1, ELEMENT_BYTES * len(measured), pace)
         _, currents, status = self._parse(data, request, len(measured), first=0, stride=1)
         return Readings(np.array([start]), np.array([request.voltage]), currents, status)
@@ -126,7 +126,7 @@ class B1500Smu:
             b1500,
             request.readings,
             per_block * ELEMENT_BYTES,
-            Pace(request.hold, per_point, steady),
+            LeastTime(request.hold, per_point, steady),
         )
         received, stopped = 0, False
         for data in blocks:
@@ -177,7 +177,7 @@ class B1500Smu:
         steady = interval < _FAST_SAMPLING_BELOW or _on_quick_range(request)
         per_block = len(_measured(request)) + 1
         fixed = request.acquisition.current_range is not None
-        pace = Pace(hold, interval, steady, overhead=0.0, even=fixed)
+        pace = LeastTime(hold, interval, steady, overhead=0.0, even=fixed)
         last = 0.0
         size = per_block * (BINARY_ELEMENT_BYTES if self._binary else ELEMENT_BYTES)
         for data in fetch_points(b1500, request.count, size, pace, self._binary):

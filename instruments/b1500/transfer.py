@@ -12,7 +12,7 @@ _POINT_OVERHEAD = 1e-3
 _SLOWEST_RANGING = 2.0
 
 
-class Pace(NamedTuple):
+class LeastTime(NamedTuple):
     """The least time that a measurement takes."""
 
     lead: float
@@ -23,7 +23,7 @@ class Pace(NamedTuple):
 
 
 def fetch_points(
-    b1500: B1500, points: int, point_bytes: int, pace: Pace, binary: bool = False
+    b1500: B1500, points: int, point_bytes: int, pace: LeastTime, binary: bool = False
 ) -> Iterator[bytes]:
     """Whole points, a few times a second, until `points` have come or the reply ends.
 

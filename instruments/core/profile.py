@@ -31,7 +31,7 @@ class Limits(Settings):
         return self
 
 
-class Read(Settings):
+class ReadSettings(Settings):
     voltage: Volts | None = None
     compliance: Amperes | None = None
     time: Seconds = 1e-3
@@ -72,7 +72,7 @@ class Profile(Settings):
     gate: str | None = None
     pulsed: str | None = None  # takes the programming pulses; `drive` if not given
     limits: dict[str, Limits] = Field(min_length=1)
-    read: Read = Field(default_factory=Read)
+    read: ReadSettings = Field(default_factory=ReadSettings)
     set: Switching = Field(default_factory=Switching)
     reset: Switching = Field(default_factory=Switching)
     forming: FormingConditions | None = None

@@ -174,6 +174,11 @@ def format_quantity(value: float, unit: str, digits: int = 4) -> str:
     return f"{value / 10.0**exponent:.{digits}g} {_PREFIXES[exponent]}{symbol}"
 
 
+def typed_quantity(value: float, unit: str, digits: int = 4) -> str:
+    """Text such as `1.5uA`, as it is typed on a command line."""
+    return format_quantity(value, unit, digits).replace(" ", "").replace("µ", "u")
+
+
 def prefixed(unit: str, typical: float) -> tuple[str, float]:
     """The unit as it is printed for values of about this size, and what one of it is worth."""
     symbol, power = _SYMBOLS.get(unit, unit), 2 if unit == "m2" else 1

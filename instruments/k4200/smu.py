@@ -19,8 +19,8 @@ from instruments.k4200.replies import parse_spot
 from instruments.k4200.system_mode import (
     LIMITING,
     SLOWEST_RANGING,
-    Points,
     RunningTest,
+    SystemPoints,
     Test,
     merged_status,
 )
@@ -160,12 +160,14 @@ class K4200Smu:
         limits = (bias.compliance for bias in self._k4200.biases.values())
         return abs(level) <= _INTERLOCKED_ABOVE and min(limits) >= request.compliance
 
-    def _with_unstored_point(self, request: Measurement, level: float, points: Points) -> Points:
+    def _with_unstored_point(
+        self, request: Measurement, level: float, points: SystemPoints
+    ) -> SystemPoints:
         """Add the point at which KXCI left the test, known only to have drawn the limit."""
         known = {self._smu(request.terminal): np.copysign(request.compliance, level)}
         currents = {n: np.r_[each, known.get(n, np.nan)] for n, each in points.current.items()}
         status = np.r_[points.status, Status.COMPLIANCE].astype(np.uint8)
-        return Points(np.r_[points.time, self._k4200.clock.now()], currents, status)
+        return SystemPoints(np.r_[points.time, self._k4200.clock.now()], currents, status)
 
     def _prepare(self, request: Sweep | Sampling) -> None:
         """Every SMU that is on takes part in the test, or it would lose its bias."""
@@ -211,7 +213,7 @@ class K4200Smu:
         limits = {n: bias.compliance for n, bias in k4200.biases.items()}
         return Test(driven, recorded, limits, len(levels), hold, per_point)
 
-    def _readings(self, request: Measurement, levels: Floats, points: Points) -> Readings:
+    def _readings(self, request: Measurement, levels: Floats, points: SystemPoints) -> Readings:
         currents = {each: points.current[self._smu(each)] for each in _measured(request)}
         return Readings(points.time, levels[: len(points.time)], currents, points.status)
 

@@ -40,7 +40,7 @@ class Test(NamedTuple):
     per_point: float
 
 
-class Points(NamedTuple):
+class SystemPoints(NamedTuple):
     time: Floats
     current: dict[int, Floats]
     status: Flags
@@ -67,7 +67,7 @@ class RunningTest:
         self._start = k4200.clock.now()
         k4200.command("ME1")
 
-    def early_points(self) -> Iterator[Points]:
+    def early_points(self) -> Iterator[SystemPoints]:
         """Blocks until the test ends. There are none from firmware whose RD waits for the end."""
         clock, test = self._k4200.clock, self._test
         planned = test.lead + test.readings * test.per_point
@@ -85,7 +85,7 @@ class RunningTest:
             clock.sleep(0.0 if behind else min(max(pause, _SHORTEST_POLL), longest))
         self._k4200.testing = False
 
-    def last_points(self) -> Points:
+    def last_points(self) -> SystemPoints:
         k4200, test, done = self._k4200, self._test, len(self._delivered)
         k4200.confirm("ME1")
         with k4200.link.allowing(test.readings * _TRANSFER_TIME):
@@ -108,7 +108,7 @@ class RunningTest:
         currents = {smu: column.values[done:] for smu, column in columns.items()}
         status = status[done:]
         status |= np.where(status & LIMITING, 0, self._limited(currents)).astype(np.uint8)
-        return Points(self._times(stamps)[done:], currents, status)
+        return SystemPoints(self._times(stamps)[done:], currents, status)
 
     def _running(self) -> bool:
         """A poll can come before the test has begun, even after ME1 was acknowledged."""
@@ -119,7 +119,7 @@ class RunningTest:
             k4200.clock.sleep(_SHORTEST_POLL)
         return busy
 
-    def _catch_up(self) -> Iterator[Points]:
+    def _catch_up(self) -> Iterator[SystemPoints]:
         clock, rows = self._k4200.clock, list[list[float]]()
         until = clock.now() + _BLOCK_TIME
         try:
@@ -161,14 +161,14 @@ class RunningTest:
         status[at_limit[self._test.driven]] = Status.COMPLIANCE
         return status
 
-    def _judged(self, rows: Floats) -> Points:
+    def _judged(self, rows: Floats) -> SystemPoints:
         test = self._test
         currents = {smu: rows[:, position] for position, smu in enumerate(test.limits)}
         status = self._limited(currents)
         for smu in test.recorded:
             status[np.isnan(currents[smu])] |= np.uint8(Status.OVERFLOW)
         self._delivered += status.tolist()
-        return Points(self._times(rows[:, -1]), currents, status)
+        return SystemPoints(self._times(rows[:, -1]), currents, status)
 
     def _times(self, stamps: Floats) -> Floats:
         """Timestamps may count from the start of the test or from its first reading."""

@@ -17,7 +17,7 @@ from labctl.benches.rig import Rig
 from simulated_backends.servers.clock_endpoint import clock_address, converse_clock
 from simulated_backends.servers.listener import Listener, Peer
 from simulated_backends.servers.raw_socket import converse_raw, one_at_a_time, socket_address
-from simulated_backends.servers.station import SharedEmulator, Station
+from simulated_backends.servers.station import ServedClock, SharedEmulator
 from simulated_backends.servers.vxi11 import converse_vxi11, vxi11_address
 
 
@@ -26,7 +26,7 @@ class Served:
     addresses: dict[str, str]  # each instrument's VISA address, by its name
     text: str  # the bench file for them
     rig: Rig
-    station: Station  # look into the rig only `with station.turn():`
+    station: ServedClock  # look into the rig only `with station.turn():`
 
     def write_bench(self, path: str | Path) -> Path:
         """Write the bench file. It replaces only an unedited one from an earlier server."""
@@ -53,7 +53,7 @@ def serve(
     assert spec.preset
     if not spec.file.tables():
         raise Refused(f"{bench} has no instruments to serve. Try sim:b1500:fe-diode.")
-    station = Station(realtime)
+    station = ServedClock(realtime)
     with station.turn():
         rig = Rig(spec, spec.preset, station, seed)
     with ExitStack() as running:

@@ -31,7 +31,7 @@ class Stage(NamedTuple):
     varied: tuple[tuple[str, str], ...]
 
 
-class Scale(NamedTuple):
+class MapScale(NamedTuple):
     low: float
     high: float
     is_log: bool
@@ -41,7 +41,7 @@ class Scale(NamedTuple):
         return _shade(round((at - low) / (high - low), 2) if high > low else 0.5)
 
 
-class Finding(NamedTuple):
+class MappedResult(NamedTuple):
     """A result that runs give, such as the HRS."""
 
     words: str
@@ -54,11 +54,11 @@ class Finding(NamedTuple):
         unit = "" if is_counted else self.unit.removeprefix("1")
         return value_text(value, unit, 3).replace("-", "−")
 
-    def scale_for(self, values: list[float]) -> Scale:
+    def scale_for(self, values: list[float]) -> MapScale:
         """Logarithmic where they span more than a decade."""
         known = [each for each in values if not math.isnan(each)] or [0.0]
         low, high = (0.0, 1.0) if self.unit == _YES_OR_NO else (min(known), max(known))
-        return Scale(low, high, 0 < 10 * low < high)
+        return MapScale(low, high, 0 < 10 * low < high)
 
 
 @dataclass(eq=False)
@@ -75,8 +75,8 @@ class Outcomes:
         self.folder, self.simulated = folder, simulated
         self.rows: dict[int, Row] = {}
         self.site_of: dict[int, Site] = {}  # by the number of the run
-        self.findings: dict[Stage, dict[Finding, None]] = {}  # each in order, with no repeats
-        self._numbers: dict[int, dict[Finding, float]] = {}
+        self.findings: dict[Stage, dict[MappedResult, None]] = {}  # each in order, with no repeats
+        self._numbers: dict[int, dict[MappedResult, float]] = {}
         positions = {id(step): position for position, step in enumerate(plan.steps, 1)}
         sites: dict[str, Site] = {}
         for job in jobs:
@@ -107,7 +107,7 @@ class Outcomes:
         statuses = self.statuses(self.site_of)
         return sum(statuses[each] for each in ("waiting", *WORTH_ANOTHER_TRY))
 
-    def key_result(self, stages: list[Stage]) -> tuple[Stage, Finding] | None:
+    def key_result(self, stages: list[Stage]) -> tuple[Stage, MappedResult] | None:
         """What a researcher would look at first, in the last stage that has given anything."""
         return next(((s, each) for s in reversed(stages) for each in self.findings[s]), None)
 
@@ -115,7 +115,7 @@ class Outcomes:
         rows = (row for run, row in self.rows.items() if self.site_of[run].runs[run] == stage)
         return [self.folder / row["file"] for row in rows if row.get("file")]
 
-    def value(self, site: Site, stage: Stage, finding: Finding) -> float:
+    def value(self, site: Site, stage: Stage, finding: MappedResult) -> float:
         """The median over the rounds that gave one, or NaN."""
         runs = (self._numbers.get(run, {}) for run, own in site.runs.items() if own == stage)
         numbers = [each[finding] for each in runs if finding in each]
@@ -139,12 +139,12 @@ def places_of(sites: list[Site]) -> list[tuple[int, int]] | None:
     return places if len(set(places)) == len(places) else None
 
 
-def _numbers_in(summary: dict[str, Any]) -> Iterable[tuple[Finding, float]]:
+def _numbers_in(summary: dict[str, Any]) -> Iterable[tuple[MappedResult, float]]:
     """Key results come first."""
     ranks = {each.key: rank for rank, each in enumerate(key_results_in(summary))}
     entries = Result.from_summary(summary).flat()
     for entry in sorted(entries, key=lambda each: ranks.get(each.key, len(ranks))):
         if isinstance(entry.stored, bool):
-            yield Finding(name_of(entry), _YES_OR_NO), float(entry.stored)
+            yield MappedResult(name_of(entry), _YES_OR_NO), float(entry.stored)
         elif isinstance(entry, Value) and entry.is_single and math.isfinite(entry.number):
-            yield Finding(name_of(entry), entry.unit), float(entry.number)
+            yield MappedResult(name_of(entry), entry.unit), float(entry.number)

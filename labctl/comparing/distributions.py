@@ -11,7 +11,7 @@ from labctl.analysis.core.distributions import kaplan_meier
 from labctl.analysis.core.results import SHARE
 from labctl.comparing.drawings import (
     Drawing,
-    Entry,
+    DrawnSeries,
     behind,
     entries_of,
     listed,
@@ -53,7 +53,7 @@ def cdf(grouping: Grouping, names: Sequence[str]) -> Drawing:
     return _drawing(panel, f"{what}.", grouping, entries)
 
 
-def _add_failures(panel: Panel, entry: Entry) -> None:
+def _add_failures(panel: Panel, entry: DrawnSeries) -> None:
     cycles, censored = entry.series.values, entry.series.censored
     if not (known := cycles[np.isfinite(cycles)]).size:
         return
@@ -137,14 +137,16 @@ def box(grouping: Grouping, names: Sequence[str]) -> Drawing:
     return _drawing(panel, what, grouping, entries)
 
 
-def _add_points(panel: Panel, x: Floats, y: Floats, label: str, entry: Entry) -> None:
+def _add_points(panel: Panel, x: Floats, y: Floats, label: str, entry: DrawnSeries) -> None:
     panel.points(x, y, label, colour=entry.colour, symbol=entry.symbol, hollow=entry.hollow)
 
 
-def _results(entries: Sequence[Entry]) -> str:
+def _results(entries: Sequence[DrawnSeries]) -> str:
     return listed([each.series.words for each in entries])
 
 
-def _drawing(panel: Panel, what: str, grouping: Grouping, entries: Sequence[Entry]) -> Drawing:
+def _drawing(
+    panel: Panel, what: str, grouping: Grouping, entries: Sequence[DrawnSeries]
+) -> Drawing:
     supports = resting_on([(each.label, each.series.support) for each in entries])
     return Drawing(panel, f"{what} {supports}", behind(grouping, entries))

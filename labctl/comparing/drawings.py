@@ -20,7 +20,7 @@ class Drawing(NamedTuple):
     series: Sequence[tuple[str, Series]] = ()  # the values behind it, by the name of their group
 
 
-class Entry(NamedTuple):
+class DrawnSeries(NamedTuple):
     """A series, as it stands in a panel and its key."""
 
     group: Group
@@ -31,7 +31,7 @@ class Entry(NamedTuple):
     hollow: bool
 
 
-def entries_of(grouping: Grouping, names: Sequence[str]) -> list[Entry]:
+def entries_of(grouping: Grouping, names: Sequence[str]) -> list[DrawnSeries]:
     """Colour tells the groups apart, or the results if there is one group."""
     found = [
         (group, series)
@@ -48,11 +48,11 @@ def entries_of(grouping: Grouping, names: Sequence[str]) -> list[Entry]:
             look = group.colour, group.symbol, place % 2 == 1
         else:
             look = place, group.symbol, series.name in _HOLLOW and len(results) > 1
-        entries.append(Entry(group, series, label, *look))
+        entries.append(DrawnSeries(group, series, label, *look))
     return entries
 
 
-def behind(grouping: Grouping, entries: Sequence[Entry]) -> list[tuple[str, Series]]:
+def behind(grouping: Grouping, entries: Sequence[DrawnSeries]) -> list[tuple[str, Series]]:
     return [(grouping.full_label(each.group), each.series) for each in entries]
 
 

@@ -12,7 +12,7 @@ from labctl.comparing.comparisons import Comparison, FigureRequest, compare
 from labctl.plotting import PrintStyle
 
 if TYPE_CHECKING:
-    from labctl.plotting.printing import Sheet
+    from labctl.plotting.printing import PrintedFigure
 
 Names = str | Sequence[str]
 
@@ -49,7 +49,7 @@ OPTIONS = tuple(inspect.getfullargspec(comparison_of).kwonlyargs)
 
 def plot(
     *runs: Runs, out: str | Path | None = None, style: PrintStyle | None = None, **options: Any
-) -> "Sheet":
+) -> "PrintedFigure":
     """Draw a figure that compares runs, and return it as a matplotlib figure.
 
     Give files, folders, runs and conditions, as for `find`. The options are those of the command:

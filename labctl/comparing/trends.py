@@ -11,7 +11,14 @@ from instruments.core.roles import Floats
 from instruments.core.units import ZERO_CELSIUS
 from labctl.analysis.core.fitting import fit_line
 from labctl.analysis.switching.arrhenius import fit_arrhenius
-from labctl.comparing.drawings import Drawing, Entry, entries_of, listed, resting_on, with_error
+from labctl.comparing.drawings import (
+    Drawing,
+    DrawnSeries,
+    entries_of,
+    listed,
+    resting_on,
+    with_error,
+)
 from labctl.comparing.factors import AREA, Factor
 from labctl.comparing.groups import Grouping, parted
 from labctl.comparing.observations import LIFE
@@ -28,7 +35,7 @@ _MOST_NAMED_TEMPERATURES = 7
 class _Course(NamedTuple):
     """One entry of the key, at each of its values of x."""
 
-    entry: Entry
+    entry: DrawnSeries
     x: Floats
     series: list[Series]
 

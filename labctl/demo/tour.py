@@ -27,7 +27,7 @@ _NETWORK = "crop=3 side=14 hidden=256,96 passes=2"
 _TRAINING = "batch=128 learning_rate=1 weight_scale=8 kl_weight=0.0002 compare=false"
 
 
-class Step(NamedTuple):
+class TourStep(NamedTuple):
     question: str
     answer: answers.Answer
     commands: list[str]  # that repeat it in the demo's folder
@@ -35,7 +35,7 @@ class Step(NamedTuple):
 
 
 class Demo(NamedTuple):
-    steps: list[Step]
+    steps: list[TourStep]
     report: Path
 
 
@@ -43,7 +43,7 @@ class _Tour:
     """Keeps each question with the commands that were run for it, and with its answer."""
 
     def __init__(self, folder: Path, seed: int, announce: Callable[[str], None]) -> None:
-        self.steps: list[Step] = []
+        self.steps: list[TourStep] = []
         self._folder, self._seed, self._announce = folder, seed, announce
 
     def ask(self, question: str) -> None:
@@ -66,7 +66,7 @@ class _Tour:
 
     def answer(self, answer: answers.Answer, *evidence: Figure | Path | None) -> None:
         images = [_image(each) for each in evidence if each]
-        self.steps.append(Step(self._question, answer, self._commands, images))
+        self.steps.append(TourStep(self._question, answer, self._commands, images))
 
 
 def run_demo(folder: Path, seed: int, epochs: int, announce: Callable[[str], None]) -> Demo:

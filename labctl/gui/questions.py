@@ -7,7 +7,7 @@ from PyQt6.QtGui import QKeyEvent
 from PyQt6.QtWidgets import QMessageBox, QWidget
 
 
-class Question(QMessageBox):
+class QuestionBox(QMessageBox):
     """Enter, Esc and closing the box all mean no."""
 
     def __init__(

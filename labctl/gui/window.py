@@ -26,7 +26,7 @@ from labctl.gui.menus import menus_of
 from labctl.gui.plots.canvas import Canvas
 from labctl.gui.plots.results import Results
 from labctl.gui.plots.run_view import RunView
-from labctl.gui.questions import Question
+from labctl.gui.questions import QuestionBox
 from labctl.gui.queue.progress_line import ProgressLine
 from labctl.gui.queue.queue_view import QueueView
 from labctl.gui.queue.run_queue import RunQueue
@@ -49,8 +49,8 @@ class Window(QMainWindow):
         """With no `bench` it opens the simulated one used last, and never real instruments."""
         super().__init__()
         self.memory = memory
-        self.question: Question | None = None  # before a live run
-        self.closing_question: Question | None = None
+        self.question: QuestionBox | None = None  # before a live run
+        self.closing_question: QuestionBox | None = None
         self.left_unsafe = False
         self._closing = self._closed = self._may_close = self._told_to_end = False
         self.set_dark(memory.get("dark", False))
@@ -229,7 +229,7 @@ class Window(QMainWindow):
                 f"{job.title} is still running. Closing stops it, and keeps the "
                 "readings so far. Runs that are waiting stay in the queue for next time."
             )
-            self.closing_question = Question(
+            self.closing_question = QuestionBox(
                 self, "Stop the run?", text, answer, "Stop and close", "Keep measuring"
             )
 
@@ -266,7 +266,7 @@ class Window(QMainWindow):
             self.question = None
             answer(yes)
 
-        self.question = Question(self, "Start a live run?", text, answered, "&Start")
+        self.question = QuestionBox(self, "Start a live run?", text, answered, "&Start")
 
     def _sound_alarm(self, text: str) -> None:
         self.left_unsafe = True

@@ -15,7 +15,15 @@ from PyQt6.QtCore import QObject, Qt, pyqtSignal
 
 from instruments.core.errors import LabctlError
 from labctl.plugins.loading import LOADED
-from labctl.services.messages import MAIN_LANE, Answer, Dismissal, Farewell, Order, Outcome, Stop
+from labctl.services.messages import (
+    MAIN_LANE,
+    Dismissal,
+    Farewell,
+    OperatorAnswer,
+    Order,
+    Outcome,
+    Stop,
+)
 from labctl.services.process import Call, serve, without_call
 
 T = TypeVar("T")
@@ -115,7 +123,7 @@ class Worker(QObject):
         return self.submit(partial(without_call, function), done, failed, lane)
 
     def answer(self, text: str) -> None:
-        self._send(Answer(text))
+        self._send(OperatorAnswer(text))
 
     def end(self) -> None:
         """Drop the tasks that have not begun, and wait for the main lane's task in hand."""

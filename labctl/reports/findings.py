@@ -41,7 +41,7 @@ class GroupRow(NamedTuple):
     without: str  # how many of its runs gave no key result
 
 
-class Finding:
+class GroupFinding:
     """Runs are pooled only within a group, whose conditions are all the same."""
 
     def __init__(self, members: list[Member]) -> None:

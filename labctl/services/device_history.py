@@ -24,7 +24,7 @@ class Reading(NamedTuple):
     bound: str = ""  # "<" if it was in compliance, and ">" if the current was lost in the noise
 
 
-class Step(NamedTuple):
+class HistoryStep(NamedTuple):
     """One run in the life of a device."""
 
     path: Path
@@ -34,24 +34,24 @@ class Step(NamedTuple):
     outcome: str = ""  # of a forming or a contact check
 
 
-def step_of(path: Path, profile: Profile, action: str = "") -> Step:
+def step_of(path: Path, profile: Profile, action: str = "") -> HistoryStep:
     """`action` is the button that made the run, if that is known."""
     run = load_outline(path)
     if run.procedure == "contact":
         ohms, volts = run.summary.get("resistance_ohm"), profile.read.voltage
         reading = Reading(ohms, volts) if ohms and volts else None
-        return Step(path, "", reading, outcome=run.summary.get("outcome", ""))
+        return HistoryStep(path, "", reading, outcome=run.summary.get("outcome", ""))
     if run.procedure not in _SWEEP_STREAMS | _READ_STREAMS:
-        return Step(path, "other")
+        return HistoryStep(path, "other")
     run = load(path)
     reading = _reading(run) if run.status == "finished" else None
     change = action if action in ("set", "reset") else _change(run, profile)
-    return Step(path, change, reading, _curve(run), run.summary.get("outcome", ""))
+    return HistoryStep(path, change, reading, _curve(run), run.summary.get("outcome", ""))
 
 
 def stored_steps(
     folder: Path, place: tuple[str, str, str], profile: Profile, simulated: bool, since: float
-) -> list[Step]:
+) -> list[HistoryStep]:
     """The latest runs of one sample, device and cell, oldest first. `since` is a time stamp."""
     from labctl.catalogue import find  # slow to import
 

@@ -22,7 +22,7 @@ class Stop(NamedTuple):
     number: int
 
 
-class Answer(NamedTuple):
+class OperatorAnswer(NamedTuple):
     """To the question that the operator was asked last."""
 
     text: str

@@ -31,7 +31,7 @@ _MOST_REPEATS = 4
 Line = tuple[Floats, Floats]  # times and voltages
 
 
-class Stretch(NamedTuple):
+class OutlinePart(NamedTuple):
     """One request, or one step of a sequence."""
 
     kind: str  # "pulses", "reads", "waves", or "sweeps" for all that a meter paces
@@ -45,7 +45,7 @@ class Outline(NamedTuple):
     left out. Equal steps are drawn equal, and a longer pulse wider."""
 
     lines: dict[str, Line]
-    stretches: list[Stretch]
+    stretches: list[OutlinePart]
     goes_on: bool = False  # there is more than is drawn
     in_order: bool = True  # if not, these are the extremes that the procedure has declared
 
@@ -56,15 +56,15 @@ def outline(requests: Iterable[Request]) -> Outline:
         steps = steps[: period * _MOST_REPEATS]
     widths = sorted({step.width for step, _ in steps if isinstance(step, PulseTrain | ArrayPulses)})
     parts: dict[str, list[Line]] = {}
-    stretches, start = list[Stretch](), 0.0
+    stretches, start = list[OutlinePart](), 0.0
     for request, held in steps:
         room, lines = width_of(request), _lines(request)
         length = max(times[-1] for times, _ in lines.values()) or 1.0
         kind = {Spot: "reads", Waveform: "waves"}.get(type(request), "sweeps")
-        stretch = Stretch(kind, start + room / 2, length)
+        stretch = OutlinePart(kind, start + room / 2, length)
         if isinstance(request, PulseTrain | ArrayPulses):
             lines, length = {request.terminal: _burst(request, widths)}, room
-            stretch = Stretch("pulses", stretch.middle, request.width, int(request.count))
+            stretch = OutlinePart("pulses", stretch.middle, request.width, int(request.count))
         margin = 0.0 if stretch.kind == "pulses" else 0.2
         for terminal, volts in held.items():
             if terminal not in lines:

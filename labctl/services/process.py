@@ -21,7 +21,15 @@ from instruments.core.errors import (
     Terminated,
 )
 from labctl.plugins.loading import load_plugin
-from labctl.services.messages import MAIN_LANE, Answer, Dismissal, Farewell, Order, Outcome, Stop
+from labctl.services.messages import (
+    MAIN_LANE,
+    Dismissal,
+    Farewell,
+    OperatorAnswer,
+    Order,
+    Outcome,
+    Stop,
+)
 
 _IDLE = 2.0  # seconds after a task, when a collection of garbage delays nothing
 _BACKLOG = 100  # messages that a frozen window has not read
@@ -136,7 +144,7 @@ class _Service:
                         self._lane(message.lane).put(message)
                     case Stop(number) if stop := self._stops.get(number):
                         stop.set()
-                    case Answer(text):
+                    case OperatorAnswer(text):
                         self._window.answers.put(text)
         self._window.gone.set()
         for lane in self._lanes.values():

@@ -30,14 +30,14 @@ class RecipeCheck(NamedTuple):
     changes: list[str]  # where a plan of an earlier release is read in today's names
 
 
-class Verdict(NamedTuple):
+class RecipeVerdict(NamedTuple):
     text: str
     devices: int
 
 
 def verdict_on(
     connection: Connection, text: str, path: Path | None, labels: Labels, call: Call
-) -> Verdict:
+) -> RecipeVerdict:
     """What the recipe that is being edited would apply. Raises Refused if it cannot run."""
     if call.stop.is_set():
         raise Aborted("The answer is no longer wanted.")
@@ -53,7 +53,7 @@ def verdict_on(
         raise Refused(" ".join([reason, *other])) from None
     count = len(plan.devices)
     runs = counted(found.runs, "run") + f" on {counted(count, 'device')}" * bool(count)
-    return Verdict(" ".join([f"{runs}: {found.exposure}.", *found.changes, *other]), count)
+    return RecipeVerdict(" ".join([f"{runs}: {found.exposure}.", *found.changes, *other]), count)
 
 
 def _check(connection: Connection, recipe: QueuedRecipe) -> RecipeCheck:

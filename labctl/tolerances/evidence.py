@@ -8,7 +8,7 @@ from instruments.core.roles import Floats
 from labctl.comparing.drawings import listed
 from labctl.plotting import Axis, Figure, Panel
 from labctl.tolerances.imperfections import NEGLIGIBLE
-from labctl.tolerances.search import Finding, Need
+from labctl.tolerances.search import Need, Tolerance
 
 _CLOSE = 2.0  # standard errors
 _DEEPEST = 12.0  # points below the accuracy to keep, beyond which a panel is cut off
@@ -17,7 +17,7 @@ HEADINGS = "imperfection", "cost (points)", "yours", "needed", "verdict", "what 
 FOOTNOTE = "* This cost is within the seeds' spread, so its place in the order means nothing."
 
 
-def conclusion(findings: Sequence[Finding], yours: Floats, wanted: float) -> str:
+def conclusion(findings: Sequence[Tolerance], yours: Floats, wanted: float) -> str:
     """The answer, in a few sentences."""
     mean, error = yours.mean(), yours.std(ddof=1) / np.sqrt(len(yours))
     verdict = "good enough" if mean >= wanted else "not good enough"
@@ -38,7 +38,7 @@ def conclusion(findings: Sequence[Finding], yours: Floats, wanted: float) -> str
     return said
 
 
-def table_row(finding: Finding) -> list[str]:
+def table_row(finding: Tolerance) -> list[str]:
     each, cost = finding.imperfection, finding.cost
     said = f"{100 * cost.gain:.2f} ± {100 * cost.margin:.2f}"
     said += "" if cost.is_clear else " *"
@@ -57,13 +57,13 @@ def table_row(finding: Finding) -> list[str]:
     ]
 
 
-def _level_text(finding: Finding, level: float) -> str:
+def _level_text(finding: Tolerance, level: float) -> str:
     each = finding.imperfection
     level *= level > NEGLIGIBLE
     return f"{float(f'{each.shown(level):.2g}'):g} {each.unit}"
 
 
-def study_figure(title: str, findings: Sequence[Finding]) -> Figure:
+def study_figure(title: str, findings: Sequence[Tolerance]) -> Figure:
     """The ranking, and a panel for each imperfection that has a limit."""
     improves = any(each.need == Need.LOWER for each in findings)
     limited = [each for each in findings if each.need in (Need.LOWER, Need.ENOUGH)]
@@ -71,7 +71,7 @@ def study_figure(title: str, findings: Sequence[Finding]) -> Figure:
     return Figure(title, _ranking(findings), *searched, simulated=True)
 
 
-def _ranking(findings: Sequence[Finding]) -> Panel:
+def _ranking(findings: Sequence[Tolerance]) -> Panel:
     rising = findings[::-1]
     names = tuple(each.imperfection.name for each in rising)
     panel = Panel(
@@ -86,7 +86,7 @@ def _ranking(findings: Sequence[Finding]) -> Panel:
     return panel
 
 
-def _tolerance(finding: Finding, device_improves: bool) -> Panel:
+def _tolerance(finding: Tolerance, device_improves: bool) -> Panel:
     each = finding.imperfection
     levels = sorted(level for level in finding.tried if level > NEGLIGIBLE)
     x, scores = list(map(each.shown, levels)), 100 * np.array([finding.tried[v] for v in levels])

@@ -26,7 +26,7 @@ class Need(StrEnum):
     UNKNOWN = "accuracy out of reach"
 
 
-class Cost(NamedTuple):
+class AccuracyCost(NamedTuple):
     """What the accuracy gains without an imperfection, with the half-width of a 95 % interval."""
 
     gain: float
@@ -37,7 +37,7 @@ class Cost(NamedTuple):
         return bool(abs(self.gain) > self.margin)
 
 
-def costs_of(yours: Floats, without: list[Floats]) -> list[Cost]:
+def costs_of(yours: Floats, without: list[Floats]) -> list[AccuracyCost]:
     """From each seed's accuracy with the device, and with each imperfection taken away.
 
     A seed draws the same cells for every variant, so its luck is no part of a difference. What is
@@ -47,13 +47,13 @@ def costs_of(yours: Floats, without: list[Floats]) -> list[Cost]:
     errors = scores - scores.mean(axis=0) - scores.mean(axis=1, keepdims=True) + scores.mean()
     freedom = max(len(without) * (len(yours) - 1), 1)
     margin = stdtrit(freedom, 0.975) * math.sqrt(2 * np.sum(errors**2) / freedom / len(yours))
-    return [Cost(float(each.mean() - yours.mean()), float(margin)) for each in without]
+    return [AccuracyCost(float(each.mean() - yours.mean()), float(margin)) for each in without]
 
 
-class Finding(NamedTuple):
+class Tolerance(NamedTuple):
     imperfection: Imperfection
     yours: float
-    cost: Cost
+    cost: AccuracyCost
     need: Need = Need.UNKNOWN
     kept_accuracy: float = math.nan
     needed: float = math.nan  # the highest level that kept it
@@ -88,12 +88,12 @@ class Search:
     def without_any(self) -> Floats:
         return self.scores({each.name: 0 for each in self._imperfections}, "a perfect device")
 
-    def findings(self, target: float) -> tuple[list[Finding], Factors | None]:
+    def findings(self, target: float) -> tuple[list[Tolerance], Factors | None]:
         """The costliest first, and the factors of those that must improve, if any will do."""
         yours = self.scores({}, "your device")
         without = [self.scores({each.name: 0}, f"no {each.name}") for each in self._imperfections]
         found = {
-            each.name: Finding(each, each.level(self._device), cost)
+            each.name: Tolerance(each, each.level(self._device), cost)
             for each, cost in zip(self._imperfections, costs_of(yours, without), strict=True)
         }
         ranked = sorted(found, key=lambda name: -found[name].cost.gain)
@@ -121,8 +121,8 @@ class Search:
         return removed
 
     def _tolerance(
-        self, finding: Finding, improved: Factors, target: float
-    ) -> tuple[Finding, float]:
+        self, finding: Tolerance, improved: Factors, target: float
+    ) -> tuple[Tolerance, float]:
         """Bisects a ladder of levels. Also gives the factor of the level that is needed."""
         each, name = finding.imperfection, finding.imperfection.name
         ladder = self._ladder(each, falling=name in improved)
@@ -142,7 +142,7 @@ class Search:
         need = Need.ANY if good == bad and name not in improved else Need.ENOUGH
         need = Need.LOWER if factors[good] < 1 else need
         failing = math.nan if good == bad else levels[bad]
-        return Finding(*finding[:3], need, target, levels[good], failing, tried), factors[good]
+        return Tolerance(*finding[:3], need, target, levels[good], failing, tried), factors[good]
 
     def _ladder(self, each: Imperfection, falling: bool) -> dict[float, float]:
         """Levels by their factors: from none to the device's own, or from that to the worst."""

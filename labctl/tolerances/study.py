@@ -19,7 +19,7 @@ from labctl.storage.file_names import unused
 from labctl.tolerances.evidence import conclusion, study_figure, table_row
 from labctl.tolerances.imperfections import imperfections_of
 from labctl.tolerances.options import StudyOptions
-from labctl.tolerances.search import Finding, Search
+from labctl.tolerances.search import Search, Tolerance
 from labctl.tolerances.trials import Trials
 from labctl.tolerances.variant import Variant
 
@@ -138,7 +138,7 @@ def _mean(name: str, scores: Floats | None) -> dict[str, float | None]:
     return {f"{name}_accuracy": float(scores.mean()), f"{name}_accuracy_error": error}
 
 
-def _entry(finding: Finding) -> dict[str, Any]:
+def _entry(finding: Tolerance) -> dict[str, Any]:
     each = finding.imperfection
     levels = {"yours": finding.yours, "needed": finding.needed, "failing": finding.failing}
     return {

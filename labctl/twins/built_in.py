@@ -13,7 +13,7 @@ from labctl.twins.harness import play, starting
 from labctl.twins.options import FitOptions
 from labctl.twins.parameters import RECIPES, Recipe, changed, moved, numbers_of
 from labctl.twins.search import search
-from labctl.twins.twin import Comparison, Twin
+from labctl.twins.twin import Twin, TwinAgreement
 from labctl.twins.variability import fit_cycle_spreads, fit_device_spreads, fit_noise_levels
 from simulated_backends.devices.base import DeviceModel
 
@@ -53,7 +53,7 @@ def fit_built_in(base: Preset, data: FitData, options: FitOptions) -> Twin:
         twin.adopt(values_at(found.values))
         for trace in traces:
             played = play(twin.model, trace, starting(twin.model, trace, 1, polarity))
-            twin.comparisons.append(Comparison(trace, played.readings[0]))
+            twin.comparisons.append(TwinAgreement(trace, played.readings[0]))
         fit_cycle_spreads(twin, recipe, polarity)
         fit_device_spreads(twin, polarity)
         fit_noise_levels(twin, data.noise)

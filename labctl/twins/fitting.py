@@ -29,7 +29,7 @@ from labctl.twins.overlay import overlay_figure
 from labctl.twins.parameters import numbers_of
 from labctl.twins.profiles import profile_of
 from labctl.twins.retention import fit_retention
-from labctl.twins.twin import Comparison, Twin
+from labctl.twins.twin import Twin, TwinAgreement
 from simulated_backends.devices.pulse_response import PulseResponse
 
 _DIGITS = 5
@@ -145,7 +145,7 @@ def _rounded(value: Any) -> Any:
     return {name: _rounded(each) for name, each in dict(value).items() if each is not None}
 
 
-def _quality(comparison: Comparison) -> dict[str, Any]:
+def _quality(comparison: TwinAgreement) -> dict[str, Any]:
     trace = comparison.trace
     unit = "share" if trace.is_pulsed else "decades"
     return {
@@ -158,7 +158,7 @@ def _quality(comparison: Comparison) -> dict[str, Any]:
     }
 
 
-def _verdict(comparison: Comparison) -> str:
+def _verdict(comparison: TwinAgreement) -> str:
     trace = comparison.trace
     misfit, scatter = (
         f"{each:.1%} of the range" if trace.is_pulsed else f"{each:.2g} decades"

@@ -16,7 +16,7 @@ from labctl.twins.data.gathering import FitData
 from labctl.twins.data.scatter import Deviations, deviations, separate
 from labctl.twins.data.traces import FEWEST_REPEATS, StimulusResponse, rms
 from labctl.twins.harness import made
-from labctl.twins.twin import Comparison, Twin
+from labctl.twins.twin import Twin, TwinAgreement
 from labctl.twins.variability import fit_noise_levels
 from simulated_backends.arrays.bulk import read_variance
 from simulated_backends.devices.base import Stimulus
@@ -119,7 +119,7 @@ def fit_general(data: FitData, conditions: AssumedConditions) -> Twin:
     for way, pulse in zip(("up", "down"), mean.pulses, strict=True):
         names = ("step", "bend", "step_noise", *["threshold"] * pulse.is_ramped)
         fitted += [f"{way}.{name}" for name in names]
-    twin = Twin(model, fitted, list(map(Comparison, traces, mean.curves)))
+    twin = Twin(model, fitted, list(map(TwinAgreement, traces, mean.curves)))
     _adopt_noise_levels(twin, model, data)
     _adopt_device_spreads(twin, [fit for fit, _ in own.values() if fit])
     twin.notes.append(

@@ -8,7 +8,7 @@ from instruments.core.units import value_text
 from labctl.analysis.core.results import SHARE
 from labctl.plotting import Axis, Figure, Panel
 from labctl.twins.data.traces import NoiseLevel
-from labctl.twins.twin import Comparison, RetentionFit, Twin
+from labctl.twins.twin import RetentionFit, Twin, TwinAgreement
 from labctl.twins.variability import noise_terms
 
 _MOST_PANELS = 4
@@ -27,12 +27,12 @@ def _residuals(x: Axis, units: str) -> Panel:
     return Panel(x, Axis("data − twin", units), height=0.55).horizontal(0)
 
 
-def _title(fit: Comparison | RetentionFit, units: str) -> str:
+def _title(fit: TwinAgreement | RetentionFit, units: str) -> str:
     title = "poor fit: " * fit.is_poor + f"misfit {value_text(fit.misfit, units, 2)}"
     return title + f", scatter {value_text(fit.scatter, units, 2)}" * bool(fit.scatter)
 
 
-def _comparison(comparison: Comparison) -> tuple[Panel, Panel]:
+def _comparison(comparison: TwinAgreement) -> tuple[Panel, Panel]:
     trace, curve = comparison
     x, across, units = trace.voltage, Axis("voltage", "V"), "decades"
     if trace.is_pulsed:

@@ -14,7 +14,7 @@ from simulated_backends.devices.base import DeviceModel
 _CLOSE_SHARE, _CLOSE_DECADES = 0.05, 0.15  # good enough, however little the data scatter
 
 
-class Comparison(NamedTuple):
+class TwinAgreement(NamedTuple):
     """Distances are RMS: shares of the range for pulses, and otherwise decades of current."""
 
     trace: StimulusResponse
@@ -57,7 +57,7 @@ class RetentionFit(NamedTuple):
 class Twin:
     model: DeviceModel
     fitted: list[str] = field(default_factory=list)  # names of parameters
-    comparisons: list[Comparison] = field(default_factory=list)
+    comparisons: list[TwinAgreement] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # sentences for the preset's basis
     retention: RetentionFit | None = None
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from instruments.core.errors import Refused
 from instruments.core.profile import Profile
-from instruments.core.units import format_quantity
+from instruments.core.units import format_quantity, typed_quantity
 
 WAYS = ("set", "reset")
 
@@ -15,7 +15,7 @@ Values = Mapping[str, Any]
 
 def word(name: str, value: float, unit: str) -> str:
     """A value as it is typed on a command line, such as `compliance=100uA`."""
-    return f"{name}={format_quantity(value, unit, 12)}".replace(" ", "").replace("µ", "u")
+    return f"{name}={typed_quantity(value, unit, 12)}"
 
 
 def set_polarity(profile: Profile) -> int:

@@ -1,2 +1,2 @@
 from .listener import Listener as Listener
-from .station import Station as Station
+from .station import ServedClock as ServedClock

@@ -7,7 +7,7 @@ Each is one big-endian double.
 import struct
 
 from simulated_backends.servers.listener import HOST, Peer
-from simulated_backends.servers.station import Station
+from simulated_backends.servers.station import ServedClock
 
 _GREETING = b"labctl clock 1\n"
 _SECONDS = struct.Struct(">d")
@@ -18,7 +18,7 @@ def clock_address(port: int) -> str:
     return f"{HOST}:{port}"
 
 
-def converse_clock(station: Station, peer: Peer) -> None:
+def converse_clock(station: ServedClock, peer: Peer) -> None:
     # Any eight stray bytes are a number, so a client must first show that it means this port.
     if peer.take(len(_GREETING)) != _GREETING:
         return

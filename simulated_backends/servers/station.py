@@ -19,7 +19,7 @@ class _Cleared(Exception):
     """A device clear has cut an emulator's wait short."""
 
 
-class Station(Clock):
+class ServedClock(Clock):
     """The emulators' clock. During a turn it moves only when an emulator waits.
 
     In real time a wait lasts as long on the wall clock, and others take turns meanwhile.
@@ -95,7 +95,7 @@ class Station(Clock):
 class SharedEmulator:
     """An emulator that several clients use, one call at a time."""
 
-    def __init__(self, emulator: Emulator, station: Station) -> None:
+    def __init__(self, emulator: Emulator, station: ServedClock) -> None:
         self.station = station
         self._emulator = emulator
         self._lock = threading.Lock()

@@ -46,13 +46,13 @@ class DriftLaws(NamedTuple):
         return np.asarray(np.expm1(np.minimum(self.stretch * log, _LARGEST_EXPONENT)))
 
 
-class Drift(NamedTuple):
+class DriftFit(NamedTuple):
     best: DriftLaws  # one law
     allowed: DriftLaws  # those that bound the 95 % interval
     is_clear: bool  # of the noise. If not, the laws are power laws.
 
 
-def fit_drift(time: Floats, log: Floats) -> Drift:
+def fit_drift(time: Floats, log: Floats) -> DriftFit:
     """Least squares for ln G against time, which rises from 0 s or later.
 
     A law has a kink at the time of programming, so a first read at 0 s must have been somewhat
@@ -117,7 +117,7 @@ def _trials(reads: _Binned, age: float) -> Floats:
 
 def _bounded(
     reads: _Binned, stretch: Floats, age: Floats, parameters: int
-) -> tuple[Drift, float, int]:
+) -> tuple[DriftFit, float, int]:
     """The profile-likelihood interval; by how much χ² beats no drift; and its freedom."""
     from scipy.special import stdtrit
 
@@ -139,5 +139,5 @@ def _bounded(
         age=np.tile(age[kept], len(angle)),
     )
     steady = reads.size @ (reads.log - reads.size @ reads.log / total) ** 2
-    drift = Drift(reads.fitted(stretch[[best]], age[[best]])[0], allowed, True)
+    drift = DriftFit(reads.fitted(stretch[[best]], age[[best]])[0], allowed, True)
     return drift, float((steady - misfit[best]) / variance), freedom

@@ -30,7 +30,7 @@ from labctl.analysis.core.series import check_forwards, monotonic, strays, widen
 from labctl.analysis.core.stimulus import check_left_alone
 from labctl.analysis.curves import scatter
 from labctl.analysis.reliability.both_states import take_turns
-from labctl.analysis.reliability.drift import Drift, fit_drift
+from labctl.analysis.reliability.drift import DriftFit, fit_drift
 from labctl.analysis.tables.columns import holds, measured_tables, table_with
 from labctl.analysis.tables.imported_records import SeveralClocks
 from labctl.analysis.tables.table import Table, groups
@@ -84,7 +84,7 @@ class StateReads:
         return np.asarray(np.log(self.level))
 
     @cached_property
-    def drift(self) -> Drift:
+    def drift(self) -> DriftFit:
         return fit_drift(self.time, self.log)
 
     @cached_property

@@ -11,7 +11,7 @@ from instruments.core.units import format_quantity
 from labctl.gui.plots.curve_plot import CurvePlot
 from labctl.gui.widgets import column, label, restyle, row
 from labctl.plotting import Axis, Panel
-from labctl.services.device_history import Reading, Step
+from labctl.services.device_history import HistoryStep, Reading
 
 _CURVES_KEPT = 12
 _FADING = 0.6  # of its strength, which a curve keeps as the next of its kind comes
@@ -52,10 +52,10 @@ class DeviceView(QWidget):
         plots.addWidget(self.curves, 1)
         plots.addWidget(self.history, 1)
         self.setLayout(column(row(self.resistance, words, figures, grow=words), plots, grow=plots))
-        self._steps: list[Step] = []
+        self._steps: list[HistoryStep] = []
         self._suffix = ""
 
-    def present(self, steps: list[Step], simulated: bool) -> None:
+    def present(self, steps: list[HistoryStep], simulated: bool) -> None:
         self._steps, self._suffix = steps, " (simulated)" * simulated
         reads = _reads(steps)
         self._write(reads)
@@ -142,7 +142,7 @@ def _enlarge(text: QLabel, times: float, widest: str) -> None:
     text.setMinimumWidth(text.fontMetrics().horizontalAdvance(widest))
 
 
-def _reads(steps: list[Step]) -> list[tuple[str, Reading]]:
+def _reads(steps: list[HistoryStep]) -> list[tuple[str, Reading]]:
     """Each reading, with the last change that came before it."""
     reads, after = [], ""
     for step in steps:

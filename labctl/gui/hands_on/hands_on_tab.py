@@ -19,7 +19,7 @@ from labctl.gui.memory import Memory
 from labctl.gui.queue.run_queue import RunQueue
 from labctl.gui.widgets import Line, boxed, column, label, restyle, row, scrolled, timer
 from labctl.plotting import Panel
-from labctl.services.device_history import Step, step_of, stored_steps
+from labctl.services.device_history import HistoryStep, step_of, stored_steps
 from labctl.services.hand_actions import ACTIONS, HandValues, is_switched_by_sweeps, warm_up
 from labctl.services.jobs import QueuedRun
 from labctl.services.measuring import Connection
@@ -49,7 +49,7 @@ class HandsOnTab(QWidget):
         """`place` gives the names of the sample and the device."""
         super().__init__()
         self.line = ActionLine(queue, self)
-        self.steps: list[Step] = []
+        self.steps: list[HistoryStep] = []
         self.tools = row()  # for other tabs' buttons, under the actions
         self._station, self._memory, self._labels, self._place = station, memory, labels, place
         self._connection: Connection | None = None
@@ -181,7 +181,7 @@ class HandsOnTab(QWidget):
         if connection is None:
             return
 
-        def done(stored: list[Step]) -> None:
+        def done(stored: list[HistoryStep]) -> None:
             if device == self._device:
                 latest = {step.path.resolve(): step for step in stored + self.steps}
                 self.steps = list(latest.values())
@@ -201,7 +201,7 @@ class HandsOnTab(QWidget):
             return
         device = self._device
 
-        def done(step: Step) -> None:
+        def done(step: HistoryStep) -> None:
             if device == self._device and all(each.path != step.path for each in self.steps):
                 self.steps.append(step)
                 self._present()

@@ -7,7 +7,7 @@ from labctl.gui.widgets import tip
 from labctl.plotting import Axis
 from labctl.plotting.marks import Mark
 from labctl.services.inspection import Duration
-from labctl.services.outlines import Outline, Stretch
+from labctl.services.outlines import Outline, OutlinePart
 
 _HINT = (
     "The steps in the order that a simulated copy of the bench was given them. Time is not to "
@@ -65,7 +65,7 @@ def _title(outline: Outline | None) -> str:
     return "Start of the waveform" if outline.goes_on else "Waveform"
 
 
-def _timings(stretches: list[Stretch]) -> list[str]:
+def _timings(stretches: list[OutlinePart]) -> list[str]:
     """The true lengths, as the drawing is not to scale. A sweep's depends on its ranging."""
     texts = []
     for kind, noun in (("pulses", "Pulse"), ("reads", "Read"), ("waves", "Waveform")):

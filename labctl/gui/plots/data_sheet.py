@@ -20,11 +20,11 @@ from labctl.gui.worker import Worker
 from labctl.plotting.axes import spoken
 from labctl.plotting.figures import simulated_suffix
 from labctl.services.viewing.copying import columns_text
-from labctl.services.viewing.readings import ROWS_IN_A_SHEET, Sheet, sheet_of
+from labctl.services.viewing.readings import ROWS_IN_A_SHEET, ShownReadings, sheet_of
 
 Role = Qt.ItemDataRole
 _ROOT = QModelIndex()
-_NOTHING = Sheet([], "", 0, 0, {}, False)
+_NOTHING = ShownReadings([], "", 0, 0, {}, False)
 
 
 class _Cells(QAbstractTableModel):
@@ -32,7 +32,7 @@ class _Cells(QAbstractTableModel):
         super().__init__()
         self.sheet, self.headings, self._rows = _NOTHING, list[str](), 0
 
-    def fill(self, sheet: Sheet) -> None:
+    def fill(self, sheet: ShownReadings) -> None:
         """More rows of the same sheet keep the selection."""
         rows = min(map(len, sheet.columns.values()), default=0)
         grows = list(sheet.columns) == self.headings and rows > self._rows
@@ -116,7 +116,7 @@ class DataSheet(QWidget):
             task = partial(sheet_of, self._path, self.table.value, self.first.value() - 1)
             self.request.compute(task, self._present)
 
-    def _present(self, sheet: Sheet) -> None:
+    def _present(self, sheet: ShownReadings) -> None:
         is_new = list(sheet.columns) != self.cells.headings
         self.cells.fill(sheet)
         self.table.offer({name: spoken(name) for name in sheet.tables}, sheet.table)

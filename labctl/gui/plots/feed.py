@@ -18,7 +18,7 @@ from labctl.plotting.declared import new_sketch
 from labctl.plotting.grouping import LIVE
 from labctl.plotting.sketches import Block, Sketch
 from labctl.services.live_news import Progress, Rows, RunBegan
-from labctl.services.viewing.findings import Findings, Section
+from labctl.services.viewing.findings import Findings, ResultSection
 from labctl.services.viewing.titled import Titled
 
 _SPREAD = 0.3  # seconds; a little over the recorder's interval
@@ -69,7 +69,10 @@ class Feed:
 
     def findings(self) -> Findings:
         summary, cost = self.progress.summary, self.progress.cost
-        sections = Section("So far", result_rows(summary)), Section("Cost", result_rows(cost), True)
+        sections = (
+            ResultSection("So far", result_rows(summary)),
+            ResultSection("Cost", result_rows(cost), True),
+        )
         return Findings("Latest reading", self._meters() or key_results_in(summary), sections)
 
     def _meters(self) -> list[KeyResult]:

@@ -9,7 +9,7 @@ from PyQt6.QtWidgets import QTextBrowser
 
 from labctl.analysis.key_results import KeyResult
 from labctl.gui import theme
-from labctl.services.viewing.findings import Findings, Section
+from labctl.services.viewing.findings import Findings, ResultSection
 
 _LONGEST_BESIDE = 20  # characters; a longer value goes under its name
 _LONGEST_LARGE = 12
@@ -32,11 +32,11 @@ class Results(QTextBrowser):
         self._findings = findings
         self.recolour()
 
-    def turn(self, section: Section) -> None:
+    def turn(self, section: ResultSection) -> None:
         self._is_open[section.title] = not self._is_open.get(section.title, section.is_open)
         self.recolour()
 
-    def sections(self) -> list[Section]:
+    def sections(self) -> list[ResultSection]:
         return list(chain.from_iterable(each.sections for each in self._findings))
 
     def recolour(self) -> None:
@@ -56,7 +56,7 @@ class Results(QTextBrowser):
     def _clicked(self, link: QUrl) -> None:
         self.turn(self.sections()[int(link.toString())])
 
-    def _section(self, section: Section) -> str:
+    def _section(self, section: ResultSection) -> str:
         is_open = self._is_open.get(section.title, section.is_open)
         title = f"{'▾' if is_open else '▸'} {html.escape(section.title)}"
         rows = section.rows[:_MOST_ROWS] if is_open else ()

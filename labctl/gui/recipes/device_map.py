@@ -17,7 +17,7 @@ _STEPS = {Qt.Key.Key_Left: -1, Qt.Key.Key_Up: -1, Qt.Key.Key_Right: 1, Qt.Key.Ke
 _CENTRED = Qt.AlignmentFlag.AlignCenter
 
 
-class Tile(NamedTuple):
+class DeviceTile(NamedTuple):
     name: str
     text: str
     colour: str = ""  # none leaves it empty
@@ -36,7 +36,7 @@ class DeviceMap(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.tiles: list[Tile] = []
+        self.tiles: list[DeviceTile] = []
         self.key: Key | None = None
         self.selected = self.probed = -1
         self._places: list[tuple[int, int]] | None = None
@@ -45,7 +45,7 @@ class DeviceMap(QWidget):
         self.setMinimumHeight(120)
 
     def present(
-        self, tiles: list[Tile], places: list[tuple[int, int]] | None, key: Key | None
+        self, tiles: list[DeviceTile], places: list[tuple[int, int]] | None, key: Key | None
     ) -> None:
         """Without `places`, they fill rows in their order."""
         self.tiles, self._places, self.key = tiles, places, key
@@ -102,7 +102,7 @@ class DeviceMap(QWidget):
     def _at(self, point: QPointF) -> int | None:
         return next((n for n, area in enumerate(self.areas()) if area.contains(point)), None)
 
-    def _draw(self, painter: QPainter, tile: Tile, area: QRectF) -> None:
+    def _draw(self, painter: QPainter, tile: DeviceTile, area: QRectF) -> None:
         colours, metrics = theme.current(), self.fontMetrics()
         fill = QColor(tile.colour or colours.window)
         painter.setPen(Qt.PenStyle.NoPen)

@@ -10,7 +10,7 @@ from PyQt6.QtWidgets import QTabWidget, QWidget
 from instruments.core.errors import Refused
 from labctl.gui.bench.station import Station
 from labctl.gui.memory import Memory
-from labctl.gui.questions import Question
+from labctl.gui.questions import QuestionBox
 from labctl.gui.queue.run_queue import RunQueue
 from labctl.gui.recipes.dry_run_view import DryRunView
 from labctl.gui.recipes.pages import RecipePages
@@ -39,7 +39,7 @@ class RecipesTab(QWidget):
         self, station: Station, queue: RunQueue, memory: Memory, labels: Callable[[], Labels]
     ) -> None:
         super().__init__()
-        self.question: Question | None = None
+        self.question: QuestionBox | None = None
         self._station, self._queue, self._memory, self._labels = station, queue, memory, labels
         self._is_built = False
 
@@ -186,7 +186,7 @@ class RecipesTab(QWidget):
             self.question.close()
         if self.recipe.has_changes and self.recipe.draft.text().strip():
             text = f"The recipe “{self.recipe.name}” has changes that are not saved."
-            self.question = Question(self, "Discard them?", text, answer, "&Discard them")
+            self.question = QuestionBox(self, "Discard them?", text, answer, "&Discard them")
         else:
             then()
 

@@ -10,11 +10,11 @@ from PyQt6.QtWidgets import QComboBox, QHeaderView, QTreeWidget, QTreeWidgetItem
 from instruments.core.errors import LabctlError
 from labctl.analysis.key_results import key_results_in
 from labctl.analysis.wording import origin
-from labctl.campaigns.outcomes import Finding, Outcomes, Site, Stage, places_of
+from labctl.campaigns.outcomes import MappedResult, Outcomes, Site, Stage, places_of
 from labctl.gui import theme
 from labctl.gui.bench.station import Station
 from labctl.gui.queue.run_queue import RunQueue
-from labctl.gui.recipes.device_map import DeviceMap, Key, Tile
+from labctl.gui.recipes.device_map import DeviceMap, DeviceTile, Key
 from labctl.gui.widgets import (
     Line,
     as_table,
@@ -58,7 +58,7 @@ class ResultsView(QWidget):
         self._recipe: QueuedRecipe | None = None
         self._station, self._queue = station, queue
         self._stages: list[Stage] = []
-        self._findings: list[Finding] = []
+        self._findings: list[MappedResult] = []
         self._places: list[tuple[int, int]] | None = None
         self._is_users_choice = False  # of the colours, or else they follow the results
         self._listed: object = None
@@ -172,9 +172,9 @@ class ResultsView(QWidget):
                 runs = [run for run, own in site.runs.items() if own == stage]
                 state = outcomes.statuses(runs).most_common(1)
                 text = state[0][0].replace("finished", "no value") if state else ""
-                tiles.append(Tile(site.name, text))
+                tiles.append(DeviceTile(site.name, text))
             else:
-                tiles.append(Tile(site.name, finding.text(value), scale.colour(value)))
+                tiles.append(DeviceTile(site.name, finding.text(value), scale.colour(value)))
         title = finding.words + ", log scale" * scale.is_log
         title += ", median of the rounds" * (list(outcomes.sites[0].runs.values()).count(stage) > 1)
         key = Key(finding.text(scale.low), finding.text(scale.high), title)
@@ -239,12 +239,12 @@ class ResultsView(QWidget):
             self._queue.run(self._entries()[:1] or [self._recipe.again()])
 
 
-def _progress_tile(outcomes: Outcomes, site: Site) -> Tile:
+def _progress_tile(outcomes: Outcomes, site: Site) -> DeviceTile:
     counts, colours, planned = outcomes.statuses(site.runs), theme.current(), len(site.runs)
     if trouble := [s for s in counts if s not in ("waiting", "finished", "skipped")]:
-        return Tile(site.name, f"{counts[trouble[0]]} {trouble[0]}", colours.error)
+        return DeviceTile(site.name, f"{counts[trouble[0]]} {trouble[0]}", colours.error)
     if counts["skipped"] == planned:
-        return Tile(site.name, "skipped")
+        return DeviceTile(site.name, "skipped")
     done = planned - counts["waiting"]
     colour = colours.good if done == planned else colours.accent * bool(done)
-    return Tile(site.name, f"{done} of {planned}", colour)
+    return DeviceTile(site.name, f"{done} of {planned}", colour)

@@ -14,7 +14,7 @@ from labctl.gui.widgets import button, column, label, restyle, row, scrolled, ti
 from labctl.gui.worker import Ticket
 from labctl.services.measuring import Connection
 from labctl.services.queued_recipe import QueuedRecipe
-from labctl.services.recipe_checks import Verdict, verdict_on
+from labctl.services.recipe_checks import RecipeVerdict, verdict_on
 from labctl.storage.labels import Labels
 
 _TYPING_PAUSE = 250  # milliseconds
@@ -74,7 +74,7 @@ class RunBar(QWidget):
             self.problem.emit(str(error))
 
     def _check(self) -> None:
-        def done(verdict: Verdict) -> None:
+        def done(verdict: RecipeVerdict) -> None:
             if not ticket.stopped:
                 on = counted(verdict.devices, "device") if verdict.devices else "the list"
                 self.all.setText(f"Run on {on}")

@@ -8,7 +8,7 @@ from instruments.core.errors import Aborted, LabctlError, Refused
 from labctl.benches.bench_file import BenchSpec
 from labctl.benches.doctor import parse_resistor, resistor_question
 from labctl.benches.driver_spec import Finding
-from labctl.gui.questions import Question
+from labctl.gui.questions import QuestionBox
 from labctl.gui.setting_up.editor import Editor
 from labctl.gui.setting_up.page import FIELD_WIDTH, Page, grid, heading, hint
 from labctl.gui.widgets import button, column, label, row
@@ -23,7 +23,7 @@ class CheckPage(Page):
         super().__init__(editor)
         self.findings: list[Finding] = []
         self.outcome, self._style = "", ""
-        self.question: Question | None = None
+        self.question: QuestionBox | None = None
         self._typed = {"resistor": "10 kΩ", "cell": ""}
         editor.station.found.connect(self._list)
         editor.edited.connect(self._forget)
@@ -85,7 +85,7 @@ class CheckPage(Page):
             answered(True)
         else:
             text, yes = resistor_question(spec, ohms), "The resistor is connected"
-            self.question = Question(self, "Apply a voltage?", text, answered, yes)
+            self.question = QuestionBox(self, "Apply a voltage?", text, answered, yes)
 
     def _examine(self, spec: BenchSpec, ohms: float | None, cell: str | None) -> None:
         mark = "SIMULATED. " if spec.layout.simulated else ""

@@ -13,7 +13,7 @@ from labctl.benches.setting_up.draft import BenchDraft
 from labctl.benches.setting_up.saving import Review, review, save
 from labctl.gui.bench.station import Station
 from labctl.gui.memory import Memory
-from labctl.gui.questions import Question
+from labctl.gui.questions import QuestionBox
 from labctl.gui.widgets import timer
 from labctl.storage.file_names import unused
 
@@ -36,7 +36,7 @@ class Editor(QObject):
         self.draft = _new_draft()
         self.review: Review | None = None
         self.refusal = ""  # with no review either, the check is under way
-        self.question: Question | None = None
+        self.question: QuestionBox | None = None
         self._view, self._memory = view, memory
         self._followed: Path | None = None
         self._pause = timer(self, _PAUSE, self._judge, once=True)
@@ -117,7 +117,9 @@ class Editor(QObject):
             self.question.close()
         if self.has_edits:
             text = f"Your changes to {self.draft.path.name} have not been saved."
-            self.question = Question(self._view, "Discard changes?", text, answered, "Discard them")
+            self.question = QuestionBox(
+                self._view, "Discard changes?", text, answered, "Discard them"
+            )
         else:
             answered(True)
 

@@ -20,13 +20,13 @@ _MOST_TABLES = 20_000
 
 
 @dataclass
-class Block:
+class TextBlock:
     above: TextLines
     table: TextLines
     below: list[list[str]] = field(default_factory=list)
 
 
-def blocks_of(lines: TextLines) -> list[Block]:
+def blocks_of(lines: TextLines) -> list[TextBlock]:
     """The rows of a table are the lines that have a number in one of its first columns, or that
     start with a date or a time of day."""
     is_row = has_number(lines, 0)
@@ -40,19 +40,19 @@ def blocks_of(lines: TextLines) -> list[Block]:
     return blocks_around(lines, is_row)
 
 
-def blocks_around(lines: TextLines, is_row: NDArray[np.bool_]) -> list[Block]:
+def blocks_around(lines: TextLines, is_row: NDArray[np.bool_]) -> list[TextBlock]:
     """Text between rows of numbers starts another table."""
     spans = _spans(is_row)
     if len(spans) > _MOST_TABLES:
         raise Refused(f"text breaks the numbers into over {_MOST_TABLES:,} tables. Split the file.")
-    blocks: list[Block] = []
+    blocks: list[TextBlock] = []
     done = 0
     for (start, end), following in zip(spans, [*spans[1:], None], strict=False):
         if not (following and _is_setting(lines, start, end, following[0])):
-            blocks.append(Block(lines[done:start], lines[start:end]))
+            blocks.append(TextBlock(lines[done:start], lines[start:end]))
             done = end
     if not blocks:
-        return [Block(lines, lines[:0])]
+        return [TextBlock(lines, lines[:0])]
     for before, block in pairwise(blocks):
         _refuse_broken_row(block.above, before.table, block.above.rows()[-1:], between=True)
     _refuse_broken_row(lines[done:], blocks[-1].table, [], between=False)

@@ -9,7 +9,7 @@ import pyarrow as pa
 from instruments.core.errors import Refused
 from instruments.core.units import base_of
 from labctl.analysis.tables.quantities import bare, split_heading
-from labctl.importers.formats.blocks import Block, blocks_of, not_a_number
+from labctl.importers.formats.blocks import TextBlock, blocks_of, not_a_number
 from labctl.importers.formats.cells import TableCells
 from labctl.importers.names import is_quantity
 from labctl.importers.records import FileRecord, ImportOptions, add_setting
@@ -87,7 +87,7 @@ def record_of(cells: TableCells, names: Row, units: Row) -> FileRecord:
     return record
 
 
-def take_headings(above: list[Row], block: Block, width: int) -> tuple[Row, Row]:
+def take_headings(above: list[Row], block: TextBlock, width: int) -> tuple[Row, Row]:
     """Removes the names, and any units, from the end of the rows above a table."""
     while above and re.fullmatch(r"[-=_*#\s]*", "".join(above[-1])):
         above.pop()
@@ -204,9 +204,9 @@ def settings_in(rows: list[Row]) -> dict[str, str]:
     return settings
 
 
-def _without_comments(blocks: list[Block]) -> list[Block]:
+def _without_comments(blocks: list[TextBlock]) -> list[TextBlock]:
     """A comment among the rows does not end a table."""
-    groups: list[list[Block]] = []
+    groups: list[list[TextBlock]] = []
     for block in blocks:
         if groups and block.above.matching(r"^\s*#").all():
             groups[-1].append(block)
@@ -215,12 +215,12 @@ def _without_comments(blocks: list[Block]) -> list[Block]:
     return [_merged(group) if len(group) > 1 else group[0] for group in groups]
 
 
-def _merged(group: list[Block]) -> Block:
+def _merged(group: list[TextBlock]) -> TextBlock:
     text = pa.concat_arrays([each.table.text for each in group])
     numbers = np.concatenate([each.table.numbers for each in group])
     comments = [row for each in group[1:] for row in each.above.rows()]
     table = replace(group[0].table, text=text, numbers=numbers)
-    return Block(group[0].above, table, comments + group[-1].below)
+    return TextBlock(group[0].above, table, comments + group[-1].below)
 
 
 def _find_curves(records: list[FileRecord]) -> None:

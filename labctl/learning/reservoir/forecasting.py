@@ -7,7 +7,7 @@ import numpy as np
 from instruments.core.errors import Refused
 from instruments.core.requests import ArrayPulses
 from instruments.core.roles import Floats
-from labctl.learning.reservoir.series import FEWEST_SAMPLES, MOST_SAMPLES, Series
+from labctl.learning.reservoir.series import FEWEST_SAMPLES, MOST_SAMPLES, TimeSeries
 from procedures.framework.procedure import Procedure
 from procedures.framework.streams import INDEX, NUMBER, Column, Plot, Streams
 
@@ -54,7 +54,7 @@ class ParallelDrive(NamedTuple):
         ]
 
 
-def check_series(series: Series) -> None:
+def check_series(series: TimeSeries) -> None:
     if not FEWEST_SAMPLES <= (count := len(series.inputs)) <= MOST_SAMPLES:
         raise Refused(
             f"The series has {count:,} steps, and needs {FEWEST_SAMPLES} to {MOST_SAMPLES:,}. "
@@ -67,7 +67,7 @@ def check_series(series: Series) -> None:
         raise Refused("The series stays the same for a fifth of its length or more. Cut that out.")
 
 
-def forecast(run: Procedure, drive: ParallelDrive, series: Series) -> dict[str, Any]:
+def forecast(run: Procedure, drive: ParallelDrive, series: TimeSeries) -> dict[str, Any]:
     """Play the series, train each readout on its first part, and give their errors on its last."""
     training, _, test = _parts(len(series.inputs))
     shares = (series.inputs - series.inputs[training].min()) / np.ptp(series.inputs[training])

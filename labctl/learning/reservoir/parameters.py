@@ -24,7 +24,7 @@ from labctl.learning.reservoir.series import (
     FEWEST_SAMPLES,
     MOST_SAMPLES,
     TASKS,
-    Series,
+    TimeSeries,
     read_series,
     standard_series,
 )
@@ -226,13 +226,13 @@ class RcParameters(Procedure):
             yield from self.reservoir.requests(bits, self.repeats(bits))
 
     @cached_property
-    def steps(self) -> Series:
+    def steps(self) -> TimeSeries:
         assert self.series
         if self.series in TASKS:
             return standard_series(self.series, self.samples, self.bench.seed)
         horizon = int(not self.target) if self.horizon is None else self.horizon
         whole = read_series(Path(self.series), self.column, self.target, horizon)
-        return Series(*(each[: self.samples] for each in whole))
+        return TimeSeries(*(each[: self.samples] for each in whole))
 
     @property
     def drive(self) -> ParallelDrive:

@@ -19,38 +19,38 @@ _USUAL_SAMPLES = 3000
 _ONTO_THE_ATTRACTOR = 100  # steps
 
 
-class Series(NamedTuple):
+class TimeSeries(NamedTuple):
     """At each step the reservoir is given the input, and the readout is asked for the target."""
 
     inputs: Floats
     targets: Floats
 
 
-def _henon(count: int, rng: np.random.Generator) -> Series:
+def _henon(count: int, rng: np.random.Generator) -> TimeSeries:
     x = [0.0, rng.uniform(-0.1, 0.1)]
     while len(x) <= _ONTO_THE_ATTRACTOR + count:
         x.append(1 - 1.4 * x[-1] ** 2 + 0.3 * x[-2])
-    return Series(np.array(x[-count - 1 : -1]), np.array(x[-count:]))
+    return TimeSeries(np.array(x[-count - 1 : -1]), np.array(x[-count:]))
 
 
-def _narma2(count: int, rng: np.random.Generator) -> Series:
+def _narma2(count: int, rng: np.random.Generator) -> TimeSeries:
     inputs, y = rng.uniform(0, 0.5, count), [0.0, 0.0]
     for value in inputs:
         y.append(0.4 * y[-1] + 0.4 * y[-1] * y[-2] + 0.6 * value**3 + 0.1)
-    return Series(inputs, np.array(y[2:]))
+    return TimeSeries(inputs, np.array(y[2:]))
 
 
-TASKS: dict[str, Callable[[int, np.random.Generator], Series]] = {
+TASKS: dict[str, Callable[[int, np.random.Generator], TimeSeries]] = {
     "henon": _henon,
     "narma2": _narma2,
 }
 
 
-def standard_series(task: str, samples: int | None, seed: int) -> Series:
+def standard_series(task: str, samples: int | None, seed: int) -> TimeSeries:
     return TASKS[task](samples or _USUAL_SAMPLES, np.random.default_rng(seed))
 
 
-def read_series(path: Path, column: str | None, target: str | None, horizon: int) -> Series:
+def read_series(path: Path, column: str | None, target: str | None, horizon: int) -> TimeSeries:
     """The target is its own column, or else the input's, `horizon` rows later."""
     if not path.is_file():
         raise Refused(f"There is no series '{path}'. Give {', '.join(TASKS)} or a file of numbers.")
@@ -69,7 +69,7 @@ def read_series(path: Path, column: str | None, target: str | None, horizon: int
     if names[0] == names[1] and not horizon:
         raise Refused("With horizon=0 the target is the input itself. Give another target.")
     inputs, targets = (columns[name] for name in names)
-    return Series(inputs[: max(len(inputs) - horizon, 0)], targets[horizon:])
+    return TimeSeries(inputs[: max(len(inputs) - horizon, 0)], targets[horizon:])
 
 
 def _columns(path: Path) -> dict[str, Floats]:

@@ -26,7 +26,7 @@ _LETTERS_ACROSS = 45  # a panel
 _NOTE_COLOUR = "#555555"
 
 
-class Sheet(matplotlib.figure.Figure):
+class PrintedFigure(matplotlib.figure.Figure):
     """A matplotlib figure that keeps its fonts and sizes whenever it is saved."""
 
     settings: Any = None
@@ -72,11 +72,13 @@ def image_of(figure: Figure, kind: str, dpi: int, style: PrintStyle | None = Non
     return image.getvalue()
 
 
-def draw(figure: Figure, style: PrintStyle | None = None) -> Sheet:
+def draw(figure: Figure, style: PrintStyle | None = None) -> PrintedFigure:
     """For a page, under its title, or with a `style` for a journal."""
     heights = [getattr(each, "height", 1.0) for each in figure.panels[:: figure.across]]
     with matplotlib.rc_context(settings := settings_for(style)):
-        sheet = Sheet(figsize=_size(figure.across, sum(heights), style), layout="constrained")
+        sheet = PrintedFigure(
+            figsize=_size(figure.across, sum(heights), style), layout="constrained"
+        )
         sheet.settings = settings
         if not style:
             heading = textwrap.fill(figure.heading, _LETTERS_ACROSS * figure.across)

@@ -9,7 +9,7 @@ from labctl.analysis.core.registry import all_analyses, result_of
 from labctl.analysis.key_results import key_results_in
 from labctl.analysis.wording import result_rows
 from labctl.services.process import Call, explain
-from labctl.services.viewing.findings import Findings, Section
+from labctl.services.viewing.findings import Findings, ResultSection
 from labctl.services.viewing.options import Parameters, options_of, texts
 from labctl.services.viewing.titled import Titled
 from labctl.storage.reader import load
@@ -58,7 +58,7 @@ def analyse_runs(
     for path in (each for each in paths[:_MOST_RUNS] if not call.stop.is_set()):
         found = _analysed(path, name, options, with_figure=False).findings
         rows = [(each.name, f"{each.text} {each.error}".strip()) for each in found.key_results]
-        sections.append(Section(path.stem, rows or found.sections[0].rows, True))
+        sections.append(ResultSection(path.stem, rows or found.sections[0].rows, True))
     part = f", of the first {_MOST_RUNS} runs" * (len(paths) > _MOST_RUNS)
     return Analysed(Findings(f"Analysis: {name}{part}", (), sections), [])
 
@@ -71,12 +71,12 @@ def _analysed(
         result = result_of(load(path), name, **options)
     except Exception as error:  # it may be a user's own
         return Analysed(
-            Findings(heading, (), [Section("No result", [("", explain(error))], True)]), []
+            Findings(heading, (), [ResultSection("No result", [("", explain(error))], True)]), []
         )
-    sections, plots = [Section(f"All results of {name}", result_rows(result))], []
+    sections, plots = [ResultSection(f"All results of {name}", result_rows(result))], []
     try:
         if with_figure and result.figure:
             plots = Titled.panels_of(result.figure)
     except Exception as error:
-        sections.append(Section("No figure", [("", explain(error))], True))
+        sections.append(ResultSection("No figure", [("", explain(error))], True))
     return Analysed(Findings(heading, key_results_in(result), sections), plots)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from instruments.core.errors import Aborted, Refused
 from labctl.plotting import Figure
 from labctl.services.process import Call, WindowLink
-from labctl.services.viewing.findings import Findings, Section, by_reason
+from labctl.services.viewing.findings import Findings, ResultSection, by_reason
 
 if TYPE_CHECKING:  # the window needs only this module's names, and these are slow to import
     from labctl.comparing.members import LeftOut, Member
@@ -39,10 +39,10 @@ class Compared(NamedTuple):
 def compared(paths: Sequence[Path], request: Request, call: Call) -> Compared:
     """Of runs of several procedures, it takes the commonest."""
     from labctl.comparing.comparisons import FigureRequest, compare_members
-    from labctl.reports.findings import Finding
+    from labctl.reports.findings import GroupFinding
 
     members, absent = call.keeper(_LatestMembers).of(paths, call.stop)
-    finding, left_out = Finding(members), list(absent)
+    finding, left_out = GroupFinding(members), list(absent)
     is_one_device = len({each.identity for each in members}) == 1
     if is_one_device and not finding.grouping.factors and 1 < len(members) <= _MOST_NAMED:
         request = request._replace(by=request.by or "file")
@@ -56,7 +56,7 @@ def compared(paths: Sequence[Path], request: Request, call: Call) -> Compared:
         problem = str(refusal).replace("`labctl label`", "The Labels button")
     sections = [
         *(
-            Section(
+            ResultSection(
                 f"Medians{f': {row.label}' * bool(row.label)}",
                 [*((name, each.median) for name, each in row.results.items()), ("", row.support)],
                 place < 2,
@@ -64,9 +64,9 @@ def compared(paths: Sequence[Path], request: Request, call: Call) -> Compared:
             for place, row in enumerate(finding.key_rows[:_MOST_LISTED])
             if row.results
         ),
-        Section("Left out", by_reason(left_out)[:_MOST_LISTED], True),
-        Section("Caption", [("", figure.caption)] if figure else []),
-        Section("Shared settings", finding.settings),
+        ResultSection("Left out", by_reason(left_out)[:_MOST_LISTED], True),
+        ResultSection("Caption", [("", figure.caption)] if figure else []),
+        ResultSection("Shared settings", finding.settings),
     ]
     opening = finding.opening + " Some are left out: see below." * bool(left_out)
     return Compared(figure, problem, Findings(opening, (), sections), _choices(members))

@@ -8,7 +8,7 @@ from labctl.analysis.key_results import KeyResult
 _MOST_NAMED = 3
 
 
-class Section(NamedTuple):
+class ResultSection(NamedTuple):
     title: str
     rows: Sequence[tuple[str, str]]
     is_open: bool = False  # at first
@@ -17,7 +17,7 @@ class Section(NamedTuple):
 class Findings(NamedTuple):
     heading: str = ""
     key_results: Sequence[KeyResult] = ()
-    sections: Sequence[Section] = ()
+    sections: Sequence[ResultSection] = ()
 
 
 def by_reason(left_out: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:

@@ -30,7 +30,7 @@ class Query(NamedTuple):
     descending: bool = True
 
 
-class Column(NamedTuple):
+class ListedColumn(NamedTuple):
     heading: str
     values: list[Any]  # None where a run has none
     unit: str = ""
@@ -39,7 +39,7 @@ class Column(NamedTuple):
 
 class Listing(NamedTuple):
     files: list[str]
-    columns: list[Column]
+    columns: list[ListedColumn]
     unfinished: set[str]  # files
     total: int = 0  # in the folder
     is_reading: bool = False  # ask again for more
@@ -135,13 +135,13 @@ def _started(run: ListedRun) -> str:
     return run.start_time[:19].replace("T", " ")
 
 
-def _facts(runs: list[ListedRun]) -> Iterator[Column]:
-    yield Column("Started", list(map(_started, runs)))
+def _facts(runs: list[ListedRun]) -> Iterator[ListedColumn]:
+    yield ListedColumn("Started", list(map(_started, runs)))
     for name in ("procedure", "sample", "device"):
-        yield Column(name.capitalize(), [run.facts[name] for run in runs])
-    yield Column("Data", [origin(run.simulated) for run in runs])
+        yield ListedColumn(name.capitalize(), [run.facts[name] for run in runs])
+    yield ListedColumn("Data", [origin(run.simulated) for run in runs])
     if any(run.status != "finished" for run in runs):
-        yield Column("Status", [run.status for run in runs])
+        yield ListedColumn("Status", [run.status for run in runs])
 
 
 def _by_procedure(runs: list[ListedRun]) -> list[list[ListedRun]]:
@@ -152,7 +152,7 @@ def _by_procedure(runs: list[ListedRun]) -> list[list[ListedRun]]:
     return sorted(groups.values(), key=len, reverse=True)
 
 
-def _differing(runs: list[ListedRun]) -> Iterator[Column]:
+def _differing(runs: list[ListedRun]) -> Iterator[ListedColumn]:
     """Settings that differ between runs of one procedure, and then labels that do."""
     units: dict[str, str] = {}
     labels: dict[str, None] = {}
@@ -164,11 +164,11 @@ def _differing(runs: list[ListedRun]) -> Iterator[Column]:
     for name in [each for each in units if each not in labels][:_MOST_SETTINGS]:
         values = [run.settings.get(name) for run in runs]
         heading = spoken(name).capitalize()
-        yield Column(heading, values, units[name], "setting")
+        yield ListedColumn(heading, values, units[name], "setting")
     for name in list(labels)[:_MOST_SETTINGS]:
         label = variable(runs, name)
         heading = f"Position {name.upper()}" if name in ("x", "y") else spoken(name).capitalize()
-        yield Column(heading, label.values, label.unit, "setting")
+        yield ListedColumn(heading, label.values, label.unit, "setting")
 
 
 def _varied(tables: Sequence[dict[str, Any]]) -> list[str]:
@@ -180,7 +180,7 @@ def _varied(tables: Sequence[dict[str, Any]]) -> list[str]:
     return list(varied)
 
 
-def _results(runs: list[ListedRun], taken: set[str]) -> Iterator[Column]:
+def _results(runs: list[ListedRun], taken: set[str]) -> Iterator[ListedColumn]:
     """The first result of each procedure is among them, however many the commonest has."""
     headings: dict[str, str] = {}
     firsts: list[str] = []
@@ -194,7 +194,7 @@ def _results(runs: list[ListedRun], taken: set[str]) -> Iterator[Column]:
     for key, heading in (each for each in headings.items() if each[0] in kept):
         unit = next((run.result_units[key] for run in runs if key in run.result_units), "")
         values = [run.results.get(key) for run in runs]
-        yield Column(
+        yield ListedColumn(
             heading + " (found)" * (heading in taken),
             values,
             "" if unit == "cycles" else unit,
@@ -202,14 +202,14 @@ def _results(runs: list[ListedRun], taken: set[str]) -> Iterator[Column]:
         )
 
 
-def _remarks(runs: list[ListedRun]) -> Iterator[Column]:
+def _remarks(runs: list[ListedRun]) -> Iterator[ListedColumn]:
     for name in ("notes", "operator"):
         if any(values := [run.facts[name] for run in runs]):
-            yield Column(name.capitalize(), values)
-    yield Column("File", [run.path.name for run in runs])
+            yield ListedColumn(name.capitalize(), values)
+    yield ListedColumn("File", [run.path.name for run in runs])
 
 
-def _order(column: Column | None, query: Query) -> list[int]:
+def _order(column: ListedColumn | None, query: Query) -> list[int]:
     """Runs that lack the value come last, whichever way it is sorted."""
     from labctl.comparing.factors import in_order  # slow to import
 

@@ -22,7 +22,7 @@ _SYMBOLS = {"ohm": "Ω", "degC": "°C"}
 _SPAN_DECADES = ("resistance", "conductance", "current_density")
 
 
-class Sheet(NamedTuple):
+class ShownReadings(NamedTuple):
     tables: list[str]
     table: str
     rows: int  # in the whole table
@@ -38,7 +38,7 @@ class ChosenPlot(NamedTuple):
     content: Titled
 
 
-def sheet_of(path: Path, name: str, first: int) -> Sheet:
+def sheet_of(path: Path, name: str, first: int) -> ShownReadings:
     run = load(path)
     tables, name, table = _table(run, name)
     rows, columns = slice(first := first * (first < table.rows), first + ROWS_IN_A_SHEET), {}
@@ -46,7 +46,7 @@ def sheet_of(path: Path, name: str, first: int) -> Sheet:
         if (width := table.read(column, slice(1)).size) <= _WIDEST:
             for number, each in enumerate(table.read(column, rows).reshape(-1, width or 1).T, 1):
                 columns[_heading(column + f" {number}" * (width > 1), unit)] = each
-    return Sheet(tables, name, table.rows, first, columns, run.simulated)
+    return ShownReadings(tables, name, table.rows, first, columns, run.simulated)
 
 
 def chosen_plot(path: Path, name: str, x: str, y: str) -> ChosenPlot:

@@ -12,7 +12,7 @@ from labctl.plotting.axes import spoken
 from labctl.plugins.procedures import all_procedures
 from labctl.running.migration import current_parameters
 from labctl.services.jobs import typed
-from labctl.services.viewing.findings import Findings, Section
+from labctl.services.viewing.findings import Findings, ResultSection
 from labctl.services.viewing.titled import Titled
 from labctl.storage.reader import Run, load
 from procedures.framework.streams import Plot
@@ -42,9 +42,9 @@ def evidence_in(path: Path) -> Evidence:
     undrawn: list[str] = []
     run = load(path)
     figures = {name: Titled.panels_of(each) for name, each in evidence_of(run, undrawn)}
-    sections = [Section("Not drawn", [("", reason) for reason in undrawn], True)]
+    sections = [ResultSection("Not drawn", [("", reason) for reason in undrawn], True)]
     for name, result in imported_results(run, []).items():
-        sections.append(Section(f"All results of {name}", result_rows(result)))
+        sections.append(ResultSection(f"All results of {name}", result_rows(result)))
         return Evidence(figures, Findings(f"Analysis: {name}", key_results_in(result), sections))
     return Evidence(figures, Findings("", (), sections))
 
@@ -72,11 +72,11 @@ def _findings(run: Run) -> Findings:
     log = [("", line.partition(" ")[2]) for line in run.log.splitlines()[-_LOG_LINES:]]
     key_results, is_whole = key_results_in(run.summary), run.status == "finished"
     sections = [
-        Section("Notes", [("", line) for line in run.notes.splitlines()], True),
-        Section("All results", result_rows(run.summary), not key_results),
-        Section("Settings", settings),
-        Section("Run", [*about.items(), ("file", str(run.path)), *result_rows(run.cost)]),
-        Section("Log" if is_whole else "Log of the stop", log, not is_whole),
+        ResultSection("Notes", [("", line) for line in run.notes.splitlines()], True),
+        ResultSection("All results", result_rows(run.summary), not key_results),
+        ResultSection("Settings", settings),
+        ResultSection("Run", [*about.items(), ("file", str(run.path)), *result_rows(run.cost)]),
+        ResultSection("Log" if is_whole else "Log of the stop", log, not is_whole),
     ]
     place = f"{run.sample} {run.device}".strip()
     kind = all_procedures().get(run.procedure)

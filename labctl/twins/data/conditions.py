@@ -3,7 +3,7 @@
 import math
 
 from instruments.core.profile import Profile
-from instruments.core.units import format_quantity
+from instruments.core.units import typed_quantity
 from labctl.analysis.tables.temperature import ROOM_CELSIUS
 from labctl.twins.options import FitOptions
 
@@ -32,7 +32,7 @@ class AssumedConditions:
         if name.endswith("amplitude"):  # the one that was given says which way round they are
             other = self.options.set_amplitude or self.options.reset_amplitude or 0.0
             value = -value if value * other > 0 else value
-        self.assumed[name] = as_typed(value, unit)
+        self.assumed[name] = typed_quantity(value, unit)
         return value
 
     def temperature(self, measured: float | None) -> float:
@@ -42,8 +42,3 @@ class AssumedConditions:
                 return celsius
         self.assumed["temperature"] = f"{ROOM_CELSIUS:g}C"
         return ROOM_CELSIUS
-
-
-def as_typed(value: float, unit: str) -> str:
-    """As it would be written after `NAME=`."""
-    return format_quantity(value, unit).replace(" ", "").replace("µ", "u")

@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 
 from instruments.core.errors import Refused
 from instruments.core.roles import Floats
+from instruments.core.units import typed_quantity
 from labctl.analysis.pulses.trains import pulse_trains
 from labctl.analysis.tables.columns import table_with
 from labctl.analysis.tables.table import Table
 from labctl.storage.reader import Run
-from labctl.twins.data.conditions import AssumedConditions, as_typed
+from labctl.twins.data.conditions import AssumedConditions
 from labctl.twins.data.traces import StimulusResponse
 
 _FEWEST_READS = 6
@@ -83,7 +84,7 @@ def in_siemens(
             return traces
         lowest, highest = _USUAL_RANGE
         wanted = highest * low / high if low > 0 else lowest, highest
-        conditions.assumed["range"] = ",".join(as_typed(each, "S") for each in wanted)
+        conditions.assumed["range"] = ",".join(typed_quantity(each, "S") for each in wanted)
     gain = (wanted[1] - wanted[0]) / (high - low)
     return [replace(each, readings=wanted[0] + gain * (each.readings - low)) for each in traces]
 

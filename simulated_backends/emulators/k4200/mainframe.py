@@ -41,7 +41,7 @@ SMU_TEST, PMU_TEST, CVU_TEST, SOURCE_ONLY = "SMU", "PMU", "CVU", "source-only"
 INTERLOCKED_ABOVE = 21.0
 
 
-class Reading(NamedTuple):
+class StoredReading(NamedTuple):
     status: str
     value: float
 
@@ -107,7 +107,7 @@ class K4200State:
             digitiser.clear()
 
     def clear_buffer(self) -> None:
-        self.buffer: dict[str, list[Reading]] = {}
+        self.buffer: dict[str, list[StoredReading]] = {}
         self.stamps: dict[int, list[float]] = {}
         self.cvu_data: list[dict[str, tuple[float, ...]]] = []
         self.flags &= ~DATA_READY
@@ -179,7 +179,7 @@ class K4200State:
 
     def measure(
         self, wanted: Sequence[tuple[K4200SmuChannel, str]]
-    ) -> Work[tuple[list[Reading], bool]]:
+    ) -> Work[tuple[list[StoredReading], bool]]:
         """Settle, then read all at once. Also says whether any SMU was in compliance."""
         seen_by, speed = self.cabling.seen_by, self.speed
         shortest = speed.settling(1.0)
@@ -201,5 +201,5 @@ class K4200State:
                 current += float(noise[smu.port][0])
             value = smu.digitise(quantity, current if quantity == CURRENT else voltage, speed)
             status = "V" if value == OVERFLOW else "C" if smu in limited else "NT"[bool(limited)]
-            readings.append(Reading(status, value))
+            readings.append(StoredReading(status, value))
         return readings, bool(limited)

@@ -7,7 +7,7 @@ from simulated_backends.emulators.k4200.errors import KxciError, require
 from simulated_backends.emulators.k4200.mainframe import (
     INTERLOCKED_ABOVE,
     K4200State,
-    Reading,
+    StoredReading,
     Work,
 )
 from simulated_backends.emulators.k4200.settings import COMMON, CONSTANT, VAR1, VAR2, KxciSource
@@ -111,12 +111,12 @@ class SmuTest:
             self._smus[number].force(output)
         return True
 
-    def _store(self, readings: dict[str, Reading], origin: float) -> None:
+    def _store(self, readings: dict[str, StoredReading], origin: float) -> None:
         """A name that is not measured holds the programmed level, or else an exact zero."""
         frame = self._frame
         for name, (number, quantity) in self._columns.items():
             output = self._smus[number].output
             level = output.level if output and output.quantity == quantity else 0.0
-            frame.buffer.setdefault(name, []).append(readings.get(name, Reading("N", level)))
+            frame.buffer.setdefault(name, []).append(readings.get(name, StoredReading("N", level)))
         for number in self._channels:
             frame.stamps.setdefault(number, []).append(frame.circuit.time - origin)

@@ -13,7 +13,7 @@ import numpy as np
 from instruments.core.roles import Floats
 from simulated_backends.circuit.sample import Circuit, Drive, PortState
 from simulated_backends.devices.base import BOLTZMANN, ROOM_TEMPERATURE
-from simulated_backends.emulators.source_meters.timeline import Samples, Work
+from simulated_backends.emulators.source_meters.timeline import SamplesWanted, Work
 
 OVER_RANGE = 1.05
 INTERLOCKED_ABOVE = 42.0
@@ -131,7 +131,7 @@ class MeterChannel:
             keep((yield from self.read()))
             count -= 1
         while count:
-            voltage, current, limited = (yield Samples(count, interval, self._aperture()))[
+            voltage, current, limited = (yield SamplesWanted(count, interval, self._aperture()))[
                 self._port
             ]
             time = self._circuit.time + wait - interval * np.arange(len(current), 0, -1)

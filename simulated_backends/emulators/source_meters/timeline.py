@@ -10,7 +10,7 @@ from simulated_backends.circuit.sample import Circuit
 T = TypeVar("T")
 
 
-class Samples(NamedTuple):
+class SamplesWanted(NamedTuple):
     """Asks for up to `most` samples at constant drive. As many as are due come back."""
 
     most: int
@@ -18,7 +18,7 @@ class Samples(NamedTuple):
     aperture: float
 
 
-Work = Generator[float | Samples, Any, T]
+Work = Generator[float | SamplesWanted, Any, T]
 """Yields each wait in seconds, and is sent the state of the circuit's ports after it."""
 
 
@@ -27,7 +27,7 @@ class Timeline:
         self._circuit = circuit
         self._clock = clock
         self._work: Work[None] | None = None
-        self._step: float | Samples = 0.0
+        self._step: float | SamplesWanted = 0.0
         self._due = 0.0
         self._afterwards: list[Callable[[], None]] = []
         circuit.players.append(self)
@@ -59,14 +59,14 @@ class Timeline:
         self.catch_up()
         while self.busy and not enough() and (now := self._clock.now()) < end:
             step = self._step
-            more = (step.most - 1) * step.interval if isinstance(step, Samples) else 0.0
+            more = (step.most - 1) * step.interval if isinstance(step, SamplesWanted) else 0.0
             self._clock.wait(max(min(self._due + more, end) - now, 1e-9))
             self.catch_up()
 
     def play_until(self, time: float) -> bool:
         circuit = self._circuit
         while self.busy and self._due <= time + 1e-12:
-            if isinstance(step := self._step, Samples):
+            if isinstance(step := self._step, SamplesWanted):
                 count = min(step.most, 1 + int(max(time - self._due, 0) / step.interval + 1e-9))
                 self._resume(circuit.record(count, step.interval, step.aperture))
             else:
@@ -82,4 +82,6 @@ class Timeline:
             while self._afterwards:
                 self._afterwards.pop(0)()
         else:
-            self._due = self._circuit.time + (step.interval if isinstance(step, Samples) else step)
+            self._due = self._circuit.time + (
+                step.interval if isinstance(step, SamplesWanted) else step
+            )

@@ -10,7 +10,12 @@ from simulated_backends.emulators.b1500.settings import PULSE_ADC, FlexSource, P
 from simulated_backends.emulators.b1500.smu.meter import MeterReadout, selected
 from simulated_backends.emulators.b1500.smu.ranges import CURRENT, VOLTAGE, SmuQuantity
 from simulated_backends.emulators.b1500.smu.sources import SourceProgram, checked, two_levels
-from simulated_backends.emulators.b1500.smu.sweeps import MOST_STEPS, Point, Staircase, step_through
+from simulated_backends.emulators.b1500.smu.sweeps import (
+    MOST_STEPS,
+    Point,
+    SweptSources,
+    step_through,
+)
 from simulated_backends.emulators.b1500.syntax import Job, command, on_grid, truncate
 
 _RISE = 1e-4  # of a pulse's width, this much is not available for measuring
@@ -109,18 +114,18 @@ def pulsed_spot(frame: B1500State) -> Job:
 
 
 def pulsed_sweep(frame: B1500State) -> Job:
-    sweep = Staircase(frame, frame.settings.pulsed_sweep, 221)
+    sweep = SweptSources(frame, frame.settings.pulsed_sweep, 221)
     return _sweep(frame, sweep, sweep.programs[0], sweep.outputs[0])
 
 
 def staircase_with_pulsed_bias(frame: B1500State) -> Job:
-    sweep, bias = Staircase(frame, frame.settings.staircase, 220), _bias_pulse(frame, 222)
+    sweep, bias = SweptSources(frame, frame.settings.staircase, 220), _bias_pulse(frame, 222)
     require(all(program.smu is not bias.smu for program in sweep.programs), 151)
     return _sweep(frame, sweep, bias, [bias.start] * sweep.points)
 
 
 def _sweep(
-    frame: B1500State, sweep: Staircase, pulsed: SourceProgram, peaks: Sequence[ChannelOutput]
+    frame: B1500State, sweep: SweptSources, pulsed: SourceProgram, peaks: Sequence[ChannelOutput]
 ) -> Job:
     timing = frame.settings.pulse_timing
     readout = _readout(frame, [*sweep.programs, pulsed])

@@ -135,7 +135,7 @@ def dwell(frame: B1500State, control: SweepControl, measuring_since: float) -> J
     return frame.pause(measuring_since + control.step_delay - frame.circuit.time)
 
 
-class Staircase:
+class SweptSources:
     """The primary source and, if there is one, the synchronous source."""
 
     def __init__(self, frame: B1500State, primary: FlexSource | None, missing_error: int) -> None:
@@ -173,7 +173,7 @@ class Staircase:
 
 
 def staircase(frame: B1500State) -> Job:
-    sweep = Staircase(frame, frame.settings.staircase, 220)
+    sweep = SweptSources(frame, frame.settings.staircase, 220)
     readout = selected(frame, sweep.programs)
     readout.parallel |= frame.settings.mode == 16
     delay = max(sweep.control.delay, _source_wait(frame, sweep.programs))
