@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 import threading
@@ -25,6 +26,11 @@ def pytest_addoption(parser):
     parser.addoption(
         "--hardware", metavar="BENCH.toml", help="run the contract tests on this bench"
     )
+
+
+def pytest_configure():
+    # The workers inherit this. They fill the cores already, so idle BLAS threads only spin.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 def pytest_generate_tests(metafunc):
