@@ -1,5 +1,6 @@
 """Keithley 2600A and 2600B, whose commands are Lua."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from typing import ClassVar
@@ -111,9 +112,9 @@ class Keithley2600(SourceMeter):
             self.write("labctl_steps()")
             due = start + step * (staircase.steps if staircase.is_pulsed else 1)
             try:
-                while True:
+                for steps_left in itertools.count(staircase.steps, -1):
                     clock.check_stop()
-                    if due > clock.now():
+                    if steps_left > 0 and due > clock.now():
                         clock.sleep(due - clock.now())
                     with self.link.allowing(longest):
                         if (line := self.read().strip()) == _END:

@@ -82,3 +82,9 @@ def test_sim_bench_offers_each_fault(sim_bench, model, fault):
     else:
         assert fault in ("open interlock", "cut reply")
         assert run.summary["resistance_ohm"] == pytest.approx(1e4, rel=0.01)
+
+
+def test_a_slow_record_ends_with_its_last_sample(rigged, model):
+    bench, _ = rigged(f"sim:{model}:resistor")
+    *_, last = bench.smu.sample(Sampling("top", 0.5, 1e-3, 30.0, 2))
+    assert bench.clock.now() - last.time[-1] < 1
