@@ -1,24 +1,19 @@
 """A connected bench: guarded roles, named terminals and the device profile."""
 
-import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass, replace
 from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from instruments.arrays.cell_player import CellPlayer
-from instruments.arrays.disturb import DisturbCheck
-from instruments.arrays.heat import FollowedThermal
+from instruments.arrays.behind_matrix import assemble_array, number_of_cell
 from instruments.arrays.lines import ArrayLines, Selection
-from instruments.arrays.selected_cell import CellPulser, CellSmu
 from instruments.arrays.wired import CellSources, WiredArray
 from instruments.core.clock import Clock
 from instruments.core.errors import OutputsUnknown, Refused, unknown
-from instruments.core.profile import Profile
+from instruments.core.layout import Layout
 from instruments.core.requests import (
     ArrayPulses,
     Bias,
@@ -29,19 +24,13 @@ from instruments.core.requests import (
     Waveform,
 )
 from instruments.core.roles import Cost, Entropy, Instrument, Readings, Roles, Scope, Thermal
-from instruments.core.sequences import FastReads, PulseStep, Sequence
+from instruments.core.sequences import PulseStep, Sequence
 from instruments.core.units import format_quantity
-from instruments.core.wiring import (
-    UNSELECTED,
-    ArrayWiring,
-    PulseProtection,
-    Terminal,
-)
+from instruments.core.wiring import UNSELECTED, ArrayWiring
 from instruments.mixing.sources import MixedSources
 from instruments.safety.context import PulseCounts, RunContext
 from instruments.safety.exposure import Exposure
 from instruments.safety.guarded_array import GuardedArray
-from instruments.safety.guarded_sequences import GuardedSequencer, SteppedSequencer
 from instruments.safety.guards import (
     Guard,
     GuardedDigitiser,
@@ -51,24 +40,9 @@ from instruments.safety.guards import (
     GuardedSmu,
 )
 from instruments.safety.limits import Limiter
+from instruments.safety.read_mode import ReadModes
 from instruments.safety.role_specs import ROLES
 from instruments.sequencing.fast import FastPlayer
-from instruments.sequencing.read_ranges import fast_reads, smu_reads, tolerable_noise
-
-
-@dataclass(frozen=True)
-class Layout:
-    """What the bench file says."""
-
-    name: str
-    text: str
-    simulated: bool
-    profile: Profile
-    terminals: Mapping[str, Terminal]
-    protection: PulseProtection | None
-    array: ArrayWiring | None = None
-    unlimited_bias: bool = False  # the file accepts that a capacitance unit has no compliance
-
 
 _MOST_REMEMBERED = 256  # requests of a plan
 
@@ -113,7 +87,7 @@ class Bench:
         self.open_companion: Callable[[str], Bench] | None = None
         self._lines, self._fast = None, None
         if layout.array:
-            self._lines, self._fast = _behind_matrix(layout, roles, clock, cost)
+            self._lines, self._fast = assemble_array(layout, roles, clock, cost)
         hidden = UNSELECTED if layout.array else ()
         terminals = {name: each for name, each in layout.terminals.items() if name not in hidden}
         self.context = self._between_runs = RunContext()
@@ -139,11 +113,12 @@ class Bench:
             self.make_safe,
             lambda: self.context,
         )
+        self._modes = ReadModes(self.name, self._guard, self.holding, self._fast, bool(self._lines))
         if roles.array is None and roles.smu and (roles.pulser or layout.array):
             sources = CellSources(
                 self.play,
                 self._check_instrument,
-                self._read_mode,
+                self._modes.of_the_run,
                 lambda read: self._fast.shortest_pulse(read) if self._fast else 0.0,
                 lambda: self.pulser,
                 self._routing,
@@ -228,49 +203,19 @@ class Bench:
         Nothing plays until you loop over them. Between two blocks its terminals are at 0 V, so
         the loop can be left there.
         """
-        return self._sequencer(sequence).play(sequence)
+        return self._modes.sequencer(sequence).play(sequence)
 
     def why_not_fast(self, sequence: Sequence) -> str | None:
         """Why the pulse unit should not read this sequence itself, or None if it can."""
-        if self._fast is None:
-            return f"The bench '{self.name}' has no {ROLES['sequencer'].description[2:]}."
-        fast = replace(sequence, reads=fast_reads(self.profile, sequence))
-        try:
-            self.limiter.admit(fast, self._guard.held)
-            self._sequencer(fast).check(fast)
-        except Refused as refusal:
-            return str(refusal)
-        if fast.read_terminal is None:
-            return None
-        if (tolerable := tolerable_noise(self.profile, fast)) is None:
-            return "The bench file has no device.conductance, from which to choose a range."
-        if (noise := self._fast.noise(fast)) > tolerable:
-            return f"A fast read's noise of {format_quantity(noise, 'A')} would hide the off state."
-        return None
+        return self._modes.why_not_fast(sequence)
 
     def usual_read_mode(self, sequences: Iterable[Sequence]) -> str:
         """Either "fast" or "smu": what the profile asks for, or else the best for all of these."""
-        if self.profile.read.mode:
-            return self.profile.read.mode
-        obstacles = [self.why_not_fast(each) for each in sequences]
-        return "fast" if obstacles and not any(obstacles) else "smu"
+        return self._modes.usual(sequences)
 
     def choose_reads(self, sequence: Sequence) -> Sequence:
         """The sequence with fast reads where those resolve the device, and else with an SMU's."""
-        if self.usual_read_mode([sequence]) == "fast":
-            return replace(sequence, reads=fast_reads(self.profile, sequence))
-        return replace(sequence, reads=smu_reads(self.profile) if sequence.read_terminal else None)
-
-    def _read_mode(self, usual: Sequence) -> str:
-        self.context.read_mode = self.context.read_mode or self.usual_read_mode([usual])
-        return self.context.read_mode
-
-    def _sequencer(self, sequence: Sequence) -> GuardedSequencer | SteppedSequencer:
-        # Behind a matrix with no selectors, unread cycling is one long burst to its neighbours.
-        unwatched = self._lines and sequence.repeats > 1 and not sequence.read_terminal
-        if isinstance(sequence.reads, FastReads) and not unwatched:
-            return cast(GuardedSequencer, self.role("sequencer"))
-        return SteppedSequencer(self._guard, self.holding)
+        return self._modes.with_reads(sequence)
 
     def new_rng(self) -> np.random.Generator:
         """A generator that follows from the seed, apart from those of the simulated devices."""
@@ -325,7 +270,7 @@ class Bench:
             case PulseTrain() | Waveform():
                 self.pulser.check(request)
             case Sequence():
-                self._sequencer(request).check(request)
+                self._modes.sequencer(request).check(request)
             case ImpedanceSweep():
                 self.impedance.check(request)
             case _:
@@ -356,15 +301,7 @@ class Bench:
                 f"The bench '{self.name}' has no array behind a matrix, so there is no cell to "
                 "choose. Leave cell out, or use a bench such as sim:b1500-crossbar:fe-diode."
             )
-        rows, columns = self.array.shape
-        cell = _parse_cell(cell) if isinstance(cell, str) else cell
-        row, column = cell if isinstance(cell, tuple) else divmod(cell, columns)
-        if row not in range(rows) or column not in range(columns):
-            raise Refused(
-                f"There is no cell {cell} among {rows} × {columns}. Give a number from 0 to "
-                f"{rows * columns - 1}, or a row and a column that count from 0."
-            )
-        return int(row * columns + column)
+        return number_of_cell(cell, self.array.shape)
 
     def selecting(self, cell: int | tuple[int, int] | str) -> AbstractContextManager[None]:
         """Let `smu` and `pulser` act on one cell behind the matrix, as if it were alone."""
@@ -438,31 +375,3 @@ class Bench:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
-
-
-def _parse_cell(text: str) -> int | tuple[int, int]:
-    match = re.fullmatch(r"(\d{1,9})(?:\s*,\s*(\d{1,9}))?", text.strip("[]() "))
-    if match is None:
-        raise Refused(f"cell: '{text}' is not a number or row,column, such as 7 or 2,5.")
-    return int(match[1]) if match[2] is None else (int(match[1]), int(match[2]))
-
-
-def _behind_matrix(
-    layout: Layout, roles: Roles, clock: Clock, cost: Cost
-) -> tuple[ArrayLines, FastPlayer | None]:
-    """Turn the sources' roles into those of the selected cell."""
-    smu = roles.smu
-    assert layout.array and smu and roles.matrix  # the bench file has been checked
-    series = layout.protection.series_resistor if layout.protection else None
-    disturb = DisturbCheck(layout.array, layout.terminals, layout.profile, series or 0.0)
-    if roles.thermal:
-        roles.thermal = followed = FollowedThermal(roles.thermal)
-        disturb.celsius = followed.celsius
-    lines = ArrayLines(
-        layout.array, layout.terminals, layout.profile, disturb, smu, roles.matrix, cost
-    )
-    roles.smu = cell = CellSmu(smu, lines, clock)
-    roles.pulser = pulser = CellPulser(roles.pulser, smu, cell, lines) if roles.pulser else None
-    roles.digitiser = roles.impedance = None
-    fast = CellPlayer(roles.sequencer, cell, pulser, lines) if roles.sequencer and pulser else None
-    return lines, fast

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
-from instruments.bench import Layout
 from instruments.core.errors import Refused, unknown
+from instruments.core.layout import Layout
 from instruments.core.profile import Profile
 from instruments.core.settings import Settings, has_bare_m, measured_in, validate
 from instruments.core.wiring import (
