@@ -14,10 +14,8 @@ import numpy as np
 from instruments.arrays.lines import ArrayLines, confirm_held
 from instruments.core.errors import Refused
 from instruments.core.requests import Bias, Spot
-from instruments.core.roles import Readings, Smu, Status
+from instruments.core.roles import LIMITING, Readings, Smu, Status
 from instruments.core.units import format_quantity
-
-LIMITING = np.uint8(Status.COMPLIANCE | Status.OTHER_COMPLIANCE)
 
 _LEAST_LEFT = 0.2  # of the compliance: what the neighbours must leave for the cell itself
 

@@ -1,8 +1,9 @@
 """Follows an array's temperature, since heat lowers the voltage that disturbs its cells."""
 
 from instruments.core.roles import Thermal
+from instruments.core.units import ROOM
 
-WARM_ROOM = 30.0  # °C, up to which the usual disturb limits hold
+WARM_ROOM = ROOM[1]  # °C, up to which the usual disturb limits hold
 
 
 class FollowedThermal:

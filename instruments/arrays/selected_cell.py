@@ -12,7 +12,7 @@ from typing import TypeVar
 import numpy as np
 
 from instruments.arrays.disturb import LONGEST_DC
-from instruments.arrays.half_select import LIMITING, HalfSelect
+from instruments.arrays.half_select import HalfSelect
 from instruments.arrays.lines import ArrayLines, Selection, cell_read, confirm_held
 from instruments.core.clock import Clock
 from instruments.core.errors import Refused
@@ -26,7 +26,7 @@ from instruments.core.requests import (
     Sweep,
     Waveform,
 )
-from instruments.core.roles import Flags, Floats, Pulser, Readings, Smu, Status
+from instruments.core.roles import LIMITING, Flags, Floats, Pulser, Readings, Smu, Status
 
 Measurement = TypeVar("Measurement", Spot, Sweep, Sampling)
 

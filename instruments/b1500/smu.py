@@ -25,7 +25,15 @@ from instruments.b1500.replies import (
 from instruments.b1500.transfer import LeastTime, fetch_points
 from instruments.core.checks import channel_of, check_range
 from instruments.core.errors import InstrumentError, Refused
-from instruments.core.requests import Bias, Sampling, SmuRequest, Spot, Sweep
+from instruments.core.requests import (
+    Bias,
+    Sampling,
+    SmuMeasurement,
+    SmuRequest,
+    Spot,
+    Sweep,
+    recorded_terminals,
+)
 from instruments.core.roles import Flags, Floats, Readings, Status
 from instruments.core.units import format_quantity
 from instruments.core.wiring import Terminal
@@ -33,8 +41,6 @@ from instruments.core.wiring import Terminal
 _OWNER = "the B1500A"
 _APERTURE_STEP = 2e-6
 _FAST_SAMPLING_BELOW = 2e-3
-
-Measurement = Spot | Sweep | Sampling
 
 
 class _Adc(NamedTuple):
@@ -60,7 +66,7 @@ class B1500Smu:
             check_range("The compliance", request.compliance, 0, 0.1, "A", "an RSU")
         if isinstance(request, Bias):
             return
-        for terminal in _measured(request):
+        for terminal in recorded_terminals(request):
             self._range_code(terminal, request)
         longest = 100 / self._b1500.line_frequency
         check_range(
@@ -99,7 +105,7 @@ class B1500Smu:
         return reading
 
     def _read(self, request: Spot, adc: _Adc, *first: str) -> Readings:
-        b1500, measured = self._b1500, _measured(request)
+        b1500, measured = self._b1500, recorded_terminals(request)
         start = b1500.clock.now()
         b1500.write(";".join([*first, "XE"]))
         pace = LeastTime(0.0, adc.time * len(measured), steady=True)
@@ -115,7 +121,7 @@ class B1500Smu:
 
     def _sweep_leg(self, request: Sweep) -> Generator[Readings, None, bool]:
         """True if it stopped on compliance."""
-        b1500, channels = self._b1500, len(_measured(request))
+        b1500, channels = self._b1500, len(recorded_terminals(request))
         adc = self._adc(request)
         self._prepare(
             request, 4 if request.pulse else 2, "TSC 1", *adc.commands, *self._staircase(request)
@@ -178,7 +184,7 @@ class B1500Smu:
         start = b1500.clock.now() + hold
         b1500.write("XE")
         steady = interval < _FAST_SAMPLING_BELOW or _on_quick_range(request)
-        per_block = len(_measured(request)) + 1
+        per_block = len(recorded_terminals(request)) + 1
         fixed = request.acquisition.current_range is not None
         pace = LeastTime(hold, interval, steady, overhead=0.0, even=fixed)
         last = 0.0
@@ -210,7 +216,7 @@ class B1500Smu:
         channel, compliance = self._channel(bias.terminal), min(bias.compliance, most)
         return self._b1500.forcing(channel, bias.voltage, compliance)
 
-    def _range_code(self, terminal: str, request: Measurement) -> int:
+    def _range_code(self, terminal: str, request: SmuMeasurement) -> int:
         """Negative for a fixed range, 0 for autoranging."""
         module, wanted = self._module(terminal), request.acquisition.current_range
         if wanted is None:
@@ -219,9 +225,9 @@ class B1500Smu:
             raise Refused(f"No current range of this SMU holds {format_quantity(wanted, 'A')}.")
         return -code
 
-    def _adc(self, request: Measurement) -> _Adc:
+    def _adc(self, request: SmuMeasurement) -> _Adc:
         """The high-resolution converter for a line cycle or more, else the high-speed one."""
-        measured, cycle = _measured(request), 1 / self._b1500.line_frequency
+        measured, cycle = recorded_terminals(request), 1 / self._b1500.line_frequency
         time = request.acquisition.integration
         if isinstance(request, Sampling):
             time = min(time, request.interval / len(measured) / 2)
@@ -252,9 +258,9 @@ class B1500Smu:
         return [f"WT {hold},{number(round(sweep.delay, 4))}", ending, f"WV {source},{steps}"]
 
     def _prepare(
-        self, request: Measurement, mode: int, *commands: str, from_rest: bool = True
+        self, request: SmuMeasurement, mode: int, *commands: str, from_rest: bool = True
     ) -> None:
-        measured = _measured(request)
+        measured = recorded_terminals(request)
         channels = [self._channel(terminal) for terminal in measured]
         self._b1500.route([self._terminals[terminal] for terminal in measured], TO_SMU)
         self._b1500.send(
@@ -265,12 +271,12 @@ class B1500Smu:
             *commands,
         )
 
-    def _finish(self, request: Measurement, *tolerated: int) -> None:
+    def _finish(self, request: SmuMeasurement, *tolerated: int) -> None:
         at_rest = Bias(request.terminal, 0.0, request.compliance)
         self._b1500.send(*self._forcing(at_rest), tolerated=tolerated)
 
     def _parse(
-        self, data: bytes, request: Measurement, per_point: int, first: int, stride: int
+        self, data: bytes, request: SmuMeasurement, per_point: int, first: int, stride: int
     ) -> tuple[Elements, dict[str, Floats], Flags]:
         """Currents stand in every `stride`-th element of a point, from element `first`."""
         try:
@@ -278,7 +284,7 @@ class B1500Smu:
             elements = (parse_binary_samples if binary else parse_elements)(data, per_point)
             columns = {
                 terminal: elements.currents(first + stride * position, self._channel(terminal))
-                for position, terminal in enumerate(_measured(request))
+                for position, terminal in enumerate(recorded_terminals(request))
             }
         except ValueError:
             raise self._b1500.link.garbled(data) from None
@@ -289,11 +295,7 @@ class B1500Smu:
         return elements, {terminal: column[0] for terminal, column in columns.items()}, status
 
 
-def _measured(request: Measurement) -> tuple[str, ...]:
-    return (request.terminal, *request.also)
-
-
-def _on_quick_range(request: Measurement) -> bool:
+def _on_quick_range(request: SmuMeasurement) -> bool:
     """Autoranging, and settling on the ranges below 1 µA, take times that cannot be planned."""
     return (request.acquisition.current_range or 0.0) >= 1e-6
 
@@ -315,7 +317,7 @@ def _check_sweep(sweep: Sweep) -> None:
 
 
 def _check_sampling(sampling: Sampling) -> None:
-    channels = len(_measured(sampling))
+    channels = len(recorded_terminals(sampling))
     shortest = 100e-6 + 20e-6 * (channels - 1)
     check_range("The sampling interval", sampling.interval, shortest, 65.535, "s", _OWNER)
     check_range("The number of samples", sampling.count, 1, 100001 // channels, "", _OWNER)

@@ -14,7 +14,7 @@ from instruments.core.stress import Stress as Stress
 from instruments.core.stress import check_count, check_numbers, check_times, stress_of
 
 
-def _check_reading(request: "Spot | Sweep | Sampling") -> None:
+def _check_reading(request: "SmuMeasurement") -> None:
     check_numbers("compliance", request.compliance)
     check_numbers("current range", request.acquisition.current_range or 0.0)
     check_times(integration=request.acquisition.integration)
@@ -249,6 +249,12 @@ class ArrayPulses:
         return [stress_of(self.terminal, None, 0.0, self.amplitude, pulses=self.count)]
 
 
-SmuRequest = Bias | Spot | Sweep | Sampling
+SmuMeasurement = Spot | Sweep | Sampling
+SmuRequest = Bias | SmuMeasurement
 PulseRequest = PulseTrain | Waveform
 Request = SmuRequest | PulseRequest | Sequence | ImpedanceSweep | ArrayPulses
+
+
+def recorded_terminals(request: SmuMeasurement) -> tuple[str, ...]:
+    """The driven terminal comes first."""
+    return (request.terminal, *request.also)

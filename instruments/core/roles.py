@@ -42,6 +42,9 @@ class Status(IntFlag):
     GAP = 16  # the instrument skipped samples just before this one
 
 
+LIMITING = np.uint8(Status.COMPLIANCE | Status.OTHER_COMPLIANCE)
+
+
 @dataclass
 class Cost:
     """What a bench has spent since it was opened."""

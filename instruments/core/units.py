@@ -9,6 +9,7 @@ from typing import NamedTuple
 from instruments.core.errors import Refused
 
 ZERO_CELSIUS = 273.15
+ROOM = (18.0, 30.0)  # °C, where a sample that is left alone may lie
 SI_UNITS = ("V", "A", "S", "s", "ohm", "Hz", "F", "C", "J", "W", "degC")
 
 _PREFIXES = dict(zip(range(-15, 13, 3), [*"fpnµm", "", *"kMGT"], strict=True))

@@ -1,4 +1,4 @@
-"""The record of what the PMU has been sent since its last INIT, so that nothing is sent twice."""
+"""The record of what the SMUs and the PMU have been sent, so that nothing is sent twice."""
 
 from collections.abc import Iterable, Mapping
 
@@ -11,24 +11,31 @@ SegmentArrays = tuple[tuple[str, int, tuple[str, ...]], ...]
 """One Segment Arb sequence: the name, the channel and the values of each of its arrays."""
 
 
+class SentSettings:
+    """KXCI cannot read a setting back, so this is the record of those in force."""
+
+    def __init__(self) -> None:
+        self._sent: dict[str, object] = {}
+
+    def changing(self, settings: Mapping[str, object]) -> list[str]:
+        """The commands for those settings (a command's start, and its end) that have changed."""
+        new = {head: value for head, value in settings.items() if self._sent.get(head) != value}
+        self._sent |= new
+        return [f"{head} {value}" for head, value in new.items()]
+
+
 class LoadedTest:
-    """A sequence is never overwritten. A new one takes the next number."""
+    """What the PMU holds since its last INIT. A new sequence takes the next number."""
 
     def __init__(self, channels: Iterable[int]) -> None:
         self.channels = set(channels)
         self.numbers: dict[SegmentArrays, int] = {}
-        self._settings: dict[str, object] = {}
+        self.settings = SentSettings()
 
     def has_room(self, sequences: Iterable[SegmentArrays]) -> bool:
         together = {*self.numbers, *sequences}
         segments = sum(len(each[0][2]) for each in together)
         return len(together) <= _MOST_SEQUENCES and segments <= MOST_SEGMENTS
-
-    def setting(self, settings: Mapping[str, object]) -> list[str]:
-        """The commands for those settings (a command's start, and its end) that have changed."""
-        new = {head: value for head, value in settings.items() if self._settings.get(head) != value}
-        self._settings |= new
-        return [f"{head} {value}" for head, value in new.items()]
 
     def defining(self, sequence: SegmentArrays) -> list[str]:
         """The commands for a sequence that the PMU does not hold yet."""

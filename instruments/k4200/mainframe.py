@@ -1,6 +1,6 @@
 """The 4200's mainframe: identity, standing biases, the RPMs and shutting down."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 
 from instruments.core.clock import Clock
@@ -8,7 +8,7 @@ from instruments.core.errors import InstrumentError
 from instruments.core.requests import Bias
 from instruments.core.wiring import Terminal
 from instruments.k4200.kxci import Framing, Kxci, likely_framings, number
-from instruments.k4200.loaded_test import LoadedTest
+from instruments.k4200.loaded_test import LoadedTest, SentSettings
 from instruments.k4200.modules import parse_options, rpm_name
 from instruments.k4200.replies import parse_version
 from instruments.transport.link import Link
@@ -44,7 +44,7 @@ class K4200(Kxci):
         self.pulse_test = LoadedTest(())
         self.testing = True  # a dead process may have left anything running
         self._routes: dict[int, int] = {}
-        self._settings: dict[str, str] = {}
+        self.smu_settings = SentSettings()
         model, options = self._first_contact(
             [framing] if framing else likely_framings(link.address)
         )
@@ -80,12 +80,6 @@ class K4200(Kxci):
             return model, f"KTEI {major}.{minor}", False
         identity, version = self.fetch("*IDN?", lambda reply: (reply, parse_version(reply)))
         return identity, f"Clarius {version[0]}.{version[1]}", version >= _FIRST_WITH_PMU_COMMANDS
-
-    def changed(self, settings: Mapping[str, str]) -> list[str]:
-        """The commands for those settings (command to arguments) that are not yet in force."""
-        new = {name: value for name, value in settings.items() if self._settings.get(name) != value}
-        self._settings |= new
-        return [f"{name}{value}" for name, value in new.items()]
 
     def forcing(self, smu: int, bias: Bias) -> str:
         """The user-mode command for a bias, which from now on counts as standing."""
@@ -135,7 +129,7 @@ class K4200(Kxci):
 
     def make_safe(self) -> None:
         stopping, turning_off = self._stopping(), self._turning_off()
-        self._routes, self._settings, self.pulse_test = {}, {}, LoadedTest(())
+        self._routes, self.smu_settings, self.pulse_test = {}, SentSettings(), LoadedTest(())
 
         def turn_off(cleared: bool) -> None:
             self._stop(stopping if self.testing or cleared else [])

@@ -123,7 +123,7 @@ class K4200Pmu:
             test = k4200.pulse_test = LoadedTest(channels.values())
             # Nothing says that INIT leaves the RPMs as they are, and a gate must not be left open.
             commands = [":PMU:INIT 1", *k4200.restating_routes()]
-        commands += test.setting(settings)
+        commands += test.settings.changing(settings)
         commands += [command for each in drawn for command in test.defining(each)]
         order = ", ".join(
             f"{test.numbers[arrays]}, {each.loops}"
@@ -131,9 +131,9 @@ class K4200Pmu:
         )
         for channel in channels.values():
             listed = {f":PMU:SARB:WFM:SEQ:LIST {channel},": order}
-            commands += test.setting(listed | {f":PMU:OUTPUT:STATE {channel},": 1})
+            commands += test.settings.changing(listed | {f":PMU:OUTPUT:STATE {channel},": 1})
         if interval:
-            commands += test.setting({":PMU:SAMPLE:RATE": round(1 / interval)})
+            commands += test.settings.changing({":PMU:SAMPLE:RATE": round(1 / interval)})
         k4200.pulsers_on = set(channels.values())
         if commands:
             k4200.send(*commands)

@@ -101,27 +101,26 @@ def parse_error(reply: str) -> list[tuple[int, str]]:
 
 def parse_samples(reply: str, count: int) -> Samples:
     """A page of `V,I,t,status` points."""
-    fields = reply.replace(",", " ").replace(";", " ").split()
-    words = fields[3::4]
-    if len(fields) != 4 * count or any(len(word) != 8 for word in words):
-        raise ValueError(reply)
-    voltage, current, time = (np.array(fields[first::4], float) for first in range(3))
-    overflow = np.array([int(word[_OVERFLOW_DIGIT], 16) for word in words], int)
-    for values, bits in ((voltage, _VOLTAGE_BITS), (current, _CURRENT_BITS)):
-        values[((overflow & bits) > 0) | (np.abs(values) > _OVERFLOW_MARK)] = np.nan
-    return Samples(voltage, current, time)
+    return Samples(*_page(reply, count, _VOLTAGE_BITS, _CURRENT_BITS, None))
 
 
 def parse_currents(reply: str, count: int) -> Floats:
-    """A page of `I,status` points, with NaN where the current overflowed."""
-    fields = reply.replace(",", " ").replace(";", " ").split()
-    words = fields[1::2]
-    if len(fields) != 2 * count or any(len(word) != 8 for word in words):
+    """A page of `I,status` points."""
+    return _page(reply, count, _CURRENT_BITS)[0]
+
+
+def _page(reply: str, count: int, *overflow_bits: int | None) -> list[Floats]:
+    """A column for each field before the status word, with NaN where its bits say overflow."""
+    fields, width = reply.replace(",", " ").replace(";", " ").split(), len(overflow_bits) + 1
+    words = fields[width - 1 :: width]
+    if len(fields) != width * count or any(len(word) != 8 for word in words):
         raise ValueError(reply)
-    current = np.array(fields[::2], float)
+    columns = [np.array(fields[first::width], float) for first in range(width - 1)]
     overflow = np.array([int(word[_OVERFLOW_DIGIT], 16) for word in words], int)
-    current[((overflow & _CURRENT_BITS) > 0) | (np.abs(current) > _OVERFLOW_MARK)] = np.nan
-    return current
+    for values, bits in zip(columns, overflow_bits, strict=True):
+        if bits:
+            values[((overflow & bits) > 0) | (np.abs(values) > _OVERFLOW_MARK)] = np.nan
+    return columns
 
 
 def parse_version(identity: str) -> tuple[int, int]:

@@ -8,8 +8,16 @@ import numpy as np
 
 from instruments.core.checks import channel_of, check_range
 from instruments.core.errors import InstrumentError, Refused
-from instruments.core.requests import Bias, Sampling, SmuRequest, Spot, Sweep
-from instruments.core.roles import Floats, Readings, Status
+from instruments.core.requests import (
+    Bias,
+    Sampling,
+    SmuMeasurement,
+    SmuRequest,
+    Spot,
+    Sweep,
+    recorded_terminals,
+)
+from instruments.core.roles import LIMITING, Floats, Readings, Status
 from instruments.core.units import format_quantity
 from instruments.core.wiring import Terminal
 from instruments.k4200.kxci import number
@@ -17,7 +25,6 @@ from instruments.k4200.mainframe import K4200, TO_SMU
 from instruments.k4200.modules import SmuCard
 from instruments.k4200.replies import parse_spot
 from instruments.k4200.system_mode import (
-    LIMITING,
     SLOWEST_RANGING,
     RunningTest,
     SystemPoints,
@@ -30,8 +37,6 @@ _FEWEST_CYCLES, _MOST_CYCLES = 0.01, 10
 _MOST_POINTS = 1_000_000
 _LATE = 1.5  # intervals since the last sample, from which one counts as skipped
 _INTERLOCKED_ABOVE = 20.0  # volts
-
-Measurement = Spot | Sweep | Sampling
 
 
 class K4200Smu:
@@ -48,7 +53,7 @@ class K4200Smu:
         check_range(what, request.compliance, least, most, "A", "this SMU")
         if isinstance(request, Bias):
             return
-        for terminal in _measured(request):
+        for terminal in recorded_terminals(request):
             self._lowest_range(terminal, request)
         longest = _MOST_CYCLES / self._k4200.line_frequency
         check_range(
@@ -93,14 +98,14 @@ class K4200Smu:
         return reading
 
     def _prepare_spot(self, request: Spot) -> None:
-        self._connect(*_measured(request))
-        if settings := self._k4200.changed(self._settings(request)):
+        self._connect(*recorded_terminals(request))
+        if settings := self._k4200.smu_settings.changing(self._settings(request)):
             self._k4200.send(*settings)
 
     def _read(self, request: Spot) -> Readings:
         k4200, driven = self._k4200, self._smu(request.terminal)
         start = k4200.clock.now()
-        smus = {terminal: self._smu(terminal) for terminal in _measured(request)}
+        smus = {terminal: self._smu(terminal) for terminal in recorded_terminals(request)}
         with k4200.link.allowing(request.acquisition.integration + SLOWEST_RANGING):
             columns = {n: k4200.fetch(f"TI{n}", partial(parse_spot, smu=n)) for n in smus.values()}
         return Readings(
@@ -155,13 +160,13 @@ class K4200Smu:
                 return
             done = end
 
-    def _only_compliance_stops(self, request: Measurement, level: float) -> bool:
+    def _only_compliance_stops(self, request: SmuMeasurement, level: float) -> bool:
         """Whether neither the interlock nor another SMU's limit can have ended a sweep there."""
         limits = (bias.compliance for bias in self._k4200.biases.values())
         return abs(level) <= _INTERLOCKED_ABOVE and min(limits) >= request.compliance
 
     def _with_unstored_point(
-        self, request: Measurement, level: float, points: SystemPoints
+        self, request: SmuMeasurement, level: float, points: SystemPoints
     ) -> SystemPoints:
         """Add the point at which KXCI left the test, known only to have drawn the limit."""
         known = {self._smu(request.terminal): np.copysign(request.compliance, level)}
@@ -172,7 +177,7 @@ class K4200Smu:
     def _prepare(self, request: Sweep | Sampling) -> None:
         """Every SMU that is on takes part in the test, or it would lose its bias."""
         k4200, driven = self._k4200, self._smu(request.terminal)
-        self._connect(*_measured(request))
+        self._connect(*recorded_terminals(request))
         self._rest(request)
         swept = driven if isinstance(request, Sweep) else None
         channels = [
@@ -181,13 +186,14 @@ class K4200Smu:
         ]
         # The SMUs that are read only for their compliance stay on its range, which is quick.
         unrecorded = {
-            f"RG {n}, ": number(k4200.cards.smus[n].range_for(bias.compliance) or 0.0)
+            f"RG {n},": number(k4200.cards.smus[n].range_for(bias.compliance) or 0.0)
             for n, bias in k4200.biases.items()
         }
         stopping = isinstance(request, Sweep) and request.stop_on_compliance
-        settings = unrecorded | self._settings(request) | {"EC ": str(int(stopping))}
+        settings = unrecorded | self._settings(request) | {"EC": str(int(stopping))}
         listed = ", ".join(f"'I{n}'" for n in k4200.biases)
-        k4200.send("DE", *channels, *k4200.changed(settings), "SM", "DM2", f"LI {listed}")
+        changes = k4200.smu_settings.changing(settings)
+        k4200.send("DE", *channels, *changes, "SM", "DM2", f"LI {listed}")
 
     def _set_up(self, request: Sweep | Sampling, levels: Floats, first: bool, last: bool) -> Test:
         k4200, driven = self._k4200, self._smu(request.terminal)
@@ -209,12 +215,12 @@ class K4200Smu:
             sampling = [f"WT {number(hold)}", f"IN {number(per_point)}", f"NR {len(levels)}"]
             timing = ["HT 0", "DT 0", "SM", *sampling]
         k4200.send("BC", "SS", *standing, source, *standby, *timing, "MD")
-        recorded = [self._smu(terminal) for terminal in _measured(request)]
+        recorded = [self._smu(terminal) for terminal in recorded_terminals(request)]
         limits = {n: bias.compliance for n, bias in k4200.biases.items()}
         return Test(driven, recorded, limits, len(levels), hold, per_point)
 
-    def _readings(self, request: Measurement, levels: Floats, points: SystemPoints) -> Readings:
-        currents = {each: points.current[self._smu(each)] for each in _measured(request)}
+    def _readings(self, request: SmuMeasurement, levels: Floats, points: SystemPoints) -> Readings:
+        currents = {each: points.current[self._smu(each)] for each in recorded_terminals(request)}
         return Readings(points.time, levels[: len(points.time)], currents, points.status)
 
     def _smu(self, terminal: str) -> int:
@@ -231,10 +237,10 @@ class K4200Smu:
     def _forcing(self, bias: Bias) -> str:
         return self._k4200.forcing(self._smu(bias.terminal), bias)
 
-    def _rest(self, request: Measurement) -> None:
+    def _rest(self, request: SmuMeasurement) -> None:
         self._k4200.send("US", self._forcing(Bias(request.terminal, 0.0, request.compliance)))
 
-    def _lowest_range(self, terminal: str, request: Measurement) -> float:
+    def _lowest_range(self, terminal: str, request: SmuMeasurement) -> float:
         card, wanted = self._card(terminal), request.acquisition.current_range
         if wanted is None:
             return max(card.lowest_autorange, request.acquisition.lowest_range)
@@ -242,24 +248,20 @@ class K4200Smu:
             raise Refused(f"No current range of this SMU holds {format_quantity(wanted, 'A')}.")
         return found
 
-    def _integration(self, request: Measurement) -> float:
+    def _integration(self, request: SmuMeasurement) -> float:
         time = request.acquisition.integration
         if isinstance(request, Sampling):
             time = min(time, request.interval / len(self._k4200.biases) / 2)
         return max(time, _FEWEST_CYCLES / self._k4200.line_frequency)
 
-    def _settings(self, request: Measurement) -> dict[str, str]:
+    def _settings(self, request: SmuMeasurement) -> dict[str, str]:
         cycles = self._integration(request) * self._k4200.line_frequency
         ranges = {
-            f"RG {self._smu(terminal)}, ": number(self._lowest_range(terminal, request))
-            for terminal in _measured(request)
+            f"RG {self._smu(terminal)},": number(self._lowest_range(terminal, request))
+            for terminal in recorded_terminals(request)
         }
         # The usual settling delay, and no filter: that would lengthen the integration.
-        return {"RS ": "7", "IT4, ": f"1, 0, {number(cycles, 4)}"} | ranges
-
-
-def _measured(request: Measurement) -> tuple[str, ...]:
-    return (request.terminal, *request.also)
+        return {"RS": "7", "IT4,": f"1, 0, {number(cycles, 4)}"} | ranges
 
 
 def _check_sweep(sweep: Sweep) -> None:

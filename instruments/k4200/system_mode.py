@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from instruments.core.errors import InstrumentError, LabctlError
-from instruments.core.roles import Flags, Floats, Status
+from instruments.core.roles import LIMITING, Flags, Floats, Status
 from instruments.k4200.mainframe import K4200
 from instruments.k4200.replies import (
     NOT_MEASURED,
@@ -18,7 +18,6 @@ from instruments.k4200.replies import (
 )
 
 SLOWEST_RANGING = 2.0
-LIMITING = np.uint8(Status.COMPLIANCE | Status.OTHER_COMPLIANCE)
 
 _BLOCK_TIME = 0.25
 _FIRST_BLOCK = 0.5

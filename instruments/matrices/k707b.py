@@ -4,7 +4,7 @@ import re
 from typing import ClassVar
 
 from instruments.matrices.base import Crosspoints, SwitchMatrix
-from instruments.transport.scpi import whole
+from instruments.transport.scpi import tsp_error, whole
 
 _ROWS = "ABCDEFGH"
 _COLUMNS = 12
@@ -22,11 +22,6 @@ def _channels(reply: str) -> Crosspoints:
 def _channel(source: int, output: int) -> str:
     slot, column = divmod(output - 1, _COLUMNS)
     return f"{slot + 1}{_ROWS[source - 1]}{column + 1:02d}"
-
-
-def _error(reply: str) -> tuple[int, str]:
-    code, text, *_ = reply.split("\t")
-    return whole(code), text
 
 
 class Keithley707B(SwitchMatrix):
@@ -50,7 +45,7 @@ class Keithley707B(SwitchMatrix):
     def _next_error(self) -> tuple[int, str]:
         if self.query("print(errorqueue.count)", whole) == 0:
             return 0, ""
-        return self.query("print(errorqueue.next())", _error)
+        return self.query("print(errorqueue.next())", tsp_error)
 
     def _forget_errors(self) -> None:
         self.send("errorqueue.clear()")

@@ -12,15 +12,15 @@ from instruments.core.requests import (
     Acquisition,
     Bias,
     Sampling,
+    SmuMeasurement,
     SmuRequest,
     Spot,
     Sweep,
 )
-from instruments.core.roles import Readings, ReadsHeldTerminals, Status
+from instruments.core.roles import LIMITING, Readings, ReadsHeldTerminals, Status
 from instruments.core.units import format_quantity
-from instruments.mixing.sources import Measured, MixedSources
+from instruments.mixing.sources import MixedSources
 
-_LIMITING = np.uint8(Status.COMPLIANCE | Status.OTHER_COMPLIANCE)
 _MARGIN = 1.02  # of two compliances that are closer than this, either may be reached first
 _ROUND_TRIP = 0.02  # seconds allowed for the messages of one reading
 _ANY_COMPLIANCE = 1e-4  # that every SMU can keep, for requests whose levels are not applied
@@ -77,7 +77,7 @@ class MixedSmu:
         for point, level in enumerate(levels + levels[::-1] * request.double, 1):
             self._step_to(request, level, request.delay + request.hold * (point == 1))
             reading = self._read(request, watched)
-            stopped = request.stop_on_compliance and reading.status[0] & _LIMITING
+            stopped = request.stop_on_compliance and reading.status[0] & LIMITING
             if stopped or point == request.readings:
                 break
             yield reading
@@ -102,12 +102,12 @@ class MixedSmu:
                 self._step_to(request, 0.0)
             yield reading
 
-    def _beside(self, request: Measured) -> tuple[str, ...]:
+    def _beside(self, request: SmuMeasurement) -> tuple[str, ...]:
         """The recorded terminals that are on the instrument of the driven one."""
         of = self._sources.instrument_of
         return tuple(name for name in request.also if of(name) == of(request.terminal))
 
-    def _watched(self, request: Measured) -> list[str]:
+    def _watched(self, request: SmuMeasurement) -> list[str]:
         """Other instruments' terminals that are recorded, or could reach their compliance."""
         of, driven = self._sources.instrument_of, request.terminal
         held = [bias for bias in self._sources.held.values() if bias.terminal != driven]
@@ -115,7 +115,7 @@ class MixedSmu:
         at_risk = (bias.terminal for bias in held if bias.compliance < _MARGIN * pushed)
         return [name for name in dict.fromkeys((*request.also, *at_risk)) if of(name) != of(driven)]
 
-    def _spots(self, request: Measured, watched: Iterable[str]) -> list[Spot]:
+    def _spots(self, request: SmuMeasurement, watched: Iterable[str]) -> list[Spot]:
         """The readings that make one point, the driven terminal's first."""
         names, acquisition = (request.terminal, *watched), request.acquisition
         if isinstance(request, Sampling):  # half of each interval goes to integration
@@ -132,27 +132,27 @@ class MixedSmu:
             for name in names
         ]
 
-    def _step_to(self, request: Measured, voltage: float, wait: float = 0.0) -> None:
+    def _step_to(self, request: SmuMeasurement, voltage: float, wait: float = 0.0) -> None:
         self.bias(Bias(request.terminal, voltage, request.compliance))
         if voltage or wait:
             self._clock.sleep(wait)
 
-    def _read(self, request: Measured, watched: list[str]) -> Readings:
+    def _read(self, request: SmuMeasurement, watched: list[str]) -> Readings:
         driven, *others = (
             self._sources.role_of(spot.terminal, "smu").read_held(spot)
             for spot in self._spots(request, watched)
         )
         currents, status = dict(driven.current), driven.status.copy()
         for name, other in zip(watched, others, strict=True):
-            if other.status[0] & _LIMITING:
+            if other.status[0] & LIMITING:
                 status |= np.uint8(Status.OTHER_COMPLIANCE)
             if name in request.also:
                 currents[name] = other.current[name]
-                status |= other.status & ~_LIMITING
+                status |= other.status & ~LIMITING
         voltage = np.array([self._sources.held[request.terminal].voltage])
         return Readings(driven.time, voltage, currents, status)
 
-    def _cannot(self, request: Measured, watched: list[str], why: str) -> Refused:
+    def _cannot(self, request: SmuMeasurement, watched: list[str], why: str) -> Refused:
         other = next((name for name in watched if name in request.also), watched[0])
         purpose = "for its current"
         if other not in request.also:

@@ -10,14 +10,10 @@ from instruments.core.profile import Profile
 from instruments.core.requests import (
     Bias,
     Request,
-    Sampling,
-    Spot,
-    Sweep,
+    SmuMeasurement,
 )
 from instruments.core.roles import Roles
 from instruments.core.wiring import Terminal
-
-Measured = Spot | Sweep | Sampling
 
 
 class MixedSources:
@@ -88,7 +84,7 @@ class MixedSources:
         for terminal in driven:  # as it will be afterwards
             if isinstance(request, Bias):
                 self._on[terminal] = request
-            elif isinstance(request, Measured):
+            elif isinstance(request, SmuMeasurement):
                 self._on[terminal] = Bias(terminal, 0.0, request.compliance)
             elif terminal in self._on:
                 self._on[terminal] = replace(self._on[terminal], voltage=0.0)

@@ -17,7 +17,7 @@ from instruments.source_meters.meter import (
     number,
 )
 from instruments.source_meters.ratings import K2600_SERIES, Ratings
-from instruments.transport.scpi import whole
+from instruments.transport.scpi import tsp_error, whole
 
 _SMUS = {1: "smua", 2: "smub"}
 _VALUES_IN_A_LINE = 50
@@ -60,11 +60,6 @@ endscript"""
 
 def ratings_of(identity: str) -> Ratings:
     return K2600_SERIES[re.findall(Keithley2600.identity_pattern, identity, re.IGNORECASE)[0]]
-
-
-def _error(reply: str) -> tuple[int, str]:
-    code, text, *_ = reply.split("\t")
-    return whole(code), text
 
 
 def _numbers(reply: str, count: int) -> Floats:
@@ -223,7 +218,7 @@ class Keithley2600(SourceMeter):
         return {"output": f"{_SMUS[channel]}.source.output = 1"}
 
     def _next_error(self) -> tuple[int, str]:
-        return self.query("print(errorqueue.next())", _error)
+        return self.query("print(errorqueue.next())", tsp_error)
 
     def _forget_errors(self) -> None:
         self.send("errorqueue.clear()")

@@ -8,15 +8,20 @@ from numpy.typing import NDArray
 
 from instruments.core.checks import channel_of, check_range
 from instruments.core.errors import InstrumentError, Refused
-from instruments.core.requests import Bias, Sampling, SmuRequest, Spot, Sweep
-from instruments.core.roles import Floats, Readings, Status
+from instruments.core.requests import (
+    Bias,
+    Sampling,
+    SmuMeasurement,
+    SmuRequest,
+    Spot,
+    Sweep,
+    recorded_terminals,
+)
+from instruments.core.roles import LIMITING, Floats, Readings, Status
 from instruments.core.wiring import Terminal
 from instruments.source_meters.meter import Metering, Points, SourceMeter, Staircase
 from instruments.source_meters.pulse_lists import common_step
 
-Measurement = Spot | Sweep | Sampling
-
-_LIMITING = np.uint8(Status.COMPLIANCE | Status.OTHER_COMPLIANCE)
 _MOST_SAMPLES = 100_000
 _LONGEST_WAIT = 999.0
 _SHORTEST_DELAY = 50e-6
@@ -91,7 +96,7 @@ class SourceMeterSmu:
             if stopped or done > staircase.steps:
                 continue
             kept = wanted[steps]
-            if request.stop_on_compliance and (hit := points.status & _LIMITING).any():
+            if request.stop_on_compliance and (hit := points.status & LIMITING).any():
                 stopped, last = True, int(np.flatnonzero(hit)[0])
                 kept[last], kept[last + 1 :] = steps[last] < staircase.steps - 1, False
             if kept.any():
@@ -132,9 +137,9 @@ class SourceMeterSmu:
         points = Points(np.array([self._meter.clock.now()]), current, status)
         return _readings(request, points, np.array([level]))
 
-    def _metering(self, request: Measurement, compliance: float | None = None) -> Metering:
+    def _metering(self, request: SmuMeasurement, compliance: float | None = None) -> Metering:
         ratings, acquisition = self._meter.ratings, request.acquisition
-        names = (request.terminal, *request.also)
+        names = recorded_terminals(request)
         time, wanted = acquisition.integration, acquisition.current_range
         compliance = compliance or request.compliance
         if isinstance(request, Sampling):
@@ -184,6 +189,6 @@ class SourceMeterSmu:
         return staircase, wanted
 
 
-def _readings(request: Measurement, points: Points, voltage: Floats) -> Readings:
-    currents = dict(zip((request.terminal, *request.also), points.current.T, strict=True))
+def _readings(request: SmuMeasurement, points: Points, voltage: Floats) -> Readings:
+    currents = dict(zip(recorded_terminals(request), points.current.T, strict=True))
     return Readings(points.time, voltage, currents, points.status)

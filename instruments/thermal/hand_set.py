@@ -6,10 +6,9 @@ import math
 from instruments.core.checks import check_range
 from instruments.core.clock import Clock
 from instruments.core.errors import Aborted, InstrumentError, Refused
-from instruments.core.units import ZERO_CELSIUS, format_quantity
+from instruments.core.units import ROOM, ZERO_CELSIUS, format_quantity
 from instruments.transport.link import Link
 
-_ROOM = (18.0, 30.0)
 _NOBODY = (
     "The chuck is set by hand, and nobody can be asked here. Run this at a terminal or in the "
     "window, give open_bench an `ask` function, or leave the temperature out."
@@ -62,7 +61,7 @@ class HandSetChuck:
         return self._confirmed
 
     def is_at_rest(self, celsius: float) -> bool:
-        return math.isnan(celsius) or _ROOM[0] <= celsius <= _ROOM[1]
+        return math.isnan(celsius) or ROOM[0] <= celsius <= ROOM[1]
 
     def wait_until_steady(self) -> None:
         if self._confirmed is None:

@@ -7,13 +7,12 @@ from typing import Any, ClassVar, NamedTuple
 from instruments.core.checks import check_range
 from instruments.core.clock import Clock
 from instruments.core.errors import InstrumentError, Refused
-from instruments.core.units import ZERO_CELSIUS
+from instruments.core.units import ROOM, ZERO_CELSIUS
 from instruments.transport.link import Link
 from instruments.transport.scpi import ScpiInstrument, finite, whole
 
 HEATER_RANGES = ("off", "low", "medium", "high")
 
-_ROOM = (18.0, 30.0)
 _INPUTS = {1: "A", 2: "B", 3: "C", 4: "D"}
 _CLOSED_LOOP, _KELVIN, _CELSIUS = 1, 1, 2
 _PAUSE = 0.05  # that it needs after each message
@@ -84,7 +83,7 @@ class LakeShore(ScpiInstrument):
 
     def is_at_rest(self, celsius: float) -> bool:
         """With its heater off, a stage can be no colder than it is."""
-        in_a_room = _ROOM[1] if self.resting >= _ROOM[0] else -math.inf
+        in_a_room = ROOM[1] if self.resting >= ROOM[0] else -math.inf
         return celsius <= max(self.resting + self._loop.window, in_a_room)
 
     def settle(self, celsius: float) -> None:

@@ -7,12 +7,12 @@ from typing import ClassVar
 from instruments.core.checks import check_range
 from instruments.core.clock import Clock
 from instruments.core.errors import InstrumentError
+from instruments.core.units import ROOM
 from instruments.transport.link import Link
 from instruments.transport.scpi import ScpiInstrument, finite, whole
 
 AMBIENT = 25.0
 
-_ROOM = (18.0, 30.0)  # where a sample that is left alone may lie
 _HOT_POINT, _AMBIENT_POINT, _COLD_POINT = range(3)
 _SETTABLE = (-99.9, 225.0)
 _INVALID_ABOVE = 400.0
@@ -133,8 +133,8 @@ class Temptronic(ScpiInstrument):
 
     def is_at_rest(self, celsius: float) -> bool:
         """Whether this is the resting temperature, that of a room, or between the two."""
-        lowest = min(self.resting - self._window, _ROOM[0])
-        return lowest <= celsius <= max(self.resting + self._window, _ROOM[1])
+        lowest = min(self.resting - self._window, ROOM[0])
+        return lowest <= celsius <= max(self.resting + self._window, ROOM[1])
 
     def reads_the_sample(self) -> bool:
         """If not, `temperature` is that of the air in the head."""
@@ -169,7 +169,7 @@ class Temptronic(ScpiInstrument):
             )
         if not (conditions := self.query("AUXC?", whole)) & _READY:
             raise InstrumentError(f"The {self.title} is still starting up. Wait until it is ready.")
-        if conditions & _COMPRESSOR_OFF and target < _ROOM[0]:
+        if conditions & _COMPRESSOR_OFF and target < ROOM[0]:
             raise InstrumentError(
                 f"The {self.title} cannot reach {target:g} °C with its compressor off. Start that "
                 "at the panel."

@@ -39,6 +39,12 @@ def _code_and_text(reply: str) -> tuple[int, str]:
     return whole(code), text.strip(' "')
 
 
+def tsp_error(reply: str) -> tuple[int, str]:
+    """An entry of the error queue of a Keithley that speaks Lua."""
+    code, text, *_ = reply.split("\t")
+    return whole(code), text
+
+
 class ScpiInstrument(Instrument):
     """The base class of a driver for an instrument that answers line by line.
 

@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from instruments.core.roles import Status
-from labctl.analysis.tables.dimensions import area_of
+from instruments.core.roles import LIMITING
+from labctl.analysis.tables.dimensions import area_of, per_cm2
 from labctl.analysis.tables.plot_tables import plot_table, table_names
 from labctl.analysis.tables.table import Table
 from labctl.storage.reader import Run
 
 _LEAST_VOLTAGE = 1e-6
-_LIMITED = Status.COMPLIANCE | Status.OTHER_COMPLIANCE
 _PAIRS = ("voltage", "current"), ("drain_voltage", "drain_current")
 
 Formula = Callable[[slice], NDArray[Any]]
@@ -67,12 +66,15 @@ def _formulas(table: Table, area: float | None) -> dict[str, tuple[Formula, str]
             found = np.where(np.abs(voltage) > _LEAST_VOLTAGE, np.abs(current / voltage), np.nan)
         if "status" not in table or found.ndim > 1:
             return found
-        return np.where(table.read("status", rows).astype(int) & _LIMITED, np.nan, found)
+        return np.where(table.read("status", rows).astype(int) & LIMITING, np.nan, found)
 
     formulas: dict[str, tuple[Formula, str]] = {}
     if pair or table.units.get("conductance") == "S":
         formulas["resistance"] = lambda rows: 1 / conductance(rows), "ohm"
         formulas["conductance"] = conductance, "S"
     if area and table.units.get("current") == "A":
-        formulas["current_density"] = lambda rows: table.read("current", rows) / area / 1e4, "A/cm²"
+        formulas["current_density"] = (
+            lambda rows: per_cm2(table.read("current", rows), area),
+            "A/cm²",
+        )
     return {name: each for name, each in formulas.items() if name not in table}
