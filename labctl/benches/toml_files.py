@@ -1,11 +1,14 @@
-"""Reads TOML that people wrote, and says in a sentence what is wrong with it."""
+"""Reads and saves TOML that people wrote, and says in a sentence what is wrong with it."""
 
+import os
 import re
+import shutil
 import tomllib
 from pathlib import Path
 from typing import Any
 
 from instruments.core.errors import Refused
+from labctl.storage.drafts import drafted
 
 _LARGEST_FILE = 1_000_000
 _DEEPEST = 32  # tables and lists within each other
@@ -25,6 +28,21 @@ def read_text(path: Path) -> str:
     if len(text) > _LARGEST_FILE:
         raise Refused(f"{path} is over 1 MB, which is too large for a settings file.")
     return text
+
+
+def save_text(path: Path, text: str, *, replace: bool = False) -> None:
+    """Write it whole or not at all. A file that it replaces keeps its line ends and its rights."""
+    replaces = replace and os.access(path, os.F_OK)
+    if replaces and not os.access(path, os.W_OK):
+        raise Refused(f"{path.name} is read-only. Save it under another name.")
+    with drafted(path.resolve() if replaces else path, replace=replaces) as draft:
+        ending = "\r\n" if replaces and b"\r\n" in path.read_bytes() else "\n"
+        with draft.open("w", encoding="utf-8", errors="replace", newline=ending) as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        if replaces:
+            shutil.copymode(path, draft)
 
 
 def parse_toml(text: str, source: object) -> dict[str, Any]:

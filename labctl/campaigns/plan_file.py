@@ -3,7 +3,6 @@
 docs/how-to/run-a-campaign.md describes it.
 """
 
-import os
 from collections import Counter
 from functools import cached_property
 from pathlib import Path
@@ -13,9 +12,8 @@ import tomli_w
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
 from instruments.core.settings import Celsius, Ohms, Settings, validate
-from labctl.benches.toml_files import parse_toml, read_text
+from labctl.benches.toml_files import parse_toml, read_text, save_text
 from labctl.campaigns.device_lists import DeviceRow, read_devices
-from labctl.storage.drafts import draft_of, unwritable
 from labctl.storage.labels import Labels, checked_labels
 
 
@@ -171,14 +169,4 @@ def plan_text(plan: PlanFile) -> str:
 
 def save_plan(plan: PlanFile, path: str | Path, *, replace: bool = False) -> None:
     """Write a plan file, whole or not at all. Only with `replace` may one of that name exist."""
-    write_plan_text(plan_text(plan), Path(path), replace=replace)
-
-
-def write_plan_text(text: str, path: Path, *, replace: bool) -> None:
-    try:
-        with draft_of(path, replace=replace) as draft, draft.open("wb") as file:
-            file.write(text.encode(errors="replace"))
-            file.flush()
-            os.fsync(file.fileno())
-    except OSError as error:
-        raise unwritable(path, error) from None
+    save_text(Path(path), plan_text(plan), replace=replace)

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from instruments.core.errors import Refused
-from labctl.benches.toml_files import read_text
+from labctl.benches.toml_files import read_text, save_text
 from labctl.campaigns.device_lists import DeviceRow, read_devices
 from labctl.campaigns.device_names import next_device
 from labctl.campaigns.plan_draft import Block, PlanDraft
-from labctl.campaigns.plan_file import PlanFile, write_plan_text
+from labctl.campaigns.plan_file import PlanFile
 from labctl.campaigns.running import counted_from, plan_in
 from labctl.plugins.procedures import all_procedures
 from labctl.services.jobs import QueuedRun, settings_in_words
@@ -64,7 +64,7 @@ class RecipeFile:
             elif isinstance(listed := draft.top.get("devices"), str):
                 draft.top.set("devices", name_from(path.parent, self.folder / listed))
             draft.top.set("bench", plan.bench and counted_from(self.folder, plan.bench))
-        write_plan_text(text := draft.text(), path, replace=True)
+        save_text(path, text := draft.text(), replace=True)
         if text != self.draft.text():
             self.draft = draft
         self.path, self.saved_text = path, text

@@ -14,6 +14,7 @@ from labctl.benches.instrument_tables import SHORT_NAMES, all_drivers, check_rol
 from labctl.benches.locks import digest_of
 from labctl.benches.operators import BY_HAND
 from labctl.benches.setting_up.identifying import FoundInstrument
+from labctl.benches.toml_files import save_text
 from labctl.storage.bundled_data import data_folder
 
 
@@ -115,11 +116,7 @@ def check_is_new(path: Path) -> None:
 
 def write_bench(path: Path, text: str) -> None:
     check_is_new(path)
-    try:
-        with path.open("x", encoding="utf-8") as file:
-            file.write(text)
-    except OSError as error:
-        raise Refused(f"{path} cannot be written: {error.strerror}.") from None
+    save_text(path, text)
 
 
 def _with_options(purpose: str, survey: Survey) -> str:

@@ -1,8 +1,6 @@
 """Checks an edited bench file, and saves it only if it could be used."""
 
-import os
 import re
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -16,8 +14,7 @@ from labctl.benches.setting_up.entries import (
     limited_terminals,
     step_entry,
 )
-from labctl.benches.toml_files import read_text
-from labctl.storage.drafts import draft_of, unwritable
+from labctl.benches.toml_files import read_text, save_text
 
 _PLAINER = {
     "pulses: give series_resistor, series_transistor = true or unlimited_current = true": (
@@ -56,21 +53,8 @@ def save(path: Path, text: str, stored: str | None) -> Review:
             f"Another program has changed {path.name} since it was opened here. Use Save as to "
             "keep both, or open it again."
         )
-    if replaces and reviewed.spec.layout.text == stored:
-        return reviewed
-    if replaces and not os.access(target, os.W_OK):
-        raise Refused(f"{path.name} is read-only. Use Save as.")
-    try:
-        ending = "\r\n" if replaces and b"\r\n" in target.read_bytes() else "\n"
-        with draft_of(target, replace=replaces) as new:
-            with new.open("w", encoding="utf-8", newline=ending) as file:
-                file.write(reviewed.spec.layout.text)
-                file.flush()
-                os.fsync(file.fileno())
-            if replaces:
-                shutil.copymode(target, new)
-    except OSError as error:
-        raise unwritable(path, error) from None
+    if not (replaces and reviewed.spec.layout.text == stored):
+        save_text(target, reviewed.spec.layout.text, replace=replaces)
     return reviewed
 
 

@@ -152,3 +152,15 @@ def test_a_wafer_of_devices_is_written_read_and_shortened_like_a_few():
     assert "# chipped" in again.text()
     draft.top.set("devices", ["B1"])
     assert tomllib.loads(draft.text()) == {"devices": ["B1"], "step": [{"procedure": "iv"}]}
+
+
+def test_a_saved_recipe_keeps_its_line_ends_and_its_rights():
+    path = Path("a.toml")
+    path.write_bytes(b'[[step]]\r\nprocedure = "read"\r\n')
+    path.chmod(0o660)
+    rights, recipe = path.stat().st_mode, RecipeFile.read(path)
+    recipe.draft.top.set("sample", "W3")
+    recipe.save(path)
+    assert labctl.read_plan(path).sample == "W3"
+    assert path.read_bytes().count(b"\r\n") == path.read_bytes().count(b"\n")
+    assert path.stat().st_mode == rights
