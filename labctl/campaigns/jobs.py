@@ -14,10 +14,11 @@ from instruments.core.errors import InstrumentError, OutputsUnknown, Refused
 from labctl.analysis.reliability.endurance import cell_is_dead
 from labctl.benches.bench_file import BenchSpec, read_bench
 from labctl.benches.connect import open_spec
+from labctl.benches.operators import Ask
 from labctl.campaigns.attempts import formed_the_cell, last_attempt, sent_pulses, way_on
 from labctl.campaigns.journal import Journal, Row
 from labctl.campaigns.plan_file import PlanFile
-from labctl.campaigns.probing import Ask, change_temperature, land_probes, resistance_of
+from labctl.campaigns.probing import change_temperature, land_probes, resistance_of
 from labctl.campaigns.schedule import Item, Job, visits_of
 from labctl.plugins.loading import load_plugin
 from labctl.plugins.procedures import find_procedure

@@ -1,17 +1,14 @@
 """Reads that decide whether a step runs, and whether the probes have landed."""
 
 import math
-from collections.abc import Callable
 
 from instruments.bench import Bench
 from instruments.core.units import format_quantity
+from labctl.benches.operators import Ask
 from labctl.campaigns.plan_file import PlanFile
 from procedures.dc.contact import PLAINLY_CONDUCTS, passes_any_current, read_request
 
 _OPEN_IN_AN_ARRAY = 1e12
-
-Ask = Callable[[str, tuple[str, ...]], str]
-"""Puts a question to the operator, and returns one of the answers."""
 
 
 def resistance_of(bench: Bench, cell: int | None) -> float:

@@ -13,6 +13,7 @@ from instruments.bench import Bench
 from instruments.core.errors import Aborted, Refused
 from labctl.benches.bench_file import BenchSpec, read_bench
 from labctl.benches.connect import checked_seed, open_spec
+from labctl.benches.operators import Ask
 from labctl.benches.signals import exiting_on_signals
 from labctl.benches.toml_files import read_text
 from labctl.campaigns.checking import check_every_run
@@ -27,7 +28,6 @@ from labctl.campaigns.jobs import (
 from labctl.campaigns.journal import Row
 from labctl.campaigns.plan_file import PlanFile, parse_plan, plan_text
 from labctl.campaigns.plan_migration import current_jobs
-from labctl.campaigns.probing import Ask
 from labctl.campaigns.schedule import Job, jobs_of
 from labctl.campaigns.spreading import spread
 from labctl.campaigns.table import table_rows

@@ -5,7 +5,6 @@ read-only or shared. Whatever goes wrong with it costs time and nothing else.
 """
 
 import os
-import re
 import signal
 import sqlite3
 import time
@@ -18,7 +17,7 @@ from platformdirs import user_cache_path
 
 from instruments.core.errors import Refused
 from labctl.catalogue.listed_runs import Description, ListedRun
-from labctl.storage.file_names import RUN_SUFFIXES
+from labctl.storage.file_names import RUN_SUFFIXES, in_number_order
 
 _NAME = "runs-1.sqlite"  # count it up whenever `describe` changes
 _TABLE = "runs (path BLOB PRIMARY KEY, stamp TEXT, facts, settings, results, units)"
@@ -52,7 +51,7 @@ def runs_under(folder: Path, processes: int = 1) -> Generator[ListedRun | Unread
     root = os.path.join(folder.resolve(), "")  # noqa: PTH118 - with a separator at its end
     shown = "" if folder == Path() else os.path.join(folder, "")  # noqa: PTH118
     stamps, known = dict(_files_under(root, time.time())), _recall(root)
-    names = sorted(stamps, key=_in_order)
+    names = sorted(stamps, key=in_number_order)
     current = {name: row[1:] for name, row in known.items() if row[0] == stamps.get(name)}
     gone, new = [os.fsencode(root + name) for name in known.keys() - stamps.keys()], []
     with _reading([shown + name for name in names if name not in current], processes) as read:
@@ -117,10 +116,6 @@ def _stamp(entry: os.DirEntry[str], now: float) -> str:
         return ""
     is_settled = abs(now - stat.st_mtime) > _SETTLED
     return f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}" if is_settled else ""
-
-
-def _in_order(name: str) -> str:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)
 
 
 def _recall(root: str) -> dict[str, list[str]]:

@@ -1,6 +1,7 @@
 """What the catalogue knows of one run: all but its readings."""
 
 import json
+from datetime import datetime
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -45,6 +46,11 @@ class ListedRun:
     @cached_property
     def path(self) -> Path:
         return Path(self.file)
+
+    @property
+    def started(self) -> datetime:
+        """What runs are ordered by, as `start_time` is by a clock that may have been put back."""
+        return datetime.fromisoformat(self.start_time)
 
     @cached_property
     def settings(self) -> dict[str, Any]:

@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, overload
 
@@ -51,7 +50,7 @@ class RunSelection(Sequence[ListedRun]):
         return list({each.name: each for each in found}.values())
 
     def in_time_order(self) -> "RunSelection":
-        runs = sorted(self.runs, key=lambda run: datetime.fromisoformat(run.start_time))
+        runs = sorted(self.runs, key=lambda run: run.started)
         return replace(self, runs=runs)
 
     def required(self, purpose: str) -> "RunSelection":

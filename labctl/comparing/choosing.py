@@ -14,6 +14,8 @@ _ALSO_CALLED = {
     "reset_voltage": ("reset_peak_voltage",),
     "switching_voltage": ("set_voltage", "reset_peak_voltage"),
 }
+PAIRS = {name: results[0] for name, results in _ALSO_CALLED.items() if len(results) > 1}
+"""Names that stand for two results, each with the first of them."""
 _KEY_RESULTS = {
     "iv": (*_STATES, "on_off_ratio", "set_voltage", "reset_peak_voltage", "hold_voltage"),
     "endurance": (LIFE, *_STATES, "on_off_ratio"),

@@ -11,7 +11,12 @@ from instruments.core.errors import Refused, unknown
 from labctl.analysis.core.registry import result_of
 from labctl.analysis.figures import sketch_of
 from labctl.analysis.reliability.both_states import states_by_cycle
-from labctl.analysis.reliability.retention import StateReads, reads_by_state, to_ten_years
+from labctl.analysis.reliability.retention import (
+    TEN_YEARS,
+    StateReads,
+    reads_by_state,
+    to_ten_years,
+)
 from labctl.analysis.tables.imported_records import SeveralClocks
 from labctl.analysis.tables.plot_tables import plot_table
 from labctl.comparing.drawings import Drawing, resting_on
@@ -28,7 +33,6 @@ T = TypeVar("T")
 
 ANALYSED = ("fatigue", "pv-loop")
 
-_TEN_YEARS = 10 * 365.25 * 86400
 _MOST_RUNS = 200  # in a panel
 _MOST_JOINED = 100  # points that a line leads through
 _MOST_EXTRAPOLATED = 16
@@ -44,7 +48,7 @@ def endurance(grouping: Grouping, left_out: LeftOut) -> Drawing:
     panel = Panel(Axis("cycle", log=is_log, whole=True), up, key_title=grouping.key_title)
     done: dict[object, float] = {}
     states: dict[str, list[float]] = {"HRS": [], "LRS": []}
-    for group, member, table in sorted(found, key=lambda each: each[1].listed.start_time):
+    for group, member, table in sorted(found, key=lambda each: each[1].listed.started):
         if table.units["on"] != unit:
             left_out.append((member.name, "only one of it and the others gives currents"))
             continue
@@ -106,7 +110,7 @@ def retention(grouping: Grouping, left_out: LeftOut) -> Drawing:
         panel.points(
             reads.time, reads.level, label, colour=colour, symbol=group.symbol, hollow=state == "on"
         )
-        is_extended = len(every) <= _MOST_EXTRAPOLATED and reads.time[-1] < _TEN_YEARS
+        is_extended = len(every) <= _MOST_EXTRAPOLATED and reads.time[-1] < TEN_YEARS
         if is_extended and reads.can_be_extended:
             later, law, low, high = to_ten_years(reads)
             panel.band(later, low, high, colour=colour).line(later, law, "", "fit", colour=colour)
@@ -114,7 +118,7 @@ def retention(grouping: Grouping, left_out: LeftOut) -> Drawing:
     # The reads set the range. A wide interval may run out of it.
     ends = (levels.min() / 4, levels.max() * 4) if is_log else (0.0, levels.max() * 1.4)
     panel.x = replace(
-        panel.x, limits=(math.nan, 8 * max(_TEN_YEARS, *(e[2].time[-1] for e in every)))
+        panel.x, limits=(math.nan, 8 * max(TEN_YEARS, *(e[2].time[-1] for e in every)))
     )
     panel.y = replace(panel.y, limits=ends)
     what = "Retention. Symbols are reads."
@@ -122,7 +126,7 @@ def retention(grouping: Grouping, left_out: LeftOut) -> Drawing:
         what += " Dashed lines extend a fitted law, and shading is its 95 % interval."
     if not all(reads.can_be_extended for _, _, reads in every):
         what += " Reads that show no steady drift are not extended."
-    return _drawing(panel.vertical(_TEN_YEARS, "10 years", "fit"), what, found)
+    return _drawing(panel.vertical(TEN_YEARS, "10 years", "fit"), what, found)
 
 
 def analysed(grouping: Grouping, left_out: LeftOut, name: str) -> Drawing:

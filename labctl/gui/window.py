@@ -12,6 +12,7 @@ from PyQt6.QtWidgets import QApplication, QMainWindow, QMenuBar, QTabWidget
 from instruments.core.errors import Refused
 from labctl.gui import theme
 from labctl.gui.array.array_view import ArrayView
+from labctl.gui.array.cell_actions import CellActions
 from labctl.gui.banners import Banner, BannerStack
 from labctl.gui.bench.bench_bar import BenchBar
 from labctl.gui.bench.station import Station
@@ -82,7 +83,8 @@ class Window(QMainWindow):
         self.live = RunView("live", _BEFORE_THE_FIRST_RUN, station.computing)
         self.recipes = RecipesTab(station, self.queue, memory, bar.labels)
         self.queue_view = QueueView(self.queue, station)
-        self.array = ArrayView(station, self.labels_bar.labels, self.panel.jobs)
+        cell_actions = partial(CellActions, station, self.labels_bar.labels, self.panel.jobs)
+        self.array = ArrayView(station, cell_actions)
         self.browser = Browser(station)
         self.progress = ProgressLine(self.queue, station)
         form = split("form", (self.panel, 440), (self.panel.preview, 140), down=True, grow=None)

@@ -1,12 +1,13 @@
 """The files that a folder holds."""
 
-import re
 from collections.abc import Collection
 from pathlib import Path
 
+from labctl.storage.file_names import in_number_order
+
 
 def files_under(folder: Path, suffixes: Collection[str]) -> list[Path]:
-    """Subfolders included, hidden files not. In the order that people number them: 2 before 10."""
+    """Subfolders included, hidden files not."""
     files = [
         path
         for path in folder.rglob("*")
@@ -14,4 +15,4 @@ def files_under(folder: Path, suffixes: Collection[str]) -> list[Path]:
         and not path.is_dir()
         and not any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
     ]
-    return sorted(files, key=lambda path: re.sub(r"\d+", lambda m: m[0].zfill(20), str(path)))
+    return sorted(files, key=in_number_order)

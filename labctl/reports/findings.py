@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from instruments.core.errors import Refused
 from labctl.analysis.wording import origin
-from labctl.comparing.choosing import key_results, results_in, usual_results
+from labctl.comparing.choosing import PAIRS, key_results, results_in, usual_results
 from labctl.comparing.comparisons import FigureRequest, compare_members
 from labctl.comparing.drawings import listed
 from labctl.comparing.factors import ORIGIN, conditions_of, shared_conditions
@@ -21,7 +21,6 @@ from labctl.reports.exhibits import Exhibit, comparison_exhibit
 _MOST_OVERLAID = 24  # runs, but for loops, which have their median
 _MOST_MAPS = 4
 _FEWEST_IN_A_DISTRIBUTION = 3
-_PAIRS = {"resistance": "off_resistance", "switching_voltage": "set_voltage"}
 
 
 class Statistics(NamedTuple):
@@ -131,7 +130,7 @@ class GroupFinding:
         along = max(numeric, key=lambda each: len(each.levels(self.members)), default=None)
         if along and len(along.levels(self.members)) < _FEWEST_IN_A_DISTRIBUTION:
             along = None
-        shown = {name: each for name, each in _PAIRS.items() if each in had and LIFE not in had}
+        shown = {name: each for name, each in PAIRS.items() if each in had and LIFE not in had}
         if not shown:
             first = usual_results(self.members, "arrhenius" if along else "cdf")[:1]
             shown = {each: each for each in first}

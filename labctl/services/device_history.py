@@ -2,7 +2,6 @@
 
 import math
 from contextlib import suppress
-from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -61,7 +60,7 @@ def stored_steps(
         if (run.sample, run.device, run.settings.get("cell", "")) == place
         and run.simulated == simulated
         and run.status != "running"
-        and datetime.fromisoformat(run.start_time).timestamp() >= since
+        and run.started.timestamp() >= since
     ]
     steps = []
     for run in runs[-_MOST_RECALLED:]:

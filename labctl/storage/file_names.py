@@ -1,4 +1,4 @@
-"""Names for new files and folders."""
+"""Names for new files and folders, and the order of names."""
 
 import itertools
 import os
@@ -13,6 +13,11 @@ RUN_SUFFIXES = (".h5", ".hdf5")
 def stem_of(words: Iterable[str], longest: int) -> str:
     """Users' text as part of a file name: each word cut to `longest`, and empty ones left out."""
     return "_".join(re.sub(r"[^\w-]+", "-", word)[:longest] for word in words if word)
+
+
+def in_number_order(name: str | Path) -> str:
+    """A key that sorts names as people number them: 2 before 10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(name))
 
 
 def numbered(path: Path) -> Iterator[Path]:

@@ -40,8 +40,8 @@ from labctl.storage.reader import Run
 Share = Annotated[float, Field(gt=0, lt=1), measured_in("")]
 Instant = Annotated[float, Field(allow_inf_nan=False), measured_in("s")]
 
-_TEN_YEARS = 10 * 365.25 * 86400
-_LONGEST_LIFE = 100 * _TEN_YEARS
+TEN_YEARS = 10 * 365.25 * 86400
+_LONGEST_LIFE = 100 * TEN_YEARS
 _BEYOND_THE_READS = 5.0  # times the change that they show
 _FURTHEST_CHANGE = math.log(2), math.log(1e3)  # that is extrapolated: always, and at most
 _FEWEST_READS = 5
@@ -289,7 +289,7 @@ def _by_law(reads: StateReads, loss: float) -> Iterator[ResultEntry]:
     elif lifetime <= _LONGEST_LIFE:
         yield _said(StateLoss.WILL_RISE if rises else StateLoss.WILL_FALL, loss)
     else:
-        yield _said(StateLoss.WILL_STAY if soonest > _TEN_YEARS else StateLoss.STAYED, loss)
+        yield _said(StateLoss.WILL_STAY if soonest > TEN_YEARS else StateLoss.STAYED, loss)
     if lifetime < reads.time[1]:
         yield from _before_second_read(reads)
     elif lifetime <= _LONGEST_LIFE and latest <= _LONGEST_LIFE:
@@ -345,7 +345,7 @@ def _in_ten_years(reads: StateReads) -> Iterator[ResultEntry]:
     if not is_clear:
         yield Missing(name, "the reads show no drift to extend. Read for longer, or bake it")
         return
-    log, logs = best.at(_TEN_YEARS).item(), allowed.at(_TEN_YEARS)
+    log, logs = best.at(TEN_YEARS).item(), allowed.at(TEN_YEARS)
     if abs(log - reads.log[0]) > reads.reach:
         way = "rises" if log > reads.log[0] else "falls"
         yield Missing(
@@ -359,7 +359,7 @@ def _in_ten_years(reads: StateReads) -> Iterator[ResultEntry]:
     ]
     yield Value(name, math.exp(log), reads.unit, count=len(reads.time))
     yield Value("extrapolated_ten_year_interval", interval, reads.unit, count=len(reads.time))
-    yield Value("extrapolated", math.log10(_TEN_YEARS / reads.time[-1]), "decades")
+    yield Value("extrapolated", math.log10(TEN_YEARS / reads.time[-1]), "decades")
 
 
 def _figure(states: dict[str, StateReads], found: dict[str, Result], loss: float) -> Figure:
@@ -379,13 +379,13 @@ def _figure(states: dict[str, StateReads], found: dict[str, Result], loss: float
             panel.line(during, np.exp(best.at(during)[:, 0]), "fit", "fit")
         later, law, low, high = to_ten_years(reads)
         decade.band(later, low, high, "extrapolation, 95 %").line(later, law, role="fit")
-    return Figure("Retention", run, decade.vertical(_TEN_YEARS, "ten years"))
+    return Figure("Retention", run, decade.vertical(TEN_YEARS, "ten years"))
 
 
 def to_ten_years(reads: StateReads) -> tuple[Floats, Floats, Floats, Floats]:
     """Times after the last read, with the fitted law there and the ends of its 95 % interval."""
     best, allowed, _ = reads.drift
-    later = np.geomspace(reads.time[-1], _TEN_YEARS, 100)
+    later = np.geomspace(reads.time[-1], TEN_YEARS, 100)
     law, laws = best.at(later)[:, 0], allowed.at(later)
     ends = np.clip([laws.min(axis=1), laws.max(axis=1)], *reads.log[0] + np.r_[-1, 1] * reads.reach)
     kept = np.abs(law - reads.log[0]) <= reads.reach

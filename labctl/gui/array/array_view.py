@@ -31,7 +31,6 @@ from labctl.services.measuring import Connection
 from labctl.services.viewing import cell_log
 from labctl.services.viewing.cell_log import Event, LabelledArray
 from labctl.services.viewing.titled import Titled
-from labctl.storage.labels import Labels
 from procedures.arrays.job import ArrayJob, Ranges, among
 from procedures.framework.streams import Plot
 
@@ -46,14 +45,9 @@ class ArrayView(QWidget):
     told = pyqtSignal(str)
     problem = pyqtSignal(str)
 
-    def __init__(
-        self,
-        station: Station,
-        labels: Callable[[], Labels],
-        measurements: Callable[[], list[QueuedRun]],
-    ) -> None:
+    def __init__(self, station: Station, make_actions: Callable[[], CellActions]) -> None:
         super().__init__()
-        self._make_actions = partial(CellActions, station, labels, measurements)
+        self._make_actions = make_actions
         self.history: list[Event] = []  # of the first chosen cell
         self._array: LabelledArray | None = None  # that was measured last
         self._contents: dict[object, Titled] = {}

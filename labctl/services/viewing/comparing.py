@@ -111,20 +111,19 @@ def _members(paths: Sequence[Path], stop: Event) -> "tuple[list[Member], LeftOut
 
 
 def _choices(members: "list[Member]") -> dict[str, dict[str, str]]:
-    from labctl.comparing.choosing import key_results, results_in
+    from labctl.comparing.choosing import PAIRS, key_results, results_in
     from labctl.comparing.factors import ORIGIN, conditions_of
     from labctl.comparing.overlays import columns_of
     from labctl.comparing.series import words_for
 
     varied = [each.name for each in conditions_of(members) if len(each.levels(members)) > 1]
     results = [*key_results(members), *results_in(members)]
-    pairs = {"resistance": "off_resistance", "switching_voltage": "set_voltage"}
     columns = sorted(columns_of(members[0].load()) - {"status"})
     density = ["current_density"] * (members[0].test == "iv" and bool(members[0].listed.area))
     names = {
         "x": [*varied, "device", *columns, *results],
         "y": [
-            *(both for both, one in pairs.items() if one in results),
+            *(both for both, one in PAIRS.items() if one in results),
             *results,
             *density,
             *columns,

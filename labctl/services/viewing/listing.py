@@ -96,7 +96,7 @@ def listing_of(query: Query, afresh: bool, changed: Sequence[Path], call: Call) 
         runs = _matching(list(folder.runs.values()), query.search)
     except Refused as refusal:
         runs, mistake = [], str(refusal)
-    runs.sort(key=lambda run: run.start_time, reverse=True)
+    runs.sort(key=lambda run: run.started, reverse=True)
     facts, settings = list(_facts(runs)), list(_differing(runs))
     results = _results(runs, {each.heading for each in facts + settings})
     first, further = settings[:_BEFORE_RESULTS], settings[_BEFORE_RESULTS:]

@@ -79,7 +79,6 @@ def _findings(run: Run) -> Findings:
         ResultSection("Log" if is_whole else "Log of the stop", log, not is_whole),
     ]
     place = f"{run.sample} {run.device}".strip()
-    kind = all_procedures().get(run.procedure)
     title = kind.presented().title if kind else run.procedure
     heading = ", ".join(filter(None, (title, place, run.status * (not is_whole))))
     return Findings(heading, key_results, sections)

@@ -157,3 +157,14 @@ def test_devices_with_only_a_bound_on_their_retention_time_keep_their_rank():
     assert good.text(good.median) == "over 2.78 h"
     assert "2 with only a lower bound" in figure.caption and "Kaplan-Meier" in figure.caption
     assert "not extended" in labctl.plot("wafer", "sample=good", kind="overlay").caption
+
+
+def test_a_device_s_endurance_runs_follow_each_other_though_the_clock_was_put_back():
+    runs = []
+    for ohms, start in ((1e3, "02:50:00+02:00"), (2e3, "02:10:00+01:00")):
+        rows = [(cycle, ohms, 1e6) for cycle in range(1, 11)]
+        run = imported(f"{ohms:g}", "cycle,LRS (ohm),HRS (ohm)", rows)
+        runs.append(replace(run, device="A1", start_time=f"2026-10-25T{start}"))
+    marks = drawn(*runs)[1].panels[0].marks
+    lrs = {round(mark.y[0]): mark.x[0] for mark in marks if mark.hollow}
+    assert lrs == {1000: 1, 2000: 11}
