@@ -18,6 +18,7 @@ from labctl.running.pace import Pace, Spent
 from labctl.running.runner import RunHooks, carry_out
 from labctl.running.sessions import Session
 from labctl.running.spec import RunSpec
+from procedures.framework.measurement import Measurement
 from procedures.framework.procedure import PROCEDURES, Procedure
 
 
@@ -58,9 +59,9 @@ def rehearse_on(bench: Bench, spec: RunSpec, unwanted: Callable[[], bool] = neve
     """
     planned: list[Exposure] = []
     contexts: list[RunContext] = []
+    is_built_in = spec.kind in PROCEDURES.built_in.values()
 
     def keeps_to_its_plan() -> bool:
-        is_built_in = spec.kind in PROCEDURES.built_in.values()
         return is_built_in or planned[0].covers(replace(contexts[0].applied, pulses=0))
 
     def follow(procedure: Procedure, session: Session) -> None:
@@ -78,8 +79,10 @@ def rehearse_on(bench: Bench, spec: RunSpec, unwanted: Callable[[], bool] = neve
                 raise
             ending = str(error)
     spent = pace.whole_run()
-    pulses = max(planned[0].pulses, round(spent.pulses))
-    worst = replace(planned[0] + contexts[0].applied, pulses=pulses)
+    # An array job's plan gives only the least that a cell gets, and a measurement's the most.
+    counts_its_pulses = is_built_in and issubclass(spec.kind, Measurement)
+    pulses = max(planned[0].pulses, pace.so_far().pulses if counts_its_pulses else spent.pulses)
+    worst = replace(planned[0] + contexts[0].applied, pulses=round(pulses))
     return RehearsedRun(worst, spent, pace.was_cut_short, ending)
 
 

@@ -41,7 +41,7 @@ class Pace(threading.Event):
         if self._procedure and not self.was_cut_short:
             share = self._procedure.fraction_done
             if share not in self._marks:
-                self._marks[share] = self._spent()
+                self._marks[share] = self.so_far()
             allowed = _ALLOWANCE if len(self._marks) >= _FEWEST_MARKS else _PATIENCE
             self.was_cut_short = (
                 time.process_time() > self._start.processor_time + allowed
@@ -54,15 +54,15 @@ class Pace(threading.Event):
         """The pace is that of the later part, as the start may include a long set-up. With
         no pace to go by, the times are NaN."""
         if not self.was_cut_short:
-            return self._spent()
+            return self.so_far()
         if len(shares := sorted(self._marks)) < _FEWEST_MARKS:
-            return self._spent()._replace(bench_time=math.nan, processor_time=math.nan)
+            return self.so_far()._replace(bench_time=math.nan, processor_time=math.nan)
         last = shares[-1]
         first = max([shares[1], *(share for share in shares if share <= last / 4)])
         pace = np.subtract(self._marks[last], self._marks[first]) / (last - first)
         return Spent(*map(float, self._marks[last] + (1 - last) * pace))
 
-    def _spent(self) -> Spent:
+    def so_far(self) -> Spent:
         return Spent(*(now - then for now, then in zip(self._totals(), self._start, strict=True)))
 
     def _totals(self) -> Spent:

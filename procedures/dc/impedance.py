@@ -141,11 +141,12 @@ class Impedance(ProbedCapacitance):
         left_out = set(self.frequencies) - {*self._low, *self._high}
         for done, voltage in enumerate(self.voltages):
             self.progress(done / len(self.voltages), f"at {voltage:g} V")
+            began = self.elapsed()
             if self._high:
                 for block in self.bench.impedance.measure(self._sweep(voltage, self._high)):
                     self._record(voltage, self._corrected(block))
             if self._low:
-                left_out |= self._measure_by_sine(voltage)
+                left_out |= self._measure_by_sine(voltage, began)
         self.summary["frequencies_not_covered_Hz"] = sorted(left_out)
         if left_out:
             listed = ", ".join(format_quantity(each, "Hz", 3) for each in sorted(left_out))
@@ -181,8 +182,8 @@ class Impedance(ProbedCapacitance):
             self.bench, self.high_terminal, voltage, peak, self.compliance, self.biased
         )
 
-    def _measure_by_sine(self, voltage: float) -> set[float]:
-        """Gives the frequencies that were too high for it."""
+    def _measure_by_sine(self, voltage: float, began: float) -> set[float]:
+        """Gives the frequencies that were too high for it. Work at this bias `began` earlier."""
         fast, flags = self.fast_capacitance or 0.0, 0
         if self._measures_fast_capacitance:
             (block,) = self.bench.impedance.measure(self._sweep(voltage, (_METER_FROM,)))
@@ -190,10 +191,14 @@ class Impedance(ProbedCapacitance):
         sine = self._sine(voltage)
         with sine.biased(self.hold):
             covered = [each for each in self._low if each <= sine.highest_frequency]
+            ends = self.elapsed() + sum(sine.duration(each, self.periods) for each in covered)
+            shares = self.fraction_done, min(self.fraction_done + 1 / len(self.voltages), 1.0)
             for frequency in covered:
                 steps = []
                 for step in sine.steps(frequency, self.periods):
                     steps.append(step)
+                    share = np.interp(self.elapsed(), (began, ends), shares)
+                    self.progress(float(share), self.activity)
                     self.record(
                         "sine",
                         time=step.reading.time - self.start_time,

@@ -75,11 +75,14 @@ class SteppedSine:
                     break
             yield
 
+    def duration(self, frequency: float, periods: int) -> float:
+        return _RUN_IN + periods / frequency
+
     def steps(self, frequency: float, periods: int) -> Iterator[SineStep]:
         clock, smu = self.bench.clock, self.bench.smu
         length = max(min(1 / (_USUAL_STEPS * frequency), _LONGEST_STEP), self._shortest_step)
         origin = clock.now()
-        while (began := clock.now()) < origin + _RUN_IN + periods / frequency:
+        while (began := clock.now()) < origin + self.duration(frequency, periods):
             signal = self.peak * math.sin(2 * math.pi * frequency * (began + length / 2 - origin))
             smu.bias(self._level(signal))
             clock.sleep((length - self._shortest_step) / 2)

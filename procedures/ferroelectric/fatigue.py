@@ -13,6 +13,7 @@ from procedures.ferroelectric.pund import PUND
 from procedures.framework.log_counts import log_counts, share_of_time
 from procedures.framework.parameters import Count, Quantity
 from procedures.framework.presentation import Presentation
+from procedures.framework.short_plans import repeated
 from procedures.framework.streams import INDEX, STATUS, TIME, VOLTS, Column, Plot
 from procedures.pulsed.captures import capture, sensed_at_return
 from procedures.pulsed.triangles import LARGEST_RANGE, Triangles
@@ -80,7 +81,7 @@ class Fatigue(FilmMeasurement):
 
     def requests(self) -> Iterable[Request]:
         counts = self._counts()
-        yield from [self._pund(self.current_range)] * len(counts)
+        yield from repeated(self._pund(self.current_range), len(counts))
         if between := self.cycles - len(counts):
             yield self._cycling(between)
 

@@ -5,6 +5,7 @@ from instruments.core.requests import Request, Waveform
 from procedures.ferroelectric.films import FilmMeasurement
 from procedures.framework.parameters import Choice, Count, Quantities, Quantity
 from procedures.framework.presentation import Presentation
+from procedures.framework.short_plans import repeated
 from procedures.framework.streams import INDEX, TIME, Plot
 from procedures.pulsed.captures import CAPTURED, capture, sensed_at_return
 from procedures.pulsed.pulse_shapes import PulseShape
@@ -80,10 +81,10 @@ class Pund(FilmMeasurement):
     def requests(self) -> Iterable[Request]:
         if self.shape == "triangle" and self.edge != self.width:
             self.refuse_unused("the pulses are triangles", "edge")
-        return self._waveforms()
+        return [each for waveform in self._waveforms() for each in repeated(waveform, self.cycles)]
 
     def measure_device(self) -> None:
-        waveforms = self._waveforms()
+        waveforms = self._waveforms() * self.cycles
         for cycle, waveform in enumerate(waveforms):
             rows = capture(self.bench, waveform)
             time = rows.pop("time")
@@ -97,7 +98,7 @@ class Pund(FilmMeasurement):
             self.progress((cycle + 1) / len(waveforms))
 
     def _waveforms(self) -> list[Waveform]:
-        return [self._waveform(share) for share in self.negative_shares] * self.cycles
+        return [self._waveform(share) for share in self.negative_shares]
 
     def _waveform(self, share: float) -> Waveform:
         up, down = self.amplitude, self.negative_amplitude

@@ -20,6 +20,17 @@ Rows = dict[str, NDArray[Any]]
 
 _SMU_ONLY = ("read_compliance", "read_delay", "integration", "bias")
 _READ_DELAY, _INTEGRATION = 10e-3, 1e-3
+MOST_AT_ONCE = 2048  # pulses with their reads, which are built and checked before the first plays
+
+
+def in_parts(count: int, repeats: int = 1) -> Iterator[tuple[range, int]]:
+    """The places of a series' pulses that go into each sequence, and that sequence's repeats."""
+    if count <= MOST_AT_ONCE:
+        yield range(count), repeats
+        return
+    for _ in range(repeats):
+        for first in range(0, count, MOST_AT_ONCE):
+            yield range(count)[first : first + MOST_AT_ONCE], 1
 
 
 class SequenceMeasurement(Measurement):

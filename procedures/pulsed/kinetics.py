@@ -12,6 +12,7 @@ from procedures.framework.parameters import Choice, Count, OptionalQuantity, Qua
 from procedures.framework.presentation import Presentation
 from procedures.framework.sequenced import SequenceMeasurement
 from procedures.framework.settling import ReadsAfterPulses
+from procedures.framework.short_plans import repeated
 from procedures.framework.streams import INDEX, NUMBER, STATUS, TIME, VOLTS, Column, Plot, Streams
 from procedures.framework.switching_gates import SwitchingGates
 from procedures.pulsed.captures import capture, sensed_at_return
@@ -132,7 +133,7 @@ class Kinetics(SwitchingGates, ReadsAfterPulses, SequenceMeasurement):
             self.refuse_unused("the device is read", "current_range")
         else:
             looks = len(self.amplitudes) * len(self.widths) * self.repeats + 2 * _REFERENCES
-            yield from [self._switching_back()] * looks
+            yield from repeated(self._switching_back(), looks)
 
     def measure_device(self) -> None:
         preset, full = self._window()

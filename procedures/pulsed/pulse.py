@@ -9,12 +9,12 @@ from instruments.core.sequences import PulseStep, Sequence, Step, WaitStep
 from procedures.dc.loops import PULSES
 from procedures.framework.parameters import Count, OptionalQuantity, Quantity
 from procedures.framework.presentation import Presentation
-from procedures.framework.sequenced import SequenceMeasurement
+from procedures.framework.sequenced import MOST_AT_ONCE, SequenceMeasurement, in_parts
 from procedures.framework.settling import ReadsAfterPulses
 from procedures.framework.streams import INDEX, TIME, VOLTS, Plot, Streams
 from procedures.framework.switching_gates import SwitchingGates
 
-_MOST_READS = 1_000_000  # the steps of a cycle are held in memory
+_MOST_READS = 1_000_000
 
 
 class _Train(NamedTuple):
@@ -106,18 +106,34 @@ class Pulse(SwitchingGates, ReadsAfterPulses, SequenceMeasurement):
         return [Sequence(tuple(steps))]
 
     def measure_device(self) -> None:
-        bursts, done = list(self._bursts()), 0
-        pulses = np.cumsum([burst.count for burst in bursts])
-        amplitude, width = np.array([(burst.amplitude, burst.width) for burst in bursts]).T
+        per_cycle, done, pulses = sum(map(self._reads, self._trains())), 0, 0
         first = self.play_all([self.read_step()])
         self.record("pulse", pulse=0, cycle=0, amplitude=0.0, width=0.0, **first)
-        for rows in self.play(chain.from_iterable(map(self._with_read, bursts)), self.cycles):
-            cycle, n = np.divmod(done + np.arange(len(rows["time"])), len(bursts))
-            which = {"pulse": cycle * pulses[-1] + pulses[n], "cycle": cycle}
-            self.record("pulse", **which, amplitude=amplitude[n], width=width[n], **rows)
-            done += len(n)
-            activity = f"cycle {cycle[-1] + 1} of {self.cycles}"
-            self.progress(done / len(bursts) / self.cycles, activity)
+        for bursts, repeats in self._parts():
+            counts, began = np.array([burst.count for burst in bursts]), done
+            amplitude, width = np.array([(burst.amplitude, burst.width) for burst in bursts]).T
+            for rows in self.play(chain.from_iterable(map(self._with_read, bursts)), repeats):
+                read = done + np.arange(len(rows["time"]))
+                n = (read - began) % len(bursts)
+                which = {"pulse": pulses + np.cumsum(counts[n]), "cycle": read // per_cycle}
+                self.record("pulse", **which, amplitude=amplitude[n], width=width[n], **rows)
+                done, pulses = done + len(read), which["pulse"][-1]
+                activity = f"cycle {which['cycle'][-1] + 1} of {self.cycles}"
+                self.progress(done / per_cycle / self.cycles, activity)
+
+    def _parts(self) -> Iterator[tuple[list[PulseStep], int]]:
+        """The bursts of each sequence to play, and its repeats. Short cycles make one sequence."""
+        trains = [(train, range(self._reads(train))) for train in self._trains()]
+        if sum(len(steps) for _, steps in trains) <= MOST_AT_ONCE:
+            yield [burst for each in trains for burst in self._bursts(*each)], self.cycles
+            return
+        for _ in range(self.cycles):
+            for train, steps in trains:
+                if train.last_amplitude is None and train.last_width is None and len(steps) > 1:
+                    yield self._bursts(train, steps[:1]), len(steps) - 1
+                    yield self._bursts(train, steps[-1:]), 1  # it may have fewer pulses
+                else:
+                    yield from ((self._bursts(train, part), 1) for part, _ in in_parts(len(steps)))
 
     def _with_read(self, burst: PulseStep) -> list[Step]:
         return [burst, WaitStep(self.settle), self.read_step()]
@@ -132,11 +148,9 @@ class Pulse(SwitchingGates, ReadsAfterPulses, SequenceMeasurement):
     def _reads(self, train: _Train) -> int:
         return -(-train.pulses // self.pulses_per_read)
 
-    def _bursts(self) -> Iterator[PulseStep]:
-        for train in self._trains():
-            for step in range(self._reads(train)):
-                left = train.pulses - step * self.pulses_per_read
-                yield self._burst(train, step, min(left, self.pulses_per_read))
+    def _bursts(self, train: _Train, steps: range) -> list[PulseStep]:
+        full = self.pulses_per_read
+        return [self._burst(train, step, min(train.pulses - step * full, full)) for step in steps]
 
     def _burst(self, train: _Train, step: int, count: int) -> PulseStep:
         along = step / max(self._reads(train) - 1, 1)

@@ -1,4 +1,5 @@
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import product
 from typing import ClassVar
 
 import numpy as np
@@ -19,8 +20,9 @@ from procedures.framework.parameters import (
     Quantity,
 )
 from procedures.framework.presentation import Presentation
-from procedures.framework.sequenced import SequenceMeasurement
+from procedures.framework.sequenced import SequenceMeasurement, in_parts
 from procedures.framework.settling import ReadsAfterPulses
+from procedures.framework.short_plans import bounding_amplitudes, repeated
 from procedures.framework.streams import AMPERES, INDEX, STATUS, TIME, VOLTS, Column, Plot, Streams
 from procedures.framework.switching_gates import SwitchingGates
 from procedures.pulsed.pulse_shapes import PulseShape
@@ -173,7 +175,8 @@ class PulseIv(SwitchingGates, ReadsAfterPulses, SequenceMeasurement):
                 "shape=bipolar."
             )
         if self.sense == "after":
-            yield Sequence(self._pulses_and_reads(), self.cycles)
+            for pulses, times in self._planned_pulses():
+                yield Sequence(self._pulses_and_reads(volts for volts, _ in pulses), times)
         elif self.sense == "both":
             yield Sequence((WaitStep(self.settle), self.read_step()))
 
@@ -186,9 +189,18 @@ class PulseIv(SwitchingGates, ReadsAfterPulses, SequenceMeasurement):
                 " Or use sense=after, with no current range." if self.bench.has("pulser") else ""
             )
             raise Refused(obstacle + remedy)
-        for amplitude, expected in self._pulses() * self.cycles:
-            yield from self.gate_biases(self._way(amplitude))
-            yield self._request(amplitude, expected)
+        for pulses, times in self._planned_pulses():
+            for amplitude, expected in pulses:
+                yield from self.gate_biases(self._way(amplitude))
+                yield from repeated(self._request(amplitude, expected), times)
+
+    def _planned_pulses(self) -> Iterator[tuple[list[tuple[float, float]], int]]:
+        """Pulses that bound the run's, and how often they come. One counts for those left out."""
+        pulses = self._pulses()
+        listed = [pulses[n] for n in bounding_amplitudes([volts for volts, _ in pulses])]
+        yield listed, self.cycles
+        if left_out := len(pulses) - len(listed):
+            yield listed[-1:], left_out * self.cycles
 
     def measure_device(self) -> None:
         amplitudes, done = np.array(self._pulses())[:, 0], 0
@@ -198,18 +210,18 @@ class PulseIv(SwitchingGates, ReadsAfterPulses, SequenceMeasurement):
         if self.sense != "after":
             self._measure_during()
             return
-        for rows in self.play(self._pulses_and_reads(), self.cycles):
-            pulse = done + np.arange(len(rows["time"]))
-            cycle, n = np.divmod(pulse, len(amplitudes))
-            which = {"pulse": pulse + 1, "cycle": cycle, "amplitude": amplitudes[n]}
-            self.record("reads", **which, width=self.width, **rows)
-            done += len(n)
-            self.progress(done / len(amplitudes) / self.cycles)
+        for part, repeats in in_parts(len(amplitudes), self.cycles):
+            for rows in self.play(self._pulses_and_reads(amplitudes[part].tolist()), repeats):
+                pulse = done + np.arange(len(rows["time"]))
+                cycle, n = np.divmod(pulse, len(amplitudes))
+                which = {"pulse": pulse + 1, "cycle": cycle, "amplitude": amplitudes[n]}
+                self.record("reads", **which, width=self.width, **rows)
+                done += len(n)
+                self.progress(done / len(amplitudes) / self.cycles)
 
     def _measure_during(self) -> None:
         pulses = self._pulses()
-        for done, (amplitude, expected) in enumerate(pulses * self.cycles):
-            cycle = done // len(pulses)
+        for done, (cycle, (amplitude, expected)) in enumerate(product(range(self.cycles), pulses)):
             which = {"pulse": done + 1, "cycle": cycle, "amplitude": amplitude, "width": self.width}
             with self.bench.holding(*self.gate_biases(self._way(amplitude))):
                 request = self._request(amplitude, expected)
@@ -222,11 +234,11 @@ class PulseIv(SwitchingGates, ReadsAfterPulses, SequenceMeasurement):
                 self.record("reads", **which, **after)
             self.progress((done + 1) / len(pulses) / self.cycles)
 
-    def _pulses_and_reads(self) -> tuple[Step, ...]:
+    def _pulses_and_reads(self, amplitudes: Iterable[float]) -> tuple[Step, ...]:
         after = WaitStep(self.gap + self.settle), self.read_step()
         pulses = (
             self.pulse_step(self._way(volts), volts, self.width, edge=self.edge)
-            for volts, _ in self._pulses()
+            for volts in amplitudes
         )
         return tuple(step for pulse in pulses for step in (pulse, *after))
 

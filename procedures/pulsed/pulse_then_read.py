@@ -11,6 +11,7 @@ from instruments.core.requests import Request, Waveform
 from instruments.core.roles import Flags, Floats
 from procedures.framework.measurement import Measurement
 from procedures.framework.parameters import Count, Quantity
+from procedures.framework.short_plans import repeated
 from procedures.framework.streams import AMPERES, INDEX, STATUS, TIME, VOLTS
 
 WAVEFORM = {
@@ -89,7 +90,7 @@ class PulseThenRead(Measurement):
         if self.read_voltage == 0:
             raise Refused("read_voltage is 0 V, which gives no current. Use a small voltage.")
         waveforms = [self._waveform(corners) for corners in self.conditions()]
-        return (waveform for _ in range(self.repeats) for waveform in waveforms)
+        return [each for waveform in waveforms for each in repeated(waveform, self.repeats)]
 
     def shots(self) -> Iterator[Shot]:
         """Play them all, and record each whole in the stream `waveform`."""

@@ -1,5 +1,6 @@
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import product
 from typing import ClassVar
 
 import numpy as np
@@ -12,6 +13,7 @@ from procedures.framework.parameters import Count, Quantity
 from procedures.framework.presentation import Presentation
 from procedures.framework.sequenced import SequenceMeasurement
 from procedures.framework.settling import ReadsAfterPulses
+from procedures.framework.short_plans import bounding_amplitudes
 from procedures.framework.streams import INDEX, NUMBER, SIEMENS, STATUS, TIME, VOLTS, Plot, Streams
 from procedures.framework.switching_gates import SwitchingGates
 
@@ -80,25 +82,29 @@ class Stdp(SwitchingGates, ReadsAfterPulses, SequenceMeasurement):
             raise Refused(
                 "slot must hold a pulse and a gap as long. Make it twice the width or more."
             )
-        steps: list[Step] = [WaitStep(self.settle), self.read_step()]
+        read = WaitStep(self.settle), self.read_step()
+        steps: list[Step] = [*read]
         if self.priming:
             steps.append(replace(self._pulse(1.0), count=self.priming))
-        in_slots = np.concatenate([np.r_[0.0, self._shares(each)] for each in self._offsets()])
-        for share, count in zip(*np.unique(in_slots, return_counts=True), strict=True):
-            steps.append(replace(self._pulse(float(share)), count=int(count) * self.cycles))
-        return [Sequence(tuple(steps))]
+        in_slots = np.concatenate([np.append(0.0, self._shares(each)) for each in self._offsets()])
+        shares, counts = np.unique(in_slots, return_counts=True)
+        volts = np.abs(shares) * np.where(shares > 0, self.set_amplitude, self.reset_amplitude)
+        listed = bounding_amplitudes(volts)
+        for share, count in zip(shares[listed].tolist(), counts[listed].tolist(), strict=True):
+            steps.append(replace(self._pulse(share), count=count * self.cycles))
+        yield Sequence(tuple(steps))
+        if left_out := len(in_slots) - int(counts[listed].sum()):
+            yield Sequence((self._pulse(0.0), *read), left_out * self.cycles)
 
     def measure_device(self) -> None:
-        for _ in range(self.priming):
-            self._fire([self._pulse(1.0)])
+        self._prime()
         before, flags = self._settled()
-        offsets = self._offsets() * self.cycles
-        for done, offset in enumerate(offsets):
+        for cycle, offset in product(range(self.cycles), self._offsets()):
             delay = self._play_pair(offset)
             after, status = self._settled()
             self.record(
                 "stdp",
-                cycle=done // (2 * self.slots),
+                cycle=cycle,
                 delay=delay,
                 before=before,
                 after=after,
@@ -106,7 +112,24 @@ class Stdp(SwitchingGates, ReadsAfterPulses, SequenceMeasurement):
                 status=flags | status,
             )
             before, flags = after, status
-            self.progress((done + 1) / len(offsets))
+            self._advance(self.settle)
+        self.progress(1)
+
+    def _prime(self) -> None:
+        """The priming pulses are timed, so that the progress is a share of the run's time."""
+        slots = sum(self.slots + 1 + abs(offset) for offset in self._offsets())
+        self._left = self.cycles * (slots * self.slot + 2 * self.slots * self.settle)
+        began = self.elapsed()
+        for done in range(1, self.priming + 1):
+            self._fire([self._pulse(1.0)])
+            each = (self.elapsed() - began) / done
+            self.progress(done * each / (self.priming * each + self._left))
+
+    def _advance(self, seconds: float) -> None:
+        """Count so much of the pairs' planned time as done."""
+        share = seconds / max(self._left, seconds, self.slot)
+        self._left -= seconds
+        self.progress(self.fraction_done + share * (1 - self.fraction_done))
 
     def _offsets(self) -> list[int]:
         """Signs alternate, so that the device stays near one state."""
@@ -114,9 +137,9 @@ class Stdp(SwitchingGates, ReadsAfterPulses, SequenceMeasurement):
 
     def _shares(self, offset: int) -> Floats:
         """The share of the full amplitude in each slot, counted from the earlier spike's head."""
-        spike = np.r_[-_HEAD, (1 - _HEAD) * (1 - np.arange(self.slots) / self.slots)]
+        spike = np.append(-_HEAD, (1 - _HEAD) * (1 - np.arange(self.slots) / self.slots))
         gap = np.zeros(abs(offset))
-        return np.asarray(np.sign(offset) * (np.r_[spike, gap] - np.r_[gap, spike]))
+        return np.asarray(np.sign(offset) * (np.append(spike, gap) - np.append(gap, spike)))
 
     def _pulse(self, share: float) -> PulseStep:
         if share > 0:
@@ -129,6 +152,7 @@ class Stdp(SwitchingGates, ReadsAfterPulses, SequenceMeasurement):
         pulses = [self._pulse(float(share)) for share in self._shares(offset)]
         if self.read_mode == "fast" and self.slots <= _MOST_TIMED_SLOTS:
             self._fire([replace(pulse, period=self.slot) for pulse in pulses])
+            self._advance(len(pulses) * self.slot)
             return offset * self.slot
         # The first call also moves relays, so one of 0 V goes ahead of the timed ones.
         self.play_all([self._pulse(0.0)])
@@ -136,6 +160,7 @@ class Stdp(SwitchingGates, ReadsAfterPulses, SequenceMeasurement):
             starts.append(clock.now())
             self._fire([pulse])
             clock.sleep(starts[-1] + self.slot - clock.now())
+            self._advance(self.slot)
         return float(np.sign(offset)) * (starts[abs(offset)] - starts[0])
 
     def _fire(self, pulses: list[PulseStep]) -> None:

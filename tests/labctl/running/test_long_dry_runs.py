@@ -1,6 +1,7 @@
 """A dry run answers whatever its counts, and never understates the stress."""
 
 import json
+import math
 from pathlib import Path
 
 import pytest
@@ -26,6 +27,41 @@ def test_a_billion_cycles_take_a_billion_times_one(cli):
     found = dry_run(cli, "iv", "stop=1V", "points=5", "cycles=1e9", "--bench", bench)
     assert found["extrapolated"] and found["peak_voltage_V"] in (-1, 1)
     assert found["expected_duration_s"] == pytest.approx(1e8 * (times[1] - times[0]), rel=0.2)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "stdp slots=8 cycles=2",
+        "stdp slots=6 cycles=1 priming=100",
+        "stdp slots=8 cycles=4 --bench sim:k4200:rram",
+        "impedance frequencies=0.5,1,1e4 periods=3 voltages=0,0.1",
+        "pulse-iv points=10 cycles=2",
+        "pulse set_pulses=20 reset_pulses=20 cycles=2",
+        "pulse-stream bits=2 repeats=10",
+        "epsc pulses=40 interval=0.2",
+    ],
+)
+def test_a_rehearsal_that_is_cut_short_says_what_the_whole_one_does(cli, monkeypatch, words):
+    monkeypatch.setattr("labctl.running.pace._ALLOWANCE", math.inf)
+    whole = dry_run(cli, *words.split())
+    monkeypatch.setattr("labctl.running.pace._ALLOWANCE", 0)
+    monkeypatch.setattr("labctl.running.pace._FEWEST_MARKS", 30)
+    duration = pytest.approx(whole["expected_duration_s"], rel=0.1)
+    expected = whole | {"extrapolated": True, "expected_duration_s": duration}
+    assert dry_run(cli, *words.split()) == expected
+
+
+@pytest.mark.parametrize(
+    ("words", "pulses"),
+    [
+        ("pulse-iv points=1e4 cycles=1e4 --bench sim:k4200:rram", 39_998 * 10**4),
+        ("pulse set_pulses=1e6 reset_pulses=1e6 cycles=1e6", 2 * 10**12),
+        ("stdp slots=1000 cycles=1e4 priming=0", 3_005_000 * 10**4),
+    ],
+)
+def test_the_largest_counts_give_their_exact_pulses(cli, words, pulses):
+    assert dry_run(cli, *words.split())["pulses"] == pulses
 
 
 @pytest.mark.parametrize("plan", ["()", '[labctl.Spot("top", 0.01, 1e-3)]'])
