@@ -16,6 +16,14 @@ from instruments.core.settings import (
 )
 
 SETTLE_WIDTHS = 150
+STEP_UNITS = {
+    "voltage": "V",
+    "compliance": "A",
+    "amplitude": "V",
+    "width": "s",
+    "time": "s",
+    "gate": "V",
+}
 
 
 class Limits(Settings):

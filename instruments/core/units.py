@@ -36,7 +36,7 @@ _MULTIPLES = {
 _OTHER_UNIT = {"s": "S", "S": "s"}
 _KELVINS = {"K": 0, "k": 0, "°K": 0, "kelvin": 0, "Kelvin": 0, "mK": -3}
 _LENGTHS = {"m": 0, "cm": -2, "mm": -3, "um": -6, "μm": -6, "nm": -9}
-_SYMBOLS = {"ohm": "Ω", "degC": "°C", "share": "%", "m2": "m²", "ohm·cm²": "Ω·cm²"}
+SYMBOLS = {"ohm": "Ω", "degC": "°C", "share": "%", "m2": "m²", "ohm·cm²": "Ω·cm²"}
 _QUANTITY = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+))(?:[eE]([+-]?\d{1,4}))?\s*(.*)", re.ASCII)
 _RAISED_DIGIT = re.compile(r"\d\s*[⁰¹²³⁴-⁹]")  # NFKC would read 10⁶ as 106
 
@@ -165,7 +165,7 @@ def _prefix_of(written: str, unit: str, any_case: bool = False) -> str | None:
 
 def format_quantity(value: float, unit: str, digits: int = 4) -> str:
     """Text such as `1.5 µA`, which `parse_quantity` reads back."""
-    symbol = _SYMBOLS.get(unit, unit)
+    symbol = SYMBOLS.get(unit, unit)
     if unit in ("", "degC") or value == 0 or not math.isfinite(value):
         return f"{value:.{digits}g} {symbol}".strip()
     if unit == "s" and value >= 1000:
@@ -182,7 +182,7 @@ def typed_quantity(value: float, unit: str, digits: int = 4) -> str:
 
 def prefixed(unit: str, typical: float) -> tuple[str, float]:
     """The unit as it is printed for values of about this size, and what one of it is worth."""
-    symbol, power = _SYMBOLS.get(unit, unit), 2 if unit == "m2" else 1
+    symbol, power = SYMBOLS.get(unit, unit), 2 if unit == "m2" else 1
     ordinary = 0.1 <= typical < (math.inf if unit == "s" else 1000)
     if unit not in _PREFIXED or ordinary or not 0 < typical < math.inf:
         return symbol, 0.01 if unit == "share" else 1.0

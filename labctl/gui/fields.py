@@ -7,12 +7,12 @@ from PyQt6.QtCore import QEvent, QObject, Qt, pyqtSignal
 from PyQt6.QtWidgets import QComboBox, QFormLayout, QLabel, QLineEdit, QToolButton, QWidget
 
 from instruments.core.errors import Refused
+from instruments.core.units import SYMBOLS
 from labctl.gui.widgets import label, restyle, tip
 from labctl.running.plain_words import in_plain_words
 from procedures.framework.parameters import Choice, Flag, Parameter
 from procedures.framework.presentation import Presentation
 
-_SYMBOLS = {"degC": "°C", "ohm": "Ω", "m2": "m²"}
 _LONGEST_PLACEHOLDER = 22  # letters; a longer rule is in the hint
 _FAR = 10**6  # a bound beyond this guards against slips, and tells the user nothing
 
@@ -183,7 +183,7 @@ class Fields(QWidget):
     def _add(self, name: str) -> None:
         parameter = self.parameters[name]
         field = self.fields[name] = self._field(parameter)
-        units = _SYMBOLS.get(parameter.units, parameter.units)
+        units = SYMBOLS.get(parameter.units, parameter.units)
         caption = label(self.captions[name] + (f" ({units})" if units else ""))
         field.setAccessibleName(self.captions[name])
         field.setAccessibleDescription(self._hint(name))

@@ -1,6 +1,5 @@
 """Makes one run from the records of one file, or of several."""
 
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -18,6 +17,7 @@ from labctl.importers.rearranging import rearranged
 from labctl.importers.record_names import state_of
 from labctl.importers.records import FileRecord, ImportOptions, unique_name
 from labctl.storage import file_names
+from labctl.storage.drafts import require_free_name
 from labctl.storage.file_names import RUN_SUFFIXES, unused
 from labctl.storage.hdf5.create import Header
 from labctl.storage.imported_runs import WholeStream, write_whole
@@ -62,8 +62,7 @@ def names_a_run(out: str | Path | None) -> bool:
 
 def target_for(path: Path, out: str | Path | None) -> Path:
     if out is not None and names_a_run(out):
-        if os.path.lexists(out):
-            raise Refused(f"{out} already exists. Choose another name.")
+        require_free_name(Path(out))
         return Path(out)
     return unused(Path(out or file_names.RUNS_FOLDER) / f"{path.absolute().stem}.h5")
 

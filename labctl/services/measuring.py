@@ -23,6 +23,7 @@ from labctl.services.process import Call, WindowLink
 from labctl.services.resuming import continuing_spec
 from labctl.storage.drafts import unwritable
 
+NO_BENCH = "No bench is connected. Choose one and press Connect."
 _POLL = 0.05  # seconds
 
 
@@ -64,7 +65,7 @@ class OpenBench:
 
     def require(self) -> Bench:
         if self.bench is None:
-            raise Refused("No bench is connected. Choose one and press Connect.")
+            raise Refused(NO_BENCH)
         return self.bench
 
     def close(self) -> None:

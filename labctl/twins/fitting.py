@@ -1,6 +1,5 @@
 """From stored runs to a preset and its overlay."""
 
-import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -18,6 +17,7 @@ from labctl.benches.presets import Preset, load_preset, preset_names
 from labctl.importers.folders import files_under
 from labctl.importers.importing import SUFFIXES, import_file
 from labctl.plotting.figures import simulated_suffix
+from labctl.storage.drafts import require_free_name, write_text
 from labctl.storage.file_names import RUN_SUFFIXES, unused
 from labctl.storage.reader import Run, load
 from labctl.twins.built_in import fit_built_in
@@ -85,13 +85,8 @@ def _fit(model: str, runs: Iterator[Run], out: Path, options: dict[str, object])
     }
     written = validate(Preset, table, "the fitted preset").build()
     figure, overlay = overlay_figure(twin, data.noise, title), unused(out.with_suffix(".png"))
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        with out.open("xb") as file:
-            tomli_w.dump(table, file, multiline_strings=True)
-        figure.save(overlay)
-    except OSError as error:
-        raise Refused(f"{error.filename or out} cannot be written: {error.strerror}.") from None
+    write_text(out, tomli_w.dumps(table, multiline_strings=True))
+    figure.save(overlay)
     values = dict(written) | numbers_of(written)
     return {
         "file": str(out),
@@ -121,8 +116,7 @@ def _loaded(runs: Sequence[Run | str | Path], imports: Path) -> Iterator[Run]:
 def _new_preset(out: Path) -> Path:
     if out.suffix.lower() != ".toml":
         raise Refused(f"A preset's name ends in .toml, and {out} does not.")
-    if os.path.lexists(out):
-        raise Refused(f"{out} already exists. Choose another name.")
+    require_free_name(out)
     return out
 
 

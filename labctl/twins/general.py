@@ -10,11 +10,12 @@ import numpy as np
 from instruments.core.errors import Refused
 from instruments.core.roles import Floats
 from labctl.analysis.core.fitting import fit_curve
+from labctl.analysis.core.series import rms
 from labctl.analysis.tables.temperature import ROOM_CELSIUS
 from labctl.twins.data.conditions import AssumedConditions
 from labctl.twins.data.gathering import FitData
 from labctl.twins.data.scatter import Deviations, deviations, separate
-from labctl.twins.data.traces import FEWEST_REPEATS, StimulusResponse, rms
+from labctl.twins.data.traces import FEWEST_REPEATS, StimulusResponse
 from labctl.twins.harness import made
 from labctl.twins.twin import Twin, TwinAgreement
 from labctl.twins.variability import fit_noise_levels

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from instruments.core.profile import Profile
+from instruments.core.profile import STEP_UNITS, Profile
 from instruments.core.roles import Floats
 from instruments.core.units import format_quantity
 from labctl.analysis.tables.temperature import ROOM_CELSIUS
@@ -82,8 +82,7 @@ def profile_of(
 
 
 def _in_units(**values: float) -> TomlTable:
-    units = {"voltage": "V", "amplitude": "V", "compliance": "A", "time": "s", "width": "s"}
-    return {name: format_quantity(float(value), units[name]) for name, value in values.items()}
+    return {name: format_quantity(float(each), STEP_UNITS[name]) for name, each in values.items()}
 
 
 def _limits(voltages: Floats, current: float) -> TomlTable:

@@ -10,10 +10,11 @@ from scipy.optimize import least_squares
 from instruments.core.errors import Refused
 from instruments.core.roles import Floats
 from instruments.core.units import value_text
+from labctl.analysis.core.series import rms
 from labctl.analysis.curves import scatter
 from labctl.analysis.tables.temperature import nominal_temperatures
 from labctl.twins.data.retention_data import RetentionCurve
-from labctl.twins.data.traces import FEWEST_REPEATS, rms
+from labctl.twins.data.traces import FEWEST_REPEATS
 from labctl.twins.harness import conducting
 from labctl.twins.parameters import changed
 from labctl.twins.twin import RetentionFit, Twin

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from instruments.core.roles import Floats
+from labctl.analysis.core.series import rms
 from labctl.twins.data.retention_data import RetentionCurve
-from labctl.twins.data.traces import StimulusResponse, rms
+from labctl.twins.data.traces import StimulusResponse
 from labctl.twins.parameters import changed
 from simulated_backends.devices.base import DeviceModel
 

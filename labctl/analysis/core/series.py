@@ -23,6 +23,12 @@ def check_forwards(run: Run, values: Floats, name: str = "time") -> None:
         )
 
 
+def rms(values: Floats) -> float:
+    """The root mean square of those that are finite."""
+    finite = values[np.isfinite(values)]
+    return float(np.sqrt(np.mean(finite**2))) if finite.size else 0.0
+
+
 def strays(residuals: Floats) -> float:
     """How far readings lie from a fit beyond their own noise, as a root mean square."""
     return math.sqrt(max(float(np.mean(residuals**2)) - scatter(residuals) ** 2, 0.0))

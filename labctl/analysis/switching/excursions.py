@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from instruments.core.roles import Flags, Floats, Status
+from instruments.core.roles import LIMITING, Flags, Floats
 from labctl.analysis.curves import scatter, turning_points
 from labctl.analysis.switching.branches import Branch, median
 from labctl.analysis.switching.forced_current import forces_current
@@ -15,7 +15,6 @@ from labctl.analysis.tables.table import Table
 
 _WIGGLE = 0.04  # a reversal below this share of the voltage span is noise
 _FEWEST_POINTS = 3
-_LIMITED = (Status.COMPLIANCE | Status.OTHER_COMPLIANCE).value
 _SNAP = 2.0  # the least factor by which the current rises, and the voltage outruns the sweep
 
 
@@ -43,7 +42,7 @@ def split_cycles(
     is the source's voltage, where that is known and differs from the cell's.
     """
     status = np.zeros(len(voltage), np.uint8) if status is None else status
-    kept = np.isfinite(voltage) & np.isfinite(current) & ((status | _LIMITED) == _LIMITED)
+    kept = np.isfinite(voltage) & np.isfinite(current) & ((status | LIMITING) == LIMITING)
     if not kept.any():
         return []
     source = (voltage if applied is None else applied)[kept]

@@ -9,7 +9,7 @@ import numpy as np
 import tomli_w
 
 from instruments.core.errors import Refused
-from instruments.core.profile import Profile
+from instruments.core.profile import STEP_UNITS, Profile
 from instruments.core.settings import validate
 from labctl.analysis.core.registry import register_analysis
 from labctl.analysis.core.results import (
@@ -25,6 +25,7 @@ from labctl.analysis.core.results import (
 from labctl.analysis.tables.columns import table_with
 from labctl.analysis.tables.table import Table
 from labctl.plotting import Axis, Figure, Panel
+from labctl.storage.drafts import write_text
 from labctl.storage.reader import Run
 
 Entries = dict[str, dict[str, float]]
@@ -36,7 +37,6 @@ _FORMING = 1e6  # the factor by which the conductance rose
 _MARGIN = 1.2  # on the voltage, since no two cycles are alike
 _RESOLVED = 6.0  # standard deviations
 _READ_HEADROOM = 100  # over the highest read, since a full set goes further
-_UNITS = {"voltage": "V", "amplitude": "V", "compliance": "A", "width": "s"}
 
 
 class SearchOutcome(Verdict):
@@ -146,7 +146,7 @@ def _towards_zero(value: float) -> float:
 
 def _as_values(entries: Entries) -> Iterator[ResultEntry]:
     for way, each in entries.items():
-        yield from (Value(f"{way}_{name}", value, _UNITS[name]) for name, value in each.items())
+        yield from (Value(f"{way}_{name}", value, STEP_UNITS[name]) for name, value in each.items())
 
 
 def _save(run: Run, proposed: Entries, path: Path) -> None:
@@ -163,11 +163,7 @@ def _save(run: Run, proposed: Entries, path: Path) -> None:
     table = profile.model_dump(mode="json", exclude_none=True, exclude_defaults=True)
     origin = "SIMULATED data" if run.simulated else "one search"
     heading = f"# Proposed by find-switching, from {origin}. Values are in SI units.\n"
-    try:
-        with path.open("x", encoding="utf-8") as file:
-            file.write(heading + tomli_w.dumps({"device": table}))
-    except OSError as error:
-        raise Refused(f"{path} cannot be written: {error.strerror}. Give another name.") from None
+    write_text(path, heading + tomli_w.dumps({"device": table}))
 
 
 def _figure(table: Table, found: Entries) -> Figure:

@@ -78,15 +78,10 @@ def find_choice(
         chosen = _one(choice, names)[:most] or _several(choice, names)
         found.append(chosen or _constants(quantity, choice))
     if not any(found):
-        if (unit := QUANTITIES[quantity]) and re.fullmatch(r"-?[\d.]+", choice):
+        if (unit := QUANTITIES[quantity]) and re.fullmatch(r"[-+]?[\d.]+(?:[eE][-+]?\d+)?", choice):
             raise Refused(
                 f"There is no column '{choice}'. If that is the {quantity} itself, add its unit, "
                 f"as in {quantity}={choice}{unit}. The columns are: {', '.join(sorted(every))}."
-            )
-        if re.fullmatch(r"[-+]?[\d.]+(?:[eE][-+]?\d+)?", choice) and (unit := QUANTITIES[quantity]):
-            raise Refused(
-                f"There is no column '{choice}'. If that is the {quantity} itself, add its unit, "
-                f"as in {quantity}={choice}{unit}."
             )
         raise unknown("column", choice, every)
     return found

@@ -22,7 +22,7 @@ from labctl.analysis.core.results import (
     Result,
     Value,
 )
-from labctl.analysis.core.series import strays
+from labctl.analysis.core.series import rms, strays
 from labctl.analysis.tables.columns import table_with
 from labctl.analysis.tables.table import groups
 from labctl.plotting import Axis, Figure, Panel
@@ -72,7 +72,7 @@ def fit_elements(frequency: Floats, impedance: Impedances, count: int) -> RcPair
     order = np.argsort(values.prod(axis=0))
     resistance, capacitance = values[:, order]
     errors = fit.errors.reshape(2, count)[:, order]
-    misfit = float(np.sqrt(np.mean(fit.residuals**2)))
+    misfit = rms(fit.residuals)
     return RcPairs(resistance, capacitance, errors[0], errors[1], misfit, strays(fit.residuals))
 
 

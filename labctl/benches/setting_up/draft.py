@@ -9,7 +9,7 @@ import tomli_w
 from tomlkit.exceptions import TOMLKitError
 
 from instruments.core.errors import Refused
-from instruments.core.profile import Profile
+from instruments.core.profile import STEP_UNITS, Profile
 from instruments.core.settings import validated
 from instruments.core.units import format_quantity
 from instruments.core.wiring import Terminal
@@ -23,15 +23,6 @@ from labctl.benches.setting_up.proposing import comment, describe, name_for, pro
 from labctl.benches.setting_up.toml_edits import Place, value_at, with_section, with_value
 from labctl.benches.toml_files import parse_toml, read_text
 from labctl.storage.bundled_data import data_folder
-
-STEP_UNITS = {
-    "voltage": "V",
-    "compliance": "A",
-    "amplitude": "V",
-    "width": "s",
-    "time": "s",
-    "gate": "V",
-}
 
 
 class ListedInstrument(NamedTuple):

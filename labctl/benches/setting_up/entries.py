@@ -11,9 +11,10 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from instruments.core.errors import Refused
+from instruments.core.profile import STEP_UNITS
 from instruments.core.units import format_quantity, parse_quantity, value_text
 from labctl.benches.operators import BY_HAND
-from labctl.benches.setting_up.draft import STEP_UNITS, BenchDraft, ListedInstrument
+from labctl.benches.setting_up.draft import BenchDraft, ListedInstrument
 from labctl.benches.setting_up.toml_edits import Place
 
 _MISTAKE = " ?"  # after a value, so that no bare 100 is ever read as 100 A

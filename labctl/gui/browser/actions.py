@@ -14,6 +14,7 @@ from labctl.gui.browser.run_list import RunList
 from labctl.gui.fields import Fields
 from labctl.gui.fields_dialog import FieldsDialog
 from labctl.gui.widgets import choose_files
+from labctl.services.measuring import NO_BENCH
 from labctl.services.resuming import resuming_job
 from labctl.services.viewing import handing_over
 from labctl.services.viewing.handing_over import Written
@@ -156,7 +157,7 @@ class RunActions(QObject):
 
     def resume(self) -> None:
         if (connection := self._station.connection) is None:
-            self.problem.emit("No bench is connected. Choose one and press Connect.")
+            self.problem.emit(NO_BENCH)
             return
         task = partial(resuming_job, self._paths()[0], connection.name)
         self._compute(task, lambda job: self.run_asked.emit([job]), lane="labels")

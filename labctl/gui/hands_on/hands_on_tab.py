@@ -22,7 +22,7 @@ from labctl.plotting import Panel
 from labctl.services.device_history import HistoryStep, step_of, stored_steps
 from labctl.services.hand_actions import ACTIONS, HandValues, is_switched_by_sweeps, warm_up
 from labctl.services.jobs import QueuedRun
-from labctl.services.measuring import Connection
+from labctl.services.measuring import NO_BENCH, Connection
 from labctl.storage.labels import Labels
 
 _KEYS = {Qt.Key[f"Key_{action.key}"]: name for name, action in ACTIONS.items()}
@@ -156,7 +156,7 @@ class HandsOnTab(QWidget):
     def _values(self) -> HandValues:
         self._build()
         if self._connection is None:
-            raise Refused("No bench is connected. Choose one and press Connect.")
+            raise Refused(NO_BENCH)
         profile, cell = self._connection.spec.layout.profile, self.rows.cell.text().strip()
         return HandValues(self.rows.typed(), profile, cell)
 

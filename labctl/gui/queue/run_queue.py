@@ -13,7 +13,7 @@ from labctl.gui.queue.recipe_runner import RecipeRunner
 from labctl.running.plain_words import in_plain_words
 from labctl.services.inspection import exposure_of
 from labctl.services.jobs import QueuedRun, captions_of
-from labctl.services.measuring import Connection
+from labctl.services.measuring import NO_BENCH, Connection
 from labctl.services.queued_recipe import Queued, QueuedRecipe
 from labctl.services.recipe_checks import exposure_of_all
 
@@ -134,7 +134,7 @@ class RunQueue(QObject):
         self, jobs: Sequence[Queued], otherwise: Callable[[], None], by_hand: bool = False
     ) -> None:
         if (connection := self._connection) is None:
-            self.problem.emit("No bench is connected. Choose one and press Connect.")
+            self.problem.emit(NO_BENCH)
             otherwise()
             return
         pauses, runs = self._pauses, [job for job in jobs if isinstance(job, QueuedRun)]

@@ -5,12 +5,11 @@ from typing import Any
 
 from PyQt6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem, QWidget
 
-from instruments.core.errors import LabctlError
 from instruments.core.units import format_quantity
 from labctl.gui.bench.station import Station
 from labctl.gui.durations import time_text
+from labctl.gui.plots.requests import LatestRequest
 from labctl.gui.widgets import as_table, column, label, restyle
-from labctl.gui.worker import Ticket
 from labctl.services.queued_recipe import QueuedRecipe
 from labctl.services.recipe_checks import dry_run
 from labctl.services.recipe_file import title_of_procedure
@@ -23,7 +22,8 @@ class DryRunView(QWidget):
     def __init__(self, station: Station) -> None:
         super().__init__()
         self._station = station
-        self._ticket: Ticket | None = None
+        refused = partial(self._say, style="problem")
+        self._request = LatestRequest(station.computing, "dry runs", refused)
         self.table, self.about = QTreeWidget(), label(_NOT_YET, wrap=True)
         as_table(self.table)
         self.table.setObjectName("roomy")
@@ -34,25 +34,16 @@ class DryRunView(QWidget):
 
     def forget(self) -> None:
         """The recipe or the bench has changed."""
-        if self._ticket:
-            self._ticket.stop()
+        self._request.withdraw()
         self.table.clear()
         self._say(_NOT_YET)
 
     def rehearse(self, recipe: QueuedRecipe) -> None:
-        def done(summary: dict[str, Any]) -> None:
-            if not ticket.stopped:
-                self._present(summary)
-
-        def failed(error: LabctlError) -> None:
-            if not ticket.stopped:
-                self._say(str(error), "problem")
-
         assert self._station.connection
         self.forget()
         self._say("Taking one simulated device through every step…")
         task = partial(dry_run, self._station.connection, recipe)
-        self._ticket = ticket = self._station.computing.submit(task, done, failed, "dry runs")
+        self._request.submit(task, self._present)
 
     def _present(self, whole: dict[str, Any]) -> None:
         steps = whole["steps"]

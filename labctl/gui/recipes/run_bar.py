@@ -6,13 +6,13 @@ from functools import partial
 from PyQt6.QtCore import Qt, pyqtSignal
 from PyQt6.QtWidgets import QWidget
 
-from instruments.core.errors import LabctlError, Refused
+from instruments.core.errors import Refused
 from labctl.comparing.series import counted
 from labctl.gui.bench.station import Station
+from labctl.gui.plots.requests import LatestRequest
 from labctl.gui.recipes.pages import RecipePages
 from labctl.gui.widgets import button, column, label, restyle, row, scrolled, timer
-from labctl.gui.worker import Ticket
-from labctl.services.measuring import Connection
+from labctl.services.measuring import NO_BENCH, Connection
 from labctl.services.queued_recipe import QueuedRecipe
 from labctl.services.recipe_checks import RecipeVerdict, verdict_on
 from labctl.storage.labels import Labels
@@ -28,7 +28,7 @@ class RunBar(QWidget):
     def __init__(self, station: Station, pages: RecipePages, labels: Callable[[], Labels]) -> None:
         super().__init__()
         self._station, self._pages, self._labels = station, pages, labels
-        self._ticket: Ticket | None = None
+        self._request = LatestRequest(station.computing, "recipe forms", self._judge)
         self._pause = timer(self, _TYPING_PAUSE, self._check, once=True)
         self.verdict = label(wrap=True)
         self.verdict.setAlignment(Qt.AlignmentFlag.AlignTop)
@@ -44,8 +44,7 @@ class RunBar(QWidget):
         self.setLayout(column(verdict, row(self.dry, None, self.this, self.next, self.all)))
 
     def check_again(self) -> None:
-        if self._ticket:
-            self._ticket.stop()
+        self._request.withdraw()
         self._judge(self._pages.mistake, "Checking…")
         self._pause.start()
 
@@ -61,7 +60,7 @@ class RunBar(QWidget):
 
     def _connection(self) -> Connection:
         if self._station.connection is None:
-            raise Refused("No bench is connected. Choose one and press Connect.")
+            raise Refused(NO_BENCH)
         return self._station.connection
 
     def _ask(
@@ -75,14 +74,9 @@ class RunBar(QWidget):
 
     def _check(self) -> None:
         def done(verdict: RecipeVerdict) -> None:
-            if not ticket.stopped:
-                on = counted(verdict.devices, "device") if verdict.devices else "the list"
-                self.all.setText(f"Run on {on}")
-                self._judge("", verdict.text)
-
-        def failed(error: LabctlError) -> None:
-            if not ticket.stopped:
-                self._judge(str(error))
+            on = counted(verdict.devices, "device") if verdict.devices else "the list"
+            self.all.setText(f"Run on {on}")
+            self._judge("", verdict.text)
 
         recipe = self._pages.recipe
         if self._pages.mistake or not recipe.draft.top.steps:
@@ -93,8 +87,7 @@ class RunBar(QWidget):
         except Refused as error:
             self._judge(str(error))
             return
-        task = partial(verdict_on, *given)
-        self._ticket = ticket = self._station.computing.submit(task, done, failed, "recipe forms")
+        self._request.submit(partial(verdict_on, *given), done)
 
     def _judge(self, problem: str, otherwise: str = "") -> None:
         top = self._pages.recipe.draft.top

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from instruments.core.errors import Refused
+from instruments.core.units import SYMBOLS
 from labctl.analysis.figures import sketch_of
 from labctl.analysis.tables.derived_columns import viewable_tables, viewed_table
 from labctl.analysis.tables.quantities import heading_of
@@ -18,7 +19,6 @@ from procedures.framework.streams import Plot
 ROWS_IN_A_SHEET = 50_000
 
 _WIDEST = 64  # numbers in one row of a column; more are an image
-_SYMBOLS = {"ohm": "Ω", "degC": "°C"}
 _SPAN_DECADES = ("resistance", "conductance", "current_density")
 
 
@@ -77,4 +77,4 @@ def _table(run: Run, name: str) -> tuple[list[str], str, Table]:
 
 
 def _heading(column: str, unit: str) -> str:
-    return heading_of(spoken(column), _SYMBOLS.get(unit, unit))
+    return heading_of(spoken(column), SYMBOLS.get(unit, unit))

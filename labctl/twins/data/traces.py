@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from instruments.core.roles import Floats, Indices
 from instruments.core.units import ZERO_CELSIUS
+from labctl.analysis.core.series import rms
 from labctl.analysis.curves import scatter
 from labctl.analysis.tables.temperature import ROOM_CELSIUS, nominal_temperatures
 
@@ -146,9 +147,3 @@ def _smoothed(pulse: Indices, values: Floats) -> Floats:
         np.polynomial.Chebyshev.fit(x, values, _SMOOTHEST)(x) for x in (pulse, pulse**0.5)
     )
     return np.asarray(steep if rms(steep - values) < _CLEARLY_BETTER * rms(even - values) else even)
-
-
-def rms(values: Floats) -> float:
-    """Of those that are finite."""
-    finite = values[np.isfinite(values)]
-    return float(np.sqrt(np.mean(finite**2))) if finite.size else 0.0
