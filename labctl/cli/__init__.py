@@ -1,5 +1,5 @@
 """The command line. Each command is a module with `configure(parser)` and `main(arguments)`,
-imported only when it is used."""
+imported only when it is used. Its `EPILOG`, if it has one, ends its help."""
 
 import argparse
 import importlib
@@ -10,34 +10,45 @@ from collections.abc import Sequence
 from instruments.core.errors import LabctlError, Refused, Terminated, unknown
 from labctl.terminal import printable_output
 
-COMMANDS = {
-    "demo": ("demo", "measure a simulated cell, fit its twin, train on it, and write a report"),
-    "reproduce": ("reproduce", "rerun three papers on simulated benches, and write a report"),
-    "list": ("listing", "list procedures, networks and simulated benches"),
-    "describe": ("describe", "show the parameters of a procedure, or a bench"),
-    "run": ("running", "run a procedure"),
-    "train": ("running", "train a network in situ"),
-    "deploy": ("deploy", "program trained weights, and follow their accuracy as the cells age"),
-    "resume": ("resume", "continue a run that was cut off, from its last checkpoint"),
-    "analyze": ("analyze", "run an analysis on a stored run"),
-    "show": ("show", "show a stored run"),
-    "find": ("find", "find stored runs by label, date, setting or result"),
-    "label": ("label", "correct the sample, device, area or other labels of stored runs"),
-    "plot": ("plot", "draw a figure that compares runs, ready for a journal"),
-    "report": ("report", "write runs as one self-contained HTML page"),
-    "export": ("export", "write runs as CSV, as a workbook or for MATLAB"),
-    "import": ("importing", "turn files from other programs into runs"),
-    "fit": ("fit", "fit a device model to your data, and write a preset"),
-    "sensitivity": ("sensitivity", "find what limits a device's accuracy, and the spec to reach"),
-    "randomness": ("randomness", "run the NIST tests on a run's bits, or on a file of bits"),
-    "plan": ("plan", "run a campaign from a TOML file"),
-    "gui": ("gui", "open the measurement window"),
-    "recover": ("recover", "copy a cut-off or damaged run into a file that any HDF5 program opens"),
-    "init": ("init", "write a bench file for your instruments"),
-    "doctor": ("doctor", "check a bench file against the instruments"),
-    "replay": ("replay", "run the drivers against the bus traffic stored with a run"),
-    "serve": ("serve", "serve a bench's emulated instruments on loopback"),
+_GROUPS = {  # each command's module and purpose, under the headings of `labctl --help`
+    "Start here": {
+        "demo": ("demo", "measure a simulated cell, train a network on it, and write a report"),
+        "gui": ("gui", "open the measurement window"),
+        "list": ("listing", "list the procedures, networks, analyses and simulated benches"),
+        "describe": ("describe", "explain a name from `labctl list`, with all its settings"),
+    },
+    "Set up instruments": {
+        "init": ("init", "write a bench file, which describes your instruments and device"),
+        "doctor": ("doctor", "check a bench file against the instruments"),
+        "serve": ("serve", "give simulated instruments VISA addresses on this computer"),
+        "replay": ("replay", "test the drivers against the messages that a run recorded"),
+    },
+    "Measure": {
+        "run": ("running", "run one measurement, such as an IV sweep"),
+        "plan": ("plan", "run a list of measurements on many devices, from a plan file"),
+        "resume": ("resume", "continue a run or a plan that was stopped"),
+        "recover": ("recover", "copy the readings that are left in a damaged run to a new file"),
+    },
+    "Work with results": {
+        "import": ("importing", "turn files from other programs into runs"),
+        "show": ("show", "show the results, settings and labels of a run"),
+        "find": ("find", "find runs by label, date, setting or result"),
+        "label": ("label", "correct the sample, device, area or other labels of runs"),
+        "analyze": ("analyze", "calculate results from a run, such as its set voltage"),
+        "plot": ("plot", "draw a figure that compares runs, ready for a journal"),
+        "report": ("report", "sum up runs on one web page, which opens offline"),
+        "export": ("export", "write runs as CSV, as a workbook or for MATLAB"),
+        "randomness": ("randomness", "run NIST's tests on a run's bits, or on a file of bits"),
+    },
+    "Model devices and train networks": {
+        "fit": ("fit", "fit a twin: a simulated device that behaves like yours"),
+        "train": ("running", "train a neural network whose weights are held in cells"),
+        "deploy": ("deploy", "program trained weights, and follow their accuracy as the cells age"),
+        "sensitivity": ("sensitivity", "find which flaws of a device cost a network most accuracy"),
+        "reproduce": ("reproduce", "rerun three papers on simulated benches, and write a report"),
+    },
 }
+COMMANDS = {name: command for group in _GROUPS.values() for name, command in group.items()}
 
 DONE, FAILED, REFUSED, INTERRUPTED = 0, 1, 2, 130
 
@@ -73,11 +84,20 @@ def _dispatch(argv: list[str]) -> int:
     module_name, purpose = COMMANDS[argv[0]]
     command = importlib.import_module(f"labctl.cli.commands.{module_name}")
     parser = argparse.ArgumentParser(
-        f"labctl {argv[0]}", description=purpose, allow_abbrev=False, conflict_handler="resolve"
+        f"labctl {argv[0]}",
+        description=f"{purpose[0].upper()}{purpose[1:]}.",
+        epilog=getattr(command, "EPILOG", None),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+        conflict_handler="resolve",
     )
     vars(parser)["color"] = False  # Python 3.14 would colour the help with escape codes
     parser.add_argument(
-        "--plugin", action="append", default=[], metavar="FILE.py", help="load your own code first"
+        "--plugin",
+        action="append",
+        default=[],
+        metavar="FILE.py",
+        help="load your own procedures, analyses or drivers from this file",
     )
     command.configure(parser)
     arguments = parser.parse_intermixed_args(argv[1:])
@@ -87,10 +107,13 @@ def _dispatch(argv: list[str]) -> int:
 
 
 def _usage() -> str:
-    commands = "\n".join(f"  {name:<12}{purpose}" for name, (_, purpose) in COMMANDS.items())
+    commands = "\n\n".join(
+        "\n".join([f"{heading}:", *(f"  {name:<13}{text}" for name, (_, text) in group.items())])
+        for heading, group in _GROUPS.items()
+    )
     return (
         "usage: labctl COMMAND [--help]\n\n"
         "Measure memristive devices, program arrays and train networks on them in situ.\n\n"
-        f"commands:\n{commands}\n\n"
+        f"{commands}\n\n"
         "Real instruments are used only when a bench file is named, by --bench or LABCTL_BENCH."
     )

@@ -1,12 +1,14 @@
 """`labctl analyze`."""
 
 import inspect
+import textwrap
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from instruments.core.errors import Refused
 from labctl.analysis.core.registry import all_analyses, result_of
 from labctl.analysis.tables.choosing import CHOICES, choose
+from labctl.analysis.tables.quantities import QUANTITIES
 from labctl.analysis.wording import origin, result_rows
 from labctl.cli.output import print_table
 from labctl.running.assignments import parse_assignments
@@ -15,22 +17,39 @@ from labctl.storage.layout import to_json
 from labctl.storage.reader import load
 from labctl.storage.sources import columns_by_quantity
 
+EPILOG = """\
+examples:
+  labctl analyze loops.h5 switching --figure loops.png
+  labctl analyze imported.h5 switching voltage=V1 "current=2 (mA)"
+
+Every analysis also takes these options. Either end of a span may be left out.
+  time_span=2s..30s     only the readings in that time
+  cycle_span=10..       only these cycles; sweeps count from 0
+  voltage_span=0V..1V   only these applied voltages, or within 2 % of a single one
+  record=2-5            only these tables of an import; also names, such as Set*
+  series_resistor=1k    subtract this resistor, and the voltage across it
+  shunt=50ohm           turn two scope channels into a voltage and a current
+  QUANTITY=COLUMN       say which column of an import holds the quantity"""
+
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, metavar="FILE.h5")
-    parser.add_argument("analysis", help="a name from `labctl list`")
+    parser.epilog = f"{EPILOG}\n\n" + textwrap.fill(
+        f"The quantities are {', '.join(QUANTITIES)}.", 79
+    )
+    parser.add_argument("file", type=Path, metavar="FILE.h5", help="a measured or imported run")
+    parser.add_argument("analysis", help="an analysis from `labctl list`, such as switching")
     parser.add_argument(
         "options",
         nargs="*",
         metavar="NAME=VALUE",
-        help="its options, and record=, time_span=1s..5s, current=... to choose the data",
+        help="its options, which `labctl describe` lists, and those below",
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument(
         "--figure",
         type=Path,
         metavar="FILE.png",
-        help="also draw the findings on the data, as .png, .svg or .pdf",
+        help="also draw the results on the data, as .png, .svg or .pdf",
     )
 
 

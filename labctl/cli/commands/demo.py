@@ -12,10 +12,15 @@ from labctl.storage.file_names import unused
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--out", type=Path, metavar="FOLDER", help="default: a new labctl-demo folder"
+        "--out",
+        type=Path,
+        metavar="FOLDER",
+        help="where the runs and the report go (default: labctl-demo)",
     )
     parser.add_argument("--seed", type=int, default=1, help="another seed gives another cell")
-    parser.add_argument("--epochs", type=int, default=3, help="of the training (default 3)")
+    parser.add_argument(
+        "--epochs", type=int, default=3, help="passes over the training images (default: 3)"
+    )
 
 
 def main(arguments: Namespace) -> None:

@@ -6,7 +6,9 @@ from labctl.cli.commands import running
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("weights", metavar="WEIGHTS.npz", help="a trained perceptron")
+    parser.add_argument(
+        "weights", metavar="WEIGHTS.npz", help="the weights of a trained multilayer perceptron"
+    )
     parser.add_argument(
         "values",
         nargs="*",

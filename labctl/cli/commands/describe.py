@@ -3,18 +3,20 @@
 import inspect
 from argparse import ArgumentParser, Namespace
 
+from instruments.core.errors import unknown
 from labctl.analysis.core.registry import all_analyses
 from labctl.analysis.wording import result_rows
-from labctl.benches.bench_file import read_bench
+from labctl.benches.bench_file import read_bench, simulated_instruments
 from labctl.benches.presets import Preset, load_preset, preset_names
 from labctl.cli.output import print_table
-from labctl.plugins.procedures import all_procedures, find_procedure
+from labctl.learning.rules import all_rules
+from labctl.plugins.procedures import all_procedures
 from labctl.running.descriptions import needs_of, option_rows, parameter_rows
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "name", help="a procedure, a network, an analysis, a simulated device or a bench"
+        "name", help="a name from `labctl list`, a bench file, or a bench such as sim:b1500:rram"
     )
 
 
@@ -22,18 +24,39 @@ def main(arguments: Namespace) -> None:
     name: str = arguments.name
     if name in preset_names():
         _describe_preset(load_preset(name))
-    elif name not in all_procedures() and name in all_analyses():
+    elif name in all_procedures():
+        _describe_procedure(name)
+    elif name in all_analyses():
         _describe_analysis(name)
     elif name.startswith("sim:") or name.lower().endswith(".toml"):
         _describe_bench(name)
+    elif name in all_rules():
+        print(f"{name}: {inspect.getdoc(all_rules()[name])}")
+    elif name in simulated_instruments():
+        print(f"{simulated_instruments()[name]} (SIMULATED)")
+        print(f"\nFor its wiring and limits, add a device: labctl describe sim:{name}:DEVICE")
     else:
-        kind = find_procedure(name)
-        print(f"{name}: {inspect.getdoc(kind)}")
-        rows = parameter_rows(kind)
-        print_table(
-            ((n, f"{meaning}. Default: {default}.") for n, default, meaning in rows), "Parameters"
+        raise unknown(
+            "procedure or analysis", name, all_procedures().keys() | all_analyses().keys()
         )
-        print(f"\n{needs_of(kind)}Default bench: {kind.default_bench}.")
+
+
+def _describe_procedure(name: str) -> None:
+    kind = all_procedures()[name]
+    print(f"{name}: {inspect.getdoc(kind)}")
+    rows = parameter_rows(kind)
+    print_table(
+        ((n, f"{meaning}. Default: {default}.") for n, default, meaning in rows), "Parameters"
+    )
+    if any("device." in default for _, default, _ in rows):
+        print(
+            "\nA default that starts with `device.` comes from the bench. "
+            f"See them with: labctl describe {kind.default_bench}"
+        )
+    print(f"\n{needs_of(kind)}Default bench: {kind.default_bench}.")
+    if name in all_analyses():
+        print("\nThere is also an analysis of this name, for `labctl analyze`.\n")
+        _describe_analysis(name)
 
 
 def _describe_analysis(name: str) -> None:

@@ -10,14 +10,15 @@ from labctl.cli import DONE, FAILED
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("--bench", help="the bench file to check; default: LABCTL_BENCH")
+    parser.add_argument("--bench", help="the bench file to check (default: LABCTL_BENCH)")
     parser.add_argument(
         "--resistor",
         metavar="OHMS",
-        help="measure a known resistor, put in the sample's place, at up to 0.1 V",
+        help="also measure a known resistor, such as 10k, that you have put in the sample's "
+        "place; it gets at most 0.1 V",
     )
     parser.add_argument(
-        "--cell", help="where the resistor is in an array: a number, or row,column; default: 0"
+        "--cell", help="where the resistor is in an array: a number, or row,column (default: 0)"
     )
 
 

@@ -14,7 +14,10 @@ def configure(parser: ArgumentParser) -> None:
         "runs", nargs="+", metavar="RUNS", help="files, folders and conditions, as in `labctl find`"
     )
     parser.add_argument(
-        "--to", choices=FORMATS, type=str.lower, help="default: by the ending of --out, or else csv"
+        "--to",
+        choices=FORMATS,
+        type=str.lower,
+        help="the format (default: by the ending of --out, or else csv)",
     )
     parser.add_argument(
         "--out", type=Path, metavar="PATH", help="a folder, or the workbook or MAT file itself"
@@ -22,13 +25,17 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--plain",
         action="store_true",
-        help="CSV with one row of headings, and with summary.csv and cycles.csv",
+        help="write CSV with one row of headings, and add summary.csv and cycles.csv",
     )
     parser.add_argument(
-        "--no-readings", action="store_true", help="only the summary and each cycle's values"
+        "--no-readings",
+        action="store_true",
+        help="write only the results of each run and of each cycle",
     )
     parser.add_argument(
-        "--density", action="store_true", help="current density in a workbook's column pairs"
+        "--density",
+        action="store_true",
+        help="in a workbook, give each cycle's current as a current density",
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 

@@ -16,16 +16,33 @@ _ALWAYS = ("start_time", "date", "sample", "device", "procedure", "status", "sim
 _MOST_LEFT_OUT = 5
 _WIDEST = 40  # characters
 
+EPILOG = """\
+example:
+  labctl find runs sample=W3 procedure=iv "set_voltage_V<-0.5"
+
+A condition names a label, a setting or a result. Put it in quotes if it has
+<, > or *.
+  sample=W3, sample!=W3    equal, or not; temperatures within 1 K are equal
+  device=A1,A2             one of these
+  "device=A*"              * stands for any text
+  notes~leak               contains this text, in upper or lower case
+  "set_compliance>=200uA"  also <, <= and >
+  date=2027-01             also date=today, date=yesterday, "date>=2027-01-15"
+  area=                    has no such value"""
+
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "words",
         nargs="*",
         metavar="FOLDER|CONDITION",
-        help='default: runs/. Conditions look like sample=W3, "set_voltage_V<-0.9" or notes~leak',
+        help="the folders to search (default: runs/), and the conditions that a run must meet",
     )
     parser.add_argument(
-        "--show", default="", metavar="NAME,NAME", help="further labels, settings or results"
+        "--show",
+        default="",
+        metavar="NAME,NAME",
+        help="also list these labels, settings or results",
     )
     parser.add_argument(
         "--history", action="store_true", help="count each run's pulses and sweeps, and add them up"

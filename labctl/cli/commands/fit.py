@@ -12,11 +12,32 @@ from labctl.cli.output import print_table
 from labctl.running.assignments import parse_assignments
 from labctl.storage.layout import to_json
 from labctl.twins.fitting import fit
-from labctl.twins.options import FitOptions
+
+EPILOG = """\
+example:
+  labctl fit pulse-response pulses.csv set_amplitude=2.5V --out my-device.toml
+
+Give the conditions that your files do not record. Defaults are in brackets. A
+starting preset brings its own pulses and read voltage.
+  set_amplitude=, reset_amplitude=  heights of the pulses (1 V and -1 V)
+  set_width=, reset_width=  their widths (1 us)
+  read_voltage=   voltage of the reads, of a noise trace or on the drain (0.2 V)
+  read_time=      integration time of a read, for pulse-response (1 ms)
+  step_time=      time at each level of a sweep (10 ms)
+  temperature=    the sample's temperature (25 C)
+  range=LOW,HIGH  true conductances of a response that was saved normalised
+                  (25 to 100 uS; data above 0 keep their on/off ratio)
+
+Other options:
+  data=           iv, pulses, noise or retention. Without it, reads over time are
+                  retention if they average 0.5 s apart or more, and else noise.
+  burst=          pulses in one programming step, for a cell that needs many
+  free=NAME,NAME  the parameters of a physical model to fit
+  time_limit=     processor time for the search (20 s)
+  record=, voltage=, ...  choose tables and columns, as in `labctl analyze`"""
 
 
 def configure(parser: ArgumentParser) -> None:
-    options = ", ".join(FitOptions.model_fields)
     parser.add_argument(
         "model", metavar="MODEL", help="pulse-response, or a preset to start from, such as rram"
     )
@@ -24,10 +45,14 @@ def configure(parser: ArgumentParser) -> None:
         "inputs",
         nargs="+",
         metavar="FILE",
-        help=f"runs, other files or folders; also NAME=VALUE for a column, or for {options}",
+        help="runs, files of other programs or folders, and the options below",
     )
     parser.add_argument(
-        "--out", type=Path, required=True, metavar="PRESET.toml", help="the new preset"
+        "--out",
+        type=Path,
+        required=True,
+        metavar="PRESET.toml",
+        help="the twin's file, to use as in --bench sim:array:PRESET.toml",
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 

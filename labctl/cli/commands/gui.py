@@ -10,8 +10,12 @@ _DISPLAY_VARIABLES = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("--bench", help="a bench file, or sim:INSTRUMENT:DEVICE")
-    parser.add_argument("--seed", type=int, help="repeats a simulated session exactly")
+    parser.add_argument(
+        "--bench", help="your bench file, or a simulated bench such as sim:b1500:rram"
+    )
+    parser.add_argument(
+        "--seed", type=int, help="the same number repeats a simulated session exactly"
+    )
 
 
 def main(arguments: Namespace) -> int:

@@ -19,19 +19,36 @@ from labctl.storage.reader import Run, load
 
 _MOST_LISTED = 50  # records; `labctl show` lists them all
 
+EPILOG = """\
+example:
+  labctl import sweep.csv sample=W3 compliance=50uA --out sweep.h5
+
+Options, written as NAME=VALUE:
+  sample=, device=, operator=, notes=  label the run
+  area=400um2, thickness=10nm  replace the values in the file's settings
+  temperature=85C      the sample's temperature
+  compliance=50uA      the current limit, if the file does not record it
+  voltage=V1, current=I1, ...  name columns, as in `labctl analyze`
+  series_resistor=1k, shunt=50ohm  describe the circuit, as in `labctl analyze`
+  delimiter=           what separates the columns: , ; | tab or space
+  decimal=             the decimal mark: , or .
+  encoding=gbk         for text that is not UTF-8, UTF-16 or cp1252
+  sort_by=1            sort the rows by this column
+  each_row=device      each row is a device's name, followed by its reads"""
+
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "inputs",
         nargs="+",
         metavar="FILE_OR_FOLDER",
-        help="also options such as voltage=V1, current=I1, compliance=50uA or sample=W3",
+        help="what to import, and the options below",
     )
     parser.add_argument(
         "--out",
         type=Path,
         metavar="FILE.h5|FOLDER",
-        help="one run that holds every file, or a folder for one run each (default: runs)",
+        help="one run that holds every file, or a folder for one run each (default: runs/)",
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 

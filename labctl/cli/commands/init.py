@@ -24,14 +24,21 @@ from labctl.benches.setting_up.proposing import (
 from labctl.cli.asking import ask
 from labctl.terminal import printable
 
+EPILOG = """\
+examples:
+  labctl init                             ask every instrument that VISA can find
+  labctl init --address GPIB0::17::INSTR  ask only this instrument
+  labctl init --b1500 GPIB0::17::INSTR    write the file, and send nothing"""
+
 
 def configure(parser: ArgumentParser) -> None:
-    parser.epilog = (
-        "With no address, it asks each instrument that VISA can find what it is. An address after "
-        "a model's name is written down, and nothing is sent to it."
-    )
     parser.add_argument(
-        "file", nargs="?", type=Path, default=Path("bench.toml"), metavar="FILE.toml"
+        "file",
+        nargs="?",
+        type=Path,
+        default=Path("bench.toml"),
+        metavar="FILE.toml",
+        help="the new file (default: bench.toml)",
     )
     parser.add_argument(
         "--address",

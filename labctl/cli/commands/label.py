@@ -21,12 +21,12 @@ def configure(parser: ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="CONDITION",
-        help="only the runs that meet it, as in `labctl find`",
+        help="change only the runs that meet this condition, as in `labctl find`",
     )
     parser.add_argument(
         "--keep-results",
         action="store_true",
-        help="for a session of your own: none of its results rests on these labels",
+        help="keep the results of your own script's run, if none depends on these labels",
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
@@ -54,4 +54,4 @@ def main(arguments: Namespace) -> None:
             for name, text in each.later.items()
         ]
         changes += [f"{len(each.results)} results changed with it"] * bool(each.results)
-        print(printable(f"{each.path}: {', '.join(changes) or 'already so'}"))
+        print(printable(f"{each.path}: {', '.join(changes) or 'already has these labels'}"))

@@ -30,3 +30,4 @@ def main(arguments: Namespace) -> None:
     print_table(
         ((name, load_preset(name).description) for name in preset_names()), "Simulated devices"
     )
+    print("\n`labctl describe NAME` says more about any of these.")

@@ -7,7 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from labctl.analysis.wording import brief_rows, origin, result_rows
+from labctl.analysis.key_results import key_results_in
+from labctl.analysis.wording import origin, result_rows
 from labctl.campaigns.jobs import OWN_KEYS
 from labctl.campaigns.journal import Row
 from labctl.campaigns.rehearsal import rehearse_plan
@@ -18,18 +19,29 @@ from labctl.cli.output import print_json, print_table
 from labctl.storage.layout import to_json
 from labctl.storage.reader import Run
 
-_MOST_RESULTS = 4
+_MOST_RESULTS = 3
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, metavar="PLAN.toml")
-    parser.add_argument("--bench", help="a bench file, or sim:INSTRUMENT:DEVICE")
-    parser.add_argument("--out", type=Path, metavar="FOLDER", help="default: a new folder in runs/")
-    parser.add_argument("--seed", type=int, help="repeats a simulated campaign exactly")
-    parser.add_argument("--json", action="store_true", help="print the outcome as one JSON object")
-    parser.add_argument("--yes", action="store_true", help="start a live campaign without asking")
+    parser.add_argument("file", type=Path, metavar="PLAN.toml", help="the devices and the steps")
     parser.add_argument(
-        "--dry-run", action="store_true", help="give the stress and the duration, and send nothing"
+        "--bench", help="your bench file, or a simulated bench (default: the plan's own)"
+    )
+    parser.add_argument(
+        "--out",
+        type=Path,
+        metavar="FOLDER",
+        help="where the runs go (default: a new folder in runs/)",
+    )
+    parser.add_argument("--seed", type=int, help="the same number repeats a simulated plan exactly")
+    parser.add_argument("--json", action="store_true", help="print the outcome as one JSON object")
+    parser.add_argument(
+        "--yes", action="store_true", help="on real instruments, start without asking"
+    )
+    parser.add_argument(
+        "--dry-run",
+        action="store_true",
+        help="show each step's largest voltage and current and its duration, and send nothing",
     )
     add_spreading_options(parser)
 
@@ -39,7 +51,7 @@ def add_spreading_options(parser: ArgumentParser) -> None:
         "--processes",
         type=int,
         default=os.cpu_count() or 1,
-        help="for a simulated plan; default: one a core",
+        help="how many simulated devices to run at once (default: one for each core)",
     )
     parser.add_argument(
         "--scheduler", metavar="ADDRESS", help="run a simulated plan on this Dask cluster"
@@ -109,9 +121,8 @@ def _tell(row: Row) -> None:
 def _line(row: Row) -> tuple[str, ...]:
     varied = {name: row[name] for name in row if name not in OWN_KEYS or name == "round"}
     setting = ", ".join(f"{name}={value}" for name, value in varied.items())
-    rows = brief_rows(row.get("summary", {}))
-    results = [f"{name} {value}" for name, value in rows if not name.startswith("points")]
-    shown = ", ".join(results[:_MOST_RESULTS])
+    results = [f"{each.name}: {each.text}" for each in key_results_in(row.get("summary", {}))]
+    shown = "; ".join(results[:_MOST_RESULTS])
     return (
         str(row["run"]),
         f"{row.get('sample', '')} {row['device']}".strip(),

@@ -16,33 +16,60 @@ from labctl.storage.layout import to_json
 
 _MOST_LISTED = 10
 
+EPILOG = f"""\
+example:
+  labctl plot wafer sample=W3 y=set_voltage kind=cdf --out set.pdf
+
+Options, written as NAME=VALUE:
+  kind=      {", ".join(KINDS)}
+  y=         a result, such as set_voltage, hrs, lrs, or resistance for both;
+             in an overlay, a column of readings, or current_density
+  x=         a setting, a label, another result, or cycle
+  by=        give each value of this setting or label a colour
+  panels=    give each value a panel; across= is the number of panels in a row
+  pool=      count runs that differ in this setting or label as one group
+  xlim=, ylim=      limits, such as 1nA..1mA or ..1mA
+  xscale=, yscale=  log or linear
+  xlabel=, ylabel=  your own words for the axis
+
+Several values, as in kind=overlay,cdf, give a panel each. To choose runs by
+their position on the wafer, write x==3."""
+
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "words",
         nargs="+",
         metavar="RUNS",
-        help="files, folders, conditions such as sample=W3, and NAME=VALUE for: "
-        f"{', '.join(OPTIONS)}. kind is {', '.join(KINDS)}",
+        help="files, folders, conditions as in `labctl find`, and the options below",
     )
     parser.add_argument(
         "--out",
         type=Path,
         action="append",
         metavar="FIG.pdf",
-        help=".pdf, .svg or .png; may be repeated; default: figure.pdf",
+        help=".pdf, .svg, or .png at 600 dots an inch; may be repeated (default: figure.pdf)",
     )
-    parser.add_argument("--replace", action="store_true", help="overwrite those pictures")
-    parser.add_argument("--data", type=Path, metavar="FILE.csv", help="also write its numbers")
+    parser.add_argument(
+        "--replace", action="store_true", help="overwrite a picture of the same name"
+    )
+    parser.add_argument(
+        "--data", type=Path, metavar="FILE.csv", help="also write the numbers that are plotted"
+    )
     add_style_options(parser)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
 def add_style_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--width", help="single (89 mm), double (183 mm), or such as 85mm")
-    parser.add_argument("--height", help="such as 60mm")
+    parser.add_argument("--width", help="single (89 mm), double (183 mm), or a length such as 85mm")
+    parser.add_argument("--height", help="a length such as 60mm (default: to suit the width)")
     parser.add_argument("--font", help="default: Arial, or the nearest that is installed")
-    parser.add_argument("--font-size", type=float, default=PrintStyle.font_size, help="in points")
+    parser.add_argument(
+        "--font-size",
+        type=float,
+        default=PrintStyle.font_size,
+        help="in points (default: %(default)g)",
+    )
 
 
 def style_of(arguments: Namespace) -> PrintStyle:

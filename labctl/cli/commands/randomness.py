@@ -21,7 +21,10 @@ _HDF5 = b"\x89HDF\r\n\x1a\n"
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "file", type=Path, metavar="FILE", help="a run, or packed bits with the first bit highest"
+        "file",
+        type=Path,
+        metavar="FILE",
+        help="a run of `entropy`, or a file with eight bits in each byte, first bit highest",
     )
     parser.add_argument("--bits", type=int, metavar="N", help="test only the first N bits")
     parser.add_argument(

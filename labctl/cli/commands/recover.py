@@ -9,8 +9,12 @@ from labctl.storage.recovery import recover
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, metavar="FILE.h5")
-    parser.add_argument("--out", type=Path, metavar="COPY.h5", help="default: beside the run")
+    parser.add_argument(
+        "file", type=Path, metavar="FILE.h5", help="the damaged run, which is not changed"
+    )
+    parser.add_argument(
+        "--out", type=Path, metavar="COPY.h5", help="the copy (default: FILE-recovered.h5)"
+    )
 
 
 def main(arguments: Namespace) -> None:

@@ -11,7 +11,7 @@ from labctl.storage.reader import load_transcript
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("file", type=Path, metavar="FILE.h5", help="a run made with --transcript")
     parser.add_argument(
-        "--print", action="store_true", help="print the traffic as JSON lines instead"
+        "--print", action="store_true", help="only print the messages, as lines of JSON"
     )
 
 

@@ -18,14 +18,18 @@ def configure(parser: ArgumentParser) -> None:
         "runs", nargs="+", metavar="RUNS", help="files, folders, and conditions such as sample=W3"
     )
     parser.add_argument(
-        "--out", type=Path, metavar="FILE.html", help="default: beside the first run"
+        "--out", type=Path, metavar="FILE.html", help="the page (default: beside the first run)"
     )
     parser.add_argument(
         "--figures", type=Path, metavar="FOLDER", help="also write the main figures as files"
     )
-    parser.add_argument("--each-run", action="store_true", help="and those of every single run")
     parser.add_argument(
-        "--format", choices=("svg", "pdf", "png"), help="of those files; default: svg"
+        "--each-run", action="store_true", help="with --figures, also write every run's own figures"
+    )
+    parser.add_argument(
+        "--format",
+        choices=("svg", "pdf", "png"),
+        help="the format of the figure files (default: svg)",
     )
     add_style_options(parser)
 

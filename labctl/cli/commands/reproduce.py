@@ -28,15 +28,26 @@ def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("names", nargs="*", metavar="NAME", help="papers or experiments from --list; default: all")
     add("--list", action="store_true", help="list the papers and experiments, and run nothing")
-    add("--quick", action="store_true", help="make the long runs smaller, and leave those unjudged")
+    add("--quick", action="store_true", help="shorten the long runs, which then get no verdict")
     add("--out", type=Path, metavar="FOLDER", help="default: a new labctl-reproduction folder")
     add("--json", action="store_true", help="print the table as one JSON object")
-    add("--seed", type=int, default=1, help="default: 1")
+    add("--seed", type=int, default=1, help="the first random seed (default: 1)")
     add("--seeds", type=int, default=1, metavar="N", help="average each training over N seeds")
-    add("--processes", type=int, default=os.cpu_count() or 1, help="default: one a core")
+    add(
+        "--processes",
+        type=int,
+        default=os.cpu_count() or 1,
+        help="jobs to run at once (default: one for each core)",
+    )
     add("--cbram-data", type=Path, metavar="FOLDER", help="the CBRAM authors' numbers, as CSV")
-    add("--fashion-mnist", metavar="FOLDER", help=f"its four IDX files, or '{DOWNLOAD}'")
-    add("--cifar10", metavar="FOLDER", help=f"or '{DOWNLOAD}'; trains VGG-11, for hours on a CPU")
+    add(
+        "--fashion-mnist", metavar="FOLDER", help=f"Fashion-MNIST's four IDX files, or '{DOWNLOAD}'"
+    )
+    add(
+        "--cifar10",
+        metavar="FOLDER",
+        help=f"CIFAR-10, or '{DOWNLOAD}'. Training VGG-11 on it takes hours on a CPU",
+    )
 
 
 def main(arguments: Namespace) -> int:

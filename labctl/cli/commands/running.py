@@ -21,28 +21,53 @@ from labctl.storage.labels import TEXT_LABELS, Labels
 from labctl.storage.layout import to_json
 from labctl.storage.reader import load
 
+BENCH_HELP = "your bench file, or a simulated bench such as sim:b1500:rram"
+_LABEL_HELP = {
+    "sample": "the name of the wafer or chip, such as W3",
+    "device": "the name of the device on it, such as A1",
+    "operator": "who is measuring",
+}
+
 gc.freeze()  # walking the imported libraries would add 0.2 s to the end of the command
+
+EPILOG = """\
+examples:
+  labctl run iv stop=2V compliance=150uA --bench sim:b1500:resistor
+  labctl run endurance cycles=1000 --bench bench.toml --dry-run
+  labctl train bayesnn epochs=1
+
+Values take SI prefixes, as in 100ns. Write a list as 1V,2V,3V, as
+FIRST:LAST:COUNT, or as FIRST:LAST:COUNT:log."""
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("name", help="a name from `labctl list`")
+    parser.add_argument("name", help="a procedure or network from `labctl list`")
     parser.add_argument(
-        "values", nargs="*", metavar="NAME=VALUE", help="see `labctl describe NAME`"
+        "values",
+        nargs="*",
+        metavar="NAME=VALUE",
+        help="its settings, which `labctl describe` lists",
     )
     add_new_run_options(parser)
 
 
 def add_new_run_options(parser: ArgumentParser) -> None:
     add_run_options(parser)
-    parser.add_argument("--seed", type=int, help="repeats a simulated run exactly")
+    parser.add_argument("--seed", type=int, help="the same number repeats a simulated run exactly")
     parser.add_argument(
-        "--dry-run", action="store_true", help="rehearse in simulation, and send nothing"
+        "--dry-run",
+        action="store_true",
+        help="show the largest voltage and current and the duration, and send nothing",
     )
     parser.add_argument(
-        "--transcript", action="store_true", help="store the bus traffic with the run"
+        "--transcript",
+        action="store_true",
+        help="store every message to and from the instruments, for `labctl replay`",
     )
     for label in TEXT_LABELS:
-        parser.add_argument(f"--{label}", default="", help="stored with the run")
+        parser.add_argument(
+            f"--{label}", default="", help=_LABEL_HELP.get(label, "stored with the run")
+        )
     parser.add_argument(
         "--label",
         action="append",
@@ -53,7 +78,7 @@ def add_new_run_options(parser: ArgumentParser) -> None:
 
 
 def add_run_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--bench", help="a bench file, or sim:INSTRUMENT:DEVICE")
+    parser.add_argument("--bench", help=BENCH_HELP)
     parser.add_argument(
         "--out",
         type=Path,
@@ -61,7 +86,9 @@ def add_run_options(parser: ArgumentParser) -> None:
         help="a new file, or a folder (default: runs/)",
     )
     parser.add_argument("--json", action="store_true", help="print the outcome as one JSON object")
-    parser.add_argument("--yes", action="store_true", help="start a live run without asking")
+    parser.add_argument(
+        "--yes", action="store_true", help="on real instruments, start without asking"
+    )
 
 
 def main(arguments: Namespace) -> None:

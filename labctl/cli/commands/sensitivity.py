@@ -21,14 +21,28 @@ _SCORES = {
     "improved": "improved as needed, tried on new seeds",
 }
 
+EPILOG = """\
+examples:
+  labctl sensitivity --bench sim:array:my-device.toml
+  labctl sensitivity task=deploy accuracy=93% after=1y --bench sim:array:rram"""
+
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "values", nargs="*", metavar="NAME=VALUE", help=", ".join(StudyOptions.model_fields)
+        "values",
+        nargs="*",
+        metavar="NAME=VALUE",
+        help=f"options of the study: {', '.join(StudyOptions.model_fields)}",
     )
-    parser.add_argument("--bench", help="sim:array:PRESET, or a bench file with a [bulk_array]")
     parser.add_argument(
-        "--out", type=Path, metavar="FIGURE.png", help="or .svg or .pdf; default: sensitivity.png"
+        "--bench",
+        help="a simulated array: sim:array:PRESET, or a bench file with a [bulk_array] table",
+    )
+    parser.add_argument(
+        "--out",
+        type=Path,
+        metavar="FIGURE.png",
+        help="the figure, as .png, .svg or .pdf (default: sensitivity.png)",
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 

@@ -14,7 +14,8 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--bench",
         required=True,
-        help="sim:INSTRUMENT:DEVICE, or a bench file with a [simulation] table",
+        help="a simulated bench such as sim:b1500:rram, or a bench file with a [simulation] "
+        "table, whose real addresses are not opened",
     )
     parser.add_argument(
         "--write-bench",

@@ -15,8 +15,12 @@ _MOST_COLUMNS = 24
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, metavar="FILE.h5")
-    parser.add_argument("--settings", action="store_true", help="list an import's settings too")
+    parser.add_argument("file", type=Path, metavar="FILE.h5", help="a measured or imported run")
+    parser.add_argument(
+        "--settings",
+        action="store_true",
+        help="also list the settings that an imported file recorded",
+    )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
