@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from instruments.core.errors import Refused
 from labctl.analysis.core.registry import result_of
 from labctl.analysis.core.results import Missing, Result, Value
+from labctl.analysis.default_analyses import usual_result
 from labctl.analysis.tables.plot_tables import plot_table
 from labctl.analysis.tables.table import Table
-from labctl.analysis.usual import usual_result
 from labctl.analysis.wording import result_rows
 from labctl.plotting import Figure, Panel
 from labctl.plotting.declared import new_sketch, plots_to_show

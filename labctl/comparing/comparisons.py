@@ -9,7 +9,6 @@ from typing import NamedTuple
 from instruments.core.errors import Refused, unknown
 from labctl.catalogue.selecting import RunSelection
 from labctl.comparing import distributions, overlays, trends
-from labctl.comparing.choosing import results_called, results_in, usual_results
 from labctl.comparing.drawings import Drawing, listed
 from labctl.comparing.factors import (
     ORIGIN,
@@ -22,6 +21,7 @@ from labctl.comparing.factors import (
 from labctl.comparing.groups import MOST_COLOURS, Grouping, grouped, parted
 from labctl.comparing.loops import loops
 from labctl.comparing.members import LeftOut, Member, distinct, members_by_test
+from labctl.comparing.result_names import results_called, results_in, usual_results
 from labctl.comparing.series import Series, counted, series_of, words_for
 from labctl.comparing.wafer_maps import wafer_maps
 from labctl.plotting import Figure

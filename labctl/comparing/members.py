@@ -9,7 +9,7 @@ from itertools import takewhile
 from pathlib import PurePosixPath, PureWindowsPath
 
 from instruments.core.errors import Refused
-from labctl.analysis.usual import usual_analyses
+from labctl.analysis.default_analyses import usual_analyses
 from labctl.catalogue.listed_runs import ListedRun
 from labctl.comparing.observations import Observed, observe
 from labctl.importers.devices import each_device

@@ -12,11 +12,11 @@ from instruments.core.errors import Refused
 from instruments.core.roles import Floats
 from labctl.analysis.core.registry import analyse, result_of
 from labctl.analysis.core.results import Result, Value
+from labctl.analysis.default_analyses import usual_result
 from labctl.analysis.reliability.both_states import states_by_cycle
 from labctl.analysis.reliability.endurance import OUTLIVED_THE_TEST, Fate
 from labctl.analysis.switching.cycles import CYCLE_UNITS, SwitchingMode, cycles_of
 from labctl.analysis.switching.medians import beyond_reach, values_of
-from labctl.analysis.usual import usual_result
 from labctl.catalogue.variables import BY_AREA
 from labctl.storage.reader import Run
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from instruments.core.errors import Refused
 from labctl.catalogue.selecting import Runs, find
-from labctl.comparing.adjusting import AxisChanges, Limits, adjust
+from labctl.comparing.axis_changes import AxisChanges, Limits, adjust
 from labctl.comparing.comparisons import Comparison, FigureRequest, compare
 from labctl.plotting import PrintStyle
 

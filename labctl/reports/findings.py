@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from instruments.core.errors import Refused
 from labctl.analysis.wording import origin
-from labctl.comparing.choosing import PAIRS, key_results, results_in, usual_results
 from labctl.comparing.comparisons import FigureRequest, compare_members
 from labctl.comparing.drawings import listed
 from labctl.comparing.factors import ORIGIN, conditions_of, shared_conditions
 from labctl.comparing.groups import MOST_COLOURS, Group, grouped
 from labctl.comparing.members import LeftOut, Member
 from labctl.comparing.observations import LIFE
+from labctl.comparing.result_names import PAIRS, key_results, results_in, usual_results
 from labctl.comparing.series import Series, counted, devices_of, series_of
 from labctl.reports.exhibits import Exhibit, comparison_exhibit
 

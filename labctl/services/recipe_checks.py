@@ -13,13 +13,13 @@ from labctl.campaigns.schedule import jobs_of
 from labctl.comparing.series import counted
 from labctl.plugins.procedures import all_procedures
 from labctl.running.plain_words import in_plain_words
-from labctl.services.campaigning import first_file
 from labctl.services.inspection import exposure_of
 from labctl.services.jobs import QueuedRun, captions_of
 from labctl.services.measuring import Connection
 from labctl.services.process import Call
 from labctl.services.queued_recipe import Queued, QueuedRecipe
 from labctl.services.recipe_file import RecipeFile
+from labctl.services.recipe_runs import first_file
 from labctl.storage.labels import Labels
 from labctl.storage.reader import load
 

@@ -15,15 +15,15 @@ from numpy.typing import NDArray
 from instruments.core.errors import Refused, unknown
 from labctl.storage.checkpoints import checkpoint_path, load_checkpoint
 from labctl.storage.hdf5 import marks
-from labctl.storage.hdf5.locks import has_writer
-from labctl.storage.hdf5.opening import UNREADABLE, read_from
-from labctl.storage.hdf5.small_items import (
+from labctl.storage.hdf5.attributes import (
     has_attribute,
     number_attribute,
     single_text,
     text_attribute,
     text_lines,
 )
+from labctl.storage.hdf5.locks import has_writer
+from labctl.storage.hdf5.opening import UNREADABLE, read_from
 from labctl.storage.hdf5.superblock import SIZE, Superblock
 from labctl.storage.labels import TEXT_LABELS, Labels, amount_of
 from labctl.storage.layout import FLAGS, FORMAT

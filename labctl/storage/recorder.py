@@ -20,7 +20,7 @@ from labctl.storage.drafts import cause_of, unwritable
 from labctl.storage.file_names import unused
 from labctl.storage.hdf5.create import Header, create
 from labctl.storage.hdf5.growing import GrowingFile
-from labctl.storage.hdf5.places import leads_to, rescue_folders
+from labctl.storage.hdf5.moved_files import leads_to, rescue_folders
 from labctl.storage.hdf5.row_buffer import Block, WaitingRows, drained
 from labctl.storage.layout import to_json
 from labctl.terminal import printable

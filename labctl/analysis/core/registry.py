@@ -11,8 +11,8 @@ import labctl.analysis
 from instruments.core.catalogue import Catalogue
 from instruments.core.errors import Refused, unknown
 from instruments.core.settings import Settings, validate
+from labctl.analysis.core.record_groups import separately
 from labctl.analysis.core.results import Result
-from labctl.analysis.core.separately import separately
 from labctl.analysis.tables.choosing import CHOICES, choose
 from labctl.analysis.tables.spans import SPANS
 from labctl.plugins.discovery import import_modules_of

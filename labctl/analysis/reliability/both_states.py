@@ -9,7 +9,7 @@ import numpy as np
 
 from instruments.core.errors import Refused
 from instruments.core.roles import Floats
-from labctl.analysis.core.separately import SideBySide
+from labctl.analysis.core.record_groups import SideBySide
 from labctl.analysis.core.series import check_forwards
 from labctl.analysis.curves import scatter
 from labctl.analysis.tables.columns import holds, measured_tables, table_with

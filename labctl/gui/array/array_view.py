@@ -30,7 +30,7 @@ from labctl.services.jobs import QueuedRun
 from labctl.services.measuring import Connection
 from labctl.services.viewing import cell_log
 from labctl.services.viewing.cell_log import Event, LabelledArray
-from labctl.services.viewing.titled import Titled
+from labctl.services.viewing.titled_panels import Titled
 from procedures.arrays.job import ArrayJob, Ranges, among
 from procedures.framework.streams import Plot
 

@@ -16,8 +16,8 @@ from labctl.gui.fields_dialog import FieldsDialog
 from labctl.gui.widgets import choose_files
 from labctl.services.measuring import NO_BENCH
 from labctl.services.resuming import resuming_job
-from labctl.services.viewing import handing_over
-from labctl.services.viewing.handing_over import Written
+from labctl.services.viewing import file_tasks
+from labctl.services.viewing.file_tasks import Written
 from labctl.services.viewing.options import Parameters
 from labctl.storage.file_names import unused
 from labctl.storage.reader import Run, load
@@ -65,19 +65,19 @@ class RunActions(QObject):
                 dialog.mistake.setText(str(error))
 
             dialog.go.setEnabled(False)  # or a note might be added twice
-            task = partial(handing_over.correct_labels, paths, changes, note, keep)
+            task = partial(file_tasks.correct_labels, paths, changes, note, keep)
             self._compute(task, done, failed=refused)
 
         def ask(shared: Mapping[str, str | None]) -> None:
             what = f"these {len(paths):,} runs" if len(paths) > 1 else paths[0].name
             self._open(LabelsDialog(self._parent, what, shared, store))
 
-        self._compute(partial(handing_over.shared_labels, paths), ask, lane="labels")
+        self._compute(partial(file_tasks.shared_labels, paths), ask, lane="labels")
 
     def export(self, to: str, options: Mapping[str, bool]) -> None:
         def write(paths: list[Path], out: Path) -> None:
             self.told.emit("Exporting…")
-            self._compute(partial(handing_over.export_runs, paths, out, to, options), self._written)
+            self._compute(partial(file_tasks.export_runs, paths, out, to, options), self._written)
 
         if to == "csv":
             self._choose_file("Export into a new folder", "export", "_csv", write)
@@ -87,7 +87,7 @@ class RunActions(QObject):
     def report(self) -> None:
         def write(paths: list[Path], out: Path) -> None:
             self.told.emit("Writing the report…")
-            self._compute(partial(handing_over.report_runs, paths, out), self._written)
+            self._compute(partial(file_tasks.report_runs, paths, out), self._written)
 
         self._choose_file("Write a report", "report", ".html", write)
 
@@ -107,7 +107,7 @@ class RunActions(QObject):
             )
 
         def chosen(paths: list[Path]) -> None:
-            self._compute(handing_over.import_options, partial(ask, paths), lane="labels")
+            self._compute(file_tasks.import_options, partial(ask, paths), lane="labels")
 
         choose_files(self._parent, "Import", chosen, mode=QFileDialog.FileMode.ExistingFiles)
 
@@ -119,7 +119,7 @@ class RunActions(QObject):
                 self._runs.note(written.runs[-1], select=True)
 
         self.told.emit("Importing…")
-        task = partial(handing_over.import_files, paths, self._runs.folder, options)
+        task = partial(file_tasks.import_files, paths, self._runs.folder, options)
         self._station.computing.submit(task, done, self._failed)
 
     def fit_twin(self) -> None:
@@ -130,7 +130,7 @@ class RunActions(QObject):
                 dialog.go.setEnabled(False)
                 dialog.mistake.setText("")
                 self.told.emit("Fitting the twin…")
-                task = partial(handing_over.fit_twin, paths, out, fields.values())
+                task = partial(file_tasks.fit_twin, paths, out, fields.values())
                 self._compute(task, done, failed=refused)
 
             def done(found: tuple[Written, Path]) -> None:
@@ -153,7 +153,7 @@ class RunActions(QObject):
                 dialog := FieldsDialog(self._parent, "Fit a twin", text, fields, ("Fit…", choose))
             )
 
-        self._compute(handing_over.twin_options, ask, lane="labels")
+        self._compute(file_tasks.twin_options, ask, lane="labels")
 
     def resume(self) -> None:
         if (connection := self._station.connection) is None:

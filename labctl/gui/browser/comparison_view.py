@@ -19,7 +19,7 @@ from labctl.gui.worker import Worker
 from labctl.services.viewing.analysing import Analysed
 from labctl.services.viewing.comparing import Compared, Request, compared
 from labctl.services.viewing.findings import Findings
-from labctl.services.viewing.titled import Titled
+from labctl.services.viewing.titled_panels import Titled
 
 _KINDS = {"": "automatic", "overlay": "overlay", "trend": "trend", "cdf": "CDF"}
 _KINDS |= {"weibull": "Weibull", "box": "box plot", "map": "wafer map", "arrhenius": "Arrhenius"}

@@ -19,7 +19,7 @@ from labctl.plotting.grouping import LIVE
 from labctl.plotting.sketches import Block, Sketch
 from labctl.services.live_news import Progress, Rows, RunBegan
 from labctl.services.viewing.findings import Findings, ResultSection
-from labctl.services.viewing.titled import Titled
+from labctl.services.viewing.titled_panels import Titled
 
 _SPREAD = 0.3  # seconds; a little over the recorder's interval
 _METERS = {

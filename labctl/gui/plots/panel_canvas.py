@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from instruments.core.errors import Refused
-from labctl.comparing.adjusting import AxisChanges, changed_axis
+from labctl.comparing.axis_changes import AxisChanges, changed_axis
 from labctl.gui.plots.axis_bar import AxisChoice, AxisFields
 from labctl.gui.plots.canvas import Canvas
 from labctl.gui.widgets import boxed, label, row

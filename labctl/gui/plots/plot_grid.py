@@ -14,7 +14,7 @@ from labctl.gui.plots.panel_canvas import Choices
 from labctl.gui.plots.saving import Saver
 from labctl.gui.widgets import label, timer
 from labctl.plotting.figures import Panel
-from labctl.services.viewing.titled import Titled
+from labctl.services.viewing.titled_panels import Titled
 
 _IMAGE_INTERVAL = 0.5  # seconds between two drawings of a growing map
 _LEAST_HEIGHT = 255

@@ -14,7 +14,7 @@ from labctl.gui.plots.plot_grid import PlotGrid
 from labctl.gui.plots.saving import Saver
 from labctl.gui.widgets import column, row, tip
 from labctl.gui.worker import Worker
-from labctl.services.viewing.titled import Titled
+from labctl.services.viewing.titled_panels import Titled
 
 _WAYS = {
     "All": "Every plot side by side",

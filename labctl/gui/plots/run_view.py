@@ -24,7 +24,7 @@ from labctl.services.viewing import run_pages
 from labctl.services.viewing.analysing import Analysed
 from labctl.services.viewing.findings import Findings
 from labctl.services.viewing.run_pages import Evidence, RunPage
-from labctl.services.viewing.titled import Titled
+from labctl.services.viewing.titled_panels import Titled
 
 _FRAME = 40  # milliseconds, as are the next two
 _FIRST_ROWS = 250

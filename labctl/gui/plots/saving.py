@@ -13,8 +13,8 @@ from labctl.gui.widgets import add_action, choose_files
 from labctl.gui.worker import Worker
 from labctl.plotting import Figure, PrintStyle
 from labctl.services.viewing.copying import panel_text
-from labctl.services.viewing.handing_over import save_figure
-from labctl.services.viewing.titled import Titled
+from labctl.services.viewing.file_tasks import save_figure
+from labctl.services.viewing.titled_panels import Titled
 from labctl.storage.file_names import unused
 
 _KINDS = "PDF (*.pdf);;SVG (*.svg);;PNG (*.png)"

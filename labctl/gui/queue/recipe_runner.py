@@ -8,10 +8,10 @@ from PyQt6.QtCore import QObject, pyqtSignal
 from instruments.core.errors import Aborted, LabctlError
 from labctl.campaigns.outcomes import Outcomes
 from labctl.gui.bench.station import Station
-from labctl.services import campaigning
-from labctl.services.campaigning import Ending, RecipeBegan, StepNoted, StepReached
+from labctl.services import recipe_runs
 from labctl.services.jobs import QueuedRun
 from labctl.services.queued_recipe import QueuedRecipe
+from labctl.services.recipe_runs import Ending, RecipeBegan, StepNoted, StepReached
 from labctl.storage.labels import Labels
 
 
@@ -36,12 +36,12 @@ class RecipeRunner(QObject):
         station, self._attempt, recipe.problem = self._station, uuid4().hex, ""
         assert station.connection
         where = station.connection.spec, station.folder
-        task = partial(campaigning.run_recipe, recipe, *where, self._attempt)
+        task = partial(recipe_runs.run_recipe, recipe, *where, self._attempt)
         station.run_recipe(recipe, task, partial(self._end, recipe), partial(self._stop, recipe))
 
     def pause(self) -> None:
         if self._station.recipe:
-            task = partial(campaigning.pause, self._attempt)
+            task = partial(recipe_runs.pause, self._attempt)
             self._station.measuring.submit(task, lambda _: None, lambda _: None, "pauses")
 
     def _hear(self, news: object) -> None:

@@ -11,7 +11,7 @@ from labctl.analysis.wording import result_rows
 from labctl.services.process import Call, explain
 from labctl.services.viewing.findings import Findings, ResultSection
 from labctl.services.viewing.options import Parameters, options_of, texts
-from labctl.services.viewing.titled import Titled
+from labctl.services.viewing.titled_panels import Titled
 from labctl.storage.reader import load
 from procedures.framework.parameters import OptionalQuantity
 

@@ -111,9 +111,9 @@ def _members(paths: Sequence[Path], stop: Event) -> "tuple[list[Member], LeftOut
 
 
 def _choices(members: "list[Member]") -> dict[str, dict[str, str]]:
-    from labctl.comparing.choosing import PAIRS, key_results, results_in
     from labctl.comparing.factors import ORIGIN, conditions_of
     from labctl.comparing.overlays import columns_of
+    from labctl.comparing.result_names import PAIRS, key_results, results_in
     from labctl.comparing.series import words_for
 
     varied = [each.name for each in conditions_of(members) if len(each.levels(members)) > 1]

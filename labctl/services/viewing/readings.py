@@ -12,7 +12,7 @@ from labctl.analysis.tables.derived_columns import viewable_tables, viewed_table
 from labctl.analysis.tables.quantities import heading_of
 from labctl.analysis.tables.table import Table
 from labctl.plotting.axes import spoken
-from labctl.services.viewing.titled import Titled
+from labctl.services.viewing.titled_panels import Titled
 from labctl.storage.reader import Run, load
 from procedures.framework.streams import Plot
 

@@ -13,7 +13,7 @@ from labctl.plugins.procedures import all_procedures
 from labctl.running.migration import current_parameters
 from labctl.services.jobs import typed
 from labctl.services.viewing.findings import Findings, ResultSection
-from labctl.services.viewing.titled import Titled
+from labctl.services.viewing.titled_panels import Titled
 from labctl.storage.reader import Run, load
 from procedures.framework.streams import Plot
 

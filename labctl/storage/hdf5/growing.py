@@ -19,7 +19,7 @@ from labctl.storage.drafts import draft_of, patiently, require_free_name
 from labctl.storage.hdf5 import marks, superblock
 from labctl.storage.hdf5.create import CHUNK_BYTES
 from labctl.storage.hdf5.locks import WriterLock, fenced
-from labctl.storage.hdf5.places import present_place
+from labctl.storage.hdf5.moved_files import present_place
 from labctl.storage.hdf5.row_buffer import Block
 from labctl.storage.hdf5.superblock import Superblock
 from labctl.storage.layout import text_pieces

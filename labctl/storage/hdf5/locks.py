@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from labctl.storage.drafts import FileTaken, patiently
-from labctl.storage.hdf5.places import leads_to
+from labctl.storage.hdf5.moved_files import leads_to
 from labctl.storage.layout import lock_path
 
 _READERS_TURN = 0.1  # seconds

@@ -8,7 +8,7 @@ import scipy.io
 from pytest import approx
 
 import labctl
-from labctl.analysis.usual import usual_result
+from labctl.analysis.default_analyses import usual_result
 from labctl.importers.record_names import name_devices
 from labctl.importers.records import FileRecord
 

@@ -6,7 +6,7 @@ from matplotlib.text import Text
 from pytest import approx
 
 import labctl
-from labctl.analysis.usual import usual_result
+from labctl.analysis.default_analyses import usual_result
 
 RNG = np.random.default_rng(1)
 CYCLE = np.arange(1, 201)
