@@ -109,8 +109,10 @@ def _loaded(runs: Sequence[Run | str | Path], imports: Path) -> Iterator[Run]:
             continue
         path = Path(each)  # A folder's other files are often what its runs were imported from.
         for file in files_under(path, RUN_SUFFIXES) or files_under(path, SUFFIXES) or [path]:
-            is_foreign = file.suffix.lower() in SUFFIXES
-            yield replace(import_file(file, imports), path=file) if is_foreign else load(file)
+            if file.suffix.lower() in SUFFIXES:
+                yield replace(import_file(file, imports), path=file)
+            elif (run := load(file)).procedure != "plan" or file == path:
+                yield run
 
 
 def _new_preset(out: Path) -> Path:

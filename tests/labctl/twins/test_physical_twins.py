@@ -79,6 +79,12 @@ def test_a_resistor_far_from_the_preset_is_found():
     assert load_preset("twin.toml").device.limits["top"].voltage == (0, 2)
 
 
+def test_a_campaign_is_fitted_by_its_folder():
+    Path("plan.toml").write_text('bench = "sim:b1500:resistor"\n[[step]]\nprocedure = "iv"\n')
+    labctl.run_plan("plan.toml", out="campaign")
+    assert not labctl.fit("resistor", "campaign", "twin.toml")["poor"]
+
+
 def test_an_open_circuit_is_not_called_a_good_fit():
     with pytest.raises(labctl.Refused, match="no current at all"):
         fit("resistor", [imported("open", "V,I", np.arange(9), np.zeros(9))], "twin.toml")
