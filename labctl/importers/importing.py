@@ -94,7 +94,7 @@ def store(
     header = Header(
         procedure="import",
         streams={},
-        simulated=any(each.origin.simulated for each in records),
+        simulated=any(each.is_simulated for each in records),
         parameters={**first.parameters, "files": list(map(str, files)), **options, **numbers},
         plots=tuple(p for r in records for p in r.origin.plots) if is_own else plots_of(records),
         labels=labels.having(given),

@@ -16,6 +16,7 @@ from procedures.framework.streams import Plot
 
 LARGEST_INPUT = 500_000_000  # bytes, as stored or unpacked
 _LONGEST_NAME = 200
+_YES, _NO = {"1", "1.0", "true"}, {"0", "0.0", "false", "nan", ""}
 _TIME_FORMATS = ("%m/%d/%Y %H:%M:%S", "%m/%d/%Y %I:%M:%S %p", "%m/%d/%Y %H:%M", "%Y/%m/%d %H:%M:%S")
 _SYMBOLS = {"second": "s", "volt": "V", "ampere": "A"}  # as oscilloscopes spell them
 
@@ -73,6 +74,14 @@ class FileRecord:
     @property
     def rows(self) -> int:
         return len(next(iter(self.columns.values()), ()))
+
+    @property
+    def is_simulated(self) -> bool:
+        """Plain CSV, workbooks and MAT files say so by a yes or no named `simulated`."""
+        said = [text for key, text in self.source.settings.items() if key.endswith(".simulated")]
+        said += np.unique(self.columns.get("simulated", ())).tolist()
+        answers = {str(each).lower() for each in said} - _NO
+        return self.origin.simulated or bool(answers and answers <= _YES)
 
     def add(self, heading: str, values: NDArray[Any], units: str = "") -> str:
         """Returns the column's name, which is its heading wherever HDF5 allows that."""

@@ -43,11 +43,10 @@ def is_export(lines: TextLines) -> bool:
 def holds_simulated_export(lines: TextLines) -> bool:
     """One that was pasted below a title, say, is no longer an export, and is still simulated.
 
-    So is one in the plain layout, whose last column says so.
+    So is a sheet of readings from a workbook, whose third row of headings says so.
     """
-    if lines[:1].matching(r"[,;\t]simulated\s*$").any():
-        return bool(lines[1:2].matching(r"[,;\t]1\s*$").any())
-    return bool(lines[:_OPENING].matching(f"(?i){EXPORT_MARK}\\W+{origin(True)}").any())
+    is_marked = lines[:_OPENING].matching(f"(?i){EXPORT_MARK}\\W+{origin(True)}").any()
+    return bool(is_marked or lines[2:3].matching(origin(True)).any())
 
 
 def read_export(lines: TextLines, options: ImportOptions) -> list[FileRecord]:

@@ -105,6 +105,23 @@ def test_plain_csv_opens_with_no_options_and_stays_simulated(wafer):
     assert labctl.import_file("plain/a-iv.csv", out="again.h5").simulated
 
 
+@pytest.mark.parametrize("name", ["w.xlsx", "w.mat", "cycles.csv", "widened.csv", "sheet.csv"])
+def test_simulated_data_stay_simulated_through_every_export(wafer, name):
+    labctl.export("wafer/day 1", out=".", plain=True)
+    pandas.read_csv("a-iv.csv").assign(power=0.5).to_csv("widened.csv", index=False)
+    for out in ("w.xlsx", "w.mat"):
+        labctl.export("wafer/day 1", out=out)
+    *_, readings = sheets_in("w.xlsx").values()
+    pandas.DataFrame(readings).to_csv("sheet.csv", header=False, index=False)
+    assert labctl.import_file(name, out="again.h5").simulated
+
+
+@pytest.mark.parametrize("values", [(0, 0), (0.5, 1)])
+def test_a_column_named_simulated_need_not_say_that_the_data_are(values):
+    pandas.DataFrame({"V": [0, 1], "simulated": values}).to_csv("t.csv", index=False)
+    assert not labctl.import_file("t.csv", out="t.h5").simulated
+
+
 def test_an_import_without_cycle_numbers_is_cut_into_pairs(wafer):
     np.savetxt("t.csv", np.nan_to_num(wafer).T, delimiter=",", header="V (V),I (A)", comments="")
     (path,) = labctl.export(labctl.import_file("t.csv", out="t.h5"), to="xlsx").files
