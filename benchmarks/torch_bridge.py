@@ -52,7 +52,7 @@ def configured(bench, dataset: str, words=()):
     setup = labctl.make_procedure("bayesnn", bench, dataset=dataset, **values)
     train = setup.data.train.take(slice(setup.train_images - setup.validation))
     vary = setup.framing.shifted_and_mirrored if setup.augment else None
-    return setup, Schedule(train, setup.epochs, setup.batch, setup.learning_rate, 0, 1, vary)
+    return setup, Schedule(train, setup.epochs, setup.batch, setup.learning_rate, 1, vary)
 
 
 def step(folder: Path, dataset: str) -> None:
@@ -117,7 +117,7 @@ def trained(folder: Path) -> None:
         torch.manual_seed(seed)
         model = build_model(Architecture((784,), (), (480, 240, 120, 10)))
         optimiser = torch.optim.Adam([{"params": model.parameters(), "factor": 1}], fused=True)
-        schedule = Schedule(train, 3, 128, 0.002, 0, seed)
+        schedule = Schedule(train, 3, 128, 0.002, seed)
         batches = (batch for epoch in (1, 2, 3) for batch in schedule.batches(epoch))
         for number, batch in enumerate(batches, 1):
             descend(model, optimiser, *batch, schedule.rate(number))

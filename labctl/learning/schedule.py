@@ -17,7 +17,6 @@ class Schedule(NamedTuple):
     epochs: int
     batch: int
     learning_rate: float
-    kl_weight: float
     seed: int  # of the order of the examples, and of how they are varied
     vary: Callable[[Singles, np.random.Generator], Singles] | None = None
 

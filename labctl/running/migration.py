@@ -29,6 +29,7 @@ Values = Mapping[str, Any]
 _UNSTORED_CYCLES = 3  # one under way, and those whose rows had not reached the disk
 _FORMER = {Iv: FORMER_IV, PulseIv: FORMER_PULSE_IV}
 _PULSED_ENDURANCE = (*PULSES.levels, "set_width", "reset_width")
+_FIXED_SIGMA_LIMIT = 0.2
 _UNCORRECTED = {"open_capacitance": 0.0}
 
 
@@ -44,6 +45,8 @@ def current_parameters(run: Run) -> dict[str, Any]:
             return defaults | own.without_idle_values(run.parameters)
     if run.procedure == Impedance.name and "fast_capacitance" in run.parameters:
         return _UNCORRECTED | run.parameters
+    if run.procedure == "bayesnn" and "sigma_limit" not in run.parameters:
+        return {**run.parameters, "sigma_limit": _FIXED_SIGMA_LIMIT}
     # A run stores every parameter, set or not, so its names tell its age.
     if not any(name in run.parameters for each in _FORMER.values() for name in each.names):
         return run.parameters

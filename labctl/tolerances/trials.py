@@ -109,7 +109,7 @@ class Trials:
         weights.randomise(rng)
         network = BayesianMlp(weights, [NoWeightNoise() for _ in scales])
         trainer = Trainer(
-            network, Schedule(self._train, options.epochs, _BATCH, _LEARNING_RATE, 0, seed)
+            network, Schedule(self._train, options.epochs, _BATCH, _LEARNING_RATE, seed)
         )
         for epoch in range(1, options.epochs + 1):
             for _ in trainer.steps(epoch):

@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from instruments.core.errors import Refused
+from labctl.learning.posterior.weight_noise import USUAL_SIGMA_LIMIT
 
 Stages = tuple[tuple[int, ...], ...]
 """The channels of 3 × 3 convolutions. Each stage ends in a 2 × 2 maximum."""
@@ -32,25 +33,29 @@ _OWN: dict[str, dict[str, object]] = {
     "cnn": {},
     "vgg11": {"batch": 128, "passes": 3, "compare": False},
 }
-_TUNED = "epochs", "learning_rate", "weight_scale", "kl_weight"
-_TUNINGS = {  # the perceptrons' were chosen on held-back training images
-    "mnist": (10, 0.4, 4.5, 0.05),
-    "mnist, other layers": (10, 0.4, 4.5, 0.005),  # smaller ones cannot bear as much noise
-    "levels": (6, 0.4, 2.5, 0.005),
-    "chip": (10, 0.8, 20, 0.001),
-    "other data": (16, 0.6, 6, 0.002),  # on Fashion-MNIST
-    "cnn": (4, 0.02, 4.5, 0.001),
-    "vgg11": (16, 0.02, 4.5, 0.001),
+_TUNED = "epochs", "learning_rate", "weight_scale", "kl_weight", "sigma_limit"
+_QUIET = (USUAL_SIGMA_LIMIT,)
+_TUNINGS = {  # chosen on held-back training images
+    # Noise in the first layer makes a network robust, and noise in later ones only makes it unsure.
+    "mnist": (16, 0.4, 7, (1, 0.0005, 0.0005, 0.0005), (1.2, *_QUIET * 3)),
+    "mnist, little noise": (10, 0.4, 7, (0.005,), _QUIET),
+    "levels": (6, 0.4, 2.5, (0.005,), _QUIET),
+    "chip": (10, 0.8, 20, (0.001,), _QUIET),
+    "other data": (16, 0.6, 6, (0.002,), _QUIET),  # on Fashion-MNIST
+    "cnn": (4, 0.02, 4.5, (0.001,), _QUIET),
+    "vgg11": (16, 0.02, 4.5, (0.001,), _QUIET),
 }
+_FEWEST_NOISY_IMAGES = 200_000  # shown in a training; a shorter one cannot learn to bear the noise
 _MOST_CHANNELS = 4
 _MOST_WEIGHTS = 5 * 10**7
 _MOST_LAYERS, _MOST_NEURONS = 100, 200_000
 
 
 def defaults_of(
-    network: str, dataset: str, levels: int, hidden: tuple[float, ...] | None
+    network: str, dataset: str, levels: int, hidden: tuple[float, ...] | None, images_shown: float
 ) -> dict[str, object]:
-    mnist = "mnist" if hidden in (None, _OWN["mlp"]["hidden"]) else "mnist, other layers"
+    bears_noise = hidden in (None, _OWN["mlp"]["hidden"]) and images_shown >= _FEWEST_NOISY_IMAGES
+    mnist = "mnist" if bears_noise else "mnist, little noise"
     dense = "levels" if levels else mnist if dataset == "mnist" else "other data"
     tuning = _TUNINGS[dense if network == "mlp" else network]
     return _USUAL | _OWN[network] | dict(zip(_TUNED, tuning, strict=True))

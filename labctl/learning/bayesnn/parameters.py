@@ -51,6 +51,7 @@ from procedures.framework.streams import Streams
 SHUFFLED = "shuffled"
 
 _BY_NETWORK = "to suit the network and data"
+_USUAL_EPOCHS = 10
 _HELD_BACK = 12  # one training example in so many
 _MOST_VALUES = 3 * 10**8  # held at once, of which a step makes several copies
 _LARGE_BENCH = "sim:array-large:fe-diode"
@@ -115,10 +116,18 @@ class BayesParameters(Procedure):
     weight_scale = Quantity(
         "A layer's largest weight times √inputs", positive=True, maximum=1000, automatic=_BY_NETWORK
     )
-    kl_weight = Quantity(
-        "Weight in the loss of each layer's mean KL divergence from its prior",
+    kl_weight = Quantities(
+        "Weight in the loss of a layer's mean KL divergence from its prior: one for all layers, or "
+        "one for each",
         minimum=0,
-        maximum=1,
+        maximum=10,
+        automatic=_BY_NETWORK,
+    )
+    sigma_limit = Quantities(
+        "Largest σ of the weight noise, as a share of a layer's largest weight: one for all "
+        "layers, or one for each",
+        positive=True,
+        maximum=2,
         automatic=_BY_NETWORK,
     )
     weight_noise = Flag("Add the entropy source's noise. Without it, the run is a control", True)
@@ -162,7 +171,12 @@ class BayesParameters(Procedure):
             self.weights = _located(self.weights)
             hidden = tuple(len(layer.biases) for layer in self.imported[:-1]) or (0,)
             self._fill(hidden=hidden)
-        defaults = defaults_of(self.network, self.dataset, self.levels, self.hidden)
+        train, test = len(self.data.train.labels), len(self.data.test.labels)
+        self._fill(train_images=train, test_images=test)
+        shown = self.train_images * (_USUAL_EPOCHS if self.epochs is None else self.epochs)
+        # Weights from a file have not learned to bear noise.
+        shown *= not self.weights
+        defaults = defaults_of(self.network, self.dataset, self.levels, self.hidden, shown)
         resolution = defaults.pop("resolution")
         self._fill(**defaults)
         if not self.levels and set(self.places) != {SOFTWARE}:
@@ -170,8 +184,6 @@ class BayesParameters(Procedure):
         self._fill(augment=convolutional and self.data.shape[2:] == (3,))
         if self.augment and not self.framing.is_image:
             raise Refused("Only images can be shifted and mirrored. Give augment=false.")
-        train, test = len(self.data.train.labels), len(self.data.test.labels)
-        self._fill(train_images=train, test_images=test)
         self._fill(validation=self.train_images // _HELD_BACK)
         if not self.validation < self.train_images <= train or self.test_images > test:
             raise Refused(
@@ -179,6 +191,7 @@ class BayesParameters(Procedure):
                 "train_images and test_images within those, and validation below train_images."
             )
         self._check_sizes()
+        self._give_each_layer("kl_weight", "sigma_limit")
 
     def declare_streams(self) -> Streams:
         shapes, framing, digital = self.shapes, self.framing, BIASES
@@ -297,6 +310,16 @@ class BayesParameters(Procedure):
             raise Refused(
                 f"device.levels of '{bench.name}' lists {states} states. Give levels={states}."
             )
+
+    def _give_each_layer(self, *names: str) -> None:
+        layers = len(self.shapes)
+        for name in names:
+            if len(values := getattr(self, name)) not in (1, layers):
+                raise Refused(
+                    f"{name} has {len(values)} values, and the network has {layers} layers of "
+                    "weights. Give one value for each, or one for all."
+                )
+            setattr(self, name, values * (layers // len(values)))
 
     def _fill(self, **defaults: object) -> None:
         for name, value in defaults.items():

@@ -31,9 +31,7 @@ class BayesianMlp(Classifier):
         super().__init__(weights, noises)
         self.biases = [np.zeros(matrix.shape[1], np.float32) for matrix in weights.matrices]
 
-    def learn(
-        self, inputs: Singles, labels: NDArray[np.uint8], rate: float, kl_weight: float
-    ) -> tuple[float, int]:
+    def learn(self, inputs: Singles, labels: NDArray[np.uint8], rate: float) -> tuple[float, int]:
         probabilities, passes = self._forward(inputs)
         truth = np.arange(len(labels)), labels
         loss = -float(np.log(probabilities[truth] + 1e-12).sum())
@@ -45,7 +43,7 @@ class BayesianMlp(Classifier):
             (matrix, noise), seen, at_outputs = self.layers[number], passes[number], error
             self.biases[number] -= rate * error.sum(axis=0)
             along_noise = np.vecdot(error, seen.noise)
-            noise.learn(float(along_noise.sum()), kl_weight)
+            noise.learn(float(along_noise.sum()))
             if number:
                 error = matrix.backward(error)
                 error += seen.inputs * (along_noise / seen.squared_norms)[:, None]

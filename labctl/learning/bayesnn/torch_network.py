@@ -108,11 +108,9 @@ class TorchClassifier(Bridge, Classifier):
         device = next(self.model.parameters()).device
         return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type.upper()
 
-    def learn(
-        self, inputs: Singles, labels: NDArray[np.uint8], rate: float, kl_weight: float
-    ) -> tuple[float, int]:
+    def learn(self, inputs: Singles, labels: NDArray[np.uint8], rate: float) -> tuple[float, int]:
         outcome = descend(self.model, self._optimiser, inputs, labels, rate)
-        self.take_step_of(self._optimiser, kl_weight)
+        self.take_step_of(self._optimiser)
         return outcome
 
     def state(self) -> State:

@@ -42,9 +42,9 @@ class Trainer:
         began = time.perf_counter()
         for batch in schedule.batches(epoch, done):
             step = self.step + 1
-            rates = schedule.rate(step), schedule.kl_weight
-            loss, right = network.learn(*batch, *rates)
-            pulsed, seconds = network.update(step, *rates), time.perf_counter() - began
+            rate = schedule.rate(step)
+            loss, right = network.learn(*batch, rate)
+            pulsed, seconds = network.update(step, rate), time.perf_counter() - began
             for tally in (self.epoch, self.whole):
                 tally.steps += 1
                 tally.examples += len(batch.labels)

@@ -75,7 +75,6 @@ class BayesNN(BayesParameters):
             self.epochs,
             self.batch,
             self.learning_rate,
-            self.kl_weight,
             seed,
             self.framing.shifted_and_mirrored if self.augment else None,
         )
@@ -120,10 +119,10 @@ class BayesNN(BayesParameters):
             weights.program([layer.weights for layer in self.imported])
         elif not saved:
             weights.randomise(rng, as_found=self.as_found)
-        network = self._network(weights, self._source.noises(weights, entropy))
         # The deterministic network is an ordinary one, with no posterior and so no KL term.
-        kl_weight = 0 if name == _DETERMINISTIC else self.kl_weight
-        self._trainers[name] = Trainer(network, self._schedule._replace(kl_weight=kl_weight))
+        kl_weights = [0.0] * len(self.shapes) if name == _DETERMINISTIC else self.kl_weight
+        noises = self._source.noises(weights, kl_weights, self.sigma_limit, entropy)
+        self._trainers[name] = Trainer(self._network(weights, noises), self._schedule)
         if saved:
             self._trainers[name].restore(part_of(saved, name))
 
@@ -208,7 +207,8 @@ class BayesNN(BayesParameters):
             # The evidence lower bound weighs a layer's mean KL by its weights over the examples.
             examples = len(self._schedule.train.labels)
             self.summary["kl_tempering"] = [
-                self.kl_weight * examples / math.prod(shape) for shape in self.shapes
+                kl_weight * examples / math.prod(shape)
+                for kl_weight, shape in zip(self.kl_weight, self.shapes, strict=True)
             ]
         if self.compare:
             software = accuracy(networks[_SOFTWARE], scoring.test, self.passes)

@@ -140,18 +140,18 @@ class Bridge(Posterior):
         """The weights whose modules have not been called, so that their cells summed nothing."""
         return [tie.name for tie in self._ties if not tie.called]
 
-    def take_step_of(self, optimiser: torch.optim.Optimizer, kl_weight: float) -> None:
+    def take_step_of(self, optimiser: torch.optim.Optimizer) -> None:
         """Ask the cells for the change that it has made, and move each σ. `update` follows."""
         own = {weight for group in optimiser.param_groups for weight in group["params"]}
         self._stepped = [t for t in self._ties if t.weight in own and t.weight.grad is not None]
         for tie in self._stepped:
             tie.layer.matrix.change(tie.wanted_change())
             if tie.gain.grad is not None and tie.gain.grad.isfinite():
-                tie.layer.noise.learn(float(tie.gain.grad), kl_weight)
+                tie.layer.noise.learn(float(tie.gain.grad))
             tie.gain.grad = None
 
-    def update(self, step: int, rate: float, kl_weight: float) -> int:
-        pulsed = super().update(step, rate, kl_weight)
+    def update(self, step: int, rate: float) -> int:
+        pulsed = super().update(step, rate)
         for tie in self._stepped:
             tie.layer.matrix.bank.read_pulsed()  # PyTorch's backward pass needs the weights
             tie.show_step()

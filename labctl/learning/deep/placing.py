@@ -33,7 +33,7 @@ from labctl.learning.posterior.training_log import (
     mapped_layer,
     training_streams,
 )
-from labctl.learning.posterior.weight_noise import NoWeightNoise
+from labctl.learning.posterior.weight_noise import USUAL_SIGMA_LIMIT, NoWeightNoise
 from labctl.learning.rules.choosing import DEFAULT_RESOLUTION, DEFAULT_RULE
 from labctl.learning.weights.array_weights import ArrayWeights
 from labctl.learning.weights.placement import (
@@ -72,7 +72,6 @@ class PlacedModel:
         recording: Session,
         bridge: Bridge,
         source: NoiseSource | None,
-        kl_weight: float,
         saved: State,
     ) -> None:
         self.path, self.summary = recording.path, recording.summary
@@ -82,7 +81,6 @@ class PlacedModel:
         self._recording = recording
         self._bridge = bridge
         self._source = source
-        self._kl_weight = kl_weight
         self._saved = saved
         self._log = TrainingLog(recording, bridge, source)
         self._optimisers: dict[torch.optim.Optimizer, list[RemovableHandle]] = {}
@@ -132,10 +130,10 @@ class PlacedModel:
         self._recording.checkpoint({**state, **progress})
 
     def _after_step(self, optimiser: torch.optim.Optimizer, *arguments: object) -> None:
-        self._bridge.take_step_of(optimiser, self._kl_weight)
+        self._bridge.take_step_of(optimiser)
         self._step += 1
         rate = float(optimiser.param_groups[0]["lr"])
-        self._pulsed.append(self._bridge.update(self._step, rate, self._kl_weight))
+        self._pulsed.append(self._bridge.update(self._step, rate))
 
     def _finish(self, places: dict[str, str]) -> None:
         """However the run ends."""
@@ -258,10 +256,15 @@ def place(
             weights.program(values)
         elif not saved:
             weights.randomise(rng, as_found=start == "as_found")
-        noises = source.noises(weights) if source else [NoWeightNoise() for _ in shapes]
+        kl_weights, limits = [kl_weight] * len(shapes), [USUAL_SIGMA_LIMIT] * len(shapes)
+        noises = (
+            source.noises(weights, kl_weights, limits)
+            if source
+            else [NoWeightNoise() for _ in shapes]
+        )
         bridge = Bridge(model, modules, weights, noises)
         ending.callback(bridge.release)
-        placed = PlacedModel(bench, recording, bridge, source, kl_weight, saved)
+        placed = PlacedModel(bench, recording, bridge, source, saved)
         at = dict(zip(modules, places, strict=True))
         ending.callback(placed._finish, at)
         tell(recording, coverage_text(model, [name for name in at if at[name] != SOFTWARE]))

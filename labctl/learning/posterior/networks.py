@@ -31,14 +31,14 @@ class Posterior(ABC):
         for matrix, noise in self.layers:
             noise.update_prior(matrix.rms())
 
-    def update(self, step: int, rate: float, kl_weight: float) -> int:
+    def update(self, step: int, rate: float) -> int:
         """End a step whose changes have been asked for. Returns how many cells were pulsed."""
         if step % _PRIOR_EVERY == 0:
             for matrix, noise in self._learning():
                 noise.update_prior(matrix.rms())
                 # The KL term's gradient on the means, for all those steps at once.
-                shrink = _PRIOR_EVERY * rate * kl_weight / (matrix.pending.size * noise.prior**2)
-                if shrink:
+                each = noise.kl_weight / matrix.pending.size
+                if shrink := _PRIOR_EVERY * rate * each / noise.prior**2:
                     matrix.change(matrix.read_back * (-shrink * matrix.scale))
         return self.weights.apply()
 
@@ -84,9 +84,7 @@ class Classifier(Posterior):
         )
 
     @abstractmethod
-    def learn(
-        self, inputs: Singles, labels: NDArray[np.uint8], rate: float, kl_weight: float
-    ) -> tuple[float, int]:
+    def learn(self, inputs: Singles, labels: NDArray[np.uint8], rate: float) -> tuple[float, int]:
         """Take a batch's gradients, for `update`. Returns the summed loss and the number right."""
 
     @abstractmethod

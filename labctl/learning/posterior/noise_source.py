@@ -1,5 +1,6 @@
 """The entropy source that a Bayesian network draws on, and its calibration."""
 
+from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import partial
 
@@ -56,9 +57,18 @@ class NoiseSource:
     def description(self) -> str:
         return f"{self._origin}; {reuse_of(self._source)}"
 
-    def noises(self, weights: ArrayWeights, entropy: Entropy | None = None) -> list[WeightNoise]:
+    def noises(
+        self,
+        weights: ArrayWeights,
+        kl_weights: Sequence[float],
+        limits: Sequence[float],
+        entropy: Entropy | None = None,
+    ) -> list[WeightNoise]:
         """One for each layer, from this source or from another that follows its curve."""
-        return [WeightNoise(entropy or self.entropy, self.curve, m.scale) for m in weights.matrices]
+        return [
+            WeightNoise(entropy or self.entropy, self.curve, matrix.scale, kl_weight, limit)
+            for matrix, kl_weight, limit in zip(weights.matrices, kl_weights, limits, strict=True)
+        ]
 
     def state(self) -> State:
         return as_part("curve", self.curve._asdict())

@@ -8,8 +8,9 @@ from instruments.core.errors import InstrumentError
 from instruments.core.roles import Entropy, Floats, Indices, Singles
 from procedures.arrays.calibration import NoiseCurve
 
-_LARGEST = 0.2  # σ at the top of the calibration curve, as a share of the layer's weight scale
-_FIRST = 0.05
+USUAL_SIGMA_LIMIT = 0.2  # as a share of the layer's largest weight
+
+_FIRST = 0.05  # the same
 _RATE = 0.01  # of ln σ
 _MEMORY = 0.99
 _LEAST_REACH = 1.3  # the loudest noise over the quietest
@@ -34,10 +35,14 @@ class SoftwareEntropy:
 class WeightNoise:
     """Every weight of a layer is N(its pair's conductance, σ²), under the prior N(0, prior²).
 
-    The amplifier's gain is fixed, so σ can be changed only through the entropy cells' voltage.
+    The amplifier's gain is fixed so that the loudest noise is `limit` times the weight `scale`. σ
+    can then be changed only through the entropy cells' voltage. `kl_weight` is the weight in the
+    loss of the layer's mean KL divergence from its prior.
     """
 
-    def __init__(self, entropy: Entropy, curve: NoiseCurve, scale: float) -> None:
+    def __init__(
+        self, entropy: Entropy, curve: NoiseCurve, scale: float, kl_weight: float, limit: float
+    ) -> None:
         if curve.noise.max() < _LEAST_REACH * curve.noise.min():
             raise InstrumentError(
                 "The entropy source's noise hardly follows its read voltage, so σ cannot be set. "
@@ -45,9 +50,10 @@ class WeightNoise:
             )
         self._entropy = entropy
         self._curve = curve
-        self._gain = _LARGEST * scale / float(curve.noise.max())
-        self._reach = float(curve.noise.min()) * self._gain, _LARGEST * scale
+        self._gain = limit * scale / float(curve.noise.max())
+        self._reach = float(curve.noise.min()) * self._gain, limit * scale
         self._mean_square_gradient = 0.0
+        self.kl_weight = kl_weight
         self.prior = scale
         self.held_at: float | None = None  # a control: every sample is this many σ
         self._set(_FIRST * scale)
@@ -62,9 +68,9 @@ class WeightNoise:
         samples *= self._gain * times
         return samples
 
-    def learn(self, loss_gradient: float, kl_weight: float) -> None:
+    def learn(self, loss_gradient: float) -> None:
         """One RMSprop step on ln σ, given the data loss's gradient with respect to it."""
-        gradient = loss_gradient + kl_weight * ((self.sigma / self.prior) ** 2 - 1)
+        gradient = loss_gradient + self.kl_weight * ((self.sigma / self.prior) ** 2 - 1)
         previous = self._mean_square_gradient or gradient**2
         self._mean_square_gradient = _MEMORY * previous + (1 - _MEMORY) * gradient**2
         step = _RATE * gradient / (math.sqrt(self._mean_square_gradient) + 1e-12)
@@ -91,8 +97,9 @@ class NoWeightNoise(WeightNoise):
 
     def __init__(self) -> None:
         self.sigma, self.prior, self.voltage, self.held_at = 0.0, math.inf, math.nan, 0.0
+        self.kl_weight = 0.0
 
-    def learn(self, loss_gradient: float, kl_weight: float) -> None:
+    def learn(self, loss_gradient: float) -> None:
         pass
 
     def update_prior(self, weight_rms: float) -> None:

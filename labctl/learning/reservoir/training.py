@@ -102,7 +102,7 @@ class Rc(RcParameters):
         self._labels = train.labels
         self._taught = self.train_images - self.train_images // _HELD_BACK
         taught = train.take(slice(self._taught))
-        self._schedule = Schedule(taught, self.epochs, self.batch, self.learning_rate, 0, 0)
+        self._schedule = Schedule(taught, self.epochs, self.batch, self.learning_rate, seed=0)
         self._biases = saved.get("biases", np.zeros((len(self.lengths), 2, _CLASSES), np.float32))
         self._epoch, self._seconds = int(saved.get("epoch", 0)), float(saved.get("seconds", 0))
         self._pools = {

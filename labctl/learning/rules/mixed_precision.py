@@ -10,9 +10,8 @@ from labctl.learning.rules.base import UpdateRule, WeightCells
 from procedures.arrays.pulse_calibration import MeasuredResponse
 
 _LARGEST_REMAINDER = 0.5  # of the change that earns a pulse
-_LEAST_MOVE = (
-    0.15  # of that change too; a cell that moves less is stuck, or at the end of its range
-)
+_LEAST_MOVE = 0.15  # of that too; a cell that moves less is stuck, or at the end of its range
+_LEAST_ROOM = 0.15  # of the range
 
 Step = Callable[[Indices, Indices], Conductances]
 """Moves each cell one step, down (0) or up (1), and reads it."""
@@ -55,8 +54,8 @@ def pulse_earned(
     `pending` is the change wanted of each weight, in steps. `levels` holds the last read of each
     cell as a share of the range: two cells for a signed weight, or one for a positive weight.
     `rested` names, for each pair, the cell that last failed to move (1 or 2, or 0 for neither).
-    Its partner then works alone, or else the weight could only ever move one way. All three are
-    brought up to date.
+    Its partner then works alone while it has room, or else the weight could only ever move one
+    way. All three are brought up to date.
     """
     return _pulse(lambda cells, up, _: step(cells, up), response, pending, levels, rested, 1.0)
 
@@ -81,8 +80,11 @@ def _pulse(
         plus, minus = levels.reshape(-1, 2).take(due, axis=0).T
         second = rising != (plus + minus < 1)
         if rested is not None:
+            # A noisy read can rest a good cell, so it is tried again when its partner nears an end.
             marks = rested[due]
-            second = np.where(marks, marks == 1, second)
+            partner = np.where(alone := marks == 1, minus, plus)
+            has_room = np.where(rising != alone, 1 - partner, partner) > _LEAST_ROOM
+            second = np.where(has_room & (marks > 0), alone, second)
         cells, potentiate = 2 * due + second, rising != second
     else:
         cells, potentiate = due, rising

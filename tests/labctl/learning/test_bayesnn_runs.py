@@ -63,7 +63,7 @@ def test_a_users_data_is_learned_compared_and_drawn(measure):
     assert min(summary[f"{k}_accuracy"] for k in ("test", "software", "deterministic")) > 0.95
     assert summary["outlier_auroc"] > 0.8
     assert summary["kl_tempering"] == pytest.approx(
-        run.parameters["kl_weight"] * 550 / np.r_[432, 36]
+        np.array(run.parameters["kl_weight"]) * 550 / np.r_[432, 36]
     )
     assert summary["timed_on"].startswith("an ideal chip")
     for control in ("", "entropy_off_", "deterministic_"):

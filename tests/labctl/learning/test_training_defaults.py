@@ -52,3 +52,26 @@ def test_a_run_that_was_stored_with_one_still_resumes(measure, monkeypatch):
         patch.setattr(Rc, "_train", stop)
         stopped = measure("rc", companion="rram", cells=2, **TINY)
     assert labctl.resume(stopped.path).status == "finished"
+
+
+def settings(**values):
+    with labctl.open_bench("sim:array-9x3:fe-diode") as bench:
+        return labctl.make_procedure("bayesnn", bench, **values)
+
+
+def test_only_a_long_training_of_the_whole_perceptron_gets_loud_noise_in_its_first_layer():
+    assert settings().sigma_limit == settings(epochs=4).sigma_limit == (1.2, 0.2, 0.2, 0.2)
+    for brief_or_small in ({"epochs": 3}, {"train_images": 5000}, {"hidden": "64,16,16"}):
+        assert settings(**brief_or_small).sigma_limit == (0.2,) * 4
+
+
+def test_a_layer_takes_its_own_kl_weight_and_sigma_limit(measure):
+    brief = {"hidden": 16, "train_images": 20000, "epochs": 1, "test_images": 10, "compare": False}
+    first, last = (
+        measure("bayesnn", kl_weight=kl_weight, sigma_limit="0.6,0.3", **brief).summary
+        for kl_weight in ("10,0", "0,10")
+    )
+    assert first["sigma_over_rms"][0] > 3 * last["sigma_over_rms"][0]
+    assert last["sigma_over_rms"][1] > 3 * first["sigma_over_rms"][1]
+    with pytest.raises(labctl.Refused, match=r"kl_weight has 3 values.* 2 layers"):
+        settings(hidden=16, kl_weight="0,0,0")

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 import labctl
+from instruments.core.roles import Conductances
 from labctl.benches.bench_file import read_bench
 from labctl.benches.connect import open_spec
+from procedures.arrays.pulse_calibration import MeasuredResponse
 
 SMALL = """
 simulated = true
@@ -130,3 +132,16 @@ def test_a_weight_with_a_stuck_cell_can_move_both_ways(rigged, rng, tmp_path):
         matrix.change(0.5 * (wanted.reshape(64, 32) - matrix.values()))
         weights.apply()
     assert np.median(np.abs(matrix.values().ravel() - wanted)[stuck]) < 0.05
+
+
+@pytest.mark.parametrize(("partner", "pulsed"), [(0.5, (1, 0)), (0.02, (0, 1))])
+def test_a_rested_cell_is_tried_again_once_its_partner_has_no_room(partner, pulsed):
+    """The weight should rise, by raising its first cell or by lowering its second."""
+    given, levels = [], np.float32([0.3, partner])
+
+    def step(cells, up):
+        given.append((cells.item(), up.item()))
+        return Conductances(levels[cells] + 0.1 * (2 * up - 1), np.zeros(1, np.uint8))
+
+    labctl.pulse_earned(step, MeasuredResponse(0, 1, 0.1), np.float32([1]), levels, np.uint8([1]))
+    assert given == [pulsed]
