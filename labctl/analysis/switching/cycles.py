@@ -37,6 +37,7 @@ _FORMING_EXCESS = 1.5  # a first set this far above every later one is the formi
 _PLAINLY = 4.0  # polarities differ anyway, so a change between them must be this large
 _ROUGH = 0.25  # the largest error of a current where nothing else shows that a cell is there
 _TRIAL_CYCLES = 25  # that choose the sign of the read voltage
+_NEXT_CYCLES = 5  # that show the states of the cell as the run begins, before it drifts
 
 
 class SwitchingMode(Verdict):
@@ -67,6 +68,7 @@ class SweptCycle(NamedTuple):
     has_reset: bool = False
     reset_is_hidden: bool = False  # the cell rectifies, and blocks the sweep that would show it
     reset_in_compliance: bool = False
+    false_start: Unread | None = None  # the first sweep met a cell that had switched already
     reads: Mapping[str, BranchRead] = {}  # behind the resistances and the current, by their names
     sweeps: tuple[JudgedExcursion, ...] = ()
 
@@ -129,8 +131,46 @@ def _cycles(
     if later and abs(cycles[0].set_voltage) > _FORMING_EXCESS * later.highest:
         cycles[0] = cycles[0]._replace(forming_voltage=cycles[0].set_voltage, set_voltage=math.nan)
     read_voltage = _read_voltage(cycles, read_voltage)
+    if cycles:
+        cycles[0] = _without_false_start(cycles[0], cycles[1 : 1 + _NEXT_CYCLES], read_voltage)
     cycles = [_with_reads(each, read_voltage) for each in cycles]
     return cycles if _has_window(cycles) else list(map(_without_states, cycles))
+
+
+def _without_false_start(first: SweptCycle, later: list[SweptCycle], voltage: float) -> SweptCycle:
+    """A run finds the cell in any state, and a reset that only deepens the HRS is not one from LRS.
+
+    Later sweeps need no such check: a wrong state there is a failed switch, and has to show.
+    """
+    sweep = first.sweeps[0]
+    voltage = math.copysign(voltage, sweep.polarity)
+    found = _with_reads(first, voltage)
+    on, off = _usual_states(found, later)
+    if off <= on:
+        return first
+    highest_on = on * np.fmin(math.sqrt(off / on), _PLAINLY)
+    if sweep.kind == "reset" and found.on_resistance > highest_on:
+        return first._replace(
+            false_start=Unread.NOT_ON, reset_peak_voltage=math.nan, reset_drop_voltage=math.nan
+        )
+    if sweep.kind == "set" and found.off_resistance < highest_on:
+        return first._replace(false_start=Unread.NOT_OFF, set_voltage=math.nan)
+    return first
+
+
+def _usual_states(first: SweptCycle, later: list[SweptCycle]) -> tuple[float, float]:
+    """The LRS and the HRS that the run's own sweeps leave, at the first cycle's read voltage."""
+    later = [_with_reads(each, first.read_voltage) for each in later]
+    on = spread_of([each.on_resistance for each in later])
+    off = spread_of([each.off_resistance for each in later])
+    if on:
+        return on.median, off.median if off else math.nan
+    # The other polarity shows them too, unless the cell rectifies: both read the state between.
+    other = _with_reads(first, -first.read_voltage)
+    between = "on_resistance" if first.sweeps[0].kind == "set" else "off_resistance"
+    scale = getattr(first, between) / getattr(other, between)
+    scale = scale if 1 / USUAL_RATIO < scale < USUAL_RATIO else math.nan
+    return scale * other.on_resistance, scale * other.off_resistance
 
 
 def _has_window(cycles: list[SweptCycle]) -> bool:
@@ -225,7 +265,7 @@ def _without_reset(
     """What became of a set, as the sweeps after it show."""
     after = [*cycle.sweeps[[each is on for each in cycle.sweeps].index(True) + 1 :], *later]
     back = on.excursion.back
-    if not after or after[0].polarity == on.polarity:
+    if not after or after[0].polarity == on.polarity or after[0].kind == "reset":
         return cycle._replace(mode=SwitchingMode.SET_ONLY, reset_is_hidden=rectifies)
     following = after[0]
     if not back:
@@ -297,6 +337,8 @@ def _reads(cycle: SweptCycle, voltage: float) -> dict[str, BranchRead]:
             before = BranchRead(reason=Unread.SWITCHED)
         elif transition.voltage == cycle.forming_voltage:
             before = BranchRead(reason=Unread.UNFORMED)
+        elif cycle.false_start and sweep is cycle.sweeps[0]:
+            before = BranchRead(reason=cycle.false_start)
         if cycle.mode == SwitchingMode.THRESHOLD:
             after = BranchRead(reason=Unread.FELL_OFF)
         on, off = (after, before) if transition.kind == "set" else (before, after)

@@ -56,6 +56,7 @@ class WithoutVoltage(Verdict):
     GRADUAL = "gradual"
     COARSE = "no voltage: the sweep has too few points to show one"
     NO_RESET = "no reset"
+    ALREADY = "no voltage: the cell had switched before the run"
     HIDDEN = "not seen: the cell rectifies, and the reverse sweep does not show its state"
 
 
@@ -88,7 +89,7 @@ def switching(
     result.add(*(_switched(cycles) if modes else _unswitched(cycles)))
     if cycles:
         result.add(Value("read_voltage", cycles[0].read_voltage, "V"))
-    result.add(*_left_out(run))
+    result.add(*_left_out(run), *_false_start(cycles))
     if modes:
         result.add(Method("switching_method", _METHOD))
     result.figure = partial(loop_figure, "Switching", cycles, result)
@@ -120,6 +121,12 @@ def _left_out(run: Run) -> Iterator[Remark]:
         yield Remark("records_note", f"left out, with no known voltage and current: {listed}")
 
 
+def _false_start(cycles: list[SweptCycle]) -> Iterator[Remark]:
+    if cycles and (reason := cycles[0].false_start):
+        note = f"{reason}. That sweep's voltage and the resistance before it are left out"
+        yield Remark("first_cycle_note", note)
+
+
 def _unswitched(cycles: list[SweptCycle]) -> Iterator[ResultEntry]:
     yield Conclusion("reset", WithoutVoltage.NO_RESET)
     no_sweep = Missing("read_current", "no sweep leads away from 0 V")
@@ -139,7 +146,7 @@ def _switched(cycles: list[SweptCycle]) -> Iterator[ResultEntry]:
         yield Remark("cycles_note", note)
     found = {name: median_of(cycles, name, unit) for name, unit in CYCLE_UNITS.items()}
     if sets and not (found["set_voltage"] or found["forming_voltage"]):
-        yield Conclusion("set", _why_no_jump(cycles))
+        yield Conclusion("set", _why_no_jump(cycles, "set"))
     if not found["reset_drop_voltage"]:
         yield Conclusion("reset", _why_no_drop(cycles))
     for name, entry in found.items():
@@ -169,10 +176,13 @@ def _why_no_drop(cycles: list[SweptCycle]) -> WithoutVoltage:
     seen = sum(each.has_reset and not each.reset_is_hidden for each in cycles)
     if hidden > seen:
         return WithoutVoltage.HIDDEN
-    return _why_no_jump(cycles) if seen else WithoutVoltage.NO_RESET
+    return _why_no_jump(cycles, "reset") if seen else WithoutVoltage.NO_RESET
 
 
-def _why_no_jump(cycles: list[SweptCycle]) -> WithoutVoltage:
+def _why_no_jump(cycles: list[SweptCycle], kind: str) -> WithoutVoltage:
+    switches = [each for cycle in cycles for each in cycle.sweeps if each.kind == kind]
+    if cycles[0].false_start and len(switches) == 1 and switches[0] is cycles[0].sweeps[0]:
+        return WithoutVoltage.ALREADY
     coarse = [each.excursion.out.is_coarse for cycle in cycles for each in cycle.sweeps]
     return WithoutVoltage.COARSE if 2 * sum(coarse) > len(coarse) else WithoutVoltage.GRADUAL
 
@@ -209,6 +219,7 @@ def cycle_statistics(
     cycles = cycles_of(run, read_voltage, min_ratio)
     modes = (Value(str(mode), n) for mode, n in Counter(each.mode for each in cycles).items())
     result = Result(Value("cycles", len(cycles)), Part("modes", Result(*modes)), *_left_out(run))
+    result.add(*_false_start(cycles))
     for name, unit in CYCLE_UNITS.items():
         if isinstance(median := median_of(cycles, name, unit), Value):
             result.add(Part(name, _statistics(cycles, median)))

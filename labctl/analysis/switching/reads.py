@@ -25,6 +25,8 @@ class Unread(StrEnum):
     FELL_OFF = "the cell is off again at the read voltage"
     NO_WINDOW = "the set does not raise the current at the read voltage. Pass another read_voltage"
     UNFORMED = "the cell was not yet formed"
+    NOT_ON = "the run began with a reset, on a cell that was not in its LRS"
+    NOT_OFF = "the run began with a set, on a cell that was not in its HRS"
 
 
 class BranchRead(NamedTuple):

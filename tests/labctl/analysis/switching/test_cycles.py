@@ -3,10 +3,12 @@ import pytest
 from pytest import approx
 from scipy import stats
 
+import labctl
 from instruments.core.roles import Status
 from labctl.analysis.core.distributions import fit_weibull, kaplan_meier, spread_of
 from labctl.analysis.switching.cycles import CYCLE_UNITS, switching_cycles
 from labctl.analysis.switching.medians import median_of
+from labctl.analysis.switching.reads import Unread
 
 OUT = np.linspace(0, 2, 101)
 THERE_AND_BACK = np.concatenate([OUT, OUT[::-1]])
@@ -80,6 +82,60 @@ def test_a_much_higher_first_set_is_the_forming():
     first, second, _ = switching_cycles(np.tile(LOOP, 3), current)
     assert (first.forming_voltage, second.set_voltage) == approx((1.9, 0.9))
     assert np.isnan(first.set_voltage)
+
+
+def stepped(*resistances):
+    """Loops whose sweeps each switch at 1 V, from one of these resistances to the next."""
+    voltage = np.resize(LOOP, (len(resistances) - 1, len(THERE_AND_BACK)))
+    is_before = np.logical_and.accumulate(THERE_AND_BACK < 0.99)
+    ohms = np.where(is_before, np.c_[list(resistances[:-1])], np.c_[list(resistances[1:])])
+    return voltage.ravel(), (voltage / ohms).ravel()
+
+
+@pytest.mark.parametrize("later", [0, 1, 4])
+@pytest.mark.parametrize("off", [1e5, 1e7])
+def test_a_reset_of_a_cell_that_was_off_gives_no_lrs_and_no_voltage(later, off):
+    first, *rest = switching_cycles(*stepped(6e4, *[off, 2e3] * (1 + later)), read_voltage=0.2)
+    assert np.isnan([first.on_resistance, first.on_off_ratio, first.reset_drop_voltage]).all()
+    assert first.reads["on_resistance"].reason == Unread.NOT_ON
+    assert (first.off_resistance, first.set_voltage) == approx((off, -1))
+    assert [each.on_resistance for each in rest] == approx([2e3] * later)
+
+
+@pytest.mark.parametrize("later", [0, 1, 4])
+def test_a_set_of_a_cell_that_was_on_gives_no_hrs_and_no_voltage(later):
+    sweeps = stepped(5e3, *[2e3, 1e5] * (1 + later))
+    first, *rest = switching_cycles(*sweeps, read_voltage=0.2)
+    assert np.isnan([first.off_resistance, first.on_off_ratio, first.set_voltage]).all()
+    assert first.on_resistance == approx(2e3)
+    assert [each.off_resistance for each in rest] == approx([1e5] * later)
+    assert switching_cycles(*sweeps, read_voltage=-0.2)[0].on_off_ratio == approx(50)
+
+
+@pytest.mark.parametrize("states", [(5e3, 1e5, 2e3, 1e5, 2e3), (2e4, 2e3, 1e7, 2e3, 1e7)])
+def test_a_first_state_that_only_scatters_is_kept(states):
+    first, _ = switching_cycles(*stepped(*states), read_voltage=0.2)
+    assert [first.on_resistance, first.off_resistance] == approx(sorted(states[:2]))
+
+
+def test_a_weak_set_in_the_middle_of_a_run_still_shows():
+    cycles = switching_cycles(*stepped(2e3, 1e5, 2e3, 1e5, 4e4, 1e5, 2e3), read_voltage=0.2)
+    assert [each.on_resistance for each in cycles] == approx([2e3, 2e3, 4e4])
+
+
+def test_a_set_that_the_next_cycle_resets_is_no_failed_reset():
+    cycles = switching_cycles(*stepped(1e5, 1e5, 2e3, 1e5, 2e3))
+    assert [each.mode for each in cycles] == ["set only", "bipolar"]
+
+
+def test_the_statistics_say_why_the_first_cycle_has_no_lrs(measure):
+    run = measure("iv", "sim:b1500:rram", first="reset", cycles=3)
+    found = labctl.analyse(run, "cycle-statistics")
+    assert found["on_resistance"]["each_cycle_ohm"] == [None, *[approx(2.8e3, rel=0.2)] * 2]
+    assert "not in its LRS" in found["first_cycle_note"]
+    alone = measure("iv", "sim:b1500:rram", first="reset").summary
+    assert alone["on_resistance"] == Unread.NOT_ON
+    assert "before the run" in alone["reset"]
 
 
 @pytest.mark.parametrize("every", [1, 10, 25])
