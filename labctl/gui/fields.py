@@ -9,12 +9,12 @@ from PyQt6.QtWidgets import QComboBox, QFormLayout, QLabel, QLineEdit, QToolButt
 from instruments.core.errors import Refused
 from instruments.core.units import SYMBOLS
 from labctl.gui.widgets import label, restyle, tip
+from labctl.running.descriptions import bounds_of, default_of
 from labctl.running.plain_words import in_plain_words
 from procedures.framework.parameters import Choice, Flag, Parameter
 from procedures.framework.presentation import Presentation
 
 _LONGEST_PLACEHOLDER = 22  # letters; a longer rule is in the hint
-_FAR = 10**6  # a bound beyond this guards against slips, and tells the user nothing
 
 
 class _Options(QComboBox):
@@ -168,16 +168,13 @@ class Fields(QWidget):
 
     def _default(self, name: str) -> str:
         parameter = self.parameters[name]
-        if parameter.default is not None:
-            return parameter.text(parameter.default)
-        return self.reworded(parameter.automatic or ("none" if parameter.optional else "required"))
+        default = default_of(parameter)
+        return self.reworded(default) if parameter.default is None else default
 
     def _hint(self, name: str) -> str:
         parameter = self.parameters[name]
         meaning = self.reworded(parameter.description or self.captions[name]).rstrip(".")
-        bounds = parameter.allowed() if hasattr(parameter, "maximum") else ""
-        if getattr(parameter, "maximum", 0) >= _FAR:
-            bounds = bounds.partition("at most")[0].removesuffix(" and ")
+        bounds = bounds_of(parameter)
         return f"{meaning}{f' ({bounds})' if bounds else ''}. Default: {self._default(name)}."
 
     def _add(self, name: str) -> None:

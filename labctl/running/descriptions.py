@@ -1,11 +1,20 @@
 """Declarations in words, for `labctl describe` and the reference page."""
 
 import inspect
+import math
 from collections.abc import Callable
+from typing import Any
 
+import numpy as np
+
+from instruments.core.roles import Floats
+from instruments.core.units import SYMBOLS
 from labctl.plugins.procedures import all_procedures
+from procedures.framework.parameters import Count, Numeric, Parameter, Quantities
 from procedures.framework.procedure import Procedure
 
+_LONGEST_LIST = 5
+_FAR = 10**6  # a count beyond this is a slip
 _GROUPS = (
     "DC sweeps and reads",
     "Pulses",
@@ -37,12 +46,52 @@ def parameter_rows(kind: type[Procedure]) -> list[tuple[str, str, str]]:
     """The name, default and meaning of each parameter."""
     rows = []
     for name, parameter in kind.declared().items():
-        default = parameter.automatic or "none"
-        if parameter.default is not None:
-            default = parameter.text(parameter.default)
-        limits = "; ".join(filter(None, (parameter.units, parameter.allowed())))
-        rows.append((name, default, f"{parameter.description}{f' ({limits})' if limits else ''}"))
+        unit = SYMBOLS.get(parameter.units, parameter.units)
+        limits = "; ".join(filter(None, (unit, bounds_of(parameter) or _choices_of(parameter))))
+        meaning = f"{parameter.description}{f' ({limits})' if limits else ''}"
+        rows.append((name, default_of(parameter), meaning))
     return rows
+
+
+def default_of(parameter: Parameter[Any]) -> str:
+    """What holds if the parameter is left out. A long, evenly spaced list is summed up."""
+    values = parameter.default
+    if values is None:
+        return parameter.automatic or ("none" if parameter.optional else "required")
+    if isinstance(parameter, Quantities) and len(values) > _LONGEST_LIST:
+        first, last = (parameter.text([end]) for end in (values[0], values[-1]))
+        span = f"{len(values)} values from {first} to {last}"
+        if _is_even(np.diff(values)):
+            return f"{span}, evenly spaced"
+        if all(values) and _is_even(np.divide(values[1:], values[:-1])):
+            return f"{span}, log-spaced"
+    return parameter.text(values)
+
+
+def _is_even(steps: Floats) -> bool:
+    return bool(np.allclose(steps, steps[0], rtol=1e-6, atol=0))
+
+
+def bounds_of(parameter: Parameter[Any]) -> str:
+    """The limits of a number, without those that only guard against nonsense."""
+    if not isinstance(parameter, Numeric):
+        return ""
+    low, high = parameter.minimum, parameter.maximum
+    has_high = high < (math.inf if parameter.units else _FAR)
+    if has_high and math.isfinite(low):
+        return f"{parameter.number_text(low)} to {parameter.number_text(high)}"
+    is_signed = parameter.units == "V"  # here a limit at 0 tells which sign to give
+    plain = 1 if isinstance(parameter, Count) else 0
+    bounds = ["above 0"] * (parameter.positive and is_signed)
+    if low > plain or (is_signed and math.isfinite(low)):
+        bounds.append(f"at least {parameter.number_text(low)}")
+    if has_high:
+        bounds.append(f"at most {parameter.number_text(high)}")
+    return " and ".join(bounds)
+
+
+def _choices_of(parameter: Parameter[Any]) -> str:
+    return "" if isinstance(parameter, Numeric) else parameter.allowed()
 
 
 def option_rows(analysis: Callable[..., object]) -> list[tuple[str, str]]:

@@ -105,20 +105,28 @@ class Iv(SwitchingGates):
         automatic="single if stop is given, else bipolar",
     )
     points = OptionalCount(
-        "Points from start to the turn or end", minimum=2, automatic=f"{_USUAL_POINTS}, or by step"
+        "Points from start to the turn or end",
+        minimum=2,
+        automatic=f"{_USUAL_POINTS}, or follows from step",
     )
     step = OptionalQuantity(
-        "Voltage between points, in place of points", "V", minimum=1e-6, automatic="by points"
+        "Voltage between points, in place of points",
+        "V",
+        minimum=1e-6,
+        automatic="follows from points",
     )
     cycles = Count("Times to repeat", 1)
     delay = OptionalQuantity(
-        "Wait at each level before its reading", "s", minimum=0, automatic="10 ms, or by rate"
+        "Wait at each level before its reading",
+        "s",
+        minimum=0,
+        automatic="10 ms, or follows from rate",
     )
     rate = OptionalQuantity(
         "Speed of each sweep, in place of delay; it needs a fixed current range",
         "V/s",
         positive=True,
-        automatic="by delay",
+        automatic="follows from delay",
     )
     integration = Quantity("Integration time of a reading", "s", "1 ms", positive=True)
     current_range = OptionalQuantity(

@@ -82,7 +82,9 @@ class Parameter(PymeasureParameter, Generic[T]):
         return self.text(self.value) if PymeasureParameter.is_set(self) else ""
 
 
-class _Numeric(Parameter[T]):
+class Numeric(Parameter[T]):
+    """A parameter of one or more numbers, each within limits."""
+
     def __init__(
         self,
         description: str,
@@ -107,27 +109,29 @@ class _Numeric(Parameter[T]):
             digits = BARE_M.sub("", value).strip()
             raise Refused(f"'{value.strip()}' is ambiguous. Write {digits}ms or {digits}min.")
         if not self.minimum <= number <= self.maximum or (self.positive and number <= 0):
-            raise Refused(f"{self._show(number)} is out of range. It must be {self.allowed()}.")
+            raise Refused(
+                f"{self.number_text(number)} is out of range. It must be {self.allowed()}."
+            )
         return number
 
     def text(self, value: Any) -> str:
-        return self._show(value)
+        return self.number_text(value)
 
     def allowed(self) -> str:
         bounds = ["above 0"] if self.positive else []
         if math.isfinite(self.minimum):
-            bounds.append(f"at least {self._show(self.minimum)}")
+            bounds.append(f"at least {self.number_text(self.minimum)}")
         if math.isfinite(self.maximum):
-            bounds.append(f"at most {self._show(self.maximum)}")
+            bounds.append(f"at most {self.number_text(self.maximum)}")
         return " and ".join(bounds)
 
-    def _show(self, number: float) -> str:
+    def number_text(self, number: float) -> str:
         if self.units == "s" and number >= 1000:
             return f"{number:.12g} s"
         return format_quantity(number, self.units, 12)
 
 
-class Quantity(_Numeric[float]):
+class Quantity(Numeric[float]):
     """A procedure's parameter that is a number with a unit, such as `200 mV`. It reads in SI units.
 
     With no `default`, the value comes from the device profile's entry `profile`, or from the
@@ -138,7 +142,7 @@ class Quantity(_Numeric[float]):
         return self.number(value)
 
 
-class OptionalQuantity(_Numeric[float | None]):
+class OptionalQuantity(Numeric[float | None]):
     """A `Quantity` that may be left out. It then reads as None."""
 
     optional = True
@@ -147,7 +151,7 @@ class OptionalQuantity(_Numeric[float | None]):
         return self.number(value)
 
 
-class Count(_Numeric[int]):
+class Count(Numeric[int]):
     """A procedure's parameter that is a whole number."""
 
     def __init__(
@@ -174,7 +178,7 @@ class OptionalCount(Count):
     optional = True
 
 
-class Quantities(_Numeric[tuple[float, ...]]):
+class Quantities(Numeric[tuple[float, ...]]):
     """A procedure's parameter that is a list of numbers with a unit.
 
     Users write `1V,2V,3V`, or `FIRST:LAST:COUNT` with an optional `:log`.
@@ -198,7 +202,7 @@ class Quantities(_Numeric[tuple[float, ...]]):
         return values
 
     def text(self, value: Any) -> str:
-        return ", ".join(map(self._show, value))
+        return ", ".join(map(self.number_text, value))
 
     def _span(self, text: str) -> tuple[float, ...]:
         parts = [part.strip() for part in text.split(":")]

@@ -14,7 +14,10 @@ class AtTemperature(Procedure):
     presentation = Presentation(applies={"thermal": ("temperature",)})
 
     temperature = OptionalQuantity(
-        "Temperature to settle at first", "degC", minimum=-273.15, automatic="left as it is"
+        "Bring the sample to this temperature before measuring",
+        "degC",
+        minimum=-273.15,
+        automatic="left as it is",
     )
 
     def needs(self) -> tuple[str, ...]:

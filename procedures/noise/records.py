@@ -58,7 +58,7 @@ class NoiseMeasurement(Measurement):
         automatic="two fifths of the way up device.entropy_voltage, or else device.read.voltage",
     )
     temperatures = OptionalQuantities(
-        "Temperatures to repeat them at", "degC", minimum=-273.15, automatic="just one"
+        "Temperatures to repeat them at", "degC", minimum=-273.15, automatic="left as it is"
     )
     compliance = Quantity("Current limit", "A", positive=True, profile="read.compliance")
     hold = Quantity("Wait at a bias before recording", "s", "2 s", minimum=0, maximum=100)

@@ -102,9 +102,9 @@ class FindSwitching(Measurement):
     growth = Quantity(
         "Share by which each stress exceeds the last", "", 0.06, minimum=0.005, maximum=0.5
     )
-    width = Quantity("Length of each stress", "s", positive=True, automatic="10 ms, or 1 us pulses")
+    width = Quantity("Length of each stress", "s", positive=True, automatic="10 ms, or 1 µs pulses")
     compliance = Quantity(
-        "Current limit to start with", "A", positive=True, automatic="100 uA, or most_current"
+        "Current limit to start with", "A", positive=True, automatic="100 µA, or most_current"
     )
     most_current = Quantity("Highest compliance to try", "A", positive=True, automatic="the limit")
     min_ratio = Quantity(

@@ -59,7 +59,7 @@ class ArbitraryWaveform(Measurement):
 
     voltages = OptionalQuantities("Voltage of each corner", "V", automatic="from the file")
     times = OptionalQuantities(
-        "Time of each corner", "s", minimum=0, automatic="from the file, or by interval"
+        "Time of each corner", "s", minimum=0, automatic="from the file, or follows from interval"
     )
     interval = OptionalQuantity(
         "Time from corner to corner, in place of times", "s", positive=True, automatic="none"

@@ -31,7 +31,10 @@ class Ppf(Spiking):
     amplitude = Quantity("Amplitude of the gate pulses", "V", profile="disturb_limit")
     width = Quantity("Width of each pulse", "s", "10 ms", positive=True)
     current_range = OptionalQuantity(
-        "Fixed range for the drain current", "A", positive=True, automatic="from a trial, pair 0"
+        "Fixed range for the drain current",
+        "A",
+        positive=True,
+        automatic="from a trial pair, which is stored as pair 0",
     )
     intervals = Quantities(
         "From the end of the first pulse to the second", "s", "10ms:2s:30:log", positive=True
