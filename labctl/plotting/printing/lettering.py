@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import matplotlib
 import matplotlib.axis
+import numpy as np
 from matplotlib.font_manager import fontManager
 from matplotlib.ticker import (
     AutoMinorLocator,
     FixedLocator,
     Formatter,
+    Locator,
     LogFormatter,
     LogLocator,
     MaxNLocator,
@@ -24,6 +27,8 @@ from labctl.plotting.print_style import PrintStyle
 
 _WIDEST_SUBDIVIDED = 1e5  # a logarithmic axis that spans more has ticks at decades only
 _WIDEST_SUBDIVIDED_IN_PRINT = 1e8
+_MULTIPLES = ((1, 2, 3, 4, 5, 6, 8), (1, 2, 5), (1, 3))  # of a decade, from dense to sparse
+_DIGIT = 0.64  # its width, as a share of the font's size
 _SANS = ("Arial", "Helvetica", "Liberation Sans", "DejaVu Sans")  # matplotlib brings the last
 _RAISED = re.compile("(?<=10)[⁻⁰¹²³⁴-⁹]+|⁻[⁰¹²³⁴-⁹]+")
 _LOWERED = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
@@ -105,6 +110,35 @@ class _Decades(LogFormatter):
         return super().__call__(x, pos) and self._text(x)
 
 
+class _Uncrowded(Locator):
+    """The first of several choices of ticks whose labels have room, once the panel has its size."""
+
+    def __init__(
+        self, drawn: matplotlib.axis.Axis, text: Callable[[float], str], choices: Sequence[Locator]
+    ) -> None:
+        self._drawn, self._text, self._choices = drawn, text, choices
+        self._letter = _DIGIT * drawn.get_major_ticks(1)[0].label1.get_fontsize()  # points
+        for each in choices:
+            each.set_axis(drawn)
+
+    def __call__(self) -> Sequence[float]:
+        return next(filter(self._has_room, (each() for each in self._choices)), self._choices[-1]())
+
+    def nonsingular(self, v0: float, v1: float) -> tuple[float, float]:
+        return self._choices[0].nonsingular(v0, v1)
+
+    def _has_room(self, ticks: Sequence[float]) -> bool:
+        drawn = self._drawn
+        if not isinstance(drawn, matplotlib.axis.XAxis):
+            return True
+        low, high = sorted(drawn.get_view_interval())
+        shown = [each for each in ticks if low <= each <= high]
+        places = drawn.axes.transData.transform(np.c_[shown, np.ones(len(shown))])[:, 0]
+        letters = np.array([len(self._text(each)) for each in shown])
+        needed = self._letter * ((letters[1:] + letters[:-1]) / 2 + 1)
+        return bool((np.abs(np.diff(places)) * 72 / drawn.figure.dpi >= needed).all())
+
+
 def describe(drawn: matplotlib.axis.Axis, axis: Axis) -> None:
     """Give an axis its label and its ticks, for the range on show."""
     low, high = sorted(drawn.get_view_interval())
@@ -126,14 +160,14 @@ def describe(drawn: matplotlib.axis.Axis, axis: Axis) -> None:
         if high / (_WIDEST_SUBDIVIDED_IN_PRINT if in_print else _WIDEST_SUBDIVIDED) > low:
             drawn.set_minor_locator(NullLocator())
         elif high < 100 * low:  # one decade's label alone would give no scale
-            multiples = (1, 2, 5) if high > 6 * low else (1, 2, 3, 4, 5, 6, 8)
-            drawn.set_major_locator(LogLocator(subs=multiples))
+            choices = [LogLocator(subs=each) for each in _MULTIPLES[1 if high > 6 * low else 0 :]]
+            drawn.set_major_locator(_Uncrowded(drawn, plain, choices))
             drawn.set_major_formatter(text)
     else:
-        is_long = is_across and max(len(plain(float(f"{end:.2g}"))) for end in (low, high)) > 5
-        most: Any = 4 if is_long else 7 if in_print else "auto"
-        steps = [1, 2, 5, 10]
-        drawn.set_major_locator(MaxNLocator(most, steps=steps, integer=axis.whole, min_n_ticks=1))
+        rounded = partial(MaxNLocator, integer=axis.whole, min_n_ticks=1 if axis.whole else 2)
+        usual = rounded(7 if in_print else "auto", steps=[1, 2, 5, 10])
+        fewer = [rounded(most, steps=[1, 2, 3, 5, 10]) for most in (4, 3, 2)]
+        drawn.set_major_locator(_Uncrowded(drawn, plain, [usual, *fewer]))
         drawn.set_major_formatter(_Aligned(text) if in_print else text)
         is_halved = in_print and not (axis.whole or axis.log)
         drawn.set_minor_locator(AutoMinorLocator(2) if is_halved else NullLocator())

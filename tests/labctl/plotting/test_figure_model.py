@@ -1,7 +1,9 @@
 import subprocess
 import sys
+from itertools import pairwise
 from xml.etree import ElementTree
 
+import matplotlib
 import numpy as np
 import pytest
 from matplotlib.cbook import boxplot_stats
@@ -11,6 +13,8 @@ from labctl.plotting.colours import ON_WHITE
 from labctl.plotting.declared import new_sketch
 from labctl.plotting.grouping import LIVE, STORED
 from labctl.plotting.looks import looks, placed
+from labctl.plotting.print_style import PrintStyle
+from labctl.plotting.printing import draw
 
 V, AMPS = Axis("voltage", "V"), Axis("current", "A")
 
@@ -40,6 +44,27 @@ def sketched(plot, detail=STORED, block=10**9, units=None, **columns):
 def test_the_prefix_stands_in_the_unit_and_not_on_the_ticks(axis, ends, value, label, tick):
     heading, text = axis.wording(*ends)
     assert (heading, text(value)) == (label, tick)
+
+
+@pytest.mark.parametrize(
+    ("across", "style"), [(1, None), (3, None), (1, PrintStyle("45 mm")), (3, PrintStyle())]
+)
+def test_the_labels_of_ticks_never_touch(across, style):
+    linear = [(0, 36_000), (-4.4e4, 4.4e4), (1000.1, 1000.9)]
+    logarithmic = [(1500, 7500), (90, 7000), (2e-20, 9e-20), (1, 3e8), (1e-12, 1e12), (1e-3, 5e3)]
+    panels = [
+        Panel(Axis("time", "s", log=ends in logarithmic), AMPS).line(ends, [1, 2])
+        for ends in linear + logarithmic
+    ]
+    sheet = draw(Figure("Ticks", *panels, across=across), style)
+    sheet.savefig("ticks.png", dpi=sheet.dpi)
+    for axes in sheet.axes:
+        low, high = axes.get_xlim()
+        with matplotlib.rc_context(sheet.settings):
+            labels = [e for e in axes.get_xticklabels() if low <= e.get_position()[0] <= high]
+            boxes = [each.get_window_extent() for each in labels if each.get_text()]
+        assert len(boxes) > 1
+        assert all(left.x1 + 1 < right.x0 for left, right in pairwise(boxes)), labels
 
 
 def test_a_logarithmic_axis_shows_magnitudes_and_says_so():
