@@ -100,7 +100,7 @@ class B1500Spec(AnalyserSpec):
                 )
             elif module == CMU:
                 sides: dict[str, Channels] = {"top": {"cmu": "high"}, "bottom": {"cmu": "low"}}
-                additions["With the capacitance unit, through an SCUU"] = sides
+                additions["With the capacitance unit too"] = sides
         options = {}
         if fast := [slot for slot, module in slots.items() if module == WGFMU]:
             purpose = "With the WGFMU's RSUs"

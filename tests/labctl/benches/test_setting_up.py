@@ -43,6 +43,12 @@ def test_each_instrument_is_recognised_and_the_proposal_measures_a_resistor(
     assert cli("doctor", "--bench", "sim.toml", "--resistor", "10k").code == 0
 
 
+def test_the_capacitance_unit_is_offered_without_the_unsupported_scuu(cli, serving):
+    _, text = init(cli, *serving("sim:b1500:fe-capacitor").addresses.values())
+    assert 'cmu = "high"' in text
+    assert "SCUU" not in text
+
+
 def test_a_second_source_meter_is_offered_for_a_gate(cli, serving):
     meters = [serving(f"sim:{model}:resistor").addresses[model] for model in ("k2450", "k2400")]
     _, text = init(cli, *meters, others=["--hand-set"])
