@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from instruments.core.units import value_text
-from labctl.analysis.core.results import COUNTED_IN, SHARE, Method, Part, Result, ResultEntry, Value
+from labctl.analysis.core.results import COUNTED_IN, SHARE, Part, Result, ResultEntry, Value
 
-_LONGEST_LIST, _BRIEF_LIST = 12, 8
+_LONGEST_LIST = 12
+_LABELS = {"stand_in_device": "simulated device"}  # scripts read the keys, so those stay
 
 
 def result_rows(results: Result | Mapping[str, Any]) -> list[tuple[str, str]]:
@@ -29,20 +30,11 @@ def result_rows(results: Result | Mapping[str, Any]) -> list[tuple[str, str]]:
     return rows
 
 
-def brief_rows(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
-    """A stored summary for a line of a table: no errors, no methods, and no long lists."""
-    return [
-        (label_of(entry), _entry_text(entry))
-        for entry in Result.from_summary(summary).flat()
-        if not isinstance(entry, Method)
-        and not (isinstance(entry.stored, list) and len(entry.stored) > _BRIEF_LIST)
-    ]
-
-
 def label_of(entry: ResultEntry) -> str:
     """Its name in words, without a unit that stands with the number."""
     is_counted = isinstance(entry, Value) and entry.unit in COUNTED_IN
-    return (entry.key if is_counted else entry.name).replace("_", " ")
+    name = entry.key if is_counted else entry.name
+    return _LABELS.get(name, name.replace("_", " "))
 
 
 def symbol_of(value: Value) -> str:

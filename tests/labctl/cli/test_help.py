@@ -10,6 +10,8 @@ from labctl.comparing.plots import OPTIONS
 from labctl.importers.importing import ImportOptions
 from labctl.twins.options import FitOptions
 
+DRY_RUN = "run", "read", "--bench", "sim:b1500:resistor", "--dry-run"
+
 
 @pytest.mark.parametrize(
     ("command", "options"),
@@ -24,6 +26,27 @@ def test_help_names_every_option(command, options, capsys):
     with pytest.raises(SystemExit):
         main([command, "--help"])
     assert set(options) <= set(re.findall(r"\w+", capsys.readouterr().out))
+
+
+@pytest.mark.parametrize(
+    ("name", "wanted"),
+    [
+        ("iv", "Times to repeat. Default: 1."),
+        ("iv", "(at least 2). Default: 101, or follows from step."),
+        ("iv", "Bring the sample to this temperature before measuring (°C). Default"),
+        ("ppf", "Default: 30 values from 10 ms to 2 s, log-spaced."),
+        ("fatigue", "Frequency of the cycling (Hz; at most 5 MHz)"),
+        ("fatigue", "Highest voltage (V; above 0)"),
+        ("program", "(0 to 1). Default: 0.1."),
+    ],
+)
+def test_describe_gives_the_limits_and_defaults_that_tell_something(cli, name, wanted):
+    assert wanted in " ".join(cli("describe", name).out.split())
+
+
+def test_a_dry_run_names_its_simulated_device(cli):
+    assert re.search("simulated device +10 kΩ resistor", cli(*DRY_RUN).out)
+    assert cli(*DRY_RUN, "--json").json["summary"]["stand_in_device"] == "10 kΩ resistor"
 
 
 def test_describe_takes_every_listed_name(cli):

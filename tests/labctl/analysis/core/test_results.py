@@ -12,7 +12,7 @@ from labctl import Conclusion, Missing, Result, Value
 from labctl.analysis.core.results import SHARE, Method, Part
 from labctl.analysis.reliability.endurance import Fate, cell_is_dead
 from labctl.analysis.reliability.retention import StateLoss
-from labctl.analysis.wording import brief_rows, result_rows
+from labctl.analysis.wording import result_rows
 
 STORED = {
     "endurance": "failed, stuck on",
@@ -82,9 +82,6 @@ def test_fresh_and_stored_results_read_alike():
     assert rows["endurance cycles"] == "1,200 ± 100"
     assert (rows["polarisation"], rows["fit: slope"]) == ("18 µC/cm²", "2 /V ± 0.5 /V")
     assert (rows["white"], rows["yield"]) == ("1e-24 A²/Hz, none", "50 %")
-    brief = dict(brief_rows(STORED))
-    assert (brief["endurance cycles"], brief["calibration error"]) == ("1,200", "0.02")
-    assert "endurance method" not in brief
 
 
 @pytest.mark.parametrize(
