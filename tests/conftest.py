@@ -5,6 +5,7 @@ import sys
 import threading
 from pathlib import Path
 
+import hypothesis
 import pytest
 
 import labctl
@@ -28,7 +29,12 @@ def pytest_addoption(parser):
     )
 
 
-def pytest_configure():
+def pytest_configure(config):
+    examples = 100 * config.getoption("--effort")
+    hypothesis.settings.register_profile(
+        "labctl", max_examples=examples, derandomize=True, database=None, deadline=None
+    )
+    hypothesis.settings.load_profile("labctl")
     # The workers inherit this. They fill the cores already, so idle BLAS threads only spin.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
 
@@ -45,12 +51,16 @@ def pytest_generate_tests(metafunc):
 
 def pytest_collection_modifyitems(config, items):
     if config.getoption("--effort") > 1:
-        items[:] = [item for item in items if "effort" in item.fixturenames]
+        items[:] = filter(is_property_test, items)
+
+
+def is_property_test(item):
+    return "effort" in item.fixturenames or hypothesis.is_hypothesis_test(item.obj)
 
 
 @pytest.fixture
 def effort(pytestconfig):
-    """The factor on a property test's examples. Using it is what marks a test as one."""
+    """The factor on the examples of a property test that counts them itself."""
     return pytestconfig.getoption("--effort")
 
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import example, given, settings
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import labctl
@@ -221,7 +221,6 @@ def test_swapped_set_and_reset_pulses_stop_the_job_after_a_few_cells(rigged, ben
     assert labctl.load("swapped.h5").summary["cells"] <= 6
 
 
-@settings(derandomize=True, max_examples=60, database=None, deadline=None)
 @given(
     st.text('01.,;\t "\r\n#e-uS\0').map(str.encode) | st.binary().map(b"\x93NUMPY\1\0".__add__),
     st.sampled_from(["t.csv", "t.npy"]),

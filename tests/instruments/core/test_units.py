@@ -1,7 +1,7 @@
 from contextlib import suppress
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from instruments.core.errors import Refused
@@ -69,7 +69,6 @@ def test_anything_else_is_refused(value, cause):
         parse_quantity(value, "V")
 
 
-@settings(derandomize=True, max_examples=300, database=None, deadline=None)
 @given(st.text("0123456789+-.,eE munkMVAµ %:") | st.text())
 def test_any_text_gives_a_finite_number_or_a_refusal(text):
     try:
@@ -78,7 +77,6 @@ def test_any_text_gives_a_finite_number_or_a_refusal(text):
         assert text in str(refusal) or repr(text) in str(refusal)
 
 
-@settings(derandomize=True, database=None, deadline=None)
 @given(st.floats(1e-18, 1e12), st.sampled_from(["V", "s", "ohm", "S", ""]))
 def test_formatted_values_read_back(value, unit):
     assert parse_quantity(format_quantity(value, unit), unit) == pytest.approx(
@@ -106,7 +104,6 @@ def test_counts_are_whole():
         Count("").convert(2.5)
 
 
-@settings(derandomize=True, max_examples=200, database=None, deadline=None)
 @given(
     st.from_regex(r"[-+]?\d{0,3}\.?\d*(e-?\d+)? ?[kmu]?(V|h|d|min|%|ohm|C)?", fullmatch=True)
     | st.integers().map(lambda n: n**99)

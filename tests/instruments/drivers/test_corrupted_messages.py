@@ -158,7 +158,7 @@ def test_any_changed_message_gives_a_result_or_a_clear_error(case, direction, ef
     messages = converse(plan, work, direction, expected=()).counts[direction]
     examples = 8 * effort
 
-    @settings(derandomize=True, max_examples=examples, deadline=None, database=None)
+    @settings(max_examples=examples)
     @given(st.integers(0, messages - 1), st.integers(0, 60), JUNK)
     def check(position, field, junk):
         cable = converse(plan, work, direction, position, field, junk)

@@ -128,13 +128,7 @@ def holds(effort):
         return "file"
 
     def check(contents, write=write_text):
-        @settings(
-            max_examples=examples,
-            derandomize=True,
-            database=None,
-            deadline=None,
-            suppress_health_check=list(HealthCheck),
-        )
+        @settings(max_examples=examples, suppress_health_check=list(HealthCheck))
         @given(contents, OPTIONS)
         def each(content, options):
             use(write(content), options)

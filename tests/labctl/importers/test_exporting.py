@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pandas
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import labctl
@@ -99,7 +99,6 @@ def test_text_from_a_file_cannot_become_a_formula(imported):
     assert back.streams["data"].source == run.streams["data"].source
 
 
-@settings(derandomize=True, database=None, deadline=None)
 @given(st.text("=+-@',;\" \t\na"))
 def test_the_guard_against_formulas_can_be_undone(text):
     assert as_written(as_text(text)) == text

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from pymeasure.adapters import Adapter
 from pymeasure.instruments.keysight import KeysightDSOX1102G
@@ -203,7 +203,6 @@ VALUES += '(@00101:01448) "é" ("1A01:1H12") ("allslots")) ("") \' ('
 
 
 @pytest.mark.parametrize("kind", HEADERS)
-@settings(max_examples=40, derandomize=True, deadline=None, database=None)
 @given(data=st.data())
 def test_no_message_crashes_an_emulator(kind, data):
     bus = Bus(kind)

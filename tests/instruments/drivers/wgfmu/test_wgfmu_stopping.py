@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import labctl
@@ -103,7 +103,6 @@ def test_a_stopped_sequence_has_a_reading_for_every_pulse(stop_at):
     assert len(reads) == costs[0].pulses > 30
 
 
-@settings(derandomize=True, max_examples=60, deadline=None, database=None)
 @given(st.lists(st.tuples(st.integers(10**4, 2 * 10**6 - 1), st.integers(1, 9000)), min_size=1))
 def test_runs_are_brief_and_hold_every_repeat_in_order(shapes):
     loops = [WgfmuLoop((0, length), {"n": (n,)}, count) for n, (length, count) in enumerate(shapes)]

@@ -4,7 +4,7 @@ import contextlib
 import re
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from instruments.core.clock import WallClock
@@ -202,7 +202,6 @@ COMMANDS = st.builds(
 )
 
 
-@settings(derandomize=True, max_examples=60, deadline=None, database=None)
 @given(st.lists(COMMANDS.map(str.encode) | st.binary(max_size=20), min_size=10, max_size=20))
 def test_no_line_crashes_it(make_rig, lines):
     rig = make_rig(selectors={0: (3, 101)})

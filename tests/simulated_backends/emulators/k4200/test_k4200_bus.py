@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from hypothesis import given, seed, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from pymeasure.adapters import Adapter
 from pymeasure.instruments.keithley import Keithley4200
@@ -155,8 +155,6 @@ COMMANDS = st.builds(
 )
 
 
-@seed(4200)
-@settings(max_examples=40, deadline=None, database=None)
 @given(st.lists(COMMANDS | st.binary(max_size=12), max_size=15), st.booleans())
 def test_no_message_crashes_it(make_rig, messages, ethernet):
     rig = make_rig(ethernet=ethernet)
