@@ -77,21 +77,14 @@ class NoiseGenerator:
         kept = np.exp(-_RATES * abs(began - self._time))
         self._traps = kept * self._traps + np.sqrt(1 - kept**2) * rng.standard_normal(len(kept))
         self._time = start + (count - 1) * interval
-        weights = math.sqrt(flicker) * _averaged_sizes(aperture)
         variance = white / (2 * aperture)
         if count == 1 or flicker == 0:
+            weights = math.sqrt(flicker) * _averaged_sizes(aperture)
             return rng.normal(float(weights @ self._traps), float(np.sqrt(variance)), count)
 
-        # A trap's mean over an aperture has the statistics of a share of its value at each end
-        # of the interval, plus white noise.
-        aperture = min(aperture, interval)
-        relaxing = _RATES * interval < _FORGOTTEN
-        memory, half = np.exp(-_RATES[relaxing] * interval), _RATES[relaxing] * aperture / 2
-        shares = np.zeros_like(weights)
-        shares[relaxing] = np.sqrt(flicker * _VARIANCE_EACH * memory) / (1 + memory)
-        shares[relaxing] *= np.sinh(half) / half
-        variance += max(weights @ weights - 2 * shares[relaxing] ** 2 @ (1 + memory), 0.0)
-        ends = self._trap_sum(shares, count + 1, interval)
+        shares, remainder = _shares_of_ends(interval, aperture)
+        ends = self._trap_sum(math.sqrt(flicker) * shares, count + 1, interval)
+        variance += flicker * remainder
         series: Floats = rng.normal(ends[:-1] + ends[1:], np.sqrt(variance))
         return series
 
@@ -175,6 +168,19 @@ def _averaged_sizes(aperture: float) -> Floats:
     """Each relaxation's standard deviation over an aperture, for a flicker density of 1/f."""
     sizes: Floats = np.sqrt(_VARIANCE_EACH * _surviving_average(_RATES * aperture))
     return sizes
+
+
+@lru_cache
+def _shares_of_ends(interval: float, aperture: float) -> tuple[Floats, float]:
+    """A trap's mean over an aperture has the statistics of a share of its value at each end of the
+    interval, plus white noise. Gives those shares and that variance, for a density of 1/f."""
+    sizes = _averaged_sizes(aperture)
+    relaxing = _RATES * interval < _FORGOTTEN
+    memory = np.exp(-_RATES[relaxing] * interval)
+    half = _RATES[relaxing] * min(aperture, interval) / 2
+    shares = np.zeros_like(sizes)
+    shares[relaxing] = np.sqrt(_VARIANCE_EACH * memory) / (1 + memory) * np.sinh(half) / half
+    return shares, max(float(sizes @ sizes - 2 * shares[relaxing] ** 2 @ (1 + memory)), 0.0)
 
 
 def _surviving_average(lifetimes: Floats) -> Floats:

@@ -24,17 +24,29 @@ from simulated_backends.devices.base import (
     Stimulus,
     spread,
 )
-from simulated_backends.devices.maths import Values, exp, expm1, minimum, sinh, sqrt
+from simulated_backends.devices.maths import (
+    Values,
+    any_of,
+    arcsinh,
+    exp,
+    expm1,
+    maximum,
+    minimum,
+    sinh,
+    sqrt,
+)
 
 # Classes of grains, from easy to hard: their distance from the median in standard deviations.
 _HARDNESS = np.linspace(-3, 3, 32)
 _SHARES = np.exp(-(_HARDNESS**2) / 2) / np.exp(-(_HARDNESS**2) / 2).sum()
 _GRAINS = [f"up_{n}" for n in range(len(_SHARES))]
+_AND_WHOLE = (*_GRAINS, "up")
 _of_grains = itemgetter(*_GRAINS)
 _PULLED = np.resize([1.0, -1.0], _HARDNESS.shape)  # the sign of a class's bias before wake-up
 _FORGETTING_CYCLES = 10.0  # which undo imprint
 _TINY_VOLTAGE = 1e-9  # keeps 1/V finite
 _NONE_LEFT = 1e-15
+_NEGLIGIBLE = 1e-12  # a share of the grains, or a dose
 _LARGEST_EXPONENT = 50.0
 
 
@@ -99,7 +111,7 @@ class FeCapacitor(DeviceModel):
         step = self.coercive_voltage / self.coercive_rate / len(ramp)
 
         def polarisation(median: float) -> float:
-            dose = self._rates(median, ramp[:, None]).sum(axis=0) * step
+            dose = self._rate(median * self._hardness, ramp[:, None]).sum(axis=0) * step
             down = _SHARES @ np.exp(-(dose**self.avrami_exponent))
             switched = self.remanent_polarisation * (1 - 2 * down)
             return float(switched + self._capacitance_density * self.coercive_voltage)
@@ -114,36 +126,56 @@ class FeCapacitor(DeviceModel):
 
     def create(self, level: Floats, rng: np.random.Generator) -> Cells:
         return {
-            **{name: level.copy() for name in (*_GRAINS, "up")},
+            **{name: level.copy() for name in _AND_WHOLE},
             **{name: np.zeros_like(level) for name in ("cycles", "stored", "wear")},
             "lifetime": self.endurance * rng.weibull(self.endurance_shape, len(level)),
             "size": spread(self.range_spread, len(level), rng),
         }
 
     def advance(self, cells: Cells, at: Stimulus, duration: Floats | float) -> Cells:
-        imprint = -self.imprint_voltage * np.arcsinh(cells["stored"] / self.imprint_time)
-        pinching = _for_each_class(self.pinching_voltage * self._asleep(cells)) * _PULLED
-        field = _for_each_class(at.voltage - self.built_in_voltage - imprint) + pinching
+        imprint = -self.imprint_voltage * arcsinh(cells["stored"] / self.imprint_time)
+        field = at.voltage - self.built_in_voltage - imprint
+        pinching = self.pinching_voltage * self._asleep(cells)
         softer = math.exp(-self.softening * (at.temperature - ROOM_TEMPERATURE))
+        activation = self.median_activation * softer
+        up, cycles, grains = cells["up"], 0.0, {}
+        if self._can_turn(up, field, pinching, activation, duration):
+            fields = _for_each_class(field) + _for_each_class(pinching) * _PULLED
+            grains, cycles = self._turned(cells, fields, activation, duration)
+            up = grains["up"]
+        warmer = 1 / ROOM_TEMPERATURE - 1 / at.temperature
+        ageing = math.exp(self.imprint_energy * CHARGE / BOLTZMANN * warmer) * duration
+        return grains | {
+            "cycles": cells["cycles"] + cycles,
+            "stored": cells["stored"] * exp(-cycles / _FORGETTING_CYCLES) + (2 * up - 1) * ageing,
+            "wear": cells["wear"] + self._stress(at) * duration / cells["lifetime"],
+        }
+
+    def _can_turn(
+        self, up: Values, field: Values, pinching: Values, activation: float, duration: Values
+    ) -> bool:
+        """Whether grains are left to turn, in a field that can move the easiest of them."""
+        raising, lowering = up < 1 - _NEGLIGIBLE, up > _NEGLIGIBLE
+        strongest = maximum((pinching + field) * raising, (pinching - field) * lowering)
+        rate = self._rate(activation * self._easiest, maximum(strongest, 0.0))
+        return any_of(rate * duration > _NEGLIGIBLE)
+
+    def _turned(
+        self, cells: Cells, field: Floats, activation: float, duration: Values
+    ) -> tuple[dict[str, Values], Values]:
+        """The shares that are up afterwards, and the cycles that this adds."""
         before = np.minimum(np.array(_of_grains(cells)).T, 1.0)
         # A class has exp(-dose^n) of its grains left, so what is left tells the dose so far.
         waiting, power = np.abs((field > 0) - before), self.avrami_exponent
         dose = (-np.log(np.maximum(waiting, _NONE_LEFT))) ** (1 / power)
-        dose += self._rates(self.median_activation * softer, field) * _for_each_class(duration)
+        dose += self._rate(activation * self._hardness, field) * _for_each_class(duration)
         turned = np.maximum(waiting - np.exp(-(dose**power)), 0.0)
         after = before + np.copysign(turned, field)
 
         up, cycles, grains = after @ _SHARES, turned @ _SHARES / 2, after.T
         if after.ndim == 1:  # a lone cell, for which NumPy's own floats are slow
             up, cycles, grains = float(up), float(cycles), after.tolist()
-        warmer = 1 / ROOM_TEMPERATURE - 1 / at.temperature
-        ageing = math.exp(self.imprint_energy * CHARGE / BOLTZMANN * warmer) * duration
-        return dict(zip(_GRAINS, grains, strict=True)) | {
-            "up": up,
-            "cycles": cells["cycles"] + cycles,
-            "stored": cells["stored"] * exp(-cycles / _FORGETTING_CYCLES) + (2 * up - 1) * ageing,
-            "wear": cells["wear"] + self._stress(at) * duration / cells["lifetime"],
-        }
+        return dict(zip(_AND_WHOLE, (*grains, up), strict=True)), cycles
 
     def current(self, cells: Cells, at: Stimulus) -> Floats:
         return self._conductance(cells, at) * at.voltage
@@ -165,7 +197,7 @@ class FeCapacitor(DeviceModel):
         white = conductance * (4 * BOLTZMANN * at.temperature + 2 * CHARGE * _magnitude(at))
         return Noise(white, 0.0 * white)
 
-    @property
+    @cached_property
     def _capacitance_density(self) -> float:
         return VACUUM_PERMITTIVITY * self.permittivity / self.thickness
 
@@ -173,12 +205,13 @@ class FeCapacitor(DeviceModel):
     def _hardness(self) -> Floats:
         return np.exp(self.grain_spread * _HARDNESS)
 
-    def _rates(self, median: float, voltage: Floats) -> Floats:
-        """The classes of grains are the last axis."""
-        activation = median * self._hardness
-        barrier = (activation / (np.abs(voltage) + _TINY_VOLTAGE)) ** self.field_exponent
-        rates: Floats = np.exp(-barrier) / self.attempt_time
-        return rates
+    @cached_property
+    def _easiest(self) -> float:
+        return float(self._hardness[0])
+
+    def _rate(self, activation: Values, voltage: Values) -> Floats:
+        barrier = (activation / (abs(voltage) + _TINY_VOLTAGE)) ** self.field_exponent
+        return exp(-barrier) / self.attempt_time
 
     def _asleep(self, cells: Cells) -> Floats:
         return (not self.woken) / (1 + cells["cycles"] / self.wake_up_cycles)

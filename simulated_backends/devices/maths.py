@@ -36,6 +36,7 @@ log = _for_both(math.log, np.log)
 log1p = _for_both(math.log1p, np.log1p)
 sqrt = _for_both(math.sqrt, np.sqrt)
 sinh = _for_both(math.sinh, np.sinh)
+arcsinh = _for_both(math.asinh, np.arcsinh)
 tanh = _for_both(math.tanh, np.tanh)
 sign = _for_both(lambda x: 1.0 if x > 0 else -1.0 if x < 0 else 0.0, np.sign)
 softplus = _for_both(  # log(1 + exp(x)), for any x

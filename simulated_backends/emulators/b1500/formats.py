@@ -13,6 +13,8 @@ from simulated_backends.emulators.b1500.smu.ranges import COUNTS
 OVERFLOW, UNSETTLED, OTHER_COMPLIANCE, COMPLIANCE = 1, 2, 4, 8
 LAST_STEP = 16  # on source values only
 
+_MISSING_DECADE = 101  # a missing reading is sent as 199.999E+99
+
 _Bytes = NDArray[np.uint8]
 _Integers = NDArray[np.int64]
 
@@ -104,21 +106,27 @@ def _write_numbers(
     size = np.where(scale > 0, scale, np.abs(value) * (1 + 10.0**-digits))
     decade = np.floor(np.log10(np.where(size > 1e-90, size, 1.0)) + 1e-12).astype(np.int32)
     mantissa = np.minimum(np.rint(np.abs(value) * 10.0 ** (digits - 1 - decade)), 10**digits - 1)
-    decade[missing], mantissa[missing] = 101, 199999 * 10 ** (digits - 6)
-    whole = decade % 3 + 1
-    exponent = decade - whole + 1
-    powers = 10 ** np.arange(digits - 1, -1, -1, dtype=np.int32)
-    figures = (mantissa.astype(np.int32)[..., None] // powers % 10 + ord("0")).astype(np.uint8)
-    text[..., 0] = np.where((value < 0) & ~missing, ord("-"), ord("+"))
-    text[..., 1] = figures[..., 0]
-    text[..., 2:-4] = figures
-    for place in (1, 2, 3):
-        after = np.where(whole == place, ord("."), figures[..., place - 1])
-        text[..., place + 1] = np.where(whole > place, figures[..., place], after)
-    text[..., -4] = ord("E")
-    text[..., -3] = np.where(exponent < 0, ord("-"), ord("+"))
-    text[..., -2] = np.abs(exponent) // 10 + ord("0")
-    text[..., -1] = np.abs(exponent) % 10 + ord("0")
+    decade[missing], mantissa[missing] = _MISSING_DECADE, 199999 * 10 ** (digits - 6)
+    powers, blanks = _layouts(digits)
+    text[...] = blanks[decade] + mantissa.astype(np.int32)[..., None] // powers[decade] % 10
+    text[..., 0][(value < 0) & ~missing] = ord("-")
+
+
+@cache
+def _layouts(digits: int) -> tuple[NDArray[np.int32], _Bytes]:
+    """For each decade, the power of ten that each character shows, and the text of a zero.
+
+    Negative decades count from the end. A character that is no digit has a power beyond them all.
+    """
+    powers, blanks = [], []
+    for decade in (*range(_MISSING_DECADE + 1), *range(-_MISSING_DECADE + 2, 0)):
+        whole = decade % 3 + 1
+        blank = f"+{'0' * whole}.{'0' * (digits - whole)}E{decade - whole + 1:+03d}"
+        places = [*range(digits - 1, -1, -1)]
+        places = [digits, *places[:whole], digits, *places[whole:], *[digits] * len("E+00")]
+        powers.append([10**place for place in places])
+        blanks.append(list(blank.encode()))
+    return np.array(powers, np.int32), np.array(blanks, np.uint8)
 
 
 _VOLTAGE_SCALES = np.array([0.5, 2, 5, 20, 40, 100, 200])

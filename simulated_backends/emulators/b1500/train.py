@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from instruments.core.roles import Floats
-from simulated_backends.circuit.repetition import Segment, repeat
+from simulated_backends.circuit.repetition import Segment, Stretches, repeat
 from simulated_backends.emulators.b1500.cabling import SelectorCabling, port
 from simulated_backends.emulators.b1500.channels import Spgu
 
@@ -14,7 +14,6 @@ Waveform = tuple[Floats, Floats]
 """The times and levels of the corners, from the start of a period."""
 
 _TICK = 1e-12  # times are whole ticks, so that a million periods gather no rounding error
-_PLAYED_ONE_BY_ONE = 32
 
 
 class Train:
@@ -31,6 +30,7 @@ class Train:
         self._period = round(period / _TICK)
         self._length = np.rint(length / _TICK).item()
         self._elapsed = 0
+        self._stretches = Stretches(cabling.circuit)
 
     @property
     def running(self) -> bool:
@@ -44,11 +44,13 @@ class Train:
         while self._elapsed < end:
             done, phase = divmod(self._elapsed, self._period)
             until = min(self._period, phase + end - self._elapsed)
-            count = 1
-            if phase == 0 and done >= _PLAYED_ONE_BY_ONE:
-                count = max(1, min(done // 4, (end - self._elapsed) // self._period))
             self._hold(phase)
-            repeat(self._cabling.circuit, self._segments(phase, until), count)
+            segments, count = self._segments(phase, until), 1
+            if until - phase == self._period:
+                count = min(self._stretches.longest(done), (end - self._elapsed) // self._period)
+                self._stretches.play(segments, count)
+            else:
+                repeat(self._cabling.circuit, segments, 1)
             self._elapsed += count * (until - phase)
         self._hold(self._elapsed % self._period if self.running else 0)
         return (wanted - ticks) * _TICK

@@ -9,7 +9,13 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from simulated_backends.circuit.charging import at_both_ends, conserving_current
-from simulated_backends.circuit.repetition import Segment, edge_weights, repeat
+from simulated_backends.circuit.repetition import (
+    USUAL_PACE,
+    Segment,
+    Stretches,
+    StretchPace,
+    edge_weights,
+)
 from simulated_backends.circuit.sample import Circuit, PortState
 from simulated_backends.emulators.own_ports import whole
 from simulated_backends.emulators.waveforms.metering import Knots, WaveformMeter
@@ -18,8 +24,7 @@ from simulated_backends.emulators.waveforms.shapes import TICK, Cycle, Measuring
 Playing = Generator[float, float, None]
 """Takes time. It yields the seconds it needs next, and is sent how many have passed."""
 
-# The periods played one by one, and then the share of those done that one stretch may cover.
-_UNMEASURED_PACE, _MEASURED_PACE = (32, 1 / 4), (128, 1 / 16)
+_MEASURED_PACE = StretchPace(one_by_one=128, share=1 / 16, growth=0)
 _LONGEST_WHOLE_PERIOD = 10e-3  # a longer one is played piece by piece, so that an abort can cut it
 _KNOTS_IN_A_RAMP = 16
 _KNOTS_IN_A_MEAN = 8
@@ -40,6 +45,16 @@ class Piece(NamedTuple):
     @property
     def duration(self) -> float:
         return (self.stop - self.start) * TICK
+
+    def height_between(self, first: float, last: float) -> float:
+        """The highest level between two shares of the piece, as a share of its own highest.
+
+        The circuit sizes its steps by the level, so the foot of a ramp would get far finer ones.
+        """
+        ramps = self.ramps.values()
+        peak = max((abs(level) for ramp in ramps for level in ramp), default=0.0)
+        within = (abs(a + (b - a) * share) for a, b in ramps for share in (first, last))
+        return max(within) / peak if peak else 1.0
 
 
 class PulseOutputs(Protocol):
@@ -111,26 +126,29 @@ class Playback:
     def _loop(self, cycle: Cycle) -> Playing:
         pieces, period = _pieces(cycle, measured=True), cycle.period
         measured = any(piece.windows for piece in pieces)
-        one_by_one, share = _MEASURED_PACE if measured else _UNMEASURED_PACE
-        whole = not self._digitisers and period * TICK <= _LONGEST_WHOLE_PERIOD
-        if any(piece.ramps.keys() != pieces[0].ramps.keys() for piece in pieces):
-            one_by_one, whole = cycle.loops, False  # a stretch cannot work the relays
-        if any(w.spot and not s.averaged for s in cycle.shapes.values() for w in s.windows):
-            one_by_one = cycle.loops  # each such reading must show its own cycle
+        works_relays = any(piece.ramps.keys() != pieces[0].ramps.keys() for piece in pieces)
+        # A stretch cannot work the relays, and each such reading must show its own cycle.
+        one_by_one = works_relays or any(
+            window.spot and not shape.averaged
+            for shape in cycle.shapes.values()
+            for window in shape.windows
+        )
+        whole = not (self._digitisers or works_relays) and period * TICK <= _LONGEST_WHOLE_PERIOD
+        stretches = Stretches(self._outputs.circuit, _MEASURED_PACE if measured else USUAL_PACE)
         unmeasured = _pieces(cycle, measured=False)
         done = 0
         while done < cycle.loops:
             self._hold(cycle, pieces[0])
             count = 1
-            if (behind := done + cycle.played_before) >= one_by_one:
+            if not one_by_one and (most := stretches.longest(done + cycle.played_before)) > 1:
                 passed = yield 0.0
-                count = max(int(min(behind * share, cycle.loops - done, passed / TICK / period)), 1)
+                count = max(int(min(most, cycle.loops - done, passed / TICK / period)), 1)
             skipped = count - measured if count > 1 else int(whole)
             if skipped:
                 if count == 1:
                     yield period * TICK
                 segments = [Segment(each.duration, self._targets(each, 1.0)) for each in unmeasured]
-                repeat(self._outputs.circuit, segments, skipped)
+                stretches.play(segments, skipped)
             if skipped < count:
                 yield from self._period(cycle, pieces, count)
             done += count
@@ -169,7 +187,8 @@ class Playback:
     def _advance(self, piece: Piece, start: float, stop: float) -> list[PortState]:
         """What each digitiser then sees. One that is cut off sees its own level."""
         share, seen = stop / piece.duration, []
-        states = self._outputs.circuit.run(stop - start, self._targets(piece, share), piece.weight)
+        weight = piece.weight * piece.height_between(start / piece.duration, share)
+        states = self._outputs.circuit.run(stop - start, self._targets(piece, share), weight)
         for channel in self._digitisers:
             if (state := states.get(self._outputs.port(channel))) is None:
                 first, last = piece.ramps.get(channel, (0.0, 0.0))

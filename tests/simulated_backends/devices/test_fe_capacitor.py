@@ -63,3 +63,19 @@ def test_resting_in_one_state_makes_it_harder_to_leave_and_more_so_when_hot():
 def test_a_coercive_voltage_that_no_film_can_have_is_refused():
     with pytest.raises(ValueError, match="coercive_voltage"):
         film(permittivity=3000)
+
+
+@pytest.mark.parametrize("woken", [True, False])
+@pytest.mark.parametrize("seconds", [1e-8, 1e-3, 1e6])
+def test_grains_that_are_skipped_would_not_have_turned(monkeypatch, woken, seconds):
+    model, rng = film(woken=woken), np.random.default_rng(0)
+    cases = [
+        (model.create(np.full(1, level), rng), volts)
+        for level in (0.0, 0.5, 1.0)
+        for volts in np.linspace(-2, 2, 41)
+    ]
+    quick = [after(model, *case, seconds)["up"] for case in cases]
+    assert any(up is cells["up"] for up, (cells, _) in zip(quick, cases, strict=True))
+    monkeypatch.setattr(FeCapacitor, "_can_turn", lambda *_: True)
+    exact = [after(model, *case, seconds)["up"] for case in cases]
+    assert np.array(quick) == pytest.approx(np.array(exact), abs=1e-11)

@@ -268,4 +268,4 @@ def page_of_points(
         for name, column in zip(chosen, page.T, strict=True)
     ]
     layout = ",".join(_FIELDS[name[0]] for name in chosen)
-    return ";".join(layout % point for point in zip(*cells, strict=True))
+    return ";".join(map(layout.__mod__, zip(*cells, strict=True)))
