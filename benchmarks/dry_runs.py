@@ -22,6 +22,12 @@ RUNS = (
     "kinetics repeats=1e4",
     "pv-loop cycles=50",
     "stdp slots=1000",
+    "stdp slots=1000 cycles=1e4 priming=1e4",
+    "pulse-iv points=1e4 cycles=1e4 --bench sim:k4200:rram",
+    "pulse set_pulses=1e6 set_last_width=10us",
+    "pulse cycles=1e9 --bench sim:k4200:rram",
+    "impedance periods=1000",
+    "retention pulses=1e8 state=set",
 )
 
 
@@ -36,10 +42,10 @@ def seconds_for(words: str) -> float:
 
 def main() -> None:
     start_up = seconds_for(START_UP)
-    print(f"{'start-up':<48}{start_up:5.2f} s")
+    print(f"{'start-up':<56}{start_up:5.2f} s")
     for words in RUNS:
         beyond = seconds_for(words) - start_up
-        print(f"{words:<48}{beyond:5.2f} s{'  SLOW' if beyond > TARGET else ''}", flush=True)
+        print(f"{words:<56}{beyond:5.2f} s{'  SLOW' if beyond > TARGET else ''}", flush=True)
 
 
 if __name__ == "__main__":

@@ -121,11 +121,19 @@ class Kinetics(SwitchingGates, ReadsAfterPulses, SequenceMeasurement):
                 f"amplitudes need the sign of device.{self.way}.amplitude. For the other sign, "
                 f"give way={_OTHER_WAY[self.way]}."
             )
-        tests = [self._test(a, width) for a in self.amplitudes for width in self.widths]
-        presets = _PRESET_TRIES * len(tests) * self.repeats + _REFERENCES
+        tests = len(self.amplitudes) * len(self.widths) * self.repeats
+        presets = _PRESET_TRIES * tests + _REFERENCES
         yield Sequence((self._nominal(_OTHER_WAY[self.way]), *self._reading()), presets)
         yield Sequence((self._nominal(self.way), *self._reading()), _REFERENCES)
-        yield from (Sequence((each, *self._reading()), self.repeats) for each in tests)
+        # Every height at the longest width and every width at the largest height bound the others.
+        largest, longest = max(self.amplitudes, key=abs), max(self.widths)
+        bounds = [(each, longest) for each in self.amplitudes]
+        bounds += [(largest, each) for each in self.widths if each != longest]
+        for amplitude, width in bounds:
+            yield Sequence((self._test(amplitude, width), *self._reading()), self.repeats)
+        if left_out := tests - len(bounds) * self.repeats:
+            weakest = self._test(min(self.amplitudes, key=abs), min(self.widths))
+            yield Sequence((weakest, *self._reading()), left_out)
 
     def requests(self) -> Iterable[Request]:
         yield from super().requests()

@@ -131,22 +131,23 @@ class CellsInTime(CellsOnNodes):
             begin = self._solve(sources)
             at = begin.at
             self._redraw_on_new_bias(at)
-            cells, end = self._cells, begin
+            cells, end, strain = self._cells, begin, 0.0
             changed = model.evolve(cells, at, step)
             if any(values is not cells[name] for name, values in changed.items()):
                 self._cells = cells | changed
                 end = self._solve(sources)
-            strain = _furthest(end.voltage, begin.voltage) / allowed
+                strain = _furthest(end.voltage, begin.voltage) / allowed
             if _STEADY < strain <= 1:
                 strain = max(strain, self._correct(cells, end.at, step) / self.resolution)
                 end = self._solve(sources) if strain <= 1 else end
             if strain > 1 and step > max(_SHORTEST_STEP, 1e-15 * elapsed):
                 self._cells, step = cells, step / 4
                 continue
-            moved = model.charge(self._cells, at) - model.charge(cells, at)
-            on_gate = model.gate_charge(self._cells, at) - model.gate_charge(cells, at)
-            conducted = (begin.power + end.power) / 2 * step
-            self.cost.energy += conducted + total(moved * at.voltage + on_gate * at.gate)
+            self.cost.energy += (begin.power + end.power) / 2 * step
+            if self._cells is not cells:
+                moved = model.charge(self._cells, at) - model.charge(cells, at)
+                on_gate = model.gate_charge(self._cells, at) - model.gate_charge(cells, at)
+                self.cost.energy += total(moved * at.voltage + on_gate * at.gate)
             elapsed += step
             step = min(step * (2 if strain < 0.5 else 1), longest)
         return end

@@ -46,7 +46,7 @@ _PULLED = np.resize([1.0, -1.0], _HARDNESS.shape)  # the sign of a class's bias 
 _FORGETTING_CYCLES = 10.0  # which undo imprint
 _TINY_VOLTAGE = 1e-9  # keeps 1/V finite
 _NONE_LEFT = 1e-15
-_NEGLIGIBLE = 1e-12  # a share of the grains, or a dose
+_NEGLIGIBLE = 1e-12  # a share, or a dose
 _LARGEST_EXPONENT = 50.0
 
 
@@ -105,8 +105,6 @@ class FeCapacitor(DeviceModel):
     @cached_property
     def median_activation(self) -> float:
         """The activation voltage at which a steady ramp crosses P = 0 at the coercive voltage."""
-        from scipy.optimize import brentq
-
         ramp = (np.arange(400) + 0.5) / 400 * self.coercive_voltage
         step = self.coercive_voltage / self.coercive_rate / len(ramp)
 
@@ -122,7 +120,10 @@ class FeCapacitor(DeviceModel):
                 "no film of this kind has that coercive_voltage. Give a larger "
                 "remanent_polarisation, or a lower permittivity or coercive_rate"
             )
-        return float(brentq(polarisation, low, high))
+        while high > low * (1 + _NEGLIGIBLE):  # importing SciPy's solvers would take far longer
+            middle = math.sqrt(low * high)
+            low, high = (middle, high) if polarisation(middle) > 0 else (low, middle)
+        return low
 
     def create(self, level: Floats, rng: np.random.Generator) -> Cells:
         return {
@@ -138,7 +139,7 @@ class FeCapacitor(DeviceModel):
         pinching = self.pinching_voltage * self._asleep(cells)
         softer = math.exp(-self.softening * (at.temperature - ROOM_TEMPERATURE))
         activation = self.median_activation * softer
-        up, cycles, grains = cells["up"], 0.0, {}
+        up, cycles, grains = cells["up"], 0.0, Cells()
         if self._can_turn(up, field, pinching, activation, duration):
             fields = _for_each_class(field) + _for_each_class(pinching) * _PULLED
             grains, cycles = self._turned(cells, fields, activation, duration)

@@ -37,6 +37,17 @@ def test_a_short_plan_says_what_the_whole_list_does(monkeypatch, bench, name, va
     assert short == planned(name, bench, values)
 
 
+def test_the_plan_of_kinetics_counts_every_test_pulse_and_refuses_any_beyond_the_limits():
+    def plan(amplitudes, widths):
+        values = {"amplitudes": amplitudes, "widths": widths, "repeats": 2}
+        return planned("kinetics", "sim:k4200:fe-capacitor", values)[0]
+
+    one, many = plan("1", "1us"), plan("1,3,2", "1us,100us,10us,10us")
+    for_each_test = plan("1,1", "1us").pulses - one.pulses
+    assert many.pulses == one.pulses + 11 * for_each_test and many.highest == 3
+    assert plan("1,9,2", "1us,10us") == plan("1,2", "1us,10ns,10us") == "refused"
+
+
 def test_the_amplitudes_on_both_sides_of_a_change_of_range_are_listed():
     volts = np.linspace(-12, 12, 2401).round(2)
     listed = set(volts[bounding_amplitudes(volts)])
