@@ -31,3 +31,13 @@ def test_a_training_goes_on_from_its_format_1_checkpoint():
     run = labctl.resume("training-1.h5")
     assert (run.status, run.streams["epochs"]["epoch"].tolist()) == ("finished", [2])
     assert np.corrcoef(levels, run.streams["cells"]["conductance"].astype(float))[0, 1] > 0.9
+
+
+def test_corrected_labels_and_a_checked_checkpoint_are_read():
+    archive = Path(__file__).parents[2] / "stored" / "format-1-labelled.tar.xz"
+    shutil.unpack_archive(archive, filter="data")
+    stopped = labctl.load("stopped.h5")
+    assert (stopped.device, stopped.fields) == ("B2", {"area": "4 um2"})
+    assert [each["earlier"]["device"] for each in stopped.corrections] == ["", "A1"]
+    run = labctl.resume("stopped.h5")
+    assert (run.device, run.streams["endurance"]["cycle"].tolist()) == ("B2", [*range(10, 21)])
