@@ -30,8 +30,8 @@ _USUAL = {
 _OWN: dict[str, dict[str, object]] = {
     "mlp": {"hidden": (480, 240, 120), "resolution": 1},
     "chip": {"hidden": (51,), "crop": 4, "side": 8},  # 3,774 weights
-    "cnn": {},
-    "vgg11": {"batch": 128, "passes": 3, "compare": False},
+    "cnn": {"resolution": 0.125},
+    "vgg11": {"batch": 128, "passes": 3, "compare": False, "resolution": 0.125},
 }
 _TUNED = "epochs", "learning_rate", "weight_scale", "kl_weight", "sigma_limit"
 _QUIET = (USUAL_SIGMA_LIMIT,)
@@ -42,8 +42,8 @@ _TUNINGS = {  # chosen on held-back training images
     "levels": (6, 0.4, 2.5, (0.005,), _QUIET),
     "chip": (10, 0.8, 20, (0.001,), _QUIET),
     "other data": (16, 0.6, 6, (0.002,), _QUIET),  # on Fashion-MNIST
-    "cnn": (4, 0.02, 4.5, (0.001,), _QUIET),
-    "vgg11": (16, 0.02, 4.5, (0.001,), _QUIET),
+    "cnn": (4, 0.02, 4.5, (0.0001,), (0.1,)),
+    "vgg11": (16, 0.02, 4.5, (0.0001,), (0.1,)),
 }
 _FEWEST_NOISY_IMAGES = 200_000  # shown in a training; a shorter one cannot learn to bear the noise
 _MOST_CHANNELS = 4

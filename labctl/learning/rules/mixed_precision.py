@@ -10,6 +10,9 @@ from labctl.learning.rules.base import UpdateRule, WeightCells
 from procedures.arrays.pulse_calibration import MeasuredResponse
 
 _LARGEST_REMAINDER = 0.5  # of the change that earns a pulse
+# A shortened pulse aims past the wanted change. Or else a weight that turns back would first have
+# to earn a whole pulse again, and that lag slows the learning.
+_LEAD, _LARGEST_REMAINDER_WITH_LEAD = 0.7, 0.9  # of that change too
 _LEAST_MOVE = 0.15  # of that too; a cell that moves less is stuck, or at the end of its range
 _LEAST_ROOM = 0.15  # of the range
 
@@ -35,7 +38,7 @@ class MixedPrecision(UpdateRule):
 
 
 def pulse_finely(cells: WeightCells, pending: Singles, rested: NDArray[np.uint8]) -> Indices:
-    """As `pulse_earned`, at the cells' resolution, with each pulse cut to the change wanted."""
+    """As `pulse_earned`, at the cells' resolution, with each pulse cut to suit the change."""
     levels = cells.levels[: (1 + cells.signed) * cells.weight_count]
     return _pulse(cells.step_and_read, cells.response, pending, levels, rested, cells.resolution)
 
@@ -88,17 +91,18 @@ def _pulse(
         cells, potentiate = 2 * due + second, rising != second
     else:
         cells, potentiate = due, rising
-    before, size = levels[cells], 1.0
+    before, size, most_left = levels[cells], 1.0, _LARGEST_REMAINDER
     if resolution < 1:
         # A step is measured at mid-range. A saturating cell moves in proportion to the room left.
         room = np.where(potentiate, 1 - before, before).astype(float)
-        size = np.minimum(np.abs(wanted) / np.clip(2 * room, 0.5, 2), 1)
+        size = np.minimum((np.abs(wanted) + _LEAD * resolution) / np.clip(2 * room, 0.5, 2), 1)
+        most_left = _LARGEST_REMAINDER_WITH_LEAD * resolution
     reading = step(cells, potentiate.astype(np.intp), size)
     level = np.where(reading.status == 0, response.level(reading.conductance), before)
     moved = (level - before) * np.where(potentiate, 1 / response.step, -1 / response.step)
     levels[cells] = level
     left = wanted - np.where(rising, moved, -moved)
-    pending[due] = np.clip(left, -_LARGEST_REMAINDER * resolution, _LARGEST_REMAINDER * resolution)
+    pending[due] = np.clip(left, -most_left, most_left)
     if paired and rested is not None:
         failed = moved < _LEAST_MOVE * resolution
         rested[due[failed]] = 1 + second[failed]

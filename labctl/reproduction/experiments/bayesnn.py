@@ -91,16 +91,21 @@ def mnist(lab: Lab) -> Iterator[Row]:
     yield Row(
         "Calibration error", NOT_GIVEN, found["calibration_error"], "", OUTCOME, at_most(0.02)
     )
-    auroc = found["outlier_auroc"] if outliers else NO_FASHION_MNIST
+    auroc, ordinary = (
+        found[f"{whose}outlier_auroc"] if outliers else NO_FASHION_MNIST
+        for whose in ("", "deterministic_")
+    )
     yield Row("AUROC for Fashion-MNIST as outliers", NOT_GIVEN, auroc, "", OUTCOME, at_least(0.93))
+    yield Row("That AUROC of the deterministic network", NOT_GIVEN, ordinary, "", OUTCOME)
     yield from _outlier_errors(found, "5.38 %")
     control = lab.measure("bayesnn", ARRAY, "no-noise", quick, weight_noise=False, compare=False)
     yield from _beside_controls(found, control.summary)
-    pulsed, least_sigma = 100 * found["pulsed_share"], min(found["sigma_over_rms"])
+    pulsed, sigmas = 100 * found["pulsed_share"], found["sigma_over_rms"]
     yield Row("Cells pulsed in a step", NOT_GIVEN, pulsed, "%", OUTCOME, at_most(0.2))
     yield Row(
-        "Least σ over a layer's RMS weight", NOT_GIVEN, least_sigma, "", OUTCOME, at_least(0.05)
+        "Least σ over a layer's RMS weight", NOT_GIVEN, min(sigmas), "", OUTCOME, at_least(0.05)
     )
+    yield Row("First layer's σ over its RMS weight", NOT_GIVEN, sigmas[0], "", OUTCOME)
     changed = 100 * found["stuck_entropy_changed_share"]
     yield Row("Predictions that a stuck entropy source changes", NOT_GIVEN, changed, "%", OUTCOME)
     tempering = "First layer's KL term over that of an untempered posterior"

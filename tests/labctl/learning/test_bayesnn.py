@@ -50,8 +50,8 @@ def test_the_forward_pass_follows_the_cells_and_not_the_bookkeeping(bench):
     assert np.median(matrix.multiply(inputs) - matrix.read_back) > 0.25
 
 
-@pytest.mark.parametrize("resolution", [1, 0.25])
-def test_only_weights_that_earned_a_pulse_get_one_of_that_size(bench, resolution):
+@pytest.mark.parametrize(("resolution", "size"), [(1, 1), (0.25, (1.1 + 0.7) * 0.25)])
+def test_only_weights_that_earned_a_pulse_get_one_and_a_short_one_leads(bench, resolution, size):
     rng = np.random.default_rng(0)
     weights = labctl.ArrayWeights(bench, [(40, 25)], [1.0], rng, resolution=resolution)
     weights.scatter(rng, 0.3, 0.6)
@@ -61,7 +61,7 @@ def test_only_weights_that_earned_a_pulse_get_one_of_that_size(bench, resolution
     matrix.pending[:10], matrix.pending[10:20] = 1.1 * resolution, -7
     assert weights.apply() == bench.cost.pulses - pulses == 500
     moved = (matrix.read_back - before) / matrix.bank.step
-    assert (moved[:10].mean(), moved[10:20].mean()) == pytest.approx((resolution, -1), rel=0.35)
+    assert (moved[:10].mean(), moved[10:20].mean()) == pytest.approx((size, -1), rel=0.35)
     assert not moved[20:].any()
     assert np.abs(matrix.pending).max() < resolution
 
