@@ -65,9 +65,10 @@ def recognise(record: FileRecord) -> None:
     if bare(chosen.get("time", "")) in ("", "seconds"):  # whole seconds may have a fraction apart
         add_elapsed_time(record)
     for role, meanings in found.items():
-        for name, column in ((n, each) for n in meanings for each in _columns_of(record, n)):
+        for name in meanings:
             if QUANTITIES[role] != "A" or not is_beyond_amperes(values[name]):
-                record.units[column] = record.units[column] or QUANTITIES[role]
+                for column in _columns_of(record, name):
+                    record.units[column] = record.units[column] or QUANTITIES[role]
 
 
 def _settle_pairs(
@@ -186,9 +187,11 @@ def flag(record: FileRecord) -> None:
     if record.flags is not None:
         flags |= record.flags if record.flags.shape == flags.shape else record.flags.max(1)[:, None]
     places = {c: (each[0], n) for each in source.beside.values() for n, c in enumerate(each)}
-    for number in range(source.curves):
-        ending = f"({number + 1})"
-        places |= {c: (c.removesuffix(ending), number) for c in numbers if c.endswith(ending)}
+    curves = {f"{number + 1})": number for number in range(source.curves)}
+    for column in numbers:
+        name, bracket, ending = column.rpartition("(")
+        if bracket and ending in curves:
+            places[column] = name, curves[ending]
     columns = {place: column for column, place in places.items()}
     for column, values in numbers.items():
         units, (name, curve) = record.units[column], places.get(column, (column, 0))
