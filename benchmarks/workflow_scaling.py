@@ -1,16 +1,19 @@
-"""Processor time and peak memory of import, fit, plan and report, at one size and at ten times it.
+"""Processor time and peak memory of the commands on files, at one size and at ten times it.
 
-    python benchmarks/workflow_scaling.py import|fit|plan|report [PART OF A CASE'S NAME ...]
+    python benchmarks/workflow_scaling.py COMMAND [PART OF A CASE'S NAME ...]
 
+COMMAND is import, show, find, label, plot, export, report, plan, fit, recover or resume.
 The command is timed as a process of its own, from its start. The same work is then timed as a
 call, in a process that has its modules loaded. `growth` is that call's time at ten times the size
 over its time at the first.
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable
 from contextlib import chdir, suppress
@@ -22,6 +25,11 @@ import psutil
 import sample_files as made
 
 import labctl
+from labctl.campaigns.rehearsal import rehearse_plan
+from labctl.plugins.procedures import find_procedure
+from labctl.running.runner import RunHooks, carry_out
+from labctl.running.spec import RunSpec
+from labctl.storage.recovery import recover
 
 
 class Work(NamedTuple):
@@ -72,8 +80,10 @@ def fitting(model: str, *runs: Path) -> Work:
     )
 
 
-def planning(top: str, step: str) -> Work:
+def planning(top: str, step: str, dry: bool = False) -> Work:
     plan = written(f"seed = 1\n{top}\n[[step]]\n{step}", "plan.toml")
+    if dry:
+        return Work(["plan", plan, "--dry-run"], partial(rehearse_plan, plan))
     return Work(["plan", plan, "--processes", 1], partial(labctl.run_plan, plan, out="b"))
 
 
@@ -91,6 +101,62 @@ def measured(procedure: str, bench: str, seed: int = 1, **values: object) -> Pat
     return labctl.run(procedure, bench, seed=seed, progress=False, **values).path
 
 
+def wafer(devices: int) -> Path:
+    """A run of five loops for each device. They are copies, as simulating each takes longer."""
+    original = measured("iv", "sim:b1500:rram", cycles=5, out="iv.h5")
+    (folder := Path("wafer")).mkdir()
+    for number in range(devices):
+        labctl.label(shutil.copy(original, folder / f"{number}.h5"), device=f"D{number}")
+    return folder
+
+
+def imports(files: int) -> Path:
+    return runs_of(files, partial(made.sweeps, 20))[0].parent
+
+
+def showing(run: Path) -> Work:
+    return Work(["show", run], partial(labctl.load, run))
+
+
+def finding(folder: Path, condition: str) -> Work:
+    return Work(["find", folder, condition], partial(labctl.find, folder, condition))
+
+
+def labelling(runs: Path) -> Work:
+    files = sorted(runs.glob("*.h5")) or [runs]
+    return Work(["label", *files, "area=4um2"], partial(labctl.label, files, area="9um2"))
+
+
+def plotting(runs: Path, **options: str) -> Work:
+    words = [f"{name}={value}" for name, value in options.items()]
+    call = partial(labctl.plot, runs, out="b.pdf", **options)
+    return Work(["plot", runs, *words, "--out", "a.pdf"], call)
+
+
+def exporting(runs: Path, to: str) -> Work:
+    ending = "" if to == "csv" else f".{to}"
+    call = partial(labctl.export, runs, to=to, out=f"b{ending}")
+    return Work(["export", runs, "--to", to, "--out", f"a{ending}"], call)
+
+
+def recovering(run: Path) -> Work:
+    os.truncate(run, run.stat().st_size * 9 // 10)
+    return Work(["recover", run, "--out", "a.h5"], partial(recover, run, Path("b.h5")))
+
+
+def resuming(procedure: str, bench: str, **values: object) -> Work:
+    """Of a run that was stopped half-way."""
+    stop = threading.Event()
+
+    def watch(running: labctl.Procedure, _: object) -> None:
+        running.progress = lambda done, activity="": done >= 0.5 and stop.set()
+
+    spec = RunSpec(find_procedure(procedure), values, bench, out="a/stopped.h5", seed=1)
+    carry_out(spec, RunHooks(on_start=watch, stop=stop))
+    shutil.copytree("a", "b")
+    return Work(["resume", "a/stopped.h5"], partial(labctl.resume, "b/stopped.h5"))
+
+
 def endurance(seed: int) -> str:
     rows = (f"{n},1e3,{1e5 if n < 20 + seed else 1e3}\n" for n in range(1, 200))
     return "cycle,Ron,Roff\n" + "".join(rows)
@@ -98,6 +164,8 @@ def endurance(seed: int) -> str:
 
 SHORT_IV = 'procedure = "iv"\nparameters = { stop = 0.1, points = 5 }'
 RESISTOR = 'bench = "sim:b1500:resistor"'
+RRAM = 'bench = "sim:b1500:rram"'
+LOOPS = 'procedure = "iv"\nparameters = { cycles = 5 }'
 INFINIIUM = "XInc: 1e-9\nXOrg: 0\nData:\n"
 MSO = "Sample Interval,1e-9\nRecord Length,1\n\nTIME,CH1\n"
 TDS = "Record Length,1,,0,0,\n", ",,,{:.7e},{:.3f},\n"
@@ -125,6 +193,40 @@ CASES: dict[str, dict[str, tuple[int, Callable[[int], Work]]]] = {
         "workbook, loops": (100, lambda n: importing(made.write_workbook(Path("a.xlsx"), 1, n))),
         "workbook, sheets": (30, lambda n: importing(made.write_workbook(Path("a.xlsx"), n, 1))),
     },
+    "show": {
+        "one run, loops": (200, lambda n: showing(run_of(made.sweeps(n)))),
+        "one run, records": (50, lambda n: showing(run_of(made.easyexpert(n)))),
+    },
+    "find": {
+        "measured, files": (30, lambda n: finding(wafer(n), "on_off_ratio>5")),
+        "imported, files": (30, lambda n: finding(imports(n), "rows>5")),
+    },
+    "label": {
+        "measured, files": (30, lambda n: labelling(wafer(n))),
+        "one run, loops": (200, lambda n: labelling(run_of(made.sweeps(n)))),
+    },
+    "plot": {
+        "overlay, files": (30, lambda n: plotting(wafer(n))),
+        "CDF, files": (30, lambda n: plotting(wafer(n), kind="cdf")),
+        "boxes, files": (30, lambda n: plotting(wafer(n), kind="box", by="device")),
+        "overlay, loops": (200, lambda n: plotting(run_of(made.sweeps(n)))),
+    },
+    "export": {
+        "CSV, files": (30, lambda n: exporting(wafer(n), "csv")),
+        "workbook, files": (30, lambda n: exporting(wafer(n), "xlsx")),
+        "MATLAB, files": (30, lambda n: exporting(wafer(n), "mat")),
+        "workbook, loops": (200, lambda n: exporting(run_of(made.sweeps(n)), "xlsx")),
+    },
+    "recover": {
+        "one array, cells": (
+            100_000,
+            lambda n: recovering(measured("array-map", "sim:array:fe-diode", cells=n)),
+        ),
+    },
+    "resume": {
+        "endurance, cycles": (100, lambda n: resuming("endurance", "sim:b1500:rram", cycles=n)),
+        "program, cells": (20_000, lambda n: resuming("program", "sim:array:fe-diode", cells=n)),
+    },
     "fit": {
         "pulse-response, cycles": (30, lambda n: fitting("pulse-response", run_of(made.pulses(n)))),
         "pulse-response, pulses": (
@@ -150,6 +252,16 @@ CASES: dict[str, dict[str, tuple[int, Callable[[int], Work]]]] = {
         "devices": (
             20,
             lambda n: planning(f"{RESISTOR}\ndevices = {list(map(str, range(n)))}", SHORT_IV),
+        ),
+        "dry run, devices": (
+            30,
+            lambda n: planning(f"{RRAM}\ndevices = {list(map(str, range(n)))}", LOOPS, dry=True),
+        ),
+        "dry run, grid points": (
+            10,
+            lambda n: planning(
+                RRAM, f"{LOOPS}\ngrid = {{ delay = {[k / 1e3 for k in range(n)]} }}", dry=True
+            ),
         ),
     },
     "report": {
@@ -188,7 +300,9 @@ def as_command(words: list[object]) -> tuple[float, float]:
 def timed(prepare: Callable[[int], Work], size: int, command: bool = True) -> list[float]:
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         work = prepare(size)
+        os.environ["LABCTL_CACHE"] = str(Path(folder, "cache-a"))
         figures = as_command(work.words) if command else ()
+        os.environ["LABCTL_CACHE"] = str(Path(folder, "cache-b"))  # the call starts cold too
         began = time.process_time()
         work.call()
         return [*figures, time.process_time() - began]
