@@ -117,7 +117,7 @@ class _Uncrowded(Locator):
         self, drawn: matplotlib.axis.Axis, text: Callable[[float], str], choices: Sequence[Locator]
     ) -> None:
         self._drawn, self._text, self._choices = drawn, text, choices
-        self._letter = _DIGIT * drawn.get_major_ticks(1)[0].label1.get_fontsize()  # points
+        self._letter = _DIGIT * float(drawn.get_major_ticks(1)[0].label1.get_fontsize())
         for each in choices:
             each.set_axis(drawn)
 

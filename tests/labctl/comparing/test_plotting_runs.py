@@ -37,6 +37,12 @@ def drawn(*runs, **options):
     return {m.label: m for m in figure.panels[0].marks if m.role == "data"}, figure
 
 
+def test_the_hrs_that_a_run_began_in_is_no_lrs_of_the_cdf(measure):
+    run = measure("iv", "sim:b1500:rram", first="reset", cycles=3)
+    (lrs,) = drawn(run, kind="cdf", y="lrs")[0].values()
+    assert lrs.x == pytest.approx(2.8e3, rel=0.2)
+
+
 def test_samples_are_kept_apart_unless_they_are_pooled_by_name():
     looped("a", [1e3, 2e3, 3e3], sample="control")
     looped("b", [4e3, 5e3, 6e3], sample="treated")
