@@ -1,6 +1,5 @@
 """Measures a simulated cell, fits its twin, and programs and trains an array of twins."""
 
-import base64
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +11,7 @@ from labctl.analysis.core.results import SHARE
 from labctl.analysis.figures import figure_of
 from labctl.demo import answers
 from labctl.plotting import Axis, Figure, Panel
-from labctl.reports.html import data_url
+from labctl.reports.html import data_url, png_url
 from labctl.running.assignments import parse_assignments
 from labctl.running.runner import run
 from labctl.storage.drafts import write_text
@@ -127,6 +126,4 @@ def _retention_figure(on: Run, off: Run) -> Figure:
 
 
 def _image(evidence: Figure | Path) -> str:
-    if isinstance(evidence, Figure):
-        return data_url(evidence)
-    return f"data:image/png;base64,{base64.b64encode(evidence.read_bytes()).decode()}"
+    return data_url(evidence) if isinstance(evidence, Figure) else png_url(evidence)

@@ -9,7 +9,7 @@ import numpy as np
 from instruments.core.roles import Singles
 from labctl.learning.data.datasets import Examples
 
-_WARM_UP = 100  # steps, or a tenth of a short training
+WARM_UP = 100  # steps, or a tenth of a short training
 
 
 class Schedule(NamedTuple):
@@ -38,5 +38,5 @@ class Schedule(NamedTuple):
             yield Examples(inputs, labels)
 
     def rate(self, step: int) -> float:
-        rising = step / min(_WARM_UP, self.steps / 10)
+        rising = step / min(WARM_UP, self.steps / 10)
         return self.learning_rate * min(rising, math.cos(math.pi / 2 * step / self.steps) ** 2)

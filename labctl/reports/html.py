@@ -58,3 +58,7 @@ def write_page(contents: Contents, path: Path, title: str = _TITLE) -> Path:
 def data_url(figure: Figure, style: PrintStyle | None = None) -> str:
     image = image_of(figure, "svg", 200, style)
     return f"data:image/svg+xml;base64,{base64.b64encode(image).decode()}"
+
+
+def png_url(path: Path) -> str:
+    return f"data:image/png;base64,{base64.b64encode(path.read_bytes()).decode()}"

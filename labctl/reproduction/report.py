@@ -1,6 +1,5 @@
 """The report page, and its table as CSV and JSON."""
 
-import base64
 from collections.abc import Sequence
 from datetime import datetime
 from importlib.metadata import version
@@ -10,6 +9,7 @@ from typing import Any
 import jinja2
 
 from instruments.core.errors import LabctlError, Refused
+from labctl.reports.html import png_url
 from labctl.reproduction.results import Section, tally, tally_text
 from labctl.reproduction.rows import Judgement
 from labctl.storage.csv_tables import write_table
@@ -37,7 +37,7 @@ def write_reproduction(
             sections=sections,
             papers=dict.fromkeys(section.paper for section in sections),
             tally_text=tally_text,
-            data_url=_data_url,
+            data_url=png_url,
             link=lambda path: path.relative_to(folder).as_posix(),
         )
         write_text(page, text)
@@ -91,7 +91,3 @@ def _record(sections: Sequence[Section], page: Path, seeds: range, quick: bool) 
             for section in sections
         },
     }
-
-
-def _data_url(path: Path) -> str:
-    return f"data:image/png;base64,{base64.b64encode(path.read_bytes()).decode()}"

@@ -69,7 +69,7 @@ def rehearse_on(bench: Bench, spec: RunSpec, unwanted: Callable[[], bool] = neve
         contexts.append(bench.context)
         pace.follow(procedure)
 
-    pace, ending = Pace(lambda: spec.kind.keeps_its_pace and keeps_to_its_plan(), unwanted), ""
+    pace, ending = Pace(keeps_to_its_plan, unwanted), ""
     hooks = RunHooks(lambda bench, what, exposure: planned.append(exposure), follow, pace, False)
     with tempfile.TemporaryDirectory() as folder:
         try:

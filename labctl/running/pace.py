@@ -46,6 +46,7 @@ class Pace(threading.Event):
             self.was_cut_short = (
                 time.process_time() > self._start.processor_time + allowed
                 and max(self._marks) < 1
+                and self._procedure.shows_its_pace
                 and self._may_cut_short()
             )
         return self.was_cut_short or self._unwanted() or super().is_set()

@@ -71,7 +71,7 @@ class Procedure(PymeasureProcedure):
     # True if it takes `resumption.bursts` into account, or goes on from what the cells now hold.
     resumes_after_pulses: ClassVar[bool] = False
     follows_one_state: ClassVar[bool] = False  # so it cannot go on once the cell was used otherwise
-    keeps_its_pace: ClassVar[bool] = True  # so a dry run may extrapolate from its start
+    shows_its_pace: bool = True  # so a dry run may stop here, and extrapolate
 
     emit: Callable[[str, object], None]  # supplied by pymeasure's Worker
 

@@ -46,6 +46,7 @@ _TUNINGS = {  # chosen on held-back training images
     "vgg11": (16, 0.02, 4.5, (0.0001,), (0.1,)),
 }
 _FEWEST_NOISY_IMAGES = 200_000  # shown in a training; a shorter one cannot learn to bear the noise
+_NOISY_PASSES = 30  # loud noise takes more of them to average out
 _MOST_CHANNELS = 4
 _MOST_WEIGHTS = 5 * 10**7
 _MOST_LAYERS, _MOST_NEURONS = 100, 200_000
@@ -58,7 +59,8 @@ def defaults_of(
     mnist = "mnist" if bears_noise else "mnist, little noise"
     dense = "levels" if levels else mnist if dataset == "mnist" else "other data"
     tuning = _TUNINGS[dense if network == "mlp" else network]
-    return _USUAL | _OWN[network] | dict(zip(_TUNED, tuning, strict=True))
+    passes = {"passes": _NOISY_PASSES} if tuning is _TUNINGS["mnist"] else {}
+    return _USUAL | _OWN[network] | passes | dict(zip(_TUNED, tuning, strict=True))
 
 
 class Architecture(NamedTuple):

@@ -131,9 +131,7 @@ class BayesParameters(Procedure):
         automatic=_BY_NETWORK,
     )
     weight_noise = Flag("Add the entropy source's noise. Without it, the run is a control", True)
-    passes = Count(
-        "Noisy passes averaged in a prediction", maximum=1000, automatic="10, or 3 for vgg11"
-    )
+    passes = Count("Noisy passes averaged in a prediction", maximum=1000, automatic=_BY_NETWORK)
     noise_pool = Count(
         "Captured noise samples kept for reuse at each voltage, or 0 for no reuse", POOL, minimum=0
     )

@@ -19,7 +19,7 @@ from labctl.learning.posterior.networks import Classifier
 from labctl.learning.posterior.noise_source import NoiseSource
 from labctl.learning.posterior.training_log import TrainingLog
 from labctl.learning.posterior.weight_noise import SoftwareEntropy, WeightNoise
-from labctl.learning.schedule import Schedule
+from labctl.learning.schedule import WARM_UP, Schedule
 from labctl.learning.weights.array_weights import ArrayWeights
 from labctl.learning.weights.placement import SOFTWARE
 from procedures.framework.presentation import Presentation
@@ -44,7 +44,7 @@ class BayesNN(BayesParameters):
         captions={"kl_weight": "KL weight"},
     )
     resumes_after_pulses = True
-    keeps_its_pace = False  # the pulses follow the step size, which starts from 0
+    shows_its_pace = False  # the pulses follow the step size, which starts from 0
 
     def acquire(self) -> None:
         if self.temperature is not None:
@@ -149,6 +149,7 @@ class BayesNN(BayesParameters):
             activity = f"epoch {epoch} of {self.epochs}"
             for step in in_situ.steps(epoch):
                 self.progress(step / steps, activity)
+                self.shows_its_pace = step >= 2 * WARM_UP
                 if within_epochs and step % steps_each:
                     self._checkpoint()
             in_situ.network.refresh()

@@ -60,7 +60,9 @@ class Deployment(ReadsAfterPulses, AtTemperature):
         automatic="left as it is",
     )
     bake = Flag("Let the cells come back to rest for each score", False)
-    compensation = Choice("Undo drift with one digital gain for each layer or column", COMPENSATIONS, NONE)
+    compensation = Choice(
+        "Undo drift with one digital gain for each layer or column", COMPENSATIONS, NONE
+    )
     cells_per_weight = Count("Cells that hold one weight, in pairs", 2, minimum=2, maximum=64)
     reads = Count("Reads that are averaged in each sum", 1, maximum=256)
     tile_rows = Count("Most rows in one sum; 0 for the array's own", 0, minimum=0)

@@ -75,3 +75,14 @@ def test_a_layer_takes_its_own_kl_weight_and_sigma_limit(measure):
     assert last["sigma_over_rms"][1] > 3 * first["sigma_over_rms"][1]
     with pytest.raises(labctl.Refused, match=r"kl_weight has 3 values.* 2 layers"):
         settings(hidden=16, kl_weight="0,0,0")
+
+
+def test_a_dry_run_of_a_long_training_stops_early_and_errs_high(cli, measure, monkeypatch):
+    monkeypatch.setattr("labctl.running.pace._ALLOWANCE", 0)
+    values = {"hidden": 16, "epochs": 2, "test_images": 10, "compare": False}
+    words = (f"{name}={value}" for name, value in values.items())
+    foretold = cli("train", "bayesnn", *words, "--dry-run", "--seed", "1", "--json").json["summary"]
+    cost = measure("bayesnn", **values).cost
+    assert foretold["extrapolated"]
+    assert 1 < foretold["pulses"] / cost["pulses"] < 3
+    assert 1 < foretold["expected_duration_s"] / cost["bench_s"] < 3
