@@ -23,7 +23,7 @@ SHAPES = (784, 128), (128, 10)
 BATCH, EPOCHS, TRAINED_ON = 64, 2, 55_000
 STEP, CELL_SPREAD, PULSE_SPREAD = 0.005, 0.1, 0.3
 RULES = "stochastic", "tiki-taka"
-RATE = 0.3  # on the held-back images, it beats 0.1 for both rules in both programs
+RATE = 0.3  # on the held-back images, 0.1 is no better for either rule in either program
 
 
 def first_weights(seed: int) -> list[np.ndarray]:
@@ -80,7 +80,7 @@ def aihwkit_config(rule: str):
         config = presets.ReRamSBPreset(device=cell)
         products = [config.forward, config.backward]
     else:
-        config = presets.TikiTakaReRamSBPreset()
+        config = presets.ChoppedTTv2ReRamSBPreset()  # with a digital buffer and changes of sign
         config.device.unit_cell_devices = [cell, cell]
         products = [config.forward, config.backward, config.device.transfer_forward]
     config.mapping.max_input_size = config.mapping.max_output_size = 0  # one tile a layer
