@@ -85,20 +85,13 @@ class B1500(Instrument):
         return modules
 
     def send(self, *commands: str, tolerated: Container[int] = ()) -> None:
-        """Send commands, then check the error queue once."""
-        self.command(*commands)
-        self.confirm(*commands, tolerated=tolerated)
-
-    def command(self, *commands: str) -> None:
-        """Send commands in as few lines as they fit. `confirm` must follow."""
+        """Send commands in as few lines as they fit, then check the error queue once."""
         if not self._prepared:
             self.write(TEXT_FORMAT)  # must stand alone
             commands = ("CM 0", *commands)  # self-calibration puts spikes on the terminals
             self._prepared = True
         for line in _lines(commands):
             self.write(line)
-
-    def confirm(self, *commands: str, tolerated: Container[int] = ()) -> None:
         if unexpected := [error for error in self.errors() if error[0] not in tolerated]:
             raise InstrumentError(
                 f"{_explain(unexpected)} It had been sent '{';'.join(commands)[:120]}'."

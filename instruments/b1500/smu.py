@@ -87,13 +87,10 @@ class B1500Smu:
         level = Bias(request.terminal, request.voltage, request.compliance)
         # The set-up is confirmed before the voltage goes on.
         self._prepare(request, 1, "TSC 0", *adc.commands)
-        forcing = self._forcing(level)
         if request.delay:
-            b1500.command(*forcing)
-            due = b1500.clock.now() + request.delay  # the check passes within the delay
-            b1500.confirm(*forcing)
-            b1500.clock.sleep(due - b1500.clock.now())
-        reading = self._read(request, adc, *forcing)
+            b1500.send(*self._forcing(level))
+            b1500.clock.sleep(request.delay)
+        reading = self._read(request, adc, *self._forcing(level))
         self._finish(request)
         return reading
 
@@ -101,7 +98,7 @@ class B1500Smu:
         adc = self._adc(request)
         self._prepare(request, 1, "TSC 0", *adc.commands, from_rest=False)
         reading = self._read(request, adc)
-        self._b1500.confirm("XE")
+        self._b1500.send()
         return reading
 
     def _read(self, request: Spot, adc: _Adc, *first: str) -> Readings:

@@ -81,11 +81,11 @@ class K4200Smu:
         k4200 = self._k4200
         self._prepare_spot(request)  # and confirm it, before the voltage goes on
         level = self._forcing(Bias(request.terminal, request.voltage, request.compliance))
-        k4200.command("US", level)
         if request.delay:
-            due = k4200.clock.now() + request.delay  # the check passes within the delay
-            k4200.confirm(level)
-            k4200.clock.sleep(due - k4200.clock.now())
+            k4200.send("US", level)
+            k4200.clock.sleep(request.delay)
+        else:
+            k4200.command("US", level)
         reading = self._read(request)
         self._rest(request)
         return reading

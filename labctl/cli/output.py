@@ -4,10 +4,13 @@ import shutil
 import textwrap
 from collections.abc import Iterable, Sequence
 
+from labctl.analysis.key_results import key_results_in
 from labctl.analysis.wording import origin, result_rows
 from labctl.storage.layout import to_json
 from labctl.storage.reader import Run
 from labctl.terminal import printable
+
+_SCREENFUL = 20  # rows of a summary, beyond which its start scrolls away
 
 
 def print_table(rows: Iterable[Sequence[str]], title: str = "") -> None:
@@ -28,8 +31,11 @@ def print_table(rows: Iterable[Sequence[str]], title: str = "") -> None:
 def print_outcome(run: Run) -> None:
     print(f"{run.procedure} on {run.bench}: {run.status} ({origin(run.simulated)} data)")
     print(run.path)
-    print_table(result_rows(run.summary), "Summary")
+    print_table(rows := result_rows(run.summary), "Summary")
     print_table(result_rows(run.cost), "Cost")
+    if len(rows) > _SCREENFUL:
+        keys = key_results_in(run.summary)
+        print_table(((each.name, f"{each.text} {each.error}") for each in keys), "Key results")
 
 
 def print_json(run: Run, **extra: object) -> None:

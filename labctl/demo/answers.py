@@ -44,7 +44,7 @@ def retention(on: Run, off: Run) -> Answer:
         f"{_percent(max(changes))} change in {_text(found['last_read_s'], 's')}",
         f"Kept at {found['temperature_degC']:.0f} °C, the set state changed by "
         f"{_percent(changes[0])} from its first read to its last, and the reset state by "
-        f"{_percent(changes[1])}.",
+        f"{_percent(changes[1])}. Those changes include the noise of the reads.",
     )
 
 

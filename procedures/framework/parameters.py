@@ -202,7 +202,7 @@ class Quantities(Numeric[tuple[float, ...]]):
         return values
 
     def text(self, value: Any) -> str:
-        return ", ".join(map(self.number_text, value))
+        return ", ".join(map(self.number_text, np.ravel(value).tolist()))
 
     def _span(self, text: str) -> tuple[float, ...]:
         parts = [part.strip() for part in text.split(":")]

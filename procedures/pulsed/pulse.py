@@ -1,3 +1,4 @@
+import math
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import ClassVar, NamedTuple
@@ -15,6 +16,7 @@ from procedures.framework.streams import INDEX, TIME, VOLTS, Plot, Streams
 from procedures.framework.switching_gates import SwitchingGates
 
 _MOST_READS = 1_000_000
+_MOST_PLANNED = 256  # bursts of a train
 
 
 class _Train(NamedTuple):
@@ -96,14 +98,19 @@ class Pulse(SwitchingGates, ReadsAfterPulses, SequenceMeasurement):
                 f"A train has at most {_MOST_READS:,} reads. Raise pulses_per_read, or give fewer "
                 "pulses and more cycles."
             )
-        # The steps lie between the first burst and the last, so those two are the worst.
-        steps: list[Step] = []
-        for train in self._trains():
-            count = train.pulses * self.cycles
-            if count > 1:
-                steps += self._with_read(self._burst(train, self._reads(train) - 1, count - 1))
-            steps += self._with_read(self._burst(train, 0, 1))
-        return [Sequence(tuple(steps))]
+        bursts = chain.from_iterable(map(self._planned_bursts, self._trains()))
+        return [Sequence(tuple(chain.from_iterable(map(self._with_read, bursts))))]
+
+    def _planned_bursts(self, train: _Train) -> list[PulseStep]:
+        """The first and the last bound the stress, and the last counts for all that are left out.
+
+        Widths in between are listed too, since a source cannot time every width within a burst.
+        """
+        last = self._reads(train) - 1
+        every = math.ceil(last / _MOST_PLANNED) if train.last_width else last
+        listed = self._bursts(train, range(0, last, max(every, 1)))
+        left = train.pulses * self.cycles - len(listed) * self.pulses_per_read
+        return [self._burst(train, last, left), *listed]
 
     def measure_device(self) -> None:
         per_cycle, done, pulses = sum(map(self._reads, self._trains())), 0, 0

@@ -1,7 +1,7 @@
 """Set, reset and forming voltages, resistances and the switching mode, cycle by cycle."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Annotated, Any, NamedTuple
 
@@ -114,12 +114,16 @@ def cycles_of(
     parts = cycles_in(table := sweep_table(run))
     if table.imported and not parts:
         raise Refused(f"{run.path} has no sweep of good readings that leads away from 0 V.")
-    return _cycles(parts, read_voltage, min_ratio)
+    return _cycles(parts, read_voltage, min_ratio, run.profile.get("conductance"))
 
 
 def _cycles(
-    parts: list[list[Excursion]], read_voltage: float | None, min_ratio: float | None
+    parts: list[list[Excursion]],
+    read_voltage: float | None,
+    min_ratio: float | None,
+    nominal: Sequence[float] | None = None,
 ) -> list[SweptCycle]:
+    """`nominal` is the lowest and the highest conductance of the device's profile."""
     judged = judged_together([list(map(judge, part)) for part in parts])
     kept = [_large_enough(part, min_ratio) for part in judged]
     is_rare = sum(any(each.transition for each in part) for part in kept) < _RARE * len(kept)
@@ -132,12 +136,15 @@ def _cycles(
         cycles[0] = cycles[0]._replace(forming_voltage=cycles[0].set_voltage, set_voltage=math.nan)
     read_voltage = _read_voltage(cycles, read_voltage)
     if cycles:
-        cycles[0] = _without_false_start(cycles[0], cycles[1 : 1 + _NEXT_CYCLES], read_voltage)
+        first, *following = cycles[: 1 + _NEXT_CYCLES]
+        cycles[0] = _without_false_start(first, following, read_voltage, nominal)
     cycles = [_with_reads(each, read_voltage) for each in cycles]
     return cycles if _has_window(cycles) else list(map(_without_states, cycles))
 
 
-def _without_false_start(first: SweptCycle, later: list[SweptCycle], voltage: float) -> SweptCycle:
+def _without_false_start(
+    first: SweptCycle, later: list[SweptCycle], voltage: float, nominal: Sequence[float] | None
+) -> SweptCycle:
     """A run finds the cell in any state, and a reset that only deepens the HRS is not one from LRS.
 
     Later sweeps need no such check: a wrong state there is a failed switch, and has to show.
@@ -149,6 +156,9 @@ def _without_false_start(first: SweptCycle, later: list[SweptCycle], voltage: fl
     if off <= on:
         return first
     highest_on = on * np.fmin(math.sqrt(off / on), _PLAINLY)
+    # A lone sweep that changes little has only the profile to go by.
+    if nominal and len(first.sweeps) == 1 and not later and found.on_off_ratio < _PLAINLY:
+        highest_on = 1 / math.sqrt(math.prod(nominal)) if nominal[0] else math.nan
     if sweep.kind == "reset" and found.on_resistance > highest_on:
         return first._replace(
             false_start=Unread.NOT_ON, reset_peak_voltage=math.nan, reset_drop_voltage=math.nan

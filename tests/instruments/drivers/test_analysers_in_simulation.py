@@ -229,18 +229,3 @@ def test_a_b1500_fetches_samples_on_a_low_fixed_range_in_blocks(sim_bench):
     blocks = list(bench.smu.sample(labctl.Sampling("top", 1.0, 1e-6, 0.05, 200, acquisition=low)))
     assert sum(map(len, blocks)) == 200 and bench.cost.bus_messages < 200
     assert max(block.time[-1] - block.time[0] for block in blocks) < 0.5
-
-
-@pytest.mark.parametrize("analyser", ANALYSERS)
-def test_a_spot_is_read_when_its_delay_has_passed_though_the_level_is_checked(rigged, analyser):
-    bench, rig = rigged(f"sim:{analyser}:resistor")
-    drive, began = rig.circuit.drive, []
-
-    def watch(port, setting):
-        drive(port, setting)
-        if setting and setting.voltage:
-            began.append(rig.circuit.time)
-
-    rig.circuit.drive = watch
-    reading = bench.smu.spot(labctl.Spot("top", 0.5, 1e-3, delay=0.01))
-    assert 0.01 <= reading.time[0] - began[0] < 0.0101

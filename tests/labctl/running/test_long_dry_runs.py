@@ -116,3 +116,12 @@ def test_a_long_burst_on_a_simulated_array_acts_as_its_pulses_do_one_by_one():
             bench.array.pulse(range(50), 3.5, 1e-7, 10**9)
             assert bench.array.read(range(50), 16).conductance.mean() > 1.5 * reached[-1]
     assert reached[0] == pytest.approx(reached[1], rel=0.02)
+
+
+@pytest.mark.parametrize("counts", ["set_pulses=4200", "reset_pulses=5000"])
+def test_a_late_width_that_the_source_cannot_time_is_refused_before_any_pulse(cli, counts):
+    words = f"pulse {counts} pulses_per_read=2 gap=2ms reset_last_width=4ms --bench sim:k2450:rram"
+    for mode in ([], ["--dry-run"]):
+        outcome = cli("run", *words.split(), *mode)
+        assert outcome.code == 2 and "no such step fits" in outcome.err
+    assert not list(Path().rglob("*.h5"))

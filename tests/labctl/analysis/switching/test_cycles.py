@@ -138,6 +138,15 @@ def test_the_statistics_say_why_the_first_cycle_has_no_lrs(measure):
     assert "before the run" in alone["reset"]
 
 
+def test_a_lone_reset_gives_an_lrs_only_if_the_cell_was_on(sim_bench):
+    bench, sweep = sim_bench("sim:b1500:rram", seed=0), {"shape": "double", "points": 41}
+    found_off = labctl.run("iv", bench, stop=1.5, compliance="2 mA", **sweep).summary
+    labctl.run("iv", bench, stop=-1.5, compliance="300 uA", **sweep)
+    found_on = labctl.run("iv", bench, stop=1.5, compliance="2 mA", **sweep).summary
+    assert found_off["on_resistance"] == Unread.NOT_ON
+    assert found_on["on_resistance_ohm"] == approx(3e3, rel=0.3)
+
+
 @pytest.mark.parametrize("every", [1, 10, 25])
 @pytest.mark.parametrize(
     "current",
