@@ -123,7 +123,7 @@ def trained(folder: Path) -> None:
             descend(model, optimiser, *batch, schedule.rate(number))
         with torch.no_grad(), labctl.open_bench("sim:array:fe-diode", seed=seed) as bench:
             outputs = [model(inputs)]
-            with place(model, bench, out=folder / f"{seed}.h5"):
+            with place(model.eval(), bench, out=folder / f"{seed}.h5"):
                 outputs.append(model(inputs))
         scores.append([100 * float((each.argmax(1) == labels).float().mean()) for each in outputs])
     for name, each in zip(("In software", "In cells"), np.transpose(scores), strict=True):

@@ -17,9 +17,11 @@ HEADINGS = "imperfection", "cost (points)", "yours", "needed", "verdict", "what 
 FOOTNOTE = "* This cost is within the seeds' spread, so its place in the order means nothing."
 
 
-def conclusion(findings: Sequence[Tolerance], yours: Floats, wanted: float) -> str:
-    """The answer, in a few sentences."""
-    mean, error = yours.mean(), yours.std(ddof=1) / np.sqrt(len(yours))
+def conclusion(
+    findings: Sequence[Tolerance], yours: Floats, improved: Floats | None, wanted: float
+) -> str:
+    """The answer, in a few sentences. `improved` scores the needed levels on new seeds."""
+    mean, error = yours.mean(), standard_error(yours)
     verdict = "good enough" if mean >= wanted else "not good enough"
     said = f"This device is {verdict}: it reaches {100 * mean:.1f} %, "
     said += f"and {100 * wanted:g} % is wanted."
@@ -32,10 +34,20 @@ def conclusion(findings: Sequence[Tolerance], yours: Floats, wanted: float) -> s
             f"{e.imperfection.name} from {_level_text(e, e.yours)} to {_level_text(e, e.needed)}"
             for e in lower
         )
-        said += f" To reach the accuracy, take {listed(list(steps))}."
+        assert improved is not None
+        changes, checked = listed(list(steps)), f"{100 * improved.mean():.1f} % on new seeds"
+        if improved.mean() + standard_error(improved) >= wanted:
+            said += f" To reach the accuracy, take {changes}. That gave {checked}."
+        else:
+            said += f" Taking {changes} is not quite enough: it gave {checked}."
+            said += " For firmer levels, give more seeds."
     elif findings and (worst := findings[0]).cost.is_clear and worst.cost.gain > 0:
         said += f" It loses most to {worst.imperfection.name}: {100 * worst.cost.gain:.1f} points."
     return said
+
+
+def standard_error(scores: Floats) -> float:
+    return float(scores.std(ddof=1) / np.sqrt(len(scores)))
 
 
 def table_row(finding: Tolerance) -> list[str]:

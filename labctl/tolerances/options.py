@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
-from instruments.core.settings import Celsius, Seconds, Settings, measured_in
+from instruments.core.settings import Celsius, LongSeconds, Settings, measured_in
 from labctl.learning.rules.choosing import DEFAULT_RULE
 
 _OF_TRAINING = {"hidden", "epochs", "train_images"}
@@ -14,14 +14,14 @@ _OF_DEPLOYING = {"weights", "compensation", "cells_per_weight", "reads"}
 class StudyOptions(Settings):
     task: Literal["train", "deploy"] | None = None
     accuracy: Annotated[float, Field(gt=0, le=1), measured_in("")] | None = None
-    after: Annotated[Seconds, Field(le=1e11)] = 86400.0
+    after: Annotated[LongSeconds, Field(gt=0, le=1e11)] = 86400.0
     temperature: Celsius | None = None
     seeds: int = Field(3, ge=2, le=100)
     dataset: str = "mnist"
     crop: NonNegativeInt | None = None
     side: NonNegativeInt | None = None
     hidden: int = Field(64, ge=0, le=4096)
-    epochs: int = Field(1, ge=1, le=1000)
+    epochs: int | None = Field(None, ge=1, le=1000)
     train_images: PositiveInt = 60000
     rule: str = DEFAULT_RULE
     weights: str | None = None

@@ -13,7 +13,8 @@ from labctl.tolerances.imperfections import Imperfection
 from labctl.tolerances.variant import Variant
 
 _RUNG = math.sqrt(2)  # between neighbouring levels that may be tried
-_RUNGS_DOWN, _RUNGS_UP = 16, 60
+_MOST_RUNGS = 100
+_LOWEST = 1 / 250  # of the device's own level
 
 Factors = Mapping[str, float]
 """By an imperfection's name. One that is left out is as in the device."""
@@ -146,16 +147,18 @@ class Search:
 
     def _ladder(self, each: Imperfection, falling: bool) -> dict[float, float]:
         """Levels by their factors: from none to the device's own, or from that to the worst."""
-        factors = [0, *_RUNG ** np.arange(-_RUNGS_DOWN, 0)] if falling else []
         own = each.level(self._device)
-        levels = {float(f): each.level(each.scaled(self._device, f)) for f in factors}
-        ladder = {f: level for f, level in levels.items() if level < own} | {1.0: own}
-        for factor in () if falling else _RUNG ** np.arange(1, _RUNGS_UP):
-            if (level := each.level(each.scaled(self._device, factor))) > each.worst:
+        ladder = {1.0: own} | ({0.0: each.level(each.scaled(self._device, 0))} if falling else {})
+        for factor in (_RUNG ** np.arange(1, _MOST_RUNGS)) ** (-1 if falling else 1):
+            level = each.level(each.scaled(self._device, factor))
+            if level > each.worst and not falling:
                 break
-            ladder[float(factor)] = level
+            if level < own or not falling:
+                ladder[float(factor)] = level
+            if falling and level < _LOWEST * own:  # drift can take many decades of its factor
+                break
         rising: dict[float, float] = {}
-        for factor, level in ladder.items():  # a level may stop rising, or come in whole bits
+        for factor, level in sorted(ladder.items()):  # a level may stop rising, or be in bits
             if not rising or factor == 1 or level > 1.01 * max(rising.values()):
                 rising[factor] = level
         return rising

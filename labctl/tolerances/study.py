@@ -16,7 +16,7 @@ from instruments.core.settings import validate
 from instruments.core.units import value_text
 from labctl.benches.bench_file import read_bench
 from labctl.storage.file_names import unused
-from labctl.tolerances.evidence import conclusion, study_figure, table_row
+from labctl.tolerances.evidence import conclusion, standard_error, study_figure, table_row
 from labctl.tolerances.imperfections import imperfections_of
 from labctl.tolerances.options import StudyOptions
 from labctl.tolerances.search import Search, Tolerance
@@ -98,7 +98,7 @@ def run_study(
         "figure": str(figure),
         "table_file": str(table),
         "task": task,
-        "conclusion": conclusion(findings, yours, target),
+        "conclusion": conclusion(findings, yours, improved, target),
         "seeds": chosen.seeds,
         "wanted_accuracy": target,
         **{key: v for name, each in scores.items() for key, v in _mean(name, each).items()},
@@ -134,8 +134,10 @@ def _mean(name: str, scores: Floats | None) -> dict[str, float | None]:
     """With its standard error."""
     if scores is None:
         return {f"{name}_accuracy": None}
-    error = float(scores.std(ddof=1)) / math.sqrt(len(scores))
-    return {f"{name}_accuracy": float(scores.mean()), f"{name}_accuracy_error": error}
+    return {
+        f"{name}_accuracy": float(scores.mean()),
+        f"{name}_accuracy_error": standard_error(scores),
+    }
 
 
 def _entry(finding: Tolerance) -> dict[str, Any]:

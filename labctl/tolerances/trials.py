@@ -24,6 +24,7 @@ from labctl.tolerances.options import StudyOptions
 from labctl.tolerances.variant import Variant
 
 _BATCH, _LEARNING_RATE, _WEIGHT_SCALE = 100, 1.0, 8.0
+_FEWEST_STEPS = 600  # or else the device would be blamed for a network that has not learned
 _SHRUNK = 3, 11  # the crop and the side that MNIST and its like are shrunk to
 _MNIST_SHAPE = 28, 28
 
@@ -41,6 +42,8 @@ class Trials:
         framing.check()
         taken = data.train.take(slice(options.train_images)), data.test
         self._train, self._test = (Examples(framing(each.inputs), each.labels) for each in taken)
+        steps_each = math.ceil(len(self._train.labels) / _BATCH)
+        self._epochs = options.epochs or math.ceil(_FEWEST_STEPS / steps_each)
         if data.classes < 2:
             raise Refused("Every example has the label 0. Give at least two classes.")
         if self._given:
@@ -109,9 +112,9 @@ class Trials:
         weights.randomise(rng)
         network = BayesianMlp(weights, [NoWeightNoise() for _ in scales])
         trainer = Trainer(
-            network, Schedule(self._train, options.epochs, _BATCH, _LEARNING_RATE, seed)
+            network, Schedule(self._train, self._epochs, _BATCH, _LEARNING_RATE, seed)
         )
-        for epoch in range(1, options.epochs + 1):
+        for epoch in range(1, self._epochs + 1):
             for _ in trainer.steps(epoch):
                 pass
             network.refresh()

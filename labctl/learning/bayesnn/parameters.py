@@ -21,6 +21,7 @@ from labctl.learning.data.datasets import NAMES, Dataset, load_dataset
 from labctl.learning.data.images import Framing
 from labctl.learning.posterior.noise_source import POOL, own_entropy
 from labctl.learning.posterior.training_log import TRAINING_PLOTS, mapped_layer, training_streams
+from labctl.learning.posterior.weight_noise import MOST_KL_WEIGHT, MOST_SIGMA, noise_settings
 from labctl.learning.rules.choosing import FINEST_RESOLUTION, rule_parameter
 from labctl.learning.weights.placement import (
     ARRAY,
@@ -120,14 +121,14 @@ class BayesParameters(Procedure):
         "Weight in the loss of a layer's mean KL divergence from its prior: one for all layers, or "
         "one for each",
         minimum=0,
-        maximum=10,
+        maximum=MOST_KL_WEIGHT,
         automatic=_BY_NETWORK,
     )
     sigma_limit = Quantities(
         "Largest σ of the weight noise, as a share of a layer's largest weight: one for all "
         "layers, or one for each",
         positive=True,
-        maximum=2,
+        maximum=MOST_SIGMA,
         automatic=_BY_NETWORK,
     )
     weight_noise = Flag("Add the entropy source's noise. Without it, the run is a control", True)
@@ -172,8 +173,8 @@ class BayesParameters(Procedure):
         train, test = len(self.data.train.labels), len(self.data.test.labels)
         self._fill(train_images=train, test_images=test)
         shown = self.train_images * (_USUAL_EPOCHS if self.epochs is None else self.epochs)
-        # Weights from a file have not learned to bear noise.
-        shown *= not self.weights
+        if self.weights or self.crop or self.side:
+            shown = 0  # only whole images, shown here, teach a network to bear noise
         defaults = defaults_of(self.network, self.dataset, self.levels, self.hidden, shown)
         resolution = defaults.pop("resolution")
         self._fill(**defaults)
@@ -189,7 +190,7 @@ class BayesParameters(Procedure):
                 "train_images and test_images within those, and validation below train_images."
             )
         self._check_sizes()
-        self._give_each_layer("kl_weight", "sigma_limit")
+        noise_settings(self.kl_weight, self.sigma_limit, len(self.shapes))  # or refuses them
 
     def declare_streams(self) -> Streams:
         shapes, framing, digital = self.shapes, self.framing, BIASES
@@ -308,16 +309,6 @@ class BayesParameters(Procedure):
             raise Refused(
                 f"device.levels of '{bench.name}' lists {states} states. Give levels={states}."
             )
-
-    def _give_each_layer(self, *names: str) -> None:
-        layers = len(self.shapes)
-        for name in names:
-            if len(values := getattr(self, name)) not in (1, layers):
-                raise Refused(
-                    f"{name} has {len(values)} values, and the network has {layers} layers of "
-                    "weights. Give one value for each, or one for all."
-                )
-            setattr(self, name, values * (layers // len(values)))
 
     def _fill(self, **defaults: object) -> None:
         for name, value in defaults.items():

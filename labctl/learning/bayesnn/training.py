@@ -18,7 +18,7 @@ from labctl.learning.data.datasets import Examples
 from labctl.learning.posterior.networks import Classifier
 from labctl.learning.posterior.noise_source import NoiseSource
 from labctl.learning.posterior.training_log import TrainingLog
-from labctl.learning.posterior.weight_noise import SoftwareEntropy, WeightNoise
+from labctl.learning.posterior.weight_noise import SoftwareEntropy, WeightNoise, noise_settings
 from labctl.learning.schedule import WARM_UP, Schedule
 from labctl.learning.weights.array_weights import ArrayWeights
 from labctl.learning.weights.placement import SOFTWARE
@@ -120,8 +120,9 @@ class BayesNN(BayesParameters):
         elif not saved:
             weights.randomise(rng, as_found=self.as_found)
         # The deterministic network is an ordinary one, with no posterior and so no KL term.
-        kl_weights = [0.0] * len(self.shapes) if name == _DETERMINISTIC else self.kl_weight
-        noises = self._source.noises(weights, kl_weights, self.sigma_limit, entropy)
+        kl_weight = 0.0 if name == _DETERMINISTIC else self.kl_weight
+        settings = noise_settings(kl_weight, self.sigma_limit, len(self.shapes))
+        noises = self._source.noises(weights, settings, entropy)
         self._trainers[name] = Trainer(self._network(weights, noises), self._schedule)
         if saved:
             self._trainers[name].restore(part_of(saved, name))
@@ -203,13 +204,15 @@ class BayesNN(BayesParameters):
         in_situ, deterministic = networks[_IN_SITU], networks.get(_DETERMINISTIC)
         scoring = Scoring(in_situ, deterministic, self.passes, test, self.framing, self.sink)
         self.summary |= scoring.predictions()
+        if not self.weight_noise:  # its σ drives a source that is off
+            self.summary["sigma_over_rms"] = [0.0] * len(self.shapes)
+            del self.summary["stuck_entropy_accuracy"], self.summary["stuck_entropy_changed_share"]
         self.summary |= scoring.outliers_and_controls(self.foreign, self.rng)
         if self.epochs:
             # The evidence lower bound weighs a layer's mean KL by its weights over the examples.
             examples = len(self._schedule.train.labels)
             self.summary["kl_tempering"] = [
-                kl_weight * examples / math.prod(shape)
-                for kl_weight, shape in zip(self.kl_weight, self.shapes, strict=True)
+                noise.kl_weight * examples / matrix.pending.size for matrix, noise in in_situ.layers
             ]
         if self.compare:
             software = accuracy(networks[_SOFTWARE], scoring.test, self.passes)

@@ -23,6 +23,7 @@ from labctl.learning.deep.bridge import (
     weights_of,
 )
 from labctl.learning.deep.checkpoints import optimiser_state, restore_optimiser
+from labctl.learning.deep.choices import training_choices
 from labctl.learning.deep.coverage import bypass_text, coverage_text, share_of
 from labctl.learning.deep.steps import FiniteSteps
 from labctl.learning.posterior.noise_source import POOL, NoiseSource, own_entropy
@@ -33,8 +34,7 @@ from labctl.learning.posterior.training_log import (
     mapped_layer,
     training_streams,
 )
-from labctl.learning.posterior.weight_noise import USUAL_SIGMA_LIMIT, NoWeightNoise
-from labctl.learning.rules.choosing import DEFAULT_RESOLUTION, DEFAULT_RULE
+from labctl.learning.posterior.weight_noise import NoWeightNoise, noise_settings
 from labctl.learning.weights.array_weights import ArrayWeights
 from labctl.learning.weights.placement import (
     ARRAY,
@@ -54,7 +54,7 @@ from procedures.entropy_sources import entropy_requests
 from procedures.framework.streams import Sink
 
 _STARTS = "model", "random", "as_found"
-_KL_WEIGHT = 0.005
+_WEIGHT_SCALE = 4.5
 _NOT_CALLED = "not summed: the model never called its module"
 
 Optimiser = TypeVar("Optimiser", bound=torch.optim.Optimizer)
@@ -163,12 +163,13 @@ def place(
     *,
     out: str | Path | None = None,
     placement: str | Sequence[str] = ARRAY,
-    rule: str = DEFAULT_RULE,
-    resolution: float = DEFAULT_RESOLUTION,
+    rule: str | None = None,
+    resolution: float | None = None,
     start: str = "model",
-    weight_scale: float = 4.5,
+    weight_scale: float | None = None,
     bayesian: bool | None = None,
-    kl_weight: float | None = None,
+    kl_weight: float | Sequence[float] | None = None,
+    sigma_limit: float | Sequence[float] | None = None,
     tile_rows: int | None = None,
     companion: str = "fe-diode",
     labels: Labels | None = None,
@@ -178,48 +179,52 @@ def place(
 
     - `start`: the cells take the `model`'s weights by write-verify, or `random` levels, or stay
       `as_found`.
+    - `weight_scale`: a layer's largest weight times √inputs. By default a model in `eval()` mode
+      fills the cells' range, and any other gets 4.5, which leaves its weights room to grow.
     - `bayesian`: add weight noise from the entropy source, and learn its σ. It is off unless you
-      give `kl_weight` or resume a run that had it.
+      give `kl_weight` or `sigma_limit`.
     - `resume`: the file of an unfinished run of this model, to go on from its last `end_epoch`.
+      Its rule, resolution, tiles and noise are kept.
     - The others are as in `bayesnn`.
 
     Afterwards it is an ordinary model again, with the weights as last read.
     """
     earlier, saved = resumed_on(bench, resume) if resume else None, {}
     before = earlier.run.parameters if earlier else {}
-    if bayesian is None:  # labctl 0.2 did not store it, and was always Bayesian
-        bayesian = before.get("bayesian", True) if earlier else kl_weight is not None
-    _check_choices(start, weight_scale, bayesian, kl_weight)
-    kl_weight = _KL_WEIGHT * bayesian if kl_weight is None else kl_weight
+    choices = training_choices(
+        earlier.run if earlier else None,
+        rule=rule,
+        resolution=resolution,
+        tile_rows=tile_rows,
+        bayesian=bayesian,
+        kl_weight=kl_weight,
+        sigma_limit=sigma_limit,
+    )
+    bayesian = choices.bayesian
+    if start not in _STARTS:
+        raise unknown("start", start, _STARTS)
     modules = placeable(model)
-    if earlier and "bayesian" not in before:  # nor did it place Conv1d
+    if earlier and "bayesian" not in before:  # labctl 0.2 did not place Conv1d
         modules = {name: each for name, each in modules.items() if type(each[0]) is not nn.Conv1d}
     check_modules(modules)
-    shapes, values = shapes_of(modules), weights_of(modules)
+    shapes = shapes_of(modules)
     places = places_of(placement, len(shapes))
     if start == "as_found" and ARRAY not in places and not resume:
         raise Refused("start='as_found' has no effect when no layer is on the bench's array.")
-    cells_each = cells_per_weight(rule)
+    cells_each = cells_per_weight(choices.rule)
     check_fits(bench, shapes, places, cells_each)
     entropy = (
         own_entropy(bench, cells_needed(shapes, places, cells_each), POOL) if bayesian else None
     )
     pulses = NominalPulses.of(bench.profile).requests(bench.profile) if ARRAY in places else []
     bench.check([*pulses, *(entropy_requests(entropy) if entropy else ())])
-    scales = [
-        max(weight_scale / math.sqrt(module.weight[0].numel()), fitting_scale(weights))
-        for (module, *_), weights in zip(modules.values(), values, strict=True)
-    ]
+    scales = _scales(modules, weight_scale, is_trained=start == "model" and not model.training)
     layers = {"layers": list(modules), "shapes": list(map(list, shapes)), "places": places}
     if earlier:
         if {key: before.get(key) for key in layers} != layers:
             raise Refused(f"{earlier.run.path} is not a run of this model with this placement.")
-        for name, now, usual in (("rule", rule, DEFAULT_RULE), ("bayesian", bayesian, True)):
-            if (used := before.get(name, usual)) != now:
-                raise Refused(f"{earlier.run.path} had another choice. Give {name}={used!r}.")
         saved, scales = earlier.state, before["scales"]
-    choices = {"start": start, "kl_weight": kl_weight, "tile_rows": tile_rows, "scales": scales}
-    choices |= {"rule": rule, "resolution": resolution, "bayesian": bayesian}
+    settings = noise_settings(choices.kl_weight, choices.sigma_limit, len(shapes))
     with ExitStack() as ending:
         recording = ending.enter_context(
             session(
@@ -230,7 +235,7 @@ def place(
                     **model_streams(model),
                 },
                 out=out,
-                parameters=layers | choices,
+                parameters=layers | choices._asdict() | {"start": start, "scales": scales},
                 plots=TRAINING_PLOTS if bayesian else WEIGHT_PLOTS,
                 labels=labels,
                 resume=earlier,
@@ -244,24 +249,19 @@ def place(
             scales,
             rng,
             places,
-            rule=rule,
-            resolution=resolution,
+            rule=choices.rule,
+            resolution=choices.resolution,
             companion=companion,
-            tile_rows=tile_rows,
+            tile_rows=choices.tile_rows,
             state=state,
         )
         ending.enter_context(weights)
         source = NoiseSource(bench, entropy, weights, saved) if bayesian else None
         if start == "model" and not saved:
-            weights.program(values)
+            weights.program(weights_of(modules))
         elif not saved:
             weights.randomise(rng, as_found=start == "as_found")
-        kl_weights, limits = [kl_weight] * len(shapes), [USUAL_SIGMA_LIMIT] * len(shapes)
-        noises = (
-            source.noises(weights, kl_weights, limits)
-            if source
-            else [NoWeightNoise() for _ in shapes]
-        )
+        noises = source.noises(weights, settings) if source else [NoWeightNoise() for _ in shapes]
         bridge = Bridge(model, modules, weights, noises)
         ending.callback(bridge.release)
         placed = PlacedModel(bench, recording, bridge, source, saved)
@@ -279,15 +279,17 @@ def tell(recording: Sink, text: str) -> None:
     print(text, file=sys.stderr)
 
 
-def _check_choices(
-    start: str, weight_scale: float, bayesian: bool, kl_weight: float | None
-) -> None:
-    if start not in _STARTS:
-        raise unknown("start", start, _STARTS)
-    if not (0 < weight_scale < math.inf and 0 <= (kl_weight or 0) <= 1):
-        raise Refused("weight_scale must be above 0, and kl_weight from 0 to 1.")
-    if kl_weight is not None and not bayesian:
-        raise Refused("kl_weight has no effect without bayesian=True. Leave it out.")
+def _scales(modules: Modules, weight_scale: float | None, is_trained: bool) -> list[float]:
+    """Each layer's largest weight."""
+    if weight_scale is not None and not 0 < weight_scale < math.inf:
+        raise Refused("weight_scale must be above 0.")
+    scales = []
+    for (module, *_), weights in zip(modules.values(), weights_of(modules), strict=True):
+        fitting = fitting_scale(weights)
+        roomy = (weight_scale or _WEIGHT_SCALE) / math.sqrt(module.weight[0].numel())
+        fills_the_range = is_trained and fitting and weight_scale is None
+        scales.append(fitting if fills_the_range else max(fitting, roomy))
+    return scales
 
 
 def _check_finite(model: nn.Module) -> None:

@@ -7,7 +7,7 @@ from functools import partial
 from instruments.bench import Bench
 from instruments.core.roles import Entropy, Indices, Singles
 from labctl.learning.checkpoint_parts import State, as_part, part_of
-from labctl.learning.posterior.weight_noise import WeightNoise
+from labctl.learning.posterior.weight_noise import NoiseSettings, WeightNoise
 from labctl.learning.weights.array_weights import ArrayWeights
 from procedures.arrays.calibration import NoiseCurve, measure_noise_curve
 from procedures.entropy_sources import entropy_of, reuse_of
@@ -60,14 +60,13 @@ class NoiseSource:
     def noises(
         self,
         weights: ArrayWeights,
-        kl_weights: Sequence[float],
-        limits: Sequence[float],
+        settings: Sequence[NoiseSettings],
         entropy: Entropy | None = None,
     ) -> list[WeightNoise]:
         """One for each layer, from this source or from another that follows its curve."""
         return [
-            WeightNoise(entropy or self.entropy, self.curve, matrix.scale, kl_weight, limit)
-            for matrix, kl_weight, limit in zip(weights.matrices, kl_weights, limits, strict=True)
+            WeightNoise(entropy or self.entropy, self.curve, matrix.scale, each)
+            for matrix, each in zip(weights.matrices, settings, strict=True)
         ]
 
     def state(self) -> State:

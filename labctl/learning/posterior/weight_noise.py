@@ -1,19 +1,48 @@
 """The hierarchical part of the network: one σ and one prior for each layer."""
 
 import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from instruments.core.errors import InstrumentError
+from instruments.core.errors import InstrumentError, Refused
 from instruments.core.roles import Entropy, Floats, Indices, Singles
 from procedures.arrays.calibration import NoiseCurve
 
 USUAL_SIGMA_LIMIT = 0.2  # as a share of the layer's largest weight
+MOST_KL_WEIGHT, MOST_SIGMA = 10, 2
 
-_FIRST = 0.05  # the same
+_FIRST = 0.05  # of the largest weight
 _RATE = 0.01  # of ln σ
 _MEMORY = 0.99
 _LEAST_REACH = 1.3  # the loudest noise over the quietest
+
+
+class NoiseSettings(NamedTuple):
+    kl_weight: float  # in the loss, of the layer's mean KL divergence from its prior
+    sigma_limit: float
+
+
+def noise_settings(
+    kl_weight: float | Sequence[float], sigma_limit: float | Sequence[float], layers: int
+) -> list[NoiseSettings]:
+    """Those of each layer, from one value for all layers or one for each."""
+    columns = []
+    for name, given in zip(NoiseSettings._fields, (kl_weight, sigma_limit), strict=True):
+        if len(values := np.ravel(given).tolist()) not in (1, layers):
+            raise Refused(
+                f"{name} has {len(values)} values, and the network has {layers} layers of weights. "
+                "Give one value for each, or one for all."
+            )
+        columns.append(values * (layers // len(values)))
+    settings = list(map(NoiseSettings, *columns))
+    if not all(0 <= kl <= MOST_KL_WEIGHT and 0 < limit <= MOST_SIGMA for kl, limit in settings):
+        raise Refused(
+            f"kl_weight must be from 0 to {MOST_KL_WEIGHT}, and sigma_limit above 0 and at most "
+            f"{MOST_SIGMA}."
+        )
+    return settings
 
 
 class SoftwareEntropy:
@@ -35,25 +64,24 @@ class SoftwareEntropy:
 class WeightNoise:
     """Every weight of a layer is N(its pair's conductance, σ²), under the prior N(0, prior²).
 
-    The amplifier's gain is fixed so that the loudest noise is `limit` times the weight `scale`. σ
-    can then be changed only through the entropy cells' voltage. `kl_weight` is the weight in the
-    loss of the layer's mean KL divergence from its prior.
+    The amplifier's gain is fixed so that the loudest noise is `sigma_limit` times the weight
+    `scale`. σ can then be changed only through the entropy cells' voltage.
     """
 
     def __init__(
-        self, entropy: Entropy, curve: NoiseCurve, scale: float, kl_weight: float, limit: float
+        self, entropy: Entropy, curve: NoiseCurve, scale: float, settings: NoiseSettings
     ) -> None:
         if curve.noise.max() < _LEAST_REACH * curve.noise.min():
             raise InstrumentError(
                 "The entropy source's noise hardly follows its read voltage, so σ cannot be set. "
                 "It is probably the amplifier's own: raise the gain, or device.entropy_voltage."
             )
+        self.kl_weight, limit = settings
         self._entropy = entropy
         self._curve = curve
         self._gain = limit * scale / float(curve.noise.max())
         self._reach = float(curve.noise.min()) * self._gain, limit * scale
         self._mean_square_gradient = 0.0
-        self.kl_weight = kl_weight
         self.prior = scale
         self.held_at: float | None = None  # a control: every sample is this many σ
         self._set(_FIRST * scale)

@@ -7,7 +7,7 @@ import pytest
 import labctl
 from labctl.learning.bayesnn.perceptron import BayesianMlp
 from labctl.learning.data.datasets import load_mnist
-from labctl.learning.posterior.weight_noise import WeightNoise
+from labctl.learning.posterior.weight_noise import NoiseSettings, WeightNoise
 from labctl.storage.bundled_data import data_folder
 from procedures.arrays.calibration import measure_noise_curve
 from simulated_backends.arrays.bulk import SimulatedArray
@@ -96,7 +96,7 @@ def test_sigma_is_realised_through_the_read_voltage(bench):
     assert curve.noise == pytest.approx(
         np.sqrt((2 * CHARGE * 0.6 * current + 13e-15**2) * 5e3), rel=0.1, abs=0
     )
-    noise = WeightNoise(bench.entropy, curve, scale=1.0, kl_weight=0, limit=0.2)
+    noise = WeightNoise(bench.entropy, curve, 1.0, NoiseSettings(kl_weight=0, sigma_limit=0.2))
     for gradient in (-1, 1):
         sigma, voltage = noise.sigma, noise.voltage
         for _ in range(40):

@@ -165,9 +165,12 @@ def test_a_resumed_loop_ends_exactly_as_an_unbroken_one():
                 placed.end_epoch()
         return model.state_dict()
 
-    whole = train(copy.deepcopy(first), "whole.h5")
+    own = {"kl_weight": [0.5, 0.1], "sigma_limit": 0.3, "resolution": 0.125, "tile_rows": 4}
+    whole = train(copy.deepcopy(first), "whole.h5", **own)
     with pytest.raises(KeyboardInterrupt):
-        train(first, "broken.h5", stop=1)
+        train(first, "broken.h5", stop=1, **own)
+    with pytest.raises(labctl.Refused, match=r"Give resolution=0\.125"):
+        train(small_cnn(), "other.h5", resume="broken.h5", resolution=1)
     with pytest.raises(labctl.Refused, match="seed=1"):
         train(small_cnn(), "other.h5", seed=2, resume="broken.h5")
     with pytest.raises(labctl.Refused, match="not a run of this model"):
@@ -175,6 +178,17 @@ def test_a_resumed_loop_ends_exactly_as_an_unbroken_one():
     resumed = train(small_cnn(), "resumed.h5", resume="broken.h5")
     torch.testing.assert_close(resumed, whole, rtol=0, atol=0)
     assert labctl.load("resumed.h5").streams["epochs"]["epoch"].tolist() == [2, 3]
+
+
+def test_a_model_in_eval_mode_fills_the_range_however_small_its_weights(bench):
+    inputs, errors = torch.rand(50, 64), []
+    for size in (1, 0.02):
+        model = nn.Linear(64, 32, bias=False).eval().requires_grad_(False)
+        model.weight.normal_(0, size)
+        exact = model(inputs)
+        with place(model, bench):
+            errors.append(float((model(inputs) - exact).norm() / exact.norm()))
+    assert max(errors) < 0.2
 
 
 def test_frozen_layers_get_no_pulse_and_shared_weights_share_cells(bench):
@@ -259,6 +273,8 @@ def test_it_says_how_much_is_in_cells_and_what_the_model_went_round(bench, capsy
         (nn.Linear(2, 2), {"weight_scale": 0}, "above 0"),
         (nn.Linear(2, 2), {"tile_rows": -1}, "tile_rows"),
         (nn.Linear(2, 2), {"bayesian": False, "kl_weight": 0.1}, "no effect"),
+        (nn.Linear(2, 2), {"kl_weight": [1, 0]}, "2 values"),
+        (nn.Linear(2, 2), {"sigma_limit": 0}, "above 0"),
         (nn.Linear(2, 2), {"resolution": 0}, "resolution"),
         (nn.LazyLinear(2), {}, "no Linear, Conv1d or Conv2d"),
     ],

@@ -61,8 +61,13 @@ def settings(**values):
 
 def test_only_a_long_training_of_the_whole_perceptron_gets_loud_noise_in_its_first_layer():
     assert settings().sigma_limit == settings(epochs=4).sigma_limit == (1.2, 0.2, 0.2, 0.2)
-    for brief_or_small in ({"epochs": 3}, {"train_images": 5000}, {"hidden": "64,16,16"}):
-        assert settings(**brief_or_small).sigma_limit == (0.2,) * 4
+    for brief_or_small in (
+        {"epochs": 3},
+        {"train_images": 5000},
+        {"hidden": "64,16,16"},
+        {"side": 8},
+    ):
+        assert settings(**brief_or_small).sigma_limit == (0.2,)
 
 
 def test_a_layer_takes_its_own_kl_weight_and_sigma_limit(measure):

@@ -182,7 +182,7 @@ def test_a_placed_model_takes_it_and_resumes_only_with_it():
             placed.end_epoch()
             raise labctl.Aborted
         refused = pytest.raises(labctl.Refused, match="rule='coin-toss'")
-        with refused, place(model, bench, resume=placed.path):
+        with refused, place(model, bench, resume=placed.path, rule="stochastic"):
             pass
 
 

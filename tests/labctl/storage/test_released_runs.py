@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import labctl
+from labctl.services.viewing.run_pages import page_of
 
 
 @pytest.fixture(params=["0.1.0", "0.2.0"])
@@ -51,6 +52,11 @@ def test_the_folder_is_found_reported_and_exported(as_read, cli):
     assert (reported.code, reported.err) == (0, "")
     assert [name for name in as_read if Path(name).name not in page] == ["night/plan.h5"]
     assert not labctl.export(".", to="csv", out="exported").left_out
+
+
+def test_the_window_has_a_page_for_every_run(as_read):
+    pages = [page_of(Path(name)) for name in as_read]
+    assert all(page.findings.sections for page in pages)
 
 
 def test_a_stopped_run_goes_on(as_read):

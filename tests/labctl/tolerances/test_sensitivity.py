@@ -8,8 +8,11 @@ from scipy.stats import ttest_rel
 
 import labctl
 from labctl.benches.bench_file import read_bench
+from labctl.tolerances.evidence import conclusion
 from labctl.tolerances.imperfections import imperfections_of
+from labctl.tolerances.options import StudyOptions
 from labctl.tolerances.search import Need, Search, costs_of
+from labctl.tolerances.trials import Trials
 from labctl.tolerances.variant import Variant
 
 WAY = {"width": 1e-6, "threshold": 0.5, "bend": 0.5, "step_noise": 0.012}
@@ -129,6 +132,17 @@ def test_the_search_finds_the_limits_of_a_known_law(device):
     assert all(each.cost.gain == 0 for each in rest)
 
 
+def test_a_strong_drift_is_followed_down_to_its_limit_and_a_failed_check_is_said(device):
+    forgetful = device.having({"forgetting.rate": 1e4})
+    (drift,) = (each for each in imperfections_of(forgetful, False) if each.name == "drift")
+    search = Search(forgetful, [drift], lambda variant, _: np.full(2, 1 - drift.level(variant)))
+    findings, _ = search.findings(0.98)
+    assert 0.01 < findings[0].needed <= 0.02
+    yours = search.scores({})
+    assert "To reach" in conclusion(findings, yours, np.array([0.98, 0.99]), 0.98)
+    assert "not quite enough" in conclusion(findings, yours, np.array([0.9, 0.91]), 0.98)
+
+
 @pytest.fixture
 def clusters():
     rng, labels = np.random.default_rng(0), np.arange(600) % 4
@@ -151,14 +165,21 @@ def test_the_command_names_the_fault_that_a_device_was_given(cli, device, cluste
     assert found["your_accuracy"] < 0.75 < found["improved_accuracy"]
     assert found["simulated"]
     assert "not good enough" in found["conclusion"]
-    assert "take drift from" in found["conclusion"]
+    assert " drift from 74 % to " in found["conclusion"]
     assert Path(found["table_file"]).read_text("utf-8-sig").splitlines()[1].startswith("drift,")
     assert Path(found["figure"]).stat().st_size > 10000
 
 
+def test_a_small_data_set_is_trained_on_until_it_is_learned(device, clusters):
+    usual, brief = (Trials(StudyOptions(**clusters, epochs=n), device) for n in (None, 1))
+    assert min(usual.software()) > max(0.93, *brief.software())
+
+
 def test_an_accuracy_out_of_reach_is_said_to_be(cli, clusters, monkeypatch):
     monkeypatch.setattr(labctl.Figure, "save", lambda *_: None)
-    out = cli("sensitivity", "hidden=0", "dataset=data.npz", "seeds=2", "accuracy=1").out
+    out = cli(
+        "sensitivity", "hidden=0", "dataset=data.npz", "seeds=2", "epochs=1", "accuracy=1"
+    ).out
     for words in ("SIMULATED", "trained in the cells", "out of reach", "within the seeds' spread"):
         assert words in out
 
@@ -168,6 +189,7 @@ def test_an_accuracy_out_of_reach_is_said_to_be(cli, clusters, monkeypatch):
     [
         ("sim:b1500:rram", {}, "no simulated array"),
         ("sim:array-9x3:transistor", {}, "needs 128 cells"),
+        ("sim:array:rram", {"after": "1m"}, "milliseconds or minutes"),
         ("sim:array:rram", {"reads": 4}, "reads has no effect"),
         ("sim:array:rram", {"acuracy": 0.9}, "accuracy"),
         ("sim:array:rram", {"accuracy": 90}, "accuracy"),
