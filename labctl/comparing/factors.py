@@ -127,7 +127,8 @@ def _brief(bench: str) -> str:
 
 
 def _factor(members: Sequence[Member], found: Variable) -> Factor:
-    values = [None if each == "" else _hashable(each) for each in found.values]
+    are_single = all(len(each) == 1 for each in found.values if isinstance(each, list | tuple))
+    values = [None if each == "" else _hashable(each, are_single) for each in found.values]
     if found.quantity == TEMPERATURE:
         nominal = nominal_temperatures(each for each in values if isinstance(each, int | float))
         values = [None if each is None else nominal[each] for each in values]
@@ -137,5 +138,8 @@ def _factor(members: Sequence[Member], found: Variable) -> Factor:
     )
 
 
-def _hashable(value: Any) -> Any:
+def _hashable(value: Any, is_single: bool) -> Any:
+    """A setting that takes a list is a number like any other, if every run gave it just one."""
+    if is_single and isinstance(value, list | tuple):
+        (value,) = value
     return value if isinstance(value, Hashable) else ", ".join(map(str, value))

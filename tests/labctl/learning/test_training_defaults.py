@@ -1,4 +1,5 @@
 import numpy as np
+import pandas
 import pytest
 
 import labctl
@@ -91,3 +92,10 @@ def test_a_dry_run_of_a_long_training_stops_early_and_errs_high(cli, measure, mo
     assert foretold["extrapolated"]
     assert 1 < foretold["pulses"] / cost["pulses"] < 3
     assert 1 < foretold["expected_duration_s"] / cost["bench_s"] < 3
+
+
+def test_single_values_of_a_list_are_plotted_as_numbers(cli, measure):
+    brief = {"hidden": 0, "train_images": 200, "epochs": 1, "test_images": 10, "compare": False}
+    files = [str(measure("bayesnn", kl_weight=k, **brief).path) for k in (0.005, 0.5, 0.05)]
+    cli("plot", *files, "x=kl_weight", "y=test_accuracy", "--out", "p.png", "--data", "p.csv")
+    assert list(pandas.read_csv("p.csv").group) == [f"kl weight {k}" for k in (0.005, 0.05, 0.5)]
