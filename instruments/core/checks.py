@@ -1,7 +1,7 @@
-"""Refusals that every driver gives in the same words."""
+"""Checks that the drivers share, so that each refuses in the same words."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 
 from instruments.core.errors import Refused, unknown
 from instruments.core.units import format_quantity
@@ -23,3 +23,12 @@ def channel_of(terminals: Mapping[str, Terminal], name: str, kind: str) -> int:
     if channel is None:
         raise Refused(f"Terminal '{name}' has no {kind} channel. Give it one in the bench file.")
     return channel
+
+
+def pulsed_channels(
+    terminals: Mapping[str, Terminal], driven: Collection[str], biased: Callable[[Terminal], bool]
+) -> dict[str, int]:
+    """The channels of the driven terminals, and of those at 0 V too: an SMU is too slow to hold
+    the return of a fast pulse. A terminal with a bias stays on its SMU."""
+    returns = [name for name, each in terminals.items() if each.pulser and not biased(each)]
+    return {name: channel_of(terminals, name, "pulser") for name in (*driven, *returns)}

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from instruments.core.checks import channel_of, check_range
+from instruments.core.checks import channel_of, check_range, pulsed_channels
 from instruments.core.errors import InstrumentError, Refused
 from instruments.core.requests import PulseRequest, PulseTrain, Waveform
 from instruments.core.roles import Floats, Readings, Status
@@ -42,10 +42,8 @@ _log = logging.getLogger(__name__)
 def take_terminals(
     k4200: K4200, terminals: Mapping[str, Terminal], driven: Collection[str]
 ) -> dict[str, int]:
-    """Route the driven terminals to their pulse channels, and those at 0 V too: an SMU is too
-    slow to hold the return of a fast pulse. A terminal with a bias stays on its SMU."""
-    returns = [name for name, each in terminals.items() if each.pulser and not k4200.biased(each)]
-    channels = {name: channel_of(terminals, name, "pulser") for name in (*driven, *returns)}
+    """Route the terminals that take part in a pulse to their pulse channels."""
+    channels = pulsed_channels(terminals, driven, k4200.biased)
     k4200.route([terminals[name] for name in channels], TO_PULSER)
     return channels
 

@@ -6,7 +6,7 @@ from instruments.b1500.mainframe import B1500
 from instruments.b1500.wgfmu.module import Wgfmu, WgfmuValues
 from instruments.b1500.wgfmu.programs import WgfmuLoop, loop_of, runs_of
 from instruments.b1500.wgfmu.setups import SHORTEST_WIDTH, ChannelSetup, setups_for
-from instruments.core.checks import channel_of
+from instruments.core.checks import pulsed_channels
 from instruments.core.requests import PulseRequest
 from instruments.core.wiring import Terminal
 
@@ -27,11 +27,7 @@ class WgfmuPulser:
         list(self.play([loop], self._setups(loop)))
 
     def taking_part(self, driven: Collection[str]) -> dict[str, int]:
-        """The channels of the driven terminals, and of those at 0 V too: an SMU is too slow to
-        hold the return of a fast pulse. A terminal with a bias stays on its SMU."""
-        terminals, biased = self.terminals, self._b1500.biased
-        resting = [name for name, each in terminals.items() if each.pulser and not biased(each)]
-        return {name: channel_of(terminals, name, "pulser") for name in (*driven, *resting)}
+        return pulsed_channels(self.terminals, driven, self._b1500.biased)
 
     def play(
         self, loops: Sequence[WgfmuLoop], setups: Mapping[str, ChannelSetup]
