@@ -33,11 +33,12 @@ _OWN: dict[str, dict[str, object]] = {
     "cnn": {"resolution": 0.125},
     "vgg11": {"batch": 128, "passes": 3, "compare": False, "resolution": 0.125},
 }
+MNIST_EPOCHS = 16
 _TUNED = "epochs", "learning_rate", "weight_scale", "kl_weight", "sigma_limit"
 _QUIET = (USUAL_SIGMA_LIMIT,)
 _TUNINGS = {  # chosen on held-back training images
     # Noise in the first layer makes a network robust, and noise in later ones only makes it unsure.
-    "mnist": (16, 0.4, 7, (1, 0.0005, 0.0005, 0.0005), (1.2, *_QUIET * 3)),
+    "mnist": (MNIST_EPOCHS, 0.4, 7, (1, 0.0005, 0.0005, 0.0005), (1.2, *_QUIET * 3)),
     "mnist, little noise": (10, 0.4, 7, (0.005,), _QUIET),
     "levels": (6, 0.4, 2.5, (0.005,), _QUIET),
     "chip": (10, 0.8, 20, (0.001,), _QUIET),
@@ -45,7 +46,7 @@ _TUNINGS = {  # chosen on held-back training images
     "cnn": (4, 0.02, 4.5, (0.0001,), (0.1,)),
     "vgg11": (16, 0.02, 4.5, (0.0001,), (0.1,)),
 }
-_FEWEST_NOISY_IMAGES = 200_000  # shown in a training; a shorter one cannot learn to bear the noise
+_FEWEST_NOISY_IMAGES = 900_000  # shown in a training; a shorter one loses accuracy to the noise
 _NOISY_PASSES = 30  # loud noise takes more of them to average out
 _MOST_CHANNELS = 4
 _MOST_WEIGHTS = 5 * 10**7

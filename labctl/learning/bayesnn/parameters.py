@@ -11,7 +11,7 @@ from instruments.bench import Bench
 from instruments.core.errors import Refused
 from instruments.core.requests import Request
 from instruments.core.roles import Entropy, Singles
-from labctl.learning.bayesnn.architectures import STAGES, Architecture, defaults_of
+from labctl.learning.bayesnn.architectures import MNIST_EPOCHS, STAGES, Architecture, defaults_of
 from labctl.learning.bayesnn.streams import (
     BIASES,
     TESTING_PLOTS,
@@ -52,7 +52,6 @@ from procedures.framework.streams import Streams
 SHUFFLED = "shuffled"
 
 _BY_NETWORK = "to suit the network and data"
-_USUAL_EPOCHS = 10
 _HELD_BACK = 12  # one training example in so many
 _MOST_VALUES = 3 * 10**8  # held at once, of which a step makes several copies
 _LARGE_BENCH = "sim:array-large:fe-diode"
@@ -172,7 +171,7 @@ class BayesParameters(Procedure):
             self._fill(hidden=hidden)
         train, test = len(self.data.train.labels), len(self.data.test.labels)
         self._fill(train_images=train, test_images=test)
-        shown = self.train_images * (_USUAL_EPOCHS if self.epochs is None else self.epochs)
+        shown = self.train_images * (MNIST_EPOCHS if self.epochs is None else self.epochs)
         if self.weights or self.crop or self.side:
             shown = 0  # only whole images, shown here, teach a network to bear noise
         defaults = defaults_of(self.network, self.dataset, self.levels, self.hidden, shown)

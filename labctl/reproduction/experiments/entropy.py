@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
 from labctl.plotting import Axis
 from labctl.reproduction.experiments.bayesnn import SMALL_TRAINING
 from labctl.reproduction.experiments.fe_diode import ARRAY
@@ -46,15 +44,15 @@ def temperature(lab: Lab) -> Iterator[Row]:
 
     Each point is 5 Mbit and a training of 3 epochs, with the weights at that temperature too. The
     Fe-diodes' bits are the same at every temperature by construction, and the latch's constants
-    are assumed. The paper finds the latch worse in the cold; the last rows are that comparison.
+    are assumed. The paper finds the latch worse in the cold. The last rows make that comparison
+    with whole trainings, because a short one has too little weight noise for its source to matter.
     """
     across = Axis("temperature", "degC")
     entropies = lab.panel("Plain min-entropy", across, Axis("bits per bit"))
     accuracies = lab.panel("MNIST accuracy", across, Axis("accuracy", "%"))
     temperatures = lab.size((-40, 25, 85, 125), (-40, 125), "two temperatures")
-    coldest = {}
     for source, bench in _SOURCES.items():
-        entropy, accuracy, calibration = [], [], []
+        entropy, accuracy = [], []
         for celsius in temperatures:
             label, where = f"{source}_{celsius}C", f"{source} at {celsius} °C"
             bits = lab.measure(
@@ -71,7 +69,6 @@ def temperature(lab: Lab) -> Iterator[Row]:
             ).summary
             entropy.append(bits["plain_min_entropy"])
             accuracy.append(100 * training["test_accuracy"])
-            calibration.append(training["calibration_error"])
             paper = "steady" if source == "Fe-diode" else "falls as it cools"
             yield Row(f"{where}: plain min-entropy", paper, entropy[-1], "", BUILT_IN)
             standard = bits["sp800_90b_min_entropy"]
@@ -81,7 +78,13 @@ def temperature(lab: Lab) -> Iterator[Row]:
             yield Row(f"{where}: MNIST accuracy", "not printed", accuracy[-1], "%", OUTCOME)
         entropies.line(temperatures, entropy, source)
         accuracies.line(temperatures, accuracy, source)
-        coldest[source] = accuracy[0], calibration[0]
-    loss, gain = np.subtract(coldest["Fe-diode"], coldest["Latch"]).tolist()
+    diode, latch = (
+        lab.measure("bayesnn", bench, f"{source}_whole", SMALL_TRAINING, temperature=-40).summary
+        for source, bench in _SOURCES.items()
+    )
+    loss = 100 * (diode["test_accuracy"] - latch["test_accuracy"])
     yield Row("Accuracy that the latch loses at -40 °C", "a loss", loss, "points", OUTCOME)
-    yield Row("Calibration error that it adds there", NOT_GIVEN, -gain, "", OUTCOME)
+    loss = 100 * (latch["shifted_error_share"] - diode["shifted_error_share"])
+    yield Row("What it loses on rotated and noisy images", NOT_GIVEN, loss, "points", OUTCOME)
+    added = latch["calibration_error"] - diode["calibration_error"]
+    yield Row("Calibration error that it adds there", NOT_GIVEN, added, "", OUTCOME)

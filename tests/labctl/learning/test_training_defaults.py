@@ -61,9 +61,9 @@ def settings(**values):
 
 
 def test_only_a_long_training_of_the_whole_perceptron_gets_loud_noise_in_its_first_layer():
-    assert settings().sigma_limit == settings(epochs=4).sigma_limit == (1.2, 0.2, 0.2, 0.2)
+    assert settings().sigma_limit == settings(epochs=15).sigma_limit == (1.2, 0.2, 0.2, 0.2)
     for brief_or_small in (
-        {"epochs": 3},
+        {"epochs": 14},
         {"train_images": 5000},
         {"hidden": "64,16,16"},
         {"side": 8},
