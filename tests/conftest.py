@@ -22,7 +22,7 @@ from labctl.running.spec import RunSpec
 def pytest_addoption(parser):
     parser.addoption("--exhaustive", action="store_true", help="every fault at every message")
     parser.addoption(
-        "--effort", type=int, default=1, help="only the property tests, on N times the examples"
+        "--effort", type=int, default=1, help="the slow tests, and N times the property examples"
     )
     parser.addoption(
         "--hardware", metavar="BENCH.toml", help="run the contract tests on this bench"
@@ -51,7 +51,14 @@ def pytest_generate_tests(metafunc):
 
 def pytest_collection_modifyitems(config, items):
     if config.getoption("--effort") > 1:
-        items[:] = filter(is_property_test, items)
+        items[:] = [item for item in items if is_slow(item) or is_property_test(item)]
+        return
+    for item in filter(is_slow, items):
+        item.add_marker(pytest.mark.skip(reason="slow: give --effort 2 or more"))
+
+
+def is_slow(item):
+    return item.get_closest_marker("slow") is not None
 
 
 def is_property_test(item):

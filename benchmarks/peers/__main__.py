@@ -13,9 +13,17 @@ from statistics import median
 
 from catalogue import ON_REQUEST, ROWS
 from harness import Row, Turn
+from threadpoolctl import threadpool_info
 from worker import OURS
 
 ONE_THREAD = {f"{pool}_NUM_THREADS": "1" for pool in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
+
+
+def blas_kernels() -> dict[str, str]:
+    """NumPy's choice, for all. On a processor that is new to it, the old OpenBLAS in aihwkit's
+    wheel would take its slowest kernels."""
+    kinds = [lib["architecture"] for lib in threadpool_info() if lib["internal_api"] == "openblas"]
+    return {"OPENBLAS_CORETYPE": kinds[0]} if kinds else {}
 
 
 @contextmanager
@@ -27,7 +35,7 @@ def worker(python: str, name: str, folder: str, clock: str) -> Iterator[subproce
         stdout=subprocess.PIPE,
         text=True,
         cwd=folder,
-        env=os.environ | ONE_THREAD,
+        env=os.environ | ONE_THREAD | blas_kernels(),
     ) as process:
         yield process
 

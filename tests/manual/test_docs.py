@@ -20,8 +20,12 @@ def name_of(page):
     return page.relative_to(CHECKOUT).as_posix()
 
 
+def marked(page):
+    return pytest.param(page, marks=[pytest.mark.slow] if page.parent.name == "tutorials" else [])
+
+
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=name_of
+    "page", [marked(p) for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=name_of
 )
 def test_examples_run(page, cli, sim_bench):
     shutil.copytree(CHECKOUT / "examples", "examples")

@@ -96,6 +96,7 @@ def test_a_reset_that_would_open_the_rows_transistors_is_refused():
         assert bench.cost.pulses == 0
 
 
+@pytest.mark.slow
 def test_the_training_script_leaves_out_only_the_step_that_was_cut_off(monkeypatch):
     script = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "train_1t1r.py"))
     script["main"].__globals__["BARS"] = np.eye(2, 1, dtype=np.float32)  # four cells

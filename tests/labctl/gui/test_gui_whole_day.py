@@ -110,6 +110,7 @@ def run_it_as_a_recipe(user):
     user.finish()
 
 
+@pytest.mark.slow
 def test_a_day_at_the_probe_station(start):
     user = start("")
     window, browser = user.window, user.window.browser

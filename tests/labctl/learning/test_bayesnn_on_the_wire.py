@@ -17,6 +17,7 @@ def toy():
     return {"dataset": "toy.npz", "hidden": 0, "epochs": 2, "batch": 10, "validation": 0}
 
 
+@pytest.mark.slow
 def test_the_last_layer_trains_through_pyvisa_on_served_emulators():
     with serve(BENCHES / "last-layer.toml", seed=1) as served:
         run = labctl.run(
@@ -45,6 +46,7 @@ def test_the_last_layer_trains_through_pyvisa_on_served_emulators():
     assert run.cost["reads"] < 2 * 320 + 1.2 * run.cost["pulses"] + 20
 
 
+@pytest.mark.slow
 def test_a_wired_run_goes_on_from_the_middle_of_an_epoch(monkeypatch):
     apply, applied = labctl.ArrayWeights.apply, []
 

@@ -23,6 +23,7 @@ def test_cells_driven_together_answer_as_one_driven_alone_does():
             array.drive(cells, 3, 50e-9)
 
 
+@pytest.mark.slow
 def test_memory_halves_the_error_and_cells_that_forget_do_not(measure):
     run = measure("rc", series="Henon", samples=400)
     found, test = run.summary, run.streams["forecast"]

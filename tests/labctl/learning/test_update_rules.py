@@ -138,6 +138,7 @@ def test_coincidences_add_up_to_the_product_and_nothing_is_read():
         assert through_cells == pytest.approx(errors @ layer.values().T, abs=0.1)
 
 
+@pytest.mark.slow
 def test_every_training_takes_it_by_name(measure, cli):
     small = {"train_images": 600, "test_images": 100, "epochs": 1}
     for name, values in (

@@ -43,6 +43,7 @@ def test_every_run_opens_whole(as_read):
         assert json.dumps(now, sort_keys=True) == json.dumps(then, sort_keys=True), name
 
 
+@pytest.mark.slow
 def test_the_folder_is_found_reported_and_exported(as_read, cli):
     assert len(labctl.find(".", sample="W1")) == sum(
         "/" not in name and name != "stopped.h5" for name in as_read
