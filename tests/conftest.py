@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -37,6 +38,8 @@ def pytest_configure(config):
     hypothesis.settings.load_profile("labctl")
     # The workers inherit this. They fill the cores already, so idle BLAS threads only spin.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+    # A shell starts its background jobs with Ctrl-C ignored, and several tests press it.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_generate_tests(metafunc):

@@ -32,15 +32,11 @@ def test_a_session_can_be_stopped_after_a_run_inside_it(bench):
 
 
 def test_ctrl_c_stops_a_session_after_a_run_inside_it(bench):
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with pytest.raises(KeyboardInterrupt), labctl.session(bench, "outer", {}, out="outer.h5"):
-            labctl.run("iv", bench, stop=1, points=3)
-            signal.raise_signal(signal.SIGINT)
-            time.sleep(60)
-            pytest.fail("the session went on")
-    finally:
-        signal.signal(signal.SIGINT, previous)
+    with pytest.raises(KeyboardInterrupt), labctl.session(bench, "outer", {}, out="outer.h5"):
+        labctl.run("iv", bench, stop=1, points=3)
+        signal.raise_signal(signal.SIGINT)
+        time.sleep(60)
+        pytest.fail("the session went on")
     assert labctl.load("outer.h5").status == "aborted"
 
 

@@ -158,10 +158,7 @@ def test_a_run_stops_before_the_disk_is_full(bench, monkeypatch):
         labctl.run("iv", bench, out="next.h5")
 
 
-def test_a_second_ctrl_c_cannot_put_columns_out_of_step(bench, monkeypatch, request):
-    # A shell starts its background jobs with Ctrl-C ignored.
-    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
-    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
+def test_a_second_ctrl_c_cannot_put_columns_out_of_step(bench, monkeypatch):
     append = growing._extend
 
     def interrupted(dataset, rows):
