@@ -35,7 +35,7 @@ def test_a_training_goes_on_from_its_format_1_checkpoint():
 
 def test_corrected_labels_and_a_checked_checkpoint_are_read():
     archive = Path(__file__).parents[2] / "stored" / "format-1-labelled.tar.xz"
-    shutil.unpack_archive(archive, filter="data")
+    shutil.unpack_archive(archive)
     stopped = labctl.load("stopped.h5")
     assert (stopped.device, stopped.fields) == ("B2", {"area": "4 um2"})
     assert [each["earlier"]["device"] for each in stopped.corrections] == ["", "A1"]

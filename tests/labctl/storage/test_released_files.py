@@ -12,7 +12,7 @@ import labctl
 @pytest.fixture(autouse=True)
 def unpacked(isolated):
     archive = Path(__file__).parents[2] / "stored" / "files-of-0.2.0.tar.xz"
-    shutil.unpack_archive(archive, filter="data")
+    shutil.unpack_archive(archive)
 
 
 def test_an_imported_run_keeps_its_units_and_is_reported(cli):

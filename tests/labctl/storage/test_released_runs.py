@@ -17,7 +17,7 @@ from labctl.services.viewing.run_pages import page_of
 @pytest.fixture(params=["0.1.0", "0.2.0"])
 def as_read(request):
     archive = Path(__file__).parents[2] / "stored" / f"runs-of-{request.param}.tar.xz"
-    shutil.unpack_archive(archive, filter="data")
+    shutil.unpack_archive(archive)
     assert labctl.load("iv.h5").versions["labctl"] == request.param
     return json.loads(Path("as-read.json").read_text("utf-8"))
 
