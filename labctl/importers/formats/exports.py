@@ -6,7 +6,7 @@ import re
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field, NonNegativeInt
+from pydantic import AfterValidator, BaseModel, Field, NonNegativeInt
 
 from instruments.core.errors import Refused
 from instruments.core.settings import Settings, validate
@@ -27,10 +27,30 @@ _OPENING = 400  # lines
 Kind = Annotated[str, Field(pattern="^(O|b1|[iu][1248]|f[248])$")]
 
 
+class _ReadNumbers(BaseModel, strict=True):
+    voltage: float | None = None
+
+
+class _ProfileNumbers(BaseModel, strict=True):
+    """The parts of a device profile that analyses calculate with."""
+
+    read: _ReadNumbers = Field(default_factory=_ReadNumbers)
+    conductance: list[float] = Field([1.0, 1.0], min_length=2, max_length=2)
+    disturb_limit: float = 0.0
+    area: float | None = None
+
+
+def _checked_profile(profile: dict[str, Any]) -> dict[str, Any]:
+    _ProfileNumbers.model_validate(profile)
+    return profile
+
+
 class _Tables(Settings):
     columns: dict[str, tuple[str, Kind, tuple[NonNegativeInt, ...]]] = Field(default_factory=dict)
     parameters: dict[str, Any] = Field(default_factory=dict)
-    profile: dict[str, Any] = Field(default_factory=dict)
+    profile: Annotated[dict[str, Any], AfterValidator(_checked_profile)] = Field(
+        default_factory=dict
+    )
     fields: dict[str, str] = Field(default_factory=dict)
     plots: tuple[Plot, ...] = ()
     source: Source | None = None

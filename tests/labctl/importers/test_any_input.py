@@ -170,3 +170,10 @@ def test_a_workbook_with_damaged_bytes(holds, workbook, request, kind):
     data = path.read_bytes()
     changes = st.tuples(st.integers(4, len(data)), st.binary(min_size=1, max_size=4), st.booleans())
     holds(changes.map(lambda c: data[: c[0]] + c[1] + data[c[0] + len(c[1]) :] * c[2]))
+
+
+@pytest.mark.parametrize("voltage", ["[2]", "true", '""high""'])
+def test_an_export_whose_read_voltage_is_no_number_is_refused(imported, voltage):
+    text = FILES["export of an import"].replace('""voltage"": 0.2', f'""voltage"": {voltage}')
+    with pytest.raises(labctl.Refused):
+        imported(text)
